@@ -1,0 +1,35 @@
+"""The errors that onnxhub raises on purpose. Each names its cause and the way out."""
+
+from collections.abc import Sequence
+
+__all__ = ["MismatchError", "OnnxHubError", "UnsupportedError", "UsageError"]
+
+
+class OnnxHubError(Exception):
+    """The base of all our errors: the model, file or sample was refused."""
+
+    exit_status = 1
+
+
+class UsageError(OnnxHubError):
+    """An option or argument is unknown or malformed."""
+
+    exit_status = 2
+
+
+class UnsupportedError(OnnxHubError):
+    """A step cannot be converted. Raised by a parser or converter, it is listed under that step's path."""
+
+
+class MismatchError(OnnxHubError):
+    """The file and the source give different answers."""
+
+    exit_status = 3
+
+
+def listing(headline: str, rows: Sequence[tuple[str, str]], most: int = 40) -> str:
+    """A headline, then one aligned line for each place and its cause."""
+    width = min(max(len(place) for place, _ in rows[:most]), 48)
+    lines = [f"  {place:<{width}}   {cause}" for place, cause in rows[:most]]
+    rest = [f"  and {len(rows) - most} more"] if len(rows) > most else []
+    return "\n".join([headline, *lines, *rest])
