@@ -1,0 +1,155 @@
+import gzip
+import io
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from onnxhub.errors import OnnxHubError
+from onnxhub.verify.tables import read_sample
+
+CLEAN = "age,income,zip,city\n31,1200.5,01234,Köln\n45,,00501,\n"
+NAMES = {"names": ["age", "income"], "text_columns": ["zip", "city"]}
+FRAME = pd.DataFrame({"age": [31, 45], "income": [1200.5, None], "zip": ["01234", "00501"], "city": ["Köln", None]})
+
+
+def read(tmp_path, content, name="sample.csv", **options):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_sample(path, **options)
+
+
+def saved(save, *arrays, **named):
+    file = io.BytesIO()
+    save(file, *arrays, **named)
+    return file.getvalue()
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "grouped decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,50"),
+    "grouped thousands": CLEAN.replace("1200.5", '"1,200.50"'),
+    "stated delimiter": "sep=|\n" + CLEAN.replace(",", "|"),
+    "title": "Customers, by town\n\n" + CLEAN,
+    "padded title": "Customers,,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "spaces": CLEAN.replace(",", ", "),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "word for missing": CLEAN.replace("45,,", "45,N/A,"),
+    "index": FRAME.to_csv(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("options", [NAMES, {}], ids=["names known", "names unknown"])
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, options):
+    columns = read(tmp_path, SAME_TABLE[form], **options)
+    assert list(columns) == ["age", "income", "zip", "city"]
+    np.testing.assert_array_equal(columns["age"], np.array([31, 45]), strict=True)
+    np.testing.assert_array_equal(columns["income"], np.array([1200.5, np.nan]), strict=True)
+    assert columns["zip"].tolist() == ["01234", "00501"]
+    assert columns["city"].tolist() == ["Köln", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["TRUE", "false"], np.array([True, False])),
+        (["True", ""], np.array([1.0, np.nan])),
+        (["007", "12"], np.array([7, 12])),
+        (["−1.5e3", "inf"], np.array([-1500.0, np.inf])),
+        (["1,500", "2,25"], np.array([1.5, 2.25])),
+        (["1 500", "2"], np.array([1500.0, 2.0])),
+        (["2024-02-01 10:30:00+01:00", ""], np.array(["2024-02-01T09:30", "NaT"], "datetime64[us]")),
+        (["01/02/2024", "13/02/2024"], np.array(["2024-02-01", "2024-02-13"], "datetime64[us]")),
+        (["2/13/2024 1:05 PM", "2/1/2024"], np.array(["2024-02-13T13:05", "2024-02-01"], "datetime64[us]")),
+    ],
+    ids=str,
+)
+def test_a_column_gets_its_type(tmp_path, cells, expected):
+    text = "id;x\n" + "".join(f"a;{cell}\n" for cell in cells)
+    np.testing.assert_array_equal(read(tmp_path, text, names=["x"])["x"], expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("x.csv", "1.5,2\n3,4\n"),
+        ("x.csv", "1,5;2\n3;4\n"),
+        ("x.csv", "0,1\n1.5,2\n3,4\n"),
+        ("x.txt", "1.5e+00 2.0e+00\n3.0e+00 4.0e+00\n"),
+        ("x.jsonl", "[1.5, 2]\n[3, 4]\n"),
+        ("x.bin", saved(np.save, np.asfortranarray([[1.5, 2], [3, 4]]))),
+        ("x.npz", saved(np.savez_compressed, np.array([[1.5, 2], [3, 4]]))),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_numbers_with_no_names_are_one_array(tmp_path, name, content):
+    np.testing.assert_array_equal(read(tmp_path, content, name), np.array([[1.5, 2], [3, 4]]), strict=True)
+
+
+def test_plain_text_is_one_text_a_line(tmp_path):
+    assert read(tmp_path, 'Hello, you\n"Well, no\n', "x.txt").tolist() == ["Hello, you", '"Well, no']
+
+
+def test_a_lone_column_keeps_its_decimal_commas_and_missing_values(tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, 'x\n1,5\n""\n2,25\n', names=["x"])["x"], [1.5, np.nan, 2.25])
+
+
+def test_a_column_that_the_model_does_not_read_cannot_stop_it(tmp_path):
+    assert read(tmp_path, "x,when\n1,01/02/2024\n", names=["x"])["x"].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n3\n", "line 3: 1 cells where the table has 2"),
+        ('x,y\n1,"2\n3,4\n', "line 2: a quotation mark"),
+        ("x,x\n1,2\n", "2 columns named 'x'"),
+        ("x;y\n1,500;2\n", "line 2, column x: the comma in '1,500'"),
+        ("x,y\n1,a\n2,b\nTotal,c\n", "line 4, column x: 'Total' is not a number"),
+        ("x,y\n12%,a\n", "not a plain number"),
+        ("x,y\n01/02/2024,a\n", "more than one way"),
+        ("x,y\n1,Köln\n".encode("cp1252"), "line 2: the text's encoding is not UTF-8"),
+        ('{"x": 1}\n{"x": \n', "not valid JSON"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a sample"),
+        (saved(np.save, np.array([{}])), "pickled objects"),
+        (saved(np.save, np.ones(99))[:-9], "cut short"),
+        (FRAME.to_parquet()[:-9], "cut short"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_names_its_cause(tmp_path, content, message):
+    with pytest.raises(OnnxHubError, match=message):
+        read(tmp_path, content, names=["x"])
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(OnnxHubError, match="No such file"):
+        read_sample(tmp_path / "none.csv")
+
+
+@pytest.mark.parametrize("form", ["clean", "grouped decimal commas", "utf-16", "gzip", "json lines", "parquet", "npz"])
+def test_a_damaged_file_is_read_or_refused(tmp_path, form):
+    whole = SAME_TABLE.get(form) or saved(np.savez, age=np.arange(3))
+    whole = whole.encode() if isinstance(whole, str) else whole
+    rng, refused = random.Random(0), 0
+    for _ in range(200):
+        data = bytearray(whole[: rng.choice([len(whole), rng.randrange(1, len(whole))])])
+        data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), *b'\n,;"[.'])
+        try:
+            read(tmp_path, bytes(data), **rng.choice([NAMES, {}]))
+        except OnnxHubError:
+            refused += 1
+    assert refused
