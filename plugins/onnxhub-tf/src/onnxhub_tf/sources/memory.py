@@ -1,0 +1,166 @@
+"""Reads a tf.function, concrete function, tf.Module, tf.Graph, session or GraphDef of the running process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from onnxhub import OnnxHubError
+from onnxhub_tf.formats import protos
+from onnxhub_tf.formats.values import Array, DType
+from onnxhub_tf.graph.wiring import Library, split_name
+from onnxhub_tf.sources import running
+from onnxhub_tf.sources.files import table_initialisers
+from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, LiveResource, Run, Signature, Source, choose_signature
+
+# Makes the arguments to trace a function with, where it states none itself.
+Specs = Callable[[], tuple[list[Any], dict[str, Any]] | None]
+
+
+def read_object(model: Any, signature: str | None, specs: Specs) -> Source:
+    if isinstance(model, tf.compat.v1.GraphDef):
+        library = _library(model)
+        setup = table_initialisers(library)
+        start = partial(running.graph_message, model, setup)
+        return Source("the GraphDef", library, start, version=tf.__version__, setup=setup)
+    if isinstance(model, tf.compat.v1.Session):
+        return _from_session(model)
+    if isinstance(model, tf.Graph):
+        session = tf.compat.v1.get_default_session()
+        if session is not None and session.graph is model:
+            return _from_session(session)
+        return replace(read_object(model.as_graph_def(add_shapes=True), None, specs), name="the graph")
+    if isinstance(model, tf.types.experimental.Callable):
+        return _from_function(_traced(model, specs), DEFAULT_SIGNATURE)
+    functions = functions_of(model)
+    name = choose_signature(functions, signature, type(model).__name__)
+    return _from_function(_traced(functions[name], specs), name)
+
+
+def functions_of(module: Any) -> dict[str, Any]:
+    """A loaded model's signatures, or else a module's tf.functions. Calling the module is its default signature."""
+    if signatures := getattr(module, "signatures", None):
+        return dict(signatures)
+    function_type = tf.types.experimental.Callable
+    attributes = {name: value for kind in reversed(type(module).__mro__) for name, value in vars(kind).items()}
+    names = [name for name, value in (attributes | vars(module)).items() if isinstance(value, function_type)]
+    functions = {DEFAULT_SIGNATURE if name == "__call__" else name: getattr(module, name) for name in names}
+    if callable(module) and not functions:
+        return {DEFAULT_SIGNATURE: tf.function(module.__call__)}
+    return {name: function for name, function in functions.items() if not name.startswith("_")}
+
+
+def _traced(function: Any, specs: Specs) -> Any:
+    if isinstance(function, tf.types.experimental.ConcreteFunction):
+        return function
+    arguments = ([], {}) if function.input_signature is not None else specs()
+    if arguments is None:
+        raise OnnxHubError(
+            "the tf.function has no input_signature: give it one, or pass a sample, "
+            'or inputs such as ["x=float32[N,4]"]'
+        )
+    try:
+        return function.get_concrete_function(*arguments[0], **arguments[1])
+    except (TypeError, ValueError) as error:
+        cause = str(error).strip().splitlines()[-1].strip()
+        raise OnnxHubError(f"TensorFlow cannot trace the function on these inputs: {cause}") from error
+
+
+def _library(graph_def: Any) -> Library:
+    return Library(protos.parse("GraphDef", graph_def.SerializeToString(), "the graph"))
+
+
+def _raw(value: Any) -> Array:
+    return np.array(value, object) if isinstance(value, bytes) else np.asarray(value)
+
+
+def _export(handle: Any, key_type: DType, value_type: DType) -> Any:
+    types = {"Tkeys": tf.as_dtype(key_type), "Tvalues": tf.as_dtype(value_type)}
+    return tf.raw_ops.LookupTableExportV2(table_handle=handle, **types)
+
+
+@dataclass(frozen=True)
+class _Captured:
+    handle: Any
+
+    def value(self) -> Array:
+        if not (data := self.handle._handle_data) or not data.shape_and_type:
+            raise OnnxHubError("the function uses a resource that is neither a variable nor a lookup table")
+        return _raw(tf.raw_ops.ReadVariableOp(resource=self.handle, dtype=data.shape_and_type[0].dtype).numpy())
+
+    def items(self, key_type: DType, value_type: DType) -> tuple[Array, Array]:
+        keys, values = (part.numpy() for part in _export(self.handle, key_type, value_type))
+        # A hash table's order changes from run to run, and the file's bytes must not.
+        order = np.argsort(keys.reshape(len(keys), -1)[:, 0], kind="stable") if len(keys) else []
+        return keys[order], values[order]
+
+
+def _session_value(session: Any, name: str) -> Array:
+    """Reads through an op that the graph already has, since the source model is never changed."""
+    tensor = session.graph.get_tensor_by_name(f"{name}:0")
+    if tensor.dtype == tf.resource:
+        reads = [op for op in tensor.consumers() if op.type == "ReadVariableOp"]
+        tensor = min(reads, key=lambda op: len(op.control_inputs)).outputs[0]
+    try:
+        return _raw(session.run(tensor))
+    except tf.errors.OpError:
+        raise OnnxHubError(f"the session has no value for {name}: initialise or restore it") from None
+
+
+def _from_session(session: Any) -> Source:
+    library = _library(session.graph.as_graph_def(add_shapes=True))
+    return Source(
+        "the session",
+        library,
+        partial(running.in_session, session),
+        version=tf.__version__,
+        setup=table_initialisers(library),
+        live=partial(_session_value, session),
+    )
+
+
+def _from_function(function: Any, signature: str) -> Source:
+    graph_def = function.graph.as_graph_def(add_shapes=True)
+    count = len(function.inputs) - len(function.captured_inputs)
+    captures = {t.name: value for t, value in zip(function.inputs[count:], function.captured_inputs, strict=True)}
+    given: dict[str, Array | LiveResource] = {
+        split_name(name)[0]: _Captured(value) if value.dtype == tf.resource else _raw(value.numpy())
+        for name, value in captures.items()
+    }
+    inputs = {tensor.op.name: tensor.name for tensor in function.inputs[:count]}
+    outputs = dict(zip(_output_names(function), (tensor.name for tensor in function.outputs), strict=False))
+    called: dict[tuple[tuple[str, ...], ...], Any] = {}
+
+    def run(feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
+        key = tuple(feeds), tuple(fetches)
+        tensors = [tf.constant(x, function.graph.get_tensor_by_name(name).dtype) for name, x in feeds.items()]
+        if key not in called:
+
+            def part(*arguments: Any) -> Any:
+                bound = captures | dict(zip(feeds, arguments, strict=True))
+                bound = {name: tf.identity(value) for name, value in bound.items()}
+                return tf.graph_util.import_graph_def(graph_def, bound, list(fetches), name="")
+
+            specs = [tf.TensorSpec([None] * len(tensor.shape), tensor.dtype) for tensor in tensors]
+            called[key] = tf.compat.v1.wrap_function(part, specs)
+        return [running.to_numpy(value.numpy()) for value in called[key](*tensors)]
+
+    def start() -> Run:
+        return run
+
+    name = function.graph.name
+    return Source(
+        name, _library(graph_def), start, {signature: Signature(inputs, outputs)}, tf.__version__, given=given
+    )
+
+
+def _output_names(function: Any) -> list[str]:
+    """As a SavedModel names them: by a dict's keys, or else by position."""
+    structure = function.structured_outputs
+    leaves = [leaf for leaf in tf.nest.flatten(structure, expand_composites=True) if leaf is not None]
+    if isinstance(structure, Mapping) and len(structure) == len(leaves):
+        return [str(key) for key in sorted(structure)]
+    return [f"output_{index}" for index in range(len(leaves))]

@@ -1,0 +1,81 @@
+"""Runs a model in TensorFlow, for verification. Nothing else that reads files imports TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnxhub_tf.formats import protos
+from onnxhub_tf.formats.values import Array, text_of
+from onnxhub_tf.sources.source import Run
+
+
+def to_numpy(value: Any) -> Array:
+    """Strings come back as text, as onnxruntime gives them."""
+    if isinstance(value, bytes):
+        return np.array(text_of(value), object)
+    array = np.asarray(value)
+    if array.dtype.names:  # a quantised type
+        return array[array.dtype.names[0]]
+    if array.dtype.kind == "O":
+        return np.array([text_of(item) for item in array.flat], object).reshape(array.shape)
+    return array
+
+
+def in_session(session: Any) -> Run:
+    def run(feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
+        return [to_numpy(value) for value in session.run(list(fetches), dict(feeds))]
+
+    return run
+
+
+def new_session(graph: Any = None) -> Any:
+    import tensorflow as tf
+
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
+    return tf.compat.v1.Session(graph=graph or tf.Graph(), config=config)
+
+
+def saved_model(folder: Path, tags: Sequence[str]) -> Run:
+    """The session loader takes TF1 and TF2 models alike, as TensorFlow Serving does."""
+    from tensorflow.python.saved_model.loader_impl import SavedModelLoader
+
+    session = new_session()
+    with session.graph.as_default():
+        SavedModelLoader(str(folder)).load(session, tags, clear_devices=True)
+    return in_session(session)
+
+
+def graph_file(path: Path, setup: Sequence[str]) -> Run:
+    import tensorflow as tf
+    from google.protobuf import text_format
+
+    data, graph_def = path.read_bytes(), tf.compat.v1.GraphDef()
+    if protos.looks_like_text(data):
+        text_format.Parse(data.decode(), graph_def)
+    else:
+        graph_def.ParseFromString(data)
+    return graph_message(graph_def, setup)
+
+
+def graph_message(graph_def: Any, setup: Sequence[str]) -> Run:
+    import tensorflow as tf
+
+    session = new_session()
+    with session.graph.as_default():
+        tf.graph_util.import_graph_def(graph_def, name="")
+    session.run(list(setup))
+    return in_session(session)
+
+
+def checkpoint(prefix: Path, setup: Sequence[str]) -> Run:
+    import tensorflow as tf
+
+    session = new_session()
+    with session.graph.as_default():
+        saver = tf.compat.v1.train.import_meta_graph(f"{prefix}.meta", clear_devices=True)
+        if saver:
+            saver.restore(session, str(prefix))
+    session.run(list(setup))
+    return in_session(session)
