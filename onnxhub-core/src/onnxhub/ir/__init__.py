@@ -1,0 +1,26 @@
+"""Both levels of the IR: the source's topology, and the builder of the ONNX graph."""
+
+from onnxhub.ir.answers import Answers
+from onnxhub.ir.builder import Builder
+from onnxhub.ir.control import Step
+from onnxhub.ir.tables import Sparse, Table
+from onnxhub.ir.topology import Operator, Topology, Variable
+from onnxhub.ir.types import STRING, Array, Dim, TableType, TensorType
+from onnxhub.ir.values import Value
+
+__all__ = [
+    "STRING",
+    "Answers",
+    "Array",
+    "Builder",
+    "Dim",
+    "Operator",
+    "Sparse",
+    "Step",
+    "Table",
+    "TableType",
+    "TensorType",
+    "Topology",
+    "Value",
+    "Variable",
+]

@@ -1,0 +1,208 @@
+"""Rows of columns, held in blocks so that nothing is joined, split or made dense before a reader needs it."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, TableType, TensorType, as_dtype
+from onnxhub.ir.values import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A matrix `[N, width]` as the positions of each row's entries: a one-hot code, or a text's terms.
+
+    `indices` is int64 `[N, k]`. The index `width` marks an empty slot, and no other stands twice in a row.
+    `values` is `[N, k]` of `dtype`, and 0 in empty slots. None means that every entry is 1.
+    """
+
+    indices: Value
+    values: Value | None
+    width: int
+    dtype: DType = FLOAT64
+
+    def dense(self) -> Value:
+        op, indices = self.indices.op, self.indices
+        if indices.dims[1] == 1:
+            ones = op.Equal(indices, op.Range(0, self.width, 1)).astype(self.dtype)
+            return ones if self.values is None else ones * self.values
+        values = op.full(op.Shape(indices), 1, self.dtype) if self.values is None else self.values
+        zeros = op.full([op.size(indices, 0), self.width + 1], 0, self.dtype)
+        return op.ScatterElements(zeros, indices, values, axis=1)[:, : self.width]
+
+    def select(self, positions: Sequence[int]) -> Sparse:
+        """These columns, none of them twice."""
+        op, count = self.indices.op, len(positions)
+        moved = np.full(self.width + 1, count)
+        moved[list(positions)] = np.arange(count)
+        indices = op.Gather(moved, self.indices)
+        values = None if self.values is None else self.values * (indices < count).astype(self.dtype)
+        return Sparse(indices, values, count, self.dtype)
+
+
+class Columns(Protocol):
+    """Where a table's unread columns come from: the model's input, which is declared as it is read."""
+
+    def dtype(self, position: int) -> DType | None: ...
+    def read(self, positions: Sequence[int], like: DType | None) -> list[Value]: ...
+    def matrix(self, positions: Sequence[int]) -> Value | None: ...
+    def pick_by_name(self) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Unread:
+    source: Columns
+    positions: Sequence[int]
+
+
+Block: TypeAlias = Value | Sparse | Unread
+
+
+def _width(block: Block) -> int:
+    if not isinstance(block, Value):
+        return block.width if isinstance(block, Sparse) else len(block.positions)
+    if block.rank != 2 or not isinstance(width := block.dims[1], int):
+        raise UnsupportedError(f"it takes rows of a known width, and gets {block.type}")
+    return width
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What passes between the steps of a tabular model: a frame, a matrix, or one value per row."""
+
+    blocks: Sequence[Block]
+    names: Sequence[str] | None = None
+    """The columns' names, if the framework would hold a frame."""
+    sparse: bool = False
+    """Whether the framework would hold it as sparse, whatever the blocks are."""
+    flat: bool = False
+    """Whether the framework would hold its one column as a vector."""
+
+    @classmethod
+    def of(cls, given: Table | Value | Sparse) -> Table:
+        if isinstance(given, Table):
+            return given
+        if isinstance(given, Sparse):
+            return cls([given], sparse=True)
+        return cls([given[:, None]], flat=True) if given.rank == 1 else cls([given], sparse=given.type.sparse)
+
+    @classmethod
+    def concat(cls, tables: Sequence[Table]) -> Table:
+        """Side by side. The result has names if all have, and is sparse if any is."""
+        named = all(table.names is not None for table in tables)
+        names = [name for table in tables for name in table.names or ()] if named else None
+        return cls([block for table in tables for block in table.blocks], names, any(table.sparse for table in tables))
+
+    def replace(self, **changes: Any) -> Table:
+        return replace(self, **changes)
+
+    @property
+    def width(self) -> int:
+        return sum(map(_width, self.blocks))
+
+    @property
+    def dtypes(self) -> list[DType | None]:
+        """Each column's. An input column has None until a sample or its first reader settles it."""
+        found: list[DType | None] = []
+        for block in self.blocks:
+            found += map(block.source.dtype, block.positions) if isinstance(block, Unread) else [block.dtype] * _width(block)
+        return found
+
+    @property
+    def dtype(self) -> DType:
+        """The float type that NumPy code would compute in: float32 if that holds every column, else float64."""
+        dtypes = {FLOAT64 if dtype is None or dtype.kind in "OM" else dtype for dtype in self.dtypes}
+        return FLOAT32 if np.result_type(BOOL, *dtypes) == FLOAT32 else FLOAT64
+
+    @property
+    def type(self) -> TensorType | TableType:
+        dtypes = self.dtypes
+        if self.names is None and len(set(dtypes)) == 1 and dtypes[0] is not None:
+            return TensorType(dtypes[0], ("N",) if self.flat else ("N", len(dtypes)), self.sparse)
+        return TableType(tuple(self.names or map("x{}".format, range(len(dtypes)))), tuple(dtypes), self.sparse)
+
+    def select(self, keys: Sequence[int | str]) -> Table:
+        """Columns by position or name. A model that picks by name gets one input for each column."""
+        starts = [0, *itertools.accumulate(map(_width, self.blocks))]
+        places = {name: index for index, name in enumerate(self.names or ())}
+        for key in keys:
+            if key not in places if isinstance(key, str) else not -starts[-1] <= key < starts[-1]:
+                raise UnsupportedError(f"it reads the column {key!r}, which its input lacks")
+        positions = [places[key] if isinstance(key, str) else int(key) % starts[-1] for key in keys]
+        blocks = [
+            _part(self.blocks[index], [position - starts[index] for position in run])
+            for index, run in itertools.groupby(positions, lambda position: bisect.bisect(starts, position) - 1)
+        ]
+        for block in blocks:
+            if isinstance(block, Unread) and isinstance(keys[0], str):
+                block.source.pick_by_name()
+        return Table(blocks, None if self.names is None else [self.names[i] for i in positions], self.sparse)
+
+    def column(self, key: int | str, like: Any = None) -> Value:
+        """One column, `[N, 1]`, in its own dtype. An input column that has none yet takes `like`, or else float64.
+
+        A datetime column says so in `dtypes`, and is read as int64 microseconds.
+        """
+        (block,) = self.select([key]).blocks
+        if isinstance(block, Unread):
+            return block.source.read(block.positions, None if like is None else as_dtype(like))[0]
+        return block.dense() if isinstance(block, Sparse) else block
+
+    def parts(self, dtype: Any = None) -> list[Value | Sparse]:
+        """All columns in one dtype, by default `self.dtype`: the Sparse blocks, and one matrix for each run between them."""
+        wanted = self.dtype if dtype is None else as_dtype(dtype)
+        parts: list[Value | Sparse] = []
+        for is_sparse, run in itertools.groupby(self.blocks, lambda block: isinstance(block, Sparse)):
+            blocks: list[Any] = list(run)
+            if is_sparse:
+                parts += (replace(b, values=None if b.values is None else b.values.astype(wanted), dtype=wanted) for b in blocks)
+            else:
+                parts.append(_joined([value for block in blocks for value in _values(block, wanted)], wanted))
+        return parts
+
+    def matrix(self, dtype: Any = None) -> Value:
+        """All columns as one dense `[N, width]`, by default of `self.dtype`."""
+        parts = [part.dense() if isinstance(part, Sparse) else part for part in self.parts(dtype)]
+        if not parts:
+            raise UnsupportedError("its input has no columns")
+        return _joined(parts, parts[0].dtype)
+
+    def tensor(self) -> Value:
+        """The table as the framework would return it: in its own dtype, and a vector if it is flat."""
+        dtypes = {FLOAT64 if dtype is None else dtype for dtype in self.dtypes}
+        if STRING in dtypes and len(dtypes) > 1:
+            raise UnsupportedError("it gives strings beside numbers, which no tensor holds: encode the strings")
+        x = self.matrix(np.result_type(*dtypes) if dtypes else None)
+        return x.op.Squeeze(x, [1]) if self.flat else x
+
+
+def _part(block: Block, positions: list[int]) -> Block:
+    if isinstance(block, Unread):
+        return Unread(block.source, [block.positions[i] for i in positions])
+    if positions == list(range(_width(block))):
+        return block
+    if isinstance(block, Sparse) and len(set(positions)) == len(positions):
+        return block.select(positions)
+    x = block.dense() if isinstance(block, Sparse) else block
+    return x.op.Gather(x, np.array(positions, INT64), axis=1)
+
+
+def _values(block: Value | Unread, dtype: DType) -> list[Value]:
+    if isinstance(block, Value):
+        return [block]
+    whole = None if dtype == STRING else block.source.matrix(block.positions)
+    return block.source.read(block.positions, STRING if dtype == STRING else None) if whole is None else [whole]
+
+
+def _joined(values: Sequence[Value], dtype: DType) -> Value:
+    op = values[0].op
+    if any((x.dtype == STRING) != (dtype == STRING) for x in values):
+        raise UnsupportedError("it takes strings and gets numbers" if dtype == STRING else "it takes numbers and gets strings")
+    return op.Concat(*(op.Concat(*run, axis=1).astype(dtype) for _, run in itertools.groupby(values, lambda x: x.dtype)), axis=1)

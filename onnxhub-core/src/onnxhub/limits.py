@@ -1,0 +1,23 @@
+"""How much a reader takes before it refuses. Each limit lies well above what real models need."""
+
+from onnxhub.errors import OnnxHubError
+
+UNPACKED_BYTES = 16 << 30
+"""What one archive or compressed file may unpack to."""
+PACKING_RATIO = 2_000
+"""How many times its own size a file may unpack to, past the first 64 MiB. Deflate tops out near 1,030."""
+ARCHIVE_MEMBERS = 100_000
+DESCRIPTION_BYTES = 1 << 30
+"""One JSON or text description of a model."""
+NESTING = 100
+"""Models within models, and containers within containers in a file."""
+
+
+def check_unpacked(name: object, unpacked: int, packed: int) -> None:
+    """Refuses a file whose stated or running unpacked size is past the limits."""
+    most = min(UNPACKED_BYTES, max(64 << 20, packed * PACKING_RATIO))
+    if unpacked > most:
+        raise OnnxHubError(
+            f"{name} unpacks to over {most:,} bytes, the limit for a file of its size: "
+            "if it is sound, unpack it or save it without compression"
+        )

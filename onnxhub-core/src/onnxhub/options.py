@@ -1,0 +1,123 @@
+"""What the user asked for, in one object."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from onnxhub.errors import UsageError
+
+_INPUT = re.compile(r"(?P<name>.+?)(?:=(?P<dtype>[a-z]+\d*))?(?:\[(?P<dims>[^\[\]]*)\])?", re.DOTALL)
+_DTYPES = (
+    *("float16", "float32", "float64", "bool", "string"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+_CHOICES = {"precision": ("float32", "float16"), "optimize_for": ("latency", "throughput")}
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One item of `inputs`: `NAME`, `NAME[1,224,224,3]` or `NAME=float32[N,4]`. A dim of -1 or `?` is None."""
+
+    name: str
+    dtype: str | None = None
+    shape: tuple[int | str | None, ...] | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> InputSpec:
+        match = _INPUT.fullmatch(text)
+        if not match or (match["dims"] is None and text.count("[") != text.count("]")):
+            raise UsageError(f"cannot read the input {text!r}: write NAME, NAME[1,4] or NAME=float32[N,4]")
+        if match["dtype"] and match["dtype"] not in _DTYPES:
+            raise UsageError(f"the input {text!r} has an unknown type: use one of {', '.join(_DTYPES)}")
+        dims = match["dims"]
+        shape = None if dims is None else tuple(_dim(dim.strip(), text) for dim in dims.split(",") if dims)
+        return cls(match["name"], match["dtype"], shape)
+
+
+def _dim(word: str, text: str) -> int | str | None:
+    if word in ("-1", "?", "None"):
+        return None
+    if word.isdecimal():
+        return int(word)
+    if word.isidentifier():
+        return word
+    raise UsageError(f"the input {text!r} has the dim {word!r}: use a size, a name, or -1 for a free one")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of one conversion. A plugin's own are in `plugin`, under their Python names."""
+
+    inputs: tuple[InputSpec, ...] = ()
+    outputs: tuple[str, ...] = ()
+    opset: int | None = None
+    extra_opset: Mapping[str, int] = field(default_factory=dict)
+    target: tuple[str, ...] = ()
+    verify: bool = True
+    require_verify: bool = False
+    precision: Literal["float32", "float16"] | None = None
+    optimize_for: Literal["latency", "throughput"] | None = None
+    zipmap: bool = False
+    missing_string: str | None = None
+    """None unless the user chose one. The graph then reads "" as missing."""
+    sparse_input: bool = False
+    rename_inputs: tuple[str, ...] = ()
+    rename_outputs: tuple[str, ...] = ()
+    inputs_as_nchw: tuple[str, ...] = ()
+    outputs_as_nchw: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
+    trust_all: bool = False
+    imports: tuple[Path, ...] = ()
+    plugin: Mapping[str, Any] = field(default_factory=dict)
+
+
+def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:
+    """Splits a text at commas outside brackets. The items of a list stay whole."""
+    if isinstance(given, str):
+        return tuple(item.strip() for item in re.split(r",(?![^\[]*\])", given) if item.strip())
+    return (str(given),) if isinstance(given, Path) else tuple(map(str, given))
+
+
+def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> Options:
+    """Checks keyword arguments, and sorts them into core's options and the plugins'."""
+    own = {item.name: item for item in dataclasses.fields(Options) if item.name != "plugin"}
+    known = {*own, *plugin_names}
+    for name in given.keys() - known:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"did you mean {close[0]!r}?" if close else f"the options are {', '.join(sorted(known))}"
+        raise UsageError(f"unknown option {name!r}: {hint}")
+    values = {name: value for name, value in given.items() if name in own and value is not None}
+    for name, value in values.items():
+        if own[name].default == ():
+            if not isinstance(value, str | Path | Iterable):
+                raise UsageError(f"{name} is {value!r}: give a list of names")
+            values[name] = split_list(value)
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise UsageError(f"{name} is {value!r}: use {' or '.join(_CHOICES[name])}")
+    if not isinstance(values.get("opset", 0), int):
+        raise UsageError(f"opset is {values['opset']!r}: give a whole number")
+    if values.get("require_verify") and not values.get("verify", True):
+        raise UsageError("--require-verify and --no-verify contradict each other: drop one")
+    values["opset"] = values.get("opset") or None
+    values["inputs"] = tuple(map(InputSpec.parse, values.get("inputs", ())))
+    values["imports"] = tuple(map(Path, values.get("imports", ())))
+    values["extra_opset"] = _domains(values.get("extra_opset", {}))
+    plugin = {name: value for name, value in given.items() if name not in own and value is not None}
+    return Options(**values, plugin=plugin)
+
+
+def _domains(given: Mapping[str, int] | str | Iterable[str]) -> dict[str, int]:
+    items = [f"{key}:{value}" for key, value in given.items()] if isinstance(given, Mapping) else split_list(given)
+    domains = {}
+    for item in items:
+        domain, _, version = item.rpartition(":")
+        if domain in ("", "ai.onnx") or not version.isdecimal() or not int(version):
+            raise UsageError(f"cannot read the extra opset {item!r}: write DOMAIN:N, as in ai.onnx.ml:3")
+        domains[domain] = int(version)
+    return domains

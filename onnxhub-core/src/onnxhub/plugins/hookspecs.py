@@ -1,0 +1,146 @@
+"""The hooks that a plugin may implement, and what they return. A `Registry` implements them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pluggy
+
+if TYPE_CHECKING:
+    from onnxhub.ir.topology import Takes, Variable
+    from onnxhub.ir.types import Array
+    from onnxhub.options import Options
+
+API_VERSION = 1
+
+hookspec = pluggy.HookspecMarker("onnxhub")
+hookimpl = pluggy.HookimplMarker("onnxhub")
+
+Kind = type | str
+
+
+@dataclass(frozen=True)
+class Option:
+    """A plugin's option: `name` in Python, and `--name` with dashes on the command line, unless `flags` says otherwise.
+
+    A `source` option stands for MODEL. Its path is loaded as usual, and the loader finds it in `options.plugin`.
+    """
+
+    name: str
+    help: str
+    kind: Literal["text", "path", "int", "flag", "list"] = "text"
+    flags: Sequence[str] = ()
+    source: bool = False
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    api: int
+    """The API version that the plugin was written for."""
+    options: Sequence[Option] = ()
+    count_converters: Callable[[], int] = int
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A plugin's function for one kind of operator."""
+
+    function: Callable[..., Any]
+    takes: Takes = "values"
+    override: bool = False
+    """Whether it wins over another plugin's claim."""
+    opsets: range | None = None
+    """The requested opsets for which it replaces the general function."""
+    fallback: bool = False
+    """Whether it counts only when nothing else converts the kind."""
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """A rule that rewrites one op for every version of its domain below `below`."""
+
+    name: str
+    below: int
+    function: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a front end tells core of the source model, above all how to run it.
+
+    Feeds are arrays as the graph takes them, by input name, with strings as `str` objects.
+    """
+
+    framework: str
+    run: Callable[[Mapping[str, Array]], Mapping[str, Any]] | None
+    """Gives the source's answers by output name, and raises where the source does. None if it cannot run here."""
+    absent: str = ""
+    """If `run` is None: why, and what to install."""
+    steps: Callable[[Mapping[str, Array]], Mapping[Variable, Any]] | None = None
+    """Gives as many of the operators' results as it can. Asked after a mismatch, to name the first that diverges."""
+    scores: Mapping[str, str] = field(default_factory=dict)
+    """For each output that is a label, the output with its scores. Labels may differ where the best two are tied."""
+    uncompared: Sequence[str] = ()
+    """Outputs whose values are random."""
+    partial: str | None = None
+    """Why the file is incomplete, if the user asked for one all the same. It is marked, and not checked or run."""
+
+
+@hookspec
+def onnxhub_describe() -> Description:  # type: ignore[empty-body]
+    """The plugin's name, API version and options. Required."""
+
+
+@hookspec
+def onnxhub_load(path: Path, options: Options) -> object | None:
+    """The model in a file or folder, or None if its content is not this plugin's."""
+
+
+@hookspec
+def onnxhub_vouch(module: str, name: str) -> bool | None:
+    """Whether a pickle may use exactly this class or function."""
+
+
+@hookspec
+def onnxhub_unpickling(path: Path, notices: list[str]) -> AbstractContextManager[Any] | None:
+    """A context around the reading of a pickle, to add notices or explain a failure."""
+
+
+@hookspec
+def onnxhub_variants(model: object, options: Options) -> Mapping[str, Mapping[str, Any]] | None:
+    """For a command that writes several files: a suffix for each file's name, and the plugin options that make it."""
+
+
+@hookspec
+def onnxhub_front_end(kind: type) -> Sequence[Claim] | None:
+    """`function(scope, model) -> Reference` declares a whole model's inputs and outputs, and parses what lies between."""
+
+
+@hookspec
+def onnxhub_parse(kind: Kind) -> Sequence[Claim] | None:
+    """`function(scope, source, *inputs)` adds a compound's operators, and returns its output variable or variables."""
+
+
+@hookspec
+def onnxhub_calculate_shapes(kind: Kind) -> Sequence[Claim] | None:
+    """`function(source, *input_types)` checks the inputs and returns the output type, or a list of them."""
+
+
+@hookspec
+def onnxhub_convert(kind: Kind) -> Sequence[Claim] | None:
+    """`function(op, source, *inputs)` builds the operator's nodes and returns its output, or a list of them."""
+
+
+@hookspec
+def onnxhub_lowerings() -> Sequence[Lowering] | None:
+    """Rules for ops that core cannot lower. They are tried before core's."""
+
+
+@hookspec
+def onnxhub_targets() -> Sequence[Any] | None:
+    """More `onnxhub.targets.Target` objects."""
