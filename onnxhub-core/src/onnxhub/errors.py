@@ -1,6 +1,7 @@
 """The errors that onnxhub raises on purpose. Each names its cause and the way out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 __all__ = ["MismatchError", "OnnxHubError", "UnsupportedError", "UsageError"]
 
@@ -22,9 +23,13 @@ class UnsupportedError(OnnxHubError):
 
 
 class MismatchError(OnnxHubError):
-    """The file and the source give different answers."""
+    """The file and the source give different answers. `report` holds the comparison."""
 
     exit_status = 3
+
+    def __init__(self, message: str, report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 def listing(headline: str, rows: Sequence[tuple[str, str]], most: int = 40) -> str:

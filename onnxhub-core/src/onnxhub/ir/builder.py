@@ -22,7 +22,15 @@ from onnxhub.options import Options
 if TYPE_CHECKING:
     from onnxhub.ir.topology import Operator, Topology
 
-RANDOM = ("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+RANDOM = (
+    "Bernoulli",
+    "Dropout",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,10 @@ class Builder:
         self.notices: list[str] = []
         self.metadata: dict[str, str] = {}
         """Goes into the file's metadata."""
+        self.must_verify = False
+        """A converter sets this if only a comparison can show that its work is right. `verify=False` then has no effect."""
         self._path = ""
+        self._converter: Callable[[Any, Any, str], Any] | None = None
         self._frames = [Frame(self.graph)]
         self._constants: dict[Hashable, Value] = {}
         self._memo: Memo = {}
@@ -99,7 +110,9 @@ class Builder:
         array = schemas.as_array(given, dtype)
         key = schemas.array_key(array) if array.size <= 64 else id(array)
         if key not in self._constants:
-            value = Value(self, ir.Value(const_value=schemas.as_tensor(array)), TensorType(array.dtype, array.shape), array)
+            value = Value(
+                self, ir.Value(const_value=schemas.as_tensor(array)), TensorType(array.dtype, array.shape), array
+            )
             set_type(value.raw, value.type)
             self._constants[key] = value
         return self._constants[key]
@@ -120,12 +133,16 @@ class Builder:
         if not any(isinstance(item, Value) for item in items):
             return self.constant(np.hstack([np.zeros(0, INT64), *items]), INT64)
         parts = [self.constant(item, INT64) for item in items]
-        return self.Concat(*(part if part.shape and len(part.shape) == 1 else self.Reshape(part, [-1]) for part in parts), axis=0)
+        return self.Concat(
+            *(part if part.shape and len(part.shape) == 1 else self.Reshape(part, [-1]) for part in parts), axis=0
+        )
 
     def full(self, shape: Value | Sequence[int | Value], fill: Any, dtype: Any) -> Value:
         sizes = shape if isinstance(shape, Value) else self.vector(*shape)
         value = schemas.as_array([fill], dtype)
-        return self.Expand(value.reshape(()), sizes) if value.dtype == STRING else self.ConstantOfShape(sizes, value=value)
+        return (
+            self.Expand(value.reshape(()), sizes) if value.dtype == STRING else self.ConstantOfShape(sizes, value=value)
+        )
 
     def if_(self, condition: Value, then: control.Branch, otherwise: control.Branch) -> list[Value]:
         """Each branch takes nothing and returns a list of values. Both may read any value built so far."""
@@ -156,15 +173,17 @@ class Builder:
 
         return evaluate(self, body, inputs)
 
+    def convert(self, model: Any, x: Any, name: str) -> Any:
+        """Parses and converts a part that turns up only now, as when traced code calls a fitted estimator."""
+        assert self._converter is not None
+        return self._converter(model, x, f"{self._path}/{name}")
+
     def require(self, holds: Value, message: str) -> None:
         """Makes the graph fail, as the source does, unless all of `holds` is true. The runtime's error shows the message."""
         if holds.const is not None and holds.const.all():
             return
         faults = self.ReduceSum((~holds).astype(np.float32), keepdims=0).astype(INT64)
-        zero = self.Gather(np.zeros(1, INT64), faults)
-        if node := zero.raw.producer():
-            node.meta["guard"] = message
-        self._frames[-1].guards.append(zero)
+        self._guard(self.constant(np.zeros(1, INT64)), faults, message)
 
     def hint(
         self,
@@ -223,6 +242,16 @@ class Builder:
         finally:
             self.operator, self._path = previous
 
+    def _guard(self, zero: Value, faults: Value, message: str) -> None:
+        """Reads a table of one zero at the count of faults, which is out of range unless there are none."""
+        (read,) = self._emit("Gather", "", [zero, faults], {}, [TensorType(INT64, ())])
+        node = read.raw.producer()
+        while node and node.op_type != "Gather" and node.inputs[0]:
+            node = node.inputs[0].producer()
+        if node:
+            node.meta["guard"] = message
+        self._frames[-1].guards.append(read)
+
     def _close(self, results: Sequence[Value]) -> None:
         """Makes the results the outputs of the graph being written, and hangs its guards on the first."""
         frame = self._frames[-1]
@@ -231,6 +260,8 @@ class Builder:
             at = next(i for i, x in enumerate(results) if not x.type.sequence)
             shape = self.Shape(results[at]) + functools.reduce(self.Add, frame.guards)
             results[at] = self._emit("Reshape", "", [results[at], shape], {}, [results[at].type])[0]
+            if anchor := results[at].raw.producer():
+                anchor.meta["anchor"] = True
         for x in results:
             node = x.raw.producer()
             if node is None or node.graph is not frame.graph or x.raw.is_graph_output():
@@ -239,7 +270,9 @@ class Builder:
 
     def _operands(self, found: schemas.Signature | None, operands: Sequence[Any]) -> list[Value | None]:
         inputs = [
-            x if x is None or isinstance(x, Value) else self.constant(x, found and schemas.operand_dtype(found, i, operands))
+            x
+            if x is None or isinstance(x, Value)
+            else self.constant(x, found and schemas.operand_dtype(found, i, operands))
             for i, x in enumerate(operands)
         ]
         while inputs and inputs[-1] is None:
@@ -247,14 +280,25 @@ class Builder:
         return inputs
 
     def _build(
-        self, name: str, domain: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], types: Sequence[TensorType]
+        self,
+        name: str,
+        domain: str,
+        inputs: Sequence[Value | None],
+        attributes: Mapping[str, Any],
+        types: Sequence[TensorType],
     ) -> list[Value]:
         known = None if domain else fold(name, inputs, attributes, types)
         if known and all(array.dtype == t.dtype for array, t in zip(known, types, strict=True)):
             return [self.constant(array) for array in known]
         if not domain and (same := shortcut(name, inputs, attributes, types[0])) is not None:
             return [same]
-        key = (name, domain, tuple(None if x is None else x.raw for x in inputs), schemas.frozen(attributes), len(types))
+        key = (
+            name,
+            domain,
+            tuple(None if x is None else x.raw for x in inputs),
+            schemas.frozen(attributes),
+            len(types),
+        )
         for frame in reversed(self._frames):
             if key in frame.built:
                 return list(frame.built[key])
@@ -271,13 +315,23 @@ class Builder:
         return results
 
     def _emit(
-        self, name: str, domain: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], types: Sequence[TensorType]
+        self,
+        name: str,
+        domain: str,
+        inputs: Sequence[Value | None],
+        attributes: Mapping[str, Any],
+        types: Sequence[TensorType],
     ) -> list[Value]:
         found = schemas.signature(name, domain, schemas.WRITTEN[domain]) if domain in schemas.WRITTEN else None
         return self._append(name, domain, inputs, schemas.make_attributes(found, attributes), types)
 
     def _append(
-        self, name: str, domain: str, inputs: Sequence[Value | None], attributes: Sequence[ir.Attr], types: Sequence[TensorType]
+        self,
+        name: str,
+        domain: str,
+        inputs: Sequence[Value | None],
+        attributes: Sequence[ir.Attr],
+        types: Sequence[TensorType],
     ) -> list[Value]:
         node = ir.Node(domain, name, [None if x is None else x.raw for x in inputs], attributes, num_outputs=len(types))
         node.meta["path"] = self._path

@@ -12,6 +12,14 @@ from onnxhub.ir.types import TensorType, type_of
 from onnxhub.ir.values import Value
 
 
+def finish(op: Builder, results: Sequence[Value], names: Sequence[str | None]) -> ir.Graph:
+    op._close(results)
+    for raw, name in zip(op.graph.outputs, names, strict=True):
+        raw.name = name
+    remove_unused(op.graph)
+    return op.graph
+
+
 class Replay:
     """Copies a graph node by node. A subclass changes what it likes on the way."""
 
@@ -29,18 +37,21 @@ class Replay:
         return self.values[raw]
 
     def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
-        return self.op._build(node.op_type, node.domain, inputs, attributes, [self.type(raw) for raw in node.outputs])
+        types = [self.type(raw) for raw in node.outputs]
+        results = self.op._build(node.op_type, node.domain, inputs, attributes, types)
+        for x, given in zip(results, types, strict=True):
+            if x.shape != given.shape and x.const is None and not x.raw.is_graph_input():
+                x.refine(given.shape)
+        return results
 
     def run(self, graph: ir.Graph, outputs: Sequence[ir.Value] | None = None) -> ir.Graph:
-        """With `outputs`, the copy gives those values of the graph in place of its own, named o0, o1 and so on."""
-        results = self._nodes(graph)(*(self.op.input(raw.name, self.type(raw)) for raw in graph.inputs))
-        self.op._close(results if outputs is None else [self.value(raw) for raw in outputs])
-        for index, raw in enumerate(self.op.graph.outputs):
-            raw.name = graph.outputs[index].name if outputs is None else f"o{index}"
-        remove_unused(self.op.graph)
-        return self.op.graph
+        """With `outputs`, the copy gives those values of the graph in place of its own."""
+        results = self.body(graph)(*(self.op.input(raw.name, self.type(raw)) for raw in graph.inputs))
+        if outputs is None:
+            return finish(self.op, results, [raw.name for raw in graph.outputs])
+        return finish(self.op, [self.value(raw) for raw in outputs], [f"probe {i}" for i in range(len(outputs))])
 
-    def _nodes(self, graph: ir.Graph) -> Callable[..., list[Value]]:
+    def body(self, graph: ir.Graph) -> Callable[..., list[Value]]:
         def body(*inputs: Value) -> list[Value]:
             self.values.update(zip(graph.inputs, inputs, strict=True))
             for node in graph:
@@ -54,8 +65,13 @@ class Replay:
         attributes = schemas.attributes_of(node)
         for name, body in attributes.items():
             if isinstance(body, ir.Graph):
-                attributes[name], _ = control.subgraph(self.op, [self.type(x) for x in body.inputs], self._nodes(body))
-        results = self.node(node, [None if raw is None else self.value(raw) for raw in node.inputs], attributes)
-        self.values.update(zip(node.outputs, results, strict=True))
-        if "guard" in node.meta and (made := results[0].raw.producer()):
-            made.meta["guard"] = node.meta["guard"]
+                attributes[name], _ = control.subgraph(self.op, [self.type(x) for x in body.inputs], self.body(body))
+        inputs: list[Any] = [None if raw is None else self.value(raw) for raw in node.inputs]
+        # The new builder hangs the guards on an output of its own.
+        if "guard" in node.meta:
+            self.op._guard(inputs[0], inputs[1], node.meta["guard"])
+            self.values[node.outputs[0]] = self.op.constant(0)
+        elif "anchor" in node.meta:
+            self.values[node.outputs[0]] = inputs[0]
+        else:
+            self.values.update(zip(node.outputs, self.node(node, inputs, attributes), strict=True))

@@ -17,9 +17,14 @@ def install_hint(*plugins: str) -> str:
     `"core[parquet]"` asks for one of core's own extras.
     """
     origin = json.loads(importlib.metadata.distribution("onnxhub-core").read_text("direct_url.json") or "{}")
-    wanted = {"core": ""} | {name: f"[{extra}" if extra else "" for name, _, extra in (p.partition("[") for p in plugins)}
+    wanted = {"core": ""} | {
+        name: f"[{extra}" if extra else ""
+        for name, _, extra in (p.removeprefix("onnxhub-").partition("[") for p in plugins)
+    }
     words = [_requirement(origin, name, extra) for name, extra in wanted.items()]
-    return f"pip install {shlex.join(words)}" + ("   (in a clone of onnxhub)" if any(w[0] == "." for w in words) else "")
+    return f"pip install {shlex.join(words)}" + (
+        "   (in a clone of onnxhub)" if any(w[0] == "." for w in words) else ""
+    )
 
 
 def _requirement(origin: dict[str, str], name: str, extra: str) -> str:

@@ -85,6 +85,8 @@ class Reference:
     """Gives as many of the operators' results as it can. Asked after a mismatch, to name the first that diverges."""
     scores: Mapping[str, str] = field(default_factory=dict)
     """For each output that is a label, the output with its scores. Labels may differ where the best two are tied."""
+    tabular: bool = False
+    """Whether the inputs are a table's rows. They are then probed in numbers, and with missing and unseen values."""
     uncompared: Sequence[str] = ()
     """Outputs whose values are random."""
     partial: str | None = None

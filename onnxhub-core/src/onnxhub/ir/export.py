@@ -1,0 +1,100 @@
+"""Turns a finished graph into ONNX's protobuf, with short stable names."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+
+from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.schemas import WRITTEN
+
+PROTOBUF_BYTES = 2**31 - (64 << 20)
+"""Weights past this go to a file of their own, since a protobuf ends at 2 GB."""
+_BULKY_BYTES = 1024
+
+
+@dataclass(eq=False)
+class Export:
+    graph: ir.Graph
+    opsets: Mapping[str, int]
+    ir_version: int
+    metadata: dict[str, str] = field(default_factory=dict)
+    producer_version: str = ""
+
+    def __post_init__(self) -> None:
+        nodes = list(all_nodes(self.graph))
+        read = (value for node in nodes for value in node.inputs if value is not None)
+        self.constants = list(dict.fromkeys(value for value in read if value.const_value is not None))
+        edges = {*self.graph.inputs, *self.graph.outputs}
+        taken = {value.name for value in edges}
+        names = (name for name in map("v{}".format, itertools.count()) if name not in taken)
+        inner = (
+            value for node in nodes for value in (*(x for body in bodies(node) for x in body.inputs), *node.outputs)
+        )
+        for value in (*self.constants, *inner):
+            if value not in edges:
+                value.name = next(names)
+        for index, node in enumerate(nodes):
+            # A runtime's error quotes the node's name, so a guard's name is its message.
+            title = f"{node.meta['guard']} ({index})" if "guard" in node.meta else f"{node.op_type}_{index}"
+            node.name = "/".join(part for part in (node.meta.get("path"), title) if part)
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(value.const_value.nbytes for value in self.constants if value.const_value is not None)
+
+    def proto(self) -> onnx.ModelProto:
+        return self._model(self.graph.inputs, list(self.graph), self.constants)
+
+    def proto_beside(self, data: Path) -> onnx.ModelProto:
+        """Writes the bulky weights to `data`, and gives the model that belongs in the same folder."""
+        bulky = self._bulky()
+        tensors = [value.const_value for value in bulky if value.const_value is not None]
+        outside = ir.external_data.convert_tensors_to_external(tensors, data.parent, data.name)
+        try:
+            for value, tensor in zip(bulky, outside, strict=True):
+                value.const_value = tensor
+            return self.proto()
+        finally:
+            for value, original in zip(bulky, tensors, strict=True):
+                value.const_value = original
+
+    def hollow(self) -> onnx.ModelProto:
+        """The model with inputs in place of its weights and trees. It checks and loads in no time, whatever the size."""
+        trees = {
+            node: None
+            for node in self.graph
+            if node.op_type.startswith("TreeEnsemble") and not node.outputs[0].is_graph_output()
+        }
+        bulky = dict.fromkeys(self._bulky())
+        inputs = [*self.graph.inputs, *bulky, *(value for node in trees for value in node.outputs)]
+        return self._model(
+            inputs, [n for n in self.graph if n not in trees], [v for v in self.constants if v not in bulky]
+        )
+
+    def _bulky(self) -> list[ir.Value]:
+        numeric = (value for value in self.constants if value.dtype != ir.DataType.STRING)
+        return [value for value in numeric if value.const_value is not None and value.const_value.nbytes > _BULKY_BYTES]
+
+    def _model(
+        self, inputs: Sequence[ir.Value], nodes: Sequence[ir.Node], constants: Sequence[ir.Value]
+    ) -> onnx.ModelProto:
+        model = onnx.ModelProto(
+            ir_version=self.ir_version, producer_name="onnxhub", producer_version=self.producer_version
+        )
+        model.opset_import.extend(onnx.helper.make_opsetid(*item) for item in sorted(self.opsets.items()))
+        listed = [*inputs, *constants] if self.ir_version < 4 else inputs
+        view = ir.GraphView(listed, self.graph.outputs, nodes=nodes, initializers=constants, name="main")
+        ir.serde.serialize_graph_into(model.graph, view)
+        # Runtimes infer the types of standard ops themselves.
+        foreign = {value.name for node in nodes if node.domain not in WRITTEN for value in node.outputs}
+        kept = [info for info in model.graph.value_info if info.name in foreign]
+        del model.graph.value_info[:]
+        model.graph.value_info.extend(kept)
+        onnx.helper.set_model_props(model, dict(sorted(self.metadata.items())))
+        return model

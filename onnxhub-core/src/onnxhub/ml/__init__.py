@@ -1,0 +1,21 @@
+"""What the converters of classic models share: trees, linear heads, lookups, and the estimator front end."""
+
+from onnxhub.ml.estimators import Layout, parse_estimator
+from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
+from onnxhub.ml.lookups import is_missing, lookup, missing_string
+from onnxhub.ml.trees import Tree, tree_sum
+
+__all__ = [
+    "Layout",
+    "Tree",
+    "best_label",
+    "both_classes",
+    "is_missing",
+    "label_at",
+    "linear",
+    "logistic",
+    "lookup",
+    "missing_string",
+    "parse_estimator",
+    "tree_sum",
+]

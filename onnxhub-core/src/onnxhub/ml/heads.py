@@ -1,0 +1,69 @@
+"""Linear maps, links and labels: the last steps of most classic models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Array, Builder, Sparse, Table, Value
+from onnxhub.ir.schemas import as_array
+
+
+def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, dtype: Any = None) -> Value:
+    """`x @ weights + bias` for weights `[width, k]`, by default in NumPy's result type. Sparse blocks stay sparse."""
+    table = Table.of(x)
+    if table.width != len(weights):
+        raise UnsupportedError(f"it was fitted on {len(weights)} columns, and gets {table.width}")
+    weights = np.asarray(weights, np.result_type(table.dtype, weights) if dtype is None else dtype)
+    terms, start = [], 0
+    for part in table.parts(weights.dtype):
+        width = part.width if isinstance(part, Sparse) else part.dims[1]
+        assert isinstance(width, int)
+        rows, start = weights[start : start + width], start + width
+        terms.append(_sparse_product(op, part, rows) if isinstance(part, Sparse) else part @ rows)
+    total = op.Sum(*terms)
+    return total if bias is None or not np.any(bias) else total + bias
+
+
+def _sparse_product(op: Builder, x: Sparse, weights: Array) -> Value:
+    padded = np.vstack([weights, np.zeros_like(weights[:1])])
+    if x.indices.dims[1] == 1:
+        rows = op.Gather(padded, op.Squeeze(x.indices, [1]))
+        return rows if x.values is None else rows * x.values
+    if weights.shape[1] == 1:
+        picked = op.Gather(padded[:, 0], x.indices)
+        return op.ReduceSum(picked if x.values is None else picked * x.values, [1])
+    rows = op.Gather(padded, x.indices)
+    return op.ReduceSum(rows if x.values is None else rows * x.values[:, :, None], [1], keepdims=0)
+
+
+def logistic(op: Builder, x: Value) -> Value:
+    """The sigmoid, exact in the tails too, where the runtime's own Sigmoid is not."""
+    return op.Reciprocal(op.Exp(-x) + 1)
+
+
+def both_classes(op: Builder, p: Value) -> Value:
+    """`[1 - p, p]` from the second class's probability, `[N]` or `[N, 1]`."""
+    column = p[:, None] if p.rank == 1 else p
+    return op.Concat(1 - column, column, axis=1)
+
+
+def label_at(op: Builder, index: Value, classes: Any) -> Value:
+    """The class at each index (an integer, or a bool for two classes), in the classes' own type."""
+    labels = np.asarray(classes)
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        labels = np.array(labels.tolist())
+        if labels.dtype.kind not in "biuf":
+            raise UnsupportedError("its classes are neither all strings nor all numbers")
+    if labels.dtype.kind in "mMc":
+        raise UnsupportedError(f"its classes are of type {labels.dtype}, which ONNX lacks")
+    if labels.dtype.kind in "biuf" and np.array_equal(labels, np.arange(len(labels))):
+        return index.astype(labels.dtype)
+    return op.Gather(as_array(labels), index.astype(np.int64))
+
+
+def best_label(op: Builder, scores: Value, classes: Any) -> Value:
+    """The class with the highest of `[N, classes]` scores. A tie goes to the first."""
+    return label_at(op, op.ArgMax(scores, axis=1, keepdims=0), classes)

@@ -1,0 +1,52 @@
+"""Maps from keys to values, and missing values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import STRING, Builder, TensorType, Value
+from onnxhub.ir.schemas import as_array
+from onnxhub.ir.types import FLOAT32, FLOAT64, INT64
+
+
+def missing_string(op: Builder) -> str:
+    """The string that stands for a missing one in the graph."""
+    return op.options.missing_string or ""
+
+
+def is_missing(op: Builder, x: Value) -> Value:
+    if x.dtype == STRING:
+        return lookup(op, x, [missing_string(op)], [1], 0).astype(bool)
+    return op.IsNaN(x) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
+
+
+def lookup(op: Builder, x: Value, keys: Any, values: Any = None, default: Any = -1) -> Value:
+    """For each item of `x`, the value of the first equal key, or else `default`. NaN equals NaN.
+
+    Without `values` it gives the key's position. Values may be rows, which adds an axis.
+    """
+    given = np.asarray(keys, dtype=object if x.dtype == STRING else None)
+    given = np.array(given.tolist()) if given.dtype == object and x.dtype != STRING else given
+    are_texts = all(isinstance(key, str | bytes) for key in given) if x.dtype == STRING else given.dtype.kind in "OUS"
+    if given.size and are_texts != (x.dtype == STRING):
+        raise UnsupportedError(
+            "its keys are strings and its input is not" if are_texts else "its input is strings and its keys are not"
+        )
+    table = np.arange(len(given)) if values is None else as_array(values)
+    if table.dtype != INT64 or table.ndim != 1:
+        rest = np.broadcast_to(as_array(default, table.dtype), (1, *table.shape[1:]))
+        return op.Gather(np.concatenate([table, rest]), lookup(op, x, given, default=len(given)))
+    if x.dtype != STRING:
+        whole = x.dtype.kind in "biu" and given.dtype.kind in "biu"
+        fits = x.dtype == FLOAT32 and np.array_equal(given.astype(FLOAT32), given, equal_nan=True)
+        x = x.astype(INT64 if whole else FLOAT32 if fits else FLOAT64)
+    given = as_array(given, STRING) if x.dtype == STRING else given.astype(x.dtype)
+    if not given.size:
+        return op.full(op.Shape(x), default, INT64)
+    first = np.sort(np.unique(given, return_index=True)[1])
+    name = {STRING: "keys_strings", INT64: "keys_int64s", FLOAT32: "keys_floats", FLOAT64: "keys_tensor"}[x.dtype]
+    attributes = {name: given[first], "values_int64s": table[first], "default_int64": default}
+    return op.LabelEncoder(x, outputs=[TensorType(INT64, x.shape)], **attributes)

@@ -1,0 +1,1 @@
+"""Lowering rules by family. Importing a module fills the table."""

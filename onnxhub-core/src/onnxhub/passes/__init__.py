@@ -1,0 +1,16 @@
+"""Rewrites of the opset 21 graph. Folding, and the removal of repeated and idle nodes, happen in the builder."""
+
+import onnx_ir as ir
+
+from onnxhub.ir.graphs import remove_unused
+from onnxhub.passes.fuse import fuse_convolutions
+from onnxhub.passes.layout import move_transposes
+from onnxhub.progress import step
+
+PASSES = (move_transposes, remove_unused, fuse_convolutions, remove_unused)
+
+
+def optimise(graph: ir.Graph) -> None:
+    for rewrite in PASSES:
+        step(f"optimising: {rewrite.__name__.replace('_', ' ')}")
+        rewrite(graph)

@@ -1,0 +1,66 @@
+"""Runs an ONNX file on a table, so that nobody builds feeds by hand."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.types import Array, TensorType, numpy_dtype
+from onnxhub.verify import Sample
+from onnxhub.verify.runtime import EXTENSIONS, RunError, Session
+
+File = str | os.PathLike[str] | onnx.ModelProto
+
+
+class OpenFile:
+    """Any ONNX file, loaded, with what it says of its inputs."""
+
+    def __init__(self, file: File) -> None:
+        model = file if isinstance(file, onnx.ModelProto) else _read(Path(file))
+        weights = {tensor.name for tensor in model.graph.initializer}
+        self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
+        self.metadata = {item.key: item.value for item in model.metadata_props}
+        self.opsets = {item.domain or "ai.onnx": item.version for item in model.opset_import}
+        self.ir_version = model.ir_version
+        try:
+            self.session = Session(model if model is file else Path(str(file)), extensions=EXTENSIONS in self.opsets)
+        except RunError as error:
+            raise OnnxHubError(f"onnxruntime cannot load {'the model' if model is file else file}: {error}") from error
+
+    def feeds(self, sample: Sample) -> dict[str, Array]:
+        features = json.loads(self.metadata.get("feature_names", "null"))
+        return sample.feeds(self.inputs, features, self.metadata.get("missing_string", ""))
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except OSError as error:
+        raise OnnxHubError(f"cannot read {path}: {error.strerror}") from error
+    except Exception as error:
+        raise OnnxHubError(f"{path} is no ONNX file, or is cut short: make one with `onnxhub convert`") from error
+    if not model.graph.output:
+        raise OnnxHubError(f"{path} is empty, or is no ONNX file: make one with `onnxhub convert`")
+    return model
+
+
+def _type(item: onnx.ValueInfoProto) -> TensorType:
+    tensor = item.type.tensor_type
+    if not tensor.elem_type:
+        raise OnnxHubError(f"the file's input {item.name} is no tensor, so it cannot be fed from a table")
+    dims = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in tensor.shape.dim]
+    return TensorType(numpy_dtype(tensor.elem_type), dims if tensor.HasField("shape") else None)
+
+
+def run(file: File, data: Any) -> dict[str, Array]:
+    """Scores `data`, which may be anything that `convert` takes as a sample. Gives each output by name."""
+    opened = OpenFile(file)
+    try:
+        return opened.session.run(opened.feeds(Sample(data, whole=True)))
+    except RunError as error:
+        raise OnnxHubError(f"the model fails on this data: {error}") from error
