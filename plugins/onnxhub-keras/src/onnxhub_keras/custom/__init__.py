@@ -1,0 +1,1 @@
+"""Code of the user's own: subclassed layers and models, and Lambda."""

@@ -1,0 +1,234 @@
+"""Lays a Keras model out as core's topology: one operator for each call of a layer."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxhub import OnnxHubError, UnsupportedError, UsageError
+from onnxhub.ir import Array, Builder, TensorType, Value, Variable
+from onnxhub.plugins import Reference, Scope
+from onnxhub_keras import loading, reference
+from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, map_leaves, parse_version, resolve
+from onnxhub_keras.edges import Inputs, choose_outputs, describe_inputs, name_outputs
+from onnxhub_keras.layers.table import LAYERS
+from onnxhub_keras.masks import Masked, MaskRules
+from onnxhub_keras.ops.table import OPERATIONS
+from onnxhub_keras.plugin import registry
+from onnxhub_keras.running import Run, operation_of
+from onnxhub_keras.sources.files import SavedModel
+from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.states import States, find_states
+from onnxhub_keras.support import faults, needs_code
+
+_LAYER_CLASSES = (
+    "keras.src.layers.layer.Layer",
+    *(f"{package}.engine.base_layer.Layer" for package in ("tf_keras.src", "keras.src", "keras")),
+)
+
+
+@dataclass(frozen=True)
+class Several:
+    """A result that is lists or dicts of tensors. It travels between operators as one."""
+
+    tree: Any
+
+    @property
+    def value(self) -> Any:
+        return leaves(self.tree)[0]
+
+    @property
+    def type(self) -> Any:
+        return getattr(self.value, "type", None)
+
+
+def _packed(result: Any) -> Any:
+    return result if isinstance(result, Value) else Several(result)
+
+
+def _unpacked(places: list[int], given: tuple[Any, ...]) -> dict[int, Any]:
+    return {place: x.tree if isinstance(x, Several) else x for place, x in zip(places, given, strict=True)}
+
+
+def _reads(tree: Any) -> list[int]:
+    return sorted({ref.call for ref in find(Ref, tree)})
+
+
+@registry.converter(
+    *(f"keras.{kind}" for kind in (*LAYERS, "Model", "Custom")),
+    *(f"keras.{name if name.startswith('tf.') else f'ops.{name}'}" for name in OPERATIONS),
+    takes="anything",
+)
+def convert_call(op: Builder, call: Call, run: Run, *given: Any) -> Any:
+    return _packed(run.step(call, _unpacked(_reads([call.args, call.kwargs]), given)))
+
+
+@registry.parser("keras.Refused")
+def refuse(scope: Scope, cause: str, *_: Variable) -> Variable:
+    raise UnsupportedError(cause)
+
+
+def _kind(layer: Layer) -> str:
+    if function := operation_of(layer):
+        name = next(name for name, other in OPERATIONS.items() if other is function)
+        return f"keras.{name if name.startswith('tf.') else f'ops.{name}'}"
+    return f"keras.{layer.kind if layer.kind in LAYERS or layer.network else 'Custom'}"
+
+
+def _parse_call(scope: Scope, call: Call, run: Variable, variables: Mapping[int, Variable]) -> Variable:
+    layer, reads = call.layer, _reads([call.args, call.kwargs])
+    given = [variables[place] for place in reads]
+    if layer.source is not None and scope.supports(type(layer.source)):  # Another plugin's converter.
+
+        def arguments(op: Builder, *results: Any) -> list[Value]:
+            return find(Value, resolve([call.args, call.kwargs], _unpacked(reads, results)))
+
+        tensors = scope.apply(arguments, *given, outputs=len(find(Ref, [call.args, call.kwargs])))
+        result = scope.parse(layer.source, *tensors, name=layer.name)
+        return scope.apply(lambda op, y: Masked(y), result)
+    if found := faults(layer):
+        return scope.parse("; ".join(found), *given, kind="keras.Refused", name=layer.name)
+    return scope.parse(call, run, *given, kind=_kind(layer), name=layer.name)
+
+
+def _as_network(model: Layer, inputs: Inputs) -> Network:
+    """A subclassed model, or a lone layer, is a network of one call."""
+    if model.network and len(leaves(model.network.inputs)) == len(inputs.types):
+        return model.network
+    entries = [Call(Layer("InputLayer", name, {}, model.version)) for name in leaves(inputs.args)]
+    args = inputs.fill({call.layer.name: Ref(place, 0) for place, call in enumerate(entries)})
+    return Network([*entries, Call(model, args)], args, Ref(len(entries)))
+
+
+def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str) -> Reference:
+    """`source` gives the model in memory, or says why there is none."""
+    inputs = describe_inputs(model, scope)
+    network, chosen = _as_network(model, inputs), choose_outputs(model, scope.options.outputs)
+    outputs = chosen or network.outputs
+    states = find_states(scope, model, describe, inputs)
+    declared = {name: scope.input(name, given) for name, given in (inputs.types | states.types).items()}
+    run = scope.apply(
+        lambda op, *values: Run(op, scope, describe, states.spread(values)), *map(declared.__getitem__, states.types)
+    )
+
+    variables = {}
+    for ref, name in zip(leaves(network.inputs), leaves(inputs.args), strict=True):
+        admit = functools.partial(lambda op, run, x, entry: run.admit(entry, x), entry=network.calls[ref.call].layer)
+        variables[ref.call] = scope.apply(admit, run, declared[name])
+    needed = set(_reads(outputs))
+    for place in reversed(range(len(network.calls))):
+        if place in needed:
+            needed.update(_reads([network.calls[place].args, network.calls[place].kwargs]))
+    for place in sorted(needed - set(variables)):
+        variables[place] = _parse_call(scope, network.calls[place], run, variables)
+
+    def named(results: Any) -> dict[str, Any]:
+        found = name_outputs(model, results)
+        if chosen is None and (unknown := [name for name in scope.options.outputs if name not in found]):
+            raise UsageError(f"the model has no output {unknown[0]}: it has {', '.join(found)}")
+        return found if chosen else {name: found[name] for name in scope.options.outputs or found}
+
+    def gather(op: Builder, run: Run, *given: Any) -> dict[str, Value]:
+        return named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(run.states)
+
+    scope.output("", scope.apply(gather, run, *(variables[place] for place in _reads(outputs))))
+    if any("float16" in layer.policy for layer in model.walk() if layer.kind != "InputLayer"):
+        scope.notices.append(
+            "its 16-bit layers compute in float32, and are compared with Keras doing the same:"
+            " --precision float16 narrows them"
+        )
+    if isinstance(source, str):
+        return Reference("Keras", None, source)
+    oracle = _Oracle(functools.cache(source), inputs, states, network)
+
+    def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
+        results, final = oracle.run(feeds)
+        return named(resolve(chosen, oracle.steps(feeds)) if chosen else results) | final
+
+    def steps(feeds: Mapping[str, Array]) -> dict[Variable, Any]:
+        return {variables[place]: leaves(y)[0] for place, y in oracle.steps(feeds).items() if place in variables}
+
+    return Reference("Keras", answers, steps=steps if network is model.network else None)
+
+
+@dataclass(frozen=True)
+class _Oracle:
+    source: Callable[[], Any]
+    inputs: Inputs
+    states: States
+    network: Network
+
+    def _model(self) -> Any:
+        if isinstance(model := self.source(), Exception):
+            raise model
+        return model
+
+    def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
+        model, state = self._model(), [feeds[name] for name in self.states.types]
+        results, final = reference.run_model(model, self.inputs.fill(feeds), self.states.variables(model), state)
+        return results, dict(zip(self.states.output_names, final, strict=True))
+
+    def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
+        """By the places of our own calls, which a file may list in another order than the loaded model."""
+        model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
+        assert model.network is not None
+        results = reference.run_steps(model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state)
+        theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
+        return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
+
+
+def _call_keys(network: Network) -> list[int]:
+    """Tells calls apart by their layer's name and by what they read."""
+    keys: list[int] = []
+    for place, call in enumerate(network.calls):
+        reads = tuple(keys[ref.call] for ref in find(Ref, [call.args, call.kwargs]))
+        keys.append(hash((call.layer.name, reads) if reads else leaves(network.inputs).index(Ref(place, 0))))
+    return keys
+
+
+@registry.front_end(*_LAYER_CLASSES)
+def in_memory(scope: Scope, source: Any) -> Reference:
+    if scope.options.plugin.get("weights"):
+        raise UsageError("weights= goes with the path of a model.json: load them into a model in memory yourself")
+    describe = Describer()
+    model = describe(source)
+    scope.metadata["keras_version"] = ".".join(map(str, model.version))
+    return _parse(scope, model, describe, lambda: source)
+
+
+@registry.front_end(SavedModel)
+def from_file(scope: Scope, saved: SavedModel) -> Reference:
+    model, options = saved.describe(), scope.options
+    obstacle = loading.obstacle(saved, options)
+    custom = needs_code(model, loading.user_objects(options))
+    if custom:
+        advice = "" if obstacle else ": give their code with --import FILE.py, or convert the model in memory"
+        try:
+            if obstacle:
+                raise OnnxHubError(obstacle)
+            loaded = loading.load_with_keras(saved, options)
+        except OnnxHubError as error:
+            listed = ", ".join(custom[:8]) + (f" and {len(custom) - 8} more" if len(custom) > 8 else "")
+            raise UnsupportedError(f"{saved.path.name} has custom parts, {listed}{advice}\n  {error}") from error
+        describe = Describer()
+        scope.metadata["keras_version"] = saved.version
+        return _parse(scope, describe(loaded), describe, lambda: loaded)
+
+    def load() -> Any:
+        try:
+            return loading.load_with_keras(saved, options)
+        except OnnxHubError as error:
+            return error
+
+    saved.add_weights(model)
+    if saved.is_version_stated:
+        scope.metadata["keras_version"] = saved.version
+    return _parse(scope, model, Describer(), obstacle or _other_mask_rules(saved, model) or load)
+
+
+def _other_mask_rules(saved: SavedModel, model: Layer) -> str | None:
+    installed = loading.installed_version(loading.package_for(saved))
+    has_masks = any(layer.config.get("mask_zero") or layer.kind == "Masking" for layer in model.walk())
+    if has_masks and installed and MaskRules.of(installed) != MaskRules.of(parse_version(saved.version)):
+        return f"the installed Keras treats masks differently from the one that saved it: install keras=={saved.version}"
+    return None

@@ -1,0 +1,18 @@
+"""The built-in layers. Importing this package fills `table.LAYERS`."""
+
+from onnxhub_keras.layers import (  # noqa: F401
+    activations,
+    attention,
+    audio,
+    categories,
+    cells,
+    convolution,
+    dense,
+    images,
+    merging,
+    normalization,
+    recurrent,
+    reshaping,
+    text,
+    training_only,
+)

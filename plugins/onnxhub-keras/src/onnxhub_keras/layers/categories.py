@@ -1,0 +1,88 @@
+"""Layers that turn values into indices, and indices into one-hot vectors or counts."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, TensorType, Value
+from onnxhub_keras.description import Layer
+from onnxhub_keras.layers.table import converts
+from onnxhub_keras.ops import arithmetic, creation
+
+EXTENSIONS = "ai.onnx.contrib"
+_CROSSING_KEY, _CROSSING_FACTOR = 0xDECAFCAFFE, 0xC6A4A7935BD1E995
+
+
+def encode(op: Builder, indices: Value, mode: str, depth: int, dtype: Any, weights: Value | None = None) -> Value:
+    """An index out of range counts for nothing."""
+    if mode == "int":
+        return indices.astype(dtype)
+    if mode == "one_hot":
+        return creation.one_hot(op, indices[..., 0] if indices.rank > 1 and indices.dims[-1] == 1 else indices, depth, dtype=dtype)
+    if mode in ("multi_hot", "binary"):
+        return creation.multi_hot(op, indices, depth, dtype=dtype)
+    if mode != "count":
+        raise UnsupportedError(f"output_mode={mode!r} has no converter")
+    return creation.counts(op, indices, depth, dtype, weights)
+
+
+@converts("CategoryEncoding")
+def category_encoding(
+    op: Builder, x: Value, count_weights: Value | None = None, *, layer: Layer, num_tokens: int, output_mode: str
+) -> Value:
+    op.hint(x, bounds=(0, num_tokens - 1))
+    return encode(op, x, output_mode, num_tokens, layer.dtype, count_weights)
+
+
+@converts("Discretization", ignores="num_bins epsilon")
+def discretization(op: Builder, x: Value, *, layer: Layer, bin_boundaries: Any, output_mode: str = "int") -> Value:
+    if bin_boundaries is None:
+        raise UnsupportedError("it has no boundaries yet: call adapt() first")
+    op.hint(x, bin_boundaries)
+    dtype = layer.dtype if output_mode != "int" else np.int32 if layer.version >= (3, 16) else np.int64
+    return encode(op, arithmetic.digitize(op, x, bin_boundaries), output_mode, len(bin_boundaries) + 1, dtype)
+
+
+def hash_buckets(op: Builder, x: Value, count: int, salt: Any) -> Value:
+    """FarmHash of each value's text, modulo `count`."""
+    if salt is not None:
+        raise UnsupportedError("its salt asks for SipHash, which no runtime has: leave the salt out")
+    if EXTENSIONS not in op.options.extra_opset:
+        raise UnsupportedError(
+            f"stock runtimes have no kernel for its hash: use --extra-opset {EXTENSIONS}:1,"
+            " and run the file with onnxruntime-extensions"
+        )
+    texts = x if x.dtype == STRING else x.astype(np.int64).astype(STRING)
+    buckets = op.constant([count], np.int64)
+    return op.node("StringToHashBucketFast", texts, buckets, domain=EXTENSIONS, outputs=[TensorType(np.int64, x.shape)])[0]
+
+
+@converts("Hashing")
+def hashing(
+    op: Builder, x: Value, *, layer: Layer, num_bins: int, salt: Any = None, mask_value: Any = None, output_mode: str = "int"
+) -> Value:
+    if mask_value is None or num_bins == 1:
+        indices = hash_buckets(op, x, num_bins, salt)
+    else:
+        indices = op.Where(op.Equal(x, mask_value), 0, hash_buckets(op, x, num_bins - 1, salt) + 1)
+    return encode(op, indices, output_mode, num_bins, np.int64 if output_mode == "int" else layer.dtype)
+
+
+@converts("HashedCrossing")
+def hashed_crossing(op: Builder, inputs: list[Value], *, layer: Layer, num_bins: int, output_mode: str) -> Value:
+    """TensorFlow's FingerprintCat64 of the integers, in arithmetic that wraps around."""
+    if any(x.dtype == STRING for x in inputs):
+        raise UnsupportedError("no runtime has the 64-bit hash that crosses strings: look them up as integers first")
+    factor = np.uint64(_CROSSING_FACTOR)
+
+    def mixed(x: Value) -> Value:
+        return op.BitwiseXor(x, op.BitShift(x, 47, direction="RIGHT"))
+
+    def joined(state: Value, x: Value) -> Value:
+        word = x.astype(np.int64).astype(np.uint64)
+        return mixed(mixed(op.BitwiseXor(op.BitwiseXor(state, factor), mixed(word * factor) * factor) * factor) * factor)
+
+    indices = op.Mod(functools.reduce(joined, inputs, op.constant(_CROSSING_KEY, np.uint64)), num_bins).astype(np.int64)
+    return encode(op, indices, output_mode, num_bins, np.int64 if output_mode == "int" else layer.dtype)

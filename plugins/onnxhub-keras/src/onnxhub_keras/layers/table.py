@@ -1,0 +1,74 @@
+"""The table of layers.
+
+A converter is `function(op, *what the layer is called with, *, options)`. Its keyword-only parameters are filled by name
+from the layer's config and weights. `activation` comes as a function, and `layer`, `run` and `rules` are on offer too.
+An option that the converter does not name is refused, unless it cannot matter at inference.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from onnxhub_keras.description import Layer
+
+F = TypeVar("F", bound=Callable[..., Any])
+Activation = Callable[[Any], Any]
+
+# These shape the training, or say what the weights' shapes say too.
+_SILENT = re.compile(
+    r"\w+_(initializer|regularizer|constraint)|name|trainable|dtype|autocast|seed|rng_type|force_generator"
+    r"|batch_input_shape|batch_shape|dynamic|(recurrent_)?dropout|lora_(rank|alpha)|units|filters|kernel_size|use_bias"
+    r"|bounding_box_format|sparse"
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Any]
+    masks: Literal["drop", "keep", "own"]
+    """Whether the result has no mask, the input's, or the one that the converter gave it."""
+    ignores: frozenset[str] | None
+    """More options that cannot matter. None is all of them."""
+    in_training: Literal["", "augments"]
+    parameters: frozenset[str]
+    options: frozenset[str]
+
+
+LAYERS: dict[str, Rule] = {}
+
+
+def converts(
+    *kinds: str,
+    masks: Literal["drop", "keep", "own"] = "drop",
+    ignores: str | None = "",
+    in_training: Literal["", "augments"] = "",
+) -> Callable[[F], F]:
+    """A `#` in a kind stands for 1, 2 and 3."""
+
+    def add(function: F) -> F:
+        parameters = inspect.signature(function).parameters
+        options = frozenset(name for name, given in parameters.items() if given.kind == given.KEYWORD_ONLY)
+        ignored = None if ignores is None else frozenset(ignores.split())
+        rule = Rule(function, masks, ignored, in_training, frozenset(parameters), options)
+        LAYERS.update({kind.replace("#", rank): rule for kind in kinds for rank in "123"})
+        return function
+
+    return add
+
+
+def unknown_options(layer: Layer) -> list[str]:
+    """What is set in a built-in layer's config that its converter would not honour."""
+    rule = LAYERS[layer.kind]
+    faults = []
+    if "_from_" in layer.policy and not layer.policy.startswith("int8_"):
+        faults.append(f"its dtype policy {layer.policy} has no converter: use float or int8 weights")
+    if rule.ignores is not None:
+        faults += [
+            f"its option {name}={value!r} has no converter"
+            for name, value in layer.config.items()
+            if value is not None and value is not False
+            if not (name in rule.options or name in rule.ignores or _SILENT.fullmatch(name))
+        ]
+    return faults

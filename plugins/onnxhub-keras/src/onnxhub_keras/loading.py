@@ -1,0 +1,138 @@
+"""Has Keras itself load a saved model: to compare answers, and to reach the custom code that a file only names."""
+
+import contextlib
+import importlib
+import importlib.metadata
+import importlib.util
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from onnxhub import OnnxHubError
+from onnxhub.plugins import Options, install_hint
+from onnxhub_keras.description import parse_version
+from onnxhub_keras.sources.configs import foreign_modules, holds_code
+from onnxhub_keras.sources.files import SavedModel
+
+_BACKENDS = ("tensorflow", "jax", "torch")
+_COMPANIONS = ("keras_hub", "keras_nlp", "keras_cv")
+
+
+def _has(package: str) -> bool:
+    return package in sys.modules or importlib.util.find_spec(package) is not None
+
+
+def installed_version(package: str) -> tuple[int, ...]:
+    if version := getattr(sys.modules.get(package), "__version__", None):
+        return parse_version(version)
+    try:
+        return parse_version(importlib.metadata.version(package))
+    except importlib.metadata.PackageNotFoundError:
+        return ()
+
+
+def package_for(saved: SavedModel) -> str:
+    """Keras 3 reads few of Keras 2's files, and gives some of their options another meaning."""
+    is_legacy = parse_version(saved.version) < (3,)
+    return "tf_keras" if is_legacy and installed_version("keras")[:1] != (2,) else "keras"
+
+
+def obstacle(saved: SavedModel, options: Options) -> str | None:
+    """Why Keras cannot or may not load this file here."""
+    if holds_code(saved.config) and not options.trust_all:
+        return "it holds code, which runs when Keras loads it: if you trust whoever made the file, use --trust-all"
+    trusted = (*_COMPANIONS, *options.trust, *(path.stem for path in options.imports), "__main__")
+    for module in sorted(foreign_modules(saved.config)):
+        if not (options.trust_all or any(f"{module}.".startswith(f"{name}.") for name in trusted)):
+            package = module.partition(".")[0]
+            return f"it would import {module}: if you trust that, use --trust {package}, or --import FILE.py for your own code"
+    if package_for(saved) == "tf_keras":
+        return None if _has("tf_keras") else f"Keras 2 is not installed: {install_hint('keras[keras2]')}"
+    if not _has("keras") or not any(map(_has, _BACKENDS)):
+        return f"Keras is not installed with a backend: {install_hint('keras[verify]')}"
+    if parse_version(saved.version) >= (3,) > installed_version("keras"):
+        return f"it needs Keras 3: {install_hint('keras[verify]')}"
+    return None
+
+
+@contextlib.contextmanager
+def _environment(**values: str) -> Iterator[None]:
+    added = {name: value for name, value in values.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    """TensorFlow writes to the standard error's descriptor as it starts, past any setting."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+def _imported(package: str) -> Any:
+    if package in sys.modules:
+        return sys.modules[package]
+    # Keras would insist on TensorFlow, even where another backend is at hand.
+    backend = {} if _has("tensorflow") else {"KERAS_BACKEND": next(filter(_has, _BACKENDS))}
+    with _environment(TF_CPP_MIN_LOG_LEVEL="3", **backend), _hushed():
+        module = importlib.import_module(package)
+        if tensorflow := sys.modules.get("tensorflow"):
+            tensorflow.constant(0)  # It looks for devices, and talks about it, on first use.
+        return module
+
+
+def user_objects(options: Options) -> dict[str, Any]:
+    """The classes and functions that the files given with --import define."""
+    paths = {str(path.resolve()) for path in options.imports}
+    modules = [module for module in list(sys.modules.values()) if vars(module).get("__file__") in paths] if paths else []
+    return {
+        name: value
+        for module in modules
+        for name, value in vars(module).items()
+        if callable(value) and getattr(value, "__module__", None) == module.__name__
+    }
+
+
+def load_with_keras(saved: SavedModel, options: Options) -> Any:
+    """The caller has checked that there is no `obstacle`."""
+    try:
+        keras = _imported(package_for(saved))
+        for module in foreign_modules(saved.config) - {"__main__"}:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
+        with warnings.catch_warnings(action="ignore"):
+            return _load(keras, saved, user_objects(options), options.trust_all)
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__ or cause.__context__:
+            cause = cause.__cause__ or cause.__context__ or cause
+        text = (str(cause).strip() or type(cause).__name__).splitlines()[0]
+        raise OnnxHubError(f"Keras cannot load {saved.path.name}: {text[:200]}") from error
+
+
+def _load(keras: Any, saved: SavedModel, objects: dict[str, Any], trusted: bool) -> Any:
+    if saved.is_json:
+        if parse_version(saved.version) < (3,):
+            model = keras.models.model_from_json(json.dumps(saved.config), objects)
+        else:
+            model = keras.saving.deserialize_keras_object(saved.config, objects, safe_mode=not trusted)
+    else:
+        model = keras.models.load_model(str(saved.path), objects, compile=False, safe_mode=not trusted)
+    if saved.weights_path:
+        model.load_weights(str(saved.weights_path))
+    return model

@@ -1,0 +1,15 @@
+"""The functions of `keras.ops`, on the builder's values. Importing this package fills `table.OPERATIONS`."""
+
+from onnxhub_keras.ops import (  # noqa: F401
+    activations,
+    arithmetic,
+    control,
+    creation,
+    indexing,
+    neural,
+    products,
+    reductions,
+    shaping,
+    spatial,
+    tensorflow_layers,
+)

@@ -1,0 +1,206 @@
+"""Elementwise arithmetic, comparison and logic."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Builder, Value
+from onnxhub_keras.ops.table import dtype_of, floating, operation, promote, static, tensor
+
+Unary = Callable[[Builder, Value], Value]
+Binary = Callable[[Builder, Value, Value], Value]
+
+
+def _log1p(op: Builder, x: Value) -> Value:
+    # Dividing by what was really added keeps small values accurate.
+    added = (1 + x) - 1
+    return op.Where(op.Equal(added, 0), x, op.Log(1 + x) * op.Where(abs(x) < 1, x / added, 1))
+
+
+def _expm1(op: Builder, x: Value) -> Value:
+    return op.Where(abs(x) < 1e-3, x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24))), op.Exp(x) - 1)
+
+
+def arctan2(op: Builder, y: Value, x: Value) -> Value:
+    is_negative = (y < 0) | (1 / y < 0)
+    half_turn = op.Where(is_negative, op.constant(-math.pi, x.dtype), math.pi)
+    angle = op.Where(op.Equal(y, 0), 0, op.Atan(y / x))
+    return op.Where((x < 0) | (1 / x < 0), angle + half_turn, angle)
+
+
+def _modulo(op: Builder, a: Value, b: Value) -> Value:
+    if a.dtype.kind != "f":
+        return op.Mod(a, b)
+    rest = op.Mod(a, b, fmod=1)
+    return op.Where(op.Sign(rest) * op.Sign(b) < 0, rest + b, rest)
+
+
+def _is_infinite(op: Builder, x: Value) -> Value:
+    return op.Equal(abs(x), np.inf)
+
+
+def _node(name: str) -> Callable[..., Value]:
+    return lambda op, *operands: op.node(name, *operands)[0]
+
+
+_ON_FLOATS: dict[str, Unary] = {
+    **{name: _node(name.title()) for name in "ceil cos cosh erf exp floor log sin sinh sqrt tan tanh".split()},
+    **{f"arc{name}": _node(f"A{name}") for name in "cos cosh sin sinh tan tanh".split()},
+    "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
+    "deg2rad": lambda op, x: x * (math.pi / 180),
+    "erfc": lambda op, x: 1 - op.Erf(x),
+    "exp2": lambda op, x: 2**x,
+    "expm1": _expm1,
+    "fabs": _node("Abs"),
+    "isfinite": lambda op, x: abs(x) < np.inf,
+    "isinf": _is_infinite,
+    "isnan": _node("IsNaN"),
+    "isneginf": lambda op, x: op.Equal(x, -np.inf),
+    "isposinf": lambda op, x: op.Equal(x, np.inf),
+    "log10": lambda op, x: op.Log(x) / math.log(10),
+    "log1p": _log1p,
+    "log2": lambda op, x: op.Log(x) / math.log(2),
+    "rad2deg": lambda op, x: x * (180 / math.pi),
+    "reciprocal": _node("Reciprocal"),
+    "rsqrt": lambda op, x: op.Reciprocal(op.Sqrt(x)),
+    "sinc": lambda op, x: op.Where(op.Equal(x, 0), 1, op.Sin(x * math.pi) / (x * math.pi)),
+}
+_ON_ANY: dict[str, Unary] = {
+    **dict.fromkeys(("copy", "stop_gradient", "real", "conj", "conjugate"), _node("Identity")),
+    **dict.fromkeys(("abs", "absolute"), _node("Abs")),
+    **dict.fromkeys(("bitwise_not", "bitwise_invert"), lambda op, x: ~x if x.dtype == bool else op.BitwiseNot(x)),
+    "logical_not": lambda op, x: ~x.astype(bool),
+    "negative": _node("Neg"),
+    "sign": _node("Sign"),
+    "square": lambda op, x: x * x,
+    "trunc": lambda op, x: op.Sign(x) * op.Floor(abs(x)) if x.dtype.kind == "f" else x,
+}
+
+
+def _or_logical(name: str, logical: str) -> Binary:
+    return lambda op, a, b: op.node(logical if a.dtype == bool else name, a, b)[0]
+
+
+def _logical(name: str) -> Binary:
+    return lambda op, a, b: op.node(name, a.astype(bool), b.astype(bool))[0]
+
+
+_PAIRS: dict[str, Binary] = {
+    **{f"logical_{name.lower()}": _logical(name) for name in ("And", "Or", "Xor")},
+    **{f"bitwise_{name.lower()}": _or_logical(f"Bitwise{name}", name) for name in ("And", "Or", "Xor")},
+    "add": _or_logical("Add", "Or"),
+    "equal": _node("Equal"),
+    "floor_divide": lambda op, a, b: op.Floor(a / b) if a.dtype.kind == "f" else (a - op.Mod(a, b)) / b,
+    "fmod": lambda op, a, b: op.Mod(a, b, fmod=1),
+    "greater": _node("Greater"),
+    "greater_equal": _node("GreaterOrEqual"),
+    "less": _node("Less"),
+    "less_equal": _node("LessOrEqual"),
+    "maximum": _or_logical("Max", "Or"),
+    "minimum": _or_logical("Min", "And"),
+    "mod": _modulo,
+    "multiply": _or_logical("Mul", "And"),
+    "not_equal": lambda op, a, b: ~op.Equal(a, b),
+    "power": _node("Pow"),
+    "subtract": _node("Sub"),
+}
+_FLOAT_PAIRS: dict[str, Binary] = {
+    **dict.fromkeys(("divide", "true_divide"), _node("Div")),
+    "arctan2": arctan2,
+    "divide_no_nan": lambda op, a, b: op.Where(op.Equal(b, 0), 0, a / b),
+    "heaviside": lambda op, a, b: op.Where(op.Equal(a, 0), b, (a > 0).astype(a.dtype)),
+    "hypot": lambda op, a, b: op.Sqrt(a * a + b * b),
+    "logaddexp": lambda op, a, b: op.Max(a, b) + op.Softplus(op.Where(op.Equal(a, b), 0, -abs(a - b))),
+}
+
+
+def _unary(function: Unary, prepare: Callable[[Builder, Any], Value], op: Builder, x: Any) -> Value:
+    return function(op, prepare(op, x))
+
+
+def _binary(function: Binary, prepare: Callable[[Builder, Any], Value], op: Builder, x1: Any, x2: Any) -> Value:
+    a, b = promote(op, x1, x2)
+    return function(op, prepare(op, a), prepare(op, b))
+
+
+for _name, _one in (_ON_FLOATS | _ON_ANY).items():
+    operation(_name)(functools.partial(_unary, _one, floating if _name in _ON_FLOATS else tensor))
+for _name, _two in (_PAIRS | _FLOAT_PAIRS).items():
+    operation(_name)(functools.partial(_binary, _two, floating if _name in _FLOAT_PAIRS else tensor))
+
+
+@operation("cast")
+def cast(op: Builder, x: Any, dtype: Any) -> Value:
+    return tensor(op, x, dtype_of(dtype))
+
+
+@operation("convert_to_tensor", "array")
+def convert_to_tensor(op: Builder, x: Any, dtype: Any = None, sparse: Any = None, ragged: Any = None) -> Value:
+    return tensor(op, x, None if dtype is None else dtype_of(dtype))
+
+
+@operation("saturate_cast")
+def saturate_cast(op: Builder, x: Value, dtype: Any) -> Value:
+    wanted = dtype_of(dtype)
+    limits, own = (np.finfo(d) if d.kind == "f" else np.iinfo(d) for d in (wanted, x.dtype))
+    return clip(op, x, max(limits.min, own.min), min(limits.max, own.max)).astype(wanted)
+
+
+@operation("clip")
+def clip(op: Builder, x: Any, x_min: Any, x_max: Any) -> Value:
+    x = tensor(op, x)
+    low, high = (None if bound is None else tensor(op, bound, x.dtype) for bound in (x_min, x_max))
+    if all(bound is None or bound.shape == () for bound in (low, high)):
+        return op.Clip(x, low, high)
+    x = x if high is None else op.Min(x, high)
+    return x if low is None else op.Max(x, low)
+
+
+@operation("round")
+def round_(op: Builder, x: Value, decimals: int = 0) -> Value:
+    if x.dtype.kind != "f" and decimals >= 0:
+        return x
+    y, factor = floating(op, x), 10.0 ** abs(decimals)
+    return (op.Round(y * factor) / factor if decimals >= 0 else op.Round(y / factor) * factor).astype(x.dtype)
+
+
+@operation("where")
+def where(op: Builder, condition: Any, x1: Any, x2: Any) -> Value:
+    chosen, (a, b) = tensor(op, condition, bool), promote(op, x1, x2)
+    return (chosen & a) | (~chosen & b) if a.dtype == bool else op.Where(chosen, a, b)
+
+
+@operation("select")
+def select(op: Builder, condlist: list[Any], choicelist: list[Any], default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = where(op, condition, choice, default)
+    return default
+
+
+@operation("isclose")
+def isclose(op: Builder, x1: Any, x2: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Value:
+    a, b = (floating(op, x) for x in promote(op, x1, x2))
+    close = (abs(a - b) <= atol + rtol * abs(b)) | op.Equal(a, b)
+    return close | (op.IsNaN(a) & op.IsNaN(b)) if equal_nan else close
+
+
+@operation("nan_to_num")
+def nan_to_num(op: Builder, x: Value, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Value:
+    if x.dtype.kind != "f":
+        return x
+    most = np.finfo(x.dtype).max
+    y = op.Where(op.Equal(x, np.inf), most if posinf is None else posinf, x)
+    y = op.Where(op.Equal(x, -np.inf), -most if neginf is None else neginf, y)
+    return op.Where(op.IsNaN(x), nan, y)
+
+
+@operation("digitize")
+def digitize(op: Builder, x: Value, bins: Any) -> Value:
+    """NaN is below no boundary, so it lands in the last bin, as in TensorFlow."""
+    x = floating(op, x)
+    # TensorFlow keeps the boundaries as float32, whatever the data's type.
+    edges = np.asarray(static(bins, "bins"), np.float32).astype(x.dtype)
+    return op.ReduceSum((~(x[..., None] < edges)).astype(np.int32), [x.rank], keepdims=0)

@@ -1,0 +1,39 @@
+"""The entry point. It is light: the readers and converters are imported when a Keras model turns up."""
+
+import re
+import zipfile
+from pathlib import Path
+
+from onnxhub.plugins import Option, Options, Registry
+
+registry = Registry(
+    "keras",
+    api=1,
+    lazy=dict.fromkeys(("keras", "tf_keras", "onnxhub_keras"), "onnxhub_keras.front_end"),
+    options=[Option("weights", "The weights for a Keras model.json, as an HDF5 file.", "path")],
+)
+
+_SUFFIXES = (".keras", ".h5", ".hdf5")
+
+
+def _is_keras(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "config.json").is_file() and (path / "model.weights.h5").is_file()
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if head.startswith(b"\x89HDF") or re.match(rb'\s*\{.*"class_name":\s*"', head, re.DOTALL):
+        return True
+    if zipfile.is_zipfile(path) and b"metadata.json" in head[:64]:
+        return True
+    # Anything else with such a name is a damaged file of ours, unless it is a pickle.
+    return path.suffix.lower() in _SUFFIXES and not head.startswith(b"\x80")
+
+
+@registry.loader
+def load(path: Path, options: Options) -> object | None:
+    if not _is_keras(path):
+        return None
+    from onnxhub_keras.sources.files import open_model
+
+    weights = options.plugin.get("weights")
+    return open_model(path, None if weights is None else Path(weights))

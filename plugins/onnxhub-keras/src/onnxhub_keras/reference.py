@@ -1,0 +1,87 @@
+"""Runs the Keras model itself, for verification. The model is left as it was found."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from onnxhub_keras.description import Array, Layer, leaves, map_leaves, resolve
+from onnxhub_keras.sources.memory import package_of, to_numpy
+
+
+def inner_layers(model: Any) -> list[Any]:
+    return list(model._flatten_layers()) if hasattr(model, "_flatten_layers") else []
+
+
+def is_half_precision(layer: Any) -> bool:
+    return "float16" in (layer.compute_dtype or "") and type(layer).__name__ != "InputLayer"
+
+
+@contextlib.contextmanager
+def full_precision(model: Any) -> Iterator[None]:
+    """Has the layers that compute in 16 bits compute in float32, as the graph does."""
+    changed = [(layer, dict(vars(layer))) for layer in inner_layers(model) if is_half_precision(layer)]
+    try:
+        for layer, before in changed:
+            policies = package_of(layer).mixed_precision
+            mode = getattr(layer, "quantization_mode", None)
+            policy = package_of(layer).dtype_policies.get(f"{mode}_from_float32") if mode else policies.Policy("float32")
+            vars(layer)["_dtype_policy"] = policy
+            if "_compute_dtype_object" in before:
+                vars(layer)["_compute_dtype_object"] = sys.modules["tensorflow"].float32
+        yield
+    finally:
+        for layer, before in changed:
+            vars(layer).update({key: before[key] for key in ("_dtype_policy", "_compute_dtype_object") if key in before})
+
+
+def _as_tensor(model: Any, array: Array) -> Any:
+    package = package_of(model)
+    if package.backend.backend() == "tensorflow":
+        return sys.modules["tensorflow"].constant(array, "string" if array.dtype == object else None)
+    return array if array.dtype == object else package.ops.convert_to_tensor(array)
+
+
+def _as_array(result: Any) -> Array:
+    if type(result).__name__ == "SparseTensor":
+        result = sys.modules["tensorflow"].sparse.to_dense(result)
+    return to_numpy(result)
+
+
+def stateful_layers(model: Any) -> list[Any]:
+    return [layer for layer in inner_layers(model) if hasattr(layer, "cell") and getattr(layer, "stateful", False)]
+
+
+@contextlib.contextmanager
+def _from_state(variables: Sequence[Any], state: Sequence[Array]) -> Iterator[None]:
+    before = [to_numpy(variable).copy() for variable in variables]
+    try:
+        for variable, array in zip(variables, state, strict=True):
+            variable.assign(array)
+        yield
+    finally:
+        for variable, array in zip(variables, before, strict=True):
+            variable.assign(array)
+
+
+def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[Array]) -> tuple[Any, list[Array]]:
+    """The model's results as arrays, and the state that it ends in."""
+    with full_precision(model), _from_state(variables, state):
+        results = model(*map_leaves(lambda array: _as_tensor(model, array), args), training=False)
+        arrays = map_leaves(lambda y: None if y is None else _as_array(y), results)
+        return arrays, [to_numpy(variable).copy() for variable in variables]
+
+
+def run_steps(model: Layer, inputs: Sequence[Array], variables: Sequence[Any], state: Sequence[Array]) -> Mapping[int, Any]:
+    """The result of each call of a functional or sequential model in memory."""
+    network, source = model.network, model.source
+    assert network is not None
+    results = {ref.call: _as_tensor(source, array) for ref, array in zip(leaves(network.inputs), inputs, strict=True)}
+    with full_precision(source), _from_state(variables, state):
+        for place, call in enumerate(network.calls):
+            if call.layer.kind != "InputLayer":
+                kwargs = resolve(call.kwargs, results)
+                if model.legacy or getattr(call.layer.source, "_call_has_training_arg", False):
+                    kwargs["training"] = False
+                results[place] = call.layer.source(*resolve(call.args, results), **kwargs)
+    return {place: map_leaves(_as_array, result) for place, result in results.items()}

@@ -1,0 +1,112 @@
+"""Hands each layer its weights, from either of the two layouts that Keras has stored them in."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import count, takewhile
+from typing import Any
+
+from onnxhub import OnnxHubError
+from onnxhub_keras.description import Array, Layer, snake_case
+from onnxhub_keras.sources.anatomy import LOOKUPS, name_weights, weight_names
+from onnxhub_keras.sources.hdf5 import Hdf5
+
+# What the list of a model's layers has been called.
+_LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies", "_operations", "_pipeline_layers", "_layers")
+
+
+def is_tree(file: Hdf5) -> bool:
+    return not any(name.startswith("layer_names") for name in _legacy_root(file)[1])
+
+
+def assign_tree(model: Layer, file: Hdf5, assets: Mapping[str, bytes]) -> None:
+    """The layout of `.keras` and `.weights.h5`: a group for each attribute, and lists numbered by class."""
+    groups = {path.rsplit("/", depth)[0] for path in (*file.groups, *file.arrays) for depth in range(4)}
+    # A layer that two nested models share is stored at its first place alone.
+    stored: dict[tuple[str, str], Layer] = {}
+
+    def visit(layer: Layer, path: str) -> None:
+        places = (f"{path}vars/{number}" for number in count())
+        name_weights(layer, [file.arrays[place] for place in takewhile(file.arrays.__contains__, places)])
+        if layer.kind in LOOKUPS:
+            _assign_vocabulary(layer, path, file, assets)
+        numbers: Counter[str] = Counter()
+        for key, part in layer.parts.items():
+            if part.kind.startswith("ops."):
+                continue
+            attribute, listed, _ = key.partition("/")
+            choices = _LAYER_LISTS if attribute == "layers" else (attribute, f"_{attribute}")
+            place = path + next((name for name in choices if path + name in groups), attribute)
+            if listed:
+                name = snake_case(part.config["class"] if part.network else part.kind)
+                place += f"/{name}_{numbers[name]}" if numbers[name] else f"/{name}"
+                twin = stored.get((part.kind, part.name))
+                if twin and twin.config == part.config and not _holds(place, part, groups):
+                    part.weights, part.parts, part.network = twin.weights, twin.parts, twin.network
+                    numbers[name] += not part.legacy
+                    continue
+                numbers[name] += 1
+                stored[part.kind, part.name] = part
+            visit(part, f"{place}/")
+
+    visit(model, "")
+
+
+def _holds(place: str, layer: Layer, groups: set[str]) -> bool:
+    """Whether a layer that looks like an earlier one has weights of its own."""
+    return place in groups or not any(any(weight_names(inner)) or inner.kind in LOOKUPS for inner in layer.walk())
+
+
+def _assign_vocabulary(layer: Layer, path: str, file: Hdf5, assets: Mapping[str, bytes]) -> None:
+    for place in (path, f"{path}_lookup_layer/"):
+        if (weights := file.arrays.get(f"{place}vars/idf_weights")) is not None:
+            layer.config["idf_weights"] = weights
+        if (text := assets.get(f"{place}vocabulary.txt")) is not None and not layer.config.get("vocabulary"):
+            words = text.decode().replace("\r\n", "\n").rstrip("\n").split("\n")
+            layer.config["vocabulary"] = [int(word) for word in words] if layer.kind == "IntegerLookup" else words
+
+
+def _legacy_root(file: Hdf5) -> tuple[str, dict[str, Any]]:
+    return ("model_weights/", file.groups["model_weights"]) if "model_weights" in file.groups else ("", file.groups[""])
+
+
+def _names(attributes: dict[str, Any], name: str) -> list[str]:
+    """A list of names, which Keras cuts into numbered pieces when it is long."""
+    pieces = [name] if name in attributes else takewhile(attributes.__contains__, (f"{name}{n}" for n in count()))
+    return [item for piece in pieces for item in attributes[piece]]
+
+
+def assign_lists(model: Layer, file: Hdf5) -> None:
+    """The layout of Keras 2: one flat list for each layer of the model. Keras matches them by order, not by name."""
+    root, attributes = _legacy_root(file)
+    lists: list[tuple[str, list[Array]]] = []
+    for name in _names(attributes, "layer_names"):
+        # The state of a random generator was once listed among the weights.
+        inner = [x for x in _names(file.groups[root + name], "weight_names") if "StateVar" not in x]
+        if inner:
+            lists.append((name, [file.arrays[f"{root}{name}/{weight}"] for weight in inner]))
+    owners = [(layer, trained + fixed) for layer in model.parts.values() for trained, fixed in [_slots(layer)]]
+    owners = [(layer, slots) for layer, slots in owners if slots]
+    if len(lists) != len(owners):
+        raise OnnxHubError(
+            f"the model has {len(owners)} layers with weights, and the file has weights for {len(lists)}:"
+            " check that they belong together"
+        )
+    for (layer, slots), (name, arrays) in zip(owners, lists, strict=True):
+        if len(slots) != len(arrays):
+            raise OnnxHubError(
+                f"layer {layer.name} has {len(slots)} weights, and the file has {len(arrays)} in its place ({name}):"
+                " check that they belong together"
+            )
+        for (owner, slot), array in zip(slots, arrays, strict=True):
+            if not slot.startswith("_"):
+                owner.weights[slot] = array
+
+
+def _slots(layer: Layer) -> tuple[list[tuple[Layer, str]], list[tuple[Layer, str]]]:
+    """The weights of a layer and of all inside it: first the trainable ones, then the rest."""
+    trained, fixed = ([(layer, name) for name in names] for names in weight_names(layer))
+    for part in layer.parts.values():
+        inner_trained, inner_fixed = _slots(part)
+        trained += inner_trained
+        fixed += inner_fixed
+    return (trained, fixed) if layer.config.get("trainable", True) else ([], trained + fixed)
