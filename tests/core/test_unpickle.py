@@ -142,7 +142,8 @@ def test_a_search_distribution_is_left_out_as_restoring_it_runs_text(path, tmp_p
 def test_a_class_of_the_training_script_comes_from_its_file(path, tmp_path, module):
     script = tmp_path / "train.py"
     script.write_text(
-        f"class Cap:\n    top = 3\nif __name__ == '__main__':\n    import {module}\n    {module}.dump(Cap(), {str(path)!r})"
+        "class Cap:\n    top = 3\n"
+        f"if __name__ == '__main__':\n    import {module}\n    {module}.dump(Cap(), {str(path)!r})"
     )
     subprocess.run([sys.executable, script], check=True)
     with pytest.raises(OnnxHubError, match=r"__main__\.Cap .*--import"):
@@ -153,7 +154,7 @@ def test_a_class_of_the_training_script_comes_from_its_file(path, tmp_path, modu
 def test_the_unpacked_size_is_capped(path, monkeypatch):
     joblib.dump(np.zeros(10_000), path, compress=3)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    with pytest.raises(OnnxHubError, match="unpacks to more than"):
+    with pytest.raises(OnnxHubError, match="unpacks to over"):
         load(path)
 
 

@@ -59,8 +59,7 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
 
 def check_unpacked_size(path: Path, size: int) -> None:
     """Refuses an archive that would unpack to more than the limit."""
-    if size > limits.UNPACKED_BYTES:
-        raise OnnxHubError(f"{path} unpacks to more than {limits.UNPACKED_BYTES:,} bytes: save it uncompressed")
+    limits.check_unpacked(path, size, path.stat().st_size)
 
 
 def _decompressor(file: IO[bytes]) -> Any:

@@ -61,7 +61,7 @@ class Trust:
         """Raises one error for all the names that were refused, if any."""
         for module, _ in self.refused:
             if hint := missing_plugin(module):
-                raise OnnxHubError(hint)
+                raise OnnxHubError(f"{path} {hint}")
         if self.refused:
             rows = [(f"{module}.{name}", _way_out(module)) for module, name in self.refused]
             raise OnnxHubError(listing(f"{path} would run code that no installed plugin vouches for", rows))

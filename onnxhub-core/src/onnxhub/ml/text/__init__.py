@@ -1,0 +1,22 @@
+"""Text as graphs: case and accents, tokens, n-grams, hashing and term counts. Nothing here needs a locale.
+
+Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which stock onnxruntime has.
+"""
+
+from onnxhub.ml.text.characters import lower, replace_characters, strip_accents
+from onnxhub.ml.text.counts import count_terms, murmur3, positions
+from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
+
+__all__ = [
+    "Tokens",
+    "characters",
+    "count_terms",
+    "find_tokens",
+    "join",
+    "lower",
+    "matches",
+    "murmur3",
+    "positions",
+    "replace_characters",
+    "strip_accents",
+]

@@ -1,0 +1,63 @@
+"""From tokens to numbers: vocabulary lookup, hashing, and each row's term counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Sparse, TensorType, Value
+
+
+def positions(values: Value, vocabulary: Sequence[str], default: int) -> Value:
+    """Each string's place in the vocabulary, or `default`: int64, of the same shape."""
+    op = values.op
+    if not vocabulary:
+        return op.full(op.Shape(values), default, np.int64)
+    places = list(range(len(vocabulary)))
+    return op.LabelEncoder(values, keys_strings=list(vocabulary), values_int64s=places, default_int64=default)
+
+
+def murmur3(values: Value, seed: int = 0) -> Value:
+    """The signed 32-bit MurmurHash3 of each string's UTF-8 bytes, as int64."""
+    signed = TensorType(np.int32, values.shape)
+    (hashes,) = values.op.node("MurmurHash3", values, domain="com.microsoft", outputs=[signed], seed=seed, positive=0)
+    return hashes.astype(np.int64)
+
+
+def count_terms(
+    rows: Value, terms: Value, count: Value, width: int, dtype: Any = np.float64, weights: Value | None = None
+) -> Sparse:
+    """How often each of `width` terms stands in each of `count` rows, or the sum of its `weights`.
+
+    `rows` and `terms` are int64 `[T]`, in any order. Terms outside `range(width)` are left out.
+    """
+    op = rows.op
+    # Those are counted in a row past the last, which also keeps the kernels' inputs from being empty.
+    outside = count * width
+    keys = op.Concat(
+        op.Where((terms >= 0) & (terms < width), rows * width + terms, outside), op.vector(outside), axis=0
+    )
+    unique, _, inverse, totals = op.node("Unique", keys, outputs=4)
+    if weights is not None:
+        zeros = op.full(op.Shape(unique), 0, dtype)
+        totals = op.ScatterElements(zeros, inverse[:-1], weights.astype(dtype), reduction="add")
+    unique, totals = unique[:-1], totals[:-1].astype(dtype)
+    owners = unique / width
+    indices, values = lay_out(owners, count, [(unique - owners * width, width), (totals, 0)])
+    return Sparse(indices, values, width, np.dtype(dtype))
+
+
+def lay_out(rows: Value, count: Value, vectors: Sequence[tuple[Value, Any]]) -> list[Value]:
+    """Spreads each `[T]` vector over `[count, k]` by the ascending `rows`, and fills the rest with its fill value."""
+    op = rows.op
+    places = op.Range(0, op.size(rows, 0), 1)
+    starts_row = rows > op.Concat([-1], rows, axis=0)[:-1]
+    slots = places - op.Gather(op.Compress(places, starts_row, axis=0), op.CumSum(starts_row.astype(np.int64), 0) - 1)
+    longest = op.ReduceMax(op.Concat(slots, [0], axis=0), keepdims=0) + 1
+    spread = []
+    for vector, fill in vectors:
+        flat = op.ScatterElements(op.full([count * longest], fill, vector.dtype), rows * longest + slots, vector)
+        spread.append(
+            op.Reshape(flat, op.vector(-1, longest)).refine((None if count.items is None else count.items.item(), None))
+        )
+    return spread

@@ -1,0 +1,180 @@
+"""NumPy's elementwise functions as graphs, accurate in float64 and with NumPy's treatment of NaN."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Builder, Value
+
+
+def elementwise(function: Any, *operands: Any) -> Value:
+    """`elementwise(np.log1p, x)`: a ufunc of values and constants. Constants take the first value's dtype."""
+    name = function.__name__
+    if name not in UFUNCS:
+        raise UnsupportedError(f"{name} cannot be traced")
+    first = next(operand for operand in operands if isinstance(operand, Value))
+    values = [first.op.constant(operand, first.dtype) for operand in operands]
+    if name in _INEXACT and first.dtype == np.float32:
+        # Rounded once at the end, as NumPy's own float32 kernels nearly are.
+        return UFUNCS[name](first.op, *(x.astype(np.float64) for x in values)).astype(np.float32)
+    return UFUNCS[name](first.op, *values)
+
+
+def is_nan(op: Builder, x: Value) -> Value:
+    return op.IsNaN(x) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
+
+
+def _is_inf(op: Builder, x: Value) -> Value:
+    return op.Equal(abs(x), np.inf) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
+
+
+def _log1p(op: Builder, x: Value) -> Value:
+    # The rounding error of 1 + x cancels in the quotient.
+    u = x + 1
+    return op.Where(op.Equal(u, 1) | op.Equal(u, np.inf), x, op.Log(u) * (x / (u - 1)))
+
+
+def _expm1(op: Builder, x: Value) -> Value:
+    u = op.Exp(x)
+    return op.Where(op.Equal(u, 1), x, op.Where(abs(x) < 1, (u - 1) * (x / op.Log(u)), u - 1))
+
+
+def _whole_if_exact(op: Builder, x: Value, base: float) -> Value:
+    """The logarithm of an exact power is a whole number, which a later floor depends on."""
+    rough = op.Log(x) / math.log(base)
+    return op.Where(op.Equal(base ** op.Round(rough), x), op.Round(rough), rough)
+
+
+def _arctan2(op: Builder, y: Value, x: Value) -> Value:
+    # Runtimes have Atan for float32 only. One Newton step restores the other digits.
+    flat = op.Equal(y, 0)
+    angle = op.Atan(op.Where(flat, 0, y / x).astype(np.float32)).astype(x.dtype)
+    angle = op.Where(x < 0, angle + op.Where(y < 0, op.constant(-math.pi, x.dtype), math.pi), angle)
+    sine, cosine = op.Sin(angle), op.Cos(angle)
+    step = (y * cosine - x * sine) / (x * cosine + y * sine)
+    return op.Where(op.IsNaN(x), x, op.Where(op.IsNaN(step), angle, angle + step))
+
+
+def _remainder(op: Builder, a: Value, b: Value) -> Value:
+    if a.dtype.kind != "f":
+        return op.Mod(a, _nonzero(op, b))
+    rest = op.Mod(a, b, fmod=1)
+    return op.Where(op.Sign(rest) * op.Sign(b) < 0, rest + b, rest)
+
+
+def _floor_divide(op: Builder, a: Value, b: Value) -> Value:
+    whole = a - _remainder(op, a, b)
+    if a.dtype.kind != "f":
+        return op.Where(op.Equal(b, 0), 0, whole / _nonzero(op, b))
+    return op.Where(op.Equal(b, 0), a / b, op.Round(whole / b))
+
+
+def _nonzero(op: Builder, divisor: Value) -> Value:
+    """NumPy answers an integer division by zero with 0, where a runtime would stop."""
+    return op.Where(op.Equal(divisor, 0), 1, divisor)
+
+
+def _power(op: Builder, x: Value, exponent: Value) -> Value:
+    known = None if exponent.const is None or exponent.const.ndim else exponent.const.item()
+    return x * x if known == 2 else op.Sqrt(x) if known == 0.5 else x**exponent
+
+
+def _rounding(name: str) -> Callable[[Builder, Value], Value]:
+    return lambda op, x: op.node(name, x)[0] if x.dtype.kind == "f" else x
+
+
+def _logical(name: str) -> Callable[..., Value]:
+    def build(op: Builder, *operands: Value) -> Value:
+        if any(x.dtype != bool for x in operands):
+            raise UnsupportedError("&, |, ^ and ~ can be traced on booleans only")
+        return op.node(name, *operands)[0]
+
+    return build
+
+
+def _truth(name: str) -> Callable[..., Value]:
+    return lambda op, *operands: op.node(name, *(x.astype(bool) for x in operands))[0]
+
+
+def _tanh(op: Builder, x: Value) -> Value:
+    shrunk = _expm1(op, abs(x) * -2)
+    return op.Sign(x) * -shrunk / (shrunk + 2)
+
+
+_INEXACT: dict[str, Callable[..., Value]] = {
+    "exp": lambda op, x: op.Exp(x),
+    "exp2": lambda op, x: 2.0**x,
+    "exp10": lambda op, x: 10.0**x,
+    "expm1": _expm1,
+    "log": lambda op, x: op.Log(x),
+    "log2": lambda op, x: _whole_if_exact(op, x, 2.0),
+    "log10": lambda op, x: _whole_if_exact(op, x, 10.0),
+    "log1p": _log1p,
+    "logaddexp": lambda op, a, b: op.Max(a, b) + _log1p(op, op.Exp(-abs(a - b))),
+    "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
+    "hypot": lambda op, a, b: op.Sqrt(a * a + b * b),
+    "sin": lambda op, x: op.Sin(x),
+    "cos": lambda op, x: op.Cos(x),
+    "tan": lambda op, x: op.Sin(x) / op.Cos(x),
+    "arcsin": lambda op, x: _arctan2(op, x, op.Sqrt((1 - x) * (1 + x))),
+    "arccos": lambda op, x: _arctan2(op, op.Sqrt((1 - x) * (1 + x)), x),
+    "arctan": lambda op, x: _arctan2(op, x, op.constant(1, x.dtype)),
+    "arctan2": _arctan2,
+    "sinh": lambda op, x: (_expm1(op, x) - _expm1(op, -x)) / 2,
+    "cosh": lambda op, x: (op.Exp(x) + op.Exp(-x)) / 2,
+    "tanh": _tanh,
+    "arcsinh": lambda op, x: op.Sign(x) * _log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x))),
+    "arccosh": lambda op, x: op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1)),
+    "arctanh": lambda op, x: (_log1p(op, x) - _log1p(op, -x)) / 2,
+    "expit": lambda op, x: 1 / (1 + op.Exp(-x)),
+    "logit": lambda op, x: op.Log(x / (1 - x)),
+}
+PREDICATES: dict[str, Callable[..., Value]] = {
+    "equal": lambda op, a, b: op.Equal(a, b),
+    "not_equal": lambda op, a, b: ~op.Equal(a, b),
+    "less": lambda op, a, b: a < b,
+    "less_equal": lambda op, a, b: a <= b,
+    "greater": lambda op, a, b: a > b,
+    "greater_equal": lambda op, a, b: a >= b,
+    "isnan": is_nan,
+    "isinf": _is_inf,
+    "isfinite": lambda op, x: ~(is_nan(op, x) | _is_inf(op, x)),
+    **{f"logical_{name.lower()}": _truth(name) for name in ("And", "Or", "Xor", "Not")},
+}
+UFUNCS: dict[str, Callable[..., Value]] = {
+    **_INEXACT,
+    **PREDICATES,
+    **{f"bitwise_{name.lower()}": _logical(name) for name in ("And", "Or", "Xor")},
+    "invert": _logical("Not"),
+    "add": lambda op, a, b: a | b if a.dtype == bool else a + b,
+    "subtract": lambda op, a, b: a - b,
+    "multiply": lambda op, a, b: a & b if a.dtype == bool else a * b,
+    "divide": lambda op, a, b: a / b,
+    "floor_divide": _floor_divide,
+    "remainder": _remainder,
+    "fmod": lambda op, a, b: op.Mod(a, b if b.dtype.kind == "f" else _nonzero(op, b), fmod=1),
+    "power": _power,
+    "float_power": _power,
+    "square": lambda op, x: x * x,
+    "sqrt": lambda op, x: op.Sqrt(x),
+    "reciprocal": lambda op, x: 1 / (x if x.dtype.kind == "f" else _nonzero(op, x)),
+    "negative": lambda op, x: -x,
+    "positive": lambda op, x: x,
+    "absolute": lambda op, x: abs(x),
+    "fabs": lambda op, x: abs(x),
+    "sign": lambda op, x: op.Where(is_nan(op, x), x, op.Sign(x)),
+    "floor": _rounding("Floor"),
+    "ceil": _rounding("Ceil"),
+    "rint": _rounding("Round"),
+    "trunc": lambda op, x: op.Where(x < 0, op.Ceil(x), op.Floor(x)) if x.dtype.kind == "f" else x,
+    # Runtimes differ on what Max and Min make of NaN.
+    "maximum": lambda op, a, b: op.Where((a > b) | is_nan(op, a), a, b),
+    "minimum": lambda op, a, b: op.Where((a < b) | is_nan(op, a), a, b),
+    "fmax": lambda op, a, b: op.Where((a > b) | is_nan(op, b), a, b),
+    "fmin": lambda op, a, b: op.Where((a < b) | is_nan(op, b), a, b),
+    **dict.fromkeys(("deg2rad", "radians"), lambda op, x: x * (math.pi / 180)),
+    **dict.fromkeys(("rad2deg", "degrees"), lambda op, x: x * (180 / math.pi)),
+}

@@ -1,0 +1,1 @@
+"""Decompositions, projections and manifold learners."""

@@ -1,0 +1,159 @@
+"""Distances from each row to fitted points, and the nearest of those points."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Array, Step, Table, Value
+from onnxhub.trace import elementwise
+from onnxhub_sklearn.maths.entries import dense, normalize, row_norms
+from onnxhub_sklearn.maths.products import product
+from onnxhub_sklearn.maths.rows import clip, largest, nonzero, total
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev", "p": "minkowski"}
+_Between = Callable[..., Value]
+
+
+def _sum(x: Value) -> Value:
+    return total(x, keep=False)
+
+
+def _mean(x: Value) -> Value:
+    return x.op.ReduceMean(x, [x.rank - 1], keepdims=0)
+
+
+def _minkowski(a: Value, b: Value, p: float = 2, w: Any = None) -> Value:
+    return _sum(abs(a - b) ** p * (1 if w is None else np.asarray(w))) ** (1 / p)
+
+
+def _mahalanobis(a: Value, b: Value, VI: Any = None, V: Any = None) -> Value:
+    return a.op.Sqrt(_sum((a - b) @ (np.linalg.inv(V) if VI is None else np.asarray(VI)) * (a - b)))
+
+
+def _correlation(a: Value, b: Value) -> Value:
+    a, b = a - _mean(a)[..., None], b - _mean(b)[..., None]
+    return 1 - _sum(a * b) / a.op.Sqrt(_sum(a * a) * _sum(b * b))
+
+
+def _haversine(a: Value, b: Value) -> Value:
+    op = a.op
+    sines = op.Sin((a - b) / 2)
+    chord = sines[..., 0] ** 2 + op.Cos(a[..., 0]) * op.Cos(b[..., 0]) * sines[..., 1] ** 2
+    return 2 * elementwise(np.arcsin, op.Sqrt(chord))
+
+
+def _on_sets(formula: Callable[[Value, Value], Value]) -> _Between:
+    """A formula in the counts of columns that are set in both rows, and in only one."""
+
+    def between(a: Value, b: Value) -> Value:
+        a, b = (x.astype(bool).astype(x.dtype) for x in (a, b))
+        return formula(_sum(a * b), _sum(abs(a - b)))
+
+    return between
+
+
+METRICS: dict[str, _Between] = {
+    "euclidean": lambda a, b: a.op.Sqrt(_sum((a - b) * (a - b))),
+    "sqeuclidean": lambda a, b: _sum((a - b) * (a - b)),
+    "seuclidean": lambda a, b, V: a.op.Sqrt(_sum((a - b) * (a - b) / np.asarray(V))),
+    "manhattan": lambda a, b: _sum(abs(a - b)),
+    "chebyshev": lambda a, b: largest(abs(a - b), keep=False),
+    "minkowski": _minkowski,
+    "mahalanobis": _mahalanobis,
+    "canberra": lambda a, b: _sum(abs(a - b) / nonzero(abs(a) + abs(b))),
+    "braycurtis": lambda a, b: _sum(abs(a - b)) / nonzero(_sum(abs(a) + abs(b))),
+    "correlation": _correlation,
+    "haversine": _haversine,
+    "hamming": lambda a, b: _mean((~a.op.Equal(a, b)).astype(a.dtype)),
+    "jaccard": _on_sets(lambda both, one: one / nonzero(both + one)),
+    "dice": _on_sets(lambda both, one: one / (2 * both + one)),
+}
+
+
+def pair_by_pair(x: Value, points: Array, between: _Between) -> Value:
+    """`[N, points]`, a row at a time, so that no `[N, points, columns]` is ever held."""
+    fitted = x.op.constant(points, x.dtype)
+    return x.op.scan(lambda row: Step(scanned=[between(row[None], fitted)]), [], [x])[0]
+
+
+def squared_distances(x: Table, points: Any, dtype: Any = np.float64) -> Value:
+    """By one matrix product, as scikit-learn has them."""
+    points = dense(points).astype(dtype, copy=False)
+    if not x.sparse:
+        # Far from the origin, the product would lose the digits that matter.
+        middle = points.mean(axis=0)
+        x, points = Table.of(x.matrix(dtype) - middle), points - middle
+    squares = product(x, -2 * points.T, (points**2).sum(axis=1), dtype) + row_norms(x, "squared", dtype)
+    return squares.op.Max(squares, 0)
+
+
+def cosines(x: Table, points: Any) -> Value:
+    points = dense(points)
+    lengths = np.linalg.norm(points, axis=1)
+    return product(normalize(x, "l2"), points.T / np.where(lengths, lengths, 1))
+
+
+def _named(metric: Any, parameters: Mapping[str, Any] | None) -> tuple[str, dict[str, Any]]:
+    name = _ALIASES.get(metric, metric)
+    if name not in (*METRICS, "cosine", "precomputed"):
+        raise UnsupportedError(f"metric={metric!r} has no converter: use one of cosine, {', '.join(METRICS)}")
+    given = {key: value for key, value in (parameters or {}).items() if value is not None}
+    if name != "minkowski":
+        given.pop("p", None)
+    return name, given
+
+
+def distances(x: Table, points: Any, metric: Any, parameters: Mapping[str, Any] | None = None) -> Value:
+    """`[N, points]`, in float64."""
+    name, given = _named(metric, parameters)
+    if name == "precomputed":
+        return x.matrix(np.float64)
+    if name == "cosine":
+        return clip(1 - cosines(x, points).astype(np.float64), 0, 2)
+    if name == "euclidean" and x.sparse:
+        squares = squared_distances(x, points)
+        return squares.op.Sqrt(squares)
+    return pair_by_pair(x.matrix(np.float64), dense(points), lambda a, b: METRICS[name](a, b, **given))
+
+
+def fitted_distances(x: Table, model: Any) -> Value:
+    """To the points that a neighbours model was fitted on, by its metric."""
+    return distances(x, model._fit_X, *_metric_of(model))
+
+
+def _metric_of(model: Any) -> tuple[str, dict[str, Any]]:
+    name, given = _named(model.effective_metric_, model.effective_metric_params_)
+    if name == "braycurtis" and model._fit_method == "brute":
+        raise UnsupportedError("metric='braycurtis' with algorithm='brute' has no converter: use 'ball_tree'")
+    return name, given
+
+
+def nearest(x: Table, model: Any, k: int) -> tuple[Value, Value]:
+    """`model.kneighbors(x, k)`: distances and positions, `[N, k]`."""
+    points, count = model._fit_X, model.n_samples_fit_
+    if k > count:
+        raise UnsupportedError(f"it asks for {k} neighbours among {count} points")
+    by_product = _metric_of(model)[0] == "euclidean" and not x.sparse
+    ranks = squared_distances(x, points) if by_product else fitted_distances(x, model)
+    op = ranks.op
+    near, positions = op.node("TopK", ranks, [k], axis=1, largest=0)
+    if k < count:
+        # scikit-learn's choice among equally distant points depends on its search structure.
+        last = op.TopK(ranks, [k + 1], axis=1, largest=0)[:, -2:]
+        op.doubt(last[:, 1] - last[:, 0] <= last[:, 1] * (1e-5 if x.dtype == np.float32 else 1e-9) + 1e-13)
+    if by_product:
+        # Taken again from the differences, so that a known point is at distance zero exactly.
+        near = METRICS["euclidean"](
+            x.matrix(np.float64)[:, None], op.Gather(dense(points), positions).astype(np.float64)
+        )
+    return near, positions
+
+
+def weights_by_distance(near: Value, present: Value | None = None) -> Value:
+    """1 / distance. Points at distance zero, if there are any, share all the weight."""
+    op = near.op
+    exact = op.Equal(near, 0).astype(near.dtype)
+    weights = op.Where(largest(exact) > 0, exact, 1 / near)
+    return weights if present is None else op.Where(present, weights, 0)

@@ -1,0 +1,1 @@
+"""Classifiers, regressors, clusterers and outlier detectors."""

@@ -1,0 +1,141 @@
+"""Support vector machines, kernel ridge regression and Gaussian processes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from sklearn import gaussian_process, kernel_ridge, svm
+from sklearn.gaussian_process import _gpc
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Answers, Builder, Step, Table, Value, Variable
+from onnxhub.ml import best_label
+from onnxhub.plugins import Scope
+from onnxhub_sklearn.estimators import converts, parses
+from onnxhub_sklearn.maths.entries import dense
+from onnxhub_sklearn.maths.kernels import kernel, process_kernel, process_variance
+from onnxhub_sklearn.maths.products import product
+from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, each_row, expit, largest, one_hot, total
+from onnxhub_sklearn.maths.special import erf
+from onnxhub_sklearn.predictors.verdicts import (
+    doubt_near,
+    label_by_score,
+    outlier_verdicts,
+    pairwise_scores,
+    pairwise_votes,
+)
+
+_NAMED_KERNELS = "not a kernel function of your own"
+_PROCESS_KERNELS = "scikit-learn's own kernels; Matern with `nu` of 0.5, 1.5, 2.5 or inf"
+
+
+def _margins(model: Any, x: Table, weights: Any) -> Value:
+    """libsvm's decision values, `[N, pairs]`."""
+    if not len(model.support_):
+        return each_row(x.matrix(), model._intercept_)
+    if model.kernel == "linear":
+        return product(x, np.asarray(model.support_vectors_.T @ weights), model._intercept_)
+    rows = x.select(model.support_.tolist()) if model.kernel == "precomputed" else x
+    similarities = kernel(rows, model.support_vectors_, model.kernel, model._gamma, model.degree, model.coef0)
+    return similarities @ weights + model._intercept_
+
+
+@converts(svm.SVR, svm.NuSVR, limit=_NAMED_KERNELS)
+def support_vector_regressor(op: Builder, model: Any, x: Table) -> Value:
+    return as_vector(_margins(model, x, dense(model._dual_coef_).T))
+
+
+@converts(svm.OneClassSVM, limit=_NAMED_KERNELS)
+def one_class(op: Builder, model: Any, x: Table) -> Answers:
+    return outlier_verdicts(support_vector_regressor(op, model, x) + model.offset_, model.offset_)
+
+
+@converts(svm.SVC, svm.NuSVC, limit=_NAMED_KERNELS)
+def support_vector_classifier(op: Builder, model: Any, x: Table) -> Answers:
+    count, duals = len(model.classes_), dense(model._dual_coef_)
+    owner = np.repeat(np.arange(count), model._n_support)
+    pairs = zip(*np.triu_indices(count, 1), strict=True)
+    margins = _margins(
+        model, x, np.transpose([duals[j - 1] * (owner == i) + duals[i] * (owner == j) for i, j in pairs])
+    )
+    against_rest = count > 2 and model.decision_function_shape == "ovr"
+
+    def scores() -> Value:
+        return (
+            pairwise_scores(margins < 0, -margins, count) if against_rest else -margins[:, 0] if count == 2 else margins
+        )
+
+    def predict() -> Value:
+        doubt_near(margins, 0)
+        ranks = scores() if against_rest and model.break_ties else pairwise_votes(margins <= 0, count)
+        return best_label(op, ranks, model.classes_)
+
+    def probabilities() -> Value:
+        return _coupled(clip(expit(-(margins * model._probA + model._probB)), 1e-7, 1 - 1e-7), count)
+
+    return Answers(predict=predict, decision_function=scores, predict_proba=probabilities)
+
+
+def _coupled(first_wins: Value, count: int) -> Value:
+    """libsvm's iteration from each pair's probability to each class's. It stops early, so its very steps matter."""
+    op, pairs = first_wins.op, count * (count - 1) // 2
+    places = np.full((count, count), 2 * pairs)
+    places[np.triu_indices(count, 1)] = np.arange(pairs)
+    places.T[np.triu_indices(count, 1)] = pairs + np.arange(pairs)
+    sides = op.Concat(first_wins, 1 - first_wins, each_row(first_wins, [0.0]), axis=1)
+    wins, losses = sides[:, places], sides[:, places.T]
+    diagonal = total(losses * losses, keep=False)
+    system = diagonal[..., None] * np.eye(count) - wins * losses
+
+    def errors(p: Value) -> Value:
+        pulls = total(system * p[:, None], keep=False)
+        return total(pulls * p) - pulls
+
+    def adjust(position: Value, p: Value) -> Step:
+        change = errors(p) / diagonal * one_hot(position, count)
+        return Step([(p + change) / (1 + total(change))])
+
+    def sweep(_: Value, p: Value) -> Step:
+        unsettled = largest(abs(errors(p))) >= 0.005 / count
+        (adjusted,) = op.loop(adjust, [p], trips=count, keeps_shape=True)
+        going = op.ReduceSum(unsettled.astype(np.float32), keepdims=0) > 0
+        return Step([op.Where(unsettled, adjusted, p)], condition=going)
+
+    return op.loop(sweep, [each_row(first_wins, np.full(count, 1 / count))], trips=max(100, count), keeps_shape=True)[0]
+
+
+@converts(kernel_ridge.KernelRidge, limit=_NAMED_KERNELS)
+def kernel_ridge_regressor(op: Builder, model: Any, x: Table) -> Value:
+    predicted = product(kernel(x, model.X_fit_, model.kernel, model.gamma, model.degree, model.coef0), model.dual_coef_)
+    return predicted.astype(np.result_type(x.dtype, model.dual_coef_.dtype))
+
+
+@converts(gaussian_process.GaussianProcessRegressor, limit=f"the mean only; {_PROCESS_KERNELS}")
+def process_regressor(op: Builder, model: Any, x: Table) -> Value:
+    if not hasattr(model, "X_train_"):
+        raise UnsupportedError("this GaussianProcessRegressor is not fitted: call fit before you save it")
+    op.hint(x.matrix(), model.X_train_[:50])
+    mean = product(process_kernel(x, model.X_train_, model.kernel_), model.alpha_)
+    return as_vector(mean * model._y_train_std + model._y_train_mean)
+
+
+@parses(gaussian_process.GaussianProcessClassifier, limit=_PROCESS_KERNELS)
+def parse_process_classifier(scope: Scope, model: Any, x: Variable) -> Variable:
+    return scope.parse(model.base_estimator_, x)
+
+
+@converts(_gpc._BinaryGaussianProcessClassifierLaplace)
+def process_classifier(op: Builder, model: Any, x: Table) -> Answers:
+    op.hint(x.matrix(), model.X_train_[:50])
+    similarities = process_kernel(x, model.X_train_, model.kernel_)
+    mean = product(similarities, model.y_train_ - model.pi_)
+
+    def probabilities() -> Value:
+        explained = similarities @ scipy.linalg.solve_triangular(model.L_, np.diag(model.W_sr_), lower=True).T
+        variance = process_variance(x, model.kernel_) - total(explained * explained)
+        # The logistic function is a sum of five error functions, each of which has a closed integral.
+        slopes, weights = _gpc.LAMBDAS.ravel(), _gpc.COEFS.ravel()
+        integrals = erf(mean[:, None] * slopes / op.Sqrt(1 + variance * (2 * slopes**2))) / 2
+        return both_classes(product(integrals, weights) + weights.sum() / 2)
+
+    return Answers(predict=lambda: label_by_score(mean, model.classes_), predict_proba=probabilities)

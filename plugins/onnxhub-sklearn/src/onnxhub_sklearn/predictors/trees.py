@@ -1,0 +1,84 @@
+"""Decision trees and forests."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
+from sklearn.ensemble._iforest import _average_path_length
+
+from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
+from onnxhub.ml import Tree, tree_sum
+from onnxhub_sklearn.estimators import converts
+from onnxhub_sklearn.maths.rows import as_vector
+from onnxhub_sklearn.predictors.verdicts import by_probability, for_each_target, outlier_verdicts
+
+
+def read_tree(estimator: Any, values: Array | None = None, target: int = 0, features: Array | None = None) -> Tree:
+    """`values` replace the leaves' own, and `features` are the columns that the tree was given."""
+    fitted = estimator.tree_
+    found = Tree(
+        fitted.children_left,
+        fitted.children_right,
+        fitted.feature if features is None else features[np.maximum(fitted.feature, 0)],
+        fitted.threshold,
+        fitted.value.reshape(fitted.node_count, -1) if values is None else values,
+        fitted.missing_go_to_left.astype(bool),
+        target=target,
+    )
+    # scikit-learn would follow a damaged tree out of its memory.
+    found.check(fitted.n_features if features is None else int(features.max()) + 1)
+    return found
+
+
+@converts(
+    tree.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier,
+    tree.ExtraTreeRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    "imblearn.ensemble._forest.BalancedRandomForestClassifier",
+)
+def forest(op: Builder, model: Any, x: Table) -> Answers:
+    members: Sequence[Any] = getattr(model, "estimators_", [model])
+    mean = tree_sum(op, x, [read_tree(member) for member in members]) / len(members)
+    if not is_classifier(model):
+        return Answers(predict=as_vector(mean))
+    if model.n_outputs_ == 1:
+        return by_probability(model.classes_, lambda: mean)
+    most = max(map(len, model.classes_))
+    return for_each_target(
+        model.classes_, [mean[:, i * most : i * most + len(c)] for i, c in enumerate(model.classes_)]
+    )
+
+
+@converts(ensemble.RandomTreesEmbedding)
+def trees_embedding(op: Builder, model: Any, x: Table) -> Table:
+    trees, width = [], 0
+    for target, (member, leaves) in enumerate(zip(model.estimators_, model.one_hot_encoder_.categories_, strict=True)):
+        columns = np.zeros(member.tree_.node_count)
+        columns[leaves] = width + np.arange(len(leaves))
+        trees.append(read_tree(member, columns, target))
+        width += len(leaves)
+    return Table([Sparse(tree_sum(op, x, trees).astype(np.int64), None, width)], sparse=model.sparse_output)
+
+
+@converts(ensemble.IsolationForest)
+def isolation_forest(op: Builder, model: Any, x: Table) -> Answers:
+    parts = (
+        model.estimators_,
+        model.estimators_features_,
+        model._decision_path_lengths,
+        model._average_path_length_per_tree,
+    )
+    trees = [
+        read_tree(member, depths + below - 1.0, features=None if model._max_features == x.width else features)
+        for member, features, depths, below in zip(*parts, strict=True)
+    ]
+    depths: Value = as_vector(tree_sum(op, x, trees))
+    usual = len(trees) * _average_path_length([model._max_samples])[0]
+    return outlier_verdicts(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)

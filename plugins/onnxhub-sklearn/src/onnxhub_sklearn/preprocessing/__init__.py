@@ -1,0 +1,1 @@
+"""Steps that turn columns into other columns."""

@@ -1,0 +1,77 @@
+"""Polynomial and spline features."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+
+from onnxhub.ir import Array, Builder, Table
+from onnxhub.trace import elementwise
+from onnxhub_sklearn.estimators import ask, converts
+from onnxhub_sklearn.maths.intervals import per_interval, search
+from onnxhub_sklearn.maths.rows import each_row, side_by_side
+
+
+@converts(preprocessing.PolynomialFeatures)
+def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
+    x, width = table.matrix(), table.width
+    choose = itertools.combinations if model.interaction_only else itertools.combinations_with_replacement
+    blocks = [each_row(x, np.ones(1, x.dtype))] if model.include_bias else []
+    terms, places = x, {(column,): column for column in range(width)}
+    for degree in range(1, model._max_degree + 1):
+        if degree > 1:
+            # Each term is its first factor times a term of the degree before, in that order of rounding.
+            factors: list[tuple[int, ...]] = list(choose(range(width), degree))
+            if not factors:
+                break
+            terms = terms[:, [places[term[1:]] for term in factors]] * x[:, [term[0] for term in factors]]
+            places = {term: place for place, term in enumerate(factors)}  # type: ignore[misc]
+        if degree >= model._min_degree:
+            blocks.append(terms)
+    return Table([side_by_side(blocks)], sparse=table.sparse)
+
+
+@converts(preprocessing.SplineTransformer)
+def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
+    given = table.matrix()
+    x, degree = given.astype(np.float64), model.degree
+    knots = [np.unique(spline.t[degree : len(spline.t) - degree]) for spline in model.bsplines_]
+    low, high = np.array([column[[0, -1]] for column in knots]).T
+    if model.extrapolation == "periodic":
+        x = low + op.Where(high > low, elementwise(np.remainder, x - low, high - low), 0)
+    elif model.extrapolation == "error":
+        op.hint(given, np.linspace(low, high, 9))
+        op.require(~((x < low) | (x > high)), "a value lies beyond the spline's knots")
+    # The pieces are: below the knots, between each two, and above them. The last knot belongs to the piece before it.
+    piece = search(x, [np.r_[column[:-1], np.nextafter(column[-1], np.inf)] for column in knots])
+    offset = (x - per_interval(piece, [np.r_[column[0], column] for column in knots]))[..., None]
+    tables = _taylor_series(model, knots, low, high)
+    basis = per_interval(piece, [series[:, -1] for series in tables])
+    for power in reversed(range(tables[0].shape[1] - 1)):
+        basis = basis * offset + per_interval(piece, [series[:, power] for series in tables])
+    if getattr(model, "handle_missing", None) == "zeros":
+        basis = op.Where(op.IsNaN(given)[..., None], 0, basis)
+    features = op.Reshape(basis, [0, model.n_features_out_])
+    return Table([features if model.sparse_output else features.astype(given.dtype)], sparse=model.sparse_output)
+
+
+def _taylor_series(model: Any, knots: list[Array], low: Array, high: Array) -> list[Array]:
+    """For each column, `[pieces, powers, splines]` about each piece's first knot."""
+    kept = model.n_features_out_ // len(knots)
+    tables = []
+    for spline, column in zip(model.bsplines_, knots, strict=True):
+        starts = np.r_[column[0], column]
+        series = [spline(starts, power, extrapolate=True) / math.factorial(power) for power in range(model.degree + 1)]
+        tables.append(np.stack([*series, *[0 * series[0]] * (model.degree == 0)], axis=1)[..., :kept])
+    if model.extrapolation in ("constant", "linear"):
+        # Outside the knots each feature is a straight line, which two of the model's own answers fix.
+        step = np.maximum(high - low, 1)
+        for side, edge, outward in ((0, low, -step), (-1, high, step)):
+            near, far = ask(model, "transform", np.stack([edge + outward, edge + 2 * outward])).reshape(2, -1, kept)
+            for position, series_table in enumerate(tables):
+                series_table[side] = 0
+                series_table[side, 0] = 2 * near[position] - far[position]
+                series_table[side, 1] = (far[position] - near[position]) / outward[position]
+    return tables

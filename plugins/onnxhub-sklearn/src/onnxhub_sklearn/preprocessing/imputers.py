@@ -1,0 +1,130 @@
+"""Imputers, and indicators of missing values."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import impute
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import STRING, Array, Builder, Step, Table, Value
+from onnxhub.ml import is_missing, missing_string
+from onnxhub_sklearn.estimators import converts
+from onnxhub_sklearn.maths.distances import weights_by_distance
+from onnxhub_sklearn.maths.rows import total
+from onnxhub_sklearn.preprocessing.encoders import FILLED, is_gap
+
+
+def gaps_in(op: Builder, x: Value, marker: Any) -> Value:
+    if is_gap(marker):
+        return is_missing(op, x)
+    if isinstance(marker, str) != (x.dtype == STRING) or (x.dtype.kind in "biu" and marker % 1):
+        return op.full(op.Shape(x), False, bool)
+    return op.Equal(x, marker) if x.dtype.kind in "Of" else op.Equal(x.astype(np.int64), int(marker))
+
+
+def _gaps_in_table(op: Builder, x: Table, marker: Any) -> Value:
+    if not isinstance(marker, str) and STRING not in [dtype for dtype in x.dtypes if dtype is not None]:
+        return gaps_in(op, x.matrix(), marker)
+    like = STRING if isinstance(marker, str) else None
+    columns = [x.column(i, like if dtype is None else None) for i, dtype in enumerate(x.dtypes)]
+    return op.Concat(*(gaps_in(op, column, marker) for column in columns), axis=1)
+
+
+@converts(impute.MissingIndicator)
+def missing_indicator(op: Builder, model: Any, x: Table) -> Table:
+    gaps = _gaps_in_table(op, x, model.missing_values)
+    others = np.setdiff1d(np.arange(x.width), model.features_)
+    if model.error_on_new and others.size:
+        op.require(~gaps[:, others], "a value is missing in a column that had none missing in training")
+    sparse = x.sparse and model.missing_values != 0 if model.sparse == "auto" else model.sparse
+    return Table([gaps[:, model.features_]], sparse=sparse)
+
+
+def with_indicator(op: Builder, model: Any, x: Table, filled: Table) -> Table:
+    if not model.add_indicator or not len(model.indicator_.features_):
+        return filled
+    gaps = _gaps_in_table(op, x.select(model.indicator_.features_.tolist()), model.missing_values)
+    objects = STRING in filled.dtypes
+    return Table([*filled.blocks, gaps if objects else gaps.astype(filled.tensor().dtype)], sparse=filled.sparse)
+
+
+@converts(impute.SimpleImputer)
+def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
+    keeps_all = model.keep_empty_features or (model.strategy == "constant" and not hasattr(model, "_fill_dtype"))
+    kept = [i for i, fill in enumerate(model.statistics_) if keeps_all or fill is None or not is_gap(fill)]
+    fills, marker = model.statistics_[kept], model.missing_values
+    if model._fit_dtype.kind == "O" or any(isinstance(fill, str) for fill in fills):
+        return with_indicator(
+            op, model, x, Table([_fill_column(op, x, i, fill, marker) for i, fill in zip(kept, fills, strict=True)])
+        )
+    rows = x.select(kept)
+    values = rows.tensor() if model.strategy in ("most_frequent", "constant") else rows.matrix()
+    stored = fills.astype(getattr(model, "_fill_dtype", fills.dtype)).astype(values.dtype)
+    if values.dtype.kind == "f" or not is_gap(marker):
+        values = op.Where(gaps_in(op, values, marker), stored, values)
+    return with_indicator(op, model, x, Table([values], sparse=x.sparse))
+
+
+def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any) -> Value:
+    """A column of an array of objects, which may hold strings or numbers."""
+    values = x.column(column, STRING if x.dtypes[column] is None and isinstance(fill, str) else None)
+    gaps = gaps_in(op, values, marker)
+    if values.dtype.kind in "biu" and is_gap(marker):
+        return values
+    if fill is None:
+        fill = missing_string(op) if values.dtype == STRING else np.nan
+    if isinstance(fill, str) != (values.dtype == STRING):
+        raise UnsupportedError(
+            f"it would put {fill!r} into a column of {'strings' if values.dtype == STRING else 'numbers'}"
+        )
+    filled = op.Where(gaps, fill, values)
+    if values.dtype == STRING and is_gap(marker):
+        filled.raw.meta[FILLED] = fill
+    return filled
+
+
+@converts(
+    impute.KNNImputer, limit="a tie between equally distant points goes to the first; no `metric` or `weights` function"
+)
+def knn_imputer(op: Builder, model: Any, table: Table) -> Table:
+    if model.metric != "nan_euclidean" or callable(model.weights):
+        raise UnsupportedError("a metric or weights function of your own has no converter")
+    x, gaps = table.matrix(np.float64), gaps_in(op, table.matrix(), model.missing_values)
+    known, points = ~model._mask_fit_X, np.where(model._mask_fit_X, 0, model._fit_X).astype(np.float64)
+    means = points.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    op.hint(x, np.where(known, points, means)[:50])
+    far = _partial_distances(op.Where(gaps, 0, x), (~gaps).astype(np.float64), points, known.astype(np.float64))
+    count = min(model.n_neighbors, len(points))
+
+    def donors(usable: Value, count: int) -> list[Value]:
+        return op.node("TopK", op.Where(usable, far, np.inf), [count], axis=1, largest=0)
+
+    def estimate(usable: Value, values: Value) -> Step:
+        near, positions = donors(usable, count)
+        weights = weights_by_distance(near) if model.weights == "distance" else (near < np.inf).astype(np.float64)
+        return Step(scanned=[total(op.Gather(values, positions) * weights, keep=False) / total(weights, keep=False)])
+
+    def is_tied(usable: Value) -> Step:
+        last = donors(usable, count + 1)[0][:, -2:]
+        return Step(
+            scanned=[
+                op.Sqrt(last[:, 1] ** 2 - last[:, 0] ** 2) <= last[:, 1] * 1e-3 * (table.dtype == np.float32) + 1e-5
+            ]
+        )
+
+    estimates = op.Transpose(op.scan(estimate, [], [op.constant(known.T), op.constant(points.T)])[0])
+    if count < len(points):
+        tied = op.Transpose(op.scan(is_tied, [], [op.constant(known.T)])[0]) & gaps
+        op.doubt(total(tied.astype(np.float32), keep=False) > 0)
+    filled = op.Where(gaps, op.Where(op.IsNaN(estimates), means, estimates), x).astype(table.dtype)
+    valid = model._valid_mask
+    kept = op.Where(valid, filled, 0) if model.keep_empty_features else filled[:, np.flatnonzero(valid)]
+    return with_indicator(op, model, table, Table([kept]))
+
+
+def _partial_distances(x: Value, present: Value, points: Array, known: Array) -> Value:
+    """Over the columns that both sides have, scaled up to all columns. Infinite where they share none."""
+    op = x.op
+    squares = op.Max(x @ (-2 * points.T) + (x * x) @ known.T + present @ (points**2).T, 0)
+    shared = present @ known.T
+    return op.Where(shared > 0, op.Sqrt(squares / shared * points.shape[1]), np.inf)

@@ -1,0 +1,84 @@
+"""Users' own functions and classes, converted by tracing them."""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Answers, Builder, Table
+from onnxhub.trace import as_symbolic, as_table, trace
+from onnxhub_sklearn.estimators import completed, converts, library_class
+
+_METHODS = ("predict", "predict_proba", "decision_function", "score_samples", "transform", "inverse_transform")
+
+
+def _checked(array: Any, *_: Any, dtype: Any = "numeric", skip_check_array: bool = False, **options: Any) -> Any:
+    """What `check_array` does to data that is in order."""
+    if skip_check_array:
+        return array
+    x = array.to_numpy() if hasattr(array, "to_numpy") else array
+    if dtype is None or dtype == "numeric":
+        return x.copy()
+    allowed = list(dtype) if isinstance(dtype, list | tuple) else [dtype]
+    return x.astype(x.dtype if x.dtype in allowed else allowed[0])
+
+
+_CHECKS: dict[str, Callable[..., Any]] = {
+    "check_array": _checked,
+    "_validate_data": _checked,
+    "validate_data": lambda _, X, **options: _checked(X, **options),
+    "as_float_array": lambda X, **_: _checked(X, dtype=[np.float64, np.float32]),
+    "column_or_1d": lambda y, **_: _checked(y).ravel(),
+    **dict.fromkeys(("_check_feature_names", "_check_n_features"), lambda *_, **__: None),
+}
+
+
+def _stand_in(op: Builder, function: Any) -> Callable[..., Any] | None:
+    """scikit-learn's own checks pass, and its estimators are converted, not traced."""
+    name = getattr(function, "__name__", "")
+    if str(getattr(function, "__module__", "")).startswith("sklearn.") and name in _CHECKS:
+        return _CHECKS[name]
+    if not isinstance(function, types.MethodType) or name not in _METHODS:
+        return None
+    model = function.__self__
+    # Called through super(), or inherited, it is the method of the class that the user's derives from.
+    plain = object.__new__(library_class(model) or type(model))
+    vars(plain).update(vars(model))
+    return lambda x: as_symbolic(op.convert(plain, as_table(x), type(plain).__name__).table(name))
+
+
+def _traced(op: Builder, function: Callable[..., Any], x: Table) -> Table:
+    op.must_verify = True
+    return trace(function, x, substitute=functools.partial(_stand_in, op))
+
+
+@converts(preprocessing.FunctionTransformer, limit="see [Your own code](#your-own-code)")
+def function_transformer(op: Builder, model: Any, x: Table) -> Answers:
+    def apply(function: Callable[..., Any] | None, options: dict[str, Any] | None) -> Table:
+        given = Table([x.tensor()], sparse=x.sparse) if model.validate else x
+        return given if function is None else _traced(op, functools.partial(function, **options or {}), given)
+
+    def transform() -> Table:
+        result = apply(model.func, model.kw_args)
+        renames = model.feature_names_out is not None and result.names is not None and model.func is not None
+        return result.replace(names=[str(name) for name in model.get_feature_names_out()]) if renames else result
+
+    return Answers(transform=transform, inverse_transform=lambda: apply(model.inverse_func, model.inv_kw_args))
+
+
+def trace_estimator(op: Builder, model: Any, x: Table) -> Answers:
+    def method(name: str) -> Any:
+        try:
+            result = _traced(op, getattr(model, name), x)
+        except UnsupportedError as error:
+            kind = f"{type(model).__module__}.{type(model).__qualname__}"
+            raise UnsupportedError(
+                f"{kind} has no converter (see docs/plugins.md), and its {name} cannot be traced: {error}"
+            ) from error
+        return result if name.endswith("transform") else result.tensor()
+
+    return completed(model, Answers(**{name: functools.partial(method, name) for name in _METHODS}))
