@@ -1,1 +1,84 @@
-"""The entry point."""
+"""The entry point. It is light: the readers and converters are imported when a TensorFlow model turns up."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from onnxhub.plugins import Option, Options, Registry
+
+OPTIONS = [
+    Option("saved_model", "A TensorFlow SavedModel's folder, in place of MODEL.", "path", source=True),
+    Option("graphdef", "A frozen GraphDef, binary or text, in place of MODEL.", "path", source=True),
+    Option("checkpoint", "A TF1 checkpoint's .meta file, in place of MODEL.", "path", source=True),
+    Option("tag", "The tags of the SavedModel's graph. Default: serve.", "list"),
+    Option(
+        "signature_def",
+        "The signature to convert. Default: serving_default.",
+        flags=["--signature_def", "--signature-def"],
+    ),
+    Option("all_signatures", "Write one file for each signature.", "flag"),
+    Option("use_default", "Placeholders that become their default value.", "list", ["--use_default", "--use-default"]),
+    Option(
+        "ignore_default",
+        "Placeholders with a default that become inputs.",
+        "list",
+        ["--ignore_default", "--ignore-default"],
+    ),
+    Option("custom_ops", "TensorFlow ops to pass through as they are: OP or OP:DOMAIN.", "list"),
+    Option(
+        "continue_on_error",
+        "Write an incomplete file for inspection, and still fail.",
+        "flag",
+        ["--continue_on_error", "--continue-on-error"],
+    ),
+    Option(
+        "large_model", "Has no effect: a model above 2 GB always converts.", "flag", ["--large_model", "--large-model"]
+    ),
+]
+
+registry = Registry(
+    "tf",
+    api=1,
+    lazy=dict.fromkeys(["tf", "tensorflow", "onnxhub_tf"], "onnxhub_tf.front_end"),
+    options=OPTIONS,
+)
+
+
+def _format_of(path: Path) -> str | None:
+    if path.is_dir():
+        if any((path / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt")):
+            return "saved_model"
+        return "checkpoint" if any(path.glob("*.meta")) or any(path.glob("*.index")) else None
+    if path.name in ("saved_model.pb", "saved_model.pbtxt"):
+        return "saved_model"
+    if re.search(r"\.(meta|index|data-\d+-of-\d+)$", path.name) or Path(f"{path}.index").is_file():
+        return "checkpoint"
+    if path.suffix in (".pb", ".pbtxt", ".graphdef"):
+        return "graphdef"
+    with path.open("rb") as file:
+        start = file.read(400)
+    # A GraphDef begins with its first node, and that with its name and its op.
+    is_graph = re.match(rb"\s*node\s*\{|\n[\x80-\xff]{0,4}.\n[\x80-\xff]?.[\w./-]+\x12.[A-Z]", start, re.DOTALL)
+    return "graphdef" if is_graph else None
+
+
+@registry.loader
+def load(path: Path, options: Options) -> Any:
+    named = next((option.name for option in OPTIONS if option.source and option.name in options.plugin), None)
+    if (kind := named or _format_of(path)) is None:
+        return None
+    from onnxhub_tf.request import Request
+    from onnxhub_tf.sources import files
+
+    if kind == "saved_model":
+        return files.read_saved_model(path, Request.of(options).tags)
+    return files.read_checkpoint(path) if kind == "checkpoint" else files.read_graph_def(path)
+
+
+@registry.variants
+def one_file_per_signature(model: Any, options: Options) -> dict[str, dict[str, Any]] | None:
+    if not options.plugin.get("all_signatures"):
+        return None
+    from onnxhub_tf.request import signature_files
+
+    return signature_files(model, options)

@@ -7,6 +7,7 @@ from onnxhub import OnnxHubError
 from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.sources.source import Source
 
+BATCH_SOURCES = ("IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2")
 # Ops whose result nobody fetches from a trained model.
 _NO_ANSWER = re.compile(
     r"NoOp|Placeholder.*|Assert|Print.*|.*Summary.*|Save.*|Merge.+|.*Assign.*|.*Apply.*|Switch|InitializeTable.*|Shape"
@@ -20,7 +21,7 @@ def find_outputs(source: Source) -> list[str]:
     for node in nodes.values():
         for name in node.input:
             readers[split_name(name.removeprefix("^"))[0]].append(node.name)
-    fed = [name for name, node in nodes.items() if node.op in ("Placeholder", "PlaceholderV2")]
+    fed = [name for name, node in nodes.items() if node.op in ("Placeholder", "PlaceholderV2", *BATCH_SOURCES)]
     fed = fed or [name for name, node in nodes.items() if node.op == "PlaceholderWithDefault"]
     reached = set(fed)
     for name in fed:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats.values import DType, Shape
-from onnxhub_tf.graph.endpoints import find_outputs
+from onnxhub_tf.graph.endpoints import BATCH_SOURCES, find_outputs
 from onnxhub_tf.graph.inlining import Cut, Inliner, pick, short_name
-from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes
+from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes, schedule
 from onnxhub_tf.graph.pruning import prune
 from onnxhub_tf.graph.state import State, given_cuts
 from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.sources.source import Signature, Source, choose_signature
+
+_SEEDS = ("seed", "key", "counter", "alg", "resource", "algorithm")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ def select(source: Source, selection: Selection) -> Program:
     if not outputs:
         raise OnnxHubError(f"the signature of {source.name} has no outputs: choose another, or give --outputs")
     feeds = _feeds(source, selection, signature)
+    batches = {name: name for name in _batches(source) if name not in feeds.values()}
     inputs: dict[str, Input] = {}
 
     def cut(name: str) -> Cut:
@@ -79,16 +82,19 @@ def select(source: Source, selection: Selection) -> Program:
 
         return placeholder
 
+    wanted = [*outputs.values(), *feeds.values()]
+    feeds |= batches
     cuts = given_cuts(source)
     for name, tensor in feeds.items():
         cuts.setdefault(_path(source, tensor), {})[split_name(tensor)[1]] = cut(name)
-    wanted = [*outputs.values(), *feeds.values()]
     roots = [split_name(tensor)[0] for tensor in wanted if split_name(tensor)[0] in nodes]
     if len(roots) < len(wanted):
         roots += signature.outputs.values()
     inliner = Inliner(source.library, cuts)
     inliner.inline(source.library.graph([], roots))
 
+    for node in inliner.copies:
+        _drop_seeds(node)
     results = [_find(source, inliner, tensor) for tensor in wanted][: len(outputs)]
     graph, state = Block([], results), State(source)
     prune(graph, state.substitute)
@@ -96,15 +102,27 @@ def select(source: Source, selection: Selection) -> Program:
     # Inputs come in the order asked for. The signature's stay even when unused, unless only a part was asked for.
     live = set(graph.nodes)
     whole = not selection.outputs and set(feeds.values()) <= {_full(tensor) for tensor in signature.inputs.values()}
-    chosen = {name: inputs[name] for name in feeds if whole or name in selection.inputs or inputs[name].node in live}
+    used = {name for name, entry in inputs.items() if entry.node in live}
+    chosen = {name: inputs[name] for name in feeds if whole or name in selection.inputs or name in used}
     known = {entry.node for entry in chosen.values()}
     order = {name: place for place, name in enumerate(nodes)}
     for node in sorted((n for n in graph.nodes if n.op == "Placeholder"), key=lambda n: order.get(n.name, 0)):
         if node not in known:
             chosen[f"{node.name}:0"] = Input(node, f"{node.name}:0", node.attrs["dtype"], _shape(Tensor(node)))
     graph.parameters = [entry.node for entry in chosen.values()]
-    graph.nodes = [node for node in graph.nodes if node.op != "Placeholder"]
+    schedule(graph)
     return Program(source, graph, chosen, outputs, state.changes(inliner.copies))
+
+
+def _drop_seeds(node: Node) -> None:
+    """ONNX's random ops take no seed, so the variables that hold one are no state of the file."""
+    if (
+        node.op.startswith(("Stateless", "Stateful"))
+        and node.definition
+        and not node.op.startswith("StatelessRandomGet")
+    ):
+        names = [argument.name for argument in node.definition.inputs]
+        node.inputs = [tensor for name, tensor in zip(names, node.inputs, strict=False) if name not in _SEEDS]
 
 
 def forget_shapes(program: Program) -> None:
@@ -130,6 +148,13 @@ def _feeds(source: Source, selection: Selection, signature: Signature) -> dict[s
     return {name: tensor for tensor, name in by_tensor.items() if tensor not in defaults}
 
 
+def _batches(source: Source) -> list[str]:
+    """What a TF1 graph takes from a queue or an iterator is an input too."""
+    nodes = [node for node in source.library.node_defs.values() if node.op in BATCH_SOURCES]
+    counts = [sum(len(attr.list.type) for attr in node.attr.values()) for node in nodes]
+    return [f"{node.name}:{port}" for node, count in zip(nodes, counts, strict=True) for port in range(count)]
+
+
 def _path(source: Source, tensor: str) -> str:
     node = split_name(tensor)[0]
     return node if node in source.library.node_defs else short_name(node)
@@ -149,6 +174,8 @@ def _find(source: Source, inliner: Inliner, tensor: str) -> Tensor:
 
 def _shape(written: Tensor) -> Shape:
     stated = written.node.attrs.get("shape") if written.op.startswith("Placeholder") else None
+    if written.op == "IteratorGetNext" and written.port < len(shapes := written.node.attrs["output_shapes"]):
+        stated = shapes[written.port]
     return written.shape if stated is None else stated
 
 

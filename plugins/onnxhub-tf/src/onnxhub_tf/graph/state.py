@@ -49,7 +49,7 @@ def _key(node: Node) -> str:
 
 
 class State:
-    """The substitution that `prune` applies: a variable becomes its value, and a table a `Table` of keys and values."""
+    """The substitution that `prune` applies: a variable becomes its value, and a table a `_Table` of keys and values."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -65,7 +65,7 @@ class State:
             return None
         self.read.add(_key(node))
         if node.op in TABLES:
-            return Tensor(Node("Table", node.name, self._items(node)))
+            return Tensor(Node("_Table", node.name, self._items(node)))
         if node.op == "LiveResource":
             return constant(node.name, node.attrs["resource"].value())
         if self.source.live:
@@ -86,7 +86,7 @@ class State:
         def matters(target: Node) -> bool:
             if target.op in VARIABLES or target.op in TABLES or target.op == "LiveResource":
                 return _key(target) in self.read
-            return target.op in ("If", "Case", "While", "Parameter", "Table")
+            return target.op in ("If", "Case", "While", "Parameter", "_Table")
 
         writes = [node for node in nodes if node.op.startswith(_WRITE_PREFIXES) and node.op != "ScatterNd"]
         return [node for node in writes if node.inputs and matters(origin(node.inputs[0]).node)]
@@ -128,7 +128,7 @@ class State:
         key_type, value_type = (reader.attrs.get(a, reader.attrs.get(b)) for a, b in _TYPE_ATTRIBUTES)
         self.read.add(_key(table))
         items = table.attrs["resource"].items(key_type, value_type)
-        table.op, table.inputs, table.attrs = "Table", [constant(table.name, part) for part in items], {}
+        table.op, table.inputs, table.attrs = "_Table", [constant(table.name, part) for part in items], {}
 
     def _items(self, table: Node) -> list[Tensor]:
         types = table.attrs["key_dtype"], table.attrs["value_dtype"]

@@ -53,6 +53,10 @@ class Library:
         self._definitions: dict[str, OpDef | None] = {}
         self._bodies: dict[str, Block] = {}
 
+    @property
+    def ops_met(self) -> list[str]:
+        return list(self._definitions)
+
     def definition(self, op: str) -> OpDef | None:
         if op not in self._definitions:
             found = op_defs.known(op)
@@ -130,6 +134,10 @@ class _Wiring:
         if definition:
             node.attrs = definition.defaults | attrs
             _check_attributes(node, definition)
+        if op == "DeviceIndex":
+            # Keras chooses between its plain and its cuDNN loop so.
+            index = [*node.attrs["device_names"], "CPU"].index("CPU")
+            node.op, node.attrs, node.definition = "Const", {"value": np.array(index, np.int32)}, None
         if "_output_shapes" in stored and isinstance(shapes := attribute_of(stored["_output_shapes"]), list):
             node.shapes = [shape if isinstance(shape, tuple) else None for shape in shapes]
         self.unwired.append(node)

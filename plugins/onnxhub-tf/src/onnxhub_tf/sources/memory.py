@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from onnxhub import OnnxHubError
-from onnxhub_tf.formats import protos
+from onnxhub.plugins import InputSpec
+from onnxhub_tf.formats import op_defs, protos
 from onnxhub_tf.formats.values import Array, DType
 from onnxhub_tf.graph.wiring import Library, split_name
 from onnxhub_tf.sources import running
@@ -38,6 +39,25 @@ def read_object(model: Any, signature: str | None, specs: Specs) -> Source:
     functions = functions_of(model)
     name = choose_signature(functions, signature, type(model).__name__)
     return _from_function(_traced(functions[name], specs), name)
+
+
+def trace_arguments(inputs: Sequence[InputSpec], sample: Any) -> tuple[list[Any], dict[str, Any]] | None:
+    """From `inputs` if they state types and shapes, or else from the sample, with the first dim free."""
+    if inputs and all(spec.dtype and spec.shape is not None for spec in inputs):
+        shapes = [[dim if isinstance(dim, int) else None for dim in spec.shape or ()] for spec in inputs]
+        return [tf.TensorSpec(shape, spec.dtype, spec.name) for spec, shape in zip(inputs, shapes, strict=True)], {}
+    if sample is None:
+        return None
+    stated = {spec.name: spec for spec in inputs}
+    specs = {}
+    for key, array in sample.arrays.items():
+        spec = stated.get(
+            key, inputs[key] if isinstance(key, int) and len(inputs) == len(sample.arrays) else InputSpec("")
+        )
+        dims = (None, *array.shape[1:])[: array.ndim] if spec.shape is None else spec.shape
+        shape = [dim if isinstance(dim, int) else None for dim in dims]
+        specs[key] = tf.TensorSpec(shape, spec.dtype or array.dtype, spec.name or None)
+    return ([], specs) if all(isinstance(key, str) for key in specs) else (list(specs.values()), {})
 
 
 def functions_of(module: Any) -> dict[str, Any]:
@@ -70,7 +90,12 @@ def _traced(function: Any, specs: Specs) -> Any:
 
 
 def _library(graph_def: Any) -> Library:
-    return Library(protos.parse("GraphDef", graph_def.SerializeToString(), "the graph"))
+    from tensorflow.python.framework import op_def_registry
+
+    ours = protos.parse("GraphDef", graph_def.SerializeToString(), "the graph")
+    ops = {node.op for nodes in (ours.node, *(f.node_def for f in ours.library.function)) for node in nodes}
+    definitions = [op_def_registry.get(op) for op in ops if op_defs.known(op) is None]
+    return Library(ours, [protos.parse("OpDef", found.SerializeToString(), "an op") for found in definitions if found])
 
 
 def _raw(value: Any) -> Array:

@@ -1,0 +1,146 @@
+"""Registers the front end and the converters."""
+
+import dataclasses
+import functools
+import importlib.util
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from onnxhub import UnsupportedError, UsageError
+from onnxhub.ir import Array, Builder, Value, Variable
+from onnxhub.plugins import Reference, Scope, install_hint
+from onnxhub_tf.graph.nodes import Node, Tensor, all_nodes
+from onnxhub_tf.graph.program import Program, Selection, select
+from onnxhub_tf.graph.wiring import split_name
+from onnxhub_tf.inputs import input_types
+from onnxhub_tf.operators import Parser, convert_node, pass_through
+from onnxhub_tf.ops.sampling import RANDOM
+from onnxhub_tf.ops.table import OPS, Complex
+from onnxhub_tf.patterns import apply_patterns
+from onnxhub_tf.plugin import registry
+from onnxhub_tf.request import Request
+from onnxhub_tf.sources.source import Run, Source
+
+# By name, so that listing the plugin's converters does not import TensorFlow.
+IN_MEMORY = (
+    "tensorflow.python.types.core.Callable",
+    "tensorflow.python.trackable.autotrackable.AutoTrackable",
+    "tensorflow.python.framework.ops.Graph",
+    "tensorflow.python.client.session.BaseSession",
+    "tensorflow.core.framework.graph_pb2.GraphDef",
+)
+CONCRETE_FUNCTION = "tensorflow.python.eager.polymorphic_function.concrete_function.ConcreteFunction"
+
+registry.converter(*(f"tf.{name}" for name in OPS), takes="anything")(convert_node)
+registry.converter("tf._Custom", takes="anything")(pass_through)
+
+
+@registry.front_end(*IN_MEMORY)
+def parse_object(scope: Scope, model: Any) -> Reference:
+    from onnxhub_tf.sources import memory
+
+    arguments = functools.partial(memory.trace_arguments, scope.options.inputs, scope.sample)
+    return parse_source(scope, memory.read_object(model, scope.options.plugin.get("signature_def"), arguments))
+
+
+@registry.parser(CONCRETE_FUNCTION)
+def parse_part(scope: Scope, function: Any, *inputs: Variable) -> list[Variable]:
+    """A traced function inside another plugin's model. It takes and gives flat lists of tensors."""
+    from onnxhub_tf.sources import memory
+
+    program = select(memory.read_object(function, None, lambda: None), Selection())
+    apply_patterns(program.graph)
+    return Parser(program.graph, Request.of(scope.options)).parse(scope, program.graph, inputs, program.changes)
+
+
+@registry.front_end(Source)
+def parse_source(scope: Scope, source: Source) -> Reference:
+    if scope.options.plugin.get("all_signatures"):
+        raise UsageError("all_signatures writes several files, which only the command line does: pass signature_def")
+    request = Request.of(scope.options)
+    program = select(source, request.selection)
+    inputs = [scope.input(name, given) for name, given in input_types(scope, program).items()]
+    apply_patterns(program.graph)
+    parser = Parser(program.graph, request)
+    results = parser.parse(scope, program.graph, inputs, program.changes)
+    for name, result in zip(program.outputs, results, strict=True):
+        scope.output(name, scope.apply(functools.partial(_output, name), result))
+    if source.version:
+        scope.metadata["tensorflow_version"] = source.version
+
+    start = functools.cache(functools.partial(_start, source))
+
+    def run(feeds: Mapping[str, Array], fetches: Mapping[Any, str] = program.outputs) -> dict[Any, Array]:
+        given = {program.inputs[name].tensor: array for name, array in feeds.items()}
+        return dict(zip(fetches, start()(given, list(fetches.values())), strict=True))
+
+    def steps(feeds: Mapping[str, Array]) -> dict[Variable, Array]:
+        nodes = source.library.node_defs
+        plain = {t: v for t, v in parser.variables.items() if v.type and t.node.inputs and not t.node.blocks}
+        return run(feeds, {v: f"{t.node.name}:{t.port}" for t, v in plain.items() if t.node.name in nodes})
+
+    absent = _why_absent(program)
+    random = _random_nodes(program)
+    return Reference(
+        "TensorFlow",
+        None if absent else run,
+        absent,
+        steps=steps,
+        uncompared=[name for name, t in zip(program.outputs, program.graph.results, strict=True) if t.node in random],
+        partial=_incomplete(scope, parser) if request.continue_on_error else None,
+    )
+
+
+def _output(name: str, op: Builder, x: Any) -> Value:
+    if not isinstance(x, Value):
+        way = "return its real and imaginary parts" if isinstance(x, Complex) else "return a tensor of its content"
+        raise UnsupportedError(f"the output {name} is a {type(x).__name__}, which no runtime gives: {way}")
+    return x
+
+
+def _start(source: Source) -> Run:
+    """TensorFlow's own log follows ours."""
+    log = logging.getLogger("onnxhub")
+    level = 0 if log.isEnabledFor(logging.INFO) else 3
+    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = str(level)
+        logging.getLogger("tensorflow").setLevel(logging.ERROR if level else logging.INFO)
+    if any(op.startswith("Sentencepiece") for op in source.library.ops_met):
+        importlib.import_module("tensorflow_text")
+    return source.start()
+
+
+def _why_absent(program: Program) -> str:
+    if not importlib.util.find_spec("tensorflow"):
+        return f"TensorFlow is not installed: {install_hint('tf[tensorflow]')}"
+    tensors = [*program.outputs.values(), *(entry.tensor for entry in program.inputs.values())]
+    if inner := [name for name in tensors if split_name(name)[0] not in program.source.library.node_defs]:
+        return f"{inner[0]} lies inside a function, where TensorFlow cannot feed or fetch it"
+    return ""
+
+
+def _random_nodes(program: Program) -> set[Node]:
+    """The outer nodes that depend on a random op."""
+    tainted: set[Node] = set()
+    for node in program.graph.nodes:
+        within = [node, *(inner for block in node.blocks for inner in all_nodes(block))]
+        read: list[Tensor] = [tensor for inner in within for tensor in inner.inputs]
+        read += [tensor for inner in within for block in inner.blocks for tensor in block.results]
+        varies = node.op not in ("Shape", "Size", "Rank") and any(tensor.node in tainted for tensor in read)
+        if varies or any(inner.op in RANDOM for inner in within):
+            tainted.add(node)
+    return tainted
+
+
+def _incomplete(scope: Scope, parser: Parser) -> str | None:
+    """Some ops fail only when they are converted, so they are tried once beforehand."""
+    op = Builder(scope.options)
+    inputs = [op.input(variable.name, variable.type) for variable in scope.topology.inputs]  # type: ignore[arg-type]
+    op.inline(
+        dataclasses.replace(scope.topology, operators=[o for o in scope.topology.operators if o.kind], outputs=[]),
+        *inputs,
+    )
+    causes = {cause: name for name, cause in reversed(parser.failures.items())}
+    return "; ".join(f"{name}: {cause}" for cause, name in causes.items()) or None

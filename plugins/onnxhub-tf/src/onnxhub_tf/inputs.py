@@ -1,0 +1,76 @@
+"""The types of a model's inputs: what the graph states, refined by `--inputs` and by the sample."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from onnxhub import OnnxHubError
+from onnxhub.ir import Array, Dim, TensorType
+from onnxhub.plugins import InputSpec, Scope
+from onnxhub_tf.formats.values import Shape, is_opaque, type_name
+from onnxhub_tf.graph.program import Input, Program, forget_shapes
+
+
+def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
+    specs = {spec.name: spec for spec in scope.options.inputs}
+    sample = _sample(scope, list(program.inputs))
+    types, batch = {}, {}
+    for name, entry in program.inputs.items():
+        spec, array = specs.get(name, InputSpec(name)), sample.get(name)
+        shape = _shape(name, entry, spec, array)
+        if entry.shape is not None and not _implies(shape, entry.shape):
+            forget_shapes(program)
+        stem = re.sub(r"\W", "_", name.removesuffix(":0"))
+        dims: list[Dim] = [f"{stem}_dim{axis}" if dim is None else dim for axis, dim in enumerate(shape)]
+        # Inputs share the batch dim N, unless the sample shows that one has a length of its own.
+        if (
+            shape
+            and shape[0] is None
+            and (array is None or not array.ndim or batch.setdefault("N", len(array)) == len(array))
+        ):
+            dims[0] = "N"
+        types[name] = TensorType(_dtype(name, entry, spec), dims)
+    return types
+
+
+def _sample(scope: Scope, names: list[str]) -> Mapping[str, Array]:
+    arrays = {} if scope.sample is None else scope.sample.arrays
+    return dict(zip(names, arrays.values(), strict=True)) if list(arrays) == list(range(len(names))) else arrays
+
+
+def _implies(shape: tuple[Dim, ...], stated: Shape) -> bool:
+    return (
+        stated is not None
+        and len(shape) == len(stated)
+        and all(b in (None, a) for a, b in zip(shape, stated, strict=True))
+    )
+
+
+def _shape(name: str, entry: Input, spec: InputSpec, array: Array | None) -> tuple[Dim, ...]:
+    if spec.shape is not None:
+        return spec.shape
+    if entry.shape is not None:
+        return entry.shape
+    if array is None:
+        raise OnnxHubError(f"the graph does not give the shape of {name}: add it, as in --inputs '{name}[-1,28,28]'")
+    return (None, *array.shape[1:])[: array.ndim]
+
+
+def _dtype(name: str, entry: Input, spec: InputSpec) -> Any:
+    asked = None if spec.dtype is None else TensorType(spec.dtype).dtype
+    if entry.dtype is None:
+        if asked is None:
+            raise OnnxHubError(
+                f"the graph does not give the type of {name}: add it, as in --inputs '{name}=float32[-1,4]'"
+            )
+        return asked
+    if is_opaque(entry.dtype) or entry.dtype.kind == "c":
+        way = "take its real and imaginary parts instead" if entry.dtype.kind == "c" else "choose another with --inputs"
+        raise OnnxHubError(f"the input {name} is a {type_name(entry.dtype)} tensor, which no runtime takes: {way}")
+    if asked is not None and asked != np.dtype(entry.dtype):
+        raise OnnxHubError(
+            f"the input {name} is {type_name(entry.dtype)}, not {spec.dtype}: drop the type from --inputs"
+        )
+    return entry.dtype

@@ -1,0 +1,185 @@
+"""Arithmetic, comparison and logic, item by item."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Builder, Value
+from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.operands import filled, is_integer, long, summed, trailing
+from onnxhub_tf.ops.table import Complex, converts, rows
+
+SAME_NAME = "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Log Sin Sinh Sqrt Tan Tanh Pow Equal Greater Less"
+RENAMED = {
+    "BitwiseAnd": "BitwiseAnd",
+    "BitwiseOr": "BitwiseOr",
+    "BitwiseXor": "BitwiseXor",
+    "Invert": "BitwiseNot",
+    "GreaterEqual": "GreaterOrEqual",
+    "LessEqual": "LessOrEqual",
+    "LogicalAnd": "And",
+    "LogicalNot": "Not",
+    "LogicalOr": "Or",
+    "Maximum": "Max",
+    "Minimum": "Min",
+    "IsNan": "IsNaN",
+    "IsInf": "IsInf",
+    "Div RealDiv": "Div",
+}
+
+
+def direct(name: str) -> Callable[..., Value]:
+    return lambda op, *inputs: op.node(name, *inputs)[0]
+
+
+rows({names: direct(name) for names, name in ({name: name for name in SAME_NAME.split()} | RENAMED).items()})
+rows(
+    {
+        "Add AddV2": lambda op, x, y: x + y,
+        "Sub": lambda op, x, y: x - y,
+        "Neg": lambda op, x: -x,
+        "AddN AccumulateNV2": lambda op, *xs, shape=None: functools.reduce(op.Add, xs),
+    },
+    linear=True,
+)
+rows(
+    {
+        "Mul": lambda op, x, y: y * x if x.const is not None else x * y,
+        "Square": lambda op, x: x * x,
+        "SquaredDifference": lambda op, x, y: (x - y) * (x - y),
+        "Reciprocal Inv": lambda op, x: 1 / x if is_integer(x) else op.Reciprocal(x),
+        "Rsqrt": lambda op, x: op.Reciprocal(op.Sqrt(x)),
+        "Floor": lambda op, x: op.Floor(x),
+        "Ceil": lambda op, x: op.Ceil(x),
+        "Round Rint": lambda op, x: x if is_integer(x) else op.Round(x),
+        "Sign": lambda op, x: op.Sign(x),
+        "NotEqual": lambda op, x, y: ~op.Equal(x, y),
+        "ApproximateEqual": lambda op, x, y, *, tolerance: abs(x - y) < tolerance,
+        "IsFinite": lambda op, x: abs(x) < math.inf,
+        "ClipByValue": lambda op, x, low, high: op.Max(op.Min(x, high), low),
+        "DivNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x / y),
+        "MulNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x * y),
+        "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
+        "Xlogy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * op.Log(y)),
+        "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
+        "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
+        "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),
+        "LeftShift": lambda op, x, y: x * _power_of_two(op, _shift(op, y), x.dtype),
+    }
+)
+
+
+@converts("Log1p")
+def log1p(op: Builder, x: Value) -> Value:
+    # Kahan's way: x / (u - 1) undoes the rounding of u.
+    u = 1 + x
+    return op.Where(op.Equal(u, 1), x, op.Log(u) * op.Where(x < 1, x / (u - 1), 1))
+
+
+@converts("Expm1")
+def expm1(op: Builder, x: Value) -> Value:
+    u = op.Exp(x)
+    return op.Where(op.Equal(u, 1), x, (u - 1) * op.Where(abs(x) < 1, x / op.Log(u), 1))
+
+
+@converts("FloorDiv")
+def floor_div(op: Builder, x: Value, y: Value) -> Value:
+    if not is_integer(x):
+        return op.Floor(x / y)
+    is_size = x.items is not None and all(isinstance(item, str) for item in x.items.flat)
+    if x.dtype.kind == "u" or (is_size and y.const is not None and (y.const > 0).all()):
+        return x / y
+    return x / y - _rounded_up(op, x - x / y * y, y).astype(x.dtype)
+
+
+@converts("FloorMod")
+def floor_mod(op: Builder, x: Value, y: Value) -> Value:
+    if is_integer(x):
+        return op.Mod(x, y)
+    rest = op.Mod(x, y, fmod=1)
+    return op.Where(_rounded_up(op, rest, y), rest + y, rest)
+
+
+def _rounded_up(op: Builder, rest: Value, y: Value) -> Value:
+    """Whether the truncating division that left this remainder went above the floor."""
+    if y.const is not None and (y.const > 0).all():
+        return rest < 0
+    return ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0))
+
+
+def is_negative(x: Value) -> Value:
+    """The sign bit, which -0.0 has too."""
+    return (x < 0) | (1 / x < 0)
+
+
+@converts("Atan2")
+def atan2(op: Builder, y: Value, x: Value) -> Value:
+    ratio = op.Where(op.Equal(y, 0) & op.Equal(x, 0), 0, op.Where(op.IsInf(x) & op.IsInf(y), 1, abs(y / x)))
+    angle = op.Where(is_negative(x), math.pi - op.Atan(ratio), op.Atan(ratio))
+    return op.Where(is_negative(y), -angle, angle)
+
+
+def _shift(op: Builder, y: Value) -> Value:
+    return op.Clip(long(y), 0, y.dtype.itemsize * 8 - 1)
+
+
+def _power_of_two(op: Builder, exponent: Value, dtype: DType) -> Value:
+    return op.Gather(_bits(dtype), exponent)
+
+
+def _bits(dtype: DType) -> Any:
+    return (np.uint64(1) << np.arange(dtype.itemsize * 8, dtype=np.uint64)).astype(dtype)
+
+
+@converts("RightShift")
+def right_shift(op: Builder, x: Value, y: Value) -> Value:
+    # In two halves, since the top bit is no positive divisor of a signed type.
+    shift = _shift(op, y)
+    for part in (shift / 2, shift - shift / 2):
+        x = floor_div(op, x, _power_of_two(op, part, x.dtype))
+    return x
+
+
+@converts("PopulationCount")
+def population_count(op: Builder, x: Value) -> Value:
+    is_clear = op.Equal(op.BitwiseAnd(op.Unsqueeze(x, [-1]), _bits(x.dtype)), 0)
+    return summed((~is_clear).astype(np.int32), [-1]).astype(np.uint8)
+
+
+@converts("Cast")
+def cast(op: Builder, x: Value, *, DstT: DType) -> Value | Complex:
+    if DstT.kind == "c":
+        real = x.astype(f"f{DstT.itemsize // 2}")
+        return Complex(real, filled(real, 0))
+    return x.astype(DstT)
+
+
+@converts("Bitcast", note="between integer types")
+def bitcast(op: Builder, x: Value, *, type: DType) -> Value:
+    if x.dtype == type:
+        return x
+    if not is_integer(x) or type.kind not in "iu":
+        raise UnsupportedError(f"Bitcast from {x.dtype} to {type} has no converter: only integer types have")
+    if x.dtype.itemsize == type.itemsize:
+        return x.astype(type)
+    narrow, wide = sorted((x.dtype.itemsize, type.itemsize))
+    bits, shifts = x.astype(f"u{x.dtype.itemsize}").astype(np.uint64), np.arange(0, wide * 8, narrow * 8, np.uint64)
+    if x.dtype.itemsize > type.itemsize:
+        return op.BitShift(op.Unsqueeze(bits, [-1]), shifts, direction="RIGHT").astype(type)
+    shifted = op.BitShift(bits, shifts, direction="LEFT")
+    return functools.reduce(op.BitwiseOr, (shifted[..., i] for i in range(len(shifts)))).astype(type)
+
+
+@converts("SelectV2", linear=True)
+def select_v2(op: Builder, condition: Value, x: Value, y: Value) -> Value:
+    return (condition & x) | (~condition & y) if x.dtype == bool else op.Where(condition, x, y)
+
+
+@converts("Select", linear=True)
+def select(op: Builder, condition: Value, x: Value, y: Value) -> Value:
+    """A vector chooses whole rows."""
+    return select_v2(op, trailing(condition, x.rank) if condition.rank == 1 else condition, x, y)

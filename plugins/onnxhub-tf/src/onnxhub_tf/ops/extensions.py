@@ -1,0 +1,97 @@
+"""Ops that stock onnxruntime has no kernel for, and onnxruntime-extensions has."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, TensorType, Value
+from onnxhub.ml import text
+from onnxhub_tf.formats.values import DType
+from onnxhub_tf.graph.nodes import Node
+from onnxhub_tf.ops.operands import flat, known, long
+from onnxhub_tf.ops.strings import plain_class, shaped_like
+from onnxhub_tf.ops.table import converts
+
+DOMAIN = "ai.onnx.contrib"
+NOTE = "needs onnxruntime-extensions"
+HINT = f"add --extra-opset {DOMAIN}:1, and run the file with onnxruntime-extensions"
+_KERNELS = {
+    "StringToHashBucketFast": "FarmHash",
+    "StringToHashBucket": "TensorFlow's older string hash",
+    "StaticRegexReplace": "replacing by a regular expression",
+    "RegexReplace": "replacing by a regular expression",
+    "SentencepieceTokenizeOp": "SentencePiece",
+}
+
+
+def _letters_replaced(pattern: str, rewrite: str, everywhere: bool) -> list[str] | None:
+    """Replacing each character of a class needs no regular expression. Keras strips punctuation so."""
+    return plain_class(pattern) if everywhere and "\\" not in rewrite else None
+
+
+def missing_kernel(node: Node) -> str | None:
+    """What the node needs that stock onnxruntime lacks."""
+    attrs = node.attrs
+    if node.op == "StaticRegexReplace" and _letters_replaced(
+        attrs["pattern"], attrs["rewrite"], attrs["replace_global"]
+    ):
+        return None
+    return _KERNELS.get(node.op)
+
+
+def _contrib(op: Builder, name: str, *inputs: Any, gives: Any, **attributes: Any) -> Value:
+    return op.node(name, *inputs, domain=DOMAIN, outputs=[TensorType(gives, (None,))], **attributes)[0]
+
+
+@converts("StringToHashBucketFast", "StringToHashBucket", note=NOTE)
+def hash_bucket(op: Builder, x: Value, *, num_buckets: int, node: Node) -> Value:
+    return shaped_like(_contrib(op, node.op, flat(x), np.array([num_buckets], np.int64), gives=np.int64), x)
+
+
+@converts("RegexReplace", note=NOTE)
+def regex_replace(op: Builder, x: Value, pattern: Value, rewrite: Value, *, replace_global: bool) -> Value:
+    inputs = flat(x), flat(pattern), flat(rewrite)
+    return shaped_like(_contrib(op, "StringRegexReplace", *inputs, gives=STRING, global_replace=int(replace_global)), x)
+
+
+@converts("StaticRegexReplace", note=f"{NOTE}, unless the pattern is one class of ASCII characters")
+def static_regex_replace(op: Builder, x: Value, *, pattern: str, rewrite: str, replace_global: bool) -> Value:
+    if letters := _letters_replaced(pattern, rewrite, replace_global):
+        return shaped_like(text.replace_characters(flat(x), dict.fromkeys(letters, rewrite)), x)
+    return regex_replace(op, x, op.constant(pattern), op.constant(rewrite), replace_global=replace_global)
+
+
+class Pieces(NamedTuple):
+    """A SentencePiece model, serialised."""
+
+    model: bytes
+
+
+@converts("SentencepieceOp", note=NOTE)
+def sentencepiece(
+    op: Builder, *, model: str, container: str = "", shared_name: str = "", use_node_name_sharing: bool = False
+) -> Pieces:
+    return Pieces(model.encode(errors="surrogateescape"))
+
+
+@converts("SentencepieceTokenizeOp", anything=True, note=f"{NOTE}; gives ids, without sampling")
+def tokenize(
+    op: Builder,
+    pieces: Pieces,
+    x: Value,
+    choices: Value,
+    alpha: Value,
+    add_start: Value,
+    add_end: Value,
+    reverse: Value,
+    *,
+    out_type: DType | None = None,
+    Tsplits: DType | None = None,
+) -> list[Value]:
+    if out_type == STRING or not np.isin(known(choices, "nbest_size"), (0, 1)).all():
+        raise UnsupportedError("SentencePiece converts only with out_type=tf.int32 and without sampling")
+    inputs = flat(x), np.zeros(1, np.int64), flat(alpha), flat(add_start), flat(add_end), flat(reverse)
+    types = [TensorType(dtype, (None,)) for dtype in (np.int32, np.int64)]
+    ids, splits = op.node("SentencepieceTokenizer", *inputs, domain=DOMAIN, outputs=types, model=pieces.model)
+    return [ids, long(splits) if Tsplits is None else splits.astype(Tsplits)]

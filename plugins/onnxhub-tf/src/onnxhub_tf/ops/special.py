@@ -1,0 +1,199 @@
+"""Special functions, which ONNX lacks. Each is a textbook series or a polynomial fitted here, in float64."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from onnxhub.ir import Array, Builder, Step, Value
+from onnxhub_tf.ops.operands import summed
+from onnxhub_tf.ops.table import converts
+
+# B2, B4, ... B14
+BERNOULLI = np.array([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6])
+EVEN = np.arange(2, 16, 2)
+# The asymptotic series hold from here on, and recurrences lead there.
+SHIFT = 10
+FRACTION_TERMS = 400
+
+
+def precisely(*names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    def register(function: Callable[..., Value]) -> Callable[..., Value]:
+        @converts(*names)
+        def convert(op: Builder, *inputs: Value) -> Value:
+            return function(op, *(x.astype(np.float64) for x in inputs)).astype(inputs[0].dtype)
+
+        return function
+
+    return register
+
+
+def horner(x: Value, coefficients: Sequence[float] | Array) -> Value:
+    """The lowest power comes first."""
+    result = x * float(coefficients[-1])
+    for coefficient in coefficients[-2:0:-1]:
+        result = (result + float(coefficient)) * x
+    return result + float(coefficients[0])
+
+
+def fitted(x: Value, function: Callable[[Array], Array], low: float, high: float, degree: int) -> Value:
+    """The Chebyshev interpolant of a function that is smooth on a range, summed by Clenshaw's recurrence."""
+    first, *others = Chebyshev.interpolate(function, degree, (low, high)).coef.tolist()
+    t = (x * 2 - (low + high)) / (high - low)
+    later, current = t * 0, t * 0 + others[-1]
+    for coefficient in others[-2::-1]:
+        later, current = current, t * 2 * current - later + coefficient
+    result: Value = t * current - later + first
+    return result
+
+
+def _erfc_remainder(t: Array) -> Array:
+    z = 2 / t - 2
+    remainder: Array = np.log(np.vectorize(math.erfc)(z) / t) + z * z
+    return remainder
+
+
+@precisely("Erfc")
+def erfc(op: Builder, x: Value) -> Value:
+    # 1 - erf(x) would lose the tail.
+    t = 2 / (2 + abs(x))
+    tail = t * op.Exp(fitted(op.Max(t, 1 / 14), _erfc_remainder, 1 / 14, 1, 24) - x * x)
+    return op.Where(x < 0, 2 - tail, tail)
+
+
+@converts("Erf")
+def erf(op: Builder, x: Value) -> Value:
+    if x.dtype != np.float64:
+        return op.Erf(x)
+    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(8)]
+    return op.Where(abs(x) < 0.2, x * horner(x * x, series), 1 - erfc(op, x))
+
+
+def _normal_tail_inverse(op: Builder, q: Value) -> Value:
+    """For q up to a half: Hastings's estimate, then two of Halley's steps."""
+    t = op.Sqrt(op.Log(q) * -2)
+    z = t - horner(t, [2.515517, 0.802853, 0.010328]) / horner(t, [1, 1.432788, 0.189269, 0.001308])
+    for _ in range(2):
+        step = (erfc(op, z / math.sqrt(2)) / 2 - q) * math.sqrt(2 * math.pi) * op.Exp(z * z / 2)
+        z = z + step / (1 - z * step / 2)
+    return op.Where(op.Equal(q, 0), math.inf, z)
+
+
+@precisely("Ndtri")
+def ndtri(op: Builder, p: Value) -> Value:
+    return op.Sign(p - 0.5) * _normal_tail_inverse(op, op.Max(op.Min(p, 1 - p), 0))
+
+
+@precisely("Erfinv")
+def erfinv(op: Builder, x: Value) -> Value:
+    far = op.Sign(x) * _normal_tail_inverse(op, op.Max(1 - abs(x), 0) / 2) / math.sqrt(2)
+    return op.Where(abs(x) < 1e-4, x * math.sqrt(math.pi) / 2 * (1 + x * x * (math.pi / 12)), far)
+
+
+def _steps(op: Builder, x: Value) -> Value:
+    return op.Unsqueeze(x, [-1]) + np.arange(SHIFT, dtype=np.float64)
+
+
+def _is_pole(op: Builder, x: Value) -> Value:
+    return (x <= 0) & op.Equal(x, op.Floor(x))
+
+
+@precisely("Lgamma")
+def lgamma(op: Builder, x: Value) -> Value:
+    y = op.Where(x < 0, 1 - x, x)
+    z = y + SHIFT
+    series = horner(1 / (z * z), BERNOULLI / (EVEN * (EVEN - 1))) / z
+    value = (z - 0.5) * op.Log(z) - z + math.log(2 * math.pi) / 2 + series - summed(op.Log(_steps(op, y)), [-1])
+    reflected = op.Log(math.pi / op.Sin((x - op.Floor(x)) * math.pi)) - value
+    return op.Where(op.IsInf(x), math.inf, op.Where(x < 0, reflected, value))
+
+
+@precisely("Digamma")
+def digamma(op: Builder, x: Value) -> Value:
+    y = op.Where(x < 0, 1 - x, x)
+    z = y + SHIFT
+    value = op.Log(z) - 0.5 / z - horner(1 / (z * z), BERNOULLI / EVEN) / (z * z) - summed(1 / _steps(op, y), [-1])
+    angle = (x - op.Floor(x)) * math.pi
+    reflected = value - math.pi * op.Sin(math.pi / 2 - angle) / op.Sin(angle)
+    return op.Where(_is_pole(op, x), math.nan, op.Where(x < 0, reflected, value))
+
+
+@precisely("Zeta")
+def zeta(op: Builder, s: Value, q: Value) -> Value:
+    """By Euler and Maclaurin. A negative q takes as many more terms as lead up to zero."""
+    extra = op.Ceil(op.Max(-op.ReduceMin(op.Where(q < 0, q, 0), keepdims=0), 0))
+    count = op.Min(extra, 1e6) + SHIFT
+    terms = (op.Unsqueeze(q, [-1]) + op.Range(0.0, count, 1.0)) ** -op.Unsqueeze(s, [-1])
+    z = q + count
+    total, rising = z / (s - 1) + 0.5, s / z
+    for k, number in zip(EVEN.tolist(), BERNOULLI.tolist(), strict=True):
+        total = total + rising * (number / math.factorial(k))
+        rising = rising * (s + (k - 1)) * (s + k) / (z * z)
+    value = summed(terms, [-1]) + total * z**-s
+    return op.Where(op.Equal(s, 1), math.inf, op.Where(s < 1, math.nan, value))
+
+
+@precisely("Polygamma")
+def polygamma(op: Builder, n: Value, x: Value) -> Value:
+    value = (op.Mod(n, 2.0, fmod=1) * 2 - 1) * op.Exp(lgamma(op, n + 1)) * zeta(op, n + 1, x)
+    return op.Where(op.Equal(n, 0), digamma(op, x), op.Where(op.Equal(n, op.Floor(n)), value, math.nan))
+
+
+def _backward(op: Builder, start: Value, step: Callable[[Value, Value], Value]) -> Value:
+    """Sums a series or continued fraction from its last term, numbered from 1, to its first."""
+
+    def turn(index: Value, rest: Value) -> Step:
+        return Step([step((FRACTION_TERMS - index).astype(np.float64), rest)])
+
+    return op.loop(turn, [start], trips=FRACTION_TERMS, keeps_shape=True)[0]
+
+
+def _incomplete_gamma(op: Builder, a: Value, x: Value, *, upper: bool) -> Value:
+    zeros = a * 0 + op.Min(x, 1) * 0
+    factor = op.Exp(a * op.Log(x) - x - lgamma(op, a))
+    below = factor / a * _backward(op, zeros, lambda n, rest: 1 + rest * x / (a + n))
+    above = factor / (x + 1 - a + _backward(op, zeros, lambda n, rest: n * (a - n) / (x + n * 2 + 1 - a + rest)))
+    above = op.Where(op.IsInf(x), 0, above)
+    value = op.Where(x < a + 1, 1 - below, above) if upper else op.Where(x < a + 1, below, 1 - above)
+    return op.Where((a > 0) & (x >= 0), value, math.nan)
+
+
+precisely("Igamma")(functools.partial(_incomplete_gamma, upper=False))
+precisely("Igammac")(functools.partial(_incomplete_gamma, upper=True))
+
+
+@precisely("Betainc")
+def betainc(op: Builder, a: Value, b: Value, x: Value) -> Value:
+    swap = x > (a + 1) / (a + b + 2)
+    p, q, y = op.Where(swap, b, a), op.Where(swap, a, b), op.Where(swap, 1 - x, x)
+
+    def pair(m: Value, rest: Value) -> Value:
+        odd = -(p + m) * (p + q + m) * y / ((p + m * 2) * (p + m * 2 + 1))
+        return m * (q - m) * y / ((p + m * 2 - 1) * (p + m * 2)) / (1 + odd / (1 + rest))
+
+    fraction = 1 - (p + q) * y / (p + 1) / (1 + _backward(op, y * 0, pair))
+    logs = p * op.Log(y) + q * op.Log(1 - y) + lgamma(op, a + b) - lgamma(op, a) - lgamma(op, b)
+    value = op.Exp(logs) / p / fraction
+    return op.Where((a > 0) & (b > 0), op.Where(swap, 1 - value, value), math.nan)
+
+
+def _scaled_bessel(order: int, x: Array) -> Array:
+    """exp(-x) I(x), from its integral over half a turn, where the midpoint rule converges at once."""
+    angles = (np.arange(4096) + 0.5) * math.pi / 4096
+    values: Array = np.mean(np.exp(-2 * x[:, None] * np.sin(angles / 2) ** 2) * np.cos(order * angles), 1)
+    return values
+
+
+def _bessel(op: Builder, x: Value, *, order: int, scaled: bool) -> Value:
+    z = abs(x)
+    near = fitted(op.Min(z, 8), lambda z: _scaled_bessel(order, z) / z**order, 0, 8, 28)
+    far = fitted(8 / op.Max(z, 8), lambda t: _scaled_bessel(order, 8 / t) * np.sqrt(8 / t), 0, 1, 20) / op.Sqrt(z)
+    value = op.Where(z < 8, near * x, far * op.Sign(x)) if order else op.Where(z < 8, near, far)
+    return value if scaled else value * op.Exp(z)
+
+
+for _order in (0, 1):
+    precisely(f"BesselI{_order}")(functools.partial(_bessel, order=_order, scaled=False))
+    precisely(f"BesselI{_order}e")(functools.partial(_bessel, order=_order, scaled=True))

@@ -1,0 +1,241 @@
+"""Strings, with the ops that stock onnxruntime has."""
+
+import functools
+import re
+import string
+import sys
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ml import text
+from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.operands import (
+    arange,
+    filled,
+    flat,
+    known,
+    known_ints,
+    largest,
+    long,
+    product,
+    reshape,
+    scalar,
+    size,
+    sizes,
+)
+from onnxhub_tf.ops.ragged import places_of, splits_of
+from onnxhub_tf.ops.scattering import segments
+from onnxhub_tf.ops.sparse import ascending
+from onnxhub_tf.ops.table import converts, rows
+
+SPACES = " \t\n\v\f\r"
+
+
+def shaped_like(result: Value, x: Value) -> Value:
+    return reshape(result, x.op.Shape(x)).refine(x.shape)
+
+
+def _per_row(tokens: text.Tokens, amounts: Value | None = None) -> Value:
+    return segments(
+        "add", tokens.rows.op, filled(tokens.rows, 1) if amounts is None else amounts, tokens.rows, tokens.count
+    )
+
+
+def _before(tokens: text.Tokens, amounts: Value) -> Value:
+    """The sum of the amounts of the earlier tokens of the same row."""
+    op = amounts.op
+    return op.CumSum(amounts, 0, exclusive=1) - op.Gather(splits_of(op, _per_row(tokens, amounts)), tokens.rows)
+
+
+@functools.cache
+def _upper_case() -> dict[str, str]:
+    return {letter: letter.upper() for letter in map(chr, range(sys.maxunicode + 1)) if letter.upper() != letter}
+
+
+@converts("StringLower")
+def lower(op: Builder, x: Value, *, encoding: str) -> Value:
+    ascii_letters = {letter: letter.lower() for letter in string.ascii_uppercase}
+    return shaped_like(text.lower(flat(x)) if encoding else text.replace_characters(flat(x), ascii_letters), x)
+
+
+@converts("StringUpper")
+def upper(op: Builder, x: Value, *, encoding: str) -> Value:
+    letters = _upper_case() if encoding else {letter: letter.upper() for letter in string.ascii_lowercase}
+    return shaped_like(text.replace_characters(flat(x), letters), x)
+
+
+rows(
+    {
+        "StringJoin": lambda op, *xs, separator: functools.reduce(lambda a, b: _then(a, separator) + b, xs),
+        "StaticRegexFullMatch": lambda op, x, *, pattern: op.RegexFullMatch(x, pattern=pattern),
+        "RegexFullMatch": lambda op, x, pattern: op.RegexFullMatch(x, pattern=known(pattern, "pattern").item()),
+    }
+)
+
+
+def _then(x: Value, suffix: str) -> Value:
+    return x + suffix if suffix else x
+
+
+@converts("ReduceJoin", note="constant axes")
+def reduce_join(op: Builder, x: Value, axes: Value, *, keep_dims: bool, separator: str) -> Value:
+    # The first axis named varies fastest.
+    joined = [axis % x.rank for axis in reversed(known_ints(axes, "axis"))]
+    others, dims = [axis for axis in range(x.rank) if axis not in joined], sizes(x)
+    moved = op.Transpose(x, perm=others + joined) if x.rank else x
+    matrix = reshape(moved, [product(dims[axis] for axis in group) for group in (others, joined)])
+    result = text.join(op.Concat(_then(matrix[:, :-1], separator), matrix[:, -1:], axis=1))
+    return reshape(result, [1 if a in joined else dims[a] for a in range(x.rank) if keep_dims or a in others])
+
+
+@converts("UnsortedSegmentJoin")
+def segment_join(op: Builder, x: Value, ids: Value, count: Value, *, separator: str) -> Value:
+    inner = sizes(x)[ids.rank :]
+    cells = flat(flat(long(ids))[:, None] * product(inner) + arange(op, product(inner)))
+    order = ascending(op, cells)
+    tokens = text.Tokens(flat(x)[order], cells[order], scalar(long(count)) * product(inner))
+    leads = op.Gather(np.array([separator, ""], object), long(op.Equal(_before(tokens, filled(order, 1)), 0)))
+    return reshape(text.join(tokens.changed(leads + tokens.values).padded()), [scalar(long(count)), *inner])
+
+
+def _widths(op: Builder, characters: text.Tokens, unit: str) -> Value:
+    widths = filled(characters.rows, 1)
+    for first in (0x80, 0x800, 0x10000) if unit == "BYTE" else ():
+        widths = widths + long(op.RegexFullMatch(characters.values, pattern=f"[\\x{{{first:X}}}-\\x{{10FFFF}}]"))
+    return widths
+
+
+@converts("StringLength")
+def length(op: Builder, x: Value, *, unit: str) -> Value:
+    characters = text.characters(flat(x))
+    return shaped_like(_per_row(characters, _widths(op, characters, unit)).astype(np.int32), x)
+
+
+@converts("Substr", note="never cuts a character in two")
+def substring(op: Builder, x: Value, start: Value, count: Value, *, unit: str) -> Value:
+    x = op.Expand(x, op.Shape(start))
+    characters = text.characters(flat(x))
+    widths = _widths(op, characters, unit)
+    first, count = (flat(op.Expand(long(number), op.Shape(x))) for number in (start, count))
+    lengths = _per_row(characters, widths)
+    op.require(abs(first) <= lengths, "a substring starts outside its string")
+    first = op.Where(first < 0, first + lengths, first)
+    stop = op.Where(count < 0, lengths, first + op.Min(count, lengths))
+    begins, first, stop = _before(characters, widths), first[characters.rows], stop[characters.rows]
+    kept = (begins >= first) & (begins + widths <= stop)
+    if unit == "BYTE":
+        touched = (begins + widths > first) & (begins < stop) & (first < stop)
+        op.require(kept | ~touched, "a substring cuts a character in two, and ONNX strings must be UTF-8")
+    return shaped_like(text.join(characters.where(kept).padded()), x)
+
+
+@converts("StringStrip")
+def strip(op: Builder, x: Value) -> Value:
+    characters = text.characters(flat(x))
+    solid = long(text.positions(characters.values, list(SPACES), -1) < 0)
+    before = _before(characters, solid)
+    kept = (before + solid > 0) & (before < _per_row(characters, solid)[characters.rows])
+    return shaped_like(text.join(characters.where(kept).padded()), x)
+
+
+def _split_at(op: Builder, tokens: text.Tokens, separator: str, most: int | None = None) -> text.Tokens:
+    # One more string keeps the kernel's input and output from being empty. An empty string is one empty token.
+    strings = op.Concat(tokens.values, np.array(["."], object), axis=0)
+    parts, counts = op.node("StringSplit", strings, delimiter=separator, maxsplit=most, outputs=2)
+    split = text.Tokens.of(parts[:-1], arange(op, size(parts, 1)) < op.Max(counts[:-1], 1)[:, None])
+    return text.Tokens(split.values, tokens.rows[split.rows], tokens.count)
+
+
+def _split(op: Builder, x: Value, separators: list[str], skip_empty: bool, most: int | None = None) -> text.Tokens:
+    tokens = text.Tokens(x, arange(op, size(x, 0)), op.size(x, 0))
+    for separator in separators:
+        tokens = _split_at(op, tokens, separator, most)
+    return tokens.where(~op.Equal(tokens.values, "")) if skip_empty else tokens
+
+
+def _as_sparse(op: Builder, tokens: text.Tokens) -> list[Value]:
+    columns = _before(tokens, filled(tokens.rows, 1))
+    indices = op.Concat(tokens.rows[:, None], columns[:, None], axis=1)
+    return [indices, tokens.values, op.vector(tokens.count, largest(columns, -1) + 1)]
+
+
+@converts("StringSplitV2", note="constant separator")
+def split(op: Builder, x: Value, separator: Value, *, maxsplit: int) -> list[Value]:
+    if given := known(separator, "separator").item():
+        return _as_sparse(op, _split(op, x, [given], False, maxsplit if maxsplit > 0 else None))
+    if maxsplit > 0:
+        raise UnsupportedError("splitting at white space with maxsplit has no converter: name the separator")
+    return _as_sparse(op, _split(op, x, list(SPACES), True))
+
+
+@converts("StringSplit", note="constant ASCII delimiters")
+def split_at_any(op: Builder, x: Value, delimiters: Value, *, skip_empty: bool) -> list[Value]:
+    given = known(delimiters, "delimiter").item()
+    if not given or not given.isascii():
+        raise UnsupportedError("it splits into or at single bytes, and ONNX strings must be UTF-8")
+    tokens = _split(op, x, sorted(set(given)), skip_empty)
+    return _as_sparse(op, tokens if skip_empty else tokens.where(~op.Equal(x, "")[tokens.rows]))
+
+
+@converts("StringNGrams", note="without padding")
+def ngrams(
+    op: Builder,
+    words: Value,
+    splits: Value,
+    *,
+    separator: str,
+    ngram_widths: list[int],
+    pad_width: int,
+    preserve_short_sequences: bool,
+    left_pad: str,
+    right_pad: str,
+) -> list[Value]:
+    if pad_width or preserve_short_sequences:
+        raise UnsupportedError("n-grams with pad_values or preserve_short_sequences have no converter")
+    tokens = text.Tokens(words, places_of(op, splits)[0], op.size(splits, 0) - 1)
+    grams = text.Tokens.concat([tokens.ngrams(width, separator) for width in ngram_widths])
+    return [grams.values[ascending(op, grams.rows)], splits_of(op, _per_row(grams)).astype(splits.dtype)]
+
+
+@converts("StringToNumber")
+def to_number(op: Builder, x: Value, *, out_type: DType) -> Value:
+    # The runtime would read "12abc" as 12, where TensorFlow fails.
+    decimal = r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan|0x[\da-f.]+(p[-+]?\d+)?"
+    pattern = rf"(?i)\s*[-+]?({decimal})\s*" if out_type.kind == "f" else r"\s*-?\d+\s*"
+    op.require(op.RegexFullMatch(x, pattern=pattern), "a string is not a number")
+    return x.astype(np.float64 if out_type.kind == "f" else out_type).astype(out_type)
+
+
+@converts("AsString", note="integers and booleans, and floats in fixed notation")
+def as_string(op: Builder, x: Value, *, precision: int) -> Value:
+    if x.dtype == bool:
+        return op.Gather(np.array(["false", "true"], object), long(x))
+    if x.dtype.kind != "f":
+        return x.astype(STRING)
+    digits = 6 if precision < 0 else precision
+    if x.dtype == np.float64 or digits > 12:
+        raise UnsupportedError("printing float64 numbers, or more than 12 decimals, has no converter")
+    # A float32's fraction times a small power of ten is exact in float64, so it rounds as printf does.
+    number = abs(x.astype(np.float64))
+    op.require(number < 2.0**63, "a number is too large to print, or is not finite")
+    fraction = op.Round((number - op.Floor(number)) * 10.0**digits) if digits else op.Round(number) - op.Floor(number)
+    whole = long(op.Floor(number)) + long(fraction) / 10**digits
+    result = op.Gather(np.array(["", "-"], object), long((x < 0) | (1 / x < 0))) + whole.astype(STRING)
+    for place in range(digits):
+        digit = op.Mod(long(fraction) / 10 ** (digits - 1 - place), 10).astype(STRING)
+        result = (result if place else result + ".") + digit
+    return result
+
+
+def plain_class(pattern: str) -> list[str] | None:
+    """The characters of a pattern that is one class of ASCII characters, which RE2 and Python read alike."""
+    if not re.fullmatch(r"\[(?!\^)(\\[^\w]|[^\\\[\]])+\]", pattern) or not pattern.isascii():
+        return None
+    body: Any = re.sub(r"(?<!\\)([&~|])", r"\\\1", pattern)
+    try:
+        return [letter for letter in map(chr, range(128)) if re.fullmatch(body, letter)]
+    except re.error:
+        return None
