@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from onnxhub.draft import Draft, make_draft, open_model
+from onnxhub.draft import Draft, Opened, make_draft, open_model
 from onnxhub.errors import MismatchError, OnnxHubError
 from onnxhub.files import staged
 from onnxhub.ir.export import PROTOBUF_BYTES, Export
@@ -71,14 +71,13 @@ def convert(
     """
     given = {"inputs": inputs, "outputs": outputs, "opset": opset, "target": target, "verify": verify, **options}
     checked = make_options(given, plugins().options())
-    notices: list[str] = []
     make_plan(checked)  # a wrong request is refused before a long load
-    return convert_opened(*open_model(model, checked, notices), sample, checked, notices)
+    return convert_opened(open_model(model, sample, checked), checked)
 
 
-def convert_opened(title: str, model: Any, sample: Any, options: Options, notices: list[str]) -> Conversion:
+def convert_opened(opened: Opened, options: Options) -> Conversion:
     plan = make_plan(options)
-    draft = make_draft(title, model, sample, options, plan.opset, notices)
+    draft = make_draft(opened, options, plan.opset)
     draft.raise_refusals()
     verifies = options.verify or draft.op.must_verify
     feeds = sample_feeds(draft) if verifies else None
@@ -88,7 +87,7 @@ def convert_opened(title: str, model: Any, sample: Any, options: Options, notice
     if verifies:
         whole = conversion.model if product.export.weight_bytes <= PROTOBUF_BYTES and not zipmap else None
         conversion.report.verification = verify_product(draft, product, whole, feeds)
-        judge(title, conversion.report, required=options.require_verify or draft.op.must_verify)
+        judge(opened.title, conversion.report, required=options.require_verify or draft.op.must_verify)
     return conversion
 
 

@@ -6,7 +6,9 @@ import contextlib
 import json
 import os
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError, listing
@@ -16,7 +18,7 @@ from onnxhub.ir.evaluation import Blocked, evaluate
 from onnxhub.ir.types import type_of
 from onnxhub.ml import parse_estimator
 from onnxhub.options import Options
-from onnxhub.plugins import Reference, Scope
+from onnxhub.plugins import Reference, Scope, import_file
 from onnxhub.plugins.claims import front_end
 from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.loading import load
@@ -81,20 +83,42 @@ def refusal_text(title: str, rows: list[tuple[str, str]], verdict: str) -> str:
     return listing(f"{count} step{'s' * (count > 1)} of {title} {verdict}", shown, most=200)
 
 
-def open_model(model: Any, options: Options, notices: list[str]) -> tuple[str, Any]:
-    """A title for messages, and the model itself."""
-    if isinstance(model, str | os.PathLike):
-        return os.path.basename(os.path.normpath(model)), load(model, options, notices)  # noqa: PTH119
+@dataclass(frozen=True)
+class Opened:
+    title: str
+    """For messages."""
+    model: Any
+    sample: Any
+    notices: list[str]
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    """Input types that came with the model."""
+
+
+def open_model(model: Any, sample: Any, options: Options) -> Opened:
     if model is None:
         raise UsageError("no model was given")
-    return type(model).__name__, model
+    for file in options.imports:
+        import_file(file)
+    notices: list[str] = []
+    if not isinstance(model, str | os.PathLike):
+        return Opened(type(model).__name__, model, sample, notices)
+    title = Path(model).resolve().name if Path(model).name in ("", "..") else Path(model).name
+    if (Path(model) / "MLmodel").is_file():
+        from onnxhub.mlflow_folders import read_mlflow  # yaml is slow to import
+
+        folder = read_mlflow(Path(model))
+        if sample is None and (sample := folder.example) is not None:
+            notices.append("the folder's input example is the sample")
+        return Opened(title, load(folder.model, options, notices), sample, notices, folder.dtypes)
+    return Opened(title, load(model, options, notices), sample, notices)
 
 
-def make_draft(title: str, model: Any, sample: Any, options: Options, opset: int, notices: list[str]) -> Draft:
+def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
     """Goes as far as it can. Refusals stay on the operators."""
     step("parsing")
-    sample = sample if sample is None or isinstance(sample, Sample) else Sample(sample)
-    scope = Scope(Topology(), options, sample, notices=notices, _opset=opset)
+    title, model = opened.title, opened.model
+    sample = None if opened.sample is None else Sample(opened.sample)
+    scope = Scope(Topology(), options, sample, notices=list(opened.notices), _opset=opset, _dtypes=opened.dtypes)
     if claim := front_end(type(model)):
         reference = claim.function(scope, model)
     elif any(hasattr(model, method) for method in MAIN_METHODS):

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import csv
+import itertools
 import json
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 import onnx
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir.types import Array, TensorType, numpy_dtype
+from onnxhub.ir.types import Array, TensorType, dtype_name, numpy_dtype
+from onnxhub.report import Port, as_data
 from onnxhub.verify import Sample
+from onnxhub.verify.comparison import as_rows
 from onnxhub.verify.runtime import EXTENSIONS, RunError, Session
 
 File = str | os.PathLike[str] | onnx.ModelProto
@@ -24,6 +31,7 @@ class OpenFile:
         model = file if isinstance(file, onnx.ModelProto) else _read(Path(file))
         weights = {tensor.name for tensor in model.graph.initializer}
         self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
+        self.outputs = list(map(_port, model.graph.output))
         self.metadata = {item.key: item.value for item in model.metadata_props}
         self.opsets = {item.domain or "ai.onnx": item.version for item in model.opset_import}
         self.ir_version = model.ir_version
@@ -33,8 +41,15 @@ class OpenFile:
             raise OnnxHubError(f"onnxruntime cannot load {'the model' if model is file else file}: {error}") from error
 
     def feeds(self, sample: Sample) -> dict[str, Array]:
-        features = json.loads(self.metadata.get("feature_names", "null"))
-        return sample.feeds(self.inputs, features, self.metadata.get("missing_string", ""))
+        return sample.feeds(self.inputs, self.listed("feature_names"), self.metadata.get("missing_string", ""))
+
+    def listed(self, key: str) -> list[Any] | None:
+        """A list in the metadata. Another writer may use the same key for something else."""
+        try:
+            found = json.loads(self.metadata.get(key, "null"))
+        except ValueError:
+            return None
+        return found if isinstance(found, list) else None
 
 
 def _read(path: Path) -> onnx.ModelProto:
@@ -49,6 +64,13 @@ def _read(path: Path) -> onnx.ModelProto:
     return model
 
 
+def _port(item: onnx.ValueInfoProto) -> Port:
+    if not item.type.tensor_type.elem_type:
+        return Port(item.name, "sequence", None)
+    given = _type(item)
+    return Port(item.name, dtype_name(given.dtype), None if given.shape is None else list(given.shape))
+
+
 def _type(item: onnx.ValueInfoProto) -> TensorType:
     tensor = item.type.tensor_type
     if not tensor.elem_type:
@@ -57,10 +79,40 @@ def _type(item: onnx.ValueInfoProto) -> TensorType:
     return TensorType(numpy_dtype(tensor.elem_type), dims if tensor.HasField("shape") else None)
 
 
-def run(file: File, data: Any) -> dict[str, Array]:
-    """Scores `data`, which may be anything that `convert` takes as a sample. Gives each output by name."""
+@dataclass(frozen=True)
+class Scores:
+    outputs: dict[str, Array]
+    classes: Sequence[Any]
+
+
+def score(file: File, data: Any) -> Scores:
     opened = OpenFile(file)
     try:
-        return opened.session.run(opened.feeds(Sample(data, whole=True)))
+        outputs = opened.session.run(opened.feeds(Sample(data, whole=True)))
     except RunError as error:
         raise OnnxHubError(f"the model fails on this data: {error}") from error
+    return Scores(outputs, opened.listed("classes") or ())
+
+
+def run(file: File, data: Any) -> dict[str, Array]:
+    """Scores `data`, which may be anything that `convert` takes as a sample. Gives each output by name."""
+    return score(file, data).outputs
+
+
+def write_scores(scores: Scores, stream: TextIO, as_json: bool) -> None:
+    """As CSV, each item of an output is a column: `probabilities_yes` for a class, or else `transformed_0`."""
+    if as_json:
+        json.dump({name: as_data(np.asarray(array).tolist()) for name, array in scores.outputs.items()}, stream)
+        stream.write("\n")
+        return
+    tables = {name: as_rows(np.asarray(array)) for name, array in scores.outputs.items()}
+    if len({len(table) for table in tables.values()}) > 1:
+        raise OnnxHubError("the outputs differ in length, so they make no table: use --json")
+    header = []
+    for name, table in tables.items():
+        width = table.shape[1]
+        by_class = name in ("probabilities", "probability", "scores") and len(scores.classes) == width
+        header += [name] if width == 1 else [f"{name}_{key}" for key in (scores.classes if by_class else range(width))]
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(itertools.chain(*parts) for parts in zip(*tables.values(), strict=True))

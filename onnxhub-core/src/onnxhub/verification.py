@@ -14,7 +14,7 @@ from onnxhub.draft import Draft
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Array
 from onnxhub.ir.types import FLOAT32, DType, type_of
-from onnxhub.opsets.first_form import lifted
+from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import LOWEST
 from onnxhub.product import Product, exported, plain

@@ -69,6 +69,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Floor": np.floor,
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,
+    "IsNaN": np.isnan,
     "Less": np.less,
     "LessOrEqual": np.less_equal,
     "Max": lambda *xs: functools.reduce(np.maximum, xs),
@@ -84,6 +85,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "ReduceMin": _reduction(np.min),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),
+    "Sign": np.sign,
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
     "Where": np.where,
@@ -127,7 +129,9 @@ def fold(
                 if sum(sizes) * types[0].dtype.itemsize > max(_FREE_BYTES, weight):
                     return None
                 results = _constant(name, inputs, attributes, types)
-            elif sum(sizes) <= _MOST_ITEMS and all(x.dtype.kind == "i" and x.dtype.itemsize >= 4 for x in (*given, *types)):
+            elif sum(sizes) <= _MOST_ITEMS and all(
+                x.dtype.kind == "i" and x.dtype.itemsize >= 4 for x in (*given, *types)
+            ):
                 results = _symbolic(name, inputs, attributes, types)
             else:
                 return None

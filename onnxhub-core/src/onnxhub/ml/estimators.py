@@ -108,6 +108,9 @@ def _columns(op: Builder, scope: Scope, model: Any, layout: Layout, names: list[
         if not TensorType(bool, wanted).admits(TensorType(bool, spec.shape)):
             raise UsageError(f"the input {spec.name} must have the shape [{','.join(map(str, wanted))}]")
     dtypes: list[DType | None] = [None] * width if sample is None else sample.dtypes(names, width)
+    for position, title in enumerate(titles):
+        if dtypes[position] is None and (signed := scope._dtypes.get(title if names else "")):
+            dtypes[position] = as_dtype(signed)
     typed = {i: given.dtype for i, title in enumerate(titles) if (given := whole or stated.get(title)) and given.dtype}
     for position, dtype in typed.items():
         dtypes[position] = as_dtype(dtype)

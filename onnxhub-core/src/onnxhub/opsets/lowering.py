@@ -13,7 +13,7 @@ import onnx_ir as ir
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value, schemas
 from onnxhub.ir.replay import Replay
-from onnxhub.ir.schemas import WRITTEN, Signature
+from onnxhub.ir.schemas import ML, WRITTEN, Signature
 from onnxhub.ir.types import Array, DType, dtype_name
 from onnxhub.opsets import dtypes
 from onnxhub.opsets.plan import Plan
@@ -63,15 +63,12 @@ class Lowerer(Builder):
         self, name: str, /, *operands: Any, outputs: Sequence[TensorType] | None = None, **attributes: Any
     ) -> list[Value]:
         """A node exactly as the plan's opset spells it. By default its outputs are those of the op being lowered."""
-        domain = next((d for d in WRITTEN if schemas.signature(name, d, self.plan.version(d))), "")
+        domain = ML if schemas.signature(name, ML, self.plan.version(ML)) else ""
         found = self._signature(name, domain)
-        call = Call(
-            name,
-            domain,
-            self._operands(found, operands),
-            schemas.coerce_attributes(found, attributes),
-            outputs or self.results,
-        )
+        # An attribute that this version lacks is dropped later if it is at its default, and else refused.
+        later = {key: attributes.pop(key) for key in attributes.keys() - found.attributes.keys()}
+        attributes = schemas.coerce_attributes(found, attributes) | later
+        call = Call(name, domain, self._operands(found, operands), attributes, outputs or self.results)
         return self._place(call, None)
 
     def known(self, x: Value, what: str) -> Array:
@@ -79,6 +76,28 @@ class Lowerer(Builder):
         if x.const is None:
             raise UnsupportedError(f"{self.name} has {what} that only a run can tell")
         return x.const
+
+    def take(self, x: Value, indices: Value, axis: int) -> Value:
+        """Gather, for indices that are known not to be negative."""
+        axis = axis + x.rank if axis < 0 else axis
+        if x.const is not None and indices.const is not None:
+            return self.constant(np.take(x.const, indices.const, axis))
+        known = x.shape is not None and indices.shape is not None
+        shape = (*x.dims[:axis], *indices.dims, *x.dims[axis + 1 :]) if known else None
+        (result,) = self.old("Gather", x, indices, axis=axis, outputs=[TensorType(x.dtype, shape)])
+        result.raw.meta["reach"] = dtypes.reach(x)
+        return result
+
+    def wrapped(self, indices: Value, size: Value) -> Value:
+        """Indices as int64, with the negative ones counted from the end."""
+        source = indices.raw.producer()
+        indices = indices.astype(np.int64)
+        natural = (
+            source.op_type in ("ArgMax", "ArgMin", "TopK")
+            if source
+            else indices.const is not None and (indices.const >= 0).all()
+        )
+        return indices if natural else indices + (indices < 0).astype(np.int64) * size
 
     def runs(self, name: str, dtype: Any) -> bool:
         """Whether the plan has this op with a kernel for this dtype."""

@@ -1,5 +1,6 @@
-"""What a plugin is written with. Light to import: `Scope` alone brings in the IR, when it is first named."""
+"""What a plugin is written with. Light to import: what needs the IR is imported when it is first named."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from onnxhub.limits import NESTING, check_unpacked
@@ -11,6 +12,7 @@ from onnxhub.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from onnxhub.plugins.scope import Scope
+    from onnxhub.plugins.trust import import_file
 
 __all__ = [
     "API_VERSION",
@@ -26,15 +28,17 @@ __all__ = [
     "Scope",
     "check_unpacked",
     "hookimpl",
+    "import_file",
     "install_hint",
     "register",
     "unregister",
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name != "Scope":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from onnxhub.plugins.scope import Scope
+_HOMES = {"Scope": "scope", "import_file": "trust"}
 
-    return Scope
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -27,6 +27,14 @@ class Plugin:
     def name(self) -> str:
         return self.description.name if self.description else self.package
 
+    def count_converters(self) -> int:
+        """Imports all of the plugin, which shows whether it is broken further in."""
+        try:
+            return self.description.count_converters() if self.description and not self.fault else 0
+        except Exception as error:
+            _break(self, error)
+            return 0
+
 
 class Plugins:
     def __init__(self) -> None:

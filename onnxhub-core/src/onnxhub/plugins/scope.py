@@ -16,7 +16,6 @@ from onnxhub.plugins.claims import Handlers, handlers
 from onnxhub.plugins.hookspecs import Kind
 
 
-
 @dataclass(frozen=True)
 class Scope:
     """One place in the source model. A refusal is noted and parsing goes on, so that all are reported together."""
@@ -33,6 +32,7 @@ class Scope:
     metadata: dict[str, str] = field(default_factory=dict)
     """Entries for the file's metadata."""
     _opset: int = 21
+    _dtypes: Mapping[str, str] = field(default_factory=dict)
     _depth: int = 0
     _handlers: dict[Kind, Handlers] = field(default_factory=dict)
 
@@ -86,7 +86,9 @@ class Scope:
         if found.convert is None:
             return inner._operator(kind, source, inputs, outputs, refusal=found.refusal or "it has no converter")
         functions = {"convert": found.convert.function, "calculate": found.shapes and found.shapes.function}
-        return inner._operator(kind, source, inputs, outputs, attributes=attributes, takes=found.convert.takes, **functions)
+        return inner._operator(
+            kind, source, inputs, outputs, attributes=attributes, takes=found.convert.takes, **functions
+        )
 
     @overload
     def apply(self, function: Callable[..., Any], /, *inputs: Variable, outputs: int) -> list[Variable]: ...

@@ -137,7 +137,10 @@ def beside(values: Array) -> Array:
     """The values, then their neighbours below, then those above."""
     if values.dtype.kind != "f":
         return np.concatenate([values, values - 1, values + 1])
-    return np.concatenate([values, *(np.nextafter(values, values.dtype.type(end)) for end in (-np.inf, np.inf))])
+    near = np.concatenate([values, *(np.nextafter(values, values.dtype.type(end)) for end in (-np.inf, np.inf))])
+    # Some frameworks flush subnormal numbers to zero.
+    tiny = np.finfo(values.dtype).tiny
+    return np.where((near != 0) & (np.abs(near) < tiny), np.copysign(tiny, near), near)
 
 
 def _sources(node: ir.Node) -> Iterator[tuple[Any, Clue]]:

@@ -1,1 +1,18 @@
 """Lowering rules by family. Importing a module fills the table."""
+
+from onnxhub.opsets.rules import (  # noqa: F401
+    activations,
+    arithmetic,
+    control,
+    first_form,
+    gathering,
+    logic,
+    lookups,
+    networks,
+    reductions,
+    resizing,
+    scattering,
+    shapes,
+    signals,
+    trees,
+)

@@ -1,0 +1,3 @@
+from onnxhub.cli import main
+
+main(prog_name="onnxhub")

@@ -1,0 +1,217 @@
+"""What the commands do: each calls the library and prints its result."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from onnxhub.cli.terminal import show
+from onnxhub.errors import MismatchError, OnnxHubError, UsageError
+from onnxhub.files import check_writable, staged
+from onnxhub.options import Options, make_options
+from onnxhub.plugins.discovery import plugins
+
+if TYPE_CHECKING:
+    from onnxhub.report import Report
+
+_MODEL_SUFFIXES = {".pkl", ".pickle", ".joblib", ".gz", ".xz", ".bz2", ".z", ".lzma"}
+
+
+def _request(model: str | None, given: dict[str, Any]) -> tuple[str, Options]:
+    known = plugins().options()
+    sources = [value for name, value in given.items() if name in known and known[name].source and value]
+    if len(paths := [*filter(None, [model]), *sources]) != 1:
+        raise UsageError(
+            "give one model: "
+            + (f"{' and '.join(paths)} were given" if paths else "a file or folder, as in `onnxhub convert model.pkl`")
+        )
+    return paths[0], make_options(given, known)
+
+
+def _default_output(model: str) -> Path:
+    path = Path(model.rstrip("/").rpartition("/")[2] if "://" in model else model)
+    path = path if path.name not in ("", "..") else path.resolve()
+    if path.is_dir():
+        return path.with_name(f"{path.name}.onnx")
+    inner = path.with_suffix("")
+    return (inner if inner.suffix in _MODEL_SUFFIXES else path).with_suffix(".onnx")
+
+
+def _check_places(written: Sequence[str | Path | None], read: Sequence[Any]) -> None:
+    taken = [Path(path).resolve() for path in read if isinstance(path, str | Path)]
+    for path in map(Path, filter(None, written)):
+        if path.resolve() in taken or any(path.exists() and other.exists() and path.samefile(other) for other in taken):
+            raise UsageError(f"{path} would be overwritten, and this command uses it too: choose another name")
+        check_writable(path)
+        taken.append(path.resolve())
+
+
+@contextlib.contextmanager
+def _reporting(page: str | None, title: str, file: Path) -> Iterator[Callable[[Report], None]]:
+    """Gives a function that writes the page, and writes it for a failed comparison too."""
+
+    def write(report: Report) -> None:
+        if page:
+            from onnxhub.page import render
+
+            with staged(Path(page)) as place:
+                place.write_text(render(title, str(file), report), encoding="utf-8")
+
+    try:
+        yield write
+    except MismatchError as error:
+        write(error.report)
+        raise
+
+
+def _size(path: Path) -> str:
+    size: float = path.stat().st_size
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.{int(size < 10)}f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
+def convert(
+    model: str | None, output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
+) -> None:
+    path, options = _request(model, given)
+    target = Path(output) if output else _default_output(path)
+    _check_places([target, page], [path, sample, *options.imports, *options.plugin.values()])
+    from onnxhub.api import convert_opened
+    from onnxhub.draft import open_model
+    from onnxhub.opsets.plan import make_plan
+
+    make_plan(options)  # a wrong request is refused before a long load
+    opened = open_model(path, sample, options)
+    variants = next(
+        (found for _, found in plugins().ask("onnxhub_variants", model=opened.model, options=options)), None
+    )
+    results = {}
+    for suffix, changes in (variants or {"": {}}).items():
+        tag = "".join(c if c.isalnum() or c in "-_" else "_" for c in suffix)
+        file = target.with_stem(f"{target.stem}.{tag}") if tag else target
+        while file in results:
+            file = file.with_stem(f"{file.stem}_")
+        with _reporting(page, opened.title, file) as write:
+            results[file] = convert_opened(opened, dataclasses.replace(options, plugin={**options.plugin, **changes}))
+            write(results[file].report)
+    for file, result in results.items():
+        result.save(file)
+    data = [{"file": str(file), "bytes": file.stat().st_size, **r.report.as_dict()} for file, r in results.items()]
+    texts = [result.report.summary(f"{file}  {_size(file)}, ") for file, result in results.items()]
+    show(as_json, data if variants else data[0], "\n".join(texts))
+    if any(result.report.partial for result in results.values()):
+        raise click.exceptions.Exit(1)
+
+
+def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) -> None:
+    from onnxhub.inspection import inspect_model
+    from onnxhub.report import as_data
+
+    path, options = _request(model, given)
+    found = inspect_model(path, sample, options)
+    show(as_json, as_data(found), found.text())
+    if not found.opsets:
+        raise click.exceptions.Exit(1)
+
+
+def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: bool, **given: Any) -> None:
+    *models, file = paths
+    if len(models) > 1 or not (
+        models or any(given[name] for name, option in plugins().options().items() if option.source)
+    ):
+        raise UsageError("give the model and the ONNX file, as in `onnxhub verify model.pkl model.onnx`")
+    path, options = _request(models[0] if models else None, given)
+    _check_places([page], [path, file, sample, *options.imports])
+    from onnxhub.audit import verify_file
+
+    with _reporting(page, Path(path).name, Path(file)) as write:
+        write(report := verify_file(path, Path(file), sample, options))
+    show(as_json, {"file": file, **report.as_dict()}, report.summary(f"{file}  "))
+
+
+def run(file: str, data: str, output: str | None, as_json: bool) -> None:
+    _check_places([output], [file, data])
+    from onnxhub.scoring import score, write_scores
+
+    scores = score(file, data)
+    if output is None:
+        write_scores(scores, sys.stdout, as_json)
+        return
+    with staged(Path(output)) as place, place.open("w", encoding="utf-8", newline="") as stream:
+        write_scores(scores, stream, as_json)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def list_plugins(as_json: bool) -> None:
+    from onnxhub.plugins import install_hint
+
+    found = []
+    for plugin in plugins().found.values():
+        count = plugin.count_converters()
+        found.append(
+            {
+                "name": plugin.name,
+                "package": plugin.package,
+                "version": plugin.version,
+                "converters": count,
+                "state": plugin.fault or "ok",
+            }
+        )
+    rows = [[str(item[key]) for key in ("name", "version", "converters", "state")] for item in found]
+    empty = f"no plugin is installed; for scikit-learn: {install_hint('sklearn')}"
+    show(as_json, found, _table([["name", "version", "converters", "state"], *rows]) if rows else empty)
+
+
+def list_targets(as_json: bool) -> None:
+    from onnxhub.targets.profiles import all_targets
+
+    found = [
+        {"name": t.name, "aliases": list(t.aliases), "description": t.description, "ceilings": dict(t.ceilings)}
+        for t in all_targets()
+    ]
+    found.append(
+        {
+            "name": "onnxruntime:VERSION",
+            "aliases": [],
+            "description": "The ceilings and kernels of a release from 1.0 on",
+            "ceilings": {},
+        }
+    )
+    show(
+        as_json,
+        found,
+        _table([[", ".join([str(item["name"]), *item["aliases"]]), str(item["description"])] for item in found]),
+    )
+
+
+def new_plugin(name: str, output: str | None, as_json: bool) -> None:
+    from onnxhub.plugins.scaffold import write_plugin
+
+    folder, commands = write_plugin(name, Path(output) if output else None)
+    show(
+        as_json,
+        {"folder": str(folder), "next": commands},
+        "\n  ".join([f"wrote {folder}; to install and test it:", *commands]),
+    )
+
+
+def completion(group: click.Group, shell: str, as_json: bool) -> None:
+    from click.shell_completion import get_completion_class
+
+    if (kind := get_completion_class(shell)) is None:
+        raise OnnxHubError(f"the installed click cannot complete in {shell}")
+    script = kind(group, {}, "onnxhub", "_ONNXHUB_COMPLETE").source()
+    show(as_json, {"script": script}, script)

@@ -1,0 +1,100 @@
+"""Each command's name, flags and help. The work is in `actions`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from onnxhub.cli import flags
+from onnxhub.cli.flags import FILE, WithPluginFlags
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="onnxhub-core", prog_name="onnxhub")
+def main() -> None:
+    """Turns a trained model into one ONNX file that gives the same answers, and shows that it does.
+
+    Exit status: 0 done, 1 refused, 2 wrong usage, 3 the answers differ.
+    """
+
+
+def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
+    from onnxhub.cli.terminal import session
+
+    with session(verbose, debug, given["as_json"]):
+        from onnxhub.cli import actions
+
+        getattr(actions, action)(**given)
+
+
+@main.command(cls=WithPluginFlags)
+@click.argument("model", type=FILE, required=False)
+@click.option("-o", "--output", type=FILE, metavar="OUT.onnx", help="Default: the model's name with .onnx, beside it.")
+@flags.source
+@flags.product
+@flags.report
+@flags.common
+def convert(**given: Any) -> None:
+    """Convert MODEL, compare the answers, and write the ONNX file."""
+    _perform("convert", **given)
+
+
+@main.command(cls=WithPluginFlags)
+@click.argument("model", type=FILE, required=False)
+@flags.source
+@flags.common
+def inspect(**given: Any) -> None:
+    """Show MODEL's operators, what is unsupported, and the opsets in reach."""
+    _perform("inspect", **given)
+
+
+@main.command(cls=WithPluginFlags)
+@click.argument("paths", metavar="MODEL FILE.onnx", type=FILE, nargs=-1, required=True)
+@flags.source
+@flags.report
+@flags.common
+def verify(**given: Any) -> None:
+    """Compare the answers of MODEL and any ONNX file."""
+    _perform("verify", **given)
+
+
+@main.command()
+@click.argument("file", metavar="FILE.onnx", type=FILE)
+@click.argument("data", type=FILE)
+@click.option("-o", "--output", type=FILE, metavar="OUT.csv", help="Write the scores here instead of printing them.")
+@flags.common
+def run(**given: Any) -> None:
+    """Score the table DATA with an ONNX file, and print CSV."""
+    _perform("run", **given)
+
+
+@main.command()
+@flags.common
+def plugins(**given: Any) -> None:
+    """List each plugin's name, version, state and converter count."""
+    _perform("list_plugins", **given)
+
+
+@main.command()
+@flags.common
+def targets(**given: Any) -> None:
+    """List the runtimes that --target can name."""
+    _perform("list_targets", **given)
+
+
+@main.command("new-plugin")
+@click.argument("name")
+@click.option("-o", "--output", type=FILE, metavar="FOLDER", help="Default: onnxhub-NAME.")
+@flags.common
+def new_plugin(**given: Any) -> None:
+    """Write a plugin package to start from."""
+    _perform("new_plugin", **given)
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@flags.common
+def completion(**given: Any) -> None:
+    """Print the script that completes commands in SHELL."""
+    _perform("completion", group=main, **given)

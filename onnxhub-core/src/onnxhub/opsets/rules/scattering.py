@@ -1,0 +1,52 @@
+"""Ops that write by index. Where an opset lacks the reduction or the op, a Loop writes one slice at a time."""
+
+from typing import Any
+
+from onnxhub.ir import Step, Value
+from onnxhub.opsets.lowering import Lowerer
+from onnxhub.opsets.rules.gathering import along, coordinates_of, merged, offsets
+from onnxhub.opsets.table import lowering
+
+_SINCE = {"none": 11, "add": 16, "mul": 16, "max": 18, "min": 18}
+
+
+@lowering("ScatterElements", below=18)
+def scatter_elements(
+    op: Lowerer, x: Value, indices: Value, updates: Value, axis: int = 0, reduction: str = "none"
+) -> Any:
+    if op.plan.opset >= _SINCE[reduction]:
+        return NotImplemented
+    axis %= x.rank
+    indices = op.wrapped(indices, op.size(x, axis))
+    if reduction == "none" and op.runs("Scatter", x.dtype):
+        return op.old("Scatter", x, indices, updates, axis=axis)
+    if reduction == "none" and any(
+        a != b or a is None for i, (a, b) in enumerate(zip(x.dims, indices.dims, strict=True)) if i != axis
+    ):
+        places = offsets(
+            op, x, [indices if i == axis else along(op, op.size(indices, i), i, x.rank) for i in range(x.rank)]
+        )
+        return op.Reshape(op.ScatterElements(*(op.Reshape(part, [-1]) for part in (x, places, updates))), op.Shape(x))
+    positions = along(op, op.size(x, axis), axis, x.rank)
+
+    # Within one slice along the axis, no two indices can name the same item.
+    def write(turn: Value, current: Value) -> Step:
+        at, new = (op.take(part, turn[None], axis) for part in (indices, updates))
+        if reduction == "none":
+            return Step([op.Where(op.Equal(positions, at), new, current)])
+        combined = op.node(reduction.title(), op.GatherElements(current, at, axis=axis), new)[0]
+        return Step([op.ScatterElements(current, at, combined, axis=axis)])
+
+    return op.loop(write, [x], trips=op.size(indices, axis), keeps_shape=True)
+
+
+@lowering("ScatterND", below=18)
+def scatter_nd(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Any:
+    if op.plan.opset >= _SINCE[reduction]:
+        return NotImplemented
+    coordinates = coordinates_of(op, x, indices)
+    rows = merged(op, x, len(coordinates))
+    places = op.Reshape(offsets(op, x, coordinates), [-1, *[1] * (rows.rank - 1)])
+    shape = op.vector(op.size(places, 0), op.Shape(rows)[1:])
+    written = op.ScatterElements(rows, op.Expand(places, shape), op.Reshape(updates, shape), reduction=reduction)
+    return op.Reshape(written, op.Shape(x))
