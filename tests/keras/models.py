@@ -10,10 +10,11 @@ def randomised(model):
     """Fresh weights hide mistakes: biases are zero, and scales are one."""
     rng = np.random.default_rng(0)
     for weight in model.trainable_weights:
-        if "_kernel" not in weight.name[:11] or weight.name.startswith("lora"):  # Not a spectrogram's basis.
-            weight.assign(rng.normal(size=weight.shape) * 0.4)
+        if getattr(weight, "name", "real_").startswith(("real_", "imag_")):  # A vocabulary, or a Fourier basis.
+            continue
+        weight.assign(rng.normal(size=weight.shape) * 0.4)
     for weight in model.non_trainable_weights:
-        if "moving_" in weight.name:
+        if "moving_" in getattr(weight, "name", ""):
             weight.assign(rng.uniform(0.5, 2, size=weight.shape))
     return model
 

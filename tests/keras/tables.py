@@ -138,7 +138,7 @@ row(BOTH, "GroupNormalization", 2, x=x)
 row(BOTH, "GroupNormalization", -1, 1, center=False)
 row(KERAS_3, "RMSNormalization")
 row(BOTH, "UnitNormalization", [1, 2])
-BOTH["SpectralNormalization"] = lambda layers, x: layers.SpectralNormalization(layers.Dense(3))(x), (SEQUENCE,)
+KERAS_3["SpectralNormalization"] = lambda layers, x: layers.SpectralNormalization(layers.Dense(3))(x), (SEQUENCE,)
 row(BOTH, "Permute", (2, 1))
 row(BOTH, "Reshape", (-1, 2))
 row(BOTH, "RepeatVector", 3, x=(floats(4),))
@@ -167,7 +167,9 @@ row(BOTH, "LSTM", 3, "softsign", "hard_sigmoid", unroll=True)
 row(KERAS_2, "LSTM", 3, time_major=False, implementation=1)
 for mode in ("concat", "sum", "mul", "ave", None):
     (BOTH if mode == "concat" else KERAS_3)[f"Bidirectional {mode}"] = (
-        lambda layers, x, mode=mode: layers.Bidirectional(layers.LSTM(2, return_sequences=True), mode)(embed(layers, x)),
+        lambda layers, x, mode=mode: layers.Bidirectional(layers.LSTM(2, return_sequences=True), mode)(
+            embed(layers, x)
+        ),
         (TOKENS,),
     )
 BOTH["Bidirectional, state"] = (
@@ -232,7 +234,9 @@ KERAS_3["gated attention in a window"] = (
     (SEQUENCE,),
 )
 KERAS_3["grouped attention"] = (
-    lambda layers, x: layers.GroupQueryAttention(3, 4, 2, use_gate=True)(e := embed(layers, x), e, use_causal_mask=True),
+    lambda layers, x: layers.GroupQueryAttention(3, 4, 2, use_gate=True)(
+        e := embed(layers, x), e, use_causal_mask=True
+    ),
     (TOKENS,),
 )
 
@@ -255,7 +259,7 @@ row(KERAS_3, "ContrastLimitedAdaptiveHistogramEqualization", tile_grid_size=(2, 
 row(BOTH, "RandomFlip", x=x)
 for name in ("RandomRotation", "RandomZoom", "RandomContrast", "RandomBrightness"):
     row(BOTH, name, 0.3, x=x)
-for name in ("AugMix", "CutMix", "Equalization", "MixUp", "RandAugment", "RandomColorJitter", "RandomErasing"):
+for name in ("AugMix", "CutMix", "MixUp", "RandAugment", "RandomColorJitter", "RandomErasing"):
     row(KERAS_3, name, x=x)
 for name in ("RandomElasticTransform", "RandomGaussianBlur", "RandomGrayscale", "RandomInvert", "RandomPerspective"):
     row(KERAS_3, name, x=x)
@@ -263,6 +267,7 @@ for name in ("RandomShear", "Solarization", "Mosaic"):
     row(KERAS_3, name, x=x)
 for name in ("RandomColorDegeneration", "RandomHue", "RandomSaturation", "RandomSharpness"):
     row(KERAS_3, name, 0.5, x=x)
+KERAS_3["Equalization"] = lambda layers, x: layers.Equalization()(layers.Rescaling(0.5)(x)) * 1, x
 row(KERAS_3, "RandomPosterization", 4, x=x)
 row(BOTH, "RandomTranslation", 0.2, 0.2, x=x)
 row(BOTH, "Rescaling", [0.1, 0.2, 0.3], -1.0, x=x)

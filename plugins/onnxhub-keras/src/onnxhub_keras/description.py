@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onnxhub import UnsupportedError
+
 Array = NDArray[Any]
+
+
+class FinalError(UnsupportedError):
+    """A refusal that no other way of converting the same code would get round."""
 
 
 @dataclass(frozen=True)

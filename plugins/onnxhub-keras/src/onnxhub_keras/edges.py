@@ -56,7 +56,10 @@ def name_outputs(model: Layer, results: Any) -> dict[str, Any]:
     makers = ["output"] * len(found)
     if model.network:
         refs = [ref for _, ref in _paths(model.network.outputs)]
-        makers = [model.network.calls[ref.call].layer.name for ref in (refs if len(refs) == len(found) else refs[:1] * len(found))]
+        makers = [
+            model.network.calls[ref.call].layer.name
+            for ref in (refs if len(refs) == len(found) else refs[:1] * len(found))
+        ]
     names = unique(_edge_name(path, maker) for (path, _), maker in zip(found, makers, strict=True))
     return {name: leaf for name, (_, leaf) in zip(names, found, strict=True)}
 
@@ -64,7 +67,8 @@ def name_outputs(model: Layer, results: Any) -> dict[str, Any]:
 def _typed(name: str, dtype: Any, shape: Any, spec: InputSpec | None) -> TensorType:
     if spec and spec.shape is not None:
         fits = shape is None or (
-            len(shape) == len(spec.shape) and all(own in (None, asked) for own, asked in zip(shape[1:], spec.shape[1:], strict=True))
+            len(shape) == len(spec.shape)
+            and all(own in (None, asked) for own, asked in zip(shape[1:], spec.shape[1:], strict=True))
         )
         if not fits:
             raise UsageError(f"the input {name} has the shape {list(shape)}, so it cannot be {list(spec.shape)}")
@@ -109,7 +113,11 @@ def _declared(network: Network, specs: dict[str, InputSpec]) -> Inputs:
 def _undeclared(model: Layer, specs: dict[str, InputSpec], arrays: dict[Any, Any]) -> Inputs:
     """A subclassed model, or a sequential one with no Input. The options, the sample or its last build tell."""
     parameters = inspect.signature(model.source.call).parameters.values() if model.source and not model.network else ()
-    required = [p.name for p in parameters if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD and p.name != "training"]
+    required = [
+        p.name
+        for p in parameters
+        if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD and p.name != "training"
+    ]
     required = required or ["input"]
     known: dict[Any, tuple[Any, Any]] = {key: _sample_type(array, model) for key, array in arrays.items()}
     known = known or _built_for(model, required)
@@ -119,7 +127,9 @@ def _undeclared(model: Layer, specs: dict[str, InputSpec], arrays: dict[Any, Any
         raise UsageError(f"--inputs names {len(specs)} of the model's {count} inputs: name them all, in order")
     names = keys or list(specs) or (required if len(required) == count else unique(required[:1] * count))
     types = {}
-    for name, (dtype, shape) in zip(names, known.values() if known else [(_first_dtype(model), None)] * count, strict=True):
+    for name, (dtype, shape) in zip(
+        names, known.values() if known else [(_first_dtype(model), None)] * count, strict=True
+    ):
         spec = specs.get(name)
         types[name] = _typed(name, dtype, None if spec and spec.shape is not None else shape, spec)
     if len(required) > 1:
@@ -140,7 +150,11 @@ def _built_for(model: Layer, required: list[str]) -> dict[Any, tuple[Any, Any]]:
     given = shapes[0] if len(shapes) == 1 and len(required) == 1 else shapes
 
     def is_shape(item: Any) -> bool:
-        return isinstance(item, list | tuple) and bool(item) and all(dim is None or isinstance(dim, int | np.integer) for dim in item)
+        return (
+            isinstance(item, list | tuple)
+            and bool(item)
+            and all(dim is None or isinstance(dim, int | np.integer) for dim in item)
+        )
 
     found = {0: given} if is_shape(given) else given if isinstance(given, dict) else dict(enumerate(given or ()))
     if not all(map(is_shape, found.values())):

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxhub import OnnxHubError, UnsupportedError, UsageError
-from onnxhub.ir import Array, Builder, TensorType, Value, Variable
+from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope
 from onnxhub_keras import loading, reference
-from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, map_leaves, parse_version, resolve
+from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
 from onnxhub_keras.edges import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked, MaskRules
 from onnxhub_keras.ops.table import OPERATIONS
 from onnxhub_keras.plugin import registry
 from onnxhub_keras.running import Run, operation_of
-from onnxhub_keras.sources.files import SavedModel
+from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer
 from onnxhub_keras.states import States, find_states
 from onnxhub_keras.support import faults, needs_code
@@ -78,7 +78,8 @@ def _kind(layer: Layer) -> str:
 def _parse_call(scope: Scope, call: Call, run: Variable, variables: Mapping[int, Variable]) -> Variable:
     layer, reads = call.layer, _reads([call.args, call.kwargs])
     given = [variables[place] for place in reads]
-    if layer.source is not None and scope.supports(type(layer.source)):  # Another plugin's converter.
+    # Another plugin may have a converter for the class. One that offers for anything with `predict` is not meant.
+    if layer.source is not None and not hasattr(layer.source, "predict") and scope.supports(type(layer.source)):
 
         def arguments(op: Builder, *results: Any) -> list[Value]:
             return find(Value, resolve([call.args, call.kwargs], _unpacked(reads, results)))
@@ -172,7 +173,9 @@ class _Oracle:
         """By the places of our own calls, which a file may list in another order than the loaded model."""
         model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
         assert model.network is not None
-        results = reference.run_steps(model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state)
+        results = reference.run_steps(
+            model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state
+        )
         theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
         return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
 
@@ -200,7 +203,9 @@ def in_memory(scope: Scope, source: Any) -> Reference:
 def from_file(scope: Scope, saved: SavedModel) -> Reference:
     model, options = saved.describe(), scope.options
     obstacle = loading.obstacle(saved, options)
-    custom = needs_code(model, loading.user_objects(options))
+    own = loading.user_objects(options)
+    with reading(saved.path):
+        custom = needs_code(model, own)
     if custom:
         advice = "" if obstacle else ": give their code with --import FILE.py, or convert the model in memory"
         try:
@@ -223,12 +228,15 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
     saved.add_weights(model)
     if saved.is_version_stated:
         scope.metadata["keras_version"] = saved.version
-    return _parse(scope, model, Describer(), obstacle or _other_mask_rules(saved, model) or load)
+    with reading(saved.path):
+        return _parse(scope, model, Describer(), obstacle or _other_mask_rules(saved, model) or load)
 
 
 def _other_mask_rules(saved: SavedModel, model: Layer) -> str | None:
     installed = loading.installed_version(loading.package_for(saved))
     has_masks = any(layer.config.get("mask_zero") or layer.kind == "Masking" for layer in model.walk())
     if has_masks and installed and MaskRules.of(installed) != MaskRules.of(parse_version(saved.version)):
-        return f"the installed Keras treats masks differently from the one that saved it: install keras=={saved.version}"
+        return (
+            f"the installed Keras treats masks differently from the one that saved it: install keras=={saved.version}"
+        )
     return None

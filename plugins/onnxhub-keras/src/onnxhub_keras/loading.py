@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub.plugins import Options, install_hint
+from onnxhub.plugins import Options, import_file, install_hint
 from onnxhub_keras.description import parse_version
 from onnxhub_keras.sources.configs import foreign_modules, holds_code
 from onnxhub_keras.sources.files import SavedModel
@@ -23,7 +23,7 @@ _COMPANIONS = ("keras_hub", "keras_nlp", "keras_cv")
 
 
 def _has(package: str) -> bool:
-    return package in sys.modules or importlib.util.find_spec(package) is not None
+    return sys.modules[package] is not None if package in sys.modules else importlib.util.find_spec(package) is not None
 
 
 def installed_version(package: str) -> tuple[int, ...]:
@@ -98,11 +98,9 @@ def _imported(package: str) -> Any:
 
 def user_objects(options: Options) -> dict[str, Any]:
     """The classes and functions that the files given with --import define."""
-    paths = {str(path.resolve()) for path in options.imports}
-    modules = [module for module in list(sys.modules.values()) if vars(module).get("__file__") in paths] if paths else []
     return {
         name: value
-        for module in modules
+        for module in map(import_file, options.imports)
         for name, value in vars(module).items()
         if callable(value) and getattr(value, "__module__", None) == module.__name__
     }

@@ -36,8 +36,8 @@ class MaskRules:
     softmax_zeroes: bool
     """Whether a row with nothing unmasked gives zeros. Before, it gave equal shares."""
     dense_attention_zeroes: bool
-    wrappers_pass_on: bool
-    """Whether the mask survives Bidirectional and TimeDistributed."""
+    sequences_pass_on: bool
+    """Whether the mask survives a recurrent layer, Bidirectional and TimeDistributed."""
 
     @classmethod
     def of(cls, version: tuple[int, ...]) -> "MaskRules":
@@ -47,5 +47,5 @@ class MaskRules:
             attention_clears_inputs=version >= (3, 8),
             softmax_zeroes=version >= (3, 10),
             dense_attention_zeroes=version >= (3, 16),
-            wrappers_pass_on=version < (3, 16),
+            sequences_pass_on=version < (3, 16),
         )

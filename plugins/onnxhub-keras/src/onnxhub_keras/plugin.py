@@ -10,7 +10,10 @@ registry = Registry(
     "keras",
     api=1,
     lazy=dict.fromkeys(("keras", "tf_keras", "onnxhub_keras"), "onnxhub_keras.front_end"),
-    options=[Option("weights", "The weights for a Keras model.json, as an HDF5 file.", "path")],
+    options=[
+        Option("keras", "A Keras model: .keras, .h5, or model.json with --weights.", "path", source=True),
+        Option("weights", "The weights for a Keras model.json, as an HDF5 file.", "path"),
+    ],
 )
 
 _SUFFIXES = (".keras", ".h5", ".hdf5")
@@ -19,6 +22,8 @@ _SUFFIXES = (".keras", ".h5", ".hdf5")
 def _is_keras(path: Path) -> bool:
     if path.is_dir():
         return (path / "config.json").is_file() and (path / "model.weights.h5").is_file()
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         head = file.read(4096)
     if head.startswith(b"\x89HDF") or re.match(rb'\s*\{.*"class_name":\s*"', head, re.DOTALL):
@@ -31,7 +36,7 @@ def _is_keras(path: Path) -> bool:
 
 @registry.loader
 def load(path: Path, options: Options) -> object | None:
-    if not _is_keras(path):
+    if not (options.plugin.get("keras") or _is_keras(path)):
         return None
     from onnxhub_keras.sources.files import open_model
 

@@ -1,6 +1,7 @@
 """Runs the Keras model itself, for verification. The model is left as it was found."""
 
 import contextlib
+import copy
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -17,22 +18,32 @@ def is_half_precision(layer: Any) -> bool:
     return "float16" in (layer.compute_dtype or "") and type(layer).__name__ != "InputLayer"
 
 
+def _widened(layer: Any) -> dict[str, Any]:
+    """The attributes that make a layer compute in float32."""
+    policy = copy.copy(layer.dtype_policy)
+    policy._compute_dtype = "float32"
+    changes = {"_dtype_policy": policy}
+    if "_compute_dtype_object" in vars(layer):
+        changes["_compute_dtype_object"] = sys.modules["tensorflow"].float32
+    for name, value in vars(layer).items():
+        if (
+            "float16" in str(getattr(value, "dtype", ""))
+            and hasattr(value, "__array__")
+            and not hasattr(value, "assign")
+        ):
+            changes[name] = _as_tensor(layer, to_numpy(value).astype("float32"))
+    return changes
+
+
 @contextlib.contextmanager
 def full_precision(model: Any) -> Iterator[None]:
     """Has the layers that compute in 16 bits compute in float32, as the graph does."""
-    changed = [(layer, dict(vars(layer))) for layer in inner_layers(model) if is_half_precision(layer)]
-    try:
-        for layer, before in changed:
-            policies = package_of(layer).mixed_precision
-            mode = getattr(layer, "quantization_mode", None)
-            policy = package_of(layer).dtype_policies.get(f"{mode}_from_float32") if mode else policies.Policy("float32")
-            vars(layer)["_dtype_policy"] = policy
-            if "_compute_dtype_object" in before:
-                vars(layer)["_compute_dtype_object"] = sys.modules["tensorflow"].float32
+    with contextlib.ExitStack() as stack:
+        for layer in filter(is_half_precision, inner_layers(model)):
+            changes = _widened(layer)
+            stack.callback(vars(layer).update, {name: vars(layer)[name] for name in changes})
+            vars(layer).update(changes)
         yield
-    finally:
-        for layer, before in changed:
-            vars(layer).update({key: before[key] for key in ("_dtype_policy", "_compute_dtype_object") if key in before})
 
 
 def _as_tensor(model: Any, array: Array) -> Any:
@@ -72,7 +83,9 @@ def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[A
         return arrays, [to_numpy(variable).copy() for variable in variables]
 
 
-def run_steps(model: Layer, inputs: Sequence[Array], variables: Sequence[Any], state: Sequence[Array]) -> Mapping[int, Any]:
+def run_steps(
+    model: Layer, inputs: Sequence[Array], variables: Sequence[Any], state: Sequence[Array]
+) -> Mapping[int, Any]:
     """The result of each call of a functional or sequential model in memory."""
     network, source = model.network, model.source
     assert network is not None

@@ -14,7 +14,7 @@ from onnxhub.ir import Builder, Value
 from onnxhub.plugins import Scope
 from onnxhub_keras import layers, ops  # noqa: F401  (they fill their tables)
 from onnxhub_keras.custom.calling import call_custom
-from onnxhub_keras.description import Call, Layer, Network, find, leaves, map_leaves, resolve
+from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, map_leaves, resolve
 from onnxhub_keras.layers.activations import activation_of
 from onnxhub_keras.layers.table import LAYERS, Rule, unknown_options
 from onnxhub_keras.masks import Masked, MaskRules, mask_of, masks_of
@@ -82,7 +82,9 @@ class Run:
         if isinstance(network.outputs, Ref) and network.outputs.index is None and len(given) > 1:
             results[0] = inputs  # A sequential model hands them all to its first layer.
         else:
-            results = {ref.call: self.admit(network.calls[ref.call].layer, x) for ref, x in zip(wanted, given, strict=True)}
+            results = {
+                ref.call: self.admit(network.calls[ref.call].layer, x) for ref, x in zip(wanted, given, strict=True)
+            }
         for place, call in enumerate(network.calls):
             if place not in results:
                 try:
@@ -102,7 +104,9 @@ class Run:
         y = x.astype(dtype_of(entry.config["dtype"])) if declared else x
         return y if isinstance(y, Masked) else Masked(y, mask_of(x))
 
-    def _operation(self, layer: Layer, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _operation(
+        self, layer: Layer, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         options = {key: value for key, value in layer.config.items() if key != "name"}
         if layer.kind.startswith("tf."):
             kwargs = {
@@ -131,10 +135,12 @@ class Run:
 
         if not args:
             args = (kwargs.pop(next(iter(kwargs))),)
-        args, kwargs = map_leaves(autocast, (args, kwargs))
+        if 1 < len(args) <= len(rule.parameters):
+            args, kwargs = args[:1], dict(zip(rule.parameters[1:], args[1:], strict=False)) | kwargs
+        args, kwargs = map_leaves(autocast, (args, {key: x for key, x in kwargs.items() if x is not None}))
         mask = kwargs.pop("mask", None)
         # Keras 3 hands a layer its input's mask only if no other argument is a tensor.
-        is_alone = layer.legacy or not find(Value, (args[1:], kwargs))
+        is_alone = layer.legacy or not find(Value, kwargs)
         if is_alone and all(leaf is None for leaf in leaves(mask)):
             mask = masks_of(args[0])
         if "mask" in rule.parameters:

@@ -24,7 +24,16 @@ _HANDLER: ContextVar[Handler | None] = ContextVar("handler", default=None)
 _LOCK = threading.RLock()
 _MODULES = ("ops", "core", "image", "linalg", "math", "nn", "numpy", "random")
 # Before Keras 3.16, these lay in the backend's package itself.
-_FUNCTIONS = ("cast", "cond", "convert_to_numpy", "convert_to_tensor", "is_tensor", "shape", "stop_gradient", "vectorized_map")
+_FUNCTIONS = (
+    "cast",
+    "cond",
+    "convert_to_numpy",
+    "convert_to_tensor",
+    "is_tensor",
+    "shape",
+    "stop_gradient",
+    "vectorized_map",
+)
 
 
 def _diverted(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,7 +90,11 @@ def diverted(handler: Handler) -> Iterator[None]:
 
             def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
                 active = _HANDLER.get()
-                return real_call(layer, *args, **kwargs) if active is None else active.layer(layer, real_call, args, kwargs)
+                return (
+                    real_call(layer, *args, **kwargs)
+                    if active is None
+                    else active.layer(layer, real_call, args, kwargs)
+                )
 
             def value(variable: Any) -> Any:
                 active = _HANDLER.get()

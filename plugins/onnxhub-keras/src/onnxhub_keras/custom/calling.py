@@ -13,7 +13,7 @@ from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Value
 from onnxhub_keras.custom.tensorflow_code import call_tensorflow_code, runs_on_tensorflow
 from onnxhub_keras.custom.tracer import Tracer, only_values
-from onnxhub_keras.description import Layer, leaves
+from onnxhub_keras.description import FinalError, Layer, leaves
 
 if TYPE_CHECKING:
     from onnxhub_keras.running import Run
@@ -25,6 +25,8 @@ _FOREIGN = ("FlaxLayer", "JaxLayer", "TorchModuleWrapper", "TFSMLayer", "Feature
 def call_custom(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if layer.kind in _FOREIGN:
         raise UnsupportedError(f"{layer.kind} has no converter: build that part from Keras's layers and keras.ops")
+    if layer.legacy and not getattr(layer.source, "built", True):
+        raise FinalError("it has no weights yet: build the model, by calling it once")
     if layer.legacy:
         return call_tensorflow_code(run, layer, args, kwargs, "it is TensorFlow code")
     function, tracer = layer.source, Tracer(run)
@@ -36,15 +38,19 @@ def call_custom(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: dict[str,
         return only_values(run, tracer.trace(function, *args, **kwargs))
     except Exception as error:
         cause = _explain(tracer.refusal or error, error)
-        if runs_on_tensorflow(layer) and "keras.random" not in cause:
+        if runs_on_tensorflow(layer) and not isinstance(tracer.refusal, FinalError):
             return call_tensorflow_code(run, layer, args, kwargs, cause)
         raise UnsupportedError(cause) from error
 
 
 def _explain(cause: BaseException, error: BaseException) -> str:
     """The first line of what went wrong, and the place in the user's code."""
-    libraries = [Path(str(sys.modules[name].__file__)).parent for name in ("keras", "onnxhub", "onnxhub_keras", "numpy")]
-    libraries += [Path(str(sys.modules[name].__file__)).parent for name in ("tensorflow", "jax", "torch") if name in sys.modules]
+    libraries = [
+        Path(str(sys.modules[name].__file__)).parent for name in ("keras", "onnxhub", "onnxhub_keras", "numpy")
+    ]
+    libraries += [
+        Path(str(sys.modules[name].__file__)).parent for name in ("tensorflow", "jax", "torch") if name in sys.modules
+    ]
     frames = [frame for raised in (error, cause) for frame in traceback.extract_tb(raised.__traceback__)]
     own = [frame for frame in frames if not any(Path(frame.filename).is_relative_to(folder) for folder in libraries)]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""

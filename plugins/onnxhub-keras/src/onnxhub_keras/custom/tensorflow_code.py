@@ -46,7 +46,9 @@ def call_tensorflow_code(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: 
         return [tensor for pair in pairs for tensor in pair if tensor is not None]
 
     specs = [
-        tf.TensorSpec([dim if isinstance(dim, int) else None for dim in x.dims], "string" if x.dtype == STRING else x.dtype)
+        tf.TensorSpec(
+            [dim if isinstance(dim, int) else None for dim in x.dims], "string" if x.dtype == STRING else x.dtype
+        )
         for x in values
     ]
     try:

@@ -12,7 +12,7 @@ from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Value
 from onnxhub_keras.custom.backend import diverted, handled_by
 from onnxhub_keras.custom.tensor import Tensor
-from onnxhub_keras.description import find, leaves, map_leaves
+from onnxhub_keras.description import FinalError, find, leaves, map_leaves
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked
 from onnxhub_keras.ops.table import OPERATIONS, tensor
@@ -23,10 +23,31 @@ if TYPE_CHECKING:
 
 # With constants, any other operation is left to the real backend, which has them all.
 _ALWAYS_TRACED = frozenset(
-    """
-    broadcast_to cast cond convert_to_tensor fori_loop full full_like get_item map ndim ones ones_like repeat reshape
-    scan shape switch tile transpose vectorized_map while_loop zeros zeros_like
-    """.split()
+    [
+        "broadcast_to",
+        "cast",
+        "cond",
+        "convert_to_tensor",
+        "fori_loop",
+        "full",
+        "full_like",
+        "get_item",
+        "map",
+        "ndim",
+        "ones",
+        "ones_like",
+        "repeat",
+        "reshape",
+        "scan",
+        "shape",
+        "switch",
+        "tile",
+        "transpose",
+        "vectorized_map",
+        "while_loop",
+        "zeros",
+        "zeros_like",
+    ]
 )
 _RETURN_THEIR_INPUT = ("cast", "convert_to_tensor")
 
@@ -64,25 +85,31 @@ class Tracer:
 
     def variable(self, variable: Any) -> Tensor:
         value = self.inward(variable)
-        return Tensor(self, value.astype(np.float32) if value.dtype.itemsize == 2 and value.dtype.kind != "i" else value)
+        return Tensor(
+            self, value.astype(np.float32) if value.dtype.itemsize == 2 and value.dtype.kind != "i" else value
+        )
 
     def apply(self, name: str, *args: Any) -> Any:
         return self.operation(name, None, args, {})
 
-    def operation(self, name: str, real: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def operation(
+        self, name: str, real: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         try:
             return self._operation(name, real, args, kwargs)
         except OnnxHubError as error:
             self.refusal = self.refusal or error
             raise
 
-    def _operation(self, name: str, real: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _operation(
+        self, name: str, real: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         from onnxhub_keras.running import apply  # which needs this module
 
         if name == "is_tensor":
             return isinstance(args[0], Tensor) or self._is_real(args[0])
         if name.startswith("random."):
-            raise UnsupportedError(f"it calls keras.{name} at inference, so no file can give the same answers")
+            raise FinalError(f"it calls keras.{name} at inference, so no file can give the same answers")
         args, kwargs = self.inward((args, kwargs))
         if name == "convert_to_numpy":
             return Tensor(self, tensor(self.run.op, args[0])).numpy()
@@ -104,9 +131,13 @@ class Tracer:
     def _compute(self, real: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with handled_by(None):
             convert = self._keras.ops.convert_to_tensor
-            args, kwargs = map_leaves(lambda x: convert(x.const, x.dtype.name) if isinstance(x, Value) else x, (args, kwargs))
+            args, kwargs = map_leaves(
+                lambda x: convert(x.const, x.dtype.name) if isinstance(x, Value) else x, (args, kwargs)
+            )
             result = real(*args, **kwargs)
-            return map_leaves(lambda y: Tensor(self, self.run.op.constant(to_numpy(y))) if hasattr(y, "dtype") else y, result)
+            return map_leaves(
+                lambda y: Tensor(self, self.run.op.constant(to_numpy(y))) if hasattr(y, "dtype") else y, result
+            )
 
     def layer(self, source: Any, real: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
@@ -117,7 +148,7 @@ class Tracer:
                 with handled_by(None):
                     return self.outward(self.run(layer, *args, **kwargs))
             if not source.built and type(source).build is not self._keras.Layer.build and not source.weights:
-                raise UnsupportedError(f"its layer {source.name} has never been built: call the model once first")
+                raise FinalError(f"its layer {source.name} has no weights yet: build the model, by calling it once")
         except OnnxHubError as error:
             self.refusal = self.refusal or error
             raise

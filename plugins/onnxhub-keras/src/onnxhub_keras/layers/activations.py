@@ -16,11 +16,37 @@ if TYPE_CHECKING:
     from onnxhub_keras.running import Run
 
 _ALIASES = {"exponential": "exp", "hard_swish": "hard_silu", "swish": "silu", "softmax_v2": "softmax", "linear": "copy"}
-_NAMES = """
-    celu copy elu exp gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu log_sigmoid log_softmax mish relu
-    relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus sparse_sigmoid sparsemax squareplus tanh
-    tanh_shrink
-""".split()
+_NAMES = [
+    "celu",
+    "copy",
+    "elu",
+    "exp",
+    "gelu",
+    "glu",
+    "hard_shrink",
+    "hard_sigmoid",
+    "hard_silu",
+    "hard_tanh",
+    "leaky_relu",
+    "log_sigmoid",
+    "log_softmax",
+    "mish",
+    "relu",
+    "relu6",
+    "selu",
+    "sigmoid",
+    "silu",
+    "soft_shrink",
+    "softmax",
+    "softplus",
+    "softsign",
+    "sparse_plus",
+    "sparse_sigmoid",
+    "sparsemax",
+    "squareplus",
+    "tanh",
+    "tanh_shrink",
+]
 
 
 def activation_name(layer: Layer, key: str) -> str | None:
@@ -55,7 +81,9 @@ def activation_layer(op: Builder, x: Value, *, activation: Activation) -> Any:
 
 
 @converts("ReLU", masks="keep")
-def relu_layer(op: Builder, x: Value, *, negative_slope: float = 0, max_value: Any = None, threshold: float = 0) -> Value:
+def relu_layer(
+    op: Builder, x: Value, *, negative_slope: float = 0, max_value: Any = None, threshold: float = 0
+) -> Value:
     # Keras 2.2 saved some of these numbers as arrays.
     slope, top, low = (v["value"] if isinstance(v, dict) else v for v in (negative_slope, max_value, threshold))
     return relu(op, x, slope, top, low)

@@ -59,7 +59,11 @@ def dense_attention(
     return (y, weights) if return_attention_scores else y
 
 
-@converts("MultiHeadAttention", masks="own", ignores="num_heads key_dim value_dim output_shape use_gate query_shape key_shape value_shape softmax_robust_masking")
+@converts(
+    "MultiHeadAttention",
+    masks="own",
+    ignores="num_heads key_dim value_dim output_shape use_gate query_shape key_shape value_shape softmax_robust_masking",
+)
 @converts("GroupedQueryAttention", masks="own", ignores="head_dim num_query_heads num_key_value_heads use_gate")
 def multi_head_attention(
     op: Builder,
@@ -83,7 +87,8 @@ def multi_head_attention(
     key = value if key is None else key
     own_mask = mask_of(query)
     query_mask, value_mask, key_mask = (
-        mask_of(x) if given is None else given for x, given in ((query, query_mask), (value, value_mask), (key, key_mask))
+        mask_of(x) if given is None else given
+        for x, given in ((query, query_mask), (value, value_mask), (key, key_mask))
     )
     if layer.kind == "MultiHeadAttention" and rules.attention_clears_inputs:
         query_mask = own_mask
@@ -102,12 +107,16 @@ def multi_head_attention(
         ]
     )
 
-    q, k, v = (run(layer.parts[f"{name}_dense"], x, 1) for name, x in (("query", query), ("key", key), ("value", value)))
+    q, k, v = (
+        run(layer.parts[f"{name}_dense"], x, 1) for name, x in (("query", query), ("key", key), ("value", value))
+    )
     if q.dims[-2] != k.dims[-2]:
         k, v = (shaping.repeat(op, x, q.dims[-2] // x.dims[-2], -2) for x in (k, v))
     is_fused = rules.attention_is_fused and not dropout and not return_attention_scores and q.rank == 4
     axes = list(range(1, query.rank - 1)) if attention_axes is None else axes_of(attention_axes, query.rank)
-    mixed, weights = _attend(op, q * (1 / math.sqrt(q.dims[-1])), k, v, axes, mask, rules.softmax_zeroes and not is_fused)
+    mixed, weights = _attend(
+        op, q * (1 / math.sqrt(q.dims[-1])), k, v, axes, mask, rules.softmax_zeroes and not is_fused
+    )
     if "gate_dense" in layer.parts:
         mixed = mixed * op.Sigmoid(run(layer.parts["gate_dense"], query, 1))
     y = Masked(run(layer.parts["output_dense"], mixed, 2), own_mask)
@@ -137,5 +146,8 @@ def _attend(
     else:
         mask = None if mask is None else op.Reshape(op.Expand(mask, whole), op.Shape(scores))
         mixed, weights = nn.attention(op, scores, arranged(v), mask=mask, zero_masked=zero_masked)
-        mixed, weights = op.Reshape(mixed, op.vector(*sizes(q, batch + axes), op.size(v, -1))), op.Reshape(weights, whole)
+        mixed, weights = (
+            op.Reshape(mixed, op.vector(*sizes(q, batch + axes), op.size(v, -1))),
+            op.Reshape(weights, whole),
+        )
     return op.Transpose(mixed, perm=np.argsort(order)), weights

@@ -44,8 +44,12 @@ def mel_spectrogram(
     min_power: float,
     ref_power: float,
 ) -> Value:
-    real, imaginary = spatial.stft(op, x.astype(layer.dtype), sequence_length or fft_length, sequence_stride, fft_length, window)
-    weights = _mel_weights(fft_length // 2 + 1, num_mel_bins, sampling_rate, min_freq, max_freq or int(sampling_rate / 2))
+    real, imaginary = spatial.stft(
+        op, x.astype(layer.dtype), sequence_length or fft_length, sequence_stride, fft_length, window
+    )
+    weights = _mel_weights(
+        fft_length // 2 + 1, num_mel_bins, sampling_rate, min_freq, max_freq or int(sampling_rate / 2)
+    )
     y = (real * real + imaginary * imaginary) ** (mag_exp / 2) @ weights
     if power_to_db:
         y = op.Log(op.Max(y, min_power)) * (10 / math.log(10)) - 10 * math.log10(max(abs(ref_power), min_power))
@@ -71,7 +75,9 @@ def stft_spectrogram(
     last, step = spatial.is_last(data_format), frame_step or frame_length // 2 or 1
     signals = op.Transpose(x, perm=[0, 2, 1]) if last else x
     each = op.Flatten(signals, axis=2)[..., None]
-    parts = [nn.convolution(op, each, k, strides=step, padding=padding) for k in (real_kernel, imag_kernel) if k is not None]
+    parts = [
+        nn.convolution(op, each, k, strides=step, padding=padding) for k in (real_kernel, imag_kernel) if k is not None
+    ]
     if mode in ("real", "imag", "stft"):
         y = op.Concat(*parts, axis=2)
     elif mode == "angle":

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import STRING, Builder, TensorType, Value
+from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ml import text
 from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.ops import arithmetic, creation
 
-EXTENSIONS = "ai.onnx.contrib"
 _CROSSING_KEY, _CROSSING_FACTOR = 0xDECAFCAFFE, 0xC6A4A7935BD1E995
 
 
@@ -20,7 +20,9 @@ def encode(op: Builder, indices: Value, mode: str, depth: int, dtype: Any, weigh
     if mode == "int":
         return indices.astype(dtype)
     if mode == "one_hot":
-        return creation.one_hot(op, indices[..., 0] if indices.rank > 1 and indices.dims[-1] == 1 else indices, depth, dtype=dtype)
+        return creation.one_hot(
+            op, indices[..., 0] if indices.rank > 1 and indices.dims[-1] == 1 else indices, depth, dtype=dtype
+        )
     if mode in ("multi_hot", "binary"):
         return creation.multi_hot(op, indices, depth, dtype=dtype)
     if mode != "count":
@@ -49,19 +51,24 @@ def hash_buckets(op: Builder, x: Value, count: int, salt: Any) -> Value:
     """FarmHash of each value's text, modulo `count`."""
     if salt is not None:
         raise UnsupportedError("its salt asks for SipHash, which no runtime has: leave the salt out")
-    if EXTENSIONS not in op.options.extra_opset:
-        raise UnsupportedError(
-            f"stock runtimes have no kernel for its hash: use --extra-opset {EXTENSIONS}:1,"
-            " and run the file with onnxruntime-extensions"
-        )
     texts = x if x.dtype == STRING else x.astype(np.int64).astype(STRING)
-    buckets = op.constant([count], np.int64)
-    return op.node("StringToHashBucketFast", texts, buckets, domain=EXTENSIONS, outputs=[TensorType(np.int64, x.shape)])[0]
+    return op.Mod(_fingerprints(op, texts), count).astype(np.int64)
+
+
+def _fingerprints(op: Builder, texts: Value) -> Value:
+    return op.Reshape(text.fingerprint64(op.Reshape(texts, [-1])), op.Shape(texts)).refine(texts.shape)
 
 
 @converts("Hashing")
 def hashing(
-    op: Builder, x: Value, *, layer: Layer, num_bins: int, salt: Any = None, mask_value: Any = None, output_mode: str = "int"
+    op: Builder,
+    x: Value,
+    *,
+    layer: Layer,
+    num_bins: int,
+    salt: Any = None,
+    mask_value: Any = None,
+    output_mode: str = "int",
 ) -> Value:
     if mask_value is None or num_bins == 1:
         indices = hash_buckets(op, x, num_bins, salt)
@@ -72,17 +79,17 @@ def hashing(
 
 @converts("HashedCrossing")
 def hashed_crossing(op: Builder, inputs: list[Value], *, layer: Layer, num_bins: int, output_mode: str) -> Value:
-    """TensorFlow's FingerprintCat64 of the integers, in arithmetic that wraps around."""
-    if any(x.dtype == STRING for x in inputs):
-        raise UnsupportedError("no runtime has the 64-bit hash that crosses strings: look them up as integers first")
+    """TensorFlow's FingerprintCat64, in arithmetic that wraps around."""
     factor = np.uint64(_CROSSING_FACTOR)
 
     def mixed(x: Value) -> Value:
         return op.BitwiseXor(x, op.BitShift(x, 47, direction="RIGHT"))
 
     def joined(state: Value, x: Value) -> Value:
-        word = x.astype(np.int64).astype(np.uint64)
-        return mixed(mixed(op.BitwiseXor(op.BitwiseXor(state, factor), mixed(word * factor) * factor) * factor) * factor)
+        word = _fingerprints(op, x) if x.dtype == STRING else x.astype(np.int64).astype(np.uint64)
+        return mixed(
+            mixed(op.BitwiseXor(op.BitwiseXor(state, factor), mixed(word * factor) * factor) * factor) * factor
+        )
 
     indices = op.Mod(functools.reduce(joined, inputs, op.constant(_CROSSING_KEY, np.uint64)), num_bins).astype(np.int64)
     return encode(op, indices, output_mode, num_bins, np.int64 if output_mode == "int" else layer.dtype)

@@ -23,7 +23,14 @@ def _like(states: Any, following: Value) -> Any:
 
 @converts("SimpleRNNCell", ignores=_IGNORED)
 def simple_cell(
-    op: Builder, x: Value, states: Any, *, kernel: Array, recurrent_kernel: Array, bias: Array | int = 0, activation: Activation
+    op: Builder,
+    x: Value,
+    states: Any,
+    *,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array | int = 0,
+    activation: Activation,
 ) -> Any:
     output = activation(x @ kernel + bias + leaves(states)[0] @ recurrent_kernel)
     return output, _like(states, output)
@@ -71,7 +78,9 @@ def lstm_cell(
     activation: Activation,
     recurrent_activation: Activation,
 ) -> Any:
-    return _lstm_gates(op, x @ kernel + states[0] @ recurrent_kernel + bias, 1, states[1], activation, recurrent_activation)
+    return _lstm_gates(
+        op, x @ kernel + states[0] @ recurrent_kernel + bias, 1, states[1], activation, recurrent_activation
+    )
 
 
 def convolve_input(op: Builder, cell: Layer, x: Value) -> Value:

@@ -74,7 +74,9 @@ def transposed_convolution(
     data_format: str | None = None,
     activation: Activation,
 ) -> Any:
-    y = spatial.conv_transpose(op, floating(op, x), kernel, strides, padding, output_padding, data_format, dilation_rate)
+    y = spatial.conv_transpose(
+        op, floating(op, x), kernel, strides, padding, output_padding, data_format, dilation_rate
+    )
     return activation(add_bias(op, y, bias, data_format))
 
 
@@ -120,7 +122,13 @@ def adaptive_pooling(op: Builder, x: Value, *, layer: Layer, output_size: Any, d
 
 @converts("GlobalMaxPooling#D", "GlobalAveragePooling#D")
 def global_pooling(
-    op: Builder, x: Value, mask: Value | None = None, *, layer: Layer, keepdims: bool = False, data_format: str | None = None
+    op: Builder,
+    x: Value,
+    mask: Value | None = None,
+    *,
+    layer: Layer,
+    keepdims: bool = False,
+    data_format: str | None = None,
 ) -> Value:
     last = is_last(data_format)
     if x.rank > 3:

@@ -41,7 +41,9 @@ def fit_by_cropping(op: Builder, x: Value, height: int, width: int) -> Value:
 
 
 @converts("CenterCrop")
-def center_crop(op: Builder, x: Value, *, layer: Layer, height: int, width: int, data_format: str | None = None) -> Value:
+def center_crop(
+    op: Builder, x: Value, *, layer: Layer, height: int, width: int, data_format: str | None = None
+) -> Value:
     def crop(images: Value) -> Value:
         fits = (op.size(images, 1) >= height) & (op.size(images, 2) >= width)
         return op.if_(

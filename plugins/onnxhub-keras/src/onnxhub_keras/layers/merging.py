@@ -71,7 +71,9 @@ def concatenate(op: Builder, inputs: list[Value], mask: Masks, *, axis: int, rul
 @converts("Dot")
 def dot(op: Builder, inputs: list[Value], *, layer: Layer, axes: Any, normalize: bool = False) -> Value:
     a, b = promote(op, *inputs)
-    i, j = (axis_of(axis, x.rank) for axis, x in zip([axes] * 2 if isinstance(axes, int) else axes, (a, b), strict=True))
+    i, j = (
+        axis_of(axis, x.rank) for axis, x in zip([axes] * 2 if isinstance(axes, int) else axes, (a, b), strict=True)
+    )
     if normalize:
         a, b = (neural.normalize(op, x, axis, epsilon=1e-6 if layer.legacy else None) for x, axis in ((a, i), (b, j)))
     left, right = ascii_lowercase[: a.rank], list("a" + ascii_uppercase[1 : b.rank])

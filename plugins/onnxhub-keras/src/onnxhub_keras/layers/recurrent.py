@@ -103,12 +103,17 @@ def _split_inputs(inputs: Any, initial_state: Any, layer: Layer) -> tuple[Value,
 
 
 @converts("RNN", *CELL_OF, masks="own", ignores=None)
-def recurrent(op: Builder, inputs: Any, initial_state: Any = None, mask: Any = None, *, layer: Layer, run: Run) -> Any:
+def recurrent(
+    op: Builder, inputs: Any, initial_state: Any = None, mask: Any = None, *, layer: Layer, run: Run, rules: MaskRules
+) -> Any:
     """The options are checked on the cell, which has them all."""
     config, (x, state), mask = layer.config, _split_inputs(inputs, initial_state, layer), leaves(mask)[0]
     result = _recur(run, layer, x, state, mask, bool(config.get("zero_output_for_mask")))
     y = _output(op, layer, result, bool(config.get("go_backwards")))
-    y = Masked(y, (mask_of(x) if mask is None else mask) if config.get("return_sequences") else None)
+    y = Masked(
+        y,
+        (mask_of(x) if mask is None else mask) if config.get("return_sequences") and rules.sequences_pass_on else None,
+    )
     return [y, *result.state] if config.get("return_state") else y
 
 
@@ -141,7 +146,7 @@ def bidirectional(
         merged = functools.reduce({"sum": operator.add, "ave": operator.add, "mul": operator.mul}[merge_mode], ys)
         ys = [merged / 2 if merge_mode == "ave" else merged]
     mask = mask_of(x) if mask is None else mask
-    ys = [Masked(y, mask if sequences and rules.wrappers_pass_on else None) for y in ys]
+    ys = [Masked(y, mask if sequences and rules.sequences_pass_on else None) for y in ys]
     ys += [*results[0].state, *results[1].state] if pair[0].config.get("return_state") else []
     return ys[0] if len(ys) == 1 else ys
 
@@ -159,7 +164,7 @@ def time_distributed(op: Builder, inputs: Any, mask: Any = None, *, layer: Layer
 
     def result(y: Value) -> Value:
         inner = mask_of(y) if layer.legacy else None
-        return Masked(parted(y), parted(inner) if inner is not None else mask if rules.wrappers_pass_on else None)
+        return Masked(parted(y), parted(inner) if inner is not None else mask if rules.sequences_pass_on else None)
 
     inner_mask = joined(mask) if mask is not None and mask.rank > 2 else None
     return map_leaves(result, run(layer.parts["layer"], map_leaves(lambda x: Masked(joined(x), inner_mask), inputs)))

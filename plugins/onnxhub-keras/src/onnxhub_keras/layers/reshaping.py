@@ -35,7 +35,9 @@ def repeat_vector(op: Builder, x: Value, *, n: int) -> Value:
 
 
 @converts("UpSampling#D")
-def up_sampling(op: Builder, x: Value, *, size: Any, interpolation: str = "nearest", data_format: str | None = None) -> Value:
+def up_sampling(
+    op: Builder, x: Value, *, size: Any, interpolation: str = "nearest", data_format: str | None = None
+) -> Value:
     factors = np.broadcast_to(size, x.rank - 2).tolist()
     return nn.upsample(op, x, factors, interpolation, channels_last=is_last(data_format))
 

@@ -32,7 +32,8 @@ class Rule:
     ignores: frozenset[str] | None
     """More options that cannot matter. None is all of them."""
     in_training: Literal["", "augments"]
-    parameters: frozenset[str]
+    parameters: tuple[str, ...]
+    """What the layer is called with."""
     options: frozenset[str]
 
 
@@ -51,7 +52,14 @@ def converts(
         parameters = inspect.signature(function).parameters
         options = frozenset(name for name, given in parameters.items() if given.kind == given.KEYWORD_ONLY)
         ignored = None if ignores is None else frozenset(ignores.split())
-        rule = Rule(function, masks, ignored, in_training, frozenset(parameters), options)
+        rule = Rule(
+            function,
+            masks,
+            ignored,
+            in_training,
+            tuple(name for name in parameters if name not in options)[1:],
+            options,
+        )
         LAYERS.update({kind.replace("#", rank): rule for kind in kinds for rank in "123"})
         return function
 

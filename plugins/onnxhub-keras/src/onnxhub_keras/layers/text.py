@@ -16,7 +16,11 @@ from onnxhub_keras.layers.table import converts
 # TensorFlow knows only ASCII's cases and spaces here.
 _LOWER = dict(zip(string.ascii_uppercase, string.ascii_lowercase, strict=True))
 _NO_PUNCTUATION = dict.fromkeys(string.punctuation, "")
-_STANDARDS = {"lower": _LOWER, "strip_punctuation": _NO_PUNCTUATION, "lower_and_strip_punctuation": _LOWER | _NO_PUNCTUATION}
+_STANDARDS = {
+    "lower": _LOWER,
+    "strip_punctuation": _NO_PUNCTUATION,
+    "lower_and_strip_punctuation": _LOWER | _NO_PUNCTUATION,
+}
 _WORD = r"[^ \t\n\r\f\v]+"
 _VOCABULARY_OPTIONS = "vocabulary vocabulary_size vocabulary_dtype has_input_vocabulary idf_weights max_tokens pad_to_max_tokens output_mode encoding"
 
@@ -45,7 +49,9 @@ class _Vocabulary:
     def tokens(self) -> list[Any]:
         given = self.layer.config.get("vocabulary")
         if given is None or isinstance(given, str):
-            raise UnsupportedError("its vocabulary is not in the file: save the model as .keras, or convert it in memory")
+            raise UnsupportedError(
+                "its vocabulary is not in the file: save the model as .keras, or convert it in memory"
+            )
         if self.layer.config.get("encoding") not in (None, "utf-8"):
             raise UnsupportedError(f"its option encoding={self.layer.config['encoding']!r} has no converter")
         tokens = np.asarray(given, object).tolist()
@@ -108,7 +114,14 @@ def lookup(
 
 @converts("TextVectorization", ignores=_VOCABULARY_OPTIONS)
 def text_vectorization(
-    op: Builder, x: Value, *, layer: Layer, standardize: Any, split: Any, ngrams: Any, output_sequence_length: int | None
+    op: Builder,
+    x: Value,
+    *,
+    layer: Layer,
+    standardize: Any,
+    split: Any,
+    ngrams: Any,
+    output_sequence_length: int | None,
 ) -> Value:
     for name, given in (("standardize", standardize), ("split", split)):
         if not (given is None or (isinstance(given, str) and given in (*_STANDARDS, "whitespace", "character"))):

@@ -20,7 +20,13 @@ def unchanged(op: Builder, x: Any) -> Any:
     return x
 
 
-@converts(*_AUGMENTATIONS, "Solarization", *(f"Random{name}" for name in _RANDOM.split()), ignores=None, in_training="augments")
+@converts(
+    *_AUGMENTATIONS,
+    "Solarization",
+    *(f"Random{name}" for name in _RANDOM.split()),
+    ignores=None,
+    in_training="augments",
+)
 def augmentation(op: Builder, x: Any) -> Any:
     return x
 

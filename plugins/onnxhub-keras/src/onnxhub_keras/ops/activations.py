@@ -84,7 +84,9 @@ for _name, _function in _FUNCTIONS.items():
 
 
 @operation("relu", "general_relu")
-def relu(op: Builder, x: Any, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0) -> Value:
+def relu(
+    op: Builder, x: Any, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0
+) -> Value:
     x = tensor(op, x)
     if negative_slope and max_value is None and not threshold:
         return op.LeakyRelu(x, alpha=negative_slope)

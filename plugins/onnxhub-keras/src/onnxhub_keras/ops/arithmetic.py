@@ -47,12 +47,15 @@ def _node(name: str) -> Callable[..., Value]:
 
 
 _ON_FLOATS: dict[str, Unary] = {
-    **{name: _node(name.title()) for name in "ceil cos cosh erf exp floor log sin sinh sqrt tan tanh".split()},
-    **{f"arc{name}": _node(f"A{name}") for name in "cos cosh sin sinh tan tanh".split()},
+    **{
+        name: _node(name.title())
+        for name in ["ceil", "cos", "cosh", "erf", "exp", "floor", "log", "sin", "sinh", "sqrt", "tan", "tanh"]
+    },
+    **{f"arc{name}": _node(f"A{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]},
     "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
     "deg2rad": lambda op, x: x * (math.pi / 180),
     "erfc": lambda op, x: 1 - op.Erf(x),
-    "exp2": lambda op, x: 2**x,
+    "exp2": lambda op, x: op.constant(2, x.dtype) ** x,
     "expm1": _expm1,
     "fabs": _node("Abs"),
     "isfinite": lambda op, x: abs(x) < np.inf,

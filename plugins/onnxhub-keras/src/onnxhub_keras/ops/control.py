@@ -69,7 +69,9 @@ def fori_loop(op: Builder, lower: Any, upper: Any, body_fun: Function, init_val:
 
 
 @operation("scan")
-def scan(op: Builder, f: Function, init: Any, xs: Any = None, length: Any = None, reverse: bool = False, unroll: Any = 1) -> Any:
+def scan(
+    op: Builder, f: Function, init: Any, xs: Any = None, length: Any = None, reverse: bool = False, unroll: Any = 1
+) -> Any:
     start, made = _flat(op, init), []
     sequences = [x[::-1] if reverse else x for x in _flat(op, xs)] or [op.Range(0, tensor(op, length), 1)]
 

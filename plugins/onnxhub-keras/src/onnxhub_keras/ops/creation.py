@@ -46,7 +46,14 @@ def arange(op: Builder, start: Any, stop: Any = None, step: Any = None, dtype: A
 
 @operation("linspace")
 def linspace(
-    op: Builder, start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None, axis: int = 0
+    op: Builder,
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
 ) -> Any:
     first, last = (floating(op, x) for x in promote(op, start, stop))
     count = tensor(op, num)
@@ -106,7 +113,9 @@ def counts(op: Builder, x: Value, depth: int, dtype: Any, weights: Value | None 
 
 
 @operation("multi_hot")
-def multi_hot(op: Builder, x: Value, num_classes: int, axis: int = -1, dtype: Any = None, sparse: bool = False) -> Value:
+def multi_hot(
+    op: Builder, x: Value, num_classes: int, axis: int = -1, dtype: Any = None, sparse: bool = False
+) -> Value:
     if axis not in (-1, x.rank):
         raise UnsupportedError(f"multi_hot with axis={axis} has no converter")
     return (counts(op, x, num_classes, np.float32) > 0).astype(dtype_of(dtype))

@@ -14,7 +14,14 @@ from onnxhub_keras.ops.table import EPSILON, along, axes_of, floating, operation
 
 @operation("batch_normalization")
 def batch_normalization(
-    op: Builder, x: Value, mean: Any, variance: Any, axis: Any, offset: Any = None, scale: Any = None, epsilon: float = 1e-3
+    op: Builder,
+    x: Value,
+    mean: Any,
+    variance: Any,
+    axis: Any,
+    offset: Any = None,
+    scale: Any = None,
+    epsilon: float = 1e-3,
 ) -> Value:
     """One product and one sum, as TensorFlow has it. Both fold into a convolution before them."""
     axes = sorted(axes_of(axis, x.rank))

@@ -74,7 +74,9 @@ def std(op: Builder, x: Any, axis: Any = None, keepdims: bool = False) -> Value:
 
 
 @operation("moments")
-def moments(op: Builder, x: Value, axes: Any, keepdims: bool = False, synchronized: bool = False) -> tuple[Value, Value]:
+def moments(
+    op: Builder, x: Value, axes: Any, keepdims: bool = False, synchronized: bool = False
+) -> tuple[Value, Value]:
     return mean(op, x, axes, keepdims), var(op, x, axes, keepdims)
 
 

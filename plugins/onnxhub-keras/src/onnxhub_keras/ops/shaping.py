@@ -1,5 +1,6 @@
 """Operations that move values about and do not change them."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,9 @@ def split(op: Builder, x: Value, indices_or_sections: Any, axis: int = 0) -> lis
     if isinstance(indices_or_sections, int):
         return op.node("Split", x, axis=at, num_outputs=indices_or_sections)
     cuts = indices_or_sections if isinstance(indices_or_sections, list | tuple) else static(indices_or_sections, "cuts")
-    return [x[(*[slice(None)] * at, slice(start, end))] for start, end in zip([None, *cuts], [*cuts, None], strict=True)]
+    return [
+        x[(*[slice(None)] * at, slice(start, end))] for start, end in zip([None, *cuts], [*cuts, None], strict=True)
+    ]
 
 
 @operation("tile")
@@ -174,7 +177,12 @@ def pad(op: Builder, x: Value, pad_width: Any, mode: str = "constant", constant_
     y = op.Pad(x, amounts, filler, mode=mode)
     items = amounts.const if amounts.const is not None else amounts.items
     if items is not None:
-        y.refine([dim if before == after == 0 else None for dim, before, after in zip(x.dims, *items.reshape(2, -1), strict=True)])
+        y.refine(
+            [
+                dim if before == after == 0 else None
+                for dim, before, after in zip(x.dims, *items.reshape(2, -1), strict=True)
+            ]
+        )
     return y
 
 
@@ -186,17 +194,11 @@ def diff(op: Builder, a: Value, n: int = 1, axis: int = -1) -> Value:
     return a
 
 
-@operation("depth_to_space")
-def depth_to_space(op: Builder, x: Value, block_size: int, data_format: str = "channels_last") -> Value:
-    if data_format == "channels_first":
-        return op.DepthToSpace(x, blocksize=block_size, mode="CRD")
-    return moveaxis(op, op.DepthToSpace(moveaxis(op, x, -1, 1), blocksize=block_size), 1, -1)
+def _blocks(name: str, op: Builder, x: Value, block_size: int, data_format: str = "channels_last") -> Value:
+    if data_format != "channels_last":
+        raise UnsupportedError("Keras's backends order these blocks differently for channels_first: use channels_last")
+    return moveaxis(op, op.node(name, moveaxis(op, x, -1, 1), blocksize=block_size)[0], 1, -1)
 
 
-@operation("space_to_depth")
-def space_to_depth(op: Builder, x: Value, block_size: int, data_format: str = "channels_last") -> Value:
-    if data_format == "channels_last":
-        return moveaxis(op, op.SpaceToDepth(moveaxis(op, x, -1, 1), blocksize=block_size), 1, -1)
-    y = op.SpaceToDepth(x, blocksize=block_size)
-    order = op.Reshape(op.Range(0, op.size(y, 1), 1), [block_size**2, -1])
-    return op.Gather(y, ravel(op, transpose(op, order)), axis=1)
+depth_to_space = operation("depth_to_space")(functools.partial(_blocks, "DepthToSpace"))
+space_to_depth = operation("space_to_depth")(functools.partial(_blocks, "SpaceToDepth"))

@@ -65,7 +65,12 @@ def conv_transpose(
         last_step = np.maximum(spans, strides) if padding == "valid" else np.broadcast_to(strides, spans.shape)
     else:
         last_step = (spans if padding == "valid" else spans % 2) + output_padding
-    options = {"strides": strides, "padding": padding, "dilations": dilation_rate, "channels_last": is_last(data_format)}
+    options = {
+        "strides": strides,
+        "padding": padding,
+        "dilations": dilation_rate,
+        "channels_last": is_last(data_format),
+    }
     return nn.transposed_convolution(op, inputs, kernel, last_step=last_step.tolist(), **options)
 
 
@@ -172,7 +177,13 @@ def extract_sequences(op: Builder, x: Value, sequence_length: int, sequence_stri
 
 @operation("stft")
 def stft(
-    op: Builder, x: Value, sequence_length: int, sequence_stride: int, fft_length: int, window: Any = "hann", center: bool = True
+    op: Builder,
+    x: Value,
+    sequence_length: int,
+    sequence_stride: int,
+    fft_length: int,
+    window: Any = "hann",
+    center: bool = True,
 ) -> tuple[Value, Value]:
     """As a strided convolution with the Fourier basis, which every runtime has."""
     if isinstance(window, str):
@@ -181,7 +192,9 @@ def stft(
         period = max(sequence_length - sequence_length % 2, 1)
         window = level - (1 - level) * np.cos(2 * np.pi * np.arange(sequence_length) / period)
     margin = fft_length - sequence_length
-    taper = np.ones(fft_length) if window is None else np.pad(static(window, "window"), (margin // 2, margin - margin // 2))
+    taper = (
+        np.ones(fft_length) if window is None else np.pad(static(window, "window"), (margin // 2, margin - margin // 2))
+    )
     angles = 2 * np.pi * np.outer(np.arange(fft_length), np.arange(fft_length // 2 + 1)) / fft_length
     signal = op.Reshape(x, op.vector(-1, op.size(x, -1), 1)) if x.rank != 2 else x[..., None]
     if center:

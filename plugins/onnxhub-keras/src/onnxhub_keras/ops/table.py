@@ -36,7 +36,14 @@ def known_as(name: str) -> str | None:
 def dtype_of(given: Any) -> DType:
     """None is Keras's default float. Runtimes lack bfloat16, which float32 holds exactly."""
     name = getattr(given, "name", given) or "float32"
-    aliases = {"bfloat16": "float32", "string": object, "int": "int32", int: "int32", "float": "float32", float: "float32"}
+    aliases = {
+        "bfloat16": "float32",
+        "string": object,
+        "int": "int32",
+        int: "int32",
+        "float": "float32",
+        float: "float32",
+    }
     dtype = np.dtype(aliases.get(name, name))  # type: ignore[arg-type]
     if dtype.kind == "c":
         raise UnsupportedError("ONNX runtimes have no complex numbers")

@@ -49,7 +49,9 @@ def _reduction(name: str) -> Callable[..., Any]:
 
 
 def _place(name: str) -> Callable[..., Any]:
-    return lambda op, x, axis=None, output_type="int64": OPERATIONS[name](op, x, axis or 0).astype(dtype_of(output_type))
+    return lambda op, x, axis=None, output_type="int64": OPERATIONS[name](op, x, axis or 0).astype(
+        dtype_of(output_type)
+    )
 
 
 def _matmul(op: Builder, a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
@@ -90,10 +92,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "argmin": _place("argmin"),
     "broadcast_to": shaping.broadcast_to,
     "cast": arithmetic.cast,
-    "clip_by_value": lambda op, x, clip_value_min, clip_value_max: arithmetic.clip(op, x, clip_value_min, clip_value_max),
+    "clip_by_value": lambda op, x, clip_value_min, clip_value_max: arithmetic.clip(
+        op, x, clip_value_min, clip_value_max
+    ),
     "concat": lambda op, x, axis: shaping.concatenate(op, x, axis),
     "convert_to_tensor": arithmetic.convert_to_tensor,
-    "cumsum": lambda op, x, axis=0, exclusive=False, reverse=False: op.CumSum(x, axis, exclusive=exclusive, reverse=reverse),
+    "cumsum": lambda op, x, axis=0, exclusive=False, reverse=False: op.CumSum(
+        x, axis, exclusive=exclusive, reverse=reverse
+    ),
     "expand_dims": shaping.expand_dims,
     "gather": _gather,
     "image.resize": _resize,
@@ -110,7 +116,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "norm": reductions.norm,
     "one_hot": lambda op, x, depth, axis=-1, dtype=None: creation.one_hot(op, x, depth, axis, dtype),
     "ones_like": OPERATIONS["ones_like"],
-    "pad": lambda op, x, paddings, mode="CONSTANT", constant_values=0: shaping.pad(op, x, paddings, mode, constant_values),
+    "pad": lambda op, x, paddings, mode="CONSTANT", constant_values=0: shaping.pad(
+        op, x, paddings, mode, constant_values
+    ),
     "range": lambda op, x, limit=None, delta=1, dtype=None: creation.arange(op, x, limit, delta, dtype),
     "repeat": shaping.repeat,
     "reshape": lambda op, x, shape: shaping.reshape(op, x, shape),

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from onnxhub import OnnxHubError
-from onnxhub_keras.description import Array, Layer
+from onnxhub_keras.description import Array, FinalError, Layer
 
 # The order is the one in which a layer lists its weights.
 PROJECTIONS = ("query_dense", "key_dense", "gate_dense", "value_dense", "output_dense")
@@ -74,7 +73,7 @@ def name_weights(layer: Layer, arrays: Sequence[Array]) -> None:
         names.insert(1 if names[0] == "embeddings" else len(names), _INT8_SCALES[names[0]])
         names += ["reverse_embeddings_scale"] if "reverse_embeddings" in names else []
     if not len(names) <= len(arrays) <= max(len(names), len(trained + fixed)):
-        raise OnnxHubError(
+        raise FinalError(
             f"layer {layer.name} ({layer.kind}) needs the weights {', '.join(names)}, and there are {len(arrays)}:"
             " build the model before it is saved or converted, and check that the weights belong to it"
         )

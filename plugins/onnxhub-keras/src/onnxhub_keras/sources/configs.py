@@ -134,9 +134,7 @@ def _read_model(entry: Json, name: str, config: Json, version: tuple[int, ...]) 
 
 
 def _is_link(value: Json) -> bool:
-    return (
-        isinstance(value, list | tuple) and len(value) in (3, 4) and type(value[0]) is str and type(value[1]) is int
-    )
+    return isinstance(value, list | tuple) and len(value) in (3, 4) and type(value[0]) is str and type(value[1]) is int
 
 
 def _links(value: Json) -> Any:
@@ -180,7 +178,9 @@ def _wire(config: Json, layers: list[Layer]) -> Network:
 
     def key(link: _Link, is_output: bool = False) -> tuple[str, int]:
         model = models.get(link.layer)
-        skipped = model and (first[link.layer] if model.legacy else is_output and model.config["class"] != "Sequential")
+        skipped = model and (
+            first[link.layer] if model.legacy else is_output and model.config["class"] in ("Functional", "Model")
+        )
         found = link.layer, link.call - int(skipped or 0)
         if found not in calls:
             raise OnnxHubError(f"the model refers to call {link.call} of a layer {link.layer}, which it does not have")
@@ -231,7 +231,9 @@ def objects(value: Json) -> Iterator[dict[str, Any]]:
 
 def holds_code(config: Json) -> bool:
     """Whether Keras would run code that came with the file, or a function that the file picks, on loading it."""
-    return any(item["class_name"] in ("Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer") for item in objects(config))
+    return any(
+        item["class_name"] in ("Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer") for item in objects(config)
+    )
 
 
 def foreign_modules(config: Json) -> set[str]:

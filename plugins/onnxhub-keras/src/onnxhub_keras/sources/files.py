@@ -40,11 +40,11 @@ class SavedModel:
 
     def describe(self) -> Layer:
         """The layers, still without weights."""
-        with _reading(self.path):
+        with reading(self.path):
             return read_layer(self.config, parse_version(self.version))
 
     def add_weights(self, model: Layer) -> None:
-        with _reading(self.weights_path or self.path):
+        with reading(self.weights_path or self.path):
             if self.weights is None or is_tree(self.weights):
                 assign_tree(model, self.weights or Hdf5({}, {}), self.assets)
             else:
@@ -52,7 +52,7 @@ class SavedModel:
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Whatever a file says can be of the wrong form. This turns the stumble into a message."""
     try:
         yield
@@ -65,7 +65,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def open_model(path: Path, weights: Path | None = None) -> SavedModel:
     """Goes by what the file holds, not by its name. Separate `weights` replace the file's own."""
-    with _reading(path):
+    with reading(path):
         head = b"" if path.is_dir() else _head(path)
         if path.is_dir() or head.startswith(b"PK"):
             saved = _from_members(path, _folder_members(path) if path.is_dir() else _zip_members(path))
@@ -79,7 +79,7 @@ def open_model(path: Path, weights: Path | None = None) -> SavedModel:
         if parse_version(saved.version) < (2,):
             raise OnnxHubError(f"{path.name} is from Keras {saved.version}: load it in Keras 2 and save it again")
     if weights is not None:
-        with _reading(weights):
+        with reading(weights):
             if not _head(weights).startswith(hdf5.SIGNATURE):
                 raise OnnxHubError(f"{weights.name} is not an HDF5 file: pass the file that save_weights wrote")
             saved = replace(saved, weights=hdf5.read_file(weights), weights_path=weights)

@@ -1,6 +1,7 @@
 """Describes a model in memory, from Keras 3 on any backend or from Keras 2."""
 
 import contextlib
+import inspect
 import re
 import sys
 import warnings
@@ -9,7 +10,18 @@ from typing import Any
 import numpy as np
 
 from onnxhub import OnnxHubError
-from onnxhub_keras.description import Array, Call, Layer, Network, Ref, chain, leaves, map_leaves, parse_version, snake_case
+from onnxhub_keras.description import (
+    Array,
+    Call,
+    Layer,
+    Network,
+    Ref,
+    chain,
+    leaves,
+    map_leaves,
+    parse_version,
+    snake_case,
+)
 from onnxhub_keras.sources.anatomy import (
     ATTENTION,
     CELL_OF,
@@ -165,12 +177,21 @@ class Describer:
                 if hasattr(node, "arguments"):
                     call = Call(self(node.operation), refer(tuple(node.arguments.args)), refer(node.arguments.kwargs))
                 else:
-                    call = Call(self(node.layer), refer(tuple(node.call_args)), refer(node.call_kwargs))
+                    call = Call(self(node.layer), *refer(_legacy_arguments(node)))
                 refs |= {id(tensor): Ref(len(calls), index) for index, tensor in enumerate(leaves(node.outputs))}
                 calls.append(call)
         if hasattr(model, "_inputs_struct"):
             return Network(calls, refer(model._inputs_struct), refer(model._outputs_struct))
         return Network(calls, refer(model._nested_inputs), refer(model._nested_outputs))
+
+
+def _legacy_arguments(node: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A TensorFlow function gets all but its first argument by name, as it does in a file."""
+    args, kwargs = tuple(node.call_args), dict(node.call_kwargs)
+    if type(node.layer).__name__ not in TF_OPERATIONS[:2] or len(args) < 2:
+        return args, kwargs
+    names = list(inspect.signature(node.layer.function).parameters)
+    return args[:1], dict(zip(names[1:], args[1:], strict=False)) | kwargs
 
 
 def _is_plain_activation(function: Any) -> bool:

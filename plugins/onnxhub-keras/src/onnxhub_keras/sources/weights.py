@@ -29,7 +29,7 @@ def assign_tree(model: Layer, file: Hdf5, assets: Mapping[str, bytes]) -> None:
         name_weights(layer, [file.arrays[place] for place in takewhile(file.arrays.__contains__, places)])
         if layer.kind in LOOKUPS:
             _assign_vocabulary(layer, path, file, assets)
-        numbers: Counter[str] = Counter()
+        numbers, totals = Counter[str](), Counter(map(_group_name, layer.parts.values()))
         for key, part in layer.parts.items():
             if part.kind.startswith("ops."):
                 continue
@@ -37,12 +37,15 @@ def assign_tree(model: Layer, file: Hdf5, assets: Mapping[str, bytes]) -> None:
             choices = _LAYER_LISTS if attribute == "layers" else (attribute, f"_{attribute}")
             place = path + next((name for name in choices if path + name in groups), attribute)
             if listed:
-                name = snake_case(part.config["class"] if part.network else part.kind)
+                name = _group_name(part)
                 place += f"/{name}_{numbers[name]}" if numbers[name] else f"/{name}"
                 twin = stored.get((part.kind, part.name))
-                if twin and twin.config == part.config and not _holds(place, part, groups):
+                # Keras 3 keeps a number for the second place, and Keras 2 gives it to the next layer.
+                last = f"{place.rpartition('/')[0]}/{name}_{totals[name] - 1}".removesuffix("_0")
+                if twin and _has_state(part) and (last if part.legacy else place) not in groups:
                     part.weights, part.parts, part.network = twin.weights, twin.parts, twin.network
                     numbers[name] += not part.legacy
+                    totals[name] -= 1
                     continue
                 numbers[name] += 1
                 stored[part.kind, part.name] = part
@@ -51,9 +54,12 @@ def assign_tree(model: Layer, file: Hdf5, assets: Mapping[str, bytes]) -> None:
     visit(model, "")
 
 
-def _holds(place: str, layer: Layer, groups: set[str]) -> bool:
-    """Whether a layer that looks like an earlier one has weights of its own."""
-    return place in groups or not any(any(weight_names(inner)) or inner.kind in LOOKUPS for inner in layer.walk())
+def _group_name(layer: Layer) -> str:
+    return snake_case(layer.config["class"] if layer.network else layer.kind)
+
+
+def _has_state(layer: Layer) -> bool:
+    return any(any(weight_names(inner)) or inner.kind in LOOKUPS for inner in layer.walk())
 
 
 def _assign_vocabulary(layer: Layer, path: str, file: Hdf5, assets: Mapping[str, bytes]) -> None:
