@@ -42,6 +42,8 @@ _LISTED = {
     "numpy.random.mtrand": "RandomState",
     **{f"numpy.{core}.{module}": names for core in ("core", "_core") for module, names in _NUMPY_CORE.items()},
     **{f"scipy.sparse._{form}": f"{form}_array {form}_matrix" for form in ("bsr", "coo", "csc", "csr", "dia", "lil")},
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy._external.array_api_compat.numpy._aliases": "asarray",
     "scipy.interpolate._bsplines": "BSpline",
     "scipy.interpolate._interpolate": "interp1d",
     "pandas": "ArrowDtype BooleanDtype Categorical CategoricalDtype CategoricalIndex DataFrame DatetimeIndex "
@@ -98,4 +100,6 @@ def is_left_out(module: str, name: str) -> bool:
 
     Restoring one of a random search's distributions runs text from the file, and a cache makes folders.
     """
+    if (module, name) == ("numpy", "vectorize"):
+        return True
     return module.startswith("scipy.stats.") or module in ("joblib.memory", "joblib._store_backends")

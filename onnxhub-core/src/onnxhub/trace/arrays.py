@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub import ml
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, mixes_rows, stands_for
-from onnxhub.trace.ufuncs import PREDICATES, UFUNCS, elementwise, is_nan
+from onnxhub.trace.ufuncs import PREDICATES, UFUNCS, elementwise
 
 MOMENT = np.dtype("datetime64[us]")
 DURATION = np.dtype("timedelta64[us]")
 _NOT_A_TIME = np.iinfo(np.int64).min
+_SOME_MOMENTS = np.linspace(0, 2e15, 50)
 _ON_BOOLEANS = ("add", "multiply", "invert", "bitwise_", "logical_")
 _METHODS = "all any argmax argmin clip cumsum dot max mean min prod ravel squeeze std sum var"
 
@@ -31,6 +33,8 @@ class Array(Symbolic):
     def __init__(self, value: Value | Table, time: np.dtype[Any] | None = None) -> None:
         self._given = value
         self._time = time
+        self.sparse = isinstance(value, Table) and value.sparse
+        """Whether it stands for a sparse matrix that the code has not made dense."""
 
     def read(self, like: Any = None) -> Value:
         """The tensor. An input that has no dtype yet takes `like`, as that is how the code uses it."""
@@ -38,7 +42,9 @@ class Array(Symbolic):
             table = self._given
             if table.flat:
                 self._given = table.column(0, like if table.dtypes[0] is None else None)[:, 0]
-                self._time = MOMENT if table.dtypes[0] == MOMENT else self._time
+                if table.dtypes[0] == MOMENT:
+                    self._time = MOMENT
+                    self._given.op.hint(self._given, _SOME_MOMENTS)
             else:
                 self._given = table.matrix(STRING) if like == STRING and table.dtypes[0] is None else table.tensor()
         return self._given
@@ -89,6 +95,12 @@ class Array(Symbolic):
         if self._time or wanted.kind not in "biufU" or (wanted.kind == "U" and x.dtype.kind not in "iu"):
             raise UnsupportedError(f"a cast from {self.dtype} to {wanted} cannot be traced")
         return Array(x.astype(wanted))
+
+    def toarray(self) -> Array:
+        self.sparse = False
+        return Array(self.as_table().replace(sparse=False))
+
+    todense = toarray
 
     def flatten(self) -> Array:
         return self.reshape(-1)
@@ -200,16 +212,12 @@ def is_text(x: Any) -> bool:
     return isinstance(x, str) or (isinstance(x, np.ndarray) and x.size > 0 and isinstance(x.flat[0], str))
 
 
-def missing_text(op: Builder) -> str:
-    return op.options.missing_string or ""
-
-
 def operand(op: Builder, x: Any, dtype: Any) -> Value:
     """An operand as a tensor of the dtype. Times become microseconds."""
     if isinstance(x, Array):
         return x.value.astype(dtype)
     if dtype == STRING and isinstance(x, float) and math.isnan(x):
-        x = missing_text(op)
+        x = ml.missing_string(op)
     array = np.asarray(x)
     if array.dtype.kind in "Mm":
         array = array.astype(MOMENT if array.dtype.kind == "M" else DURATION).astype(np.int64)
@@ -239,9 +247,10 @@ def aligned(*given: Any) -> tuple[Builder, list[Any], list[Any]]:
 
 def is_missing(x: Array) -> Array:
     value = x.value
-    if x.dtype == STRING or x.dtype.kind in "Mm":
-        return Array(value.op.Equal(value, missing_text(value.op) if x.dtype == STRING else _NOT_A_TIME))
-    return Array(is_nan(value.op, value))
+    if x.dtype.kind in "Mm":
+        # Not a plain comparison, or verification would try the moments beside NaT, 290,000 years ago.
+        return Array(abs(value.astype(np.float64)) >= 2.0**63)
+    return Array(ml.is_missing(value.op, value))
 
 
 @stands_for("ufunc")
@@ -272,7 +281,7 @@ def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
     a, b = (operand(op, x, STRING) for x in operands)
     gaps = functools.reduce(op.Or, (is_missing(x).value for x in operands if isinstance(x, Array)))
     if name == "add":
-        return Array(op.Where(gaps, missing_text(op), a + b))
+        return Array(op.Where(gaps, ml.missing_string(op), a + b))
     # A missing string equals nothing, but the code may be asking for the very string that stands for it.
     same = op.Equal(a, b) & ~gaps if all(isinstance(x, Array) for x in operands) else op.Equal(a, b)
     return Array(same if name == "equal" else ~same)

@@ -65,6 +65,17 @@ class _ColumnJoiner:
         return column_stack(parts) if _holds_symbolic(parts) else np.c_[parts]
 
 
+class _Constant(np.ndarray[Any, Any]):
+    """A fitted array that symbolic data can index, as in `self.classes_[best]`."""
+
+    def __getitem__(self, key: Any) -> Any:
+        plain = self.view(np.ndarray)
+        return FUNCTIONS["numpy.take"](plain, key) if isinstance(key, Symbolic) else plain[key]
+
+    def take(self, indices: Any, *arguments: Any, **options: Any) -> Any:
+        return self[indices] if isinstance(indices, Symbolic) else np.asarray(self).take(indices, *arguments, **options)
+
+
 class _View:
     """A module or a model whose attributes are bound as they are read. What is set stays in the view."""
 
@@ -135,6 +146,8 @@ class Binder:
     def _bind(self, thing: Any) -> Any:
         if thing is np.c_:
             return _ColumnJoiner()
+        if type(thing) is np.ndarray:
+            return thing.copy().view(_Constant)
         if isinstance(thing, types.ModuleType):
             return _View(thing, self)
         if type(thing) in (list, tuple):

@@ -41,7 +41,8 @@ class Frame(Labelled):
         operands = tuple(self._by_label(x) for x in operands)
         dtypes = {dtype for x in operands if isinstance(x, Frame) for dtype in x._table.dtypes}
         dates = self._times or MOMENT in dtypes
-        if len(dtypes) == 1 and not dates and not any(isinstance(x, list) or is_text(x) for x in operands):
+        alike = len(dtypes) == 1 or dtypes == {np.dtype(np.int64), np.dtype(np.float64)}
+        if alike and not dates and not any(isinstance(x, list) or is_text(x) for x in operands):
             return Frame(
                 function(*(x.values if isinstance(x, Frame) else x for x in operands)).as_table(), self._labels
             )

@@ -267,6 +267,8 @@ def _take(x: Any, indices: Any, axis: Any = None) -> Array:
     if isinstance(x, Symbolic):
         return as_array(x)[(*[slice(None)] * _axis(as_array(x), axis, "take"), indices)]
     places = as_array(indices).value
+    if places.dtype == bool:
+        raise UnsupportedError("it picks from a fitted array by a mask of its data")
     return Array(places.op.Gather(np.asarray(x), places.astype(np.int64), axis=0))
 
 
@@ -300,6 +302,7 @@ FUNCTIONS.update(
         "numpy.ravel": lambda x: as_array(x).reshape(-1),
         "numpy.transpose": lambda x: x.T,
         "numpy.atleast_2d": lambda x: as_array(x) if x.ndim > 1 else mixes_rows("atleast_2d"),
+        "scipy.issparse": lambda x: isinstance(x, Array) and x.sparse,
         "numpy.shape": lambda x: x.shape,
         "numpy.ndim": lambda x: x.ndim,
         "numpy.full_like": _full_like,

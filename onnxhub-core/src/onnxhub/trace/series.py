@@ -11,9 +11,9 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING
-from onnxhub.ml import text
+from onnxhub.ml import missing_string, text
 from onnxhub.trace import dates
-from onnxhub.trace.arrays import MOMENT, Array, Masked, as_array, is_missing, is_text, missing_text, unmasked
+from onnxhub.trace.arrays import MOMENT, Array, Masked, as_array, is_missing, is_text, unmasked
 from onnxhub.trace.functions import is_in, where
 from onnxhub.trace.symbolic import COMPARISONS, FUNCTIONS, Rows, Symbolic, broadcast, stands_for
 
@@ -142,7 +142,7 @@ def _looked_up(x: Array, table: Any) -> Array:
     pairs = [(key, new) for key, new in pairs if key is not None and key == key and is_text(key) == (x.dtype == STRING)]
     results = [*(new for _, new in pairs), default, gap]
     if any(map(is_text, results)):
-        choices = np.array([new if is_text(new) else missing_text(op) for new in results], object)
+        choices = np.array([new if is_text(new) else missing_string(op) for new in results], object)
     else:
         choices = np.array(results, np.float64)
     keys = [key for key, _ in pairs]

@@ -23,7 +23,9 @@ def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substit
     """
     binder = Binder(substitute)
     try:
-        return as_table(binder.bind(function)(as_symbolic(x)))
+        given = as_symbolic(x)
+        result = as_table(binder.bind(function)(given))
+        return result.replace(sparse=True) if isinstance(given, Array) and given.sparse else result
     except Exception as error:
         cause = str(error) if isinstance(error, UnsupportedError) else _foreign(error)
         raise UnsupportedError(f"{_place(function, error, binder.files)}: {cause}") from error

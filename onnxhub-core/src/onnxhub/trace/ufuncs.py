@@ -52,7 +52,8 @@ def _arctan2(op: Builder, y: Value, x: Value) -> Value:
     # Runtimes have Atan for float32 only. One Newton step restores the other digits.
     flat = op.Equal(y, 0)
     angle = op.Atan(op.Where(flat, 0, y / x).astype(np.float32)).astype(x.dtype)
-    angle = op.Where(x < 0, angle + op.Where(y < 0, op.constant(-math.pi, x.dtype), math.pi), angle)
+    left, below = ((side < 0) | (1 / side < 0) for side in (x, y))  # -0.0 counts
+    angle = op.Where(left, angle + op.Where(below, op.constant(-math.pi, x.dtype), math.pi), angle)
     sine, cosine = op.Sin(angle), op.Cos(angle)
     step = (y * cosine - x * sine) / (x * cosine + y * sine)
     return op.Where(op.IsNaN(x), x, op.Where(op.IsNaN(step), angle, angle + step))
@@ -99,6 +100,11 @@ def _truth(name: str) -> Callable[..., Value]:
     return lambda op, *operands: op.node(name, *(x.astype(bool) for x in operands))[0]
 
 
+def _arcsinh(op: Builder, x: Value) -> Value:
+    near = _log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x)))
+    return op.Sign(x) * op.Where(abs(x) < 1e9, near, op.Log(abs(x)) + math.log(2))
+
+
 def _tanh(op: Builder, x: Value) -> Value:
     shrunk = _expm1(op, abs(x) * -2)
     return op.Sign(x) * -shrunk / (shrunk + 2)
@@ -126,7 +132,7 @@ _INEXACT: dict[str, Callable[..., Value]] = {
     "sinh": lambda op, x: (_expm1(op, x) - _expm1(op, -x)) / 2,
     "cosh": lambda op, x: (op.Exp(x) + op.Exp(-x)) / 2,
     "tanh": _tanh,
-    "arcsinh": lambda op, x: op.Sign(x) * _log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x))),
+    "arcsinh": _arcsinh,
     "arccosh": lambda op, x: op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1)),
     "arctanh": lambda op, x: (_log1p(op, x) - _log1p(op, -x)) / 2,
     "expit": lambda op, x: 1 / (1 + op.Exp(-x)),

@@ -6,9 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import sklearn
-from sklearn.exceptions import NotFittedError
 from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.validation import check_is_fitted
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Variable
@@ -92,11 +90,9 @@ def library_class(model: Any) -> type | None:
 
 def check_model(model: Any) -> None:
     kind = library_class(model) or type(model)
-    if kind.__name__ not in _STATELESS:
-        try:
-            check_is_fitted(model)
-        except NotFittedError as error:
-            raise UnsupportedError(f"this {kind.__name__} is not fitted: call fit before you save it") from error
+    fitted = any(name.endswith("_") and not name.startswith("__") for name in vars(model))
+    if not fitted and kind.__name__ not in _STATELESS:
+        raise UnsupportedError(f"this {kind.__name__} is not fitted: call fit before you save it")
     check_parameters(kind, model)
 
 

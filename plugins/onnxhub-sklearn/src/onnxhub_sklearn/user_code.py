@@ -33,7 +33,7 @@ _CHECKS: dict[str, Callable[..., Any]] = {
     "validate_data": lambda _, X, **options: _checked(X, **options),
     "as_float_array": lambda X, **_: _checked(X, dtype=[np.float64, np.float32]),
     "column_or_1d": lambda y, **_: _checked(y).ravel(),
-    **dict.fromkeys(("_check_feature_names", "_check_n_features"), lambda *_, **__: None),
+    **dict.fromkeys(("_check_feature_names", "_check_n_features", "check_is_fitted"), lambda *_, **__: None),
 }
 
 

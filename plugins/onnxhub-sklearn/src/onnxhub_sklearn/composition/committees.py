@@ -94,7 +94,13 @@ def stacking(op: Builder, model: Any, features: Table, final: Answers) -> Answer
             return label_at(op, codes, model.classes_)
         return labels_side_by_side([label_at(op, codes[:, i], classes) for i, classes in enumerate(model.classes_)])
 
-    return passed_on(final, transform=features, **{"predict": predict} if is_classifier(model) else {})
+    def probabilities() -> Value:
+        found = final["predict_proba"]
+        # For several labels, scikit-learn gives the probability of each one's first class.
+        return side_by_side([part[:, 0] for part in found]) if isinstance(found, list) else final.value("predict_proba")
+
+    own = {"predict": predict, "predict_proba": probabilities} if is_classifier(model) else {}
+    return passed_on(final, transform=features, **own)
 
 
 def _as_array(columns: Array | None, op: Builder, x: Any) -> Table:

@@ -19,7 +19,11 @@ def _sum(x: Value) -> Value:
     return x.op.ReduceSum(x, keepdims=0)
 
 
-@converts(decomposition.NMF, decomposition.MiniBatchNMF)
+@converts(
+    decomposition.NMF,
+    decomposition.MiniBatchNMF,
+    limit="as in scikit-learn, a row's answer depends a little on its batch",
+)
 def non_negative_factors(op: Builder, model: Any, table: Table) -> Value:
     parts = model.components_.astype(np.float64)
     penalty = parts.shape[1] * model.alpha_W

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.errors import UnsupportedError
+from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
 from onnxhub.trace import elementwise
 from onnxhub_sklearn.maths.entries import dense, normalize, row_norms
@@ -109,6 +109,8 @@ def distances(x: Table, points: Any, metric: Any, parameters: Mapping[str, Any] 
     """`[N, points]`, in float64."""
     name, given = _named(metric, parameters)
     if name == "precomputed":
+        if x.sparse:
+            raise UnsupportedError("metric='precomputed' on a sparse graph has no converter: give it the metric itself")
         return x.matrix(np.float64)
     if name == "cosine":
         return clip(1 - cosines(x, points).astype(np.float64), 0, 2)
@@ -123,7 +125,17 @@ def fitted_distances(x: Table, model: Any) -> Value:
     return distances(x, model._fit_X, *_metric_of(model))
 
 
+def check_search_tree(tree: Any) -> None:
+    """scikit-learn would follow a damaged one out of its memory."""
+    points, order, nodes, _ = tree.get_arrays()
+    places = np.r_[order + 1, nodes["idx_start"] + 1, nodes["idx_end"]]
+    if len(order) != len(points) or not ((places >= 0) & (places <= len(points))).all():
+        raise OnnxHubError("its search tree is damaged: save the model again")
+
+
 def _metric_of(model: Any) -> tuple[str, dict[str, Any]]:
+    if model._tree is not None:
+        check_search_tree(model._tree)
     name, given = _named(model.effective_metric_, model.effective_metric_params_)
     if name == "braycurtis" and model._fit_method == "brute":
         raise UnsupportedError("metric='braycurtis' with algorithm='brute' has no converter: use 'ball_tree'")

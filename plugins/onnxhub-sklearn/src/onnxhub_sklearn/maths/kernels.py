@@ -62,7 +62,7 @@ def process_kernel(x: Table, points: Array, given: Any) -> Value:
         return first + second if kind is kernels.Sum else first * second
     level: Callable[[float], Value] = lambda value: op.full(
         [op.size(x.matrix(np.float64), 0), len(points)], value, np.float64
-    )  # noqa: E731
+    )
     formulas: dict[type, Callable[[], Value]] = {
         kernels.Exponentiation: lambda: process_kernel(x, points, given.kernel) ** float(given.exponent),
         kernels.ConstantKernel: lambda: level(given.constant_value),

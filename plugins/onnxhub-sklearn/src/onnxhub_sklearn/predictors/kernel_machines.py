@@ -7,7 +7,6 @@ import scipy.linalg
 from sklearn import gaussian_process, kernel_ridge, svm
 from sklearn.gaussian_process import _gpc
 
-from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Answers, Builder, Step, Table, Value, Variable
 from onnxhub.ml import best_label
 from onnxhub.plugins import Scope
@@ -112,8 +111,6 @@ def kernel_ridge_regressor(op: Builder, model: Any, x: Table) -> Value:
 
 @converts(gaussian_process.GaussianProcessRegressor, limit=f"the mean only; {_PROCESS_KERNELS}")
 def process_regressor(op: Builder, model: Any, x: Table) -> Value:
-    if not hasattr(model, "X_train_"):
-        raise UnsupportedError("this GaussianProcessRegressor is not fitted: call fit before you save it")
     op.hint(x.matrix(), model.X_train_[:50])
     mean = product(process_kernel(x, model.X_train_, model.kernel_), model.alpha_)
     return as_vector(mean * model._y_train_std + model._y_train_mean)

@@ -11,7 +11,7 @@ from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import label_at
 from onnxhub.trace import trace
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.distances import distances, fitted_distances, nearest, weights_by_distance
+from onnxhub_sklearn.maths.distances import check_search_tree, distances, fitted_distances, nearest, weights_by_distance
 from onnxhub_sklearn.maths.entries import dense
 from onnxhub_sklearn.maths.kernels import kernel
 from onnxhub_sklearn.maths.rows import argmax, as_vector, log_sum_exp, nonzero, one_hot, total
@@ -101,7 +101,7 @@ def radius_classifier(op: Builder, model: Any, x: Table) -> Answers:
     return Answers(predict=labels[0], predict_proba=probabilities[0])
 
 
-@converts(neighbors.KNeighborsTransformer, limit=f"{TIES}; a later step cannot tell distance zero from no neighbour")
+@converts(neighbors.KNeighborsTransformer, limit=f"{TIES}; not before a step with `metric='precomputed'`")
 def k_neighbours_graph(op: Builder, model: Any, x: Table) -> Table:
     measured = model.mode == "distance"
     near, positions = nearest(x, model, model.n_neighbors + measured)
@@ -126,8 +126,11 @@ def local_outlier_factor(op: Builder, model: Any, x: Table) -> Answers:
     return outlier_verdicts((-densities * (total(reach, keep=False) / count + 1e-10)).astype(x.dtype), model.offset_)
 
 
-@converts(neighbors.KernelDensity, limit="exact, whatever `atol` and `rtol` allow")
+@converts(neighbors.KernelDensity, limit="not with `atol` or `rtol`")
 def kernel_density(op: Builder, model: Any, x: Table) -> Answers:
+    if model.atol or model.rtol:
+        raise UnsupportedError("with atol or rtol its answers depend on its search tree: set both to 0")
+    check_search_tree(model.tree_)
     points = np.asarray(model.tree_.data)
     _try_fitted_points(op, x, points)
     d = distances(x, points, model.metric, model.metric_params) / model.bandwidth_

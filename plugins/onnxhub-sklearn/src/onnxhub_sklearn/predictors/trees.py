@@ -8,6 +8,7 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.ensemble._iforest import _average_path_length
 
+from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
 from onnxhub_sklearn.estimators import converts
@@ -18,6 +19,9 @@ from onnxhub_sklearn.predictors.verdicts import by_probability, for_each_target,
 def read_tree(estimator: Any, values: Array | None = None, target: int = 0, features: Array | None = None) -> Tree:
     """`values` replace the leaves' own, and `features` are the columns that the tree was given."""
     fitted = estimator.tree_
+    # scikit-learn would follow a damaged tree out of its memory, so each is checked before it is run.
+    if not 0 < fitted.node_count <= fitted.capacity or (fitted.children_left < -1).any():
+        raise OnnxHubError("one of its trees is damaged: save the model again")
     found = Tree(
         fitted.children_left,
         fitted.children_right,
@@ -27,7 +31,6 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
         fitted.missing_go_to_left.astype(bool),
         target=target,
     )
-    # scikit-learn would follow a damaged tree out of its memory.
     found.check(fitted.n_features if features is None else int(features.max()) + 1)
     return found
 

@@ -44,10 +44,14 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     elif model.extrapolation == "error":
         op.hint(given, np.linspace(low, high, 9))
         op.require(~((x < low) | (x > high)), "a value lies beyond the spline's knots")
-    # The pieces are: below the knots, between each two, and above them. The last knot belongs to the piece before it.
-    piece = search(x, [np.r_[column[:-1], np.nextafter(column[-1], np.inf)] for column in knots])
-    offset = (x - per_interval(piece, [np.r_[column[0], column] for column in knots]))[..., None]
-    tables = _taylor_series(model, knots, low, high)
+    # The pieces are: below the knots, from each knot to the next, the last knot itself, and above it.
+    piece = search(x, [np.r_[column, np.nextafter(column[-1], np.inf)] for column in knots])
+    step = np.where(high > low, high - low, 1) / 16
+    origins = [
+        np.r_[column[0] - margin, column, column[-1] + margin] for column, margin in zip(knots, step, strict=True)
+    ]
+    offset = (x - per_interval(piece, origins))[..., None]
+    tables = _taylor_series(model, origins)
     basis = per_interval(piece, [series[:, -1] for series in tables])
     for power in reversed(range(tables[0].shape[1] - 1)):
         basis = basis * offset + per_interval(piece, [series[:, power] for series in tables])
@@ -57,21 +61,20 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     return Table([features if model.sparse_output else features.astype(given.dtype)], sparse=model.sparse_output)
 
 
-def _taylor_series(model: Any, knots: list[Array], low: Array, high: Array) -> list[Array]:
-    """For each column, `[pieces, powers, splines]` about each piece's first knot."""
-    kept = model.n_features_out_ // len(knots)
+def _taylor_series(model: Any, origins: list[Array]) -> list[Array]:
+    """For each column, `[pieces, powers, splines]` about each piece's origin."""
+    kept = model.n_features_out_ // len(origins)
     tables = []
-    for spline, column in zip(model.bsplines_, knots, strict=True):
-        starts = np.r_[column[0], column]
-        series = [spline(starts, power, extrapolate=True) / math.factorial(power) for power in range(model.degree + 1)]
+    for spline, points in zip(model.bsplines_, origins, strict=True):
+        series = [spline(points, power, extrapolate=True) / math.factorial(power) for power in range(model.degree + 1)]
         tables.append(np.stack([*series, *[0 * series[0]] * (model.degree == 0)], axis=1)[..., :kept])
     if model.extrapolation in ("constant", "linear"):
         # Outside the knots each feature is a straight line, which two of the model's own answers fix.
-        step = np.maximum(high - low, 1)
-        for side, edge, outward in ((0, low, -step), (-1, high, step)):
-            near, far = ask(model, "transform", np.stack([edge + outward, edge + 2 * outward])).reshape(2, -1, kept)
-            for position, series_table in enumerate(tables):
-                series_table[side] = 0
-                series_table[side, 0] = 2 * near[position] - far[position]
-                series_table[side, 1] = (far[position] - near[position]) / outward[position]
+        for side, other in ((0, -1), (-1, 0)):
+            start = np.array([points[side] for points in origins])
+            outward = start - [points[other] for points in origins]
+            near, far = ask(model, "transform", np.stack([start, start + outward])).reshape(2, -1, kept)
+            for position, table in enumerate(tables):
+                table[side] = 0
+                table[side, :2] = near[position], (far[position] - near[position]) / outward[position]
     return tables

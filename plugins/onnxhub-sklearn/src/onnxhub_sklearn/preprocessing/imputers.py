@@ -104,18 +104,17 @@ def knn_imputer(op: Builder, model: Any, table: Table) -> Table:
         weights = weights_by_distance(near) if model.weights == "distance" else (near < np.inf).astype(np.float64)
         return Step(scanned=[total(op.Gather(values, positions) * weights, keep=False) / total(weights, keep=False)])
 
-    def is_tied(usable: Value) -> Step:
-        last = donors(usable, count + 1)[0][:, -2:]
-        return Step(
-            scanned=[
-                op.Sqrt(last[:, 1] ** 2 - last[:, 0] ** 2) <= last[:, 1] * 1e-3 * (table.dtype == np.float32) + 1e-5
-            ]
-        )
+    def is_unsure(usable: Value) -> Step:
+        # These squares come from a matrix product, so the smallest are mostly rounding.
+        squares = donors(usable, count + 1)[0] ** 2
+        noise = (total(op.Where(gaps, 0, x * x), keep=False) + 1) * (np.finfo(table.dtype).eps * 100)
+        tied = squares[:, -1] - squares[:, -2] <= noise
+        return Step(scanned=[tied | (squares[:, 0] <= noise * 1e5) if model.weights == "distance" else tied])
 
     estimates = op.Transpose(op.scan(estimate, [], [op.constant(known.T), op.constant(points.T)])[0])
     if count < len(points):
-        tied = op.Transpose(op.scan(is_tied, [], [op.constant(known.T)])[0]) & gaps
-        op.doubt(total(tied.astype(np.float32), keep=False) > 0)
+        unsure = op.Transpose(op.scan(is_unsure, [], [op.constant(known.T)])[0]) & gaps
+        op.doubt(total(unsure.astype(np.float32), keep=False) > 0)
     filled = op.Where(gaps, op.Where(op.IsNaN(estimates), means, estimates), x).astype(table.dtype)
     valid = model._valid_mask
     kept = op.Where(valid, filled, 0) if model.keep_empty_features else filled[:, np.flatnonzero(valid)]
