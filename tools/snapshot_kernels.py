@@ -26,14 +26,16 @@ NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16
 REQUIRED = {"axis": 0, "axes": [0], "kernel_shape": [1], "blocksize": 1, "size": 1, "k": 1, "num_groups": 1}
 REQUIRED |= {"direction": "LEFT", "equation": "i->i", "pads": [0, 0], "starts": [0], "ends": [1], "scales": [1.0]}
 REQUIRED |= {"pooled_shape": [1, 1], "hidden_size": 1, "q_num_heads": 1, "kv_num_heads": 1}
+RAN, ABSENT, UNLOADED = range(3)
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 # Each model runs in a fork, since made-up inputs may crash an old kernel. A crash or a complaint about them shows
 # that the kernel is there.
 WORKER = """
 import os, pickle, re, sys, numpy, onnxruntime
-absent = re.compile("NOT_IMPLEMENTED|not implemented|not find an impl|does not support|not supported yet|unsupported (data ?)?type|No Op|invalid model", re.I)
-def lacks(model, feeds):
+absent = re.compile("NOT_IMPLEMENTED|not implemented|not find an impl|No suitable kernel|does not support|not supported yet|unsupported (data ?)?type|No Op|invalid model", re.I)
+def outcome(model, feeds):
+    session = None
     try:
         options = onnxruntime.SessionOptions()
         for name in ("intra_op_num_threads", "session_thread_pool_size"):
@@ -41,13 +43,13 @@ def lacks(model, feeds):
         session = onnxruntime.InferenceSession(model, options)
         session.run(None, {n: numpy.full(s, "1" if d == "object" else 1, d) for n, (s, d) in feeds.items()})
     except Exception as error:
-        return bool(absent.search(str(error)))
-    return False
+        return 1 if absent.search(str(error)) else 2 * (session is None)
+    return 0
 results = []
 for model, feeds in pickle.load(sys.stdin.buffer):
     child = os.fork()
-    if not child: os._exit(int(lacks(model, feeds)))
-    results.append(os.waitpid(child, 0)[1] == 256)
+    if not child: os._exit(outcome(model, feeds))
+    results.append(os.waitpid(child, 0)[1] >> 8)
 print(results)
 """
 
@@ -108,11 +110,13 @@ def main(python):
             ]
     request = pickle.dumps([one_op(*case) for case in cases], 3)
     reply = subprocess.run([python, "-c", WORKER], input=request, capture_output=True, check=True).stdout
+    outcomes = list(zip(cases, json.loads(reply.splitlines()[-1]), strict=True))
+    loads = {(found.schema.name, opset) for (found, opset, _), outcome in outcomes if outcome == RAN}
     table = {}
-    for (found, _, dtype), lacks in zip(cases, json.loads(reply.lower().splitlines()[-1]), strict=True):
-        table.setdefault(found.schema.name, {}).setdefault(found.schema.since_version, []).extend(
-            [dtype_name(dtype)] * lacks
-        )
+    for (found, opset, dtype), outcome in outcomes:
+        lacks = outcome == ABSENT or (outcome == UNLOADED and (found.schema.name, opset) in loads)
+        gaps = table.setdefault(found.schema.name, {}).setdefault(found.schema.since_version, [])
+        gaps += [dtype_name(dtype)] * lacks
     lines = []
     for name, versions in sorted(table.items()):
         steps = [(since, " ".join(gaps)) for since, gaps in sorted(versions.items())]

@@ -76,6 +76,15 @@ def convert(
 
 
 def convert_opened(opened: Opened, options: Options) -> Conversion:
+    try:
+        return _convert(opened, options)
+    except OnnxHubError as error:
+        # What the loader noticed, such as a pickle of another release, is often the cause.
+        error.args = ("\n  note: ".join([str(error), *opened.notices]),)
+        raise
+
+
+def _convert(opened: Opened, options: Options) -> Conversion:
     plan = make_plan(options)
     draft = make_draft(opened, options, plan.opset)
     draft.raise_refusals()

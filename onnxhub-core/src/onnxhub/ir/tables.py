@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, TableType, TensorType, as_dtype
+from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING, Array, DType, TableType, TensorType, as_dtype
 from onnxhub.ir.values import Value
 
 
@@ -53,6 +53,7 @@ class Columns(Protocol):
     def dtype(self, position: int) -> DType | None: ...
     def read(self, positions: Sequence[int], like: DType | None) -> list[Value]: ...
     def matrix(self, positions: Sequence[int]) -> Value | None: ...
+    def categories(self, position: int) -> Array | None: ...
     def pick_by_name(self) -> None: ...
 
 
@@ -112,7 +113,9 @@ class Table:
         """Each column's. An input column has None until a sample or its first reader settles it."""
         found: list[DType | None] = []
         for block in self.blocks:
-            found += map(block.source.dtype, block.positions) if isinstance(block, Unread) else [block.dtype] * _width(block)
+            found += (
+                map(block.source.dtype, block.positions) if isinstance(block, Unread) else [block.dtype] * _width(block)
+            )
         return found
 
     @property
@@ -155,6 +158,11 @@ class Table:
             return block.source.read(block.positions, None if like is None else as_dtype(like))[0]
         return block.dense() if isinstance(block, Sparse) else block
 
+    def categories(self, key: int) -> Array | None:
+        """If the column is one of the model's inputs, and categorical in the sample: its categories, in order."""
+        (block,) = self.select([key]).blocks
+        return block.source.categories(block.positions[0]) if isinstance(block, Unread) else None
+
     def parts(self, dtype: Any = None) -> list[Value | Sparse]:
         """All columns in one dtype, by default `self.dtype`: the Sparse blocks, and one matrix for each run between them."""
         wanted = self.dtype if dtype is None else as_dtype(dtype)
@@ -162,7 +170,10 @@ class Table:
         for is_sparse, run in itertools.groupby(self.blocks, lambda block: isinstance(block, Sparse)):
             blocks: list[Any] = list(run)
             if is_sparse:
-                parts += (replace(b, values=None if b.values is None else b.values.astype(wanted), dtype=wanted) for b in blocks)
+                parts += (
+                    replace(b, values=None if b.values is None else b.values.astype(wanted), dtype=wanted)
+                    for b in blocks
+                )
             else:
                 parts.append(_joined([value for block in blocks for value in _values(block, wanted)], wanted))
         return parts
@@ -204,5 +215,9 @@ def _values(block: Value | Unread, dtype: DType) -> list[Value]:
 def _joined(values: Sequence[Value], dtype: DType) -> Value:
     op = values[0].op
     if any((x.dtype == STRING) != (dtype == STRING) for x in values):
-        raise UnsupportedError("it takes strings and gets numbers" if dtype == STRING else "it takes numbers and gets strings")
-    return op.Concat(*(op.Concat(*run, axis=1).astype(dtype) for _, run in itertools.groupby(values, lambda x: x.dtype)), axis=1)
+        raise UnsupportedError(
+            "it takes strings and gets numbers" if dtype == STRING else "it takes numbers and gets strings"
+        )
+    return op.Concat(
+        *(op.Concat(*run, axis=1).astype(dtype) for _, run in itertools.groupby(values, lambda x: x.dtype)), axis=1
+    )

@@ -2,7 +2,7 @@
 
 from onnxhub.ml.estimators import Layout, parse_estimator
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
-from onnxhub.ml.lookups import is_missing, lookup, missing_string
+from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Tree",
     "best_label",
     "both_classes",
+    "category_codes",
     "is_missing",
     "label_at",
     "linear",

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import onnx_ir as ir
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
-from onnxhub.ir import STRING, Builder, Dim, TensorType, Value
+from onnxhub.ir import STRING, Array, Builder, Dim, TensorType, Value
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64, DType, dtype_name, set_type
 
 
@@ -27,12 +27,17 @@ class InputColumns:
     rows: Dim = "N"
     stated: frozenset[int] = frozenset()
     """Columns whose type the user has stated."""
+    levels: Mapping[str, Array] = field(default_factory=dict)
+    """The categories of the sample's categorical columns."""
     inputs: dict[str, Sequence[int]] = field(default_factory=dict)
     """After `settle`: the columns that each graph input holds."""
     _reads: dict[tuple[int, ...], Value] = field(default_factory=dict)
 
     def dtype(self, position: int) -> DType | None:
         return self.dtypes[position]
+
+    def categories(self, position: int) -> Array | None:
+        return self.levels.get(self.names[position])
 
     def pick_by_name(self) -> None:
         self.apart = True

@@ -114,10 +114,11 @@ def _columns(op: Builder, scope: Scope, model: Any, layout: Layout, names: list[
     typed = {i: given.dtype for i, title in enumerate(titles) if (given := whole or stated.get(title)) and given.dtype}
     for position, dtype in typed.items():
         dtypes[position] = as_dtype(dtype)
-    apart = layout.apart or bool(specs and not whole) or bool(names and sample is not None and sample.categories)
+    levels = {} if sample is None else {name: values for name, values in sample.categories.items() if name in titles}
+    apart = layout.apart or bool(specs and not whole) or bool(levels)
     rows = next((spec.shape[0] for spec in specs if spec.shape and spec.shape[0] is not None), "N")
     return InputColumns(
-        op, titles, dtypes, bool(names), apart, whole.name if whole else "X", flat, rows, frozenset(typed)
+        op, titles, dtypes, bool(names), apart, whole.name if whole else "X", flat, rows, frozenset(typed), levels
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, Builder, TensorType, Value
+from onnxhub.ir import STRING, Builder, Table, TensorType, Value
 from onnxhub.ir.schemas import as_array
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64
 
@@ -50,3 +50,22 @@ def lookup(op: Builder, x: Value, keys: Any, values: Any = None, default: Any = 
     name = {STRING: "keys_strings", INT64: "keys_int64s", FLOAT32: "keys_floats", FLOAT64: "keys_tensor"}[x.dtype]
     attributes = {name: given[first], "values_int64s": table[first], "default_int64": default}
     return op.LabelEncoder(x, outputs=[TensorType(INT64, x.shape)], **attributes)
+
+
+def category_codes(op: Builder, x: Table, column: int, values: Any, *, unseen: float | None) -> Value:
+    """A categorical column's codes as float32 `[N, 1]`, with NaN for a missing value.
+
+    `values` are the categories in the order of their codes. Any other gets the code `unseen`, or fails if that is None.
+    """
+    texts, name = any(isinstance(value, str) for value in values), x.names[column] if x.names else column
+    if texts and missing_string(op) in values:
+        raise UnsupportedError(
+            f"{missing_string(op)!r} is a category of {name!r}: name another string with --missing-string"
+        )
+    given = x.column(column, like=STRING if texts else FLOAT64)
+    op.hint(given, values, categorical=True)
+    keys = [*values, missing_string(op) if texts else np.nan]
+    codes = lookup(op, given, keys, np.array([*range(len(values)), np.nan], FLOAT32), -1 if unseen is None else unseen)
+    if unseen is None:
+        op.require(~(codes < 0), f"unknown category in {name}")
+    return codes

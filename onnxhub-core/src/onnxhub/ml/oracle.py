@@ -75,12 +75,13 @@ class Oracle:
         if not columns.named and first.dtype != STRING and columns.whole_name in columns.inputs:
             return importlib.import_module("scipy.sparse").csr_matrix(first) if self.sparse else first.copy()
         arrays: dict[str, Any] = {}
-        categorical = set(self.scope.sample.categories if self.scope.sample is not None else ())
+        categorical = {title: list(levels) for title, levels in columns.levels.items()}
         for name, positions in columns.inputs.items():
             for offset, position in enumerate(positions):
                 title, values = columns.names[position], feeds[name].reshape(len(first), -1)[:, offset]
                 arrays[title] = self._column(title, values, columns.dtypes[position], self._clues[name].is_text(offset))
-                categorical |= {title} if self._clues[name].categorical else set()
+                if levels := self._clues[name].levels:
+                    categorical[title] = levels
         ordered = {
             title: arrays[title] if title in arrays else self._filler(title, len(first)) for title in columns.names
         }
@@ -112,7 +113,7 @@ class Oracle:
         known = None if self.scope.sample is None else self.scope.sample.arrays.get(title)
         return np.zeros(rows) if known is None or not len(known) else np.repeat(known[:1], rows)
 
-    def _frame(self, arrays: Mapping[str, Array], categorical: set[str]) -> Any:
+    def _frame(self, arrays: Mapping[str, Array], categorical: Mapping[str, list[Any]]) -> Any:
         library = importlib.import_module(self.library or "pandas")
         if self.library == "polars":
             frame = library.DataFrame({title: a.tolist() if a.dtype == STRING else a for title, a in arrays.items()})
@@ -121,14 +122,19 @@ class Oracle:
             )
         return library.DataFrame(
             {
-                title: library.Categorical(_whole(a)) if title in categorical else library.Series(a, dtype=a.dtype)
+                title: _categorical(library, a, categorical[title])
+                if title in categorical
+                else library.Series(a, dtype=a.dtype)
                 for title, a in arrays.items()
             }
         )
 
 
-def _whole(values: Array) -> Any:
-    """Categories that are floats only because some are missing go back to being integers."""
-    if values.dtype.kind != "f" or (values[~np.isnan(values)] % 1).any():
-        return values
-    return [None if np.isnan(value) else int(value) for value in values]
+def _categorical(pandas: Any, values: Array, levels: list[Any]) -> Any:
+    """Known categories keep their codes and their type, and unseen ones come after them."""
+    whole = all(isinstance(level, int | np.integer) for level in levels)
+    items = [
+        None if item is None or item != item else int(item) if whole and not item % 1 else item
+        for item in values.tolist()
+    ]
+    return pandas.Categorical(items, [item for item in dict.fromkeys([*levels, *items]) if item is not None])

@@ -42,8 +42,9 @@ class Clues:
     _pools: dict[Role, dict[int, Array]] = field(default_factory=dict)
 
     @property
-    def categorical(self) -> bool:
-        return any(clue.categorical for clue in self.found)
+    def levels(self) -> list[Any]:
+        """The categories in order, if the source wants a column of a categorical type."""
+        return next((clue.values.tolist() for clue in self.found if clue.categorical), [])
 
     def is_text(self, column: int) -> bool:
         return any(c.role == "word" and not c.imputed and np.isin(c.columns, (column, EVERY)).any() for c in self.found)
@@ -95,7 +96,7 @@ def _merged(clues: list[Clue]) -> list[Clue]:
 
 
 def _thinned(clue: Clue) -> Clue:
-    if len(clue.values) <= _MOST:
+    if len(clue.values) <= _MOST or clue.categorical:
         return clue
     kept = np.random.default_rng(0).choice(len(clue.values), _MOST, replace=False)
     return replace(clue, columns=clue.columns[kept], values=clue.values[kept])
@@ -121,7 +122,7 @@ def _hinted(value: ir.Value) -> Iterator[Clue]:
     for hint in value.meta.get("hints", ()):
         role: Role = "category" if hint.categorical or hint.values.dtype.kind != "f" else "typical"
         if hint.values.size or hint.categorical:
-            yield replace(_thinned(_spread(role, hint.values, _width(value))), categorical=hint.categorical)
+            yield _thinned(replace(_spread(role, hint.values, _width(value)), categorical=hint.categorical))
         if hint.words:
             yield _thinned(_spread("word", np.array(hint.words, dtype=object)))
         if hint.bounds:

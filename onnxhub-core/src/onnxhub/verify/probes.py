@@ -19,6 +19,8 @@ Cell = tuple[str, int]
 _ROWS, _EDGE_ROWS, _CATEGORY_ROWS, _ITEMS = 200, 1_000, 10_000, 1 << 21
 _WORDS = ["the", "Cat", "dog", "a", "naïve", "42", "Straße", "good", "don't", "e-mail", "мир"]
 _JOINTS = [" "] * 8 + [", ", ". ", "  ", "\t", "! "]
+# It sorts last, since XGBoost 3.1 and 3.2 mistake any other unseen category for the next one in order.
+_UNSEEN = "~~ never seen"
 SIZES = ((8, 13), (32, 45), (96, 128), (224, 256))
 """Pairs of sizes for free dims. A network that shrinks its input may refuse the small ones."""
 Style = Literal["any", "positive", "whole"]
@@ -103,7 +105,7 @@ class Probes:
         for name, column in self.cells(base):
             dtype, known = base[name].dtype, self._pool(name, "category", column)
             if dtype == STRING:
-                found[name, column] = self.missing if kind == "missing" else "never seen"
+                found[name, column] = self.missing if kind == "missing" else _UNSEEN
             elif kind == "missing" and dtype.kind == "f" and self.tabular:
                 found[name, column] = np.nan
             elif kind == "unseen" and known.size and dtype.kind in "if":

@@ -27,8 +27,8 @@ class Sample:
         self.path = Path(given) if isinstance(given, str | os.PathLike) else None
         self.sparse = hasattr(given, "toarray")
         self.library = type(given).__module__.partition(".")[0]
-        self.categories: set[str] = set()
-        """The columns of a categorical type."""
+        self.categories: dict[str, Array] = {}
+        """For each column of a categorical type, its categories in order."""
         self.nones: set[str] = set()
         """The columns in which a missing value was None, not NaN."""
         if self.sparse:
@@ -136,7 +136,7 @@ class Sample:
             )
         except ValueError:  # rows of tokens differ in length
             array = np.array([[*row, *[None] * (max(map(len, values)) - len(row))] for row in values], dtype=object)
-        if not array.ndim and array.dtype == object and not isinstance(values, str | bytes):
+        if not array.ndim and array.dtype == object and not isinstance(array.item(), str | bytes):
             raise OnnxHubError(
                 f"the sample is a {type(values).__name__}: give a frame, an array, a list of texts or a path"
             )
@@ -161,7 +161,8 @@ class Sample:
             return native
         dtype = series.dtype
         if dtype in (narwhals.Categorical, narwhals.Enum):
-            self.categories.add(key)
+            levels = native.cat.categories if series.implementation.is_pandas() else series.drop_nulls().unique().sort()
+            self.categories[key] = np.array(list(levels), object if any(isinstance(v, str) for v in levels) else None)
         if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
             return series.dt.replace_time_zone(None).to_numpy()
         if dtype.is_numeric() or dtype == narwhals.Boolean:

@@ -22,7 +22,7 @@ from onnxhub.verify.runtime import RunError
 Side = Callable[[Feeds], Mapping[str, Any]]
 
 _SAMPLE_ROWS, _COLUMNS_ALONE, _KEPT_GAPS = 100_000, 12, 5_000
-_ABOUT_CATEGORIES = re.compile(r"unknown categor|unseen", re.IGNORECASE)
+_ABOUT_CATEGORIES = re.compile(r"unknown categor|unseen|category not in", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,8 @@ class Trial:
         excused = np.zeros(count, bool)
         for name, precision in self.precisions.items():
             a, b = actual[name], expected[name]
+            if count == 1 and a.shape == (1, *b.shape):  # some models squeeze a single row
+                b = b[None]
             if a.shape != b.shape:
                 self.mismatch = Mismatch(
                     f"{name} has the shape {list(a.shape)} on {title}, and the source gives {list(b.shape)}", feeds

@@ -1,0 +1,110 @@
+"""Builds the graph of a model: its margin, then what `predict` and `predict_proba` make of that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onnxhub import UnsupportedError, UsageError
+from onnxhub.ir import STRING, Answers, Builder, Table, Value
+from onnxhub.ml import both_classes, category_codes, label_at, linear, tree_sum
+from onnxhub.plugins import Options
+from onnxhub_xgboost.model import Model
+from onnxhub_xgboost.objectives import link_of
+
+
+def chosen_rounds(model: Model, options: Options, *, stops_early: bool) -> int:
+    """The rounds to use. By default an estimator stops at the best one, and a Booster does not."""
+    total, best = len(model.rounds) - 1, model.best_iteration
+    given = options.plugin.get("iterations")
+    if given is not None and model.weights is not None:
+        raise UsageError("--iterations needs trees: a linear booster keeps its last round only")
+    wish = str(given) if given is not None else "best" if stops_early and best is not None else "all"
+    if wish == "best" and best is None:
+        raise UsageError("--iterations best needs a model that was trained with early stopping: use all, or a count")
+    if wish not in ("all", "best") and not (wish.isdecimal() and 0 < int(wish) <= total):
+        raise UsageError(f"--iterations is {wish!r}: use all, best, or a count from 1 to {total}")
+    return total if wish == "all" else min(max(best or 0, 0) + 1, total) if wish == "best" else int(wish)
+
+
+def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np.nan) -> Value:
+    if x.width != model.features:
+        raise UnsupportedError(f"it was trained on {model.features} features, and gets {x.width}")
+    with np.errstate(all="ignore"):
+        intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
+    blanks = [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
+    x = _coded(op, model, x)
+    trees = model.trees[: model.rounds[rounds]]
+    if trees:
+        return tree_sum(op, x, trees, strict=True, missing=blanks, outputs=len(intercept)) + intercept
+    weights = np.zeros((model.features + 1, len(intercept)), np.float32) if model.weights is None else model.weights
+    if not x.sparse or not np.isnan(missing) or _holds_dense(x):
+        dense = x.matrix(np.float32)
+        absent = op.IsNaN(dense) if np.isnan(missing) else op.IsNaN(dense) | op.Equal(dense, missing)
+        x = Table.of(op.Where(absent, 0, dense))
+    return linear(op, x, weights[:-1], weights[-1] + intercept, dtype=np.float32)
+
+
+def _holds_dense(x: Table) -> bool:
+    return any(isinstance(part, Value) for part in x.parts(np.float32))
+
+
+def _coded(op: Builder, model: Model, x: Table) -> Table:
+    """Puts each categorical column's codes in the place of its values."""
+    columns: list[Table] = []
+    start = 0
+    for position, values in model.categories.items():
+        if values is not None and x.names:
+            codes = category_codes(op, x, position, values, unseen=None)
+        elif (levels := x.categories(position)) is not None:
+            op.notice("the model does not hold its categories' values, so they are taken from the sample")
+            codes = category_codes(op, x, position, levels, unseen=len(levels))
+        else:
+            if x.dtypes[position] == STRING:
+                raise UnsupportedError(
+                    f"the model does not hold the categories of {x.names[position] if x.names else position!r}: "
+                    "give a sample whose column has the category type that it was trained with"
+                )
+            op.notice("the model does not hold its categories' values, so those columns take codes")
+            codes = op.Floor(x.column(position).astype(np.float32))
+            op.hint(codes, np.arange(-1, 9))
+        columns += [x.select(range(start, position)), Table.of(codes.astype(np.float32))]
+        start = position + 1
+    return Table.concat([*columns, x.select(range(start, x.width))]).replace(sparse=x.sparse) if columns else x
+
+
+def prediction(op: Builder, model: Model, margins: Value) -> Value:
+    """What `Booster.predict` gives."""
+    if model.objective in ("binary:hinge", "multi:softmax"):
+        _doubt_ties(op, margins, between_classes=model.objective == "multi:softmax")
+    result = link_of(model.objective, model.version).predict(op, margins)
+    return op.Squeeze(result, [1]) if result.dims[1] == 1 else result
+
+
+def _doubt_ties(op: Builder, margins: Value, *, between_classes: bool) -> None:
+    if between_classes:
+        best = op.TopK(margins, [2])
+        margins = best[:, :1] - best[:, 1:]
+    op.doubt(abs(margins) < 1e-5)
+
+
+def regression(op: Builder, model: Model, margins: Value) -> Answers:
+    return Answers(predict=lambda: prediction(op, model, margins))
+
+
+def classification(op: Builder, model: Model, margins: Value, classes: Sequence[object] | None = None) -> Answers:
+    """What XGBClassifier makes of the booster's prediction."""
+    several = model.objective.startswith("multi:")
+    scores = op.Softmax(margins) if several else link_of(model.objective, model.version).predict(op, margins)
+    if margins.dims[1] == 1:
+        _doubt_ties(op, margins, between_classes=False)
+        index, scores = op.Squeeze(scores > 0.5, [1]).astype(np.int64), both_classes(op, scores)
+    elif model.objective == "multi:softmax":
+        index = op.ArgMax(margins, axis=1, keepdims=0).astype(np.int32)
+    elif model.classes == 2:
+        _doubt_ties(op, scores - 0.5, between_classes=False)
+        return Answers(predict=(scores > 0.5).astype(np.float64), predict_proba=scores)
+    else:
+        index = op.ArgMax(scores, axis=1, keepdims=0)
+    return Answers(predict=index if classes is None else label_at(op, index, classes), predict_proba=scores)

@@ -1,0 +1,164 @@
+"""A model as XGBoost's document describes it, from release 1.0 on, checked and held as arrays."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxhub import OnnxHubError, UnsupportedError
+from onnxhub.ir import Array
+from onnxhub.ml import Tree
+from onnxhub_xgboost import ubjson
+
+_MOST_FEATURES, _MOST_OUTPUTS, _MOST_CATEGORIES = 2**26, 2**20, 2**24
+
+
+@dataclass(frozen=True)
+class Model:
+    version: tuple[int, ...]
+    objective: str
+    intercept: Array
+    """One for each output, before the objective's link is undone."""
+    features: int
+    names: Sequence[str] | None
+    categories: Mapping[int, Array | None]
+    """For each categorical feature, its values in the order of their codes, if the model holds them."""
+    trees: Sequence[Tree]
+    rounds: Sequence[int]
+    """How many trees there are after 0, 1, 2 and more rounds."""
+    weights: Array | None
+    """A linear booster's, `[features + 1, outputs]`, with the bias last."""
+    best_iteration: int | None
+    estimator: str | None
+    """The kind of scikit-learn estimator that saved it, if one did."""
+    classes: int
+
+
+def read_model(content: bytes, title: object) -> Model:
+    try:
+        is_binary = content[:2] in (b"{L", b"{i", b"{U", b"{I", b"{l")
+        document = ubjson.loads(content) if is_binary else json.loads(content)
+        with np.errstate(all="ignore"):
+            return _model(document.get("Model", document))
+    except UnsupportedError:
+        raise
+    except json.JSONDecodeError as error:
+        reason = f"its JSON is cut short or broken at character {error.pos:,}"
+    except KeyError as error:
+        reason = f"it lacks {error}"
+    except (OnnxHubError, ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
+        reason = str(error)
+    raise OnnxHubError(f"{title} is a damaged XGBoost model: {reason}. Save or copy it again")
+
+
+def _model(document: Mapping[str, Any]) -> Model:
+    learner = document["learner"]
+    settings, booster = learner["learner_model_param"], learner["gradient_booster"]
+    if booster["name"] not in ("gbtree", "dart", "gblinear"):
+        raise UnsupportedError(f"XGBoost's booster {booster['name']!r} is unknown to this plugin")
+    features, classes = int(settings["num_feature"]), int(settings.get("num_class", 0))
+    outputs = max(classes, int(settings.get("num_target", 1)), 1)
+    if not 0 < features <= _MOST_FEATURES or outputs > _MOST_OUTPUTS:
+        raise ValueError(f"it states {features:,} features and {outputs:,} outputs")
+    body = booster.get("gbtree", booster)["model"]
+    names = [str(name) for name in learner.get("feature_names", ())] or None
+    kinds = list(learner.get("feature_types", ()))
+    if any(given and len(given) != features for given in (names, kinds)) or (names and len(set(names)) < features):
+        raise ValueError(f"its feature names or types are not those of {features} features")
+    linear = booster["name"] == "gblinear"
+    trees = [] if linear else _trees(body, booster.get("weight_drop", body.get("weight_drop", ())), features, outputs)
+    categorical = {i for i, kind in enumerate(kinds) if kind == "c"} | {
+        int(t.feature[node]) for t in trees for node in t.sets
+    }
+    encodings, version = body.get("cats", {}).get("enc", ()), tuple(map(int, document.get("version", (1, 0))))
+    attributes = learner.get("attributes", {})
+    saver = json.loads(attributes.get("scikit_learn", "{}"))
+    return Model(
+        version=version,
+        objective=str(learner["objective"]["name"]),
+        intercept=np.broadcast_to(np.array(str(settings["base_score"]).strip("[]").split(","), np.float32), outputs),
+        features=features,
+        names=names,
+        categories={i: _categories(encodings[i], version) if len(encodings) else None for i in sorted(categorical)},
+        trees=trees,
+        rounds=_rounds(body, len(trees), outputs, saver),
+        weights=np.asarray(body["weights"], np.float32).reshape(features + 1, outputs) if linear else None,
+        best_iteration=int(attributes["best_iteration"]) if "best_iteration" in attributes else None,
+        estimator=saver.get("_estimator_type")
+        or {"XGBClassifier": "classifier", "XGBRFClassifier": "classifier"}.get(
+            saver.get("type"), "regressor" if saver else None
+        ),
+        classes=max(classes, 2),
+    )
+
+
+def _rounds(body: Mapping[str, Any], trees: int, outputs: int, saver: Mapping[str, Any]) -> list[int]:
+    if len(bounds := body.get("iteration_indptr", ())):
+        rounds = [int(bound) for bound in bounds]
+        if rounds[0] or rounds[-1] != trees or rounds != sorted(rounds):
+            raise ValueError("its rounds do not add up to its trees")
+        return rounds
+    parallel = int(body.get("gbtree_model_param", {}).get("num_parallel_tree") or saver.get("num_parallel_tree") or 1)
+    return [*range(0, trees, outputs * max(parallel, 1)), trees]
+
+
+def _categories(encoding: Mapping[str, Any], version: tuple[int, ...]) -> Array | None:
+    if not len(encoding["values"]):
+        return None
+    if "offsets" not in encoding:
+        return np.asarray(encoding["values"], np.int64)
+    content = np.asarray(encoding["values"], np.int64).astype(np.uint8).tobytes()
+    # These releases count characters and store bytes, which cuts the names apart in the wrong places.
+    if not content.isascii() and version < (3, 4):
+        return None
+    return np.array([content[a:b].decode() for a, b in itertools.pairwise(map(int, encoding["offsets"]))], object)
+
+
+def _trees(body: Mapping[str, Any], drops: Sequence[float], features: int, outputs: int) -> list[Tree]:
+    trees = []
+    if any(len(given) != len(body["trees"]) for given in (body["tree_info"], drops if len(drops) else body["trees"])):
+        raise ValueError("its lists of trees, groups and weights differ in length")
+    for index, (saved, group) in enumerate(zip(body["trees"], body["tree_info"], strict=True)):
+        try:
+            tree = _tree(saved, int(group), np.float32(drops[index] if len(drops) else 1))
+            tree.check(features)
+            if not 0 <= tree.target <= outputs - tree.values.shape[1]:
+                raise ValueError(f"its output is out of range: the model has {outputs}")
+        except (OnnxHubError, ValueError, IndexError) as error:
+            raise ValueError(f"in tree {index}, {error}") from None
+        trees.append(tree)
+    return trees
+
+
+def _tree(saved: Mapping[str, Any], group: int, weight: np.float32) -> Tree:
+    left, right, feature = (
+        np.asarray(saved[key], np.int64) for key in ("left_children", "right_children", "split_indices")
+    )
+    threshold, missing_left = (
+        np.asarray(saved["split_conditions"], np.float32),
+        np.asarray(saved["default_left"]).astype(bool),
+    )
+    if any(array.shape != (len(left),) for array in (left, right, feature, threshold, missing_left)):
+        raise ValueError("its arrays differ in length")
+    width, leaves = max(int(saved["tree_param"].get("size_leaf_vector", 1)), 1), left < 0
+    if width == 1:
+        values = threshold[:, None]
+    elif "leaf_weights" in saved:
+        values = np.asarray(saved["leaf_weights"], np.float32).reshape(-1, width)[np.where(leaves, right, 0)]
+    else:
+        values = np.asarray(saved["base_weights"], np.float32).reshape(-1, width)
+    members = np.asarray(saved.get("categories", ()), np.int64)
+    parts = zip(*(map(int, saved.get(f"categories_{key}", ())) for key in ("nodes", "segments", "sizes")), strict=True)
+    sets = {node: members[start : start + size] for node, start, size in parts if not leaves[node]}
+    if sets:
+        if min(sets) < 0 or ((members < 0) | (members >= _MOST_CATEGORIES)).any():
+            raise ValueError("a category is out of range")
+        # XGBoost sends a set's members to the right.
+        swap = np.isin(np.arange(len(left)), list(sets))
+        left, right, missing_left = np.where(swap, right, left), np.where(swap, left, right), missing_left ^ swap
+    return Tree(left, right, feature, threshold, values * weight, missing_left, sets, group)
