@@ -234,6 +234,14 @@ class Builder:
             self._frames.pop()
 
     @contextlib.contextmanager
+    def _writing_outermost(self) -> Iterator[None]:
+        frames, self._frames = self._frames, self._frames[:1]
+        try:
+            yield
+        finally:
+            self._frames = frames
+
+    @contextlib.contextmanager
     def _acting(self, operator: Operator | None, path: str) -> Iterator[None]:
         previous = self.operator, self._path
         self.operator, self._path = operator, path

@@ -91,8 +91,10 @@ class Export:
         listed = [*inputs, *constants] if self.ir_version < 4 else inputs
         view = ir.GraphView(listed, self.graph.outputs, nodes=nodes, initializers=constants, name="main")
         ir.serde.serialize_graph_into(model.graph, view)
-        # Runtimes infer the types of standard ops themselves.
-        foreign = {value.name for node in nodes if node.domain not in WRITTEN for value in node.outputs}
+        # Tools infer the types of standard ops themselves, except in the first opset.
+        foreign = {
+            value.name for node in nodes if node.domain not in WRITTEN or self.opsets[""] == 1 for value in node.outputs
+        }
         kept = [info for info in model.graph.value_info if info.name in foreign]
         del model.graph.value_info[:]
         model.graph.value_info.extend(kept)

@@ -67,7 +67,9 @@ def _to_proto(given: TensorType) -> onnx.TypeProto:
 def _from_proto(proto: onnx.TypeProto) -> TensorType:
     sequence = proto.HasField("sequence_type")
     tensor = (proto.sequence_type.elem_type if sequence else proto).tensor_type
-    dims = [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None for d in tensor.shape.dim]
+    dims = [
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None for d in tensor.shape.dim
+    ]
     return TensorType(numpy_dtype(tensor.elem_type), dims if tensor.HasField("shape") else None, sequence=sequence)
 
 
@@ -174,12 +176,22 @@ def _top_k(inputs: Operands, attributes: Mapping[str, Any]) -> Shape | None:
     return tuple(dims)
 
 
+def _resize(inputs: Operands, attributes: Mapping[str, Any]) -> Shape | None:
+    plain = (
+        len(inputs) == 4
+        and "axes" not in attributes
+        and attributes.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+    )
+    return _sizes(inputs[3]) if plain else None
+
+
 _RULES: dict[str, Callable[[Operands, Mapping[str, Any]], Shape | None]] = {
     "ConstantOfShape": lambda inputs, _: _sizes(inputs[0]),
     "Expand": lambda inputs, _: broadcast(inputs[0].shape, _sizes(inputs[1])),
     "Flatten": _flatten,
     "Range": _range,
     "Reshape": _reshape,
+    "Resize": _resize,
     "Slice": _slice,
     "Tile": _tile,
     "TopK": _top_k,

@@ -69,7 +69,7 @@ class InputColumns:
     def _stand_in(self, positions: tuple[int, ...]) -> Value:
         """An Identity whose input is filled in later."""
         if positions not in self._reads:
-            with self.op._writing(self.op._frames[0]):
+            with self.op._writing_outermost():
                 given = TensorType(self._common(positions), ("N", len(positions)))
                 (self._reads[positions],) = self.op._append("Identity", "", [None], [], [given])
         return self._reads[positions]
@@ -80,7 +80,9 @@ class InputColumns:
         used = sorted({position for positions in self._reads for position in positions})
         kinds = {"n" if dtype.kind in "biuf" else dtype.kind for i in used if (dtype := self.dtypes[i]) is not None}
         categorical = any(hint.categorical for x in self._reads.values() for hint in x.raw.meta.get("hints", ()))
-        apart = self.apart or len(kinds) > 1 or (self.named and (kinds != {"n"} or categorical))
+        # A column that is read as an integer cannot be cut from a matrix of floats.
+        mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
+        apart = self.apart or len(kinds) > 1 or (self.named and (kinds != {"n"} or categorical or mixed))
         self.inputs = {self.names[i]: [i] for i in used} if apart else {self.whole_name: range(len(self.names))}
         with self.op.before(self.op.graph[0]):
             values = [self._declare(name, positions) for name, positions in self.inputs.items()]

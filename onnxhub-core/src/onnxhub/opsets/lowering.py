@@ -12,6 +12,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value, schemas
+from onnxhub.ir.graphs import bodies
 from onnxhub.ir.replay import Replay
 from onnxhub.ir.schemas import ML, WRITTEN, Signature
 from onnxhub.ir.types import Array, DType, dtype_name
@@ -34,6 +35,13 @@ class Call:
     inputs: Sequence[Value | None]
     attributes: Mapping[str, Any]
     types: Sequence[TensorType]
+
+
+def _with_reach(call: Call, results: list[Value]) -> list[Value]:
+    for x in results:
+        if x.dtype.kind in "iu" and x.raw.producer():
+            x.raw.meta["reach"] = min(dtypes.reach(x), dtypes.result_reach(call.name, call.inputs, call.attributes))
+    return results
 
 
 class Lowerer(Builder):
@@ -69,7 +77,7 @@ class Lowerer(Builder):
         later = {key: attributes.pop(key) for key in attributes.keys() - found.attributes.keys()}
         attributes = schemas.coerce_attributes(found, attributes) | later
         call = Call(name, domain, self._operands(found, operands), attributes, outputs or self.results)
-        return self._place(call, None)
+        return _with_reach(call, self._place(call, None))
 
     def known(self, x: Value, what: str) -> Array:
         """The content of an input that used to be an attribute."""
@@ -84,9 +92,7 @@ class Lowerer(Builder):
             return self.constant(np.take(x.const, indices.const, axis))
         known = x.shape is not None and indices.shape is not None
         shape = (*x.dims[:axis], *indices.dims, *x.dims[axis + 1 :]) if known else None
-        (result,) = self.old("Gather", x, indices, axis=axis, outputs=[TensorType(x.dtype, shape)])
-        result.raw.meta["reach"] = dtypes.reach(x)
-        return result
+        return self.old("Gather", x, indices, axis=axis, outputs=[TensorType(x.dtype, shape)])[0]
 
     def wrapped(self, indices: Value, size: Value) -> Value:
         """Indices as int64, with the negative ones counted from the end."""
@@ -124,9 +130,7 @@ class Lowerer(Builder):
         for x, given in zip(results, types, strict=True):
             if x.const is None and x.raw.producer():
                 x.refine(given.shape)
-                if x.dtype.kind in "iu":
-                    x.raw.meta["reach"] = min(dtypes.reach(x), dtypes.result_reach(name, inputs, attributes))
-        return results
+        return _with_reach(call, results)
 
     def _lower(self, call: Call) -> list[Value]:
         version = self.plan.version(call.domain)
@@ -215,6 +219,9 @@ class Lowerer(Builder):
                 f"{call.name} with {len(call.inputs)} inputs and {len(call.types)} outputs is not available"
             )
         attributes = dict(call.attributes)
+        graphs = [value for value in attributes.values() if isinstance(value, ir.Graph)]
+        if self.plan.has("no nested bodies") and any(bodies(node) for graph in graphs for node in graph):
+            raise UnsupportedError(f"{call.name} with an If or Loop inside is not available")
         for name in attributes.keys() - found.attributes.keys():
             if written is None or attributes.pop(name) != written.defaults.get(name):
                 raise UnsupportedError(f"{call.name} with {name}={call.attributes[name]!r} is not available")

@@ -38,6 +38,8 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     trees = model.trees[: model.rounds[rounds]]
     if trees:
         return tree_sum(op, x, trees, strict=True, missing=blanks, outputs=len(intercept)) + intercept
+    # A linear booster starts every output from the first one's intercept.
+    intercept = intercept if model.weights is None else np.full_like(intercept, intercept[0])
     weights = np.zeros((model.features + 1, len(intercept)), np.float32) if model.weights is None else model.weights
     if not x.sparse or not np.isnan(missing) or _holds_dense(x):
         dense = x.matrix(np.float32)

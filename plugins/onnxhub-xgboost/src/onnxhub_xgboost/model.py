@@ -132,6 +132,8 @@ def _trees(body: Mapping[str, Any], drops: Sequence[float], features: int, outpu
         except (OnnxHubError, ValueError, IndexError) as error:
             raise ValueError(f"in tree {index}, {error}") from None
         trees.append(tree)
+    if len({tree.values.shape[1] for tree in trees}) > 1:
+        raise ValueError("its trees' leaves differ in size")
     return trees
 
 

@@ -3,6 +3,7 @@
 There, only the second operand broadcasts, and only if it has one item or matches a run of the first's dims.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnxhub.ir import Value
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import ALWAYS, lowering
 
+_SMALL = 4096
 _MIRRORED = {name: name for name in ("Add", "Mul", "And", "Or", "Xor", "Equal")} | {
     "Less": "Greater",
     "Greater": "Less",
@@ -42,12 +44,12 @@ def broadcasting(op: Lowerer, a: Value, b: Value) -> Any:
         return op.old(name, a, _stretched(op, b, shape, ()))
     if not real:
         return op.old(name, a, op.Reshape(b, [1]), broadcast=1)
-    run = range(real[0], real[-1] + 1)
-    b = (
-        op.Squeeze(wide, outer)
-        if (wide := _stretched(op, b, shape, run)).rank and (outer := [i for i in range(len(shape)) if i not in run])
-        else wide
-    )
+    # Tools agree on an operand that matches the last dims, so a small constant is stretched that far.
+    tail: Any = shape[real[0] :]
+    small = b.const is not None and all(isinstance(dim, int) for dim in tail) and math.prod(tail) <= _SMALL
+    run = range(real[0], len(shape) if small else real[-1] + 1)
+    b, outer = _stretched(op, b, shape, run), [axis for axis in range(len(shape)) if axis not in run]
+    b = op.Squeeze(b, outer) if outer else b
     return op.old(name, a, b, broadcast=1, axis=run[0] if run[-1] < len(shape) - 1 else None)
 
 

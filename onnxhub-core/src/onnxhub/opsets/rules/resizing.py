@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Value
+from onnxhub.ir import TensorType, Value
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import lowering
 
@@ -59,8 +59,12 @@ def resize(
         and nearest
         and repeats
     ):
-        if opset >= 9:
-            return op.old("Resize" if opset == 10 else "Upsample", x, factors, mode="nearest")
+        if opset == 10:
+            return op.old("Resize", x, factors, mode="nearest")
+        if opset == 9:
+            # The runtimes of the time cannot infer shapes from scales that are stored as raw bytes.
+            (hidden,) = op.old("Identity", factors, outputs=[TensorType(np.float32, (4,))])
+            return op.old("Upsample", x, hidden, mode="nearest")
         named = {"scales": factors} if opset >= 7 else {"height_scale": factors[2], "width_scale": factors[3]}
         return op.old("Upsample", x, mode="nearest", **named)
     for axis in range(x.rank):

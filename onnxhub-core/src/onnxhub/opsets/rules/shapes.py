@@ -122,6 +122,12 @@ def _positions(op: Lowerer, size: Value, step: int, start: Value, end: Value) ->
 def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
     if start.const is not None and limit.const is not None and step.const is not None:
         return op.constant(np.arange(start.const, limit.const, step.const), start.dtype)
+    symbol = limit.items.item() if limit.items is not None and start.const == 0 and step.const == 1 else None
+    sized = [x for x in map(op.wrap, op.graph.inputs) if symbol is not None and symbol in (x.shape or ())]
+    if sized and len(op._frames) > 1:
+        # Inside a body this would be a Loop within a Loop, run anew on every turn.
+        with op._writing_outermost():
+            return range_(op, start, op.size(sized[0], sized[0].dims.index(symbol)).astype(start.dtype), step)
     span = limit - start
     count = (
         op.Ceil(span / step).astype(np.int64)
@@ -135,7 +141,11 @@ def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
         counter = op.NonZero(op.full([count], 1, np.float32))
     else:
         (counter,) = op.loop(lambda index: Step(scanned=[index]), trips=count)
-    (counter,) = op.old("Reshape", counter, [-1], outputs=[TensorType(np.int64, op.results[0].shape)])
+    # A Loop of no turns gives an old runtime's guess at the shape.
+    shape = {"shape": [-1]} if op.plan.opset < 5 else {}
+    (counter,) = op.old(
+        "Reshape", counter, None if shape else [-1], outputs=[TensorType(np.int64, op.results[0].shape)], **shape
+    )
     return counter.astype(start.dtype) * step + start
 
 
