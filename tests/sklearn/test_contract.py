@@ -140,7 +140,7 @@ def test_a_model_that_tells_empty_from_missing_needs_another_marker():
 
 
 def test_no_term_or_one_hot_matrix_is_built_before_a_linear_model():
-    source = "pipe(columns((HashingVectorizer(n_features=50_000), 'note'), (OneHotEncoder(), ['town'])), Normalizer(), Ridge())"
+    source = "pipe(columns((HashingVectorizer(), 'note'), (OneHotEncoder(), ['town'])), Normalizer(), SGDRegressor())"
     graph = onnx.shape_inference.infer_shapes(onnxhub.convert(*fitted(source, "note town")).model).graph
     weights = {tensor.name for tensor in graph.initializer}
     dims = [

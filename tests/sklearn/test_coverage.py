@@ -54,9 +54,9 @@ def test_inference_reads_no_training_parameter_and_the_pickle_needs_no_flag(
     def spy(self, name):
         training = parameters.declared().get(type(self).__name__, {}).get("training", ())
         # A sparse code is found by fitting a lasso, and tags and get_params read without acting.
-        if name in training and "Lasso" not in type(self).__name__:
-            if sys._getframe(1).f_code.co_name not in ("get_params", "__sklearn_tags__", "_more_tags"):
-                read.add((type(self).__name__, name))
+        acts = sys._getframe(1).f_code.co_name not in ("get_params", "__sklearn_tags__", "_more_tags")
+        if name in training and acts and "Lasso" not in type(self).__name__:
+            read.add((type(self).__name__, name))
         return object.__getattribute__(self, name)
 
     with monkeypatch.context() as patch:

@@ -25,6 +25,7 @@ from onnxhub.plugins.trust import Trust, import_file
 __all__ = ["is_pickle", "load_pickle"]
 
 _LZ4 = b"\x04\x22\x4d\x18"
+_PLAIN: dict[int, Callable[[Any], None]] = pickle._Unpickler.dispatch
 _JOBLIB_ARRAY = ("joblib.numpy_pickle", "NumpyArrayWrapper")
 
 
@@ -140,7 +141,7 @@ class _JoblibArray:
 class _Unpickler(pickle._Unpickler):
     """Python's own unpickler, as only that one lets us see each opcode."""
 
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(_PLAIN)
     stack: list[Any]
     read: Callable[[int], bytes]
 
@@ -193,7 +194,7 @@ class _Unpickler(pickle._Unpickler):
             _check_dtype_state(target, self.stack[-1])
         elif type(target) is np.ndarray:
             _check_array_state(*self.stack[-1][-4:])
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        _PLAIN[pickle.BUILD[0]](self)
         if isinstance(target, _JoblibArray):
             self.stack[-1] = self._joblib_array(target)
 
@@ -213,7 +214,7 @@ class _Unpickler(pickle._Unpickler):
         # Called directly, ndarray would read any bytes as pointers.
         if self.stack[-2] is np.ndarray:
             raise OnnxHubError("the file calls numpy.ndarray directly, which no saved model does")
-        pickle._Unpickler.dispatch[pickle.REDUCE[0]](self)
+        _PLAIN[pickle.REDUCE[0]](self)
 
     def _bytearray(self) -> None:
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))

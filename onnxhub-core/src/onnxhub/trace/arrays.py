@@ -267,10 +267,10 @@ def _apply(ufunc: np.ufunc, *given: Any) -> Array:
     if any(x.dtype.kind in "Mm" for x in arrays):
         return _on_times(op, ufunc, operands, result)
     dtype = np.result_type(*dummies) if name in PREDICATES else result
-    if dtype == np.float16 or (dtype == bool and not name.startswith(_ON_BOOLEANS)):
+    if dtype == np.float16 or (dtype.kind == "b" and not name.startswith(_ON_BOOLEANS)):
         dtype = np.dtype(np.float32)
     return Array(
-        elementwise(ufunc, *(operand(op, x, dtype) for x in operands)).astype(bool if result == bool else dtype)
+        elementwise(ufunc, *(operand(op, x, dtype) for x in operands)).astype(bool if result.kind == "b" else dtype)
     )
 
 
@@ -296,6 +296,6 @@ def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any], result: np.dtyp
     if name not in ("add", "subtract", "absolute", "negative") and name not in PREDICATES:
         raise UnsupportedError(f"{name} cannot be traced on dates")
     value = elementwise(ufunc, *(operand(op, x, np.int64) for x in operands))
-    if result == bool:
+    if result.kind == "b":
         return Array(value | gaps if name == "not_equal" else value & ~gaps)
     return Array(op.Where(gaps, _NOT_A_TIME, value), MOMENT if result.kind == "M" else DURATION)

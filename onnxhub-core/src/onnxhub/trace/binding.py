@@ -83,7 +83,7 @@ class _View:
         vars(self).update(_target=target, _binder=binder)
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self._target)
 
     def __getattr__(self, name: str) -> Any:

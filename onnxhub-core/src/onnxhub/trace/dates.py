@@ -87,4 +87,4 @@ def field(times: Array, compute: _Field) -> Array:
     """Numbers are float64, as pandas has them once a date is missing."""
     gaps = is_missing(times)
     result = compute(Calendar(where(gaps, 0, Array(times.value))))
-    return result & ~gaps if result.dtype == bool else where(gaps, np.nan, result.astype(np.float64))  # type: ignore[no-any-return]
+    return result & ~gaps if result.dtype == bool else where(gaps, np.nan, result.astype(np.float64))

@@ -35,7 +35,7 @@ class Frame(Labelled):
     def any_value(self) -> Value:
         # Any column has as many rows, so prefer one that is an input already.
         read = next((block for block in self._table.blocks if isinstance(block, Value)), None)
-        return self._table.column(0) if read is None else read  # type: ignore[no-any-return]
+        return self._table.column(0) if read is None else read
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Frame:
         operands = tuple(self._by_label(x) for x in operands)

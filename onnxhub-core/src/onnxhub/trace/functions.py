@@ -251,15 +251,14 @@ def _stack(parts: Sequence[Any], axis: int = 0) -> Any:
 
 @stands_for("numpy.expand_dims")
 def _expand_dims(x: Any, axis: int) -> Array:
-    x = as_array(x)
-    return x[(*[slice(None)] * (axis % (x.ndim + 1)), None)]
+    return as_array(x)[(*[slice(None)] * (axis % (x.ndim + 1)), None)]
 
 
 @stands_for("numpy.squeeze")
 def _squeeze(x: Any, axis: Any = None) -> Array:
     x = as_array(x)
     axes = [_axis(x, axis, "squeeze")] if axis is not None else [i for i in range(1, x.ndim) if x.shape[i] == 1]
-    return x.reshape(-1, *(dim for i, dim in enumerate(x.shape) if i and i not in axes))
+    return as_array(x).reshape(-1, *(dim for i, dim in enumerate(x.shape) if i and i not in axes))
 
 
 @stands_for("numpy.take")

@@ -296,7 +296,7 @@ def _to_numeric(arg: Any, errors: str = "raise") -> Any:
 def _cut(x: Series, bins: Any, right: bool = True, labels: Any = None, include_lowest: bool = False) -> Series:
     if np.ndim(bins) == 0 or labels is None:
         raise UnsupportedError("cut can be traced with fixed edges and labels only")
-    places = np.digitize(x.values, bins, right=right)
+    places: Any = np.digitize(x.values, bins, right=right)
     if include_lowest:
         places = where(x == bins[0], 1, places)
     return Series(places, x.name).map(dict(enumerate(range(len(bins) - 1) if labels is False else labels, 1)))

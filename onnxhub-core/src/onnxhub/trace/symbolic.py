@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 """What stands in for a library's function once it is given symbolic data, by names such as `numpy.where`."""
@@ -42,8 +44,8 @@ def mixes_rows(what: str) -> NoReturn:
     raise UnsupportedError(f"{what} mixes the rows of a batch, so a row's answer would depend on the others")
 
 
-def stands_for(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+def stands_for(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
         FUNCTIONS.update(dict.fromkeys(names, function))
         return function
 
@@ -79,6 +81,14 @@ class Symbolic:
     priority: ClassVar[int]
     __pandas_priority__ = 5000  # so that pandas leaves `series + symbolic` to us
     __hash__ = None  # type: ignore[assignment]
+
+    if TYPE_CHECKING:  # The operators are added from tables, below.
+        __add__: ClassVar[Any]
+        __mul__: ClassVar[Any]
+        __truediv__: ClassVar[Any]
+        __gt__: ClassVar[Any]
+        __eq__: ClassVar[Any]
+        __invert__: ClassVar[Any]
 
     def any_value(self) -> Value:
         raise NotImplementedError

@@ -1,8 +1,9 @@
 """Registers converters, and does for each what is the same for every estimator."""
 
+import contextlib
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import sklearn
@@ -55,8 +56,9 @@ def parses(*kinds: type | str | None, limit: str = "") -> Callable[[F], F]:
 
     def register(function: F) -> F:
         def parse(scope: Scope, model: Any, x: Variable) -> Any:
-            check_model(model)
-            return function(scope, model, x)
+            with whole(model):
+                check_model(model)
+                return function(scope, model, x)
 
         registry.parser(*_noted(kinds, limit))(parse)
         return function
@@ -75,6 +77,15 @@ def joins(*kinds: type | str | None) -> Callable[[F], F]:
         return function
 
     return register
+
+
+@contextlib.contextmanager
+def whole(model: Any) -> Iterator[None]:
+    """A damaged file, or one of another release, may load and yet lack what its classes expect."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UnsupportedError(f"this {type(model).__name__} is damaged, or of another release ({error})") from error
 
 
 def _noted(kinds: tuple[type | str | None, ...], limit: str) -> list[type | str]:

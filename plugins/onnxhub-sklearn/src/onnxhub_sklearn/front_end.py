@@ -11,7 +11,7 @@ from onnxhub.ir import STRING, TensorType
 from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import NESTING, Reference, Scope
 from onnxhub_sklearn.composition.pipelines import working_steps
-from onnxhub_sklearn.estimators import check_model, library_class
+from onnxhub_sklearn.estimators import check_model, library_class, whole
 from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.preprocessing.records import dict_keys
 from onnxhub_sklearn.refusals import REFUSED, refuse
@@ -27,6 +27,11 @@ _ONE_VALUE = (
 
 @registry.front_end(BaseEstimator)
 def front_end(scope: Scope, model: Any) -> Reference:
+    with whole(model):
+        return _parse(scope, model)
+
+
+def _parse(scope: Scope, model: Any) -> Reference:
     readers = _first_readers(model)
     # These faults come first, as they also leave the input unknown.
     for reader in readers:

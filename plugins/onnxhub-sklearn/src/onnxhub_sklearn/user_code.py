@@ -46,7 +46,7 @@ def _stand_in(op: Builder, function: Any) -> Callable[..., Any] | None:
         return None
     model = function.__self__
     # Called through super(), or inherited, it is the method of the class that the user's derives from.
-    plain = object.__new__(library_class(model) or type(model))
+    plain: Any = object.__new__(library_class(model) or type(model))
     vars(plain).update(vars(model))
     return lambda x: as_symbolic(op.convert(plain, as_table(x), type(plain).__name__).table(name))
 

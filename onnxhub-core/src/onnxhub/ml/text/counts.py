@@ -37,11 +37,18 @@ def count_terms(
     keys = op.Concat(
         op.Where((terms >= 0) & (terms < width), rows * width + terms, outside), op.vector(outside), axis=0
     )
-    unique, _, inverse, totals = op.node("Unique", keys, outputs=4)
-    if weights is not None:
-        zeros = op.full(op.Shape(unique), 0, dtype)
-        totals = op.ScatterElements(zeros, inverse[:-1], weights.astype(dtype), reduction="add")
-    unique, totals = unique[:-1], totals[:-1].astype(dtype)
+    # Sorting is several times as fast as the runtime's Unique.
+    ordered, order = op.node("TopK", keys, op.Shape(keys), axis=0, largest=0)
+    is_first = ~op.Equal(ordered, op.Concat([-1], ordered[:-1], axis=0))
+    starts = op.Compress(op.Range(0, op.size(keys, 0), 1), is_first, axis=0)
+    unique = op.Gather(ordered, starts[:-1])
+    if weights is None:
+        totals = (starts[1:] - starts[:-1]).astype(dtype)
+    else:
+        amounts = op.Gather(op.Concat(weights.astype(np.float64), [0.0], axis=0), order)
+        runs = op.CumSum(is_first.astype(np.int64), 0) - 1
+        totals = op.ScatterElements(op.full(op.Shape(starts), 0, np.float64), runs, amounts, reduction="add")
+        totals = totals[:-1].astype(dtype)
     owners = unique / width
     indices, values = lay_out(owners, count, [(unique - owners * width, width), (totals, 0)])
     return Sparse(indices, values, width, np.dtype(dtype))

@@ -63,7 +63,7 @@ class Tokens:
         return Tokens(grams, self.rows[n - 1 :], self.count).where(op.Equal(groups[: 1 - n], groups[n - 1 :]))
 
     def padded(self, fill: Any = "") -> Value:
-        """`[N, k]`, for the longest row's k and at least 1. The values may be of any dtype, but must be in row order."""
+        """`[N, k]`, for the longest row's k and at least 1. The values, of any dtype, must be in row order."""
         return lay_out(self.rows, self.count, [(self.values, fill)])[0]
 
 

@@ -58,7 +58,8 @@ def parse_wrapper(scope: Scope, model: Any, x: Variable) -> Variable:
     attribute = next(name for kind, name in _INNER.items() if kind and isinstance(model, kind))
     if not hasattr(model, attribute):
         raise UnsupportedError("it was fitted with refit=False, so it holds no model: fit it with refit=True")
-    return scope.parse(getattr(model, attribute), x, **scope.attributes)
+    inner: Variable = scope.parse(getattr(model, attribute), x, **scope.attributes)
+    return inner
 
 
 def _working_columns(model: Any) -> list[tuple[str, Any, Any]]:

@@ -43,7 +43,7 @@ def additive_chi2_sampler(op: Builder, model: Any, table: Table) -> Table:
 def nystroem(op: Builder, model: Any, x: Table) -> Value:
     own = {name: getattr(model, name) for name in ("gamma", "degree", "coef0") if getattr(model, name) is not None}
     given = {name: value for name, value in (model.kernel_params or {}).items() if name in ("gamma", "degree", "coef0")}
-    features = kernel(x, model.components_, model.kernel, **given | own) @ model.normalization_.T
+    features = product(kernel(x, model.components_, model.kernel, **given | own), model.normalization_.T)
     return features.astype(np.result_type(x.dtype, model.normalization_.dtype))
 
 
@@ -67,7 +67,7 @@ def count_sketch(op: Builder, model: Any, x: Table) -> Value:
 def kernel_pca(op: Builder, model: Any, x: Table) -> Value:
     similarities = kernel(x, model.X_fit_, model.kernel, model.gamma_, model.degree, model.coef0)
     lengths = np.sqrt(np.where(model.eigenvalues_, model.eigenvalues_, np.inf))
-    projected = centre_kernel(model._centerer, similarities) @ (model.eigenvectors_ / lengths)
+    projected = product(centre_kernel(model._centerer, similarities), model.eigenvectors_ / lengths)
     return projected.astype(np.result_type(x.dtype, model.eigenvectors_.dtype))
 
 

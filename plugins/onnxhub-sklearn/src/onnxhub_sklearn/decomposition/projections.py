@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from sklearn import cluster, cross_decomposition, decomposition, neighbors, neural_network, random_projection
 
-from onnxhub.ir import Answers, Builder, Table, Value
+from onnxhub.ir import Answers, Array, Builder, Table, Value
 from onnxhub.trace import trace
-from onnxhub_sklearn.estimators import converts
+from onnxhub_sklearn.estimators import RELEASE, converts
 from onnxhub_sklearn.maths.entries import dense
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import as_vector, expit, in_place, side_by_side, total, widened
 
 
-def _centred(x: Table, mean: Any) -> Value:
+def _centred(x: Table, mean: Array) -> Value:
     return widened(x.matrix(), mean) - mean
 
 
 def _log_density(x: Table, model: Any) -> Value:
     precision, centred = model.get_precision(), _centred(x, model.mean_)
     constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
-    return -0.5 * (total(centred * (centred @ precision), keep=False) + constant)
+    return -0.5 * (total(centred * (centred @ precision), keep=False) + float(constant))
 
 
 @converts(decomposition.PCA, decomposition.IncrementalPCA)
@@ -78,7 +78,8 @@ def partial_least_squares(op: Builder, model: Any, x: Table) -> Answers:
     centred = in_place(x.matrix(), "Sub", model._x_mean)
 
     def predict() -> Value:
-        predicted = product(centred, model.coef_.T, model.intercept_)
+        scaled = in_place(centred, "Div", model._x_std) if RELEASE < (1, 5) else centred
+        predicted = product(scaled, model.coef_.T, model.intercept_)
         return as_vector(predicted) if model._predict_1d else predicted
 
     return Answers(
@@ -100,7 +101,7 @@ def boltzmann_machine(op: Builder, model: Any, x: Table) -> Value:
 def feature_agglomeration(op: Builder, model: Any, x: Table) -> Value:
     members = model.labels_[:, None] == np.unique(model.labels_)
     if model.pooling_func is np.mean:
-        return product(x, members.astype(np.float64)) / members.sum(axis=0)
+        return product(x, members.astype(np.float64)) / np.asarray(members.sum(axis=0))
     op.must_verify = True
     rows = x.matrix()
     pool = functools.partial(model.pooling_func, axis=1)

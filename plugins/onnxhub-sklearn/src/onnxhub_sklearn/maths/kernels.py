@@ -60,9 +60,10 @@ def process_kernel(x: Table, points: Array, given: Any) -> Value:
     if kind in (kernels.Sum, kernels.Product):
         first, second = (process_kernel(x, points, part) for part in (given.k1, given.k2))
         return first + second if kind is kernels.Sum else first * second
-    level: Callable[[float], Value] = lambda value: op.full(
-        [op.size(x.matrix(np.float64), 0), len(points)], value, np.float64
-    )
+
+    def level(value: float) -> Value:
+        return op.full([op.size(x.matrix(np.float64), 0), len(points)], value, np.float64)
+
     formulas: dict[type, Callable[[], Value]] = {
         kernels.Exponentiation: lambda: process_kernel(x, points, given.kernel) ** float(given.exponent),
         kernels.ConstantKernel: lambda: level(given.constant_value),

@@ -69,7 +69,7 @@ def _link(model: Any, start: Answers) -> Value:
     tiny = np.finfo(np.float64).eps
     p = clip(start.value("predict_proba").astype(np.float64), tiny, 1 - tiny)
     if model.n_classes_ > 2:
-        return p.op.Log(p) - total(p.op.Log(p)) / model.n_classes_
+        return p.op.Log(p) - total(p.op.Log(p)) / int(model.n_classes_)
     return p.op.Log(p[:, 1:] / (1 - p[:, 1:])) / (2 if model.loss == "exponential" else 1)
 
 

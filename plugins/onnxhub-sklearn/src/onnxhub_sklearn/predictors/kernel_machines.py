@@ -36,7 +36,7 @@ def _margins(model: Any, x: Table, weights: Any) -> Value:
         return product(x, np.asarray(model.support_vectors_.T @ weights), model._intercept_)
     rows = x.select(model.support_.tolist()) if model.kernel == "precomputed" else x
     similarities = kernel(rows, model.support_vectors_, model.kernel, model._gamma, model.degree, model.coef0)
-    return similarities @ weights + model._intercept_
+    return product(similarities, weights, model._intercept_)
 
 
 @converts(svm.SVR, svm.NuSVR, limit=_NAMED_KERNELS)

@@ -56,7 +56,7 @@ def _classifier(model: Any, x: Table, probabilities: Callable[[Value], Value] | 
     return Answers(
         predict=lambda: label_by_score(scores(), model.classes_),
         decision_function=scores,
-        predict_proba=probabilities and (lambda: probabilities(scores())),
+        predict_proba=None if probabilities is None else lambda: probabilities(scores()),
         **more,
     )
 

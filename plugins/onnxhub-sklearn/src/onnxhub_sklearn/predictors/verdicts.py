@@ -101,7 +101,7 @@ def pairwise_scores(second_wins: Value, confidences: Value, count: int) -> Value
 
 def pairwise_votes(second_wins: Value, count: int) -> Value:
     first, second = (np.eye(count)[side] for side in np.triu_indices(count, 1))
-    return second_wins.astype(np.float64) @ (second - first) + first.sum(axis=0)
+    return second_wins.astype(np.float64) @ np.asarray(second - first) + (count - 1 - np.arange(count))
 
 
 def one_against_rest(positive: Value, share: Callable[[Value], Value]) -> Value:

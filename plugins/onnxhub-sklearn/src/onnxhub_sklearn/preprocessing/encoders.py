@@ -22,7 +22,7 @@ def is_gap(value: Any) -> bool:
 def encode(
     op: Builder, x: Table, column: int, known: Array, codes: Any, unknown: Any, *, categorical: bool = False
 ) -> Value:
-    """`[N, 1]`, or `[N, 1, k]` for codes that are rows. With `unknown` None, an unknown category makes the graph fail."""
+    """`[N, 1]`, or `[N, 1, k]` for rows of codes. With `unknown` None, an unknown category makes the graph fail."""
     gaps = [is_gap(category) for category in known] if known.dtype == object else []
     if known.dtype.kind == "M":
         values, keys = x.column(column, "datetime64[us]"), known.astype("datetime64[us]").astype(np.int64)

@@ -19,7 +19,8 @@ def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
     x, width = table.matrix(), table.width
     choose = itertools.combinations if model.interaction_only else itertools.combinations_with_replacement
     blocks = [each_row(x, np.ones(1, x.dtype))] if model.include_bias else []
-    terms, places = x, {(column,): column for column in range(width)}
+    terms = x
+    places: dict[tuple[int, ...], int] = {(column,): column for column in range(width)}
     for degree in range(1, model._max_degree + 1):
         if degree > 1:
             # Each term is its first factor times a term of the degree before, in that order of rounding.
@@ -27,7 +28,7 @@ def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
             if not factors:
                 break
             terms = terms[:, [places[term[1:]] for term in factors]] * x[:, [term[0] for term in factors]]
-            places = {term: place for place, term in enumerate(factors)}  # type: ignore[misc]
+            places = {term: place for place, term in enumerate(factors)}
         if degree >= model._min_degree:
             blocks.append(terms)
     return Table([side_by_side(blocks)], sparse=table.sparse)
@@ -67,6 +68,8 @@ def _taylor_series(model: Any, origins: list[Array]) -> list[Array]:
     tables = []
     for spline, points in zip(model.bsplines_, origins, strict=True):
         series = [spline(points, power, extrapolate=True) / math.factorial(power) for power in range(model.degree + 1)]
+        # Beyond a repeated end knot, SciPy may answer zero and yet give slopes.
+        series = [part * series[0].any(axis=1, keepdims=True) for part in series]
         tables.append(np.stack([*series, *[0 * series[0]] * (model.degree == 0)], axis=1)[..., :kept])
     if model.extrapolation in ("constant", "linear"):
         # Outside the knots each feature is a straight line, which two of the model's own answers fix.

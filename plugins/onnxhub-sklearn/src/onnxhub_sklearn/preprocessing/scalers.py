@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Builder, Table, Value
@@ -84,4 +85,4 @@ def kernel_centerer(op: Builder, model: Any, x: Table) -> Value:
 
 def centre_kernel(model: Any, similarities: Value) -> Value:
     means = total(similarities) / len(model.K_fit_rows_)
-    return similarities - model.K_fit_rows_ - means + model.K_fit_all_
+    return similarities - np.asarray(model.K_fit_rows_) - means + float(model.K_fit_all_)
