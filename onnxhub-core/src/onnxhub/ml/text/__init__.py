@@ -5,6 +5,7 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 
 from onnxhub.ml.text.characters import lower, replace_characters, strip_accents
 from onnxhub.ml.text.counts import count_terms, murmur3, positions
+from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "characters",
     "count_terms",
     "find_tokens",
+    "fingerprint64",
     "join",
     "lower",
     "matches",
