@@ -75,19 +75,20 @@ def convert(
     return convert_opened(open_model(model, sample, checked), checked)
 
 
-def convert_opened(opened: Opened, options: Options) -> Conversion:
+def convert_opened(opened: Opened, options: Options, *, timed: bool = False) -> Conversion:
     try:
-        return _convert(opened, options)
+        return _convert(opened, options, timed)
     except OnnxHubError as error:
         # What the loader noticed, such as a pickle of another release, is often the cause.
         error.args = ("\n  note: ".join([str(error), *opened.notices]),)
         raise
 
 
-def _convert(opened: Opened, options: Options) -> Conversion:
+def _convert(opened: Opened, options: Options, timed: bool) -> Conversion:
     plan = make_plan(options)
     draft = make_draft(opened, options, plan.opset)
     draft.raise_refusals()
+    draft.timed = timed
     verifies = options.verify or draft.op.must_verify
     feeds = sample_feeds(draft) if verifies else None
     product = make_product(draft, plan)

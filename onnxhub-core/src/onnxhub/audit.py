@@ -25,11 +25,12 @@ from onnxhub.verify.probes import Feeds
 from onnxhub.verify.trial import run_trial
 
 
-def verify_file(model: Any, path: Path, sample: Any, options: Options) -> Report:
+def verify_file(model: Any, path: Path, sample: Any, options: Options, *, timed: bool = False) -> Report:
     file = OpenFile(path)
     # Our own conversion is what knows the model's inputs, and which values are worth trying.
     draft = make_draft(open_model(model, sample, options), options, DEFAULT)
     draft.raise_refusals()
+    draft.timed = timed
     if draft.reference.run is None:
         raise OnnxHubError(f"{path} cannot be compared with {draft.title}: {draft.reference.absent}")
     source, pairs = draft.reference.run, _paired_outputs(draft, file)

@@ -38,6 +38,8 @@ class Draft:
     results: dict[Variable, Any] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)
     """The outputs' names as the source knows them."""
+    timed: bool = False
+    """Whether verification also measures latency."""
 
     @property
     def inputs(self) -> dict[str, TensorType]:

@@ -56,6 +56,13 @@ class WorstRow:
     differs: bool
 
 
+@dataclass(frozen=True)
+class Latency:
+    rows: int
+    source_seconds: float
+    file_seconds: float
+
+
 @dataclass
 class Verification:
     status: Literal["same", "different", "not compared", "skipped"]
@@ -71,7 +78,11 @@ class Verification:
     worst: list[WorstRow] = field(default_factory=list)
     loss: list[OutputCheck] = field(default_factory=list)
     """What less precision costs against the source, if the file has less."""
-    seconds: dict[str, float] = field(default_factory=dict)
+    latency: list[Latency] = field(default_factory=list)
+    """Measured only for the HTML page."""
+
+    culprit: str = ""
+    """The path of the first step that diverges."""
 
     @property
     def largest(self) -> float:

@@ -114,7 +114,8 @@ def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None
         return dataclasses.replace(
             found, status="different", reason=reason, outputs=list(strict.checks.values()), worst=strict.worst
         )
-    return dataclasses.replace(found, loss=list(loss.checks.values()))
+    latency = dataclasses.replace(trial, actual=file).latency() if draft.timed else []
+    return dataclasses.replace(found, loss=list(loss.checks.values()), latency=latency)
 
 
 def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = True) -> Verification:
@@ -130,17 +131,9 @@ def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = T
     if not trial.accepted and not trial.mismatch:
         reason = f"{reference.framework} refuses generated rows, so give --sample ({' '.join(str(trial.refusal).split())[:300]})"
         return Verification("not compared", reference.framework, reason)
-    seconds = dict(zip((reference.framework, "onnxruntime"), trial.seconds or (), strict=False))
+    checks, latency = list(trial.checks.values()), trial.latency() if draft.timed else []
     found = Verification(
-        "same",
-        reference.framework,
-        "",
-        trial.rows,
-        trial.ties,
-        trial.guards,
-        list(trial.checks.values()),
-        trial.worst,
-        seconds=seconds,
+        "same", reference.framework, "", trial.rows, trial.ties, trial.guards, checks, trial.worst, [], latency
     )
     if trial.mismatch:
         found.status, found.reason = "different", trial.mismatch.what
@@ -150,6 +143,7 @@ def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = T
             if culprit := first_divergence(
                 draft.op, operators, draft.results, reference.steps, feeds, lambda g: _opened(draft, g)
             ):
+                found.culprit = culprit.path
                 found.reason += f"\n  the first step that diverges is {culprit.path}" + f" ({culprit.title})" * (
                     culprit.title != culprit.path
                 )

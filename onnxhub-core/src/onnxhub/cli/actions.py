@@ -101,7 +101,9 @@ def convert(
         while file in results:
             file = file.with_stem(f"{file.stem}_")
         with _reporting(page, opened.title, file) as write:
-            results[file] = convert_opened(opened, dataclasses.replace(options, plugin={**options.plugin, **changes}))
+            results[file] = convert_opened(
+                opened, dataclasses.replace(options, plugin={**options.plugin, **changes}), timed=bool(page)
+            )
             write(results[file].report)
     for file, result in results.items():
         result.save(file)
@@ -134,7 +136,7 @@ def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: 
     from onnxhub.audit import verify_file
 
     with _reporting(page, Path(path).name, Path(file)) as write:
-        write(report := verify_file(path, Path(file), sample, options))
+        write(report := verify_file(path, Path(file), sample, options, timed=bool(page)))
     show(as_json, {"file": file, **report.as_dict()}, report.summary(f"{file}  "))
 
 

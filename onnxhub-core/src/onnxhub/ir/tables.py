@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
@@ -157,6 +157,15 @@ class Table:
         if isinstance(block, Unread):
             return block.source.read(block.positions, None if like is None else as_dtype(like))[0]
         return block.dense() if isinstance(block, Sparse) else block
+
+    def with_columns(self, columns: Mapping[int, Value]) -> Table:
+        """This table with other values, each `[N, 1]`, at some positions."""
+        blocks: list[Block] = []
+        start = 0
+        for position, x in sorted(columns.items()):
+            blocks += [*self.select(range(start, position)).blocks, x]
+            start = position + 1
+        return self.replace(blocks=[*blocks, *self.select(range(start, self.width)).blocks]) if columns else self
 
     def categories(self, key: int) -> Array | None:
         """If the column is one of the model's inputs, and categorical in the sample: its categories, in order."""

@@ -29,6 +29,7 @@ class Layout:
     """What an estimator takes, where `feature_names_in_`, `n_features_in_` and the sample do not tell."""
 
     names: Sequence[str] | None = None
+    """Empty if the model has no names, whatever its `feature_names_in_` says."""
     width: int | None = None
     flat: bool = False
     """One value per row: the input is `X[N]`."""
@@ -57,7 +58,7 @@ def parse_estimator(
     layout = layout or Layout()
     oracle = Oracle(scope, model if runnable is None else runnable, layout.native)
     names = layout.names if layout.names is not None else getattr(model, "feature_names_in_", None)
-    names = None if names is None else [str(name) for name in names]
+    names = None if names is None else [str(name) for name in names] or None
 
     def read(op: Builder) -> Table | Value:
         if layout.tensor is not None:

@@ -21,15 +21,16 @@ from onnxhub.targets.profiles import EXTENSIONS, ML, RELEASES, release_of
 
 def obstacles(graph: ir.Graph, lowered: Lowered, options: Options) -> list[tuple[str, str]]:
     """Each operator that blocks the plan, with the reason and the way out."""
-    plan = lowered.op.plan
-    ways: dict[str, str] = {}
-    paths = {path for path, _ in lowered.blocked}
-    for way, other in _other_plans(plan):
-        if paths <= ways.keys():
+    reasons, ways = dict(list(lowered.blocked)), dict[str, str]()
+    for way, other in _other_plans(lowered.op.plan):
+        if reasons.keys() <= ways.keys():
             break
-        still = {path for path, _ in Lowered(graph, other, options).blocked}
-        ways = dict.fromkeys(paths - still, way) | ways
-    return [(path, f"{reason}: {ways.get(path, 'no opset has it')}") for path, reason in lowered.blocked]
+        still = dict(list(Lowered(graph, other, options).blocked))
+        ways = dict.fromkeys(reasons.keys() - still.keys(), way) | ways
+        # The obstacle to name is the last one to fall.
+        if other.targets == lowered.op.plan.targets:
+            reasons |= {path: still[path] for path in reasons if path not in ways}
+    return [(path, f"{reason}: {ways.get(path, 'no opset has it')}") for path, reason in reasons.items()]
 
 
 def _other_plans(plan: Plan) -> list[tuple[str, Plan]]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
-import time
+import timeit
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ import numpy as np
 
 from onnxhub.ir.types import FLOAT64, Array, DType
 from onnxhub.progress import log, step
-from onnxhub.report import OutputCheck, WorstRow
+from onnxhub.report import Latency, OutputCheck, WorstRow
 from onnxhub.verify.comparison import allowance, as_rows, compare, plain, tied
 from onnxhub.verify.probes import SIZES, Feeds, Probes, Style
 from onnxhub.verify.runtime import RunError
@@ -49,8 +50,6 @@ class Trial:
     checks: dict[str, OutputCheck] = field(default_factory=dict)
     worst: list[WorstRow] = field(default_factory=list)
     accepted: list[tuple[str, Feeds]] = field(default_factory=list)
-    seconds: tuple[float, float] | None = None
-    """What the two sides took for the first batch."""
     refusal: Exception | None = None
     mismatch: Mismatch | None = None
 
@@ -59,7 +58,6 @@ class Trial:
         if feeds is None or self.mismatch:
             return True
         step(f"comparing: {title}")
-        start = time.perf_counter()
         try:
             expected = self._expect(feeds)
         except Exception as error:
@@ -68,16 +66,25 @@ class Trial:
             if guarded and _ABOUT_CATEGORIES.search(str(error)):
                 self._expect_failure(title, feeds)
             return False
-        middle = time.perf_counter()
         try:
             actual = self.actual(feeds)
         except RunError as error:
             self.mismatch = Mismatch(f"the file fails on {title}, which the source accepts: {error}", feeds)
             return True
-        self.seconds = self.seconds or (middle - start, time.perf_counter() - middle)
         self.accepted.append((title, feeds))
         self._compare(title, feeds, {name: plain(actual[name]) for name in self.precisions}, expected)
         return True
+
+    def latency(self) -> list[Latency]:
+        """What each side takes for the first batch and for one row: the best of three warm runs."""
+        found = []
+        for title, feeds in self.accepted[:1] + [batch for batch in self.accepted if batch[0] == "one row"]:
+            source, file = (
+                min(timeit.repeat(functools.partial(side, feeds), number=1, repeat=3))
+                for side in (self._expect, self.actual)
+            )
+            found.append(Latency(_count(feeds), source, file))
+        return found
 
     def _expect(self, feeds: Feeds) -> dict[str, Array]:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -92,7 +99,7 @@ class Trial:
             self.mismatch = Mismatch(f"the file answers for {title}, where the source raises: {self.refusal}", feeds)
 
     def _compare(self, title: str, feeds: Feeds, actual: dict[str, Array], expected: dict[str, Array]) -> None:
-        count = len(as_rows(next(iter(feeds.values())))) if feeds else 1
+        count = _count(feeds)
         self.rows += count
         excused = np.zeros(count, bool)
         for name, precision in self.precisions.items():
@@ -176,6 +183,10 @@ class Trial:
                     )
                 )
         self.worst = sorted(self.worst, key=lambda row: (row.differs, row.gap), reverse=True)[:10]
+
+
+def _count(feeds: Feeds) -> int:
+    return len(as_rows(next(iter(feeds.values())))) if feeds else 1
 
 
 def _shown(items: Array, other: Array | None = None) -> str:

@@ -54,8 +54,7 @@ def _holds_dense(x: Table) -> bool:
 
 def _coded(op: Builder, model: Model, x: Table) -> Table:
     """Puts each categorical column's codes in the place of its values."""
-    columns: list[Table] = []
-    start = 0
+    columns = {}
     for position, values in model.categories.items():
         if values is not None and x.names:
             codes = category_codes(op, x, position, values, unseen=None)
@@ -71,9 +70,8 @@ def _coded(op: Builder, model: Model, x: Table) -> Table:
             op.notice("the model does not hold its categories' values, so those columns take codes")
             codes = op.Floor(x.column(position).astype(np.float32))
             op.hint(codes, np.arange(-1, 9))
-        columns += [x.select(range(start, position)), Table.of(codes.astype(np.float32))]
-        start = position + 1
-    return Table.concat([*columns, x.select(range(start, x.width))]).replace(sparse=x.sparse) if columns else x
+        columns[position] = codes
+    return x.with_columns(columns)
 
 
 def prediction(op: Builder, model: Model, margins: Value) -> Value:

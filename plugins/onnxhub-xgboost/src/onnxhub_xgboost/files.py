@@ -6,8 +6,6 @@ import functools
 import importlib
 import importlib.util
 import re
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +15,11 @@ import numpy as np
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array
 from onnxhub.plugins import check_unpacked, install_hint
+from onnxhub.verify import survives
 from onnxhub_xgboost.model import Model, read_model
 from onnxhub_xgboost.objectives import link_of
 
+# XGBoost can crash on a damaged file, and on sound ones of some other releases.
 # Leaving out scikit-learn and pandas makes the import several times faster.
 _TRY = """
 import sys
@@ -56,7 +56,7 @@ class SavedBooster:
         alike = model.objective == "reg:quantileerror" and len(model.intercept) == 1
         if link_of(model.objective, version) is not link_of(model.objective, model.version) and not alike:
             return f"{model.objective} means something else in XGBoost {installed}: {hint}"
-        if isinstance(self.source, bytes) and not _loads(self.source):
+        if isinstance(self.source, bytes) and not survives(_TRY, self.source):
             return f"XGBoost {installed} cannot load it: {hint}"
         return ""
 
@@ -94,16 +94,6 @@ class SavedClassifier(SavedBooster):
         if scores.ndim == 2 and self.model.classes > 2:
             return np.asarray(scores.argmax(axis=1))
         return (scores > 0.5).astype(np.int64 if scores.ndim == 1 else np.float64)
-
-
-def _loads(content: bytes) -> bool:
-    """XGBoost can crash on a damaged file, and on sound ones of some other releases, so another process tries first."""
-    try:
-        return not subprocess.run(
-            [sys.executable, "-P", "-c", _TRY], input=content, capture_output=True, timeout=600
-        ).returncode
-    except (OSError, subprocess.TimeoutExpired):
-        return False
 
 
 def document_of(booster: Any) -> bytes:

@@ -37,6 +37,8 @@ def scatter_elements(
         combined = op.node(reduction.title(), op.GatherElements(current, at, axis=axis), new)[0]
         return Step([op.ScatterElements(current, at, combined, axis=axis)])
 
+    if indices.dims[axis] == 1:
+        return write(op.constant(0), x).state
     return op.loop(write, [x], trips=op.size(indices, axis), keeps_shape=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Step, TensorType, Value
 from onnxhub.ir.inference import items_of, python_slice
+from onnxhub.ir.schemas import ML
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import lowering
 
@@ -15,7 +16,14 @@ _FAR = 2**31 - 1
 
 @lowering("Shape", below=15)
 def shape(op: Lowerer, x: Value, start: int = 0, end: int | None = None) -> Any:
+    if x.dtype == STRING and op.plan.opset < 10 and op.plan.version(ML):  # the first runtimes measure numbers only
+        x = op.Equal(x, "")
     return op.Shape(x)[start:end] if start or end is not None else op.old("Shape", x)
+
+
+@lowering("Size", below=10)
+def size(op: Lowerer, x: Value) -> Any:
+    return op.Size(op.Equal(x, "")) if x.dtype == STRING and op.plan.version(ML) else NotImplemented
 
 
 @lowering("CastLike", below=15)

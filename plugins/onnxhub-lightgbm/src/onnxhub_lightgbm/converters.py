@@ -1,0 +1,114 @@
+"""Builds the graph of a model: its raw score, then its objective's link."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Builder, Table, Value
+from onnxhub.ml import category_codes, logistic, tree_sum
+from onnxhub_lightgbm.model import Model
+
+_ZERO = float(np.float32(1e-35))
+"""LightGBM reads anything this small as zero."""
+
+Link = Callable[[Builder, Value, Mapping[str, str]], Value]
+_PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg", "custom")
+LINKS: dict[str, Link] = {
+    **dict.fromkeys(_PLAIN, lambda op, x, settings: x * abs(x) if "sqrt" in settings else x),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), lambda op, x, settings: op.Exp(x)),
+    **dict.fromkeys(
+        ("binary", "multiclassova", "cross_entropy"), lambda op, x, settings: logistic(op, x * _slope(settings))
+    ),
+    "multiclass": lambda op, x, settings: op.Softmax(x),
+    "cross_entropy_lambda": lambda op, x, settings: op.Softplus(x),
+}
+
+
+def _slope(settings: Mapping[str, str]) -> float:
+    try:
+        return float(settings.get("sigmoid", 1))
+    except ValueError:
+        raise UnsupportedError(f"the objective's sigmoid is {settings['sigmoid']!r}, which is no number") from None
+
+
+def prediction(op: Builder, model: Model, x: Table) -> Value:
+    """What `Booster.predict` gives, as `[N, outputs]`."""
+    objective, *words = model.objective.split(" ")
+    settings = dict(word.partition(":")[::2] for word in words)
+    if objective not in LINKS or settings.keys() - {"sqrt", "sigmoid", "num_class"}:
+        raise UnsupportedError(
+            f"the objective {model.objective!r} is unknown, and so is its link: the plugin has {', '.join(LINKS)}"
+        )
+    if x.width != len(model.names):
+        raise UnsupportedError(f"it was trained on {len(model.names)} features, and gets {x.width}")
+    total = _raw_score(op, model, _coded(op, model, x))
+    return LINKS[objective](op, total / (len(model.trees) // model.outputs) if model.averages else total, settings)
+
+
+def _coded_columns(model: Model, x: Table) -> Mapping[int, Sequence[Any]]:
+    if not model.levels or not x.names:
+        return {}
+    for positions in ([i for i in range(x.width) if x.categories(i) is not None], model.categorical):
+        if len(positions) == len(model.levels):
+            return dict(zip(positions, model.levels, strict=True))
+    raise UnsupportedError("the model does not say which columns were categorical: give a sample that has their types")
+
+
+def _coded(op: Builder, model: Model, x: Table) -> Table:
+    coded = {i: category_codes(op, x, i, values, unseen=np.nan) for i, values in _coded_columns(model, x).items()}
+    # An array of integers goes through float32, and a frame of them does not.
+    if not x.names and all(dtype is not None and dtype.kind in "biu" for dtype in x.dtypes):
+        return Table.of(x.matrix(np.float32))
+    return x.with_columns(coded)
+
+
+def _raw_score(op: Builder, model: Model, table: Table) -> Value:
+    width = len(model.names)
+    read = [tree.feature[tree.left >= 0] for tree in model.trees] + [formula.features for formula in model.formulas]
+    used = np.unique(np.concatenate([[0], *read]) % width) if table.sparse else np.arange(width)
+    places = np.zeros(2 * width, np.int64)
+    places[np.r_[used, used + width]] = np.arange(2 * len(used))
+    x = (table.select(used.tolist()) if table.sparse else table).matrix()
+    is_zero = abs(x) <= _ZERO
+    x = plain = op.Where(is_zero, 0, x)
+    if by_set := [tree.feature[node] for tree in model.trees for node in tree.sets]:
+        x = op.Where(np.isin(used, by_set), op.Sign(x) * op.Floor(abs(x)), x)
+    if any((features >= width).any() for features in read):
+        x = op.Concat(x, op.Where(is_zero, np.nan, x), axis=1)
+    trees = [dataclasses.replace(tree, feature=places[tree.feature]) for tree in model.trees]
+    if not model.formulas:
+        return tree_sum(op, x, trees, dtype=x.dtype)
+    first = np.cumsum([0, *((tree.left < 0).sum() for tree in trees)])
+    numbered = [
+        dataclasses.replace(t, values=first[i] + np.cumsum(t.left < 0) - 1.0, target=i) for i, t in enumerate(trees)
+    ]
+    leaves = tree_sum(op, x, numbered, dtype=x.dtype).astype(np.int64)
+    results = _linear_leaves(op, model, plain.astype(np.float64), leaves, places)
+    return results @ np.eye(model.outputs)[[tree.target for tree in trees]]
+
+
+def _linear_leaves(op: Builder, model: Model, x: Value, leaves: Value, places: Any) -> Value:
+    """Each tree's result, `[N, trees]`: its leaf's formula, or the leaf's plain value if that would read a NaN."""
+    most = max(1, *(len(formula.features) for formula in model.formulas))
+    # Unused slots read a column of zeros, which is added at the end.
+    features, weights = np.full((len(model.formulas), most), x.dims[1]), np.zeros((len(model.formulas), most))
+    for index, formula in enumerate(model.formulas):
+        features[index, : len(formula.features)], weights[index, : len(formula.weights)] = (
+            places[formula.features],
+            formula.weights,
+        )
+    read = op.GatherElements(op.Pad(x, [0, 0, 0, 1]), op.Flatten(op.Gather(features, leaves)), axis=1)
+    terms = op.Reshape(read, [0, len(model.trees), most]) * op.Gather(weights, leaves)
+    result = op.ReduceSum(terms, [2], keepdims=0) + op.Gather(np.array([f.constant for f in model.formulas]), leaves)
+    return op.Where(
+        op.IsNaN(result), op.Gather(np.concatenate([t.values[t.left < 0] for t in model.trees]), leaves), result
+    )
+
+
+def as_predicted(op: Builder, scores: Value) -> Value:
+    return op.Squeeze(scores, [1]) if scores.dims[1] == 1 else scores

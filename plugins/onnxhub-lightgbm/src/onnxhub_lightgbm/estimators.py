@@ -1,0 +1,58 @@
+"""Boosters and estimators in memory, alone or in a pipeline. They are read through their saved form."""
+
+from typing import Any
+
+import lightgbm
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Answers, Builder, Table, Value
+from onnxhub.ml import best_label, both_classes, parse_estimator
+from onnxhub.plugins import Reference, Scope
+from onnxhub_lightgbm.converters import as_predicted, prediction
+from onnxhub_lightgbm.files import SavedBooster, layout_of, saved
+from onnxhub_lightgbm.model import Model, read_model
+from onnxhub_lightgbm.plugin import registry
+
+_AT_PREDICTION = ("pred_early_stop", "predict_raw_score", "is_predict_raw_score", "predict_rawscore")
+_AT_PREDICTION += ("predict_leaf_index", "is_predict_leaf_index", "predict_contrib", "is_predict_contrib")
+
+
+def _booster(source: Any) -> Any:
+    if not source.__sklearn_is_fitted__():
+        raise UnsupportedError(f"this {type(source).__name__} is not fitted: fit it before it is saved")
+    return source.booster_
+
+
+def _read(source: Any) -> Model:
+    if given := [name for name in _AT_PREDICTION if source.get_params().get(name)]:
+        raise UnsupportedError(f"{given[0]} changes what predict gives, and is not supported: unset it")
+    # Like predict, this stops at the best iteration.
+    return read_model(_booster(source).model_to_string(), "the booster")
+
+
+@registry.front_end(lightgbm.Booster)
+def booster(scope: Scope, source: Any) -> Reference:
+    scope.metadata["source"] = f"lightgbm {lightgbm.__version__}"
+    return saved(scope, SavedBooster(read_model(source.model_to_string(), "the booster"), source))
+
+
+@registry.front_end(lightgbm.LGBMModel)
+def estimator(scope: Scope, source: Any) -> Reference:
+    layout = layout_of(scope, _booster(source).feature_name())
+    return parse_estimator(scope, source, framework="LightGBM", package="lightgbm", layout=layout)
+
+
+@registry.converter(lightgbm.LGBMRegressor, lightgbm.LGBMRanker, lightgbm.LGBMModel, takes="tables")
+def regressor(op: Builder, source: Any, x: Table) -> Value:
+    return as_predicted(op, prediction(op, _read(source), x))
+
+
+@registry.converter(lightgbm.LGBMClassifier, takes="tables")
+def classifier(op: Builder, source: Any, x: Table) -> Answers:
+    if callable(source.objective):
+        raise UnsupportedError(
+            "with a function as its objective it gives no labels: convert its booster_ for the raw scores"
+        )
+    scores = prediction(op, _read(source), x)
+    scores = both_classes(op, scores) if scores.dims[1] == 1 else scores
+    return Answers(predict=lambda: best_label(op, scores, source.classes_), predict_proba=scores)

@@ -1,0 +1,148 @@
+"""A model as LightGBM's text format describes it, checked and held as arrays."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxhub import OnnxHubError
+from onnxhub.ir import Array
+from onnxhub.ml import Tree
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2
+_NOTHING_MISSING, _ZERO_MISSING = 0, 1
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A leaf of a linear tree."""
+
+    constant: float
+    features: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Model:
+    objective: str
+    """With its settings, as in `binary sigmoid:1`."""
+    outputs: int
+    averages: bool
+    names: Sequence[str]
+    trees: Sequence[Tree]
+    """A split at which zero counts as missing reads feature `len(names) + i`. Leaves come after the splits."""
+    formulas: Sequence[Formula]
+    """For linear trees, one for each leaf of each tree."""
+    categorical: Sequence[int]
+    levels: Sequence[Sequence[Any]]
+    """The categories of each categorical column of the training frame. The file does not say which columns those were."""
+
+
+def read_model(text: str, title: object) -> Model:
+    try:
+        return _model(text.replace("\r\n", "\n"))
+    except KeyError as error:
+        reason = f"it lacks {error}"
+    except (OnnxHubError, ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+        reason = str(error)
+    raise OnnxHubError(f"{title} is a damaged LightGBM model: {reason}. Save or copy it again")
+
+
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in block.split("\n") if line)
+
+
+def _numbers(fields: Mapping[str, str], key: str, dtype: type = np.int64) -> Array:
+    return np.array(fields[key].split(), dtype)
+
+
+def _model(text: str) -> Model:
+    body, end, tail = text.partition("\nend of trees")
+    if not end:
+        raise ValueError("it is cut short")
+    header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
+    names, outputs = header["feature_names"].split(" "), int(header["num_tree_per_iteration"])
+    if len(names) != int(header["max_feature_idx"]) + 1 or not 0 < outputs <= len(blocks) or len(blocks) % outputs:
+        raise ValueError("its counts of features, classes and trees do not agree")
+    trees, formulas = [], []
+    linear = any(fields.get("is_linear") == "1" for fields in blocks)
+    for index, fields in enumerate(blocks):
+        try:
+            trees.append(_tree(fields, len(names), index % outputs))
+            formulas += _formulas(fields, len(names)) if linear else []
+        except (OnnxHubError, ValueError, IndexError) as error:
+            raise ValueError(f"in tree {index}, {error}") from None
+    stated = re.search(r"^\[categorical_feature: ([\d,]+)\]", tail, re.MULTILINE)
+    guessed = [
+        i for i, info in enumerate(header["feature_infos"].split(" ")) if info != "none" and not info.startswith("[")
+    ]
+    levels = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
+    return Model(
+        header.get("objective", "custom"),
+        outputs,
+        "average_output" in header,
+        names,
+        trees,
+        formulas,
+        [i for i in sorted(map(int, stated[1].split(","))) if i < len(names)] if stated else guessed[: len(names)],
+        [list(values) for values in (json.loads(levels[1]) if levels else None) or ()],
+    )
+
+
+def _tree(fields: Mapping[str, str], features: int, target: int) -> Tree:
+    values, threshold = (_numbers(fields, key, np.float64) for key in ("leaf_value", "threshold"))
+    left, right, feature, kind = (
+        _numbers(fields, key) for key in ("left_child", "right_child", "split_feature", "decision_type")
+    )
+    splits = len(values) - 1
+    if any(len(array) != splits for array in (left, right, feature, kind, threshold)):
+        raise ValueError("its arrays differ in length")
+    if ((feature < 0) | (feature >= features)).any():
+        raise ValueError(f"a split's feature is out of range: the model has {features} features")
+    by_set, missing = (kind & _CATEGORICAL).astype(bool), kind >> 2 & 3
+    # Where training saw nothing missing, NaN counts as zero.
+    missing_left = np.where(missing == _NOTHING_MISSING, threshold >= 0, kind & _DEFAULT_LEFT > 0) & ~by_set
+    sets = {}
+    if by_set.any():
+        bounds, words = _numbers(fields, "cat_boundaries"), _numbers(fields, "cat_threshold").astype("<u4")
+        for node in np.flatnonzero(by_set).tolist():
+            bits = words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
+            sets[node] = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little"))
+
+    def with_leaves(array: Array, fill: int) -> Array:
+        return np.concatenate([array, np.full(splits + 1, fill, array.dtype)])
+
+    tree = Tree(
+        with_leaves(np.where(left < 0, splits + ~left, left), -1),
+        with_leaves(np.where(right < 0, splits + ~right, right), -1),
+        with_leaves(feature + features * ((missing == _ZERO_MISSING) & ~by_set), 0),
+        with_leaves(threshold, 0),
+        np.concatenate([np.zeros(splits), values]),
+        with_leaves(missing_left, 0),
+        sets,
+        target,
+    )
+    tree.check(2 * features)
+    return tree
+
+
+def _formulas(fields: Mapping[str, str], features: int) -> list[Formula]:
+    values = _numbers(fields, "leaf_value", np.float64)
+    if fields.get("is_linear") != "1":
+        return [Formula(value, np.zeros(0, np.int64), np.zeros(0)) for value in values]
+    constants, weights = (_numbers(fields, key, np.float64) for key in ("leaf_const", "leaf_coeff"))
+    counts, used = _numbers(fields, "num_features"), _numbers(fields, "leaf_features")
+    if not (
+        len(constants) == len(counts) == len(values)
+        and counts.sum() == len(used) == len(weights)
+        and (counts >= 0).all()
+    ):
+        raise ValueError("its leaves' formulas differ in length")
+    if ((used < 0) | (used >= features)).any():
+        raise ValueError("a leaf's feature is out of range")
+    return list(map(Formula, constants, *(np.split(array, np.cumsum(counts)[:-1]) for array in (used, weights))))

@@ -1,0 +1,27 @@
+"""The entry point. Every onnxhub command imports it, so it imports no framework."""
+
+import re
+from pathlib import Path
+
+from onnxhub.plugins import Options, Registry
+
+registry = Registry(
+    "lightgbm", api=1, lazy={"lightgbm": "onnxhub_lightgbm.estimators", "onnxhub_lightgbm": "onnxhub_lightgbm.files"}
+)
+
+
+@registry.loader
+def load(path: Path, options: Options) -> object | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        if not re.match(rb"(\xef\xbb\xbf)?tree\r?\nversion=", file.read(32)):
+            return None
+    from onnxhub_lightgbm.files import read_file
+
+    return read_file(path)
+
+
+@registry.vouches
+def vouches(module: str, name: str) -> bool:
+    return (module, name) == ("lightgbm.basic", "Booster")
