@@ -13,7 +13,7 @@ from onnxhub_tf.graph.program import Selection, select
 from onnxhub_tf.graph.wiring import Library
 from onnxhub_tf.sources import files, memory
 from onnxhub_tf.sources.source import Source
-from tests.tensorflow.graphs import floats, save_module, tf1_session, v1, write_all_formats
+from tests.tensorflow.graphs import floats, save_module, tf1_session, v1
 
 ROWS = tf.TensorSpec([None, 4], name="x")
 
@@ -24,11 +24,6 @@ def ops(program):
 
 def of(model, **selection):
     return select(memory.read_object(model, None, lambda: None), Selection(**selection))
-
-
-@pytest.fixture(scope="module")
-def formats(tmp_path_factory):
-    return write_all_formats(tmp_path_factory.mktemp("formats"))
 
 
 @pytest.mark.parametrize(

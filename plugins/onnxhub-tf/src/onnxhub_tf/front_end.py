@@ -107,7 +107,7 @@ def _start(source: Source) -> Run:
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = str(level)
         logging.getLogger("tensorflow").setLevel(logging.ERROR if level else logging.INFO)
-    if any(op.startswith("Sentencepiece") for op in source.library.ops_met):
+    if any(op.startswith(("Sentencepiece", "Wordpiece", "RegexSplit")) for op in source.library.ops_met):
         importlib.import_module("tensorflow_text")
     return source.start()
 

@@ -16,6 +16,8 @@ from onnxhub_tf.graph.wiring import Library
 # Functions that each call the next one twice can describe more nodes than any machine holds.
 MOST_NODES = 2_000_000
 
+PASSING = ("Identity", "IdentityN", "PlaceholderWithDefault", "Print")
+
 # A copy in progress. It yields the copies that it needs done first, so that calls of any depth need no recursion.
 Copying = Generator["Copying", list[Tensor], list[Tensor]]
 # A node's outputs: the copy itself, or the tensors that stand for them.
@@ -64,7 +66,7 @@ class Inliner:
             inputs = [_output(seen, tensor) for tensor in node.inputs]
             name = scope + node.name
             outputs: Outputs
-            if node.op in ("Identity", "IdentityN", "PlaceholderWithDefault", "Print"):
+            if node.op in PASSING:
                 outputs = inputs
             elif node.op == "PartitionedCall" or node.op in self.library.functions:
                 function = node.attrs["f"] if node.op == "PartitionedCall" else node.op

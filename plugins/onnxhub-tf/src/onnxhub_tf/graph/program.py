@@ -104,11 +104,14 @@ def select(source: Source, selection: Selection) -> Program:
     whole = not selection.outputs and set(feeds.values()) <= {_full(tensor) for tensor in signature.inputs.values()}
     used = {name for name, entry in inputs.items() if entry.node in live}
     chosen = {name: inputs[name] for name in feeds if whole or name in selection.inputs or name in used}
+    late = set(feeds) - {*selection.inputs, *signature.inputs}
     known = {entry.node for entry in chosen.values()}
     order = {name: place for place, name in enumerate(nodes)}
     for node in sorted((n for n in graph.nodes if n.op == "Placeholder"), key=lambda n: order.get(n.name, 0)):
         if node not in known:
             chosen[f"{node.name}:0"] = Input(node, f"{node.name}:0", node.attrs["dtype"], _shape(Tensor(node)))
+    for name in [name for name in chosen if name in late]:
+        chosen[name] = chosen.pop(name)
     graph.parameters = [entry.node for entry in chosen.values()]
     schedule(graph)
     return Program(source, graph, chosen, outputs, state.changes(inliner.copies))

@@ -25,6 +25,8 @@ SYNONYMS = {
     "PlaceholderV2": "Placeholder",
 }
 MOST_PORTS = 2**20
+# TensorFlow infers wrong shapes for these when a dim is free.
+_MISSHAPEN = ("MatrixDiagV2", "MatrixDiagV3")
 _PYTHON_TYPES: dict[str, Any] = {
     "string": str,
     "func": str,
@@ -138,7 +140,11 @@ class _Wiring:
             # Keras chooses between its plain and its cuDNN loop so.
             index = [*node.attrs["device_names"], "CPU"].index("CPU")
             node.op, node.attrs, node.definition = "Const", {"value": np.array(index, np.int32)}, None
-        if "_output_shapes" in stored and isinstance(shapes := attribute_of(stored["_output_shapes"]), list):
+        if (
+            "_output_shapes" in stored
+            and op not in _MISSHAPEN
+            and isinstance(shapes := attribute_of(stored["_output_shapes"]), list)
+        ):
             node.shapes = [shape if isinstance(shape, tuple) else None for shape in shapes]
         self.unwired.append(node)
         return node

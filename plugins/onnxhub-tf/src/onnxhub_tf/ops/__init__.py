@@ -2,9 +2,11 @@
 
 from onnxhub_tf.ops import (  # noqa: F401
     arithmetic,
+    bits,
     blocks,
     complex_numbers,
     control,
+    decompositions,
     extensions,
     fourier,
     images,
@@ -27,4 +29,5 @@ from onnxhub_tf.ops import (  # noqa: F401
     strings,
     suppression,
     windows,
+    wordpiece,
 )

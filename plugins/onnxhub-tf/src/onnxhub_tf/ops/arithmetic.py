@@ -3,14 +3,12 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.operands import filled, is_integer, long, summed, trailing
+from onnxhub_tf.ops.operands import filled, is_integer, trailing
 from onnxhub_tf.ops.table import Complex, converts, rows
 
 SAME_NAME = "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Log Sin Sinh Sqrt Tan Tanh Pow Equal Greater Less"
@@ -56,7 +54,7 @@ rows(
         "Floor": lambda op, x: op.Floor(x),
         "Ceil": lambda op, x: op.Ceil(x),
         "Round Rint": lambda op, x: x if is_integer(x) else op.Round(x),
-        "Sign": lambda op, x: op.Sign(x),
+        "Sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)) if x.dtype == np.float16 else op.Sign(x),
         "NotEqual": lambda op, x, y: ~op.Equal(x, y),
         "ApproximateEqual": lambda op, x, y, *, tolerance: abs(x - y) < tolerance,
         "IsFinite": lambda op, x: abs(x) < math.inf,
@@ -68,7 +66,6 @@ rows(
         "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
         "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
         "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),
-        "LeftShift": lambda op, x, y: x * _power_of_two(op, _shift(op, y), x.dtype),
     }
 )
 
@@ -123,55 +120,12 @@ def atan2(op: Builder, y: Value, x: Value) -> Value:
     return op.Where(is_negative(y), -angle, angle)
 
 
-def _shift(op: Builder, y: Value) -> Value:
-    return op.Clip(long(y), 0, y.dtype.itemsize * 8 - 1)
-
-
-def _power_of_two(op: Builder, exponent: Value, dtype: DType) -> Value:
-    return op.Gather(_bits(dtype), exponent)
-
-
-def _bits(dtype: DType) -> Any:
-    return (np.uint64(1) << np.arange(dtype.itemsize * 8, dtype=np.uint64)).astype(dtype)
-
-
-@converts("RightShift")
-def right_shift(op: Builder, x: Value, y: Value) -> Value:
-    # In two halves, since the top bit is no positive divisor of a signed type.
-    shift = _shift(op, y)
-    for part in (shift / 2, shift - shift / 2):
-        x = floor_div(op, x, _power_of_two(op, part, x.dtype))
-    return x
-
-
-@converts("PopulationCount")
-def population_count(op: Builder, x: Value) -> Value:
-    is_clear = op.Equal(op.BitwiseAnd(op.Unsqueeze(x, [-1]), _bits(x.dtype)), 0)
-    return summed((~is_clear).astype(np.int32), [-1]).astype(np.uint8)
-
-
 @converts("Cast")
 def cast(op: Builder, x: Value, *, DstT: DType) -> Value | Complex:
     if DstT.kind == "c":
         real = x.astype(f"f{DstT.itemsize // 2}")
         return Complex(real, filled(real, 0))
     return x.astype(DstT)
-
-
-@converts("Bitcast", note="between integer types")
-def bitcast(op: Builder, x: Value, *, type: DType) -> Value:
-    if x.dtype == type:
-        return x
-    if not is_integer(x) or type.kind not in "iu":
-        raise UnsupportedError(f"Bitcast from {x.dtype} to {type} has no converter: only integer types have")
-    if x.dtype.itemsize == type.itemsize:
-        return x.astype(type)
-    narrow, wide = sorted((x.dtype.itemsize, type.itemsize))
-    bits, shifts = x.astype(f"u{x.dtype.itemsize}").astype(np.uint64), np.arange(0, wide * 8, narrow * 8, np.uint64)
-    if x.dtype.itemsize > type.itemsize:
-        return op.BitShift(op.Unsqueeze(bits, [-1]), shifts, direction="RIGHT").astype(type)
-    shifted = op.BitShift(bits, shifts, direction="LEFT")
-    return functools.reduce(op.BitwiseOr, (shifted[..., i] for i in range(len(shifts)))).astype(type)
 
 
 @converts("SelectV2", linear=True)

@@ -38,7 +38,8 @@ def batch_to_space(op: Builder, x: Value, block: Value, crops: Value) -> Value:
     grown = [dim * step for dim, step in zip(dims, steps, strict=False)]
     y = reshape(op.Transpose(split, perm=order), [batch, *grown, *dims[count:]])
     ends = [
-        (-cut or END) if isinstance(cut, int) else dim - cut for dim, cut in zip(grown, items(crops[:, 1]), strict=True)
+        (-cut or END) if isinstance(cut, int) else dim - cut
+        for dim, cut in zip(grown, items(crops.refine((count, 2))[:, 1]), strict=True)
     ]
     return op.Slice(y, long(crops[:, 0]), op.vector(*ends), list(range(1, count + 1)))
 

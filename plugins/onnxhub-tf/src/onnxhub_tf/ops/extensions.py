@@ -17,11 +17,10 @@ DOMAIN = "ai.onnx.contrib"
 NOTE = "needs onnxruntime-extensions"
 HINT = f"add --extra-opset {DOMAIN}:1, and run the file with onnxruntime-extensions"
 _KERNELS = {
-    "StringToHashBucketFast": "FarmHash",
-    "StringToHashBucket": "TensorFlow's older string hash",
     "StaticRegexReplace": "replacing by a regular expression",
     "RegexReplace": "replacing by a regular expression",
     "SentencepieceTokenizeOp": "SentencePiece",
+    "RegexSplitWithOffsets": "splitting by a regular expression",
 }
 
 
@@ -42,11 +41,6 @@ def missing_kernel(node: Node) -> str | None:
 
 def _contrib(op: Builder, name: str, *inputs: Any, gives: Any, **attributes: Any) -> Value:
     return op.node(name, *inputs, domain=DOMAIN, outputs=[TensorType(gives, (None,))], **attributes)[0]
-
-
-@converts("StringToHashBucketFast", "StringToHashBucket", note=NOTE)
-def hash_bucket(op: Builder, x: Value, *, num_buckets: int, node: Node) -> Value:
-    return shaped_like(_contrib(op, node.op, flat(x), np.array([num_buckets], np.int64), gives=np.int64), x)
 
 
 @converts("RegexReplace", note=NOTE)
@@ -95,3 +89,9 @@ def tokenize(
     types = [TensorType(dtype, (None,)) for dtype in (np.int32, np.int64)]
     ids, splits = op.node("SentencepieceTokenizer", *inputs, domain=DOMAIN, outputs=types, model=pieces.model)
     return [ids, long(splits) if Tsplits is None else splits.astype(Tsplits)]
+
+
+@converts("RegexSplitWithOffsets", note=NOTE)
+def regex_split(op: Builder, x: Value, delimiter: Value, kept: Value) -> list[Value]:
+    types = [TensorType(dtype, (None,)) for dtype in (STRING, np.int64, np.int64, np.int64)]
+    return op.node("StringRegexSplitWithOffsets", flat(x), flat(delimiter), flat(kept), domain=DOMAIN, outputs=types)

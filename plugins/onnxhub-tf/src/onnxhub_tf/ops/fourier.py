@@ -45,9 +45,11 @@ def _along(op: Builder, z: Complex, axis: int, inverse: bool) -> Complex:
     if _is_short(length):
         z = bilinear(op.MatMul, z, Complex(*map(op.constant, _waves(length, length, length, dtype, inverse))))
     else:
-        pairs = op.Concat(*(part[None, ..., None].astype(np.float64) for part in z), axis=-1)
-        pairs = op.DFT(pairs, None, z.real.rank, inverse=inverse).refine(pairs.shape).astype(dtype)
-        z = Complex(pairs[0, ..., 0], pairs[0, ..., 1])
+        # The runtime's inverse scales in float32. Swapping the parts before and after inverts too.
+        pairs = op.Concat(*(part[None, ..., None].astype(np.float64) for part in z[:: -1 if inverse else 1]), axis=-1)
+        pairs = op.DFT(pairs, None, z.real.rank).refine(pairs.shape)
+        pairs = (pairs / op.constant(length).astype(np.float64) if inverse else pairs).astype(dtype)
+        z = Complex(pairs[0, ..., int(inverse)], pairs[0, ..., int(not inverse)])
     return Complex(*(move_axis(part, -1, axis) for part in z))
 
 

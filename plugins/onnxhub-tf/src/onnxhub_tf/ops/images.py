@@ -19,7 +19,7 @@ def resize(
     if align_corners and half_pixel_centers:
         raise UnsupportedError("align_corners and half_pixel_centers are both set, which TensorFlow refuses too")
     sampling: Any = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
-    return nn.resize(op, x, wanted, method, sampling=sampling)
+    return nn.resize(op, x, wanted.refine((2,)), method, sampling=sampling)
 
 
 rows({f"Resize{name}": partial(resize, name.lower()) for name in ("Bilinear", "Bicubic", "Area")})
@@ -31,7 +31,7 @@ def scale_and_translate(
     op: Builder, x: Value, wanted: Value, scale: Value, shift: Value, *, kernel_type: str, antialias: bool
 ) -> Value:
     x = x.refine((None,) * 4).astype(np.float32)
-    for i, length in enumerate(items(wanted)):
+    for i, length in enumerate(items(wanted.refine((2,)))):
         x = nn.resample(op, x, i + 1, length, kernel_type, scale=scale[i], translation=shift[i], antialias=antialias)
     return x
 
@@ -63,7 +63,7 @@ def crop_and_resize(
     op: Builder, images: Value, boxes: Value, which: Value, wanted: Value, *, method: str, extrapolation_value: float
 ) -> Value:
     images, lines = images.astype(np.float32), []
-    for axis, count in enumerate(items(wanted)):
+    for axis, count in enumerate(items(wanted.refine((2,)))):
         start, stop, last = boxes[:, axis, None], boxes[:, axis + 2, None], _last(images, axis + 1)
         gaps = op.constant(count - 1).astype(np.float32)
         spread = start * last + arange(op, count).astype(np.float32) * ((stop - start) * last / op.Max(gaps, 1))
@@ -102,7 +102,7 @@ def projective_transform(
     interpolation: str,
     fill_mode: str,
 ) -> Value:
-    height, width = (arange(op, count).astype(np.float32) for count in items(wanted))
+    height, width = (arange(op, count).astype(np.float32) for count in items(wanted.refine((2,))))
     row, column, t = height[:, None], width[None, :], [transforms[:, i, None, None] for i in range(8)]
     depth = t[6] * column + t[7] * row + 1
     x = _brought_inside(op, (t[0] * column + t[1] * row + t[2]) / depth, _last(images, 2), fill_mode)
@@ -158,3 +158,27 @@ def adjust_hue(op: Builder, rgb: Value, turn: Value) -> Value:
 def adjust_saturation(op: Builder, rgb: Value, factor: Value) -> Value:
     hue, top, spread = _hue(op, rgb)
     return _colour(op, hue, top, op.Clip(op.Where(top > 0, spread / top, 0) * factor.astype(rgb.dtype), 0, 1) * top)
+
+
+@converts("ExtractGlimpseV2", note="noise='zero'")
+def glimpse(
+    op: Builder,
+    images: Value,
+    wanted: Value,
+    at: Value,
+    *,
+    centered: bool,
+    normalized: bool,
+    noise: str,
+    uniform_noise: bool,
+) -> Value:
+    if noise != "zero":
+        raise UnsupportedError("filling a glimpse with noise has no converter: use noise='zero'")
+    sides, extent = op.Shape(images)[1:3].astype(np.float32), wanted.astype(np.float32)
+    at = at * sides if normalized else at
+    if centered:
+        at = at / 2 + sides / 2 - extent / 2 if normalized else at + sides / 2
+    height, width = items(wanted.refine((2,)))
+    y, x = long(at)[:, 0, None, None] + arange(op, height)[:, None], long(at)[:, 1, None, None] + arange(op, width)
+    inside = (y >= 0) & (y < size(images, 1)) & (x >= 0) & (x < size(images, 2))
+    return op.Where(inside[..., None], _pixels(images, arange(op, size(images, 0))[:, None, None], y, x), 0)

@@ -1,7 +1,5 @@
 """Activations, normalisation and losses."""
 
-import math
-
 import numpy as np
 
 from onnxhub import UnsupportedError
@@ -13,7 +11,9 @@ rows(
     {
         "Relu": lambda op, x: op.Max(x, 0) if is_integer(x) else op.Relu(x),
         "Relu6": lambda op, x: op.Clip(x, 0, 6),
-        "LeakyRelu": lambda op, x, *, alpha: op.LeakyRelu(x, alpha=alpha),
+        "LeakyRelu": lambda op, x, *, alpha: (
+            op.Where(x > 0, x, x * alpha) if x.dtype == np.float64 else op.LeakyRelu(x, alpha=alpha)
+        ),
         "Elu": lambda op, x: op.Elu(x),
         "Selu": lambda op, x: op.Selu(x),
         "Softplus": lambda op, x: op.Softplus(x),
@@ -127,17 +127,7 @@ def gelu(op: Builder, x: Value, *, approximate: str) -> Value:
 
 
 @converts("_LayerNorm")
-def layer_norm(
-    op: Builder, x: Value, gamma: Value, beta: Value, *, axes: list[int], width: int, epsilon: float
-) -> Value:
-    """Over the axes, or if none are given over the last `width` items."""
-    if not axes:
-        dims = [dim if isinstance(dim, int) else 0 for dim in x.dims]
-        start = next((axis for axis in reversed(range(x.rank)) if math.prod(dims[axis:]) == width), None)
-        if start is None:
-            rows_normed = op.LayerNormalization(op.Reshape(x, [-1, width]), np.ones(width, x.dtype), epsilon=epsilon)
-            return op.Reshape(rows_normed, op.Shape(x)) * gamma + beta
-        axes = list(range(start, x.rank))
+def layer_norm(op: Builder, x: Value, gamma: Value, beta: Value, *, axes: list[int], epsilon: float) -> Value:
     axes = sorted({axis % x.rank for axis in axes})
     normed = x.dims[axes[0] :]
     if len(normed) != len(axes) or not all(isinstance(dim, int) for dim in normed):

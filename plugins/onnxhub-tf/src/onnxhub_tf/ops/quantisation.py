@@ -52,15 +52,11 @@ def quantize_and_dequantize(
     num_bits: int = 8,
     round_mode: str = "HALF_TO_EVEN",
     narrow_range: bool = False,
-    axis: int = -1,
 ) -> Value:
     count = num_bits if bits is None else known_int(bits, "number of bits")
     first, last = (narrow_range - 2 ** (count - 1), 2 ** (count - 1) - 1) if signed_input else (0, 2**count - 1)
-    if range_given:
-        low, high = _per_channel(x, low, axis), _per_channel(x, high, axis)
-    else:
-        others = [other for other in range(x.rank) if other != axis]
-        low, high = op.ReduceMin(x, others), op.ReduceMax(x, others)
+    if not range_given:
+        low, high = op.ReduceMin(x, keepdims=0), op.ReduceMax(x, keepdims=0)
     huge = limits(x.dtype)[1]
     from_low, from_high = op.Where(low * first > 0, first / low, huge), op.Where(high * last > 0, last / high, huge)
     by_low = from_low < from_high
@@ -68,16 +64,6 @@ def quantize_and_dequantize(
     if range_given:
         x = op.Max(op.Min(x, op.Where(by_low, inverse * last, high)), op.Where(by_low, low, inverse * first))
     return (op.Round(x * scale) if round_mode == "HALF_TO_EVEN" else op.Floor(x * scale + 0.5)) * inverse
-
-
-@converts("QuantizeAndDequantize")
-def quantize_and_dequantize_v1(
-    op: Builder, x: Value, *, signed_input: bool, num_bits: int, range_given: bool, input_min: float, input_max: float
-) -> Value:
-    low, high = op.constant(input_min, x.dtype), op.constant(input_max, x.dtype)
-    return quantize_and_dequantize(
-        op, x, low, high, signed_input=signed_input, range_given=range_given, num_bits=num_bits
-    )
 
 
 @converts("Dequantize")

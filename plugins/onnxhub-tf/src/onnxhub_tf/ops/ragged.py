@@ -21,7 +21,6 @@ from onnxhub_tf.ops.operands import (
     sizes,
 )
 from onnxhub_tf.ops.scattering import count_bins, scatter_rows, segments
-from onnxhub_tf.ops.shapes import pad
 from onnxhub_tf.ops.table import converts
 
 
@@ -103,7 +102,7 @@ def ragged_to_tensor(
             raise UnsupportedError(f"its rows are partitioned by {kind}, which has no converter")
     coordinates, needed = _coordinates(op, levels)
     dims = [*needed, *sizes(values)[1:]]
-    for axis, wanted in enumerate(items(shape) if shape.rank else []):
+    for axis, wanted in enumerate(items(shape)[: len(needed)] if shape.rank else []):
         if isinstance(wanted, Value):
             dims[axis] = op.Where(wanted < 0, dims[axis], wanted)
         elif wanted >= 0:
@@ -114,11 +113,6 @@ def ragged_to_tensor(
         place, fits = place * dim + coordinate, fits & (coordinate < dim)
     kept = positions(fits)
     values = op.Gather(values, kept)
-    if inner and shape.rank:
-        values = values[(slice(None), *(slice(dim) for dim in inner))]
-        missing = op.vector(size(values, 0), *inner) - op.Shape(values)
-        is_item = pad(op, op.full(op.Shape(values), True, bool), missing[:, None] * np.array([0, 1]))
-        values = op.Where(is_item, pad(op, values, missing[:, None] * np.array([0, 1])), default)
     dense = op.Expand(default, op.vector(product(outer), *inner))
     return reshape(scatter_rows(dense, op.Gather(place, kept), values), dims)
 

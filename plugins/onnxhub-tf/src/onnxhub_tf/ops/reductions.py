@@ -49,9 +49,11 @@ rows(
 
 @converts("Mean", linear=True)
 def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
-    if not is_integer(x):
-        return reduce("ReduceMean", op, x, axes, keep_dims=keep_dims)
     count = op.ReduceProd(op.Gather(op.Shape(x), long(flat(axes))), keepdims=0)
+    if not is_integer(x):
+        average = reduce("ReduceMean", op, x, axes, keep_dims=keep_dims)
+        # The runtime's mean of nothing is 0.
+        return average if count.const is not None and count.const else op.Where(count > 0, average, math.nan)
     return (reduce("ReduceSum", op, long(x), axes, keep_dims=keep_dims) / op.Max(count, 1)).astype(x.dtype)
 
 
@@ -157,3 +159,8 @@ def bucketize(op: Builder, x: Value, *, boundaries: list[float]) -> Value:
     x = x if x.dtype == np.float64 else x.astype(np.float32)
     counts = _search(op, op.constant([boundaries], x.dtype), op.Reshape(x, [1, -1]), lambda item, x: ~(x < item))
     return op.Reshape(counts.astype(np.int32), op.Shape(x))
+
+
+converts("ApproxTopK", note="exact; the largest along the last axis")(
+    lambda op, x, *, k, recall_target: top_k(op, x, k)
+)

@@ -8,17 +8,17 @@ import numpy as np
 
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.operands import long, size, trailing
+from onnxhub_tf.ops.operands import any_of, long, size, trailing
 from onnxhub_tf.ops.special import erfc, ndtri
-from onnxhub_tf.ops.table import OPS, Entry
+from onnxhub_tf.ops.table import OPS, Entry, Function
 
 RANDOM: set[str] = set()
 
 
-def draws(*names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+def draws(*names: str) -> Callable[[Function], Function]:
     """Seeds, keys and generators are gone from the inputs by now: see `graph.program`."""
 
-    def register(function: Callable[..., Value]) -> Callable[..., Value]:
+    def register(function: Function) -> Function:
         RANDOM.update(names)
         OPS.update(dict.fromkeys(names, Entry(function, note="random")))
         return function
@@ -84,3 +84,43 @@ def shuffle(op: Builder, x: Value) -> Value:
         return x
     count = op.vector(size(x, 0))
     return op.Gather(x, op.node("TopK", uniform(op, count, dtype=np.dtype(np.float64)), count)[1])
+
+
+@draws("SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2", "StatelessSampleDistortedBoundingBox")
+def distorted_box(
+    op: Builder,
+    shape: Value,
+    boxes: Value,
+    covered: Value | None = None,
+    *,
+    aspect_ratio_range: list[float],
+    area_range: list[float],
+    max_attempts: int,
+    use_image_if_no_bounding_boxes: bool,
+    min_object_covered: float = 0,
+) -> list[Value]:
+    """Makes all attempts at once, and takes the first that fits, or else the whole image."""
+    chance = uniform(op, op.vector(4, max_attempts), dtype=np.dtype(np.float32))
+    sides = shape[:2].astype(np.float32)
+    ratio = chance[0] * (aspect_ratio_range[1] - aspect_ratio_range[0]) + aspect_ratio_range[0]
+    smallest, greatest = (sides[0] * sides[1] * share for share in area_range)
+    tallest = op.Min(op.Round(op.Sqrt(greatest / ratio)), op.Floor((sides[1] + 0.499) / ratio), sides[0])
+    height = op.Min(op.Round(op.Sqrt(smallest / ratio)), tallest)
+    height = height + op.Floor(chance[1] * (tallest - height + 1))
+    for step, is_off in ((1, lambda area: area < smallest), (-1, lambda area: area > greatest)):
+        height = height + is_off(height * op.Round(height * ratio)).astype(np.float32) * step
+    extent = op.Concat(height[:, None], op.Round(height * ratio)[:, None], axis=1)
+    corner = op.Floor(op.Transpose(chance[2:], perm=[1, 0]) * (sides - extent))
+
+    objects = op.Reshape(boxes, [-1, 2, 2])
+    if use_image_if_no_bounding_boxes:
+        objects = op.Concat(objects, np.array([[[0, 0], [1, 1]]], np.float32), axis=0)[: op.Max(op.size(objects, 0), 1)]
+    low, high = (op.Floor(objects[:, end] * sides) for end in (0, 1))
+    shared = op.Max(op.Min((corner + extent)[:, None], high) - op.Max(corner[:, None], low), 0)
+    inside, whole, area = (op.ReduceProd(x, [-1], keepdims=0) for x in (shared, high - low, extent))
+    covers = any_of((whole >= 1) & (inside / whole >= (min_object_covered if covered is None else covered)), [1])
+    fits = covers & (area >= smallest) & (area <= greatest) & ~any_of((extent > sides) | (extent < 1), [1])
+    first = op.ArgMax(fits.astype(np.int32), keepdims=0)
+    corner, extent = op.Where(any_of(fits), corner[first], 0), op.Where(any_of(fits), extent[first], sides)
+    box = op.Concat(corner / sides, (corner + extent) / sides, axis=0)[None, None]
+    return [op.vector(corner, 0).astype(shape.dtype), op.vector(extent, -1).astype(shape.dtype), box]

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from onnxhub.ir import Builder, Value
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, Value
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.operands import known_ints, long, positions, size
+from onnxhub_tf.ops.operands import any_of, arange, known_ints, largest, long, positions, product, reshape, size, sizes
+from onnxhub_tf.ops.shapes import unravel_index
 from onnxhub_tf.ops.table import converts
 
 
@@ -29,3 +31,22 @@ def list_diff(op: Builder, x: Value, y: Value, *, out_idx: DType) -> list[Value]
         _, first, numbers = op.node("Unique", long(both) if x.dtype.kind in "biu" else both, outputs=3)
         kept = positions(op.Gather(first, numbers.refine((None,))[size(y, 0) :]) >= size(y, 0))
     return [op.Gather(x, kept), kept.astype(out_idx)]
+
+
+@converts("DenseToDenseSetOperation", note="integers")
+def set_operation(op: Builder, a: Value, b: Value, *, set_operation: str) -> list[Value]:
+    """The sets lie along the last axis. The result is sparse, and each of its sets is in ascending order."""
+    if a.dtype == STRING:
+        raise UnsupportedError("sets of strings have no converter, since ONNX cannot order them")
+    outer = sizes(a)[:-1]
+    both = reshape(op.Concat(long(a), long(b), axis=-1), [product(outer), size(a, -1) + size(b, -1)])
+    ordered, places = op.node("TopK", both, op.Shape(both)[1:], largest=0)
+    same = op.Equal(ordered[:, :, None], ordered[:, None, :])
+    in_a, in_b = (any_of(same & side[:, None, :], [2]) for side in (places < size(a, -1), places >= size(a, -1)))
+    wanted = {"a-b": in_a & ~in_b, "b-a": in_b & ~in_a, "intersection": in_a & in_b, "union": in_a | in_b}
+    is_first = op.Equal(op.ArgMax(same.astype(np.int32), axis=2, keepdims=0), arange(op, size(both, 1)))
+    kept = wanted[set_operation.lower()] & is_first
+    found, counts = op.Transpose(op.NonZero(kept), perm=[1, 0]), op.CumSum(long(kept), 1)
+    groups = op.Transpose(unravel_index(op, found[:, 0], op.vector(*outer)), perm=[1, 0])
+    indices = op.Concat(groups, op.GatherND(counts, found)[:, None] - 1, axis=1)
+    return [indices, op.GatherND(ordered, found).astype(a.dtype), op.vector(*outer, largest(counts, 0))]

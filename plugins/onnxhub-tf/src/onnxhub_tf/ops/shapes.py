@@ -1,12 +1,10 @@
 """Ops that make, measure or rearrange tensors."""
 
-from typing import Any
-
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Value
-from onnxhub_tf.formats.values import DType, Opaque, Shape
+from onnxhub_tf.formats.values import Opaque, Shape
 from onnxhub_tf.ops.operands import (
     arange,
     filled,
@@ -159,7 +157,7 @@ def mirror_pad(op: Builder, x: Value, amounts: Value, *, mode: str) -> Value:
         return op.Pad(x, amounts.const.T.ravel().astype(np.int64), mode="reflect")
     edge = int(mode == "SYMMETRIC")
     for axis in range(x.rank):
-        before, after = items(amounts[axis])
+        before, after = items(amounts[axis].refine((2,)))
         if isinstance(before, Value) or isinstance(after, Value) or before or after:
             length = size(x, axis)
             places = arange(op, before + length + after) - before
@@ -222,9 +220,3 @@ def data_format_vec_permute(op: Builder, x: Value, *, src_format: str, dst_forma
     if sizes(x)[0] == len(src_format) - 2:
         formats = [letters.replace("N", "").replace("C", "") for letters in formats]
     return op.Gather(x, [formats[0].index(letter) for letter in formats[1]])
-
-
-@converts("FakeParam")
-def fake_param(op: Builder, *, dtype: DType, shape: Shape) -> Any:
-    """What one branch gives where only the other's result is read."""
-    return op.full([dim or 0 for dim in shape or ()], zero_of(dtype), dtype)

@@ -9,7 +9,6 @@ from onnxhub.ir import Builder, Value
 from onnxhub_tf.ops.operands import (
     END,
     Size,
-    any_of,
     arange,
     flat,
     items,
@@ -158,8 +157,6 @@ def gather_nd(op: Builder, x: Value, indices: Value) -> Value:
 
 @converts("Where")
 def where(op: Builder, x: Value) -> Value:
-    if x.shape == ():
-        return op.full([long(any_of(x.astype(bool))), 0], 0, np.int64)
     return op.Transpose(op.NonZero(x.astype(bool)), perm=[1, 0])
 
 

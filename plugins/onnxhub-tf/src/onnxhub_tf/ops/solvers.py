@@ -4,13 +4,13 @@ import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
 from onnxhub_tf.ops.matrices import band_part, transposed
-from onnxhub_tf.ops.operands import arange, size, sizes, summed
+from onnxhub_tf.ops.operands import arange, fixed_dim, size, sizes, summed
 from onnxhub_tf.ops.table import converts, rows
 
 
-def _identity(op: Builder, like: Value) -> Value:
-    count = arange(op, size(like, -1))
-    return op.Expand(op.Equal(count[:, None], count).astype(like.dtype), op.Shape(like))
+def identity_like(op: Builder, like: Value) -> Value:
+    is_diagonal = op.Equal(arange(op, size(like, -2))[:, None], arange(op, size(like, -1)))
+    return op.Expand(is_diagonal.astype(like.dtype), op.Shape(like))
 
 
 def _eliminate(op: Builder, a: Value, b: Value) -> list[Value]:
@@ -75,4 +75,14 @@ def cholesky(op: Builder, a: Value) -> Value:
     return op.loop(turn, [a], trips=size(a, -1), keeps_shape=True)[0]
 
 
-rows({"MatrixInverse": lambda op, a, *, adjoint: solve(op, a, _identity(op, a), adjoint=adjoint)})
+rows({"MatrixInverse": lambda op, a, *, adjoint: solve(op, a, identity_like(op, a), adjoint=adjoint)})
+
+
+@converts("MatrixSolveLs", note="fixed matrix size; fast=True")
+def least_squares(op: Builder, a: Value, b: Value, ridge: Value) -> Value:
+    """By the normal equations, as TensorFlow's fast path."""
+    is_wide = fixed_dim(a, -2, "matrix size") < fixed_dim(a, -1, "matrix size")
+    wide, right = transposed(a.astype(np.float64), not is_wide), b.astype(np.float64)
+    gram = wide @ transposed(wide)
+    solution = solve(op, gram + identity_like(op, gram) * ridge, right if is_wide else wide @ right, adjoint=False)
+    return (transposed(wide) @ solution if is_wide else solution).astype(a.dtype)

@@ -83,12 +83,12 @@ def _normal_tail_inverse(op: Builder, q: Value) -> Value:
 
 @precisely("Ndtri")
 def ndtri(op: Builder, p: Value) -> Value:
-    return op.Sign(p - 0.5) * _normal_tail_inverse(op, op.Max(op.Min(p, 1 - p), 0))
+    return op.Sign(p - 0.5) * _normal_tail_inverse(op, op.Min(p, 1 - p))
 
 
 @precisely("Erfinv")
 def erfinv(op: Builder, x: Value) -> Value:
-    far = op.Sign(x) * _normal_tail_inverse(op, op.Max(1 - abs(x), 0) / 2) / math.sqrt(2)
+    far = op.Sign(x) * _normal_tail_inverse(op, (1 - abs(x)) / 2) / math.sqrt(2)
     return op.Where(abs(x) < 1e-4, x * math.sqrt(math.pi) / 2 * (1 + x * x * (math.pi / 12)), far)
 
 

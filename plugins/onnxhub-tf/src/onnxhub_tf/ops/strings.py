@@ -97,7 +97,9 @@ def segment_join(op: Builder, x: Value, ids: Value, count: Value, *, separator: 
     cells = flat(flat(long(ids))[:, None] * product(inner) + arange(op, product(inner)))
     order = ascending(op, cells)
     tokens = text.Tokens(flat(x)[order], cells[order], scalar(long(count)) * product(inner))
-    leads = op.Gather(np.array([separator, ""], object), long(op.Equal(_before(tokens, filled(order, 1)), 0)))
+    # No separator comes before the first string that is not empty.
+    is_first = op.Equal(_before(tokens, long(~op.Equal(tokens.values, ""))), 0)
+    leads = op.Gather(np.array([separator, ""], object), long(is_first))
     return reshape(text.join(tokens.changed(leads + tokens.values).padded()), [scalar(long(count)), *inner])
 
 
@@ -198,6 +200,11 @@ def ngrams(
     tokens = text.Tokens(words, places_of(op, splits)[0], op.size(splits, 0) - 1)
     grams = text.Tokens.concat([tokens.ngrams(width, separator) for width in ngram_widths])
     return [grams.values[ascending(op, grams.rows)], splits_of(op, _per_row(grams)).astype(splits.dtype)]
+
+
+@converts("StringToHashBucketFast")
+def hash_bucket(op: Builder, x: Value, *, num_buckets: int) -> Value:
+    return shaped_like(long(op.Mod(text.fingerprint64(flat(x)), num_buckets)), x)
 
 
 @converts("StringToNumber")

@@ -37,6 +37,11 @@ class Entry:
     anything: bool = False  # takes lists, tables or complex tensors as they are
     note: str = ""  # a limit, for the docs
 
+    @property
+    def family(self) -> str:
+        module: str = getattr(self.function, "func", self.function).__module__
+        return module.rpartition(".")[2].replace("_", " ").capitalize()
+
     @cached_property
     def keywords(self) -> tuple[str, ...]:
         code = getattr(self.function, "func", self.function).__code__

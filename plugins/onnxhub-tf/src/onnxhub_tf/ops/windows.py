@@ -191,3 +191,16 @@ def max_pool_with_argmax(
     for values, place in reversed(list(zip(value_taps, _taps(places, *window, 0), strict=True))):
         best = op.Where(op.Equal(values, y.astype(values.dtype)), place, best)
     return [y, best.astype(Targmax)]
+
+
+@converts("DepthwiseConv2dNativeBackpropInput", note="channels last")
+def transposed_depthwise_convolution(
+    op: Builder, shape: Value, kernel: Value, x: Value, *, strides: list[int], padding: str, dilations: list[int]
+) -> Value:
+    """As a full convolution whose kernel is zero between channels."""
+    height, width, channels, multiplier = (fixed_dim(kernel, axis, "kernel's size") for axis in range(4))
+    spread = kernel[:, :, None] * np.eye(channels, dtype=x.dtype)[:, :, None]
+    full = reshape(spread, [height, width, channels, channels * multiplier])
+    return transposed_convolution(
+        op, shape, full, x, strides=strides, padding=padding, dilations=dilations, data_format="NHWC"
+    )

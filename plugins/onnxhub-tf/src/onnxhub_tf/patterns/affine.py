@@ -62,8 +62,12 @@ class Algebra:
             for x, factor in (node.inputs, node.inputs[::-1]):
                 if (scale := number(factor)) is not None and (terms := self.terms(x, depth)):
                     return {key: matrix * scale for key, matrix in terms.items()}
-        place = int(op == "Split")
-        if not self._picks_columns(node) or (terms := self.terms(node.inputs[place], depth)) is None:
+        return self.picked(tensor, self.terms(node.inputs[op == "Split"], depth)) if self._picks_columns(node) else None
+
+    def picked(self, tensor: Tensor, terms: Terms | None) -> Terms | None:
+        """The columns that a Split or a slice takes from these terms."""
+        node, place = tensor.node, int(tensor.op == "Split")
+        if terms is None or not self._picks_columns(node):
             return None
         others = [self.constant(x) for x in node.inputs]
         picked: dict[Any, Any] = {

@@ -86,8 +86,12 @@ class _Cells:
         return (match for match in candidates if match and match.cell.kernel.dtype in (np.float32, np.float16))
 
     def _gate(self, tensor: Tensor) -> Gate | None:
-        applied = _activation(tensor)
-        return applied and _weights(applied[0], self.algebra.terms(applied[1]), self.hidden)
+        # TF1's GRU splits its gates after their function.
+        is_part = tensor.op == "Split"
+        if (applied := _activation(tensor.node.inputs[1] if is_part else tensor)) is None:
+            return None
+        terms = self.algebra.terms(applied[1])
+        return _weights(applied[0], self.algebra.picked(tensor, terms) if is_part else terms, self.hidden)
 
     def _lstms(self, new: Tensor) -> Iterator[Match]:
         for outer in matches(("Mul", "output", "squashed"), new):

@@ -79,9 +79,10 @@ def checkpoint_prefix(path: Path) -> Path:
         return path.with_name(re.sub(r"\.(meta|index|data-\d+-of-\d+)$", "", path.name))
     state = path / "checkpoint"
     text = state.read_text(errors="replace") if state.is_file() else ""
-    if latest := re.search(r'^model_checkpoint_path: "(?:.*[/\\])?([^/\\\0]+)"', text, re.MULTILINE):
+    if latest := re.search(r'^model_checkpoint_path: "(?:.*[/\\])?([^/\\\0"\n]+)"', text, re.MULTILINE):
         return path / latest[1]
     graphs = sorted(path.glob("*.meta"))
+    graphs = graphs or sorted(path.glob("*.index"))[:1]
     if len(graphs) != 1:
         raise OnnxHubError(f"{path} holds {len(graphs)} checkpoints with a graph: name one .meta file")
     return graphs[0].with_suffix("")

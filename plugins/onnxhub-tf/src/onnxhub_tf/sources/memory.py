@@ -157,21 +157,19 @@ def _from_function(function: Any, signature: str) -> Source:
     }
     inputs = {tensor.op.name: tensor.name for tensor in function.inputs[:count]}
     outputs = dict(zip(_output_names(function), (tensor.name for tensor in function.outputs), strict=False))
-    called: dict[tuple[tuple[str, ...], ...], Any] = {}
 
     def run(feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
-        key = tuple(feeds), tuple(fetches)
-        tensors = [tf.constant(x, function.graph.get_tensor_by_name(name).dtype) for name, x in feeds.items()]
-        if key not in called:
+        tensors = {name: tf.constant(x, function.graph.get_tensor_by_name(name).dtype) for name, x in feeds.items()}
+        if tensors.keys() == set(inputs.values()) and set(fetches) <= set(outputs.values()):
+            results = function._call_flat([tensors[name] for name in inputs.values()], function.captured_inputs)
+            by_name = dict(zip(outputs.values(), _leaves(results), strict=True))
+            return [running.to_numpy(by_name[name].numpy()) for name in fetches]
 
-            def part(*arguments: Any) -> Any:
-                bound = captures | dict(zip(feeds, arguments, strict=True))
-                bound = {name: tf.identity(value) for name, value in bound.items()}
-                return tf.graph_util.import_graph_def(graph_def, bound, list(fetches), name="")
+        def part() -> Any:
+            bound = {name: tf.identity(value) for name, value in (captures | tensors).items()}
+            return tf.graph_util.import_graph_def(function.graph.as_graph_def(), bound, list(fetches), name="")
 
-            specs = [tf.TensorSpec([None] * len(tensor.shape), tensor.dtype) for tensor in tensors]
-            called[key] = tf.compat.v1.wrap_function(part, specs)
-        return [running.to_numpy(value.numpy()) for value in called[key](*tensors)]
+        return [running.to_numpy(value.numpy()) for value in tf.compat.v1.wrap_function(part, [])()]
 
     def start() -> Run:
         return run
@@ -182,10 +180,14 @@ def _from_function(function: Any, signature: str) -> Source:
     )
 
 
+def _leaves(structure: Any) -> list[Any]:
+    return [leaf for leaf in tf.nest.flatten(structure, expand_composites=True) if leaf is not None]
+
+
 def _output_names(function: Any) -> list[str]:
     """As a SavedModel names them: by a dict's keys, or else by position."""
     structure = function.structured_outputs
-    leaves = [leaf for leaf in tf.nest.flatten(structure, expand_composites=True) if leaf is not None]
+    leaves = _leaves(structure)
     if isinstance(structure, Mapping) and len(structure) == len(leaves):
         return [str(key) for key in sorted(structure)]
     return [f"output_{index}" for index in range(len(leaves))]

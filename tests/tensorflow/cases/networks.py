@@ -1,0 +1,353 @@
+"""The ops of tf.nn and tf.image, quantisation, and the recurrent block ops."""
+
+import itertools
+
+import numpy as np
+import tensorflow as tf
+
+from tests.tensorflow.parity import *  # noqa: F403
+
+X, IMAGES, VOLUMES = floats(3, 5), floats(2, 7, 8, 4), floats(2, 5, 6, 4, 2)
+COLOURS = np.concatenate([floats(2, 4, 5, 3, low=0, high=1), floats(2, 1, 5, 3, low=0, high=1).round()], 1)
+KERNEL, KERNEL_3D = other(3, 2, 4, 6), other(2, 3, 1, 2, 3)
+CORNERS = floats(12, 2, low=0, high=0.5)
+BOXES, SCORES = np.hstack([CORNERS, CORNERS + 0.6]), floats(12, low=0, high=1)
+PADDINGS = ("SAME", "VALID")
+EXPLICIT = [[0, 0], [1, 2], [0, 1], [0, 0]]
+SAMPLINGS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
+SIZES = ([3, 5], [14, 11], [1, 8])
+FLAGS = (False, True)
+WARPS = f32([[0.9, 0.3, -7.3, -0.2, 1.1, 0.6, 0.01, 0], [2.1, 0, 3.3, 0.1, -2.7, 4.2, 0, 0.02]])
+STATISTICS = {"scale": positive(4), "offset": floats(4), "mean": other(4), "variance": positive(4)[::-1]}
+LSTM = {"w": floats(8, 12) / 3, "wci": floats(3), "wcf": other(3), "wco": positive(3), "b": floats(12)}
+
+
+def like(x, array):
+    return tf.constant(array, x.dtype)
+
+
+def quantised(x, dtype):
+    return tf.bitcast(tf.cast(x * 40, np.dtype(dtype.name[1:])), dtype)
+
+
+def combined(boxes, scores):
+    return [
+        tf.image.combined_non_max_suppression(shared, scores, 3, total, 0.4, 0.2, pad, clip)
+        for shared, total, pad, clip in [
+            (boxes[:, :, :1], 4, False, True),
+            (boxes, 30, False, False),
+            (boxes, 30, True, True),
+        ]
+    ]
+
+
+CASES = {
+    **{
+        name: case(lambda x, name=name: getattr(raw, name)(features=x), X * 9, types=FLOATS)
+        for name in ("Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "LeakyRelu")
+    },
+    "Relu of integers": case(lambda x: [tf.nn.relu(x), tf.nn.relu6(x)], X * 3, types=("int32", "int64")),
+    "Softmax": case(lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x), tf.nn.softmax(x, 1)], IMAGES * 9, types=WIDE),
+    "BiasAdd": case(
+        lambda x: [tf.nn.bias_add(x, x[0, :, 0, 0], "NCHW"), raw.BiasAddV1(value=x, bias=x[0, 0, 0])],
+        IMAGES,
+        types=SIGNED,
+    ),
+    **{
+        f"{name} {'training' if training else 'inference'}": case(
+            lambda x, name=name, training=training: getattr(raw, name)(
+                x=x, **STATISTICS, is_training=training, epsilon=0.01, exponential_avg_factor=0.3
+            )[: 3 if training else 1],
+            IMAGES,
+        )
+        for name in ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+        for training in FLAGS
+    },
+    "batch norm in other forms": case(
+        lambda x: raw.FusedBatchNormV3(x=x, **STATISTICS, is_training=False, data_format="NCHW")[0],
+        floats(2, 4, 3, 5),
+        types=("float32", "float16"),
+    ),
+    "LRN": case(lambda x: tf.nn.local_response_normalization(x, 2, 1.5, 0.3, 0.7), IMAGES),
+    "cross-entropy": case(
+        lambda x, y: raw.SoftmaxCrossEntropyWithLogits(features=x, labels=y), X * 30, abs(X), types=WIDE
+    ),
+    "sparse cross-entropy": case(
+        lambda x, y: raw.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=y), X * 30, i32([4, 0, 2]), types=WIDE
+    ),
+    "CTCGreedyDecoder": case(
+        lambda x, n: [tf.nn.ctc_greedy_decoder(x, n, merge, blank) for merge, blank in ((True, None), (False, 0))],
+        floats(9, 3, 3),
+        i32([9, 0, 6]),
+    ),
+    "Conv2D": case(
+        lambda x: [tf.nn.conv2d(x, like(x, KERNEL), s, p) for s in (1, [2, 3]) for p in (*PADDINGS, EXPLICIT)],
+        IMAGES,
+        types=WIDE,
+    ),
+    "Conv2D dilated and grouped": case(
+        lambda x: [tf.nn.conv2d(x, KERNEL, 1, "SAME", dilations=[2, 3]), tf.nn.conv2d(x, KERNEL[:, :, :2], 1, "SAME")],
+        IMAGES,
+        keep=[-1],
+    ),
+    "Conv2D with a computed kernel": case(lambda x, k: tf.nn.conv2d(x, k, 2, "SAME"), IMAGES, KERNEL, keep=range(4)),
+    "Conv": case(lambda x: raw.Conv(input=x, filter=KERNEL, strides=[1, 2, 1, 1], padding="SAME"), IMAGES, keep=[-1]),
+    "conv1d": case(lambda x: tf.nn.conv1d(x, KERNEL[0], 2, "SAME"), IMAGES, keep=[-1]),
+    "Conv3D": case(lambda x: [tf.nn.conv3d(x, KERNEL_3D, [1, 2, 1, 2, 1], p) for p in PADDINGS], VOLUMES),
+    "FusedPadConv2D": case(
+        lambda x: raw.FusedPadConv2D(
+            input=x, paddings=EXPLICIT, filter=KERNEL, mode="REFLECT", strides=[1] * 4, padding="VALID"
+        ),
+        IMAGES[:1],  # TensorFlow's kernel differs from its own Pad and Conv2D past the first image
+    ),
+    "DepthwiseConv2dNative": case(
+        lambda x: [tf.nn.depthwise_conv2d(x, KERNEL, [1, 2, 2, 1], p) for p in (*PADDINGS, EXPLICIT)], IMAGES
+    ),
+    "Conv2DBackpropInput": case(
+        lambda x: [
+            tf.nn.conv2d_transpose(x, other(3, 2, 5, 4), [tf.shape(x)[0], h, w, 5], 2, p)
+            for h, w, p in [(14, 16, "SAME"), (13, 15, "SAME"), (tf.shape(x)[1] * 2 + 1, 17, "VALID")]
+        ],
+        IMAGES,
+    ),
+    "DepthwiseConv2dNativeBackpropInput": case(
+        lambda x: tf.nn.depthwise_conv2d_backprop_input([2, 13, 16, 2], KERNEL[:, :, :2, :2], x, [1, 2, 2, 1], "SAME"),
+        IMAGES,
+    ),
+    "ExtractGlimpseV2": case(
+        lambda x, at: [
+            tf.image.extract_glimpse(x, [3, 4], at * (1 if n else 5), c, n, "zero") for c in FLAGS for n in FLAGS
+        ],
+        IMAGES,
+        f32([[0.3, 0.9], [-0.4, 0.55]]),
+    ),
+    "Conv3DBackpropInputV2": case(
+        lambda x: tf.nn.conv3d_transpose(x, other(2, 3, 1, 3, 2), [2, 10, 12, 8, 3], 2), VOLUMES
+    ),
+    "MaxPool": case(
+        lambda x: [tf.nn.max_pool2d(x, 3, [2, 1], p) for p in (*PADDINGS, EXPLICIT)], IMAGES - 3, types=SIGNED
+    ),
+    "MaxPool across channels": case(lambda x: tf.nn.max_pool2d(x, [1, 1, 1, 2], [1, 1, 1, 2], "VALID"), IMAGES),
+    "MaxPoolV2": case(
+        lambda x: raw.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], strides=[1, 3, 2, 1], padding="SAME"), IMAGES
+    ),
+    "AvgPool": case(
+        lambda x: [tf.nn.avg_pool2d(x, [3, 2], s, p) for s in (1, 3) for p in PADDINGS], IMAGES, types=WIDE
+    ),
+    "pools in three dims": case(lambda x: [f(x, 2, 2, "SAME") for f in (tf.nn.max_pool3d, tf.nn.avg_pool3d)], VOLUMES),
+    "MaxPoolWithArgmax": case(
+        lambda x: [tf.nn.max_pool_with_argmax(x, 3, 2, p, include_batch_in_index=p == "SAME") for p in PADDINGS],
+        IMAGES.round(),
+    ),
+    "Dilation2D": case(
+        lambda x: [
+            f(x, KERNEL[..., 0], [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1])
+            for f in (tf.nn.dilation2d, tf.nn.erosion2d)
+        ],
+        IMAGES,
+    ),
+    "ExtractImagePatches": case(
+        lambda x: [tf.image.extract_patches(x, [1, 3, 2, 1], [1, 2, 3, 1], [1, 1, 2, 1], p) for p in PADDINGS],
+        IMAGES,
+        types=SIGNED,
+    ),
+    "large patches": case(
+        lambda x: tf.image.extract_patches(x, [1, 9, 9, 1], [1, 4, 4, 1], [1] * 4, "SAME"), IMAGES, keep=[-1]
+    ),
+    "ExtractVolumePatches": case(
+        lambda x: tf.extract_volume_patches(x, [1, 2, 3, 1, 1], [1, 2, 1, 2, 1], "SAME"), VOLUMES
+    ),
+    "SpaceToBatchND": case(lambda x: tf.space_to_batch(x, [2, 3], [[1, 0], [2, 2]]), IMAGES, types=SIGNED),
+    "BatchToSpaceND": case(
+        lambda x, c: [tf.batch_to_space(x, [2], cut) for cut in ([[1, 0]], [[0, 3]], c)], IMAGES, i32([[2, 1]])
+    ),
+    "SpaceToBatch": case(
+        lambda x: raw.BatchToSpace(
+            input=raw.SpaceToBatch(input=x, paddings=[[1, 0], [2, 2]], block_size=2)[::-1],
+            crops=[[0, 1], [1, 0]],
+            block_size=2,
+        ),
+        IMAGES,
+    ),
+    "DepthToSpace": case(
+        lambda x: [tf.nn.depth_to_space(x, 2), tf.nn.space_to_depth(x, 2)], floats(2, 4, 6, 8), types=SIGNED
+    ),
+    **{
+        f"Resize{method} {flags}": case(
+            lambda x, size, method=method, flags=flags: [
+                getattr(raw, f"Resize{method}")(images=x, size=s, **flags) for s in (*SIZES, size)
+            ],
+            IMAGES * 40,
+            i32([10, 4]),
+            types=("float32", "uint8"),
+        )
+        for method, flags in itertools.product(("Bilinear", "NearestNeighbor", "Bicubic", "Area"), SAMPLINGS)
+        if method != "Area" or "half_pixel_centers" not in flags
+    },
+    **{
+        f"resize {method}": case(
+            lambda x, m=method: [tf.image.resize(x, s, m, antialias=a) for s in SIZES[:2] for a in FLAGS], IMAGES
+        )
+        for method in ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
+    },
+    "ScaleAndTranslate": case(
+        lambda x, s: raw.ScaleAndTranslate(images=x, size=[9, 5], scale=s, translation=-s, kernel_type="box"),
+        IMAGES,
+        f32([1.3, 0.7]),
+    ),
+    "crops and pads": case(
+        lambda x: [
+            tf.image.resize_with_pad(x, 9, 5),
+            tf.image.resize_with_crop_or_pad(x, 9, 5),
+            tf.image.central_crop(x, 0.5),
+        ],
+        IMAGES,
+    ),
+    "CropAndResize": case(
+        lambda x, boxes: [
+            tf.image.crop_and_resize(x, boxes, [0, 1] * 6, s, m, 9.0)
+            for s in SIZES[::2]
+            for m in ("bilinear", "nearest")
+        ],
+        IMAGES,
+        BOXES[:, [2, 1, 0, 3]],
+    ),
+    **{
+        f"ImageProjectiveTransform {mode}": case(
+            lambda x, t, mode=mode: [
+                raw.ImageProjectiveTransformV2(
+                    images=x, transforms=t[:1], output_shape=[9, 6], interpolation="NEAREST", fill_mode=mode
+                ),
+                raw.ImageProjectiveTransformV3(
+                    images=x,
+                    transforms=t,
+                    output_shape=[9, 6],
+                    fill_value=2.0,
+                    interpolation="BILINEAR",
+                    fill_mode=mode,
+                ),
+            ],
+            IMAGES,
+            WARPS,
+        )
+        for mode in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
+    },
+    "hsv": case(lambda x: [tf.image.rgb_to_hsv(x), tf.image.hsv_to_rgb(x)], COLOURS, types=WIDE),
+    "colour adjustments": case(
+        lambda x: [tf.image.adjust_hue(x, -0.3), tf.image.adjust_saturation(x, 1.6), tf.image.adjust_contrast(x, 0.4)],
+        COLOURS,
+    ),
+    "image measures": case(
+        lambda x: [
+            tf.image.ssim(x, x**2, 1, 3),
+            tf.image.sobel_edges(x),
+            tf.image.per_image_standardization(x),
+            tf.image.rot90(x),
+        ],
+        COLOURS,
+        keep=[-1],
+    ),
+    "hard suppression": case(
+        lambda b, s: [
+            raw.NonMaxSuppression(boxes=b, scores=s, max_output_size=9, iou_threshold=0.3),
+            raw.NonMaxSuppressionV2(boxes=b[:, ::-1], scores=s - 1, max_output_size=2, iou_threshold=0.3),
+            tf.image.non_max_suppression(b, s, 9, 0.4, 0.3),
+            tf.image.non_max_suppression(b[:0], s[:0], 9),
+            raw.NonMaxSuppressionV4(
+                boxes=b,
+                scores=s,
+                max_output_size=9,
+                iou_threshold=0.4,
+                score_threshold=0.3,
+                pad_to_max_output_size=True,
+            ),
+        ],
+        BOXES,
+        SCORES,
+    ),
+    "soft suppression": case(
+        lambda b, s, sigma: [
+            tf.image.non_max_suppression_with_scores(b, s, most, 0.4, least, soft)
+            for most, least, soft in [
+                (9, 0.1, 0.0),
+                (9, 0.1, 0.3),
+                (30, -1.0, sigma),
+                (4, 2.0, 0.3),
+                (0, 0.0, 0.3),
+                (9, 0.1, sigma * 0),
+            ]
+        ],
+        BOXES,
+        SCORES,
+        f32(0.2),
+    ),
+    "suppression by overlaps": case(
+        lambda o, s: tf.image.non_max_suppression_overlaps(o, s, 9, 0.8, 0.1), floats(12, 12, low=0, high=1), SCORES
+    ),
+    "padded suppression": case(
+        lambda b, s: tf.image.non_max_suppression_padded(b, s, 5, 0.4, pad_to_max_output_size=True),
+        BOXES,
+        SCORES,
+        keep=[1],
+    ),
+    "CombinedNonMaxSuppression": case(combined, BOXES.reshape(2, 3, 2, 4).repeat(2, 1), floats(2, 6, 2, low=0, high=1)),
+    "fake quantisation": case(
+        lambda x: [
+            tf.quantization.fake_quant_with_min_max_args(x, -1.3, 2.1, 4, True),
+            tf.quantization.fake_quant_with_min_max_args(tf.round(x * 4) / 2, -128, 127),
+            tf.quantization.fake_quant_with_min_max_vars(x, 0.4, x[0, 0, 0, 0] + 5),
+            tf.quantization.fake_quant_with_min_max_vars_per_channel(x, -positive(4), positive(4)[::-1], 3),
+        ],
+        IMAGES,
+    ),
+    "QuantizeAndDequantize": case(
+        lambda x: [
+            raw.QuantizeAndDequantizeV2(input=x, input_min=0.0, input_max=0.0, num_bits=5),
+            raw.QuantizeAndDequantizeV2(
+                input=x, input_min=0.0, input_max=2.0, range_given=True, signed_input=False, round_mode="HALF_UP"
+            ),
+            raw.QuantizeAndDequantizeV3(input=x, input_min=-1.0, input_max=2.0, num_bits=4, narrow_range=True),
+            raw.QuantizeAndDequantizeV4(input=x, input_min=-1.0, input_max=2.0),
+        ],
+        IMAGES,
+    ),
+    "Dequantize": case(
+        lambda x: [
+            tf.quantization.dequantize(quantised(y, dtype), -1.3, 4.0, mode)
+            for y, dtype in ((x, tf.qint8), (abs(x), tf.quint8))
+            for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+        ],
+        X,
+    ),
+    "LSTMBlockCell": case(
+        lambda x, h: [
+            raw.LSTMBlockCell(x=x, cs_prev=-h, h_prev=h, **LSTM, use_peephole=p, cell_clip=c)
+            for p, c in ((False, -1), (True, 1))
+        ],
+        X,
+        floats(3, 3),
+    ),
+    **{
+        name: case(
+            lambda x, h, name=name: (
+                [
+                    getattr(raw, name)(
+                        seq_len_max=i64(4), x=x, cs_prev=-h, h_prev=h, **LSTM, use_peephole=p, cell_clip=c
+                    )
+                    for p, c in ((False, -1), (True, 1))
+                ]
+                + [getattr(raw, name)(seq_len_max=i64(2), x=x, cs_prev=-h, h_prev=h, **LSTM, cell_clip=-1).h]
+            ),
+            floats(4, 2, 5),
+            floats(2, 3),
+        )
+        for name in ("BlockLSTM", "BlockLSTMV2")
+    },
+    "GRUBlockCell": case(
+        lambda x, h: raw.GRUBlockCell(
+            x=x, h_prev=h, w_ru=floats(8, 6), w_c=floats(8, 3), b_ru=floats(6), b_c=floats(3)
+        ),
+        X,
+        floats(3, 3),
+    ),
+}
