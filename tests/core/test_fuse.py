@@ -27,6 +27,10 @@ ROWS = {
     "a chain": (lambda op, x: 1 - ((conv(op, x) + CHANNELS) * CHANNELS - 2) / CHANNELS, "Conv"),
     "transposed, in groups": (lambda op, x: op.ConvTranspose(x, KERNEL, group=2) * CHANNELS + 1, "ConvTranspose"),
     "pad": (lambda op, x: conv(op, op.Pad(x, PADS), pads=[1, 0, 0, 1]), "Conv"),
+    "pad before a transpose": (
+        lambda op, x: conv(op, op.Transpose(op.Pad(x, [0, 0, 1, 0, 0, 0, 0, 2]), perm=[0, 1, 3, 2])),
+        "Transpose Conv",
+    ),
     "pad after relu": (lambda op, x: pool(op, op.Pad(op.Relu(x), PADS)), "Relu MaxPool"),
     "shared kernel": (lambda op, x: [conv(op, x) * 2, conv(op, -x) * 3], "Conv Neg Conv"),
     "two readers": (lambda op, x: (y := conv(op, x)) * CHANNELS + y, "Conv Mul Add"),

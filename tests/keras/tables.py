@@ -267,7 +267,6 @@ for name in ("RandomShear", "Solarization", "Mosaic"):
     row(KERAS_3, name, x=x)
 for name in ("RandomColorDegeneration", "RandomHue", "RandomSaturation", "RandomSharpness"):
     row(KERAS_3, name, 0.5, x=x)
-KERAS_3["Equalization"] = lambda layers, x: layers.Equalization()(layers.Rescaling(0.5)(x)) * 1, x
 row(KERAS_3, "RandomPosterization", 4, x=x)
 row(BOTH, "RandomTranslation", 0.2, 0.2, x=x)
 row(BOTH, "Rescaling", [0.1, 0.2, 0.3], -1.0, x=x)

@@ -122,7 +122,7 @@ def test_other_quantisations_are_refused(tmp_path):
 def test_padding_and_batch_norm_go_into_the_convolution():
     model = functional(small_network, (image(),), free=(1, 2))
     found = op_types(assert_same_answers(model))
-    assert found.count("Transpose") == 1
+    assert (found.count("Transpose"), found.count("Pad")) == (1, 0)
     assert found[found.index("Transpose") + 1 :][:3] == ["Conv", "Relu", "GlobalAveragePool"]
 
 

@@ -30,7 +30,7 @@ def convolution(
     """The kernel is `[*window, inputs of one group, outputs]`. The groups follow from the channels, if not given."""
     kernel = op.constant(kernel, x.dtype)
     *sizes, inputs, _ = fixed(kernel, "a kernel")
-    x = to_channels_first(op, x.refine([None] * kernel.rank), channels_last)
+    x = to_channels_first(op, x.refine((None,) * kernel.rank), channels_last)
     channels = x.dims[1]
     groups = groups or (channels // inputs if isinstance(channels, int) else 1)
     if isinstance(channels, int) and channels != groups * inputs:
@@ -78,7 +78,7 @@ def transposed_convolution(
     kernel = op.constant(kernel, x.dtype)
     *sizes, outputs, _ = fixed(kernel, "a kernel")
     rank = len(sizes)
-    x = to_channels_first(op, x.refine([None] * kernel.rank), channels_last)
+    x = to_channels_first(op, x.refine((None,) * kernel.rank), channels_last)
     window = Window(sizes, per_axis(strides, rank), per_axis(dilations, rank), padding)
     if last_step is None:
         step = op.constant(output_size, np.int64) - (op.Shape(x)[2:] - 1) * window.strides

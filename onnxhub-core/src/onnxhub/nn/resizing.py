@@ -115,7 +115,7 @@ def _nearest(op: Builder, x: Value, axis: int, size: Value, sampling: Sampling) 
     picked = m.Min(m.Floor(places + 0.5 if sampling == "align_corners" else places), old - 1)
     y = op.Gather(x, picked.astype(np.int64), axis=axis)
     known = None if size.const is None else int(size.const)
-    return y.refine([known if other == axis else None for other in range(x.rank)])
+    return y.refine(tuple(known if other == axis else None for other in range(x.rank)))
 
 
 def _bicubic_weights(m: Any, old: Any, new: Any, sampling: Sampling) -> Any:
@@ -156,7 +156,7 @@ def resize(
     "nearest" keeps the dtype, and every other method gives float32.
     """
     sizes = size.astype(np.int64) if isinstance(size, Value) else op.vector(*size)
-    x.refine([None] * 4)
+    x.refine((None,) * 4)
     if method != "nearest":
         x = x.astype(_FLOAT)
     if method == "bilinear" and not antialias:

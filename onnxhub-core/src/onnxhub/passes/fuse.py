@@ -24,14 +24,18 @@ def fuse_convolutions(graph: ir.Graph) -> None:
 
 
 def _absorb_pad(graph: ir.Graph, node: ir.Node) -> None:
-    pad = made_by(node.inputs[0], "Pad")
-    if pad is None or only_reader(pad.outputs[0]) is not node or operand(pad, 3) is not None:
+    # A Pad on the graph's input stands before the one Transpose that is left.
+    turn = made_by(node.inputs[0], "Transpose")
+    reader = turn if turn and "perm" in turn.attributes and only_reader(turn.outputs[0]) is node else node
+    pad = made_by(reader.inputs[0], "Pad")
+    if pad is None or only_reader(pad.outputs[0]) is not reader or operand(pad, 3) is not None:
         return
     amounts, filler = known(pad.inputs[1]), known(operand(pad, 2))
     is_zero = operand(pad, 2) is None or (filler is not None and not filler.any())
     if amounts is None or not is_zero or pad.attributes.get_string("mode", "constant") != "constant":
         return
-    amounts = amounts.reshape(2, -1)
+    perm = range(amounts.size // 2) if reader is node else reader.attributes["perm"].as_ints()
+    amounts = amounts.reshape(2, -1)[:, list(perm)]
     if amounts[:, :2].any() or (amounts < 0).any() or node.attributes.get_string("auto_pad", "NOTSET") != "NOTSET":
         return
     pads = amounts[:, 2:] + np.reshape(node.attributes.get_ints("pads") or 0 * amounts[:, 2:], (2, -1))
@@ -40,7 +44,11 @@ def _absorb_pad(graph: ir.Graph, node: ir.Node) -> None:
         if not (plain and made_by(pad.inputs[0], "Relu") and (pads < node.attributes["kernel_shape"].as_ints()).all()):
             return
     node.attributes["pads"] = ir.AttrInt64s("pads", pads.ravel().tolist())
-    node.replace_input_with(0, pad.inputs[0])
+    source = pad.inputs[0]
+    reader.replace_input_with(0, source)
+    if reader is not node:
+        shape = None if source is None else source.shape
+        reader.outputs[0].shape = None if shape is None else ir.Shape([shape[axis] for axis in perm])
     graph.remove(pad, safe=True)
 
 

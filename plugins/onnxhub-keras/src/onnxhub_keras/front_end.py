@@ -202,10 +202,9 @@ def in_memory(scope: Scope, source: Any) -> Reference:
 @registry.front_end(SavedModel)
 def from_file(scope: Scope, saved: SavedModel) -> Reference:
     model, options = saved.describe(), scope.options
-    obstacle = loading.obstacle(saved, options)
     own = loading.user_objects(options)
     with reading(saved.path):
-        custom = needs_code(model, own)
+        obstacle, custom = loading.obstacle(saved, options), needs_code(model, own)
     if custom:
         advice = "" if obstacle else ": give their code with --import FILE.py, or convert the model in memory"
         try:

@@ -15,11 +15,10 @@ from typing import Any
 from onnxhub import OnnxHubError
 from onnxhub.plugins import Options, import_file, install_hint
 from onnxhub_keras.description import parse_version
-from onnxhub_keras.sources.configs import foreign_modules, holds_code
 from onnxhub_keras.sources.files import SavedModel
+from onnxhub_keras.trust import foreign_modules, objection
 
 _BACKENDS = ("tensorflow", "jax", "torch")
-_COMPANIONS = ("keras_hub", "keras_nlp", "keras_cv")
 
 
 def _has(package: str) -> bool:
@@ -43,13 +42,8 @@ def package_for(saved: SavedModel) -> str:
 
 def obstacle(saved: SavedModel, options: Options) -> str | None:
     """Why Keras cannot or may not load this file here."""
-    if holds_code(saved.config) and not options.trust_all:
-        return "it holds code, which runs when Keras loads it: if you trust whoever made the file, use --trust-all"
-    trusted = (*_COMPANIONS, *options.trust, *(path.stem for path in options.imports), "__main__")
-    for module in sorted(foreign_modules(saved.config)):
-        if not (options.trust_all or any(f"{module}.".startswith(f"{name}.") for name in trusted)):
-            package = module.partition(".")[0]
-            return f"it would import {module}: if you trust that, use --trust {package}, or --import FILE.py for your own code"
+    if found := objection(saved.config, options):
+        return found
     if package_for(saved) == "tf_keras":
         return None if _has("tf_keras") else f"Keras 2 is not installed: {install_hint('keras[keras2]')}"
     if not _has("keras") or not any(map(_has, _BACKENDS)):

@@ -52,7 +52,7 @@ class Run:
     """Of the stateful layers, as they stand."""
 
     def __call__(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
-        """Calls the layer as Keras would at inference, and gives what it would: a tensor, or lists and dicts of them."""
+        """Calls the layer as Keras would at inference. Gives a tensor, or lists and dicts of them."""
         if kwargs.pop("training", None) is True and _trains_differently(layer):
             raise UnsupportedError("it is called with training=True, and only inference converts: drop that argument")
         if layer.network:

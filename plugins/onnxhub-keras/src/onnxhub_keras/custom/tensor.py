@@ -114,7 +114,7 @@ class Tensor:
         return float(self.numpy())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.tracer.apply("unstack", self))
+        yield from self.tracer.apply("unstack", self)
 
     def __hash__(self) -> int:
         return id(self)

@@ -22,32 +22,10 @@ if TYPE_CHECKING:
     from onnxhub_keras.running import Run
 
 # With constants, any other operation is left to the real backend, which has them all.
-_ALWAYS_TRACED = frozenset(
-    [
-        "broadcast_to",
-        "cast",
-        "cond",
-        "convert_to_tensor",
-        "fori_loop",
-        "full",
-        "full_like",
-        "get_item",
-        "map",
-        "ndim",
-        "ones",
-        "ones_like",
-        "repeat",
-        "reshape",
-        "scan",
-        "shape",
-        "switch",
-        "tile",
-        "transpose",
-        "vectorized_map",
-        "while_loop",
-        "zeros",
-        "zeros_like",
-    ]
+_ALWAYS_TRACED = (
+    *("cond", "fori_loop", "map", "scan", "switch", "vectorized_map", "while_loop"),
+    *("broadcast_to", "full", "full_like", "ones", "ones_like", "repeat", "tile", "zeros", "zeros_like"),
+    *("cast", "convert_to_tensor", "get_item", "ndim", "reshape", "shape", "transpose"),
 )
 _RETURN_THEIR_INPUT = ("cast", "convert_to_tensor")
 

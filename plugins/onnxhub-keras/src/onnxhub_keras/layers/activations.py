@@ -16,37 +16,12 @@ if TYPE_CHECKING:
     from onnxhub_keras.running import Run
 
 _ALIASES = {"exponential": "exp", "hard_swish": "hard_silu", "swish": "silu", "softmax_v2": "softmax", "linear": "copy"}
-_NAMES = [
-    "celu",
-    "copy",
-    "elu",
-    "exp",
-    "gelu",
-    "glu",
-    "hard_shrink",
-    "hard_sigmoid",
-    "hard_silu",
-    "hard_tanh",
-    "leaky_relu",
-    "log_sigmoid",
-    "log_softmax",
-    "mish",
-    "relu",
-    "relu6",
-    "selu",
-    "sigmoid",
-    "silu",
-    "soft_shrink",
-    "softmax",
-    "softplus",
-    "softsign",
-    "sparse_plus",
-    "sparse_sigmoid",
-    "sparsemax",
-    "squareplus",
-    "tanh",
+_NAMES = (
+    *("celu", "copy", "elu", "exp", "gelu", "glu", "hard_shrink", "hard_sigmoid", "hard_silu", "hard_tanh"),
+    *("leaky_relu", "log_sigmoid", "log_softmax", "mish", "relu", "relu6", "selu", "sigmoid", "silu", "soft_shrink"),
+    *("softmax", "softplus", "softsign", "sparse_plus", "sparse_sigmoid", "sparsemax", "squareplus", "tanh"),
     "tanh_shrink",
-]
+)
 
 
 def activation_name(layer: Layer, key: str) -> str | None:

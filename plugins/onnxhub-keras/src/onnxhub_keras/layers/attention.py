@@ -62,7 +62,8 @@ def dense_attention(
 @converts(
     "MultiHeadAttention",
     masks="own",
-    ignores="num_heads key_dim value_dim output_shape use_gate query_shape key_shape value_shape softmax_robust_masking",
+    ignores="num_heads key_dim value_dim output_shape use_gate softmax_robust_masking"
+    " query_shape key_shape value_shape",
 )
 @converts("GroupedQueryAttention", masks="own", ignores="head_dim num_query_heads num_key_value_heads use_gate")
 def multi_head_attention(

@@ -16,8 +16,9 @@ _INT8_LIMIT = 127
 
 
 def _quantises_inputs(config: Any) -> bool:
-    quantiser = config["config"]["activation_quantizer"] if config else {"class_name": "AbsMaxQuantizer", "config": {}}
-    if quantiser is None:
+    if not config:
+        return True
+    if (quantiser := config["config"]["activation_quantizer"]) is None:
         return False
     limits = quantiser["config"].get("value_range", ())
     limits = limits["config"]["value"] if isinstance(limits, dict) else limits

@@ -1,8 +1,8 @@
 """The table of layers.
 
-A converter is `function(op, *what the layer is called with, *, options)`. Its keyword-only parameters are filled by name
-from the layer's config and weights. `activation` comes as a function, and `layer`, `run` and `rules` are on offer too.
-An option that the converter does not name is refused, unless it cannot matter at inference.
+A converter is `function(op, *what the layer is called with, *, options)`. Its keyword-only parameters are filled by
+name from the layer's config and weights. `activation` comes as a function, and `layer`, `run` and `rules` are on offer
+too. An option that the converter does not name is refused, unless it cannot matter at inference.
 """
 
 import inspect

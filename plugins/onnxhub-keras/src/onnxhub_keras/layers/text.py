@@ -22,7 +22,8 @@ _STANDARDS = {
     "lower_and_strip_punctuation": _LOWER | _NO_PUNCTUATION,
 }
 _WORD = r"[^ \t\n\r\f\v]+"
-_VOCABULARY_OPTIONS = "vocabulary vocabulary_size vocabulary_dtype has_input_vocabulary idf_weights max_tokens pad_to_max_tokens output_mode encoding"
+_VOCABULARY_OPTIONS = "vocabulary vocabulary_size vocabulary_dtype has_input_vocabulary idf_weights"
+_VOCABULARY_OPTIONS += " max_tokens pad_to_max_tokens output_mode encoding"
 
 
 @dataclass(frozen=True)

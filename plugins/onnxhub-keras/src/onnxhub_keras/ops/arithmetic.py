@@ -47,10 +47,8 @@ def _node(name: str) -> Callable[..., Value]:
 
 
 _ON_FLOATS: dict[str, Unary] = {
-    **{
-        name: _node(name.title())
-        for name in ["ceil", "cos", "cosh", "erf", "exp", "floor", "log", "sin", "sinh", "sqrt", "tan", "tanh"]
-    },
+    **{name: _node(name.title()) for name in ("ceil", "erf", "exp", "floor", "log", "sqrt")},
+    **{name: _node(name.title()) for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
     **{f"arc{name}": _node(f"A{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]},
     "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
     "deg2rad": lambda op, x: x * (math.pi / 180),

@@ -79,7 +79,7 @@ def identity(op: Builder, n: Any, dtype: Any = None) -> Value:
 
 @operation("tri")
 def tri(op: Builder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Value:
-    return (_offsets(op, N, M) <= k).astype(dtype_of(dtype))
+    return op.LessOrEqual(_offsets(op, N, M), k).astype(dtype_of(dtype))
 
 
 @operation("meshgrid")

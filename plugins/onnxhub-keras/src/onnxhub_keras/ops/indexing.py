@@ -61,7 +61,7 @@ def slice_(op: Builder, inputs: Value, start_indices: Any, shape: Any) -> Value:
     ends = op.Where(sizes < 0, np.iinfo(np.int64).max, starts + sizes)
     y = op.Slice(inputs, starts, ends, list(range(inputs.rank)))
     known = sizes.const if sizes.const is not None else sizes.items
-    return y if known is None else y.refine([None if size == -1 else size for size in known.tolist()])
+    return y if known is None else y.refine(tuple(None if size == -1 else size for size in known.tolist()))
 
 
 @operation("scatter_update")

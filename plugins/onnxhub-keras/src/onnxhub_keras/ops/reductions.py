@@ -107,7 +107,7 @@ def norm(op: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: bool 
         return _extreme("Max" if ord > 0 else "Min", op, abs(x), axis, keepdims)
     if ord == 0:
         return sum_(op, x.astype(bool).astype(x.dtype), axis, keepdims)
-    return sum_(op, abs(x) ** ord, axis, keepdims) ** (1 / ord)
+    return op.Pow(sum_(op, abs(x) ** ord, axis, keepdims), 1 / ord)
 
 
 def flat_if_none(op: Builder, x: Value, axis: Any) -> tuple[Value, int]:

@@ -177,12 +177,8 @@ def pad(op: Builder, x: Value, pad_width: Any, mode: str = "constant", constant_
     y = op.Pad(x, amounts, filler, mode=mode)
     items = amounts.const if amounts.const is not None else amounts.items
     if items is not None:
-        y.refine(
-            [
-                dim if before == after == 0 else None
-                for dim, before, after in zip(x.dims, *items.reshape(2, -1), strict=True)
-            ]
-        )
+        edges = zip(x.dims, *items.reshape(2, -1), strict=True)
+        y.refine(tuple(dim if before == after == 0 else None for dim, before, after in edges))
     return y
 
 

@@ -36,7 +36,7 @@ def known_as(name: str) -> str | None:
 def dtype_of(given: Any) -> DType:
     """None is Keras's default float. Runtimes lack bfloat16, which float32 holds exactly."""
     name = getattr(given, "name", given) or "float32"
-    aliases = {
+    aliases: dict[Any, Any] = {
         "bfloat16": "float32",
         "string": object,
         "int": "int32",
@@ -44,7 +44,7 @@ def dtype_of(given: Any) -> DType:
         "float": "float32",
         float: "float32",
     }
-    dtype = np.dtype(aliases.get(name, name))  # type: ignore[arg-type]
+    dtype: DType = np.dtype(aliases.get(name, name))
     if dtype.kind == "c":
         raise UnsupportedError("ONNX runtimes have no complex numbers")
     return dtype
@@ -69,7 +69,7 @@ def promote(op: Builder, *given: Any) -> list[Value]:
     weak = [np.asarray(x).dtype for x in given if not isinstance(x, Value)]
     for kinds, default in (("OUS", object), ("f", np.float32), ("iu", np.int32), ("b", np.bool_)):
         if any(dtype.kind in kinds for dtype in strong + weak):
-            common = np.result_type(*[dtype for dtype in strong if dtype.kind in kinds] or [default])
+            common = np.result_type(*[dtype for dtype in strong if dtype.kind in kinds] or [np.dtype(default)])
             return [tensor(op, x, common) for x in given]
     raise UnsupportedError(f"it has an operand of type {(strong + weak)[0]}")
 

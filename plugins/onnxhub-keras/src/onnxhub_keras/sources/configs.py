@@ -15,7 +15,7 @@ from onnxhub_keras.sources.anatomy import ATTENTION, CELL_OF, operation_kind, pr
 
 Json = Any
 TF_OPERATIONS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty")
-_OWN_MODULE = re.compile(r"(keras|tf_keras|tensorflow\.(python\.)?keras)(\.|$)")
+KERAS_MODULE = re.compile(r"(keras|tf_keras|tensorflow\.(python\.)?keras)(\.|$)")
 _LAYERS_WITHOUT_TRAINABLE = ("InputLayer", "Discretization", "HashedCrossing", "Pipeline")
 
 
@@ -36,7 +36,7 @@ def read_layer(entry: Json, version: tuple[int, ...]) -> Layer:
     name = str(entry.get("name") or config.get("name") or snake_case(kind))
     module = entry.get("module") or ""
     # A class of the training script has a name to be found by, and no module.
-    if not _OWN_MODULE.match(module) and (module or entry.get("registered_name")):
+    if not KERAS_MODULE.match(module) and (module or entry.get("registered_name")):
         return Layer(f"{module or '__main__'}.{kind}", name, config, version)
     if kind in ("Functional", "Model", "Sequential", "Pipeline") and "layers" in config:
         return _read_model(entry, name, config, version)
@@ -214,29 +214,3 @@ def _in_order(needs: dict[tuple[str, int], set[tuple[str, int]]]) -> Iterator[tu
                 heapq.heappush(ready, (rank[reader], reader))
     if any(waiting.values()):
         raise OnnxHubError("the model's layers feed each other in a circle")
-
-
-def objects(value: Json) -> Iterator[dict[str, Any]]:
-    """Every serialised object in a config, at any depth."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            if "class_name" in item:
-                yield item
-            pending.extend(item.values())
-        elif isinstance(item, list):
-            pending.extend(item)
-
-
-def holds_code(config: Json) -> bool:
-    """Whether Keras would run code that came with the file, or a function that the file picks, on loading it."""
-    return any(
-        item["class_name"] in ("Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer") for item in objects(config)
-    )
-
-
-def foreign_modules(config: Json) -> set[str]:
-    """The modules outside Keras that a config names. Keras 2 imports any of them as it loads."""
-    named = {str(item["module"]) for item in objects(config) if item.get("module") not in (None, "builtins")}
-    return {module for module in named if not _OWN_MODULE.match(module)}
