@@ -179,3 +179,35 @@ def test_imbalanced_learn(tmp_path):
         model = imblearn.pipeline.make_pipeline(imblearn.over_sampling.SMOTE(random_state=0), StandardScaler(), last)
         joblib.dump(model.fit(FRAME[["age", "income"]], TARGETS["two"]), tmp_path / "model")
         assert_same_answers(tmp_path / "model", FRAME)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("FunctionTransformer(np.log1p)", "HistGradientBoostingRegressor(max_iter=30)"),
+        ("PowerTransformer()", "HistGradientBoostingRegressor(max_iter=30)"),
+        ("FunctionTransformer(np.log)", "KBinsDiscretizer(20, encode='ordinal')"),
+        ("FunctionTransformer(np.log)", "QuantileTransformer()"),
+    ],
+)
+def test_the_last_bit_of_a_logarithm_moves_no_repeated_value(first, second):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.lognormal(3, 1, 3000).round(1) + 1, rng.integers(1, 600, 3000)]
+    model = eval(f"pipe({first}, {second})", NAMES).fit(x, rng.random(3000))
+    expected = model.predict(x) if hasattr(model, "predict") else model.transform(x)
+    np.testing.assert_allclose(run(assert_same_answers(model).model, {"X": x})[0], expected, rtol=0, atol=1e-12)
+
+
+def test_columns_of_python_objects():
+    x = pd.DataFrame({"s": ["a", None, "b"], "b": [True, np.nan, False]}, dtype=object)
+    model = OneHotEncoder(handle_unknown="ignore").fit(x)
+    assert_same_answers(model)
+    assert_same_answers(model, x)
+    with pytest.raises(onnxhub.OnnxHubError, match="lets None through"):
+        onnxhub.convert(make_pipeline(NAMES["SimpleImputer"](strategy="constant"), OneHotEncoder()).fit(x[["s"]]))
+
+
+def test_an_imputer_of_strings_learns_from_the_encoder_which_columns_are_numbers():
+    source = "pipe(SimpleImputer(strategy='constant'), OneHotEncoder(handle_unknown='ignore'))"
+    graph = assert_same_answers(fitted(source, "town_gaps age")[0]).model.graph
+    assert described(graph.input) == "town_gaps[STRING,Nx1] age[DOUBLE,Nx1]"

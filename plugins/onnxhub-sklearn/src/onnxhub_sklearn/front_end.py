@@ -1,5 +1,6 @@
 """Works out what a whole scikit-learn model takes as its input."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,31 @@ def _layout(scope: Scope, readers: list[Any]) -> Layout:
     width = next((reader.n_features_in_ for reader in readers if hasattr(reader, "n_features_in_")), None)
     # A class of the user's own may not record its columns.
     unrecorded = given or (stated if len(stated) > 1 else None)
-    return Layout(unrecorded if names is None and width is None else names, width)
+    native = functools.partial(_with_objects, _object_columns(readers[0]))
+    return Layout(unrecorded if names is None and width is None else names, width, native=native)
+
+
+def _object_columns(model: Any) -> dict[str, Any]:
+    """The columns that an encoder saw as Python objects other than strings and NaN, and what it saw as missing."""
+    found: dict[str, Any] = {}
+    pending, seen = [model], {id(model)}
+    for part in pending:
+        state = vars(part) if isinstance(part, BaseEstimator) else {}
+        for name, known in zip(state.get("feature_names_in_", ()), state.get("categories_", ()), strict=False):
+            if known.dtype == object and (None in set(known) or not isinstance(known[0], str)):
+                found[name] = None if None in set(known) else np.nan
+        for inner in part if isinstance(part, list | tuple) else state.values():
+            if isinstance(inner, BaseEstimator | list | tuple) and id(inner) not in seen:
+                seen.add(id(inner))
+                pending.append(inner)
+    return found
+
+
+def _with_objects(columns: dict[str, Any], data: Any) -> Any:
+    if hasattr(data, "iloc"):
+        for name in columns.keys() & set(data.columns):
+            data[name] = data[name].astype(object).where(data[name].notna(), columns[name])
+    return data
 
 
 def _records(frame: Any) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -41,9 +42,9 @@ def parse_pipeline(scope: Scope, model: Any, x: Variable) -> Variable:
         for name, step in reversed(steps):
             x = inverse_of(scope, step, x, name)
         return scope.apply(lambda op, rows: Answers(inverse_transform=rows), x)
-    for name, step in steps:
+    for (name, step), (_, following) in itertools.pairwise([*steps, ("", None)]):
         transforms = step is not model.steps[-1][1] or scope.attributes.get("transforms", False)
-        x = scope.parse(step, x, name=name, transforms=transforms)
+        x = scope.parse(step, x, name=name, transforms=transforms, following=following)
     return x
 
 

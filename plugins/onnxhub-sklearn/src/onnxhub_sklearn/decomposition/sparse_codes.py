@@ -11,7 +11,7 @@ from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import argmax, each_row, one_hot, side_by_side, total
 
-_MOST_SWEEPS = 20_000
+_MOST_STEPS = 50_000
 
 
 @converts(
@@ -59,18 +59,16 @@ def _matching_pursuit(overlaps: Value, gram: Array, count: int, tiny: float) -> 
 
 
 def _lasso(overlaps: Value, gram: Array, alpha: float, positive: bool) -> Value:
-    """Coordinate descent, until nothing moves."""
-    op, size = overlaps.op, len(gram)
-    steps = 1 / np.where(np.diag(gram), np.diag(gram), np.inf)
-    others = gram - np.diag(np.diag(gram))
+    """Accelerated proximal gradient steps, until nothing moves. A row that overshoots loses its momentum."""
+    op, rate = overlaps.op, 1 / float(np.linalg.norm(gram, 2))
+    descent, pull = np.eye(len(gram)) - rate * gram, overlaps * rate
 
-    def update(atom: Value, code: Value) -> Step:
-        best = _shrunk(overlaps[:, atom] - code @ op.Gather(others, atom), alpha, positive) * op.Gather(steps, atom)
-        return Step([op.Where(one_hot(atom, size, bool), best[:, None], code)])
+    def advance(_: Value, code: Value, ahead: Value, age: Value) -> Step:
+        new = _shrunk(ahead @ descent + pull, alpha * rate, positive)
+        age = op.Where(total((ahead - new) * (new - code)) > 0, 0, age + 1)
+        moving = total(abs(new - ahead)) > total(abs(new)) * 1e-14
+        going = op.ReduceSum(moving.astype(np.float32), keepdims=0) > 0
+        return Step([new, new + (new - code) * (age / (age + 3)), age], condition=going)
 
-    def sweep(_: Value, code: Value) -> Step:
-        (new,) = op.loop(update, [code], trips=size, keeps_shape=True)
-        moving = total(abs(new - code)) > total(abs(new)) * 1e-13
-        return Step([new], condition=op.ReduceSum(moving.astype(np.float32), keepdims=0) > 0)
-
-    return op.loop(sweep, [each_row(overlaps, np.zeros(size))], trips=_MOST_SWEEPS, keeps_shape=True)[0]
+    zeros = each_row(overlaps, np.zeros(len(gram)))
+    return op.loop(advance, [zeros, zeros, zeros[:, :1]], trips=_MOST_STEPS, keeps_shape=True)[0]

@@ -7,12 +7,12 @@ from sklearn import dummy, ensemble
 from sklearn.base import is_classifier
 
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
-from onnxhub.ml import Tree, label_at, tree_sum
+from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import ask, converts, joins, parses, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.linear import inverse_link
-from onnxhub_sklearn.predictors.trees import read_tree
+from onnxhub_sklearn.predictors.trees import read_tree, sum_of
 from onnxhub_sklearn.predictors.verdicts import doubt_near, label_by_score
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
@@ -53,7 +53,7 @@ def gradient_boosting(op: Builder, model: Any, x: Any, start: Answers | None = N
         for stage in model.estimators_
         for target, member in enumerate(stage)
     ]
-    summed = tree_sum(op, table_of(x), trees)
+    summed = sum_of(op, table_of(x), trees)
     first = (
         ask(model, "_raw_predict_init", np.zeros((1, model.n_features_in_)))[0]
         if start is None
@@ -81,7 +81,7 @@ def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
         codes = ordinal_encoder(op, steps.named_transformers_["encoder"], categorical, categorical=x.names is not None)
         x = Table.concat([codes, other])
     trees = [_read_predictor(p, target, x.width) for stage in model._predictors for target, p in enumerate(stage)]
-    summed = tree_sum(op, x, trees, dtype=np.float64)
+    summed = sum_of(op, x, trees, dtype=np.float64)
     return _from_raw(model, summed + model._baseline_prediction.ravel(), zero_is_positive=False)
 
 

@@ -14,7 +14,17 @@ from onnxhub_sklearn.estimators import converts, parses
 from onnxhub_sklearn.maths.entries import dense
 from onnxhub_sklearn.maths.kernels import kernel, process_kernel, process_variance
 from onnxhub_sklearn.maths.products import product
-from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, each_row, expit, largest, one_hot, total
+from onnxhub_sklearn.maths.rows import (
+    as_column,
+    as_vector,
+    both_classes,
+    clip,
+    each_row,
+    expit,
+    largest,
+    one_hot,
+    total,
+)
 from onnxhub_sklearn.maths.special import erf
 from onnxhub_sklearn.predictors.verdicts import (
     doubt_near,
@@ -112,7 +122,11 @@ def kernel_ridge_regressor(op: Builder, model: Any, x: Table) -> Value:
 @converts(gaussian_process.GaussianProcessRegressor, limit=f"the mean only; {_PROCESS_KERNELS}")
 def process_regressor(op: Builder, model: Any, x: Table) -> Value:
     op.hint(x.matrix(), model.X_train_[:50])
-    mean = product(process_kernel(x, model.X_train_, model.kernel_), model.alpha_)
+    similarities = process_kernel(x, model.X_train_, model.kernel_)
+    mean = product(similarities, model.alpha_)
+    # With little noise the weights are huge and cancel, which leaves few digits.
+    lost = as_column(product(abs(similarities), np.abs(model.alpha_)) > abs(mean) * 1e7)
+    op.doubt(total(lost.astype(np.float32), keep=False) > 0)
     return as_vector(mean * model._y_train_std + model._y_train_mean)
 
 

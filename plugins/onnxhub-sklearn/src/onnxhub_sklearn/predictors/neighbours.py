@@ -126,7 +126,9 @@ def local_outlier_factor(op: Builder, model: Any, x: Table) -> Answers:
     return outlier_verdicts((-densities * (total(reach, keep=False) / count + 1e-10)).astype(x.dtype), model.offset_)
 
 
-@converts(neighbors.KernelDensity, limit="not with `atol` or `rtol`")
+@converts(
+    neighbors.KernelDensity, limit="not with `atol` or `rtol`; exact far from the data, where scikit-learn is not"
+)
 def kernel_density(op: Builder, model: Any, x: Table) -> Answers:
     if model.atol or model.rtol:
         raise UnsupportedError("with atol or rtol its answers depend on its search tree: set both to 0")
@@ -146,7 +148,10 @@ def kernel_density(op: Builder, model: Any, x: Table) -> Answers:
         heights = -0.5 * d * d if model.kernel == "gaussian" else -d
     weights = np.ones(len(points)) if model.tree_.sample_weight is None else np.asarray(model.tree_.sample_weight)
     scale = neighbors._kd_tree.kernel_norm(model.bandwidth_, x.width, model.kernel, return_log=True)
-    return Answers(score_samples=log_sum_exp(heights + np.log(weights / weights.sum()))[:, 0] + scale)
+    density = log_sum_exp(heights + np.log(weights / weights.sum()))[:, 0]
+    # scikit-learn gets there by subtracting from bounds, and so loses the digits of a density far below the peak.
+    op.doubt(density < np.log(1e-9))
+    return Answers(score_samples=density + scale)
 
 
 @converts(semi_supervised.LabelPropagation, semi_supervised.LabelSpreading, limit="not a kernel function of your own")

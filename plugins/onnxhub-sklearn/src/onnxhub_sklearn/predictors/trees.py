@@ -1,5 +1,6 @@
 """Decision trees and forests."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.rows import as_vector
+from onnxhub_sklearn.maths.rounding import margins, noise
+from onnxhub_sklearn.maths.rows import as_vector, total
 from onnxhub_sklearn.predictors.verdicts import by_probability, for_each_target, outlier_verdicts
 
 
@@ -35,6 +37,28 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
     return found
 
 
+def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32) -> Value:
+    """`tree_sum`, for columns that may be a rounding away from scikit-learn's."""
+    shares = noise(x)
+    # A cast to float32 hides the noise of float64.
+    shares[shares < np.finfo(dtype).eps] = 0
+    if not shares.any():
+        return tree_sum(op, x, trees, dtype=dtype)
+    features, thresholds = (
+        np.concatenate([getattr(t, part)[t.left >= 0] for t in trees]) for part in ("feature", "threshold")
+    )
+    order = np.argsort(features, kind="stable")
+    margin = margins(shares, np.split(thresholds[order], np.searchsorted(features[order], np.arange(1, x.width))))
+    rows = x.matrix(dtype)
+    count = op.size(rows, 0)
+    sides = tree_sum(op, op.Concat(rows - 2 * margin, rows + 2 * margin, axis=0), trees, dtype=dtype)
+    op.doubt(total(abs(sides[:count] - sides[count:]), keep=False) > 0)
+    if dtype is np.float64:
+        # Only histograms have thresholds on the data. The others lie halfway between two values.
+        trees = [dataclasses.replace(t, threshold=t.threshold + margin[t.feature]) for t in trees]
+    return tree_sum(op, x, trees, dtype=dtype)
+
+
 @converts(
     tree.DecisionTreeClassifier,
     tree.DecisionTreeRegressor,
@@ -48,7 +72,7 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
 )
 def forest(op: Builder, model: Any, x: Table) -> Answers:
     members: Sequence[Any] = getattr(model, "estimators_", [model])
-    mean = tree_sum(op, x, [read_tree(member) for member in members]) / len(members)
+    mean = sum_of(op, x, [read_tree(member) for member in members]) / len(members)
     if not is_classifier(model):
         return Answers(predict=as_vector(mean))
     if model.n_outputs_ == 1:
@@ -67,7 +91,7 @@ def trees_embedding(op: Builder, model: Any, x: Table) -> Table:
         columns[leaves] = width + np.arange(len(leaves))
         trees.append(read_tree(member, columns, target))
         width += len(leaves)
-    return Table([Sparse(tree_sum(op, x, trees).astype(np.int64), None, width)], sparse=model.sparse_output)
+    return Table([Sparse(sum_of(op, x, trees).astype(np.int64), None, width)], sparse=model.sparse_output)
 
 
 @converts(ensemble.IsolationForest)
@@ -82,6 +106,6 @@ def isolation_forest(op: Builder, model: Any, x: Table) -> Answers:
         read_tree(member, depths + below - 1.0, features=None if model._max_features == x.width else features)
         for member, features, depths, below in zip(*parts, strict=True)
     ]
-    depths: Value = as_vector(tree_sum(op, x, trees))
+    depths: Value = as_vector(sum_of(op, x, trees))
     usual = len(trees) * _average_path_length([model._max_samples])[0]
     return outlier_verdicts(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)

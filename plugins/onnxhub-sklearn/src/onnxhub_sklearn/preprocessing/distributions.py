@@ -9,6 +9,7 @@ from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.trace import elementwise
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.intervals import interpolate, search
+from onnxhub_sklearn.maths.rounding import snapped
 from onnxhub_sklearn.maths.rows import clip
 from onnxhub_sklearn.maths.special import normal_cdf, normal_quantile
 from onnxhub_sklearn.preprocessing.scalers import standard_scaler
@@ -33,6 +34,7 @@ def quantile_transformer(op: Builder, model: Any, table: Table) -> Answers:
         return Table([op.Where(op.Equal(x, 0), x, y) if table.sparse else y], sparse=table.sparse)
 
     def forward() -> Table:
+        x = snapped(table, table.matrix(), quantiles)
         # The mean of both directions puts a repeated value in the middle of its run.
         backward = interpolate(-x, [-column[::-1] for column in quantiles], [-column[::-1] for column in levels])
         low, high = at_ends(x, lowest, highest)
@@ -93,8 +95,8 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
 
 @converts(preprocessing.KBinsDiscretizer)
 def bins_discretizer(op: Builder, model: Any, table: Table) -> Table | Value:
-    x = table.matrix(model.dtype)
-    bins = search(x, [edges[1:-1] for edges in model.bin_edges_])
+    x, edges = table.matrix(model.dtype), [column[1:-1] for column in model.bin_edges_]
+    bins = search(snapped(table, x, edges), edges)
     if model.encode == "ordinal":
         return bins.astype(x.dtype)
     starts = np.cumsum([0, *model.n_bins_])

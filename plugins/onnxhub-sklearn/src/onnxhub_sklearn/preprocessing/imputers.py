@@ -54,9 +54,12 @@ def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     kept = [i for i, fill in enumerate(model.statistics_) if keeps_all or fill is None or not is_gap(fill)]
     fills, marker = model.statistics_[kept], model.missing_values
     if model._fit_dtype.kind == "O" or any(isinstance(fill, str) for fill in fills):
-        return with_indicator(
-            op, model, x, Table([_fill_column(op, x, i, fill, marker) for i, fill in zip(kept, fills, strict=True)])
-        )
+        following = op.operator.attributes.get("following") if op.operator else None
+        seen = getattr(following, "categories_", [()] * len(kept))
+        columns = [
+            _fill_column(op, x, i, fill, marker, known) for i, fill, known in zip(kept, fills, seen, strict=False)
+        ]
+        return with_indicator(op, model, x, Table(columns))
     rows = x.select(kept)
     values = rows.tensor() if model.strategy in ("most_frequent", "constant") else rows.matrix()
     stored = fills.astype(getattr(model, "_fill_dtype", fills.dtype)).astype(values.dtype)
@@ -65,8 +68,15 @@ def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     return with_indicator(op, model, x, Table([values], sparse=x.sparse))
 
 
-def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any) -> Value:
-    """A column of an array of objects, which may hold strings or numbers."""
+def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any, categories: Any) -> Value:
+    """A column of an array of objects, which may hold strings or numbers. `categories` are those of the next step."""
+    if marker is not None and is_gap(marker) and any(category is None for category in categories):
+        raise UnsupportedError(
+            "it fills NaN and lets None through, and a file has one missing value: fit it on NaN only"
+        )
+    if isinstance(fill, str) and is_gap(marker) and len(categories) and not any(isinstance(c, str) for c in categories):
+        # The encoder knows neither the string nor NaN, so one is as good as the other.
+        return x.column(column)
     values = x.column(column, STRING if x.dtypes[column] is None and isinstance(fill, str) else None)
     gaps = gaps_in(op, values, marker)
     if values.dtype.kind in "biu" and is_gap(marker):

@@ -1,0 +1,62 @@
+"""Keeps the last bit of a logarithm or a sum from moving a row across a later threshold.
+
+Runtimes and NumPy may round such results differently. That matters because bin edges and histogram thresholds are
+often the very values of the training data, which new rows repeat. So a value within rounding of an edge is on it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Array, Table, Value
+from onnxhub_sklearn.maths.intervals import per_interval, search
+from onnxhub_sklearn.maths.rows import total
+
+_INEXACT = {"Cos", "Exp", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
+_NOISE = {32: 2.0**-22, 64: 2.0**-39}
+
+
+def noise(x: Table) -> Array:
+    """For each column, how far it may be from scikit-learn's, as a share of its size. Zero if it is exact."""
+    shares = [_noise(block) if isinstance(block, Value) else 0.0 for block in x.blocks]
+    return np.repeat(shares, [Table([block]).width for block in x.blocks])
+
+
+def _noise(x: Value) -> float:
+    pending: list[tuple[Any, int]] = [(x.raw, 64)]
+    seen, found = set(pending), 0.0
+    for value, bits in pending:
+        node = value.producer()
+        if node is None or not value.dtype.is_floating_point() or node.op_type == "TreeEnsemble":
+            continue
+        bits = min(bits, max(value.dtype.bitwidth, 32))
+        if node.op_type in _INEXACT:
+            found = max(found, _NOISE[bits])
+        fresh = {(source, bits) for source in node.inputs if source is not None} - seen
+        seen |= fresh
+        pending += fresh
+    return found
+
+
+def margins(shares: Array, edges: Sequence[Array]) -> Array:
+    """Each column's noise in its own units, and never so much as to reach from one edge to the next."""
+    found = np.zeros(len(edges))
+    for column in np.flatnonzero(shares).tolist():
+        distinct = np.unique(edges[column][np.isfinite(edges[column])])
+        size = shares[column] * np.abs(distinct).max(initial=0)
+        gaps = np.diff(distinct)
+        found[column] = min(size, gaps[gaps > size / 4].min(initial=np.inf) / 2)
+    return found
+
+
+def snapped(table: Table, x: Value, edges: Sequence[Array]) -> Value:
+    """`x`, which holds the table's columns, with what is within rounding of an edge moved onto it."""
+    margin = margins(noise(table), edges)
+    if not margin.any():
+        return x
+    wide = x.astype(np.float64)
+    below = per_interval(search(wide + margin, edges), [np.r_[np.nan, column] for column in edges])
+    gap = abs(wide - below)
+    x.op.doubt(total((gap < 2 * margin).astype(np.float32), keep=False) > 0)
+    return x.op.Where(gap <= margin, below.astype(x.dtype), x)
