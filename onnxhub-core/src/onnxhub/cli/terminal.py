@@ -26,13 +26,13 @@ def printable(text: str) -> str:
 
 
 def say(text: str, *, error: bool = False) -> None:
-    if meter.handlers:
-        sys.stderr.write(_CLEAR)
+    _clear_meter()
     click.echo(printable(text), err=error)
 
 
 def show(as_json: bool, data: Any, text: str) -> None:
     if as_json:
+        _clear_meter()
         click.echo(json.dumps(data, indent=2))
     else:
         say(text)
@@ -45,6 +45,11 @@ class _Meter(logging.Handler):
         if record.relativeCreated > 1000:
             sys.stderr.write(f"{_CLEAR}{printable(record.getMessage())[:70]} ({record.relativeCreated / 1000:.0f} s)")
             sys.stderr.flush()
+
+
+def _clear_meter() -> None:
+    if any(isinstance(handler, _Meter) for handler in meter.handlers):
+        sys.stderr.write(_CLEAR)
 
 
 @contextlib.contextmanager
@@ -65,8 +70,7 @@ def session(verbose: bool, debug: bool, as_json: bool) -> Iterator[None]:
             log.error("the traceback", exc_info=error)
         raise click.exceptions.Exit(_complain(error, as_json)) from None
     finally:
-        if meter.handlers:
-            sys.stderr.write(_CLEAR)
+        _clear_meter()
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
 

@@ -1,0 +1,182 @@
+"""Every check. `python3 dev.py test` runs the default sessions; `-s NAME` picks one."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+ROOT = Path(__file__).parent
+CACHE = ROOT / ".cache"
+PACKAGES = [ROOT / "onnxhub-core", *sorted((ROOT / "plugins").glob("onnxhub-*"))]
+PINNED = ("-c", "constraints.txt")
+IN_CI = bool(os.environ.get("CI"))
+# With two test processes, threads would only fight over the cores. And imports are several times slower without bytecode.
+QUIET = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "PYTHONDONTWRITEBYTECODE": None,
+}
+
+# For each stand-in of tests/runtimes.py: its Python and what it installs.
+RUNTIMES = {
+    "0.1.4": ("3.7", "onnxruntime==0.1.4", "numpy"),
+    "0.3.0": ("3.7", "onnxruntime==0.3.0", "numpy"),
+    "1.16.3": ("3.11", "onnxruntime==1.16.3", "numpy<2"),
+    "openvino": ("3.11", "openvino", "-c", "constraints.txt"),
+}
+
+
+def install(session, *names):
+    """These of our packages, or else all of them with every framework."""
+    chosen = [path for path in PACKAGES if not names or path.name.removeprefix("onnxhub-") in ("core", *names)]
+    editable = [word for path in chosen for word in ("-e", str(path))]
+    session.install(*editable, *(() if names else (*PINNED, "-r", "tests/requirements.txt")))
+
+
+def pytest(session, *arguments, workers=2):
+    session.run("pytest", "-q", "-n", str(workers), "--dist", "loadfile", *arguments, *session.posargs, env=QUIET)
+
+
+def find_python(session, version):
+    """From PATH, or else from conda-forge. Without either, the session is skipped; in CI it fails."""
+    prefix = CACHE / "pythons" / version
+    for python in (shutil.which(f"python{version}"), prefix / "bin" / "python"):
+        if (
+            python
+            and Path(python).exists()
+            and not subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode
+        ):
+            return str(python)
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    command = [
+        conda,
+        "create",
+        "-qy",
+        "-p",
+        prefix,
+        "--override-channels",
+        "-c",
+        "conda-forge",
+        f"python={version}",
+        "pip",
+    ]
+    if conda is None or subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+        (session.error if IN_CI else session.skip)(
+            f"there is no python{version} on PATH, and no micromamba or conda could install it"
+        )
+    return str(prefix / "bin" / "python")
+
+
+@nox.session
+def lint(session):
+    """ruff on all code, strict mypy on the source, and the import contracts."""
+    session.install(
+        *PINNED,
+        "ruff",
+        "mypy",
+        "import-linter",
+        "types-PyYAML",
+        "sqlglot",
+        "h5py",
+        *(w for p in PACKAGES for w in ("-e", str(p))),
+    )
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy", *(str(path / "src") for path in PACKAGES))
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def tests(session):
+    """Core and every plugin, against the real frameworks."""
+    install(session)
+    pytest(session, "-m", "not slow and not old_runtime and not install")
+
+
+@nox.session
+def runtimes(session):
+    """Our files on onnxruntime 0.1.4, 0.3.0 and 1.16, and on OpenVINO."""
+    for name, (version, *requirements) in RUNTIMES.items():
+        folder = CACHE / "runtimes" / name
+        if not (folder / "ready").exists():
+            session.run(find_python(session, version), "-m", "venv", "--clear", str(folder), external=True)
+            command = [folder / "bin" / "python", "-m", "pip", "install", "-q", "--only-binary", ":all:", *requirements]
+            if subprocess.run(command).returncode:
+                (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
+            (folder / "ready").touch()
+    install(session)
+    pytest(session, "-m", "old_runtime")
+
+
+@nox.session
+def oldest_sklearn(session):
+    """The scikit-learn plugin on the oldest release that it supports."""
+    session.install(
+        "pytest",
+        "pytest-xdist",
+        "hypothesis",
+        "scikit-learn==1.4.*",
+        "pandas<3",
+        "scipy<1.16",
+        "imbalanced-learn<0.14",
+        "skops",
+    )
+    install(session, "sklearn")
+    pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime")
+
+
+@nox.session(venv_backend="none")
+@nox.parametrize("release", ["1.7", "2.1", "newest"], ids=["1.7", "2.1", "newest"])
+def xgboost(session, release):
+    """The XGBoost plugin on other releases. The newest needs Python 3.12."""
+    older = ["scikit-learn==1.5.*", "pandas<3", "setuptools<81"]
+    wanted = {
+        "1.7": ["xgboost==1.7.*", "numpy<2", *older],
+        "2.1": ["xgboost-cpu==2.1.*", *older],
+        "newest": ["xgboost-cpu==3.4.*", "pandas"],
+    }
+    folder = CACHE / f"xgboost-{release}"
+    ours = [
+        word for path in PACKAGES if path.name.endswith(("core", "sklearn", "xgboost")) for word in ("-e", str(path))
+    ]
+    uv, python = (sys.executable, "-m", "uv"), str(folder / "bin" / "python")
+    session.run(
+        *uv,
+        "venv",
+        "-q",
+        "--allow-existing",
+        "-p",
+        find_python(session, "3.12" if release == "newest" else "3.11"),
+        str(folder),
+    )
+    session.run(*uv, "pip", "install", "-q", "-p", python, "pytest", *ours, *wanted[release])
+    session.run(python, "-m", "pytest", "-q", "tests/xgboost", "-k", "not mutated", *session.posargs, env=QUIET)
+
+
+@nox.session
+def installs(session):
+    """Wheels and git URLs into empty environments: each plugin alone, and one made from the template."""
+    install(session)
+    pytest(session, "-m", "install", "-s", workers=0)
+
+
+@nox.session(default=False)
+def slow(session):
+    """Whole networks and large samples. Too long for CI."""
+    install(session)
+    pytest(session, "-m", "slow", workers=0)
+
+
+@nox.session(default=False)
+def benchmarks(session):
+    """Us beside skl2onnx, onnxmltools, tf2onnx and the frameworks. Arguments after `--` pick models."""
+    install(session)
+    session.install("-r", "benchmarks/requirements.txt")
+    session.run("python", "-m", "benchmarks", *session.posargs, env={"PYTHONDONTWRITEBYTECODE": None})

@@ -1,0 +1,84 @@
+"""Whole classic models at every era's opset, and on the runtimes that stand in for the targets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, OneHotEncoder, RobustScaler, StandardScaler
+from xgboost import XGBClassifier
+
+from onnxhub.opsets.plan import newest
+from onnxhub.testing import assert_same_answers
+from tests.runtimes import STAND_INS, run_on
+
+random = np.random.default_rng(0)
+X = np.c_[random.integers(18, 80, 700), random.lognormal(3, 1, 700).round(2), random.normal(size=700).round(3)]
+VALUE = X[:, 0] / 20 + X[:, 2] + random.normal(size=700)
+GRADE = np.digitize(VALUE, [2, 3.5])
+GAPS = np.where(random.random(X.shape) < 0.1, np.nan, X)
+FRAME = pd.DataFrame({"age": GAPS[:, 0], "city": random.choice(np.array(["a", "é", "c", np.nan], object), 700)})
+TEXTBOOK = make_column_transformer(
+    (make_pipeline(SimpleImputer(), StandardScaler()), ["age"]),
+    (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["city"]),
+)
+MODELS = {
+    "logistic": ([StandardScaler(), LogisticRegression()], X, GRADE),
+    "ridge": ([RobustScaler(), Normalizer(), PCA(2), Ridge()], X, VALUE),
+    "forest": ([StandardScaler(), RandomForestClassifier(8, max_depth=6, random_state=0)], GAPS, GRADE),
+    "extra trees": ([MinMaxScaler(), ExtraTreesRegressor(5, random_state=0)], X, VALUE),
+    "boosting": ([StandardScaler(), GradientBoostingClassifier(n_estimators=5)], X, GRADE > 0),
+    "histogram boosting": ([StandardScaler(), HistGradientBoostingClassifier(max_iter=5)], GAPS, GRADE),
+    "xgboost": ([StandardScaler(), XGBClassifier(n_estimators=5, n_jobs=1)], GAPS, GRADE),
+    "gaussian bayes": ([GaussianNB()], X, GRADE),
+    "bernoulli bayes": ([StandardScaler(), BernoulliNB()], X, GRADE),
+    "neighbours": ([StandardScaler(), KNeighborsClassifier()], X, GRADE),
+    "weighted neighbours": ([StandardScaler(), KNeighborsRegressor(weights="distance")], X, VALUE),
+    "constant": ([DummyRegressor()], X, VALUE),
+    "textbook": ([TEXTBOOK, RandomForestClassifier(5, random_state=0)], FRAME, np.array(["c", "b", "a"])[GRADE]),
+}
+
+
+def fitted(name):
+    steps, data, target = MODELS[name]
+    return make_pipeline(*steps).fit(data[:400], target[:400]), data[400:]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_same_answers_at_every_era(name):
+    model, rows = fitted(name)
+    for opset in (7, 9, 11, 13, 17, 21, newest()):
+        assert not assert_same_answers(model, rows, opset=opset).report.verification.loss
+
+
+@pytest.mark.parametrize("name", ["logistic", "forest", "boosting", "xgboost"])
+def test_first_form(name):
+    assert assert_same_answers(*fitted(name), target="rs4").report.opsets["ai.onnx"] == 1
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize(
+    ("name", "target"), [(n, t) for n in MODELS for t in STAND_INS if (n, t) != ("textbook", "core-ops")]
+)
+def test_same_answers_on_the_stand_in(name, target):
+    model, rows = fitted(name)
+    converted = assert_same_answers(model, rows, target=target).model
+    for some in (rows, rows[:1]):
+        answers = run_on(target, converted, some)
+        if "label" in answers:
+            np.testing.assert_array_equal(answers["label"], model.predict(some))
+            np.testing.assert_allclose(answers["probabilities"], model.predict_proba(some), atol=1e-5)
+        else:
+            np.testing.assert_allclose(answers["prediction"], model.predict(some), atol=1e-4)
