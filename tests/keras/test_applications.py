@@ -47,7 +47,7 @@ def test_family(name, tmp_path):
     found = op_types(check_saved(network, path := tmp_path / "model.keras", images))
     if name in ("ResNet50", "MobileNetV3Small"):
         assert found.count("Transpose") == 1
-        first = onnxhub.convert(path, inputs_as_nchw=[network.input.name], verify=False)
+        first = onnxhub.convert(path, inputs_as_nchw=[network.layers[0].name], verify=False)
         assert "Transpose" not in op_types(first)
 
 

@@ -12,7 +12,7 @@ _ALWAYS_TRUSTED = ("keras_hub", "keras_nlp", "keras_cv", "__main__")
 
 
 def _objects(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Every serialised object that is loaded, at any depth. The model is not compiled, so its loss is not among them."""
+    """Every serialised object that is loaded, at any depth. The model is not compiled, so its loss is left out."""
     pending: list[Any] = [{**config, "compile_config": None}]
     while pending:
         item = pending.pop()
