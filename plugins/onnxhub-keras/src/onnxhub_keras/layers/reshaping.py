@@ -59,5 +59,6 @@ def cropping(op: Builder, x: Value, *, cropping: Any, data_format: str | None = 
 
 @converts("Masking", masks="own")
 def masking(op: Builder, x: Value, *, mask_value: Any) -> Value:
+    op.hint(x, [mask_value - 1, mask_value, mask_value + 1])
     counts = reductions.any_(op, ~op.Equal(x, mask_value), -1)
     return Masked(op.Where(counts[..., None], x, 0).refine(x.shape), counts)

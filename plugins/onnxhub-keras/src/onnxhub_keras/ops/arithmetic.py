@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
@@ -135,6 +136,8 @@ for _name, _two in (_PAIRS | _FLOAT_PAIRS).items():
 
 @operation("cast")
 def cast(op: Builder, x: Any, dtype: Any) -> Value:
+    if getattr(dtype, "name", dtype) == "bfloat16":  # The values are rounded to it, and then held in float32.
+        x = floating(op, x).astype(ml_dtypes.bfloat16)
     return tensor(op, x, dtype_of(dtype))
 
 
