@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import onnxruntime
-import onnxruntime_extensions
 import tensorflow as tf
 
 import onnxhub
@@ -102,6 +101,8 @@ def run(model, *arrays):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     if any(entry.domain == "ai.onnx.contrib" for entry in model.opset_import):
+        import onnxruntime_extensions
+
         options.register_custom_ops_library(onnxruntime_extensions.get_library_path())
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return session.run(None, {entry.name: np.asarray(x) for entry, x in zip(session.get_inputs(), arrays, strict=True)})

@@ -52,7 +52,8 @@ def edges(path):
             {"x:0": [1, 4], "hidden:0": [1, 5], "y:0": [1, 3]},
         ),
         (
-            "--checkpoint {checkpoint} --inputs hidden:0[-1,5] --outputs y:0 --rename-inputs in --rename-outputs out --opset 9",
+            "--checkpoint {checkpoint} --inputs hidden:0[-1,5] --outputs y:0 "
+            "--rename-inputs in --rename-outputs out --opset 9",
             {"in": ["N", 5], "out": ["N", 3]},
         ),
     ],
@@ -84,7 +85,8 @@ def test_defaults_and_layout(convert, tmp_path):
         tf.add(tf.nn.conv2d(x, floats(3, 3, 3, 2), 1, "VALID") * a, b, "y")
         tf.io.write_graph(session.graph, str(tmp_path), "graph.pb", as_text=False)
     done = convert(
-        "--graphdef graph.pb --inputs x:0,a:0 --use_default a --ignore_default b --inputs-as-nchw x:0 --outputs-as-nchw y:0"
+        "--graphdef graph.pb --inputs x:0,a:0 --use_default a --ignore_default b "
+        "--inputs-as-nchw x:0 --outputs-as-nchw y:0"
     )
     assert done.returncode == 0, done.stderr
     assert edges(tmp_path / "out.onnx") == {"x:0": ["N", 3, 6, 6], "b:0": [], "y:0": ["N", 2, 4, 4]}

@@ -141,7 +141,7 @@ def test_tf1_dynamic_rnn(tmp_path, name, with_lengths):
 
 @pytest.mark.parametrize("kind", ["LSTM", "GRU"])
 def test_cudnn_op_equals_the_keras_layer_that_it_stands_for(kind):
-    """The op has no CPU kernel, so its parameters are packed as Keras packs them, and Keras's plain loop is the oracle."""
+    """The op has no CPU kernel, so Keras packs its parameters, and Keras's plain loop is the oracle."""
     layer = getattr(tf_keras.layers, kind)(5, return_sequences=True, return_state=True, time_major=True)
     layer.build(STEPS.shape)
     layer.set_weights([floats(*weight.shape) / 3 for weight in layer.get_weights()])

@@ -8,6 +8,7 @@ import tf_keras
 import onnxhub
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.testing import assert_same_answers
+from onnxhub_tf.ops.table import OPS
 from tests.tensorflow.graphs import dense_graph, floats, freeze, save_module, tf1_session, v1
 from tests.tensorflow.parity import assert_close, onnx_ops, raw, run, texts
 
@@ -104,13 +105,16 @@ def test_tensors_inside_a_tf2_function(tmp_path):
     assert_close(run(tail.model, *run(head.model, X)), [module(X)["scaled"]])
 
 
-def test_input_in_mid_graph_cuts_off_what_cannot_convert():
+def test_input_in_mid_graph_cuts_off_what_cannot_convert(tmp_path):
     with tf1_session() as session:
         image = tf.cast(tf.io.decode_png(v1.placeholder(tf.string, [], "png"), 3), tf.float32, "image")
         tf.reduce_mean(image, [0, 1], name="colour")
     with pytest.raises(UnsupportedError, match=r"DecodePng has no converter: .* --inputs"):
         onnxhub.convert(session.graph)
     assert ports(assert_same_answers(session.graph, inputs=["image:0[-1,-1,3]"])) == (["image:0"], ["colour:0"])
+
+    file = tf.io.write_graph(session.graph, str(tmp_path), "graph.pb", as_text=False)
+    assert assert_same_answers(file, inputs=["DecodePng:0[-1,-1,3]"]).report.inputs[0].dtype == "uint8"
 
 
 def test_iterator_gives_inputs():
@@ -264,7 +268,7 @@ def test_checks_and_prints_are_dropped():
 
 def test_number_that_tensorflow_cannot_parse_fails_too():
     model = onnxhub.convert(function_of(tf.strings.to_number, WORDS), verify=False).model
-    with pytest.raises(Exception, match="not.a.number"):
+    with pytest.raises(Exception, match=r"not.a.number"):
         run(model, texts(["12abc"]))
 
 
@@ -287,3 +291,28 @@ def test_frozen_tf1_loop_with_a_variable():
         tf.identity(tf.scan(lambda a, b: a * weight + b, v1.placeholder(tf.float32, [None, 4], "x")), "y")
         session.run(v1.global_variables_initializer())
         assert_same_answers(freeze(session, "y"))
+
+
+def test_names_inside_functions_do_not_shadow_outer_ones():
+    inner = tf.function(lambda y: tf.add(y + 2, 1.0, "x"), autograph=False)
+    assert_same_answers(function_of(lambda x: (x * 2, inner(x), inner(x * 3))), X)
+    with pytest.raises(OnnxHubError, match="several tensors"):
+        onnxhub.convert(function_of(lambda x: (inner(x), inner(-x))), outputs=["add/y:0"])
+
+
+def test_signature_input_by_its_tf2onnx_name(tmp_path):
+    save_module(tmp_path, lambda x: x + 1, ROWS)
+    (port,) = assert_same_answers(tmp_path, inputs=["x:0[2,4]"]).report.inputs
+    assert (port.name, port.shape) == ("x:0", [2, 4])
+
+
+def test_saved_model_without_a_signature(tmp_path):
+    tf.saved_model.save(tf.train.Checkpoint(weight=tf.Variable(1.0)), tmp_path)
+    with pytest.raises(OnnxHubError, match="has no signature: save it with"):
+        onnxhub.convert(tmp_path)
+
+
+def test_mismatch_names_the_op(formats, monkeypatch):
+    monkeypatch.setitem(OPS, "Relu", OPS["Elu"])
+    with pytest.raises(onnxhub.MismatchError, match="first step that diverges is hidden"):
+        onnxhub.convert(formats["binary"])

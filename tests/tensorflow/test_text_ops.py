@@ -25,7 +25,7 @@ def test_sentencepiece(tmp_path, options):
     )
     tokenizer = tf_text.SentencepieceTokenizer(model.getvalue(), **options)
     save_module(tmp_path, lambda x: tokenizer.tokenize(x).to_tensor(-1), SPEC, tokenizer=tokenizer)
-    with pytest.raises(onnxhub.UnsupportedError, match="SentencePiece.*--extra-opset ai.onnx.contrib:1"):
+    with pytest.raises(onnxhub.UnsupportedError, match=r"SentencePiece.*--extra-opset ai.onnx.contrib:1"):
         onnxhub.convert(tmp_path)
     assert_same_answers(tmp_path, LINES, **EXTENSIONS)
 

@@ -3,7 +3,19 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.tensorflow.parity import *  # noqa: F403
+from tests.tensorflow.parity import (
+    ANYTHING,
+    SIGNED,
+    WIDE,
+    case,
+    f32,
+    floats,
+    i32,
+    i64,
+    other,
+    raw,
+    texts,
+)
 
 X, Y, CUBE = floats(3, 5), other(3, 5), floats(3, 4, 5)
 IDS, PLACES = i32([0, 0, 3]), i32([[0, 1], [2, 3], [0, 1]])

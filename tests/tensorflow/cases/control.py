@@ -3,7 +3,14 @@
 import tensorflow as tf
 from tensorflow.python.ops import list_ops
 
-from tests.tensorflow.parity import *  # noqa: F403
+from tests.tensorflow.parity import (
+    ANYTHING,
+    SIGNED,
+    case,
+    floats,
+    i32,
+    raw,
+)
 
 X, CUBE = floats(4, 3), floats(4, 3, 2)
 
@@ -27,6 +34,12 @@ def kept_rows(x):
         return [tf.cond(x[i, 0] > 0, lambda: kept.write(kept.size(), x[i]), lambda: kept)]
 
     return loop(length(x), body, tf.TensorArray(x.dtype, 0, dynamic_size=True))[0].stack()
+
+
+def twice(x):
+    holds = x[0, 0] < 9
+    y = tf.cond(holds, lambda: x * 3, lambda: x)
+    return tf.cond(holds, lambda: tf.cond(holds, lambda: y + 1, lambda: y), lambda: x)
 
 
 def triangle(x):
@@ -74,14 +87,7 @@ BOTH = {
     "cond that guards a fault": case(
         lambda x: tf.cond(length(x) > 9, lambda: tf.gather(x, length(x) * 2), lambda: x[0]), X
     ),
-    "conds in a row on one predicate": case(
-        lambda x: tf.cond(
-            c := x[0, 0] < 9,
-            lambda y=tf.cond(x[0, 0] < 9, lambda: x * 3, lambda: x): tf.cond(c, lambda: y + 1, lambda: y),
-            lambda: x,
-        ),
-        X,
-    ),
+    "conds in a row on one predicate": case(twice, X),
     "case": case(lambda x: tf.case([(x[0, 0] > 9, lambda: x), (x[0, 0] > -9, lambda: -x)], lambda: x * 2), X),
     "while": case(lambda x: loop(3, lambda i, a, b: (b * x, a + 1), x, x), X, types=SIGNED),
     "while that never runs": case(lambda x: loop(length(x) - 9, lambda i, a: [a * 2], x), X),

@@ -5,7 +5,22 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
-from tests.tensorflow.parity import *  # noqa: F403
+from tests.tensorflow.parity import (
+    ANYTHING,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    SIGNED,
+    WIDE,
+    case,
+    f32,
+    floats,
+    i32,
+    i64,
+    other,
+    positive,
+    raw,
+)
 
 X, Y, UNIT = floats(3, 5), other(3, 5), floats(3, 5, low=-0.95, high=0.95)
 ODD = f32([0, -0.0, 1, -1, 0.5, -2.5, 1.5, np.inf, -np.inf, np.nan])

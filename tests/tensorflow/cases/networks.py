@@ -5,7 +5,19 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
-from tests.tensorflow.parity import *  # noqa: F403
+from tests.tensorflow.parity import (
+    FLOATS,
+    SIGNED,
+    WIDE,
+    case,
+    f32,
+    floats,
+    i32,
+    i64,
+    other,
+    positive,
+    raw,
+)
 
 X, IMAGES, VOLUMES = floats(3, 5), floats(2, 7, 8, 4), floats(2, 5, 6, 4, 2)
 COLOURS = np.concatenate([floats(2, 4, 5, 3, low=0, high=1), floats(2, 1, 5, 3, low=0, high=1).round()], 1)

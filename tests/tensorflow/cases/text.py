@@ -4,7 +4,15 @@ import functools
 
 import tensorflow as tf
 
-from tests.tensorflow.parity import *  # noqa: F403
+from tests.tensorflow.parity import (
+    case,
+    f32,
+    floats,
+    i32,
+    i64,
+    raw,
+    texts,
+)
 
 LINES = texts(["The Cat,, sat", "", " a\tdog\n ran,", "ÉΣ straße 😀!", ",", "x"])
 GRID = LINES.reshape(2, 3)

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array, Dim, TensorType
 from onnxhub.plugins import InputSpec, Scope
-from onnxhub_tf.formats.values import Shape, is_opaque, type_name
+from onnxhub_tf.formats.values import DType, Shape, is_opaque, type_name
+from onnxhub_tf.graph.nodes import Tensor, all_nodes
 from onnxhub_tf.graph.program import Input, Program, forget_shapes
 
 
 def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
     specs = {spec.name: spec for spec in scope.options.inputs}
     sample = _sample(scope, list(program.inputs))
-    types, batch = {}, {}
+    types: dict[str, TensorType] = {}
+    batch: dict[str, int] = {}
     for name, entry in program.inputs.items():
         spec, array = specs.get(name, InputSpec(name)), sample.get(name)
         shape = _shape(name, entry, spec, array)
@@ -31,7 +30,9 @@ def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
             and (array is None or not array.ndim or batch.setdefault("N", len(array)) == len(array))
         ):
             dims[0] = "N"
-        types[name] = TensorType(_dtype(name, entry, spec), dims)
+        types[name] = TensorType(
+            _dtype(name, _type_read(program, entry) if entry.dtype is None else entry.dtype, spec), dims
+        )
     return types
 
 
@@ -58,19 +59,21 @@ def _shape(name: str, entry: Input, spec: InputSpec, array: Array | None) -> tup
     return (None, *array.shape[1:])[: array.ndim]
 
 
-def _dtype(name: str, entry: Input, spec: InputSpec) -> Any:
-    asked = None if spec.dtype is None else TensorType(spec.dtype).dtype
-    if entry.dtype is None:
-        if asked is None:
-            raise OnnxHubError(
-                f"the graph does not give the type of {name}: add it, as in --inputs '{name}=float32[-1,4]'"
-            )
-        return asked
-    if is_opaque(entry.dtype) or entry.dtype.kind == "c":
-        way = "take its real and imaginary parts instead" if entry.dtype.kind == "c" else "choose another with --inputs"
-        raise OnnxHubError(f"the input {name} is a {type_name(entry.dtype)} tensor, which no runtime takes: {way}")
-    if asked is not None and asked != np.dtype(entry.dtype):
-        raise OnnxHubError(
-            f"the input {name} is {type_name(entry.dtype)}, not {spec.dtype}: drop the type from --inputs"
-        )
-    return entry.dtype
+def _type_read(program: Program, entry: Input) -> DType | None:
+    """Where we do not know the op that makes a tensor, one that reads it tells its type."""
+    for node in all_nodes(program.graph):
+        if node.definition and Tensor(entry.node) in node.inputs:
+            return node.definition.input_type(node.inputs.index(Tensor(entry.node)), node.attrs)
+    return None
+
+
+def _dtype(name: str, stated: DType | None, spec: InputSpec) -> DType:
+    dtype = TensorType(spec.dtype).dtype if spec.dtype else stated
+    if dtype is None:
+        raise OnnxHubError(f"the graph does not give the type of {name}: add it, as in --inputs '{name}=float32[-1,4]'")
+    if stated is not None and dtype != stated:
+        raise OnnxHubError(f"the input {name} is {type_name(stated)}, not {spec.dtype}: drop the type from --inputs")
+    if is_opaque(dtype) or dtype.kind == "c":
+        way = "take its real and imaginary parts instead" if dtype.kind == "c" else "choose another with --inputs"
+        raise OnnxHubError(f"the input {name} is a {type_name(dtype)} tensor, which no runtime takes: {way}")
+    return dtype

@@ -46,14 +46,21 @@ class OpDef:
     def output_count(self, attrs: dict[str, Any]) -> int:
         return sum(output.size(attrs) for output in self.outputs)
 
+    def input_type(self, index: int, attrs: dict[str, Any]) -> DType | None:
+        return _type_at(self.inputs, index, attrs)
+
     def output_type(self, port: int, attrs: dict[str, Any]) -> DType | None:
-        for output in self.outputs:
-            if port < output.size(attrs):
-                found: Any = attrs[output.type] if isinstance(output.type, str) else dtype_of(output.type)
-                dtype: DType = found[port] if isinstance(found, list) else found
-                return dtype
-            port -= output.size(attrs)
-        return None
+        return _type_at(self.outputs, port, attrs)
+
+
+def _type_at(arguments: tuple[Argument, ...], place: int, attrs: dict[str, Any]) -> DType | None:
+    for argument in arguments:
+        if place < argument.size(attrs):
+            found: Any = attrs[argument.type] if isinstance(argument.type, str) else dtype_of(argument.type)
+            dtype: DType = found[place] if isinstance(found, list) else found
+            return dtype
+        place -= argument.size(attrs)
+    return None
 
 
 def row_of(op_def: Message) -> list[Any]:

@@ -45,7 +45,8 @@ class Opaque:
 
 def _numpy_type(number: int, name: str) -> DType:
     if name == "BFLOAT16":
-        return np.dtype(ml_dtypes.bfloat16)
+        brain: DType = np.dtype(ml_dtypes.bfloat16)
+        return brain
     if name in ("INVALID", "RESOURCE", "VARIANT") or number > DATA_TYPES.index("UINT64"):
         return np.dtype([(name.lower(), "u1")])
     return np.dtype(_NUMPY_NAMES.get(name, name.removeprefix("Q").lower()))

@@ -4,6 +4,7 @@ Functional If, Case and While get blocks. What a loop or branch only passes thro
 variable or table is always seen directly by the op that uses it.
 """
 
+import functools
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
@@ -25,9 +26,11 @@ Outputs = Node | Sequence[Tensor]
 # Gives the tensor that replaces a named one, from the tensor as it was written.
 Cut = Callable[[Tensor], Tensor]
 
+_LONGEST_PATH = 500
 _CALL_SCOPE = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/")
 
 
+@functools.lru_cache(maxsize=256)
 def short_name(name: str) -> str:
     """A path without the calls on the way, which say nothing about the model."""
     return _CALL_SCOPE.sub("", name)
@@ -38,7 +41,7 @@ class Inliner:
         self.library = library
         self.cuts = cuts
         self.copies: list[Node] = []
-        self.named: dict[str, Outputs] = {}  # everything outside loops and branches
+        self.named: dict[str, Outputs] = {}  # by full path, everything outside loops and branches
         self._calling: set[str] = set()
         self._budget = MOST_NODES + len(library.node_defs)
 
@@ -64,13 +67,13 @@ class Inliner:
             raise OnnxHubError(f"the graph has more than {MOST_NODES:,} nodes once its functions are inlined")
         for node in block.nodes:
             inputs = [_output(seen, tensor) for tensor in node.inputs]
-            name = scope + node.name
+            path, name = scope + node.name, short_name(scope) + node.name
             outputs: Outputs
             if node.op in PASSING:
                 outputs = inputs
             elif node.op == "PartitionedCall" or node.op in self.library.functions:
                 function = node.attrs["f"] if node.op == "PartitionedCall" else node.op
-                outputs = yield self._call(node, function, inputs, depth, short_name(f"{name}/")[-200:])
+                outputs = yield self._call(node, function, inputs, depth, f"{path}/"[-_LONGEST_PATH:])
             elif node.op in ("If", "Case"):
                 outputs = yield self._branches(node, inputs, seen, depth, scope)
             elif node.op == "While":
@@ -79,11 +82,10 @@ class Inliner:
                 own_depth = 0 if node.op == "Const" else depth
                 outputs = Node(node.op, name, inputs, node.attrs, own_depth, (), (), node.definition, node.shapes)
                 self.copies.append(outputs)
-            if depth == 0:
-                outputs = self._cut(node, outputs, self.cuts[name]) if name in self.cuts else outputs
-                # A function's last Identity often has the name of one in its caller.
-                if not scope or name not in self.named:
-                    self.named[name] = outputs
+            is_shadowed = bool(self._calling) and path in self.library.node_defs
+            if depth == 0 and not is_shadowed:
+                outputs = self._cut(node, outputs, self.cuts[path]) if path in self.cuts else outputs
+                self.named[path] = outputs
             seen[node] = outputs
         return [_output(seen, tensor) for tensor in block.results]
 
@@ -126,7 +128,7 @@ class Inliner:
             blocks.append(Block([], (yield self._part(node, which, inputs[1:], seen, depth + 1, scope)), depth + 1))
         if len({len(block.results) for block in blocks}) != 1:
             raise damaged(node, "has branches with different numbers of results")
-        copy = Node(node.op, scope + node.name, inputs[:1], {}, depth, tuple(blocks), shapes=node.shapes)
+        copy = Node(node.op, short_name(scope) + node.name, inputs[:1], {}, depth, tuple(blocks), shapes=node.shapes)
         choices = zip(*(map(origin, block.results) for block in blocks), strict=True)
         return [
             first if first.node.depth <= depth and all(other == first for other in rest) else Tensor(copy, port)
@@ -134,7 +136,7 @@ class Inliner:
         ]
 
     def _loop(self, node: Node, inputs: list[Tensor], seen: Mapping[Node, Outputs], depth: int, scope: str) -> Copying:
-        name = scope + node.name
+        name = short_name(scope) + node.name
         parameters = [Node("Parameter", f"{name}:{port}", depth=depth + 1) for port in range(len(inputs))]
         arguments = [Tensor(parameter) for parameter in parameters]
         condition = Block(parameters, (yield self._part(node, 0, arguments, seen, depth + 1, scope)), depth + 1)

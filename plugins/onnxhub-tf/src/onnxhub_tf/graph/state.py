@@ -27,6 +27,8 @@ _WRITE_PREFIXES = (
     *("SparseApply", "Scatter", "StridedSliceAssign", "CountUpTo", "ResourceCountUpTo", "RngReadAndSkip"),
     *("LookupTableInsert", "LookupTableRemove", "LookupTableImport", "InitializeTable"),
 )
+_PURE = ("ScatterNd", "ScatterNdNonAliasingAdd")
+_TYPE_ATTRIBUTES = (("Tin", "Tkeys"), ("Tout", "Tvalues"))
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
@@ -49,7 +51,7 @@ def _key(node: Node) -> str:
 
 
 class State:
-    """The substitution that `prune` applies: a variable becomes its value, and a table a `_Table` of keys and values."""
+    """What `prune` substitutes: a variable becomes its value, and a table a `_Table` of keys and values."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -88,7 +90,7 @@ class State:
                 return _key(target) in self.read
             return target.op in ("If", "Case", "While", "Parameter", "_Table")
 
-        writes = [node for node in nodes if node.op.startswith(_WRITE_PREFIXES) and node.op != "ScatterNd"]
+        writes = [node for node in nodes if node.op.startswith(_WRITE_PREFIXES) and node.op not in _PURE]
         return [node for node in writes if node.inputs and matters(origin(node.inputs[0]).node)]
 
     @cached_property
@@ -144,6 +146,3 @@ class State:
             raise OnnxHubError(f"the name of {table.name}'s file is computed: save the file as an asset")
         path = locate(text_of(name.constant.item()), self.source.folder)
         return [constant(table.name, part) for part in read_vocabulary(path, *types, fill.attrs)]
-
-
-_TYPE_ATTRIBUTES = (("Tin", "Tkeys"), ("Tout", "Tvalues"))

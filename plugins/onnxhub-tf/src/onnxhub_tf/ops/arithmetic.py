@@ -35,39 +35,6 @@ def direct(name: str) -> Callable[..., Value]:
 
 
 rows({names: direct(name) for names, name in ({name: name for name in SAME_NAME.split()} | RENAMED).items()})
-rows(
-    {
-        "Add AddV2": lambda op, x, y: x + y,
-        "Sub": lambda op, x, y: x - y,
-        "Neg": lambda op, x: -x,
-        "AddN AccumulateNV2": lambda op, *xs, shape=None: functools.reduce(op.Add, xs),
-    },
-    linear=True,
-)
-rows(
-    {
-        "Mul": lambda op, x, y: y * x if x.const is not None else x * y,
-        "Square": lambda op, x: x * x,
-        "SquaredDifference": lambda op, x, y: (x - y) * (x - y),
-        "Reciprocal Inv": lambda op, x: 1 / x if is_integer(x) else op.Reciprocal(x),
-        "Rsqrt": lambda op, x: op.Reciprocal(op.Sqrt(x)),
-        "Floor": lambda op, x: op.Floor(x),
-        "Ceil": lambda op, x: op.Ceil(x),
-        "Round Rint": lambda op, x: x if is_integer(x) else op.Round(x),
-        "Sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)) if x.dtype == np.float16 else op.Sign(x),
-        "NotEqual": lambda op, x, y: ~op.Equal(x, y),
-        "ApproximateEqual": lambda op, x, y, *, tolerance: abs(x - y) < tolerance,
-        "IsFinite": lambda op, x: abs(x) < math.inf,
-        "ClipByValue": lambda op, x, low, high: op.Max(op.Min(x, high), low),
-        "DivNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x / y),
-        "MulNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x * y),
-        "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
-        "Xlogy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * op.Log(y)),
-        "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
-        "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
-        "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),
-    }
-)
 
 
 @converts("Log1p")
@@ -137,3 +104,38 @@ def select_v2(op: Builder, condition: Value, x: Value, y: Value) -> Value:
 def select(op: Builder, condition: Value, x: Value, y: Value) -> Value:
     """A vector chooses whole rows."""
     return select_v2(op, trailing(condition, x.rank) if condition.rank == 1 else condition, x, y)
+
+
+rows(
+    {
+        "Add AddV2": lambda op, x, y: x + y,
+        "Sub": lambda op, x, y: x - y,
+        "Neg": lambda op, x: -x,
+        "AddN AccumulateNV2": lambda op, *xs, shape=None: functools.reduce(op.Add, xs),
+    },
+    linear=True,
+)
+rows(
+    {
+        "Mul": lambda op, x, y: y * x if x.const is not None else x * y,
+        "Square": lambda op, x: x * x,
+        "SquaredDifference": lambda op, x, y: (x - y) * (x - y),
+        "Reciprocal Inv": lambda op, x: 1 / x if is_integer(x) else op.Reciprocal(x),
+        "Rsqrt": lambda op, x: op.Reciprocal(op.Sqrt(x)),
+        "Floor": lambda op, x: op.Floor(x),
+        "Ceil": lambda op, x: op.Ceil(x),
+        "Round Rint": lambda op, x: x if is_integer(x) else op.Round(x),
+        "Sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)) if x.dtype == np.float16 else op.Sign(x),
+        "NotEqual": lambda op, x, y: ~op.Equal(x, y),
+        "ApproximateEqual": lambda op, x, y, *, tolerance: abs(x - y) < tolerance,
+        "IsFinite": lambda op, x: abs(x) < math.inf,
+        "ClipByValue": lambda op, x, low, high: op.Max(op.Min(x, high), low),
+        "DivNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x / y),
+        "MulNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x * y),
+        "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
+        "Xlogy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * op.Log(y)),
+        "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
+        "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
+        "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),
+    }
+)

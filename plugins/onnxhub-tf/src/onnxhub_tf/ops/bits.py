@@ -76,7 +76,10 @@ def _regrouped(op: Builder, x: Value, dtype: DType) -> Value:
     if x.dtype.itemsize == dtype.itemsize:
         return x.astype(dtype)
     narrow, wide = sorted((x.dtype.itemsize, dtype.itemsize))
-    bits, shifts = x.astype(f"u{x.dtype.itemsize}").astype(np.uint64), np.arange(0, wide * 8, narrow * 8, np.uint64)
+    bits, shifts = (
+        x.astype(f"u{x.dtype.itemsize}").astype(np.uint64),
+        np.arange(0, wide * 8, narrow * 8, dtype=np.uint64),
+    )
     if x.dtype.itemsize > dtype.itemsize:
         return op.BitShift(op.Unsqueeze(bits, [-1]), shifts, direction="RIGHT").astype(dtype)
     shifted = op.BitShift(bits, shifts, direction="LEFT")

@@ -1,5 +1,11 @@
 """Ops that stock onnxruntime has no kernel for, and onnxruntime-extensions has."""
 
+import ctypes
+import importlib.util
+import logging
+import os
+import sys
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,10 +68,25 @@ class Pieces(NamedTuple):
     model: bytes
 
 
+def _is_worth_saying(record: logging.LogRecord) -> bool:
+    return "'model' should be a string" not in record.getMessage()
+
+
+def _load_apart_from_tensorflow() -> None:
+    """Loaded after TensorFlow, the extensions would take TensorFlow's protobuf for their own, and crash."""
+    spec = importlib.util.find_spec("onnxruntime_extensions")
+    if spec and spec.origin and "tensorflow" in sys.modules and hasattr(os, "RTLD_DEEPBIND"):
+        for library in Path(spec.origin).parent.glob("*.so"):
+            ctypes.CDLL(str(library), os.RTLD_DEEPBIND | os.RTLD_NOW)
+
+
 @converts("SentencepieceOp", note=NOTE)
 def sentencepiece(
     op: Builder, *, model: str, container: str = "", shared_name: str = "", use_node_name_sharing: bool = False
 ) -> Pieces:
+    _load_apart_from_tensorflow()
+    # The kernel wants the model's bytes in a string attribute, and onnx-ir warns of that at every export.
+    logging.getLogger("onnx_ir.serde").addFilter(_is_worth_saying)
     return Pieces(model.encode(errors="surrogateescape"))
 
 
@@ -94,4 +115,7 @@ def tokenize(
 @converts("RegexSplitWithOffsets", note=NOTE)
 def regex_split(op: Builder, x: Value, delimiter: Value, kept: Value) -> list[Value]:
     types = [TensorType(dtype, (None,)) for dtype in (STRING, np.int64, np.int64, np.int64)]
-    return op.node("StringRegexSplitWithOffsets", flat(x), flat(delimiter), flat(kept), domain=DOMAIN, outputs=types)
+    # The kernel finds only patterns that are one group, as TensorFlow Text makes them.
+    patterns = [known(given, "pattern").item() for given in (delimiter, kept)]
+    groups = [np.array([pattern and f"({pattern})"], object) for pattern in patterns]
+    return op.node("StringRegexSplitWithOffsets", flat(x), *groups, domain=DOMAIN, outputs=types)

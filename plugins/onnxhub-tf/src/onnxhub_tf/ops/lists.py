@@ -4,6 +4,7 @@ Items may be written in any order, and may differ in shape: they are then padded
 beside them. An item that was never written is zeros.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,7 +31,7 @@ from onnxhub_tf.ops.operands import (
 from onnxhub_tf.ops.ragged import places_of, splits_of
 from onnxhub_tf.ops.scattering import scatter_rows
 from onnxhub_tf.ops.shapes import pad
-from onnxhub_tf.ops.table import converts
+from onnxhub_tf.ops.table import Function, converts
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def stacked(op: Builder, tensors: TensorList, element: Value | Shape = None) -> 
     return op.full([tensors.count, *dims], zero_of(tensors.dtype), tensors.dtype)
 
 
-def handles(*names: str) -> Any:
+def handles(*names: str) -> Callable[[Function], Function]:
     return converts(*names, anything=True)
 
 
@@ -253,7 +254,8 @@ def empty(op: Builder, element: Value, most: Value, *, element_dtype: DType) -> 
 handles("TensorListLength")(lambda op, tensors: tensors.count.astype(np.int32))
 
 
-# A TensorArray op takes a handle, which names the array, and a flow, which orders its changes. Here the flow is the list.
+# A TensorArray op takes a handle, which names the array, and a flow, which orders its changes.
+# Here the flow is the list.
 
 
 @handles("TensorArrayV3")
@@ -288,9 +290,3 @@ def ragged_from_rows(
         return [rows]
     values, lengths = concat(op, rows)
     return [splits_of(op, lengths).astype(Tsplits), values]
-
-
-@converts("Shape", "VariableShape", anything=True)
-def shape_(op: Builder, x: Any, *, out_type: DType) -> Value:
-    shape = op.vector(x.count) if isinstance(x, TensorList) else op.Shape(x if isinstance(x, Value) else x.real)
-    return shape.astype(out_type)

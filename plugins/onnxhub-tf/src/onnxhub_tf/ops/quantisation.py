@@ -1,7 +1,5 @@
 """Fake quantisation, which rounds floats to the grid that an integer model would have."""
 
-from typing import Any
-
 import numpy as np
 
 from onnxhub import UnsupportedError
@@ -76,7 +74,7 @@ def dequantize(
         scale = op.Max(low / (first + narrow_range), high / last) if first else high / last
         return (steps * scale).astype(dtype)
     scale = (high - low) / (last - first)
-    start: Any = _round_away(op, low / scale) * scale if mode == "MIN_FIRST" else low
+    start = _round_away(op, low / scale) * scale if mode == "MIN_FIRST" else low
     if mode not in ("MIN_FIRST", "MIN_COMBINED"):
         raise UnsupportedError(f"its mode {mode} has no converter")
     return ((steps - first) * scale + start).astype(dtype)

@@ -38,13 +38,6 @@ def reduce(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) ->
 
 rows({"Sum": partial(reduce, "ReduceSum")}, linear=True)
 rows({name: partial(reduce, f"Reduce{name}") for name in ("Max", "Min", "Prod")})
-rows(
-    {
-        "All": lambda op, x, axes, *, keep_dims: ~any_(op, ~x, axes, keep_dims=keep_dims),
-        "L2Loss": lambda op, x: summed(x * x) / 2,
-        "Cumprod": lambda op, x, axis, *, exclusive, reverse: running(op.Mul, 1, x, axis, exclusive, reverse),
-    }
-)
 
 
 @converts("Mean", linear=True)
@@ -110,9 +103,6 @@ def top_k(op: Builder, x: Value, k: Value | int, *, index_type: DType | None = N
     return [values, indices.astype(index_type or np.int32)]
 
 
-rows({"TopK": lambda op, x, *, k: top_k(op, x, k)})
-
-
 @converts("NthElement")
 def nth_element(op: Builder, x: Value, n: Value, *, reverse: bool) -> Value:
     return op.Gather(op.TopK(x, op.vector(n + 1), axis=-1, largest=reverse), n, axis=-1)
@@ -163,4 +153,13 @@ def bucketize(op: Builder, x: Value, *, boundaries: list[float]) -> Value:
 
 converts("ApproxTopK", note="exact; the largest along the last axis")(
     lambda op, x, *, k, recall_target: top_k(op, x, k)
+)
+
+
+rows(
+    {
+        "All": lambda op, x, axes, *, keep_dims: ~any_(op, ~x, axes, keep_dims=keep_dims),
+        "L2Loss": lambda op, x: summed(x * x) / 2,
+        "Cumprod": lambda op, x, axis, *, exclusive, reverse: running(op.Mul, 1, x, axis, exclusive, reverse),
+    }
 )

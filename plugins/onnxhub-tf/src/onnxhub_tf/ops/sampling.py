@@ -107,8 +107,8 @@ def distorted_box(
     tallest = op.Min(op.Round(op.Sqrt(greatest / ratio)), op.Floor((sides[1] + 0.499) / ratio), sides[0])
     height = op.Min(op.Round(op.Sqrt(smallest / ratio)), tallest)
     height = height + op.Floor(chance[1] * (tallest - height + 1))
-    for step, is_off in ((1, lambda area: area < smallest), (-1, lambda area: area > greatest)):
-        height = height + is_off(height * op.Round(height * ratio)).astype(np.float32) * step
+    height = height + (height * op.Round(height * ratio) < smallest).astype(np.float32)
+    height = height - (height * op.Round(height * ratio) > greatest).astype(np.float32)
     extent = op.Concat(height[:, None], op.Round(height * ratio)[:, None], axis=1)
     corner = op.Floor(op.Transpose(chance[2:], perm=[1, 0]) * (sides - extent))
 

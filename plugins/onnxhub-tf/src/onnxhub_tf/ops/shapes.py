@@ -1,5 +1,7 @@
 """Ops that make, measure or rearrange tensors."""
 
+from typing import Any
+
 import numpy as np
 
 from onnxhub import UnsupportedError
@@ -40,31 +42,11 @@ def const(op: Builder, *, value: Array | Opaque) -> Value | Complex:
     return op.constant(value)
 
 
-rows(
-    {
-        "ShapeN": lambda op, *xs, out_type: [op.Shape(x).astype(out_type) for x in xs],
-        "Size": lambda op, x, *, out_type: op.Size(x).astype(out_type),
-        "Rank": lambda op, x: op.Size(op.Shape(x)).astype(np.int32),
-        "OnesLike": lambda op, x: filled(x, 1),
-        "Empty": lambda op, shape, *, dtype, init: op.full(long(shape), zero_of(dtype), dtype),
-        "InvertPermutation": lambda op, x: op.ScatterElements(x, x, arange(op, size(x, 0)).astype(x.dtype)),
-    }
-)
-rows(
-    {
-        "Reshape": lambda op, x, shape: reshape(x, flat(shape)),
-        "ZerosLike": lambda op, x: filled(x, zero_of(x.dtype)),
-        "BroadcastTo": lambda op, x, shape: op.Expand(x, long(shape)),
-        "Tile": lambda op, x, repeats: op.Tile(x, long(repeats)) if x.shape != () else x,
-        "ConcatV2": lambda op, *inputs: concat(op, inputs[-1], *inputs[:-1]),
-        "ParallelConcat": lambda op, *xs, shape: op.Concat(*xs, axis=0),
-        "Pack": lambda op, *xs, axis: op.Concat(*(op.Unsqueeze(x, [axis]) for x in xs), axis=axis),
-        "Unpack": lambda op, x, *, num, axis: [op.Gather(x, i, axis=axis) for i in range(num)],
-        "Squeeze": lambda op, x, *, squeeze_dims: op.Squeeze(x, sorted(set(squeeze_dims)) or None),
-        "Reverse": lambda op, x, flags: reverse(op, x, op.constant(np.flatnonzero(known(flags, "axes")))),
-    },
-    linear=True,
-)
+@converts("Shape", "VariableShape", anything=True)
+def shape_(op: Builder, x: Any, *, out_type: DType) -> Value:
+    """The rows of a ragged tensor come as a list."""
+    shape = op.Shape(x.real if isinstance(x, Complex) else x) if isinstance(x, Value | Complex) else op.vector(x.count)
+    return shape.astype(out_type)
 
 
 @converts("EnsureShape", linear=True)
@@ -220,3 +202,30 @@ def data_format_vec_permute(op: Builder, x: Value, *, src_format: str, dst_forma
     if sizes(x)[0] == len(src_format) - 2:
         formats = [letters.replace("N", "").replace("C", "") for letters in formats]
     return op.Gather(x, [formats[0].index(letter) for letter in formats[1]])
+
+
+rows(
+    {
+        "ShapeN": lambda op, *xs, out_type: [op.Shape(x).astype(out_type) for x in xs],
+        "Size": lambda op, x, *, out_type: op.Size(x).astype(out_type),
+        "Rank": lambda op, x: op.Size(op.Shape(x)).astype(np.int32),
+        "OnesLike": lambda op, x: filled(x, 1),
+        "Empty": lambda op, shape, *, dtype, init: op.full(long(shape), zero_of(dtype), dtype),
+        "InvertPermutation": lambda op, x: op.ScatterElements(x, x, arange(op, size(x, 0)).astype(x.dtype)),
+    }
+)
+rows(
+    {
+        "Reshape": lambda op, x, shape: reshape(x, flat(shape)),
+        "ZerosLike": lambda op, x: filled(x, zero_of(x.dtype)),
+        "BroadcastTo": lambda op, x, shape: op.Expand(x, long(shape)),
+        "Tile": lambda op, x, repeats: op.Tile(x, long(repeats)) if x.shape != () else x,
+        "ConcatV2": lambda op, *inputs: concat(op, inputs[-1], *inputs[:-1]),
+        "ParallelConcat": lambda op, *xs, shape: op.Concat(*xs, axis=0),
+        "Pack": lambda op, *xs, axis: op.Concat(*(op.Unsqueeze(x, [axis]) for x in xs), axis=axis),
+        "Unpack": lambda op, x, *, num, axis: [op.Gather(x, i, axis=axis) for i in range(num)],
+        "Squeeze": lambda op, x, *, squeeze_dims: op.Squeeze(x, sorted(set(squeeze_dims)) or None),
+        "Reverse": lambda op, x, flags: reverse(op, x, op.constant(np.flatnonzero(known(flags, "axes")))),
+    },
+    linear=True,
+)

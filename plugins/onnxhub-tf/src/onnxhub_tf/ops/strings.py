@@ -230,7 +230,7 @@ def as_string(op: Builder, x: Value, *, precision: int) -> Value:
     op.require(number < 2.0**63, "a number is too large to print, or is not finite")
     fraction = op.Round((number - op.Floor(number)) * 10.0**digits) if digits else op.Round(number) - op.Floor(number)
     whole = long(op.Floor(number)) + long(fraction) / 10**digits
-    result = op.Gather(np.array(["", "-"], object), long((x < 0) | (1 / x < 0))) + whole.astype(STRING)
+    result: Value = op.Gather(np.array(["", "-"], object), long((x < 0) | (1 / x < 0))) + whole.astype(STRING)
     for place in range(digits):
         digit = op.Mod(long(fraction) / 10 ** (digits - 1 - place), 10).astype(STRING)
         result = (result if place else result + ".") + digit

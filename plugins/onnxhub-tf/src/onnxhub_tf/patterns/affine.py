@@ -31,7 +31,7 @@ class Algebra:
             return tensor.constant
         if tensor not in self._constants:
             folds = depth < _DEEPEST and tensor.op in (*_FOLDING, "Transpose", "Mul", "AddV2", "Fill")
-            inputs = [self.constant(x, depth + 1) for x in tensor.node.inputs] if folds else [None]
+            inputs: list[Array | None] = [self.constant(x, depth + 1) for x in tensor.node.inputs] if folds else [None]
             self._constants[tensor] = self._apply(tensor, inputs)
         return self._constants[tensor]
 

@@ -36,7 +36,7 @@ def as_read(tensor: Tensor) -> tuple[Tensor, Tensor] | None:
 def is_blank(tensor: Tensor) -> bool:
     attrs = tensor.node.attrs
     return tensor.op in ("TensorListReserve", "TensorArrayV3") and not is_opaque(
-        attrs.get("element_dtype", attrs.get("dtype"))
+        attrs["dtype" if "dtype" in attrs else "element_dtype"]
     )
 
 

@@ -70,7 +70,7 @@ def _cell(kind: Any, gates: list[Gate | None], **more: Any) -> Match | None:
         return None
     weights = (np.concatenate([gate[part] for gate in found], axis=-1) for part in (2, 3, 4))
     kernel, recurrent, bias = weights
-    functions = {"activation": found[2].function, "gate_activation": found[0].function}
+    functions: dict[str, Any] = {"activation": found[2].function, "gate_activation": found[0].function}
     return Match(nn.Cell(kind, kernel, recurrent, bias, **functions, **more), found[0].x)
 
 
@@ -190,7 +190,9 @@ class _Loop:
             is_output = choice._replace(old=None) == state._replace(old=None)
             if parameter in self.counters or port == hidden:
                 roles.append("hidden" if port == hidden else "counter")
-            elif parameter == match.before and choice == state._replace(new=match.after, old=state.old and parameter):
+            elif parameter == match.before and choice == state._replace(
+                new=match.after or state.new, old=state.old and parameter
+            ):
                 roles.append("cell")
             elif is_output and not write and (choice.old is None or choice.old == parameter or _is_zeros(choice.old)):
                 roles.append("output")

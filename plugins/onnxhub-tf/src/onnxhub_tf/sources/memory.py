@@ -119,7 +119,7 @@ class _Captured:
     def items(self, key_type: DType, value_type: DType) -> tuple[Array, Array]:
         keys, values = (part.numpy() for part in _export(self.handle, key_type, value_type))
         # A hash table's order changes from run to run, and the file's bytes must not.
-        order = np.argsort(keys.reshape(len(keys), -1)[:, 0], kind="stable") if len(keys) else []
+        order: Any = np.argsort(keys.reshape(len(keys), -1)[:, 0], kind="stable") if len(keys) else []
         return keys[order], values[order]
 
 
