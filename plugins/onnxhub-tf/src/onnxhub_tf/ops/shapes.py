@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Value
-from onnxhub_tf.formats.values import Opaque, Shape
+from onnxhub_tf.formats.values import DType, Opaque, Shape
 from onnxhub_tf.ops.operands import (
     arange,
     filled,
