@@ -185,6 +185,7 @@ def test_imbalanced_learn(tmp_path):
     ("first", "second"),
     [
         ("FunctionTransformer(np.log1p)", "HistGradientBoostingRegressor(max_iter=30)"),
+        ("FunctionTransformer(np.log), StandardScaler()", "HistGradientBoostingRegressor(max_iter=30)"),
         ("PowerTransformer()", "HistGradientBoostingRegressor(max_iter=30)"),
         ("FunctionTransformer(np.log)", "KBinsDiscretizer(20, encode='ordinal')"),
         ("FunctionTransformer(np.log)", "QuantileTransformer()"),
@@ -192,10 +193,11 @@ def test_imbalanced_learn(tmp_path):
 )
 def test_the_last_bit_of_a_logarithm_moves_no_repeated_value(first, second):
     rng = np.random.default_rng(0)
-    x = np.c_[rng.lognormal(3, 1, 3000).round(1) + 1, rng.integers(1, 600, 3000)]
+    x = np.c_[rng.lognormal(3, 1, 3000).round(1) + 1, rng.integers(1, 600, 3000), 1e6 + rng.integers(400, size=3000)]
     model = eval(f"pipe({first}, {second})", NAMES).fit(x, rng.random(3000))
     expected = model.predict(x) if hasattr(model, "predict") else model.transform(x)
-    np.testing.assert_allclose(run(assert_same_answers(model).model, {"X": x})[0], expected, rtol=0, atol=1e-12)
+    # A row that moved is off by a whole step, 1e-3 at least. Close quantiles alone magnify one bit to 2e-12.
+    np.testing.assert_allclose(run(assert_same_answers(model).model, {"X": x})[0], expected, rtol=0, atol=1e-9)
 
 
 def test_columns_of_python_objects():

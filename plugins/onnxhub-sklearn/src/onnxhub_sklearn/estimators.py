@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import sklearn
 from sklearn.utils._set_output import _get_output_config
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Variable
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.maths.entries import dense

@@ -6,7 +6,7 @@ import inspect
 import tomllib
 from typing import Any
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 
 HARMLESS = frozenset({"cache_size", "copy", "memory", "n_jobs", "verbose"})
 

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from sklearn import cluster, covariance, feature_extraction, manifold, neighbors
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub_sklearn.plugin import registry
 
 _GROUPS = {

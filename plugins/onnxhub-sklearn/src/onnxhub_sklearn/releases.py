@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnxhub.errors import OnnxHubError
+from onnxhub import OnnxHubError
 
 OLDEST = (1, 4)
 

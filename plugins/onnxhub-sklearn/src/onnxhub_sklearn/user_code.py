@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import preprocessing
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table
 from onnxhub.trace import as_symbolic, as_table, trace
 from onnxhub_sklearn.estimators import completed, converts, library_class

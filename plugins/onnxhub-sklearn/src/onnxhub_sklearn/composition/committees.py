@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.base import is_classifier
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Value, Variable
 from onnxhub.ml import label_at
 from onnxhub.plugins import Scope

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.impute._iterative import IterativeImputer
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import joins, parses, table_of

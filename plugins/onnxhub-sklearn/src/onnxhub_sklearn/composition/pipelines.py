@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import compose, linear_model, model_selection, pipeline, semi_supervised
 from sklearn.model_selection import _search_successive_halving as halving
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import RELEASE, joins, parses, table_of

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import decomposition
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Step, Table, Value
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.products import product

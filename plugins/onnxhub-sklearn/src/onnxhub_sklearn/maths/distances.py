@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
 from onnxhub.trace import elementwise
 from onnxhub_sklearn.maths.entries import dense, normalize, row_norms

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.gaussian_process import kernels
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Table, Value
 from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, squared_distances
 from onnxhub_sklearn.maths.entries import dense, row_norms

@@ -14,7 +14,9 @@ from onnxhub_sklearn.maths.intervals import per_interval, search
 from onnxhub_sklearn.maths.rows import total
 
 _INEXACT = {"Cos", "Exp", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
-_NOISE = {32: 2.0**-22, 64: 2.0**-39}
+_SINGLE, _DOUBLE = 2.0**-22, 2.0**-42
+_CENTRED = 2.0**-32
+"""Taking away a large mean leaves the noise as it was, and the values much smaller."""
 
 
 def noise(x: Table) -> Array:
@@ -24,16 +26,16 @@ def noise(x: Table) -> Array:
 
 
 def _noise(x: Value) -> float:
-    pending: list[tuple[Any, int]] = [(x.raw, 64)]
+    pending: list[tuple[Any, float]] = [(x.raw, _DOUBLE)]
     seen, found = set(pending), 0.0
-    for value, bits in pending:
+    for value, share in pending:
         node = value.producer()
         if node is None or not value.dtype.is_floating_point() or node.op_type == "TreeEnsemble":
             continue
-        bits = min(bits, max(value.dtype.bitwidth, 32))
+        share = max(share, _SINGLE if value.dtype.bitwidth < 64 else _CENTRED if node.op_type == "Sub" else 0)
         if node.op_type in _INEXACT:
-            found = max(found, _NOISE[bits])
-        fresh = {(source, bits) for source in node.inputs if source is not None} - seen
+            found = max(found, share)
+        fresh = {(source, share) for source in node.inputs if source is not None} - seen
         seen |= fresh
         pending += fresh
     return found

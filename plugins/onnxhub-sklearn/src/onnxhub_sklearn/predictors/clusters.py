@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import cluster, neighbors
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Value
 from onnxhub.ml import Tree, label_at, tree_sum
 from onnxhub_sklearn.estimators import converts, passed_on

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import dummy, isotonic, multiclass
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ml import label_at
 from onnxhub_sklearn.estimators import converts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import neighbors, semi_supervised
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import label_at
 from onnxhub.trace import trace

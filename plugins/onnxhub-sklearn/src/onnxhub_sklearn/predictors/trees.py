@@ -9,7 +9,7 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.ensemble._iforest import _average_path_length
 
-from onnxhub.errors import OnnxHubError
+from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
 from onnxhub_sklearn.estimators import converts

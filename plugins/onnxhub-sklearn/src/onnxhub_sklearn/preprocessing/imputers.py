@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import impute
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Step, Table, Value
 from onnxhub.ml import is_missing, missing_string
 from onnxhub_sklearn.estimators import converts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import feature_extraction, preprocessing
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
 from onnxhub.ml import is_missing, lookup
 from onnxhub.ml.text import Tokens, count_terms

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction import text as sklearn_text
 
-from onnxhub.errors import UnsupportedError
+from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
 from onnxhub.ml.text import (
     Tokens,
