@@ -92,6 +92,8 @@ CASES = {
     ),
     "layer norm": (lambda op, x: op.LayerNormalization(x, X[0], X[1], axis=1), X),
     "group norm": (lambda op, x: op.GroupNormalization(x, ROWS[0], ROWS[1], num_groups=2), IMAGE),
+    "pointwise convolution": (lambda op, x: op.Conv(x, ROWS[:4, :, None, None], ROWS[4]), IMAGE),
+    "transposed convolution in one dim": (lambda op, x: op.ConvTranspose(x, X[:4], strides=[2], pads=[1, 0]), X),
     "einsum": (lambda op, x: op.Einsum(x, x, X[0], equation="nab,nac,ab->ncb"), X),
     "upsample": (resize("nearest", "asymmetric", [10, 18], nearest_mode="floor"), IMAGE),
     "resize nearest": (resize("nearest", "half_pixel", [3, 11]), IMAGE),

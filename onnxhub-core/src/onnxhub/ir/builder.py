@@ -33,6 +33,10 @@ RANDOM = (
 )
 
 
+_COMPARED_BYTES = 1 << 20
+"""Equal constants are stored once, up to this size. Comparing larger ones would cost more time than it saves space."""
+
+
 @dataclass(frozen=True)
 class Hint:
     values: Array
@@ -108,7 +112,7 @@ class Builder:
         if isinstance(given, Value):
             return given if dtype is None else given.astype(dtype)
         array = schemas.as_array(given, dtype)
-        key = schemas.array_key(array) if array.size <= 64 else id(array)
+        key = schemas.array_key(array) if array.nbytes <= _COMPARED_BYTES else id(array)
         if key not in self._constants:
             value = Value(
                 self, ir.Value(const_value=schemas.as_tensor(array)), TensorType(array.dtype, array.shape), array

@@ -12,6 +12,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir.types import Array, DType
 
 LEQ, LT, MEMBER = 0, 1, 6
+_LISTS = ("ids", "leafs", "roots", "true")
 
 
 def rounded(thresholds: Array, dtype: DType, upward: Array) -> Array:
@@ -47,7 +48,7 @@ class Ensemble:
             or not np.isin(mode, (LEQ, LT, MEMBER)).all()
         ):
             raise UnsupportedError("only a TreeEnsemble as onnxhub.ml.tree_sum writes it can be rewritten")
-        ints = {name: np.array(value, np.int64) for name, value in given.items() if isinstance(value, tuple)}
+        ints = {name: np.asarray(value, np.int64) for name, value in given.items() if name.endswith(_LISTS)}
         yes, no = (
             np.where(ints[f"nodes_{side}leafs"], ~ints[f"nodes_{side}nodeids"], ints[f"nodes_{side}nodeids"])
             for side in ("true", "false")
@@ -77,12 +78,12 @@ class Ensemble:
         return {
             "n_targets": self.outputs,
             "tree_roots": self.roots,
-            "nodes_featureids": self.feature,
+            "nodes_featureids": self.feature.astype(np.int32),
             "nodes_modes": mode,
             "nodes_splits": threshold,
-            "nodes_truenodeids": np.maximum(self.yes, ~self.yes),
+            "nodes_truenodeids": np.maximum(self.yes, ~self.yes).astype(np.int32),
             "nodes_trueleafs": self.yes < 0,
-            "nodes_falsenodeids": np.maximum(self.no, ~self.no),
+            "nodes_falsenodeids": np.maximum(self.no, ~self.no).astype(np.int32),
             "nodes_falseleafs": self.no < 0,
             "nodes_missing_value_tracks_true": self.missing_yes if self.missing_yes.any() else None,
             "membership_values": np.concatenate(members).astype(threshold.dtype) if members else None,

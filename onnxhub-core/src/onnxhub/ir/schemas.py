@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,21 @@ _Kind = ir.AttributeType
 _SCALARS = {_Kind.INT: int, _Kind.FLOAT: float, _Kind.STRING: str}
 _LISTS = {_Kind.INTS: np.int64, _Kind.FLOATS: np.float64, _Kind.STRINGS: object}
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_LONG = 256
+
+
+class _LongInts(ir.Attr):
+    """Stays an array until the file is written. onnx-ir would convert a forest's millions of items one by one."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, name: str, array: Array) -> None:
+        super().__init__(name, _Kind.INTS, ())
+        self.array = array
+
+    @property
+    def value(self) -> Any:
+        return self.array.astype(np.int64).tolist()
 
 
 @dataclass(frozen=True)
@@ -120,7 +136,7 @@ def operand_dtype(found: Signature, index: int, operands: Sequence[Any]) -> DTyp
 
 
 def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Attributes as plain ints, floats, texts, tuples of them, arrays and graphs. None means left out."""
+    """Attributes as plain ints, floats, texts, tuples of them, arrays (long lists of ints too) and graphs. None means left out."""
     attributes: dict[str, Any] = {}
     for name, value in given.items():
         if value is None:
@@ -132,7 +148,9 @@ def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict
             value = onnx_dtype(as_dtype(value))
         if kind in _SCALARS:
             value = value if isinstance(value, bytes) else _SCALARS[kind](value)
-        elif kind in _LISTS and not (isinstance(value, tuple) and len(value) > 64):
+        elif kind == _Kind.INTS and found and np.size(value) > _LONG:
+            value = np.asarray(value).ravel()
+        elif kind in _LISTS and not (isinstance(value, tuple) and len(value) > _LONG):
             value = tuple(np.asarray(value, dtype=_LISTS[kind]).ravel().tolist())
         elif kind == _Kind.TENSOR:
             value = as_array(value)
@@ -156,13 +174,20 @@ def make_attributes(found: Signature | None, attributes: Mapping[str, Any]) -> l
     made = []
     for name, value in sorted(attributes.items()):
         kind = found.attributes[name] if found else _guess(value)
-        made.append(ir.Attr(name, kind, as_tensor(value) if kind == _Kind.TENSOR else value))
+        if kind == _Kind.INTS and isinstance(value, np.ndarray):
+            made.append(_LongInts(name, value))
+        else:
+            made.append(ir.Attr(name, kind, as_tensor(value) if kind == _Kind.TENSOR else value))
     return made
 
 
 def attributes_of(node: ir.Node) -> dict[str, Any]:
     return {
-        name: array_of(item.value) if item.type == _Kind.TENSOR else item.value
+        name: item.array
+        if isinstance(item, _LongInts)
+        else array_of(item.value)
+        if item.type == _Kind.TENSOR
+        else item.value
         for name, item in node.attributes.items()
     }
 
@@ -176,4 +201,9 @@ def frozen(attributes: Mapping[str, Any]) -> Hashable:
 
 
 def array_key(array: Array) -> Hashable:
-    return array.dtype, array.shape, tuple(array.flat) if array.dtype == STRING else array.tobytes()
+    content = tuple(array.flat) if array.dtype == STRING else array.tobytes()
+    return (
+        array.dtype,
+        array.shape,
+        hashlib.sha256(content).digest() if isinstance(content, bytes) and len(content) > 256 else content,
+    )

@@ -12,6 +12,7 @@ from onnxhub.ir.types import TensorType
 from onnxhub.ir.values import Value
 
 _NEUTRAL = {"Mul": 1, "Div": 1, "Sub": 0, "Pow": 1, "And": True, "Or": False}
+_UNDOES = {"Squeeze": "Unsqueeze", "Unsqueeze": "Squeeze"}
 _SAME_IF_SAME_SHAPE = ("Reshape", "Expand", "Flatten", "Tile", "Squeeze")
 
 
@@ -22,6 +23,18 @@ def shortcut(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], re
     alone = len(inputs) == 1 and name in ("Identity", "Concat", "Sum", "Max", "Min")
     if alone or (name == "Cast" and x.dtype == result.dtype):
         return x
+    if name == "Concat" and len(filled := [y for y in inputs if not y.shape or y.shape[attributes["axis"]] != 0]) < len(
+        inputs
+    ):
+        return x.op.Concat(*filled or [x], **attributes)
+    if (
+        name in _UNDOES
+        and (maker := x.raw.producer())
+        and maker.op_type == _UNDOES[name]
+        and len(inputs) == len(maker.inputs) == 2
+    ):
+        if maker.inputs[1] is inputs[1].raw and maker.inputs[0] is not None:
+            return x.op.wrap(maker.inputs[0])
     if name == "Transpose" and list(attributes.get("perm", [1])) == sorted(attributes.get("perm", [0])):
         return x
     same_shape = x.shape is not None and x.shape == result.shape and None not in x.shape
@@ -31,7 +44,9 @@ def shortcut(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], re
         return _constant_reshape(x, inputs[1], result)
     if name == "Where" and x.const is not None and x.const.size == 1:
         chosen: Value = inputs[1 if x.const.item() else 2]
-        return chosen if chosen.shape is not None and chosen.shape == result.shape and None not in chosen.shape else None
+        return (
+            chosen if chosen.shape is not None and chosen.shape == result.shape and None not in chosen.shape else None
+        )
     # Adding zero turns -0.0 into 0.0, so only integers skip it.
     neutral = 0 if name == "Add" and x.dtype.kind in "iu" else _NEUTRAL.get(name)
     if neutral is not None and (other := inputs[1].const) is not None and other.size <= 4096:
@@ -58,7 +73,10 @@ def _constant_reshape(x: Value, shape: Value, result: TensorType) -> Value | Non
         for i, dim in enumerate(dims)
     ]
     if -1 in plain and result.shape is not None:
-        plain = [known if dim == -1 and isinstance(known, int) and known else dim for dim, known in zip(plain, result.shape, strict=True)]
+        plain = [
+            known if dim == -1 and isinstance(known, int) and known else dim
+            for dim, known in zip(plain, result.shape, strict=True)
+        ]
     # An empty batch would leave a -1 beside a copied dim with no answer.
     if plain.count(-1) > 1 or (-1 in plain and 0 in plain and -1 not in dims):
         return None

@@ -17,26 +17,43 @@ def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, d
     if table.width != len(weights):
         raise UnsupportedError(f"it was fitted on {len(weights)} columns, and gets {table.width}")
     weights = np.asarray(weights, np.result_type(table.dtype, weights) if dtype is None else dtype)
-    terms, start = [], 0
-    for part in table.parts(weights.dtype):
-        width = part.width if isinstance(part, Sparse) else part.dims[1]
-        assert isinstance(width, int)
-        rows, start = weights[start : start + width], start + width
-        terms.append(_sparse_product(op, part, rows) if isinstance(part, Sparse) else part @ rows)
+    parts = table.parts(weights.dtype)
+    widths: list[Any] = [part.width if isinstance(part, Sparse) else part.dims[1] for part in parts]
+    pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1]), strict=True))
+    codes = [(part, rows) for part, rows in pairs if isinstance(part, Sparse) and _is_code(part)]
+    terms = [_picked(op, codes)] if codes else []
+    for part, rows in pairs:
+        if not isinstance(part, Sparse):
+            terms.append(part @ rows)
+        elif not _is_code(part):
+            terms.append(_summed_rows(op, _padded(rows), part.indices, part.values))
     total = op.Sum(*terms)
     return total if bias is None or not np.any(bias) else total + bias
 
 
-def _sparse_product(op: Builder, x: Sparse, weights: Array) -> Value:
-    padded = np.vstack([weights, np.zeros_like(weights[:1])])
-    if x.indices.dims[1] == 1:
-        rows = op.Gather(padded, op.Squeeze(x.indices, [1]))
-        return rows if x.values is None else rows * x.values
-    if weights.shape[1] == 1:
-        picked = op.Gather(padded[:, 0], x.indices)
-        return op.ReduceSum(picked if x.values is None else picked * x.values, [1])
-    rows = op.Gather(padded, x.indices)
-    return op.ReduceSum(rows if x.values is None else rows * x.values[:, :, None], [1], keepdims=0)
+def _is_code(part: Sparse) -> bool:
+    return part.values is None and part.indices.dims[1] == 1
+
+
+def _padded(weights: Array) -> Array:
+    """With a row of zeros for the empty slot."""
+    return np.vstack([weights, np.zeros_like(weights[:1])])
+
+
+def _picked(op: Builder, codes: list[tuple[Sparse, Array]]) -> Value:
+    """All one-hot columns read one table at once."""
+    starts = np.cumsum([0, *(part.width + 1 for part, _ in codes[:-1])])
+    indices = op.Concat(*(part.indices for part, _ in codes), axis=1) + starts
+    return _summed_rows(op, np.vstack([_padded(rows) for _, rows in codes]), indices, None)
+
+
+def _summed_rows(op: Builder, table: Array, indices: Value, factors: Value | None) -> Value:
+    if table.shape[1] == 1:
+        picked = op.Gather(table[:, 0], indices)
+        picked = picked if factors is None else picked * factors
+        return picked if indices.dims[1] == 1 else op.ReduceSum(picked, [1])
+    rows = op.Gather(table, indices)
+    return op.ReduceSum(rows if factors is None else rows * factors[:, :, None], [1], keepdims=0)
 
 
 def logistic(op: Builder, x: Value) -> Value:

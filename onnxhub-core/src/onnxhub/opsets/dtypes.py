@@ -73,12 +73,8 @@ def result_reach(name: str, inputs: Sequence[Value | None], attributes: Mapping[
     if name in ("Shape", "NonZero"):
         return max(sizes)
     if name in ("LabelEncoder", "ConstantOfShape"):
-        values = [
-            *attributes.get("values_int64s", ()),
-            attributes.get("default_int64", 0),
-            *attributes.get("value", ()),
-        ]
-        return math.inf if "values_tensor" in attributes else max(abs(float(value)) for value in values)
+        values = np.hstack([attributes.get(key, 0) for key in ("values_int64s", "default_int64", "value")])
+        return math.inf if "values_tensor" in attributes else float(np.abs(values.astype(float)).max())
     if name in _KEEPS_RANGE:
         return max(map(reach, given[:1] if name in _FIRST_ONLY else given))
     if name in ("Add", "Sub", "Mul"):

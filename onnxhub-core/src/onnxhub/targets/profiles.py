@@ -66,7 +66,7 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=("no scalar operands", "higher rank first", "no nested bodies"),
+        quirks=("no scalar operands", "higher rank first", "no nested bodies", "no pointwise Conv"),
     ),
     Target(
         "rs5",
@@ -75,7 +75,10 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=("no nested bodies",),
+        quirks=(
+            "no nested bodies",
+            "no pointwise Conv",
+        ),
     ),
     Target(
         "rs6",

@@ -147,7 +147,7 @@ def beside(values: Array) -> Array:
 def _sources(node: ir.Node) -> Iterator[tuple[Any, Clue]]:
     name, inputs = node.op_type, node.inputs
     if name == "TreeEnsemble":
-        features, splits = node.attributes["nodes_featureids"].value, node.attributes["nodes_splits"].value.numpy()
+        features, splits = map(attributes_of(node).__getitem__, ("nodes_featureids", "nodes_splits"))
         stride = len(features) // 2000 + 1
         yield inputs[0], Clue("edge", np.tile(features[::stride], 3), beside(splits[::stride]))
     elif name == "LabelEncoder":

@@ -157,7 +157,7 @@ class Probes:
         pool = np.concatenate([self._pool(name, "edge", column), self._pool(name, "typical", column)]).astype(float)
         if low.size and high.size and np.isfinite(low.max()) and np.isfinite(high.min()) and low.max() <= high.min():
             values = random.uniform(low.max(), high.min() + (dtype.kind != "f"), count)
-        elif pool.size and np.ptp(pool) > 1e-4 * np.abs(pool).max() * (pool.size < 7):
+        elif pool.size and np.ptp(pool) > max(1e-30, 1e-4 * np.abs(pool).max() * (pool.size < 7)):
             values = random.choice(pool, count) + random.normal(size=count) * pool.std() / 3
         elif dtype.kind in "iu":
             values = random.integers(style != "any", 5, count).astype(float)

@@ -107,7 +107,12 @@ class Sample:
             why = "" if names or 0 in self.arrays else ": it was fitted without names, so columns match by position"
             raise OnnxHubError(f"the sample has {self.width} columns, and the model takes {width}{why}")
         columns = [column for array in self.arrays.values() for column in (array.T if array.ndim == 2 else [array])]
-        return [self._plain(f"x{i}", column) for i, column in enumerate(columns)]
+        titles = names or [f"x{i}" for i in range(width)]
+        had_none = set(self.nones)
+        typed = list(map(self._plain, titles, columns))
+        # Every gap is None by now, so only the first reading knows whether it was.
+        self.nones = had_none | (set(titles) if any(key in had_none for key in self.arrays) else set())
+        return typed
 
     def _read(self, given: Any) -> dict[Any, Array]:
         if isinstance(given, list) and given and isinstance(given[0], Mapping):

@@ -8,6 +8,7 @@ import numpy as np
 from onnxhub.plugins import NESTING
 
 _NUMBERS = {ord(mark): struct.Struct(f">{code}") for mark, code in zip("iUIlLdD", "bBhiqfd", strict=True)}
+_OBJECT, _ARRAY, _TEXT = b"{[S"
 _WORDS = {ord("Z"): None, ord("T"): True, ord("F"): False}
 
 
@@ -31,7 +32,9 @@ class _Reader:
         return form.unpack_from(self.content, self.at - form.size)[0]
 
     def length(self) -> int:
-        length = self.number(self.mark())
+        form = _NUMBERS[self.content[self.at]]
+        (length,) = form.unpack_from(self.content, self.at + 1)
+        self.at += 1 + form.size
         if not isinstance(length, int) or not 0 <= length <= len(self.content) - self.at:
             raise IndexError
         return length
@@ -45,15 +48,15 @@ class _Reader:
         mark = self.mark()
         if depth > NESTING:
             raise ValueError(f"it is nested over {NESTING} deep")
-        if mark == ord("{"):
+        if mark == _OBJECT:
             items = {}
             while not self.takes("}"):
                 key = self.text()
                 items[key] = self.value(depth + 1)
             return items
-        if mark == ord("["):
+        if mark == _ARRAY:
             return self.array(depth + 1)
-        return self.text() if mark == ord("S") else _WORDS[mark] if mark in _WORDS else self.number(mark)
+        return self.text() if mark == _TEXT else _WORDS[mark] if mark in _WORDS else self.number(mark)
 
     def array(self, depth: int) -> Any:
         form = _NUMBERS[self.mark()] if self.takes("$") else None

@@ -75,6 +75,30 @@ def gemm(
     return product if c is None else product + c * beta
 
 
+@lowering("Conv", below=8)
+def pointwise_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Any:
+    """onnxruntime 0.1.4 gets every row but the first wrong for some of these."""
+    sizes = {*w.dims[2:], *attributes.get("strides", ()), attributes.get("group", 1)}
+    if not op.plan.has("no pointwise Conv") or sizes != {1} or any(attributes.get("pads", ())):
+        return NotImplemented
+    last = [0, *range(2, x.rank), 1]
+    y = op.Transpose(x, perm=last) @ op.Transpose(op.Flatten(w))
+    return op.Transpose(y if bias is None else y + bias, perm=np.argsort(last))
+
+
+@lowering("ConvTranspose", below=10)
+def transposed_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Any:
+    """The runtimes of the time take images only."""
+    if x.rank == 4:
+        return NotImplemented
+    if x.rank != 3 or "output_shape" in attributes:
+        raise UnsupportedError("ConvTranspose of a volume is not available")
+    for name, idle in (("kernel_shape", 1), ("strides", 1), ("dilations", 1), ("output_padding", 0)):
+        attributes |= {name: (idle, *attributes[name])} if name in attributes else {}
+    attributes |= {"pads": (0, attributes["pads"][0], 0, attributes["pads"][1])} if "pads" in attributes else {}
+    return op.Squeeze(op.ConvTranspose(x[:, :, None], w[:, :, None], bias, **attributes), [2])
+
+
 @lowering("MaxPool", "AveragePool", "LpPool", below=19)
 def pool(op: Lowerer, x: Value, **attributes: Any) -> Any:
     if set(attributes.get("dilations", (1,))) == {1}:

@@ -1,0 +1,33 @@
+"""Prints a Markdown table. Each ratio is the rival's cost over ours."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import click
+
+from benchmarks import classic, growth, networks, spark
+from benchmarks.contest import play
+
+CONTESTS = [classic.forest, classic.xgboost, classic.one_hot, classic.tf_idf, networks.resnet_keras]
+CONTESTS += [networks.resnet_saved_model, networks.mobilenet, networks.masked_gru, spark.spark]
+PARTS = {part.__name__: part for part in (*CONTESTS, growth.growth, growth.verification, growth.start_up)}
+TREES = (classic.forest, classic.xgboost)
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(PARTS)))
+def main(names):
+    warnings.simplefilter("ignore")
+    print("| Measure | Ours | Rival | Ratio |\n|---|--:|--:|--:|")
+    for part in map(PARTS.get, names or PARTS):
+        print(f"| **{part.__doc__}** | | | |", flush=True)
+        with tempfile.TemporaryDirectory() as name:
+            made = part(Path(name))
+            for title, ours, rival in (
+                play(made, Path(name), ["latency"] * (part in TREES)) if part in CONTESTS else made
+            ):
+                print(f"| {title} | {ours:,.3g} | {rival:,.3g} | {rival / ours:.2f} |".replace("e+03", "k"), flush=True)
+
+
+main()

@@ -1,0 +1,99 @@
+"""Costs that have no peer: conversion at ten times the size, verification, and start-up."""
+
+import copy
+import functools
+import json
+
+import numpy as np
+
+import onnxhub
+from benchmarks import classic
+from benchmarks.contest import runner, session
+from benchmarks.timing import medians, whole_process
+
+
+def _forests(folder):
+    small = classic.forest(folder).model
+    (large := copy.copy(small)).estimators_ = small.estimators_ * 10
+    return small, large
+
+
+def _boosters(folder):
+    import xgboost
+
+    small = classic.xgboost(folder).model.get_booster()
+    document = json.loads(small.save_raw("json"))
+    body = document["learner"]["gradient_booster"]["model"]
+    body["trees"] = [{**tree, "id": index} for index, tree in enumerate(body["trees"] * 10)]
+    body |= {"tree_info": [0] * 10_000, "iteration_indptr": list(range(10_001))}
+    body["gbtree_model_param"]["num_trees"] = "10000"
+    return small, xgboost.Booster(model_file=bytearray(json.dumps(document).encode()))
+
+
+def _keras_stack(folder, layers):
+    import keras
+
+    keras.Sequential([keras.Input((64,)), *(keras.layers.Dense(64, "tanh") for _ in range(layers))]).save(
+        path := folder / f"{layers}.keras"
+    )
+    return path
+
+
+def _tensorflow_chain(folder, nodes):
+    import tensorflow as tf
+
+    graph = tf.compat.v1.GraphDef()
+    for index in range(nodes):
+        node = graph.node.add(name=f"n{index}", op=("Tanh", "Sin")[index % 2] if index else "Placeholder")
+        node.input.extend([f"n{index - 1}"] * bool(index))
+        node.attr["T" if index else "dtype"].type = tf.float32.as_datatype_enum
+    graph.node[0].attr["shape"].shape.dim.add(size=-1)
+    (path := folder / f"{nodes}.pb").write_bytes(graph.SerializeToString())
+    return path
+
+
+_PAIRS = {
+    "forest, 1.7M and 17M nodes": _forests,
+    "XGBoost, 1,000 and 10,000 trees": _boosters,
+    "one-hot, 2,000 and 20,000 categories": lambda folder: [classic.one_hot(folder, n).model for n in (2000, 20_000)],
+    "tf-idf, 50,000 and 500,000 terms": lambda folder: [classic.tf_idf(folder, n).model for n in (50_000, 500_000)],
+    "Keras, 100 and 1,000 layers": lambda folder: [_keras_stack(folder, n) for n in (100, 1000)],
+    "TensorFlow, 10,000 and 100,000 nodes": lambda folder: [_tensorflow_chain(folder, n) for n in (10_000, 100_000)],
+}
+
+
+def _convert(model, **options):
+    return onnxhub.convert(model, **{"verify": False, **options}).model.SerializeToString()
+
+
+def growth(folder):
+    """Conversion at the usual size, and at ten times that"""
+    for title, make in _PAIRS.items():
+        small, large = make(folder)
+        _convert(small)
+        yield f"{title}, s", *medians([functools.partial(_convert, model) for model in (small, large)], rounds=1)
+
+
+def verification(folder):
+    """What verification adds, against loading the file and running both sides on as many rows"""
+    for make in (classic.forest, classic.one_hot):
+        contest = make(folder)
+        count, content = onnxhub.convert(contest.model).report.verification.rows, _convert(contest.model)
+        rows = (
+            np.resize(contest.rows, (count, 20)) if make is classic.forest else contest.rows.sample(count, replace=True)
+        )
+
+        def floor(contest=contest, content=content, rows=rows):
+            return runner(session(content, 2), rows)(), contest.predict(rows)
+
+        converters = [functools.partial(_convert, contest.model, verify=verify) for verify in (True, False)]
+        verified, plain, least = medians([*converters, floor], rounds=3)
+        yield f"{make.__name__}, {count:,} probe rows, s", verified - plain, least
+
+
+def start_up(folder):
+    """onnxhub --help, against importing click"""
+    runs = [
+        [whole_process(*words)[0] for words in (["-m", "onnxhub", "--help"], ["-c", "import click"])] for _ in range(15)
+    ]
+    yield "seconds", *np.median(runs, axis=0)

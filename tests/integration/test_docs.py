@@ -1,0 +1,50 @@
+"""The docs' code runs, their links lead somewhere, and their tables are complete."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from onnxhub.cli import main
+from onnxhub.plugins import hookspecs
+from onnxhub.targets.profiles import BUILT_IN
+from onnxhub_xgboost.objectives import LINKS
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_plugin_tutorial_runs():
+    blocks = re.findall(r"```python\n(.*?)```", page("plugins.md"), re.DOTALL)
+    assert len(blocks) >= 4
+    subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True)
+
+
+def test_links_lead_to_files():
+    for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for link in re.findall(r"\]\(([\w./-]+\.md)", path.read_text(encoding="utf-8")):
+            assert (path.parent / link).exists(), f"{path.name} links to {link}"
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("plugins.md", [name for name in vars(hookspecs) if name.startswith("onnxhub_")]),
+        (
+            "usage.md",
+            [
+                *main.commands,
+                *(p.opts[0] for p in main.commands["convert"].params if p.name != "verify" and p.opts[0][0] == "-"),
+            ],
+        ),
+        ("targets.md", [target.name for target in BUILT_IN]),
+        ("xgboost.md", list(LINKS)),
+    ],
+)
+def test_page_names_everything(name, words):
+    assert not [word for word in words if word not in page(name)]

@@ -1,0 +1,133 @@
+"""Installs into empty environments: from built wheels, from a git URL, and as the Dockerfile does."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.install
+ROOT = Path(__file__).parents[2]
+FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
+XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
+
+
+def uv(*words):
+    return subprocess.run(
+        [sys.executable, "-m", "uv", "-q", *words], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+
+
+class Environment:
+    def __init__(self, folder, *requirements):
+        self.folder = folder
+        uv("venv", "-p", sys.executable, folder)
+        self.install(*requirements)
+
+    def install(self, *requirements):
+        uv("pip", "install", "-p", self.folder, "-c", ROOT / "constraints.txt", *requirements)
+
+    def run(self, program, *words, status=0):
+        done = subprocess.run([self.folder / "bin" / program, *words], capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    for package in (ROOT / "onnxhub-core", *(ROOT / "plugins").iterdir()):
+        uv("build", "--wheel", "-o", folder, package)
+    return {path.name.split("-")[0].removeprefix("onnxhub_"): path for path in folder.glob("*.whl")}
+
+
+def saved_model(plugin, folder):
+    if plugin == "lightgbm":
+        import lightgbm
+
+        lightgbm.train({"verbose": -1}, lightgbm.Dataset(np.eye(50).cumsum(0), np.arange(50.0)), 2).save_model(
+            folder / "model.txt"
+        )
+    if plugin in ("keras", "tf"):
+        import keras
+
+        model = keras.Sequential(
+            [keras.Input((8, 8, 3)), keras.layers.Conv2D(2, 3), keras.layers.GlobalAveragePooling2D()]
+        )
+        model.save(folder / "model.keras")
+        model.export(folder / "saved", verbose=False)
+    if plugin == "spark":
+        return min((ROOT / "tests/spark/fixtures").rglob("stages")).parent
+    return {
+        "sklearn": "model.pkl",
+        "xgboost": XGBOOST_FILE,
+        "lightgbm": "model.txt",
+        "keras": "model.keras",
+        "tf": "saved",
+    }[plugin]
+
+
+@pytest.mark.parametrize(
+    "plugin", [path.name.removeprefix("onnxhub-") for path in sorted((ROOT / "plugins").iterdir())]
+)
+def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wheels, demo):
+    alone = Environment(demo / "env", wheels["core"], wheels[plugin])
+    megabytes = (
+        sum(path.stat().st_size for path in alone.folder.rglob("*") if path.is_file() and not path.is_symlink()) / 1e6
+    )
+    print(f"\ncore with {plugin}: {megabytes:.0f} MB")
+    installed = {item["name"] for item in json.loads(uv("pip", "list", "-p", alone.folder, "--format", "json"))}
+    assert installed & FRAMEWORKS == ({"scikit-learn"} if plugin == "sklearn" else set())
+    assert plugin != "keras" or megabytes < 300
+    uv("pip", "check", "-p", alone.folder)  # which holds the plugin's declared range of core to this core
+    assert [item["state"] for item in json.loads(alone.run("onnxhub", "plugins", "--json"))] == ["ok"]
+    summary = alone.run("onnxhub", "convert", saved_model(plugin, demo), "-o", "out.onnx")
+    assert re.search("not compared: the file loads and runs, but .*pip install", summary)
+
+
+def test_install_hint_works_from_a_git_url(demo):
+    core = Environment(demo / "env", f"onnxhub-core @ git+{ROOT.as_uri()}#subdirectory=onnxhub-core", "pandas")
+    hint = re.search("pip install (.*)", core.run("onnxhub", "convert", "model.pkl", status=1))[1]
+    assert hint.count("git+file://") == 2
+    core.install(*shlex.split(hint))
+    assert "same answers as scikit-learn" in core.run("onnxhub", "convert", "model.pkl")
+
+
+def test_plugin_from_the_template_works_inside_a_pipeline(wheels, demo):
+    fresh = Environment(
+        demo / "env", wheels["core"], f"{wheels['sklearn']}[xgboost]", "--find-links", wheels["core"].parent, "pandas"
+    )
+    assert "same answers as scikit-learn" in fresh.run("onnxhub", "convert", "model.pkl")
+    fresh.install(*shlex.split(re.search("pip install (.*)", fresh.run("onnxhub", "new-plugin", "acme-geo"))[1]))
+    assert "4 passed" in fresh.run("pytest", "onnxhub-acme-geo")
+    assert [item["name"] for item in json.loads(fresh.run("onnxhub", "plugins", "--json"))] == [
+        "acme-geo",
+        "sklearn",
+        "xgboost",
+    ]
+    fresh.run("python", "-c", TRAIN)
+    assert "same answers as scikit-learn" in fresh.run("onnxhub", "convert", "own.pkl")
+
+
+TRAIN = """
+import pickle
+from onnxhub_acme_geo.estimator import Winsorizer
+from sklearn import datasets, linear_model, pipeline
+model = pipeline.make_pipeline(Winsorizer(), linear_model.Ridge()).fit(*datasets.load_diabetes(return_X_y=True))
+open("own.pkl", "wb").write(pickle.dumps(model))
+"""
+
+
+def test_dockerfiles_install_line(tmp_path):
+    """Runs the line itself in an empty environment, since a test machine need not have a Docker engine."""
+    line = re.search(r"target=/source (.*?)\nWORKDIR", (ROOT / "Dockerfile").read_text(), re.DOTALL)[1]
+    uv("venv", "-p", sys.executable, folder := tmp_path / "env")
+    installer = shlex.join([sys.executable, "-m", "uv", "-q", "pip", "install", "-p", str(folder)])
+    line = line.replace("pip install --no-cache-dir", installer).replace("/source", str(ROOT))
+    subprocess.run(["sh", "-c", f"PLUGINS='xgboost lightgbm'; {line}"], check=True)
+    listed = subprocess.run([folder / "bin/onnxhub", "plugins", "--json"], capture_output=True, check=True).stdout
+    assert [item["name"] for item in json.loads(listed)] == ["lightgbm", "xgboost"]
