@@ -14,7 +14,7 @@ from onnxhub.ir import Array, Builder, Sparse, Table, TensorType, Value
 from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType
 
-_GROUP_NODES = 60_000
+_GROUP_NODES = 36_000
 """onnxruntime walks a few rows through all of a node's trees, so it is far faster when those fit the cache."""
 _EXACT = 2**24
 
