@@ -186,7 +186,7 @@ def test_imbalanced_learn(tmp_path):
     [
         ("FunctionTransformer(np.log1p)", "HistGradientBoostingRegressor(max_iter=30)"),
         ("FunctionTransformer(np.log), StandardScaler()", "HistGradientBoostingRegressor(max_iter=30)"),
-        ("PowerTransformer()", "HistGradientBoostingRegressor(max_iter=30)"),
+        ("columns((PowerTransformer(), [0, 1]))", "HistGradientBoostingRegressor(max_iter=30)"),
         ("FunctionTransformer(np.log)", "KBinsDiscretizer(20, encode='ordinal')"),
         ("FunctionTransformer(np.log)", "QuantileTransformer()"),
     ],

@@ -3,9 +3,9 @@
 Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which stock onnxruntime has.
 """
 
-from onnxhub.ml.text.characters import lower, replace_characters, strip_accents
 from onnxhub.ml.text.counts import count_terms, murmur3, positions
 from onnxhub.ml.text.farmhash import fingerprint64
+from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
 
 __all__ = [
