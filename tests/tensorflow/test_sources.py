@@ -316,3 +316,18 @@ def test_mismatch_names_the_op(formats, monkeypatch):
     monkeypatch.setitem(OPS, "Relu", OPS["Elu"])
     with pytest.raises(onnxhub.MismatchError, match="first step that diverges is hidden"):
         onnxhub.convert(formats["binary"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "value", "dense"),
+    [
+        (tf.RaggedTensorSpec([None, None]), tf.ragged.constant([[1.0, 2, 3, 4], [], [5]]), lambda x: x.to_tensor()),
+        (tf.SparseTensorSpec([None, 4]), tf.sparse.from_dense(X * (X > 0)), tf.sparse.to_dense),
+    ],
+    ids=["ragged", "sparse"],
+)
+def test_parts_of_a_composite_input_have_their_own_lengths(tmp_path, spec, value, dense):
+    save_module(tmp_path, lambda x: dense(x), spec)
+    result = onnxhub.convert(tmp_path, verify=False)
+    assert "N" not in [port.shape[0] for port in result.report.inputs]
+    assert_close(run(result.model, *tf.nest.flatten(value, expand_composites=True)), [dense(value)])

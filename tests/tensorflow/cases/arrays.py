@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 from tests.tensorflow.parity import (
     ANYTHING,
@@ -134,6 +135,7 @@ CASES = {
         ),
         CUBE,
     ),
+    "XlaDynamicUpdateSlice": case(lambda x, at: xla.dynamic_update_slice(x, -x[:2, :2], at), X, i32([2, 1])),
     "Slice": case(
         lambda x, at: [tf.slice(x, [1, 0], [-1, 2]), tf.slice(x, at, at - 2)], X, i32([1, 2]), types=ANYTHING
     ),

@@ -1,7 +1,10 @@
 """The types of a model's inputs: what the graph states, refined by `--inputs` and by the sample."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+
+import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array, Dim, TensorType
@@ -14,6 +17,7 @@ from onnxhub_tf.graph.program import Input, Program, forget_shapes
 def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
     specs = {spec.name: spec for spec in scope.options.inputs}
     sample = _sample(scope, list(program.inputs))
+    parts = _parts(program)
     types: dict[str, TensorType] = {}
     batch: dict[str, int] = {}
     for name, entry in program.inputs.items():
@@ -23,17 +27,26 @@ def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
             forget_shapes(program)
         stem = re.sub(r"\W", "_", name.removesuffix(":0"))
         dims: list[Dim] = [f"{stem}_dim{axis}" if dim is None else dim for axis, dim in enumerate(shape)]
-        # Inputs share the batch dim N, unless the sample shows that one has a length of its own.
-        if (
-            shape
-            and shape[0] is None
-            and (array is None or not array.ndim or batch.setdefault("N", len(array)) == len(array))
-        ):
-            dims[0] = "N"
+        # Inputs share the batch dim N, unless one is known to have a length of its own.
+        if shape and shape[0] is None and name not in parts:
+            rows = len(array) if array is not None and array.ndim else None
+            dims[0] = "N" if rows is None or batch.setdefault("N", rows) == rows else dims[0]
         types[name] = TensorType(
             _dtype(name, _type_read(program, entry) if entry.dtype is None else entry.dtype, spec), dims
         )
     return types
+
+
+def _parts(program: Program) -> set[str]:
+    """The inputs that are, going by their names, parts of a ragged or sparse tensor: `x`, `x_1`, `x_values`."""
+    stems = {name: re.sub(r"_(\d|indices|values|dense_shape)$", "", name) for name in program.inputs}
+    indexed = {
+        stems[name]
+        for name, entry in program.inputs.items()
+        if stems[name] != name and entry.dtype == np.int64 and len(entry.shape or ()) == 1
+    }
+    counts = Counter(stems.values())
+    return {name for name, stem in stems.items() if stem in indexed and counts[stem] > 1}
 
 
 def _sample(scope: Scope, names: list[str]) -> Mapping[str, Array]:

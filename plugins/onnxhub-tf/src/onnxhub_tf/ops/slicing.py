@@ -110,6 +110,14 @@ def strided_slice_update(
     return reshape(op.ScatterElements(flat(x), flat(chosen), flat(op.Expand(update, op.Shape(chosen)))), op.Shape(x))
 
 
+@converts("XlaDynamicUpdateSlice", linear=True)
+def update_slice(op: Builder, x: Value, update: Value, start: Value) -> Value:
+    """The start is moved until the update fits."""
+    start = op.Max(op.Min(long(start), op.Shape(x) - op.Shape(update)), 0)
+    chosen = op.Slice(reshape(arange(op, op.Size(x)), op.Shape(x)), start, start + op.Shape(update))
+    return reshape(op.ScatterElements(flat(x), flat(chosen), flat(update)), op.Shape(x))
+
+
 @converts("Slice", linear=True)
 def slice_(op: Builder, x: Value, begin: Value, lengths: Value) -> Value:
     """A length of -1 takes the rest."""
