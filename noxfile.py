@@ -16,7 +16,7 @@ CACHE = ROOT / ".cache"
 PACKAGES = [ROOT / "onnxhub-core", *sorted((ROOT / "plugins").glob("onnxhub-*"))]
 PINNED = ("-c", "constraints.txt")
 IN_CI = bool(os.environ.get("CI"))
-# With two test processes, threads would only fight over the cores. And imports are several times slower without bytecode.
+# With two test processes, threads would only fight over the cores. Imports are far slower without bytecode.
 QUIET = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

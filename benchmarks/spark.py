@@ -15,7 +15,8 @@ import sys, onnxmltools
 from onnxmltools.convert.common.data_types import FloatTensorType
 from pyspark.ml import PipelineModel
 types = [(name, FloatTensorType([None, 1])) for name in "abcd"]
-model = onnxmltools.convert_sparkml(PipelineModel.load(sys.argv[1]), "model", types, spark_session=session, target_opset=15)
+pipeline = PipelineModel.load(sys.argv[1])
+model = onnxmltools.convert_sparkml(pipeline, "model", types, spark_session=session, target_opset=15)
 open(sys.argv[2], "wb").write(model.SerializeToString())
 """
 

@@ -17,7 +17,7 @@ STAND_INS = {"rs5": "0.1.4", "rs6": "0.3.0", "onnxruntime:1.16": "1.16.3", "core
 
 # Arrays travel as lists, since the two sides have different NumPys.
 _SERVER = """
-import pickle, sys, traceback, numpy
+import pickle, sys, numpy
 def onnxruntime(model, feeds):
     import onnxruntime
     return onnxruntime.InferenceSession(model).run(None, feeds)
@@ -33,7 +33,8 @@ while True:
         break
     try:
         feeds = {name: numpy.array(items, dtype).reshape(shape) for name, (items, dtype, shape) in feeds.items()}
-        reply = [(a.tolist(), a.dtype.str, a.shape) for a in (openvino if sys.argv[1] == "openvino" else onnxruntime)(model, feeds)]
+        results = (openvino if sys.argv[1] == "openvino" else onnxruntime)(model, feeds)
+        reply = [(a.tolist(), a.dtype.str, a.shape) for a in results]
     except Exception as error:
         reply = str(error)
     pickle.dump(reply, sys.stdout.buffer, 3)

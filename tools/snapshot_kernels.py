@@ -33,7 +33,8 @@ GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 # that the kernel is there.
 WORKER = """
 import os, pickle, re, sys, numpy, onnxruntime
-absent = re.compile("NOT_IMPLEMENTED|not implemented|not find an impl|No suitable kernel|does not support|not supported yet|unsupported (data ?)?type|No Op|invalid model", re.I)
+absent = re.compile("NOT_IMPLEMENTED|not implemented|not find an impl|No suitable kernel|"
+                    "does not support|not supported yet|unsupported (data ?)?type|No Op|invalid model", re.I)
 def outcome(model, feeds):
     session = None
     try:

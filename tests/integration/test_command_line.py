@@ -61,7 +61,8 @@ def test_verify_takes_another_converters_file_and_catches_a_wrong_one(demo, cli)
     rows = np.random.default_rng(0).normal(size=(20, 2))
     (demo / "ridge.pkl").write_bytes(pickle.dumps(model := Ridge().fit(rows, rows[:, 0] + 5)))
     for bias, status in ((model.intercept_, 0), (0, 3)):
-        graph = f"g (float[N, 2] input) => (float[N, 1] variable) {{ variable = ai.onnx.ml.LinearRegressor <coefficients = {model.coef_.tolist()}, intercepts = [{float(bias)}]> (input) }}"
+        node = f"ai.onnx.ml.LinearRegressor <coefficients = {model.coef_.tolist()}, intercepts = [{float(bias)}]>"
+        graph = f"g (float[N, 2] input) => (float[N, 1] variable) {{ variable = {node} (input) }}"
         onnx.save(
             onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 15, "ai.onnx.ml" : 1]> {graph}'), "other.onnx"
         )

@@ -32,6 +32,13 @@ class MismatchError(OnnxHubError):
         self.report = report
 
 
+def explained(error: Exception) -> str:
+    """Why a plugin's function did not handle a step: it refused, or it has a fault."""
+    if isinstance(error, OnnxHubError):
+        return str(error)
+    return f"its converter failed with {type(error).__name__}: {error} (--debug shows where)"
+
+
 def listing(headline: str, rows: Sequence[tuple[str, str]], most: int = 40) -> str:
     """A headline, then one aligned line for each place and its cause."""
     width = min(max(len(place) for place, _ in rows[:most]), 48)

@@ -1,5 +1,8 @@
 """How much a reader takes before it refuses. Each limit lies well above what real models need."""
 
+import zipfile
+from pathlib import Path
+
 from onnxhub.errors import OnnxHubError
 
 UNPACKED_BYTES = 16 << 30
@@ -7,7 +10,7 @@ UNPACKED_BYTES = 16 << 30
 PACKING_RATIO = 2_000
 """How many times its own size a file may unpack to, past the first 64 MiB. Deflate tops out near 1,030."""
 ARCHIVE_MEMBERS = 100_000
-DESCRIPTION_BYTES = 1 << 30
+DESCRIPTION_BYTES = 2 << 30
 """One JSON or text description of a model."""
 NESTING = 100
 """Models within models, and containers within containers in a file."""
@@ -21,3 +24,17 @@ def check_unpacked(name: object, unpacked: int, packed: int) -> None:
             f"{name} unpacks to over {most:,} bytes, the limit for a file of its size: "
             "if it is sound, unpack it or save it without compression"
         )
+
+
+def check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+    members = archive.infolist()
+    if len(members) > ARCHIVE_MEMBERS:
+        raise OnnxHubError(f"{path} has over {ARCHIVE_MEMBERS:,} members, the limit for an archive")
+    check_unpacked(path, sum(member.file_size for member in members), path.stat().st_size)
+
+
+def read_description(path: Path) -> bytes:
+    """The content of a file that is parsed as a whole."""
+    if path.stat().st_size > DESCRIPTION_BYTES:
+        raise OnnxHubError(f"{path} is over {DESCRIPTION_BYTES:,} bytes, the limit for a model's description")
+    return path.read_bytes()

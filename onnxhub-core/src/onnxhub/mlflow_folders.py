@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.limits import DESCRIPTION_BYTES
+from onnxhub.limits import read_description
 
 # For each flavour, the keys that may name its file, then the names that it has by default.
 _FLAVOURS = {
@@ -65,10 +65,7 @@ def _inside(folder: Path, name: str) -> Path:
 
 
 def _text(folder: Path, name: str) -> str:
-    path = _inside(folder, name)
-    if path.stat().st_size > DESCRIPTION_BYTES:
-        raise OnnxHubError(f"{path} is over {DESCRIPTION_BYTES:,} bytes, the limit for a model's description")
-    return path.read_text(encoding="utf-8")
+    return read_description(_inside(folder, name)).decode()
 
 
 def _model_file(folder: Path, flavours: Mapping[str, Any]) -> Path:

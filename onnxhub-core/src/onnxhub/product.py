@@ -95,7 +95,7 @@ def make_product(draft: Draft, plan: Plan) -> Product:
     for wide_type, narrow_type in dict.fromkeys(loss[1:] for loss in lowered.narrowed.values()):
         names = sorted({name for name, *types in lowered.narrowed.values() if types == [wide_type, narrow_type]})
         op.notice(
-            f"{', '.join(names)} narrowed from {dtype_name(wide_type)} to {narrow_type}, for want of a kernel at {plan.title}"
+            f"{', '.join(names)} narrowed from {dtype_name(wide_type)} to {narrow_type}: {plan.title} has no kernel"
         )
     for notice in lowered.op.notices:
         op.notice(notice)

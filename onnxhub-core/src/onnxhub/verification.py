@@ -119,17 +119,15 @@ def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None
 
 
 def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = True) -> Verification:
-    reference = draft.reference
+    reference, refusal = draft.reference, " ".join(str(trial.refusal).split())[:400]
     if has_sample and not trial.accepted and not trial.mismatch:
         side = reference.framework if reference.run else "the converted model"
-        raise OnnxHubError(
-            f"{side} refuses the sample: {' '.join(str(trial.refusal).split())[:500]}"
-        ) from trial.refusal
+        raise OnnxHubError(f"{side} refuses the sample: {refusal}") from trial.refusal
     if reference.run is None:
         ran = "the file loads and runs" if trial.accepted else "the file loads"
         return Verification("not compared", reference.framework, f"{ran}, but {reference.absent}")
     if not trial.accepted and not trial.mismatch:
-        reason = f"{reference.framework} refuses generated rows, so give --sample ({' '.join(str(trial.refusal).split())[:300]})"
+        reason = f"{reference.framework} refuses generated rows, so give --sample ({refusal})"
         return Verification("not compared", reference.framework, reason)
     checks, latency = list(trial.checks.values()), trial.latency() if draft.timed else []
     found = Verification(

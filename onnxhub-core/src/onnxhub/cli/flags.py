@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(path_type=str)
 
 
-def _stack(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def _stack(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda inner, decorate: decorate(inner), reversed(decorators), function)
 
 
@@ -20,17 +20,17 @@ def _joined(context: click.Context, parameter: click.Parameter, given: tuple[str
     return ",".join(given) or None
 
 
-def _list(*names: str, metavar: str = "NAMES", help: str) -> Any:
+def _list(*names: str, metavar: str = "NAMES", help: str) -> Decorator:
     """A list may be given with commas, or by repeating the flag."""
     return click.option(*names, metavar=metavar, multiple=True, callback=_joined, help=help)
 
 
-common: Any = _stack(
+common: Decorator = _stack(
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
     click.option("-v", "--verbose", is_flag=True, help="Log each step."),
     click.option("--debug", is_flag=True, help="Show tracebacks. ONNXHUB_DEBUG=1 does too."),
 )
-source: Any = _stack(
+source: Decorator = _stack(
     click.option("--sample", type=FILE, metavar="FILE", help="Rows that refine the input types, and are verified."),
     _list("--inputs", help="NAME, NAME[1,224,224,3] or NAME=float32[N,4]."),
     _list("--outputs", help="Outputs, or methods of an estimator."),
@@ -43,10 +43,10 @@ source: Any = _stack(
     ),
     _list("--extra-opset", "--extra_opset", "extra_opset", metavar="DOMAIN:N", help="The version of another domain."),
 )
-report: Any = click.option(
+report: Decorator = click.option(
     "--report", "page", type=FILE, metavar="FILE.html", help="Write a page about the comparison."
 )
-product: Any = _stack(
+product: Decorator = _stack(
     click.option("--opset", type=int, metavar="N", help="7 to the newest that onnxruntime loads. Default: 21."),
     _list("--target", help="Runtimes that the file must run on: see `onnxhub targets`."),
     click.option("--precision", type=click.Choice(["float32", "float16"]), help="Compute in no wider float."),

@@ -70,7 +70,7 @@ class Builder:
         self.metadata: dict[str, str] = {}
         """Goes into the file's metadata."""
         self.must_verify = False
-        """A converter sets this if only a comparison can show that its work is right. `verify=False` then has no effect."""
+        """Set by a converter whose work only a comparison can show to be right. It overrules `verify=False`."""
         self._path = ""
         self._converter: Callable[[Any, Any, str], Any] | None = None
         self._frames = [Frame(self.graph)]
@@ -135,7 +135,7 @@ class Builder:
     def vector(self, *items: int | Value | Sequence[int]) -> Value:
         """Joins ints, integer scalars and integer vectors into one int64 vector, such as a shape."""
         if not any(isinstance(item, Value) for item in items):
-            return self.constant(np.hstack([np.zeros(0, INT64), *items]), INT64)
+            return self.constant(np.hstack([np.zeros(0, INT64), *map(np.asarray, items)]), INT64)
         parts = [self.constant(item, INT64) for item in items]
         return self.Concat(
             *(part if part.shape and len(part.shape) == 1 else self.Reshape(part, [-1]) for part in parts), axis=0
@@ -163,7 +163,7 @@ class Builder:
     ) -> list[Value]:
         """`body(i, *state)` returns a `Step`. Gives the last state, then each scanned value stacked.
 
-        The body is built again, with looser shapes, if it changes a state's shape. `keeps_shape` vouches that it does not.
+        A body that changes a state's shape is built again with looser ones. `keeps_shape` vouches that it does not.
         """
         return control.loop(self, body, state, trips, condition, keeps_shape)
 
@@ -183,7 +183,7 @@ class Builder:
         return self._converter(model, x, f"{self._path}/{name}")
 
     def require(self, holds: Value, message: str) -> None:
-        """Makes the graph fail, as the source does, unless all of `holds` is true. The runtime's error shows the message."""
+        """Makes the graph fail with this message, as the source does, unless all of `holds` is true."""
         if holds.const is not None and holds.const.all():
             return
         faults = self.ReduceSum((~holds).astype(np.float32), keepdims=0).astype(INT64)
@@ -199,14 +199,14 @@ class Builder:
         categorical: bool = False,
     ) -> None:
         """Tells verification what to try for `x`: values (whole rows, or a flat list for every column), words to make
-        texts of, or the closed range that the model accepts. `categorical` says that the source wants a category column.
+        texts of, or the closed range that the model accepts. `categorical` asks for a column of that type.
 
         Thresholds, categories and table sizes in the graph are found without a hint.
         """
         x.raw.meta.setdefault("hints", []).append(Hint(np.asarray(values), tuple(words), bounds, categorical))
 
     def doubt(self, rows: Value) -> None:
-        """Marks the rows (bool, first axis N) whose answer hangs on rounding or on a tie that the source breaks at will.
+        """Marks the rows (bool, first axis N) whose answer hangs on rounding, or on a tie broken at will.
 
         Verification counts such a row instead of failing on it. The file does not hold this computation.
         """

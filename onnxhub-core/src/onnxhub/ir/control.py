@@ -27,7 +27,9 @@ class Step:
     condition: Value | None = None
 
 
-def subgraph(op: Builder, types: Sequence[TensorType], body: Callable[..., Sequence[Any]]) -> tuple[ir.Graph, list[TensorType]]:
+def subgraph(
+    op: Builder, types: Sequence[TensorType], body: Callable[..., Sequence[Any]]
+) -> tuple[ir.Graph, list[TensorType]]:
     from onnxhub.ir.builder import Frame  # which needs this module
 
     with op._writing(Frame(ir.Graph([], [], nodes=[], name="body"))) as frame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onnxhub.errors import OnnxHubError
+from onnxhub.errors import explained
 from onnxhub.ir.answers import MAIN_METHODS, Answers
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.tables import Sparse, Table
@@ -17,15 +17,8 @@ from onnxhub.progress import counted
 Results = dict[Variable, Any]
 
 
-class Blocked(BaseException):  # noqa: N818
+class Blocked(BaseException):
     """An operator further in has been refused, and holds the reason. No converter's `except` may swallow this."""
-
-
-def blame(operator: Operator, error: Exception) -> None:
-    operator.cause = error
-    operator.refusal = str(error)
-    if not isinstance(error, OnnxHubError):
-        operator.refusal = f"its converter failed with {type(error).__name__}: {error} (--debug shows where)"
 
 
 def evaluate(op: Builder, topology: Topology, inputs: Sequence[Any], results: Results | None = None) -> list[Any]:
@@ -52,7 +45,7 @@ def _guarded(op: Builder, operator: Operator, function: Callable[..., Any], *arg
         with op._acting(operator, operator.path):
             return function(*arguments)
     except Exception as error:
-        blame(operator, error)
+        operator.refusal, operator.cause = explained(error), error
         raise Blocked from error
 
 
@@ -65,7 +58,7 @@ def _convert(op: Builder, operator: Operator, given: Sequence[Any]) -> list[Any]
     results = list(made) if isinstance(made, list | tuple) else [made]
     if len(operator.outputs) != len(results):
         raise TypeError(f"it gave {len(results)} outputs where {len(operator.outputs)} were parsed")
-    main = next((m for m in MAIN_METHODS if hasattr(operator.source, m)), None) if isinstance(operator.kind, type) else None
+    main = next((m for m in MAIN_METHODS if isinstance(operator.kind, type) and hasattr(operator.source, m)), None)
     if main and len(results) == 1 and isinstance(made, Value | Table | Sparse):
         results = [Answers(**{main: made})]
     if stated is not None:

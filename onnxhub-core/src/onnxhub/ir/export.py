@@ -65,7 +65,7 @@ class Export:
                 value.const_value = original
 
     def hollow(self) -> onnx.ModelProto:
-        """The model with inputs in place of its weights and trees. It checks and loads in no time, whatever the size."""
+        """The model with inputs in place of its weights and trees. It loads in no time, whatever the size."""
         trees = {
             node: None
             for node in self.graph
@@ -90,7 +90,7 @@ class Export:
         model.opset_import.extend(onnx.helper.make_opsetid(*item) for item in sorted(self.opsets.items()))
         listed = [*inputs, *constants] if self.ir_version < 4 else inputs
         view = ir.GraphView(listed, self.graph.outputs, nodes=nodes, initializers=constants, name="main")
-        ir.serde.serialize_graph_into(model.graph, view)
+        ir.serde.serialize_graph_into(model.graph, view)  # type: ignore[arg-type]
         # Tools infer the types of standard ops themselves, except in the first opset.
         foreign = {
             value.name for node in nodes if node.domain not in WRITTEN or self.opsets[""] == 1 for value in node.outputs

@@ -20,6 +20,7 @@ from onnxhub.ir.values import Value
 _FREE_BYTES = 4096
 """A result may be this large, or as large as its operands. So folding never blows up the file."""
 _MOST_ITEMS = 64
+_SIZES = (np.int32, np.int64)
 
 
 def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
@@ -129,9 +130,7 @@ def fold(
                 if sum(sizes) * types[0].dtype.itemsize > max(_FREE_BYTES, weight):
                     return None
                 results = _constant(name, inputs, attributes, types)
-            elif sum(sizes) <= _MOST_ITEMS and all(
-                x.dtype.kind == "i" and x.dtype.itemsize >= 4 for x in (*given, *types)
-            ):
+            elif sum(sizes) <= _MOST_ITEMS and all(t.dtype in _SIZES for t in (*(x.type for x in given), *types)):
                 results = _symbolic(name, inputs, attributes, types)
             else:
                 return None

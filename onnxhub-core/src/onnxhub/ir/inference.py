@@ -139,7 +139,7 @@ def _range(inputs: Operands, attributes: Mapping[str, Any]) -> Shape | None:
 
 
 def _slice(inputs: Operands, attributes: Mapping[str, Any]) -> Shape | None:
-    x, starts, ends, axes, steps = [*inputs, None, None][:5]
+    x, (starts, ends, axes, steps) = inputs[0], [*inputs[1:], None, None][:4]
     count = len(items_of(starts) or items_of(axes) or ())
     chosen = list(range(count)) if axes is None else items_of(axes)
     if x.shape is None or not count or not chosen or not all(isinstance(axis, int) for axis in chosen):

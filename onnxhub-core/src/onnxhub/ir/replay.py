@@ -1,4 +1,4 @@
-"""Builds a graph again through another builder: the way that lowering and narrowing rewrite a graph and keep the old one."""
+"""Builds a graph again through another builder: how lowering and narrowing rewrite one and keep the old."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -74,7 +74,7 @@ def signature(name: str, domain: str, version: int) -> Signature | None:
         key: frozenset(numpy_dtype(ir.DataType[text[7:-1].upper()]) for text in group if text.startswith("tensor("))
         for key, group in texts.items()
     }
-    attributes = {key: _Kind(int(item.type)) for key, item in schema.attributes.items()}
+    attributes = {key: _Kind[item.type.name] for key, item in schema.attributes.items()}
     given = {key: item.default_value for key, item in schema.attributes.items() if item.default_value.name}
     defaults = {key: ir.serde.deserialize_attribute(proto).value for key, proto in given.items()}
     inputs, outputs = (tuple(formal.type_str for formal in side) for side in (schema.inputs, schema.outputs))
@@ -136,7 +136,7 @@ def operand_dtype(found: Signature, index: int, operands: Sequence[Any]) -> DTyp
 
 
 def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Attributes as plain ints, floats, texts, tuples of them, arrays (long lists of ints too) and graphs. None means left out."""
+    """Attributes as ints, floats, texts, tuples of them, arrays (for long lists of ints too) and graphs, less Nones."""
     attributes: dict[str, Any] = {}
     for name, value in given.items():
         if value is None:
@@ -160,7 +160,7 @@ def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict
 
 def _guess(value: Any) -> ir.AttributeType:
     if isinstance(value, list | tuple):
-        return _Kind[f"{_guess(value[0]).name}S"] if value else _Kind.INTS
+        return _Kind.__members__[f"{_guess(value[0]).name}S"] if value else _Kind.INTS
     kinds: Sequence[tuple[Any, ir.AttributeType]] = [
         (np.ndarray, _Kind.TENSOR),
         (str | bytes, _Kind.STRING),
@@ -171,7 +171,7 @@ def _guess(value: Any) -> ir.AttributeType:
 
 
 def make_attributes(found: Signature | None, attributes: Mapping[str, Any]) -> list[ir.Attr]:
-    made = []
+    made: list[ir.Attr] = []
     for name, value in sorted(attributes.items()):
         kind = found.attributes[name] if found else _guess(value)
         if kind == _Kind.INTS and isinstance(value, np.ndarray):

@@ -27,14 +27,9 @@ def shortcut(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], re
         inputs
     ):
         return x.op.Concat(*filled or [x], **attributes)
-    if (
-        name in _UNDOES
-        and (maker := x.raw.producer())
-        and maker.op_type == _UNDOES[name]
-        and len(inputs) == len(maker.inputs) == 2
-    ):
-        if maker.inputs[1] is inputs[1].raw and maker.inputs[0] is not None:
-            return x.op.wrap(maker.inputs[0])
+    maker = x.raw.producer()
+    if maker and maker.op_type == _UNDOES.get(name) and len(inputs) == 2 and maker.inputs[1:] == (inputs[1].raw,):
+        return None if maker.inputs[0] is None else x.op.wrap(maker.inputs[0])
     if name == "Transpose" and list(attributes.get("perm", [1])) == sorted(attributes.get("perm", [0])):
         return x
     same_shape = x.shape is not None and x.shape == result.shape and None not in x.shape

@@ -173,7 +173,7 @@ class Table:
         return block.source.categories(block.positions[0]) if isinstance(block, Unread) else None
 
     def parts(self, dtype: Any = None) -> list[Value | Sparse]:
-        """All columns in one dtype, by default `self.dtype`: the Sparse blocks, and one matrix for each run between them."""
+        """All columns in one dtype, by default `self.dtype`: the Sparse blocks, and a matrix for each run between."""
         wanted = self.dtype if dtype is None else as_dtype(dtype)
         parts: list[Value | Sparse] = []
         for is_sparse, run in itertools.groupby(self.blocks, lambda block: isinstance(block, Sparse)):

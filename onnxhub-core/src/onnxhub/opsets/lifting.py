@@ -22,7 +22,9 @@ class _Lifted(Replay):
         name, given, operands = node.op_type, dict(attributes), list(inputs)
         first = schemas.signature(name, "", 1)
         if first and "broadcast" in first.attributes:
-            operands[1] = _aligned(self.op, *operands[:2], given.pop("broadcast", 0), given.pop("axis", None))
+            operands[1] = _aligned(
+                self.op, operands[0], operands[1], given.pop("broadcast", 0), given.pop("axis", None)
+            )
         given.pop("output_sequence", None)
         if name == "Cast":
             given["to"] = int(ir.DataType[given["to"]])

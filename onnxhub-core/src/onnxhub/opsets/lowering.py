@@ -226,14 +226,14 @@ class Lowerer(Builder):
             if written is None or attributes.pop(name) != written.defaults.get(name):
                 raise UnsupportedError(f"{call.name} with {name}={call.attributes[name]!r} is not available")
         first = call.inputs[0] if call.inputs else None
+        axis = attributes.get("axis", written.defaults.get("axis", 0) if written else 0)
         if (
-            schema.since_version < _NEGATIVE_AXES_SINCE
-            and first is not None
-            and not call.domain
+            axis < 0
+            and schema.since_version < _NEGATIVE_AXES_SINCE
             and "axis" in found.attributes
+            and first is not None
         ):
-            if (axis := attributes.get("axis", written.defaults.get("axis", 0) if written else 0)) < 0:
-                attributes["axis"] = axis + (len(call.types[0].shape or ()) if call.name == "OneHot" else first.rank)
+            attributes["axis"] = axis + (len(call.types[0].shape or ()) if call.name == "OneHot" else first.rank)
         for index, x in enumerate(call.inputs):
             if x is not None and not x.type.sequence and x.dtype not in found.allowed[found.input(index)]:
                 raise UnsupportedError(f"{call.name} is not available for {dtype_name(x.dtype)}")

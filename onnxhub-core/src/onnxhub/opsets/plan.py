@@ -80,7 +80,7 @@ def make_plan(options: Options) -> Plan:
     opset = options.opset or min([DEFAULT, *(t.opset or t.ceilings.get("", DEFAULT) for t in targets)])
     if (opset < LOWEST and opset not in (target.opset for target in targets)) or (opset > DEFAULT and opset > newest()):
         raise UsageError(
-            f"opset {opset} is out of range: use {LOWEST} to {newest()}, the newest that the installed onnxruntime loads"
+            f"opset {opset} is out of range: use {LOWEST} to {newest()}, the newest that onnxruntime loads here"
         )
     if options.extra_opset.get(ML, 1) > (most := max(ml for _, ml, _ in RELEASES.values())):
         raise UsageError(f"{ML} {options.extra_opset[ML]} is out of range: use 1 to {most}")
@@ -89,6 +89,6 @@ def make_plan(options: Options) -> Plan:
             if version > (ceiling := target.ceilings.get(domain, version)):
                 limit = f"stops at {domain or 'opset'} {ceiling}" if ceiling else f"has no {domain}"
                 raise OnnxHubError(
-                    f"the target {target.name} {limit}: drop the request for {domain or 'opset'} {version}, or the target"
+                    f"the target {target.name} {limit}: drop it, or the request for {domain or 'opset'} {version}"
                 )
     return Plan(opset, options.extra_opset, targets)

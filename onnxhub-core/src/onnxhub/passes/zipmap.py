@@ -1,4 +1,4 @@
-"""Turns the probabilities into one map per row, for older consumers. onnx-ir has no map type, so this edits the protobuf."""
+"""Turns the probabilities into one map per row. onnx-ir has no map type, so this edits the protobuf."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from onnxhub.limits import NESTING, check_unpacked
+from onnxhub.limits import NESTING, check_archive, check_unpacked, read_description
 from onnxhub.options import InputSpec, Options
 from onnxhub.plugins.discovery import register, unregister
 from onnxhub.plugins.hints import install_hint
@@ -26,10 +26,12 @@ __all__ = [
     "Reference",
     "Registry",
     "Scope",
+    "check_archive",
     "check_unpacked",
     "hookimpl",
     "import_file",
     "install_hint",
+    "read_description",
     "register",
     "unregister",
 ]

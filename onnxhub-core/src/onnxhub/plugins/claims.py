@@ -82,7 +82,10 @@ def handlers(kind: Kind, opset: int) -> Handlers:
         if found := _own(parent, opset):
             if not (changed := _changes(kind, parent)):
                 return found
-            refusal = f"{qualified(kind)} redefines {', '.join(changed)} of {parent.__name__}, so it needs a converter of its own: see docs/plugins.md"
+            refusal = (
+                f"{qualified(kind)} redefines {', '.join(changed)} of {parent.__name__}, "
+                "so it needs a converter of its own: see docs/plugins.md"
+            )
             break
     if missing := missing_plugin(kind.__module__):
         return Handlers(refusal=f"{qualified(kind)} {missing}")

@@ -107,10 +107,10 @@ def _core_conflict(point: importlib.metadata.EntryPoint) -> str | None:
     from packaging.requirements import Requirement
 
     core = importlib.metadata.version("onnxhub-core")
-    for text in (point.dist.requires if point.dist else None) or ():
-        if text.startswith("onnxhub") and (wanted := Requirement(text)).name.replace("_", "-") == "onnxhub-core":
-            if not wanted.specifier.contains(core, prereleases=True):
-                return f"built for core {wanted.specifier}, and this is core {core}"
+    texts = (point.dist.requires if point.dist else None) or ()
+    for wanted in (Requirement(text) for text in texts if text.startswith("onnxhub")):
+        if wanted.name.replace("_", "-") == "onnxhub-core" and not wanted.specifier.contains(core, prereleases=True):
+            return f"built for core {wanted.specifier}, and this is core {core}"
     return None
 
 

@@ -120,7 +120,7 @@ def onnxhub_variants(model: object, options: Options) -> Mapping[str, Mapping[st
 
 @hookspec
 def onnxhub_front_end(kind: type) -> Sequence[Claim] | None:
-    """`function(scope, model) -> Reference` declares a whole model's inputs and outputs, and parses what lies between."""
+    """`function(scope, model) -> Reference` declares a whole model's inputs and outputs, and parses the rest."""
 
 
 @hookspec

@@ -34,7 +34,7 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
         if path.is_file() and not path.stat().st_size:
             raise OnnxHubError(f"{path} is empty: save the model again")
         for _, model in plugins().ask("onnxhub_load", path=path, options=options):
-            return model  # type: ignore[no-any-return]
+            return model
         if path.is_file() and is_pickle(path):
             return _unpickle(path, options, notices)
         hint = missing_plugin(_framework(path))

@@ -23,7 +23,7 @@ def qualified(kind: Kind) -> str:
 
 
 class Registry:
-    """A plugin's functions. A kind is a class, a class's dotted name, or a name of the plugin's own such as `tf.Conv2D`.
+    """A plugin's functions. A kind is a class, a class's dotted name, or any name, such as `tf.Conv2D`.
 
     `lazy` maps the start of a kind's dotted name to the module that registers its functions, as in
     `{"sklearn": "onnxhub_sklearn.converters"}`. That module is imported when such a kind first turns up.

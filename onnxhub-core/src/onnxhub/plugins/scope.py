@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, overload
 
 from onnxhub import limits
-from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.errors import UnsupportedError, explained
 from onnxhub.ir.topology import Operator, Topology, Variable
 from onnxhub.ir.types import TensorType
 from onnxhub.options import Options
@@ -71,8 +71,8 @@ class Scope:
                 raise UnsupportedError(f"it is nested over {limits.NESTING} deep, or holds itself")
             if parser:
                 return parser.function(inner, source, *inputs)
-        except OnnxHubError as error:
-            return inner._operator(kind, source, inputs, outputs, refusal=str(error), cause=error)
+        except Exception as error:
+            return inner._operator(kind, source, inputs, outputs, refusal=explained(error), cause=error)
         return inner.add(source, *inputs, outputs=outputs, kind=kind, **attributes)
 
     @overload

@@ -1,4 +1,4 @@
-"""Finds what is worth trying for each input column: thresholds, categories, words and ranges, traced back from the graph."""
+"""Finds what is worth trying for each input column: thresholds, categories, words and ranges in the graph."""
 
 from __future__ import annotations
 
@@ -197,12 +197,8 @@ def _traced(node: ir.Node, clue: Clue) -> Iterator[tuple[ir.Value | None, Clue]]
         clue = _explicit(clue, width)
         yield x, replace(clue, columns=indices.ravel()[clue.columns] % (_width(x) or 1))
     elif name in _INVERSES and numeric and _width(x) == width and (operand := _constant(node.inputs[1])) is not None:
-        if operand.size in (1, width) and not (bound and name in ("Mul", "Div") and (operand <= 0).any()):
+        flips = bound and name in ("Mul", "Div") and (operand <= 0).any()
+        if operand.size in (1, width) and not flips:
             clue = _explicit(clue, width) if operand.size > 1 else clue
-            yield (
-                x,
-                replace(
-                    clue,
-                    values=_INVERSES[name](clue.values.astype(float), operand.ravel()[clue.columns % operand.size]),
-                ),
-            )
+            values = _INVERSES[name](clue.values.astype(float), operand.ravel()[clue.columns % operand.size])
+            yield x, replace(clue, values=values)

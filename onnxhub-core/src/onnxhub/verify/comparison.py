@@ -90,7 +90,7 @@ def compare(
         return Difference(np.zeros(0), np.zeros(0, bool))
     if not all(side.dtype.name in TOLERANCES or side.dtype.kind in "biu" for side in (a, b)) or a.dtype.kind in "biu":
         b = np.where((b != b) | np.equal(b, np.array(None)), missing, b) if a.dtype == b.dtype == STRING else b
-        bad = (a != b).any(axis=1)
+        bad = np.asarray((a != b).any(axis=1))
         return Difference(bad.astype(float), bad)
     precision = coarsest(precision, a.dtype, b.dtype)
     a, b = a.astype(float), b.astype(float)

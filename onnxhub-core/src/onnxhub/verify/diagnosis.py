@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir import Answers, Array, Builder, Operator, Table, Value, Variable
+from onnxhub.ir import STRING, Answers, Array, Builder, Operator, Table, Value, Variable
 from onnxhub.ir.replay import Replay
 from onnxhub.ir.tables import Unread
 from onnxhub.progress import log
@@ -40,7 +40,7 @@ def _comparable(ours: Any, theirs: Any) -> Iterator[tuple[Value, Any]]:
         for method, result in list(ours._results.items()):
             yield from _comparable(result, theirs[method]) if method in theirs else ()
     elif isinstance(ours, Table) and not any(isinstance(block, Unread) for block in ours.blocks):
-        if ours.blocks and len({dtype == object for dtype in ours.dtypes}) == 1:
+        if ours.blocks and len({dtype == STRING for dtype in ours.dtypes}) == 1:
             yield ours.tensor(), theirs
     elif (
         isinstance(x := getattr(ours, "value", ours), Value) and not isinstance(theirs, Mapping) and not x.type.sequence

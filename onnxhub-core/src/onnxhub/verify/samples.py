@@ -198,7 +198,7 @@ def _as_feed(name: str, array: Array, wanted: TensorType, missing: str) -> Array
     if wanted.shape is not None:
         if feed.ndim == len(wanted.shape) - 1 and feed.ndim == 1:
             feed = feed[:, None]
-        elif feed.ndim == len(wanted.shape) + 1 and feed.shape[-1] == 1:
+        elif feed.ndim == len(wanted.shape) + 1 and feed.shape[-1:] == (1,):
             feed = feed[..., 0]
     if not wanted.admits(TensorType(wanted.dtype, feed.shape)):
         raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")

@@ -78,7 +78,7 @@ class Trial:
     def latency(self) -> list[Latency]:
         """What each side takes for the first batch and for one row: the best of three warm runs."""
         found = []
-        for title, feeds in self.accepted[:1] + [batch for batch in self.accepted if batch[0] == "one row"]:
+        for _, feeds in self.accepted[:1] + [batch for batch in self.accepted if batch[0] == "one row"]:
             source, file = (
                 min(timeit.repeat(functools.partial(side, feeds), number=1, repeat=3))
                 for side in (self._expect, self.actual)
@@ -122,7 +122,8 @@ class Trial:
             self._record(title, name, feeds, a, b, gaps, bad)
             if bad.any() and not self.mismatch:
                 row = int(np.argmax(np.where(bad, gaps, -1)))
-                shown = f"{_shown(as_rows(a)[row], as_rows(b)[row])} where the source gives {_shown(as_rows(b)[row], as_rows(a)[row])}"
+                ours, theirs = as_rows(a)[row], as_rows(b)[row]
+                shown = f"{_shown(ours, theirs)} where the source gives {_shown(theirs, ours)}"
                 self.mismatch = Mismatch(
                     f"{name} differs on {bad.sum():,} of {len(bad):,} rows of {title}; row {row} has {shown}",
                     feeds,
@@ -144,7 +145,7 @@ class Trial:
         return allowed
 
     def _noise(self, feeds: Feeds, name: str, expected: Array) -> float:
-        """How much the source's own answer moves when its input moves by one rounding: an ill-conditioned model's share."""
+        """For an ill-conditioned model: how much its own answer moves when its input moves by one rounding."""
         moved = {
             key: np.nextafter(a, a.dtype.type(np.inf)) * (a != 0) if a.dtype.kind == "f" else a
             for key, a in feeds.items()

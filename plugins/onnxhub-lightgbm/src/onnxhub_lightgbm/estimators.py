@@ -13,8 +13,16 @@ from onnxhub_lightgbm.files import SavedBooster, layout_of, saved
 from onnxhub_lightgbm.model import Model, read_model
 from onnxhub_lightgbm.plugin import registry
 
-_AT_PREDICTION = ("pred_early_stop", "predict_raw_score", "is_predict_raw_score", "predict_rawscore")
-_AT_PREDICTION += ("predict_leaf_index", "is_predict_leaf_index", "predict_contrib", "is_predict_contrib")
+_AT_PREDICTION = (
+    "pred_early_stop",
+    "predict_raw_score",
+    "is_predict_raw_score",
+    "predict_rawscore",
+    "predict_leaf_index",
+    "is_predict_leaf_index",
+    "predict_contrib",
+    "is_predict_contrib",
+)
 
 
 def _booster(source: Any) -> Any:

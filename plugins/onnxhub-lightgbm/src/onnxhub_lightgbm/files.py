@@ -12,7 +12,7 @@ from typing import Any
 
 from onnxhub.ir import Builder, Table, Value
 from onnxhub.ml import Layout, parse_estimator
-from onnxhub.plugins import Reference, Scope, check_unpacked, install_hint
+from onnxhub.plugins import Reference, Scope, install_hint, read_description
 from onnxhub.verify import survives
 from onnxhub_lightgbm.converters import as_predicted, prediction
 from onnxhub_lightgbm.model import Model, read_model
@@ -52,8 +52,7 @@ class SavedBooster:
 
 
 def read_file(path: Path) -> SavedBooster:
-    check_unpacked(path, size := path.stat().st_size, size)
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = read_description(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     return SavedBooster(read_model(text, path), text)
 
 

@@ -40,12 +40,12 @@ class Model:
     """For linear trees, one for each leaf of each tree."""
     categorical: Sequence[int]
     levels: Sequence[Sequence[Any]]
-    """The categories of each categorical column of the training frame. The file does not say which columns those were."""
+    """The categories of each categorical column of the training frame. The file does not say which those were."""
 
 
 def read_model(text: str, title: object) -> Model:
     try:
-        return _model(text.replace("\r\n", "\n"))
+        return _model(text)
     except KeyError as error:
         reason = f"it lacks {error}"
     except (OnnxHubError, ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:

@@ -14,7 +14,7 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array
-from onnxhub.plugins import check_unpacked, install_hint
+from onnxhub.plugins import install_hint, read_description
 from onnxhub.verify import survives
 from onnxhub_xgboost.model import Model, read_model
 from onnxhub_xgboost.objectives import link_of
@@ -101,8 +101,7 @@ def document_of(booster: Any) -> bytes:
 
 
 def read_file(path: Path, *, old: bool) -> SavedBooster:
-    check_unpacked(path, size := path.stat().st_size, size)
-    content = _upgraded(path) if old else path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    content = _upgraded(path) if old else read_description(path).removeprefix(b"\xef\xbb\xbf")
     model = read_model(content, path)
     return (SavedClassifier if model.estimator == "classifier" else SavedBooster)(model, content)
 

@@ -129,9 +129,9 @@ def asin(op: Lowerer, x: Value) -> Any:
 
 @functools.cache
 def _erfc_series(degree: int) -> Array:
-    """The powers of u = 8 / (2 + x) / 1.5 - 5 / 3 that give erfc(x) * exp(x * x) on [0, 6], highest first."""
+    """The factors of the powers of u = (16 / (x + 2) - 5) / 3 that give erfc(x) * exp(x * x) on [0, 6], highest first."""
 
-    def scaled(u: Array) -> Array:
+    def scaled(u: Any) -> Any:
         return np.array([math.erfc(x) * math.exp(x * x) for x in 16 / (3 * u + 5) - 2])
 
     return np.asarray(np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(scaled, degree))[::-1])

@@ -129,7 +129,7 @@ def _positions(op: Lowerer, size: Value, step: int, start: Value, end: Value) ->
 @lowering("Range", below=11, stands_in=True)
 def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
     if start.const is not None and limit.const is not None and step.const is not None:
-        return op.constant(np.arange(start.const, limit.const, step.const), start.dtype)
+        return op.constant(np.arange(start.const.item(), limit.const.item(), step.const.item()), start.dtype)
     symbol = limit.items.item() if limit.items is not None and start.const == 0 and step.const == 1 else None
     sized = [x for x in map(op.wrap, op.graph.inputs) if symbol is not None and symbol in (x.shape or ())]
     if sized and len(op._frames) > 1:
@@ -150,7 +150,7 @@ def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
     else:
         (counter,) = op.loop(lambda index: Step(scanned=[index]), trips=count)
     # A Loop of no turns gives an old runtime's guess at the shape.
-    shape = {"shape": [-1]} if op.plan.opset < 5 else {}
+    shape: dict[str, Any] = {"shape": [-1]} if op.plan.opset < 5 else {}
     (counter,) = op.old(
         "Reshape", counter, None if shape else [-1], outputs=[TensorType(np.int64, op.results[0].shape)], **shape
     )
@@ -204,9 +204,8 @@ def pad(
             return op.old("Pad", x, pads, fill, mode=mode)
         value = np.zeros(()) if fill is None else fill.const
         if pads.const is not None and value is not None and float(np.float32(value.item())) == value.item():
-            return op.old(
-                "Pad", x, mode=mode, value=value.item(), **{"pads" if op.plan.opset > 1 else "paddings": pads.const}
-            )
+            named: dict[str, Any] = {"pads" if op.plan.opset > 1 else "paddings": pads.const}
+            return op.old("Pad", x, mode=mode, value=value.item(), **named)
     return pad_by_gather(op, x, pads, fill, None, mode)
 
 

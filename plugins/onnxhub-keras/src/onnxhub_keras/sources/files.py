@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub.plugins import check_unpacked
+from onnxhub.plugins import check_archive
 from onnxhub_keras.description import Layer, parse_version
 from onnxhub_keras.sources import hdf5
 from onnxhub_keras.sources.configs import read_layer
@@ -109,7 +109,7 @@ def _zip_members(path: Path) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if _is_wanted(member.filename)]
-            check_unpacked(path.name, sum(member.file_size for member in members), path.stat().st_size)
+            check_archive(path, archive)
             return {member.filename.replace("\\", "/"): archive.read(member) for member in members}
     except _BROKEN_ZIP as error:
         raise OnnxHubError(f"{path.name} is a damaged or cut-off archive ({error}): copy or save it again") from None
