@@ -118,16 +118,8 @@ def runtimes(session):
 @nox.session
 def oldest_sklearn(session):
     """The scikit-learn plugin on the oldest release that it supports."""
-    session.install(
-        "pytest",
-        "pytest-xdist",
-        "hypothesis",
-        "scikit-learn==1.4.*",
-        "pandas<3",
-        "scipy<1.16",
-        "imbalanced-learn<0.14",
-        "skops",
-    )
+    oldest = ("scikit-learn==1.4.0", "numpy<2", "scipy<1.14", "pandas<2.3")
+    session.install("pytest", "pytest-xdist", "hypothesis", "pyarrow", "imbalanced-learn", "skops", *oldest)
     install(session, "sklearn")
     pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime")
 
@@ -158,6 +150,14 @@ def xgboost(session, release):
     )
     session.run(*uv, "pip", "install", "-q", "-p", python, "pytest", *ours, *wanted[release])
     session.run(python, "-m", "pytest", "-q", "tests/xgboost", "-k", "not mutated", *session.posargs, env=QUIET)
+
+
+@nox.session
+def keras_on_jax(session):
+    """Keras models in memory on another backend, with no TensorFlow."""
+    session.install(*PINNED, "pytest", "pytest-xdist", "keras", "jax")
+    install(session, "keras")
+    session.run("pytest", "-q", "tests/keras/test_backends.py", *session.posargs, env=QUIET | {"KERAS_BACKEND": "jax"})
 
 
 @nox.session

@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import onnxhub
 from onnxhub.opsets.plan import newest
@@ -136,6 +136,14 @@ def test_same_model_gives_the_same_bytes_and_is_left_unchanged():
     assert metadata["classes"] == '["no", "yes"]'
     assert metadata["feature_names"] == '["age", "label", "zip", "note"]'
     assert metadata["source"].startswith("scikit-learn 1.")
+
+
+def test_day_numbers_are_not_taken_for_microseconds():
+    frame = pd.DataFrame({"when": pd.to_datetime(["2025-01-31 14:00", "2024-02-29 03:00"])})
+    model = assert_same_answers(FunctionTransformer(lambda f: f["when"].dt.hour.to_frame()).fit(frame), frame).model
+    assert onnxhub.run(model, frame.astype("datetime64[us]").astype("int64"))["transformed"].tolist() == [[14], [3]]
+    with pytest.raises(onnxhub.OnnxHubError, match="45688 in when, where the model takes a datetime"):
+        onnxhub.run(model, {"when": [45688]})
 
 
 def test_zipmap():

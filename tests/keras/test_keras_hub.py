@@ -1,14 +1,12 @@
 """Real architectures that are custom code throughout: KerasHub's backbones, built small."""
 
+import keras_hub
 import numpy as np
 import pytest
 
 from onnxhub.testing import assert_same_answers
 from tests.keras.models import check_saved, randomised
 from tests.keras.tables import MORE_TOKENS, TOKENS
-
-# A release of KerasHub imports only beside the Keras of its own time.
-keras_hub = pytest.importorskip("keras_hub", exc_type=ImportError)
 
 SMALL = {"vocabulary_size": 30, "num_layers": 2, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 16}
 BACKBONES = {

@@ -92,7 +92,7 @@ def _feeds_for(draft: Draft, file: OpenFile, feeds: Feeds) -> Feeds:
         arrays[name] = np.full(len(next(iter(feeds.values()))), "" if file.inputs[name].dtype == STRING else 0)
     matched = arrays if file.inputs.keys() <= arrays.keys() else tuple(arrays.values())
     try:
-        return Sample(matched).feeds(file.inputs, None, "")
+        return Sample(matched).feeds(file.inputs, {})
     except OnnxHubError as error:
         ours = ", ".join(f"{raw.name} {type_of(raw)}" for raw in draft.op.graph.inputs)
         theirs = ", ".join(f"{name} {given}" for name, given in file.inputs.items())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 from collections import defaultdict
 from collections.abc import Mapping
@@ -24,7 +23,7 @@ from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.loading import load
 from onnxhub.progress import step
 from onnxhub.report import Step
-from onnxhub.verify import Sample
+from onnxhub.verify.samples import Sample, listed
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Draft:
 
     @property
     def features(self) -> list[str] | None:
-        return json.loads(self.scope.metadata.get("feature_names", "null"))  # type: ignore[no-any-return]
+        return listed(self.scope.metadata, "feature_names")
 
     def steps(self) -> list[Step]:
         steps: list[Step] = []

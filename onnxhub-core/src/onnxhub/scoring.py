@@ -20,6 +20,7 @@ from onnxhub.report import Port, as_data
 from onnxhub.verify import Sample
 from onnxhub.verify.comparison import as_rows
 from onnxhub.verify.runtime import EXTENSIONS, RunError, Session
+from onnxhub.verify.samples import listed
 
 File = str | os.PathLike[str] | onnx.ModelProto
 
@@ -41,15 +42,7 @@ class OpenFile:
             raise OnnxHubError(f"onnxruntime cannot load {'the model' if model is file else file}: {error}") from error
 
     def feeds(self, sample: Sample) -> dict[str, Array]:
-        return sample.feeds(self.inputs, self.listed("feature_names"), self.metadata.get("missing_string", ""))
-
-    def listed(self, key: str) -> list[Any] | None:
-        """A list in the metadata. Another writer may use the same key for something else."""
-        try:
-            found = json.loads(self.metadata.get(key, "null"))
-        except ValueError:
-            return None
-        return found if isinstance(found, list) else None
+        return sample.feeds(self.inputs, self.metadata)
 
 
 def _read(path: Path) -> onnx.ModelProto:
@@ -91,7 +84,7 @@ def score(file: File, data: Any) -> Scores:
         outputs = opened.session.run(opened.feeds(Sample(data, whole=True)))
     except RunError as error:
         raise OnnxHubError(f"the model fails on this data: {error}") from error
-    return Scores(outputs, opened.listed("classes") or ())
+    return Scores(outputs, listed(opened.metadata, "classes") or ())
 
 
 def run(file: File, data: Any) -> dict[str, Array]:

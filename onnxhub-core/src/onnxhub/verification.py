@@ -35,7 +35,7 @@ def probes_for(draft: Draft) -> Probes:
 
 def sample_feeds(draft: Draft) -> Feeds | None:
     sample = draft.scope.sample
-    return None if sample is None else sample.feeds(draft.inputs, draft.features, draft.op.options.missing_string or "")
+    return None if sample is None else sample.feeds(draft.inputs, draft.op.metadata)
 
 
 def _opened(draft: Draft, graph: ir.Graph) -> Session:

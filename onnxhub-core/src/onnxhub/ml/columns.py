@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -84,6 +85,8 @@ class InputColumns:
         mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
         apart = self.apart or len(kinds) > 1 or (self.named and (kinds != {"n"} or categorical or mixed))
         self.inputs = {self.names[i]: [i] for i in used} if apart else {self.whole_name: range(len(self.names))}
+        if times := [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]:
+            self.op.metadata["datetime_columns"] = json.dumps(times, ensure_ascii=False)
         with self.op.before(self.op.graph[0]):
             values = [self._declare(name, positions) for name, positions in self.inputs.items()]
             columns = dict(zip(used, values, strict=False))

@@ -49,17 +49,12 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as plain:
             try:
                 for chunk in _chunks(file):
-                    check_unpacked_size(path, plain.tell() + len(chunk))
+                    limits.check_unpacked(path, plain.tell() + len(chunk), path.stat().st_size)
                     plain.write(chunk)
             except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
                 raise OnnxHubError(f"{path} is damaged or cut short ({error}): copy or save it again") from error
             plain.seek(0)
             yield plain
-
-
-def check_unpacked_size(path: Path, size: int) -> None:
-    """Refuses an archive that would unpack to more than the limit."""
-    limits.check_unpacked(path, size, path.stat().st_size)
 
 
 def _decompressor(file: IO[bytes]) -> Any:

@@ -17,8 +17,9 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.limits import check_archive
 from onnxhub.plugins.admitted import is_left_out
-from onnxhub.plugins.compressed import check_unpacked_size, first_bytes, is_compressed, unpacked
+from onnxhub.plugins.compressed import first_bytes, is_compressed, unpacked
 from onnxhub.plugins.hints import install_hint
 from onnxhub.plugins.trust import Trust, import_file
 
@@ -260,7 +261,7 @@ def _is_skops(path: Path) -> bool:
 
 def _load_skops(path: Path, policy: Trust) -> object:
     with zipfile.ZipFile(path) as archive:
-        check_unpacked_size(path, sum(entry.file_size for entry in archive.infolist()))
+        check_archive(path, archive)
         homes = _skops_homes(json.loads(archive.read("schema.json")))
     try:
         import skops.io

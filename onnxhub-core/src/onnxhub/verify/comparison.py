@@ -98,7 +98,7 @@ def compare(
         gaps = np.where(
             (a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf)
         )
-    return Difference(gaps.max(axis=1), (gaps > allowance(b, precision) + slack).any(axis=1))
+    return Difference(gaps.max(axis=1), np.asarray((gaps > allowance(b, precision) + slack).any(axis=1)))
 
 
 def tied(scores: Array, precision: DType) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import STRING, Array, DType, TensorType, dtype_name
 from onnxhub.verify.tables import read_sample
 
+_FEWEST_MICROSECONDS = 2.5e12
 _DENSE_ITEMS = 1 << 24
 """How much of a sparse sample is made dense, unless all of it is needed."""
 
@@ -59,13 +61,16 @@ class Sample:
             return [a.dtype if a is not None and a.dtype.kind == "M" else None for a in found]
         return [None if a is None or (a.dtype == STRING and not a.astype(bool).any()) else a.dtype for a in found]
 
-    def feeds(self, inputs: Mapping[str, TensorType], features: Sequence[str] | None, missing: str) -> dict[str, Array]:
-        """The arrays for these graph inputs. `features` names the model's columns, if it knows them."""
+    def feeds(self, inputs: Mapping[str, TensorType], metadata: Mapping[str, str]) -> dict[str, Array]:
+        """The arrays for these inputs of a graph with this metadata."""
+        features, missing = listed(metadata, "feature_names"), metadata.get("missing_string", "")
         texts = [name for name, given in inputs.items() if given.dtype == STRING]
         if self.path:
             every = features or [key for key in self.arrays if isinstance(key, str)]
             self._load(features or inputs, every if len(inputs) == len(texts) == 1 and texts[0] not in every else texts)
         arrays = self._match(inputs, features)
+        for name in inputs.keys() & set(listed(metadata, "datetime_columns") or ()):
+            _check_times(name, arrays[name])
         feeds = {name: _as_feed(name, arrays[name], given, missing) for name, given in inputs.items()}
         if not any(array.size for array in feeds.values()):
             raise OnnxHubError("the sample has no rows: give one with rows, or none at all")
@@ -181,6 +186,24 @@ class Sample:
         return np.array(items) if dtype.is_nested() else np.fromiter(items, object, len(items))
 
 
+def listed(metadata: Mapping[str, str], key: str) -> list[Any] | None:
+    """A list in a file's metadata. Another writer may use the same key for something else."""
+    try:
+        found = json.loads(metadata.get(key, "null"))
+    except ValueError:
+        return None
+    return found if isinstance(found, list) else None
+
+
+def _check_times(name: str, array: Array) -> None:
+    """As microseconds, a spreadsheet's day numbers or seconds since 1970 would all fall in January 1970."""
+    if array.dtype.kind in "iuf" and array.size and 0 < np.abs(array).max() < _FEWEST_MICROSECONDS:
+        raise OnnxHubError(
+            f"the sample has the number {array.flat[0]} in {name}, where the model takes a datetime: "
+            "write it as 2025-01-31 14:00, or as microseconds since 1970"
+        )
+
+
 def _is_missing(item: Any) -> bool:
     return item is None or (isinstance(item, float) and item != item) or type(item).__name__ in ("NAType", "NaTType")
 
@@ -195,11 +218,11 @@ def _as_feed(name: str, array: Array, wanted: TensorType, missing: str) -> Array
         feed = np.array(items, dtype=object).reshape(array.shape)
     else:
         feed = _as_numbers(name, array, wanted.dtype)
-    if wanted.shape is not None:
-        if feed.ndim == len(wanted.shape) - 1 and feed.ndim == 1:
-            feed = feed[:, None]
-        elif feed.ndim == len(wanted.shape) + 1 and feed.shape[-1:] == (1,):
-            feed = feed[..., 0]
+    extra = 0 if wanted.shape is None else feed.ndim - len(wanted.shape)
+    if extra == -1 and feed.ndim == 1:
+        feed = feed[:, None]
+    elif extra == 1 and feed.shape[-1] == 1:
+        feed = feed[..., 0]
     if not wanted.admits(TensorType(wanted.dtype, feed.shape)):
         raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")
     return feed

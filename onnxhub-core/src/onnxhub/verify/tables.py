@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.plugins.compressed import check_unpacked_size, unpacked
+from onnxhub.limits import check_archive
+from onnxhub.plugins.compressed import unpacked
 from onnxhub.plugins.hints import install_hint
 from onnxhub.verify.cells import CellError, as_text, decimal_marks, is_missing, is_number, typed
 from onnxhub.verify.delimited import Grid, read_grid
@@ -87,7 +88,7 @@ def _read_npz(path: Path, file: IO[bytes]) -> Sample:
         if not entries or not all(entry.endswith(".npy") for entry in entries):
             kind = "a spreadsheet" if "[Content_Types].xml" in entries or "content.xml" in entries else "a zip archive"
             raise OnnxHubError(f"{path} is {kind}: save the sample as {_FORMATS}")
-        check_unpacked_size(path, sum(entry.file_size for entry in archive.infolist()))
+        check_archive(path, archive)
         arrays = {entry.removesuffix(".npy"): _usual(_read_npy(path, archive.open(entry))) for entry in entries}
     if {"format", "shape", "data"} <= set(arrays):
         raise OnnxHubError(f"{path} is a SciPy sparse matrix: save some rows with .toarray(), and use --sparse-input")

@@ -129,7 +129,7 @@ def asin(op: Lowerer, x: Value) -> Any:
 
 @functools.cache
 def _erfc_series(degree: int) -> Array:
-    """The factors of the powers of u = (16 / (x + 2) - 5) / 3 that give erfc(x) * exp(x * x) on [0, 6], highest first."""
+    """erfc(x) * exp(x * x) on [0, 6] as a polynomial in u = (16 / (x + 2) - 5) / 3, highest power first."""
 
     def scaled(u: Any) -> Any:
         return np.array([math.erfc(x) * math.exp(x * x) for x in 16 / (3 * u + 5) - 2])

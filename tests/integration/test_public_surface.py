@@ -1,0 +1,70 @@
+"""The public names, hooks and flags are a promise. `python -m tests.integration.test_public_surface` prints them."""
+
+import dataclasses
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import click
+
+from onnxhub.cli import main
+from onnxhub.plugins import hookspecs
+
+ROOT = Path(__file__).parents[2]
+MODULES = ["", ".ir", ".ml", ".ml.text", ".nn", ".opsets", ".plugins", ".targets", ".testing", ".trace", ".verify"]
+
+
+def called(name, function):
+    """With the parameters' names and kinds, but not their types or the values of their defaults."""
+    signature = inspect.signature(function)
+    bare = [
+        p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else ...)
+        for p in signature.parameters.values()
+    ]
+    return f"{name}{inspect.Signature([p for p in bare if p.name != 'self'])}".replace("=Ellipsis", "=...")
+
+
+def described(name, thing):
+    if inspect.isfunction(thing):
+        yield called(name, thing)
+        return
+    yield name
+    if inspect.isclass(thing) and thing.__module__.startswith("onnxhub"):
+        fields = (
+            dict.fromkeys(field.name for field in dataclasses.fields(thing)) if dataclasses.is_dataclass(thing) else {}
+        )
+        for member, value in {**vars(thing), **fields}.items():
+            if not member.startswith("_"):
+                yield from described(f"{name}.{member}", getattr(value, "__func__", value))
+
+
+def surface():
+    for module in (importlib.import_module(f"onnxhub{suffix}") for suffix in MODULES):
+        for name in module.__all__:
+            yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    yield from (called(f"hook {name}", hook) for name, hook in vars(hookspecs).items() if name.startswith("onnxhub_"))
+    for name, command in main.commands.items():
+        options = (p for p in command.get_params(click.Context(command)) if isinstance(p, click.Option))
+        yield f"onnxhub {name}"
+        yield from (
+            f"onnxhub {name} {flag}" for p in options for flag in (*p.opts, *p.secondary_opts) if flag != "--help"
+        )
+
+
+def test_public_surface_is_the_pinned_one():
+    pinned, now = set((ROOT / "tests/public_surface.txt").read_text().splitlines()), set(surface())
+    assert not pinned - now, "these were promised"
+    assert not now - pinned, "if these are meant to be a promise, pin them"
+
+
+def test_plugins_touch_nothing_private_of_the_builder_or_the_scope():
+    sources = list(ROOT.glob("plugins/*/src/**/*.py"))
+    assert sources
+    assert not [
+        path for path in sources if re.search(r"\b(op|scope|registry)\._[a-z]", path.read_text(encoding="utf-8"))
+    ]
+
+
+if __name__ == "__main__":
+    print("\n".join(sorted(set(surface()))))
