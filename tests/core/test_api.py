@@ -19,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import onnxhub
 from onnxhub.opsets.plan import newest
 from onnxhub.testing import assert_same_answers
+from onnxhub.verify import Sample
 
 random = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -58,7 +59,7 @@ def test_output_makes_way_for_an_input_of_its_name():
     assert "label_out" in report.notices[0]
 
 
-@pytest.mark.parametrize("form", [lambda f: f, polars.DataFrame, pyarrow.table, dict, "csv", "parquet"], ids=str)
+@pytest.mark.parametrize("form", [pd.DataFrame, polars.DataFrame, pyarrow.table, dict, "csv", "parquet"])
 def test_every_form_of_sample_is_matched_by_name(form, tmp_path):
     shuffled = FRAME[["zip", "label", "age"]].assign(extra=1)
     if isinstance(form, str):
@@ -144,6 +145,12 @@ def test_day_numbers_are_not_taken_for_microseconds():
     assert onnxhub.run(model, frame.astype("datetime64[us]").astype("int64"))["transformed"].tolist() == [[14], [3]]
     with pytest.raises(onnxhub.OnnxHubError, match="45688 in when, where the model takes a datetime"):
         onnxhub.run(model, {"when": [45688]})
+
+
+def test_column_of_vectors_is_one_matrix():
+    sample = Sample(pd.DataFrame({"v": [np.ones(2), np.zeros(2)], "words": [["a", "b"], ["c"]]}))
+    assert sample.arrays["v"].tolist() == [[1, 1], [0, 0]]
+    assert sample.arrays["words"].tolist() == [["a", "b"], ["c", None]]
 
 
 def test_zipmap():

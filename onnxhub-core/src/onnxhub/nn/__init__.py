@@ -7,6 +7,7 @@ takes are removed later by the layout pass.
 from onnxhub.nn.attention import attention, causal_mask, softmax
 from onnxhub.nn.contraction import einsum
 from onnxhub.nn.convolution import convolution, depthwise_convolution, patches, transposed_convolution
+from onnxhub.nn.functions import arctan2, expm1, log1p
 from onnxhub.nn.pooling import adaptive_pool, average_pool, global_pool, max_pool
 from onnxhub.nn.recurrent import Activation, Cell, Recurrence, recurrent, scan_cell
 from onnxhub.nn.resizing import resample, resize, upsample
@@ -18,13 +19,16 @@ __all__ = [
     "Padding",
     "Recurrence",
     "adaptive_pool",
+    "arctan2",
     "attention",
     "average_pool",
     "causal_mask",
     "convolution",
     "depthwise_convolution",
     "einsum",
+    "expm1",
     "global_pool",
+    "log1p",
     "max_pool",
     "patches",
     "recurrent",

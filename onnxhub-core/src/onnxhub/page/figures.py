@@ -67,7 +67,7 @@ def differences(check: OutputCheck) -> Markup:
     tallest, parts = max(*bins.values(), 1), []
     for index, (label, count) in enumerate(bins.items()):
         x, height = 6 + index * 56, math.ceil(90 * count / tallest)
-        is_bad = check.differing and index == len(bins) - 1
+        is_bad = index and sum(list(bins.values())[index + 1 :]) < check.differing
         parts.append(e("rect", x=x, y=110 - height, width=46, height=height, class_="bar bad" if is_bad else "bar"))
         parts.append(e("text", f"{count:,}", x=x + 23, y=105 - height, text_anchor="middle", class_="soft"))
         parts.append(e("text", label, x=x + 23, y=126, text_anchor="middle"))

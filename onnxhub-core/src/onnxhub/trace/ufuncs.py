@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
+from onnxhub.nn import arctan2, expm1, log1p
 
 
 def elementwise(function: Any, *operands: Any) -> Value:
@@ -31,32 +32,10 @@ def _is_inf(op: Builder, x: Value) -> Value:
     return op.Equal(abs(x), np.inf) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
 
 
-def _log1p(op: Builder, x: Value) -> Value:
-    # The rounding error of 1 + x cancels in the quotient.
-    u = x + 1
-    return op.Where(op.Equal(u, 1) | op.Equal(u, np.inf), x, op.Log(u) * (x / (u - 1)))
-
-
-def _expm1(op: Builder, x: Value) -> Value:
-    u = op.Exp(x)
-    return op.Where(op.Equal(u, 1), x, op.Where(abs(x) < 1, (u - 1) * (x / op.Log(u)), u - 1))
-
-
 def _whole_if_exact(op: Builder, x: Value, base: float) -> Value:
     """The logarithm of an exact power is a whole number, which a later floor depends on."""
     rough = op.Log(x) / math.log(base)
     return op.Where(op.Equal(base ** op.Round(rough), x), op.Round(rough), rough)
-
-
-def _arctan2(op: Builder, y: Value, x: Value) -> Value:
-    # Runtimes have Atan for float32 only. One Newton step restores the other digits.
-    flat = op.Equal(y, 0)
-    angle = op.Atan(op.Where(flat, 0, y / x).astype(np.float32)).astype(x.dtype)
-    left, below = ((side < 0) | (1 / side < 0) for side in (x, y))  # -0.0 counts
-    angle = op.Where(left, angle + op.Where(below, op.constant(-math.pi, x.dtype), math.pi), angle)
-    sine, cosine = op.Sin(angle), op.Cos(angle)
-    step = (y * cosine - x * sine) / (x * cosine + y * sine)
-    return op.Where(op.IsNaN(x), x, op.Where(op.IsNaN(step), angle, angle + step))
 
 
 def _remainder(op: Builder, a: Value, b: Value) -> Value:
@@ -101,12 +80,12 @@ def _truth(name: str) -> Callable[..., Value]:
 
 
 def _arcsinh(op: Builder, x: Value) -> Value:
-    near = _log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x)))
+    near = log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x)))
     return op.Sign(x) * op.Where(abs(x) < 1e9, near, op.Log(abs(x)) + math.log(2))
 
 
 def _tanh(op: Builder, x: Value) -> Value:
-    shrunk = _expm1(op, abs(x) * -2)
+    shrunk = expm1(op, abs(x) * -2)
     return op.Sign(x) * -shrunk / (shrunk + 2)
 
 
@@ -114,27 +93,27 @@ _INEXACT: dict[str, Callable[..., Value]] = {
     "exp": lambda op, x: op.Exp(x),
     "exp2": lambda op, x: 2.0**x,
     "exp10": lambda op, x: 10.0**x,
-    "expm1": _expm1,
+    "expm1": expm1,
     "log": lambda op, x: op.Log(x),
     "log2": lambda op, x: _whole_if_exact(op, x, 2.0),
     "log10": lambda op, x: _whole_if_exact(op, x, 10.0),
-    "log1p": _log1p,
-    "logaddexp": lambda op, a, b: op.Max(a, b) + _log1p(op, op.Exp(-abs(a - b))),
+    "log1p": log1p,
+    "logaddexp": lambda op, a, b: op.Max(a, b) + log1p(op, op.Exp(-abs(a - b))),
     "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
     "hypot": lambda op, a, b: op.Sqrt(a * a + b * b),
     "sin": lambda op, x: op.Sin(x),
     "cos": lambda op, x: op.Cos(x),
     "tan": lambda op, x: op.Sin(x) / op.Cos(x),
-    "arcsin": lambda op, x: _arctan2(op, x, op.Sqrt((1 - x) * (1 + x))),
-    "arccos": lambda op, x: _arctan2(op, op.Sqrt((1 - x) * (1 + x)), x),
-    "arctan": lambda op, x: _arctan2(op, x, op.constant(1, x.dtype)),
-    "arctan2": _arctan2,
-    "sinh": lambda op, x: (_expm1(op, x) - _expm1(op, -x)) / 2,
+    "arcsin": lambda op, x: arctan2(op, x, op.Sqrt((1 - x) * (1 + x))),
+    "arccos": lambda op, x: arctan2(op, op.Sqrt((1 - x) * (1 + x)), x),
+    "arctan": lambda op, x: arctan2(op, x, op.constant(1, x.dtype)),
+    "arctan2": arctan2,
+    "sinh": lambda op, x: (expm1(op, x) - expm1(op, -x)) / 2,
     "cosh": lambda op, x: (op.Exp(x) + op.Exp(-x)) / 2,
     "tanh": _tanh,
     "arcsinh": _arcsinh,
     "arccosh": lambda op, x: op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1)),
-    "arctanh": lambda op, x: (_log1p(op, x) - _log1p(op, -x)) / 2,
+    "arctanh": lambda op, x: (log1p(op, x) - log1p(op, -x)) / 2,
     "expit": lambda op, x: 1 / (1 + op.Exp(-x)),
     "logit": lambda op, x: op.Log(x / (1 - x)),
 }

@@ -59,7 +59,7 @@ class Sample:
             found = [*self._by_position(width, names)]
         if self.path and self.path.suffix.lower() not in (".npy", ".npz", ".parquet", ".pq"):
             return [a.dtype if a is not None and a.dtype.kind == "M" else None for a in found]
-        return [None if a is None or (a.dtype == STRING and not a.astype(bool).any()) else a.dtype for a in found]
+        return [None if a is None or all(map(_is_missing, a.flat)) else a.dtype for a in found]
 
     def feeds(self, inputs: Mapping[str, TensorType], metadata: Mapping[str, str]) -> dict[str, Array]:
         """The arrays for these inputs of a graph with this metadata."""
@@ -79,7 +79,7 @@ class Sample:
     def _load(self, names: Collection[str] = (), texts: Collection[str] = ()) -> dict[Any, Array]:
         assert self.path is not None
         found = read_sample(self.path, names=names, text_columns=texts)
-        self._arrays = dict(found) if isinstance(found, dict) else {0: found}
+        self._arrays = {key: _as_array(a) for key, a in (found if isinstance(found, dict) else {0: found}).items()}
         return self._arrays
 
     def _match(self, inputs: Mapping[str, TensorType], features: Sequence[str] | None) -> dict[str, Array]:
@@ -140,12 +140,7 @@ class Sample:
             values, "columns"
         ):
             values = self._from_series(key, values)
-        try:
-            array = np.asarray(
-                values, dtype=object if isinstance(values, list) and any(isinstance(v, str) for v in values) else None
-            )
-        except ValueError:  # rows of tokens differ in length
-            array = np.array([[*row, *[None] * (max(map(len, values)) - len(row))] for row in values], dtype=object)
+        array = _as_array(values)
         if not array.ndim and array.dtype == object and not isinstance(array.item(), str | bytes):
             raise OnnxHubError(
                 f"the sample is a {type(values).__name__}: give a frame, an array, a list of texts or a path"
@@ -182,8 +177,7 @@ class Sample:
             return series.to_numpy()
         if dtype.is_temporal():
             return series.to_numpy()
-        items = series.to_list()
-        return np.array(items) if dtype.is_nested() else np.fromiter(items, object, len(items))
+        return np.fromiter(series.to_list(), object, len(series))
 
 
 def listed(metadata: Mapping[str, str], key: str) -> list[Any] | None:
@@ -204,8 +198,28 @@ def _check_times(name: str, array: Array) -> None:
         )
 
 
+def _as_array(values: Any) -> Array:
+    """A column whose cells are lists or vectors becomes a matrix. Short rows are padded with None."""
+    is_column = isinstance(values, list) or (
+        isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
+    )
+    if not is_column:
+        return np.asarray(values)
+    rows = [cell.toArray() if hasattr(cell, "toArray") else cell for cell in values]
+    if not any(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return np.asarray(values, object if any(isinstance(cell, str) for cell in rows) else None)
+    rows = [[] if _is_missing(row) else row for row in rows]
+    width = max(map(len, rows))
+    has_texts = any(isinstance(item, str) for row in rows for item in row)
+    return np.array([[*row, *[None] * (width - len(row))] for row in rows], object if has_texts else None)
+
+
 def _is_missing(item: Any) -> bool:
-    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ in ("NAType", "NaTType")
+    return (
+        item is None
+        or (isinstance(item, float | np.floating) and item != item)
+        or type(item).__name__ in ("NAType", "NaTType")
+    )
 
 
 def _stacked(columns: Sequence[Array]) -> Array:

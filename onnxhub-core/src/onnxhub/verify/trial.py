@@ -246,8 +246,8 @@ def _typical(trial: Trial, probes: Probes) -> Feeds | None:
     styles: tuple[Style, ...] = ("any", "positive", "whole")
     for first, second in SIZES if probes.has_free_dims else SIZES[:1]:
         for style in styles:
-            if trial.attempt("generated rows", feeds := probes.typical(first, style)):
+            if trial.attempt("generated inputs", feeds := probes.typical(first, style)):
                 if probes.has_free_dims:
-                    trial.attempt("generated rows of another size", probes.typical(second, style))
+                    trial.attempt("generated inputs of another size", probes.typical(second, style))
                 return feeds
     return None

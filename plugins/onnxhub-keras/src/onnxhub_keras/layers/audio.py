@@ -7,9 +7,10 @@ import numpy as np
 
 from onnxhub import nn
 from onnxhub.ir import Array, Builder, Value
+from onnxhub.nn import arctan2
 from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
-from onnxhub_keras.ops import arithmetic, shaping, spatial
+from onnxhub_keras.ops import shaping, spatial
 from onnxhub_keras.ops.table import EPSILON
 
 
@@ -81,7 +82,7 @@ def stft_spectrogram(
     if mode in ("real", "imag", "stft"):
         y = op.Concat(*parts, axis=2)
     elif mode == "angle":
-        y = arithmetic.arctan2(op, parts[1], parts[0])
+        y = arctan2(op, parts[1], parts[0])
     else:
         power = parts[0] * parts[0] + parts[1] * parts[1]
         if mode == "psd":

@@ -9,27 +9,11 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
+from onnxhub.nn import arctan2, expm1, log1p
 from onnxhub_keras.ops.table import dtype_of, floating, operation, promote, static, tensor
 
 Unary = Callable[[Builder, Value], Value]
 Binary = Callable[[Builder, Value, Value], Value]
-
-
-def _log1p(op: Builder, x: Value) -> Value:
-    # Dividing by what was really added keeps small values accurate.
-    added = (1 + x) - 1
-    return op.Where(op.Equal(added, 0), x, op.Log(1 + x) * op.Where(abs(x) < 1, x / added, 1))
-
-
-def _expm1(op: Builder, x: Value) -> Value:
-    return op.Where(abs(x) < 1e-3, x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24))), op.Exp(x) - 1)
-
-
-def arctan2(op: Builder, y: Value, x: Value) -> Value:
-    is_negative = (y < 0) | (1 / y < 0)
-    half_turn = op.Where(is_negative, op.constant(-math.pi, x.dtype), math.pi)
-    angle = op.Where(op.Equal(y, 0), 0, op.Atan(y / x))
-    return op.Where((x < 0) | (1 / x < 0), angle + half_turn, angle)
 
 
 def _modulo(op: Builder, a: Value, b: Value) -> Value:
@@ -55,7 +39,7 @@ _ON_FLOATS: dict[str, Unary] = {
     "deg2rad": lambda op, x: x * (math.pi / 180),
     "erfc": lambda op, x: 1 - op.Erf(x),
     "exp2": lambda op, x: op.constant(2, x.dtype) ** x,
-    "expm1": _expm1,
+    "expm1": expm1,
     "fabs": _node("Abs"),
     "isfinite": lambda op, x: abs(x) < np.inf,
     "isinf": _is_infinite,
@@ -63,7 +47,7 @@ _ON_FLOATS: dict[str, Unary] = {
     "isneginf": lambda op, x: op.Equal(x, -np.inf),
     "isposinf": lambda op, x: op.Equal(x, np.inf),
     "log10": lambda op, x: op.Log(x) / math.log(10),
-    "log1p": _log1p,
+    "log1p": log1p,
     "log2": lambda op, x: op.Log(x) / math.log(2),
     "rad2deg": lambda op, x: x * (180 / math.pi),
     "reciprocal": _node("Reciprocal"),

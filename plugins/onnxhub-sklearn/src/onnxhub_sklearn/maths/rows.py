@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub import ml
 from onnxhub.ir import Value
 
 
@@ -38,8 +39,7 @@ def shares(x: Value) -> Value:
 
 
 def expit(x: Value) -> Value:
-    # The runtime's Sigmoid loses the relative accuracy of small probabilities.
-    return 1 / (1 + x.op.Exp(-x))
+    return ml.logistic(x.op, x)
 
 
 def softmax(x: Value) -> Value:
@@ -73,7 +73,7 @@ def side_by_side(parts: Sequence[Value], dtype: Any = None) -> Value:
 
 
 def both_classes(positive: Value) -> Value:
-    return side_by_side([1 - positive, positive])
+    return ml.both_classes(positive.op, positive)
 
 
 def one_hot(positions: Value, count: int, dtype: Any = np.float64) -> Value:

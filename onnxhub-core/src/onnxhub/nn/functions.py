@@ -1,0 +1,23 @@
+"""Elementary functions that ONNX lacks, accurate near zero."""
+
+import math
+
+from onnxhub.ir import Builder, Value
+
+
+def log1p(op: Builder, x: Value) -> Value:
+    # Dividing by u - 1 undoes the rounding of u.
+    u = 1 + x
+    return op.Where(op.Equal(u, 1), x, op.Log(u) * op.Where(x < 1, x / (u - 1), 1))
+
+
+def expm1(op: Builder, x: Value) -> Value:
+    u = op.Exp(x)
+    return op.Where(op.Equal(u, 1), x, (u - 1) * op.Where(abs(x) < 1, x / op.Log(u), 1))
+
+
+def arctan2(op: Builder, y: Value, x: Value) -> Value:
+    ratio = op.Where(op.Equal(y, 0) & op.Equal(x, 0), 0, op.Where(op.IsInf(x) & op.IsInf(y), 1, abs(y / x)))
+    left, below = ((side < 0) | (1 / side < 0) for side in (x, y))  # -0.0 counts
+    angle = op.Where(left, math.pi - op.Atan(ratio), op.Atan(ratio))
+    return op.Where(below, -angle, angle)
