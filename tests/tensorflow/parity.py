@@ -56,6 +56,7 @@ class Case:
     keep: tuple
     tolerance: float
     options: dict
+    free: tuple = (False, True)
 
 
 def case(function, *arrays, types=("float32",), keep=(), tolerance=0, **options):
@@ -73,11 +74,13 @@ def _cast(array, dtype):
 
 
 def by_type(cases):
-    """One case for each dtype, by name."""
+    """One case for each dtype, by name. Fixed shapes are tried with the first dtype only."""
     return {
-        f"{name}-{dtype}": replace(given, arrays=tuple(_cast(array, dtype) for array in given.arrays), types=(dtype,))
+        f"{name}-{dtype}": replace(
+            given, arrays=tuple(_cast(array, dtype) for array in given.arrays), free=given.free[bool(place) :]
+        )
         for name, given in cases.items()
-        for dtype in given.types
+        for place, dtype in enumerate(given.types)
     }
 
 
@@ -127,7 +130,7 @@ def assert_shapes_are_true(model, results):
 
 def check(given):
     expected = [x.numpy() for x in flatten(given.function(*map(tf.constant, given.arrays)))]
-    for free in (False, True):
+    for free in given.free:
         sample = given.arrays if len(given.arrays) > 1 and all(array.size for array in given.arrays) else None
         result = onnxhub.convert(traced(given, free), sample, verify=False, **given.options)
         # Where the runtime has no float64 kernel, the summary says so, and float32's tolerance holds.

@@ -43,10 +43,14 @@ READ = [
 ]
 
 
+# These are TensorFlow Text's, and a SavedModel carries their definitions.
+TEXT = {"SentencepieceOp", "SentencepieceTokenizeOp", "RegexSplitWithOffsets", "WordpieceTokenizeWithOffsets"}
+
+
 def op_table():
     """The definitions of the ops that we know, from TensorFlow's registry."""
     rows = {}
-    for name in sorted({*CONVERTED, *RESOLVED, *READ}):
+    for name in sorted({*CONVERTED, *RESOLVED, *READ} - TEXT):
         if definition := op_def_registry.get(name):
             rows[name] = op_defs.row_of(protos.parse("OpDef", definition.SerializeToString(), name))
     lines = [f"{json.dumps(name)}:{json.dumps(row, separators=(',', ':'))}" for name, row in rows.items()]

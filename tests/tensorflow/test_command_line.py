@@ -136,3 +136,7 @@ def test_unsupported_ops(convert, tmp_path):
         ("Spence", "acme"),
     }
     assert {entry.domain: entry.version for entry in model.opset_import}["acme"] == 3
+
+
+def test_wrong_source_flag(convert, formats):
+    assert "give it with --saved-model" in convert(f"--graphdef {formats['saved']}/saved_model.pb").stderr

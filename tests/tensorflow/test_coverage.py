@@ -7,15 +7,8 @@ from onnxhub_tf.sources.memory import read_object
 from tests.tensorflow import regenerate, test_frames, test_ops, test_random
 from tests.tensorflow.parity import traced
 
-ELSEWHERE = {
-    *("CudnnRNN", "CudnnRNNV2"),  # test_patterns.py
-    *(
-        "SentencepieceOp",
-        "SentencepieceTokenizeOp",
-        "RegexSplitWithOffsets",
-        "WordpieceTokenizeWithOffsets",
-    ),  # test_text_ops.py
-}
+# In test_patterns.py and test_text_ops.py.
+ELSEWHERE = {"CudnnRNN", "CudnnRNNV2", *regenerate.TEXT}
 
 
 def live_ops(model, outputs=()):

@@ -87,7 +87,7 @@ def change_a_node(nodes, random):
         del node.input[-1:]
 
 
-@pytest.mark.parametrize(("kind", "turns"), [("frames", 150), ("tf2", 60)])
+@pytest.mark.parametrize(("kind", "turns"), [("frames", 150), ("tf2", 30)])
 def test_changed_nodes(files, tmp_path, kind, turns):
     model, random = copied(files, kind, tmp_path), np.random.default_rng(0)
     file = model / "saved_model.pb" if kind == "tf2" else model

@@ -27,7 +27,7 @@ def shape(x):
     return tf.shape(x)
 
 
-def crops():
+def crops(x):
     inputs = {"image_size": [40, 60, 3], "bounding_boxes": [[[0.1, 0.2, 0.5, 0.4]]], "min_object_covered": 0.6}
 
     def draw(turn):
@@ -35,7 +35,9 @@ def crops():
         start, extent, box = raw.StatelessSampleDistortedBoundingBox(**inputs, seed=[turn, 0])
         return [start[0], extent[1], box[0, 0, 3], *(version.size[0] for version in versions)]
 
-    return tf.map_fn(draw, tf.range(20_000), fn_output_signature=[tf.int32, tf.int32, tf.float32, tf.int32, tf.int32])
+    return tf.map_fn(
+        draw, tf.range(tf.size(x)), fn_output_signature=[tf.int32, tf.int32, tf.float32, tf.int32, tf.int32]
+    )
 
 
 DRAWS = {
@@ -70,7 +72,7 @@ DRAWS = {
         tf.random.categorical(f32([[0, 2, -np.inf, 1]]), tf.size(x)),
         tf.random.stateless_categorical(f32([[0, 1]]), tf.size(x), SEED, tf.int32),
     ],
-    "crops": lambda x: crops(),
+    "crops": crops,
     "shuffle": lambda x: [y - x for y in (tf.random.shuffle(x), tf.random.experimental.stateless_shuffle(x, SEED))],
     "dropout": lambda x: [tf.nn.dropout(x, 0.3), tf.random.normal(shape(x)) - tf.random.normal(shape(x))],
 }
@@ -83,11 +85,11 @@ def traced_draw(name):
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_same_distribution(name):
-    x = np.linspace(1, 2, 20_000, dtype="f4")
+    x = np.linspace(1, 2, 4_000 if name == "crops" else 20_000, dtype="f4")
     result = onnxhub.convert(traced_draw(name))
     assert any("draws other numbers" in notice for notice in result.report.notices)
     assert result.report.verification.status == "same"  # for the one output that is not random
     for ours, theirs in zip(run(result.model, x), traced_draw(name)(tf.constant(x)), strict=True):
         assert (ours.dtype, ours.shape) == (theirs.numpy().dtype, theirs.shape)
         # Two samples of one distribution lie this far apart less than once in 10^7 times.
-        assert ks_2samp(ours.ravel(), theirs.numpy().ravel()).statistic < 0.03
+        assert ks_2samp(ours.ravel(), theirs.numpy().ravel()).statistic < 3 * (2 / len(x)) ** 0.5

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from onnxhub import UsageError
 from onnxhub.plugins import Option, Options, Registry
 
 OPTIONS = [
@@ -51,7 +52,7 @@ def _format_of(path: Path) -> str | None:
         return "checkpoint" if any(path.glob("*.meta")) or any(path.glob("*.index")) else None
     if path.name in ("saved_model.pb", "saved_model.pbtxt"):
         return "saved_model"
-    if re.search(r"\.(meta|index|data-\d+-of-\d+)$", path.name) or Path(f"{path}.index").is_file():
+    if re.search(r"\.(meta|index|data-\d+-of-\d+)$", path.name):
         return "checkpoint"
     if path.suffix in (".pb", ".pbtxt", ".graphdef"):
         return "graphdef"
@@ -65,7 +66,10 @@ def _format_of(path: Path) -> str | None:
 @registry.loader
 def load(path: Path, options: Options) -> Any:
     named = next((option.name for option in OPTIONS if option.source and option.name in options.plugin), None)
-    if (kind := named or _format_of(path)) is None:
+    found = _format_of(path) if path.exists() else "checkpoint" if Path(f"{path}.meta").exists() else None
+    if named and found == "saved_model" != named:
+        raise UsageError(f"{path} is a SavedModel: give it with --saved-model")
+    if (kind := named or found) is None:
         return None
     from onnxhub_tf.request import Request
     from onnxhub_tf.sources import files
