@@ -1,17 +1,16 @@
-"""The ops of TensorFlow Text, which lags a release behind TensorFlow and so has a nox session of its own."""
+"""The ops of TensorFlow Text."""
 
 import io
 
 import pytest
+import sentencepiece
 import tensorflow as tf
+import tensorflow_text as tf_text
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
 from tests.tensorflow.graphs import save_module
 from tests.tensorflow.parity import texts
-
-tf_text = pytest.importorskip("tensorflow_text")
-sentencepiece = pytest.importorskip("sentencepiece")
 
 LINES = texts(["the cats sat, unseen!", "", "théthe  cat catsss", "satx " + "the" * 9])
 SPEC = tf.TensorSpec([None], tf.string, "lines")
