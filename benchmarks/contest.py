@@ -56,7 +56,7 @@ def converted(contest, folder):
         return [path.read_bytes() for path in paths], *np.median(runs, axis=0).T
     makers = [lambda: onnxhub.convert(contest.model, verify=False).model, contest.peer]
     files = [make().SerializeToString() for make in makers]
-    return files, medians([lambda make=make: make().SerializeToString() for make in makers], rounds=3), None
+    return files, medians([lambda make=make: make().SerializeToString() for make in makers], rounds=1, seconds=3), None
 
 
 def play(contest, folder, variants=()):

@@ -1,5 +1,7 @@
 """Claims, inheritance, shape calculators, and plugins that are broken."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
@@ -123,6 +125,15 @@ def test_plugin_adds_a_target_and_a_rule(registry):
     assert kinds(result) == ["Cast", "Add", "Cast"]
     assert result.report.opsets == {"ai.onnx": 12}
     assert "Sum narrowed from float64 to float32" in result.report.notices[0]
+
+
+def test_loader_that_crashes_stops_no_other_and_is_named_if_none_succeeds(registry, tmp_path):
+    registry.loader(lambda path, options: 1 / 0)
+    (path := tmp_path / "model").write_bytes(pickle.dumps(StandardScaler().fit(X)))
+    assert_same_answers(path)
+    path.write_text("something else")
+    with pytest.raises(onnxhub.OnnxHubError, match="trial failed on it with ZeroDivisionError"):
+        onnxhub.convert(path)
 
 
 def test_script_plugin_for_another_api_is_refused():

@@ -75,8 +75,13 @@ class Plugins:
             plugin.fault = f"built for API {description.api}, and this core has API {API_VERSION}"
         plugin.description = description
 
-    def ask(self, hook: str, **arguments: Any) -> Iterator[tuple[Plugin, Any]]:
-        """Each plugin's answer, if it has one. A plugin that crashes is marked as broken, and the rest go on."""
+    def ask(
+        self, hook: str, crashes: list[tuple[Plugin, Exception]] | None = None, **arguments: Any
+    ) -> Iterator[tuple[Plugin, Any]]:
+        """Each plugin's answer, if it has one. The rest go on after one crashes.
+
+        That one is marked as broken, unless `crashes` is there to take the error, whose cause may be the input.
+        """
         for implementation in getattr(self._manager.hook, hook).get_hookimpls():
             plugin = self.found[implementation.plugin_name]
             try:
@@ -84,7 +89,10 @@ class Plugins:
             except OnnxHubError:
                 raise
             except Exception as error:
-                _break(plugin, error)
+                if crashes is None:
+                    _break(plugin, error)
+                else:
+                    crashes.append((plugin, error))
             else:
                 if answer is not None:
                     yield plugin, answer

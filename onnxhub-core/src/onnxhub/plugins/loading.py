@@ -9,7 +9,7 @@ from pathlib import Path
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.options import Options
-from onnxhub.plugins.discovery import plugins
+from onnxhub.plugins.discovery import Plugin, plugins
 from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.unpickle import is_pickle, load_pickle
 from onnxhub.progress import step
@@ -30,10 +30,11 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
     step(f"loading {given}")
     if not path.exists() and "://" not in os.fspath(given) and not path.with_name(f"{path.name}.meta").exists():
         raise OnnxHubError(f"{path} does not exist")
+    crashes: list[tuple[Plugin, Exception]] = []
     try:
         if path.is_file() and not path.stat().st_size:
             raise OnnxHubError(f"{path} is empty: save the model again")
-        for _, model in plugins().ask("onnxhub_load", path=path, options=options):
+        for _, model in plugins().ask("onnxhub_load", crashes, path=path, options=options):
             return model
         if path.is_file() and is_pickle(path):
             return _unpickle(path, options, notices)
@@ -42,6 +43,10 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
         raise OnnxHubError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
     if hint:
         raise OnnxHubError(f"{path} {hint}")
+    for plugin, crash in crashes:
+        if not isinstance(crash, FileNotFoundError):
+            cause = f"{type(crash).__name__}: {crash} (--debug shows where)"
+            raise OnnxHubError(f"no plugin reads {given}, and {plugin.name} failed on it with {cause}") from crash
     if path.suffix == ".onnx":
         raise OnnxHubError(f"{path} seems to be an ONNX file already: give the model that it came from")
     names = ", ".join(plugin.name for plugin in plugins().found.values() if not plugin.fault) or "none"
