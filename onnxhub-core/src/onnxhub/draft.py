@@ -19,6 +19,7 @@ from onnxhub.ml import parse_estimator
 from onnxhub.options import Options
 from onnxhub.plugins import Reference, Scope, import_file
 from onnxhub.plugins.claims import front_end
+from onnxhub.plugins.discovery import plugins
 from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.loading import load
 from onnxhub.progress import step
@@ -126,7 +127,7 @@ def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
         reference = parse_estimator(scope, model)
     else:
         kind = type(model)
-        hint = missing_plugin(kind.__module__) or "is no model that an installed plugin converts: see `onnxhub plugins`"
+        hint = missing_plugin(kind.__module__) or f"is no model that an installed plugin converts{plugins().faults()}"
         raise OnnxHubError(
             f"{title} holds a {kind.__name__}, which {hint}" if title != kind.__name__ else f"a {title} {hint}"
         )

@@ -24,7 +24,7 @@ from onnxhub.verify.comparison import coarsest, working_precision
 from onnxhub.verify.diagnosis import doubted_rows, first_divergence
 from onnxhub.verify.probes import Feeds, Probes
 from onnxhub.verify.runtime import RunError, Session
-from onnxhub.verify.trial import Side, Trial, run_trial
+from onnxhub.verify.trial import UNEVEN, Side, Trial, run_trial
 
 
 def probes_for(draft: Draft) -> Probes:
@@ -106,7 +106,7 @@ def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None
     )
     loss = Trial(wide, file, {name: np.dtype(np.float64) for name in trial.precisions}, reference.scores)
     for index, (title, feeds) in enumerate(trial.accepted):
-        strict.attempt(title, feeds)
+        strict.attempt(title, feeds, may_fail=title == UNEVEN)
         # Probes on thresholds are made to be moved by rounding, so the loss is measured on the first, lifelike, rows.
         loss.attempt(title, None if index else feeds)
     if strict.mismatch:

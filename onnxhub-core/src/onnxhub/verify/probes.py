@@ -72,6 +72,13 @@ class Probes:
         picks = np.arange(max(1, min(count, _ITEMS // max(items, 1))) if bounded else count)
         return {name: a[picks % len(a)] if name in self.batched and len(a) else a.copy() for name, a in base.items()}
 
+    def uneven(self, base: Feeds) -> Feeds | None:
+        """Inputs that all call their first dim N, each at another length, as a function of two sets may take them."""
+        shared = [name for name in self.batched if (self.inputs[name].shape or ())[0] == "N"]
+        if self.tabular or len(shared) < 2:
+            return None
+        return base | {name: self.rows(base, 2 + index % 3)[name] for index, name in enumerate(shared)}
+
     def edges(self, base: Feeds) -> Feeds | None:
         feeds, changed = self.rows(base, _EDGE_ROWS if self.tabular else 4), False
         for name, array in feeds.items():

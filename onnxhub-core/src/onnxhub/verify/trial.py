@@ -23,6 +23,7 @@ from onnxhub.verify.runtime import RunError
 Side = Callable[[Feeds], Mapping[str, Any]]
 
 _SAMPLE_ROWS, _COLUMNS_ALONE, _KEPT_GAPS = 100_000, 12, 5_000
+UNEVEN = "inputs of different lengths (name their first dims apart with --inputs)"
 _ABOUT_CATEGORIES = re.compile(r"unknown categor|unseen|category not in", re.IGNORECASE)
 
 
@@ -53,7 +54,7 @@ class Trial:
     refusal: Exception | None = None
     mismatch: Mismatch | None = None
 
-    def attempt(self, title: str, feeds: Feeds | None, *, guarded: bool = False) -> bool:
+    def attempt(self, title: str, feeds: Feeds | None, *, guarded: bool = False, may_fail: bool = False) -> bool:
         """Compares one batch. False if the source refused it."""
         if feeds is None or self.mismatch:
             return True
@@ -69,6 +70,8 @@ class Trial:
         try:
             actual = self.actual(feeds)
         except RunError as error:
+            if may_fail:
+                return False
             self.mismatch = Mismatch(f"the file fails on {title}, which the source accepts: {error}", feeds)
             return True
         self.accepted.append((title, feeds))
@@ -219,6 +222,8 @@ def run_trial(trial: Trial, probes: Probes, sample: Feeds | None) -> None:
         return
     if probes.batched:
         trial.attempt("one row", probes.rows(base, 1))
+    # The file says that these are equally long, so it may fail on them. But it must not answer wrongly.
+    trial.attempt(UNEVEN, probes.uneven(base), may_fail=True)
     trial.attempt("values at and beside thresholds", probes.edges(base))
     trial.attempt("every category", probes.categories(base))
     for kind in ("missing", "unseen"):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxhub.ir import Builder, Value
+from onnxhub.nn import arctan2, expm1, log1p
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import filled, is_integer, trailing
 from onnxhub_tf.ops.table import Complex, converts, rows
@@ -37,19 +38,6 @@ def direct(name: str) -> Callable[..., Value]:
 rows({names: direct(name) for names, name in ({name: name for name in SAME_NAME.split()} | RENAMED).items()})
 
 
-@converts("Log1p")
-def log1p(op: Builder, x: Value) -> Value:
-    # Kahan's way: x / (u - 1) undoes the rounding of u.
-    u = 1 + x
-    return op.Where(op.Equal(u, 1), x, op.Log(u) * op.Where(x < 1, x / (u - 1), 1))
-
-
-@converts("Expm1")
-def expm1(op: Builder, x: Value) -> Value:
-    u = op.Exp(x)
-    return op.Where(op.Equal(u, 1), x, (u - 1) * op.Where(abs(x) < 1, x / op.Log(u), 1))
-
-
 @converts("FloorDiv")
 def floor_div(op: Builder, x: Value, y: Value) -> Value:
     if not is_integer(x):
@@ -78,13 +66,6 @@ def _rounded_up(op: Builder, rest: Value, y: Value) -> Value:
 def is_negative(x: Value) -> Value:
     """The sign bit, which -0.0 has too."""
     return (x < 0) | (1 / x < 0)
-
-
-@converts("Atan2")
-def atan2(op: Builder, y: Value, x: Value) -> Value:
-    ratio = op.Where(op.Equal(y, 0) & op.Equal(x, 0), 0, op.Where(op.IsInf(x) & op.IsInf(y), 1, abs(y / x)))
-    angle = op.Where(is_negative(x), math.pi - op.Atan(ratio), op.Atan(ratio))
-    return op.Where(is_negative(y), -angle, angle)
 
 
 @converts("Cast")
@@ -134,6 +115,9 @@ rows(
         "MulNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x * y),
         "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
         "Xlogy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * op.Log(y)),
+        "Atan2": arctan2,
+        "Expm1": expm1,
+        "Log1p": log1p,
         "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
         "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
         "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from onnxhub.ir import Builder, Value
+from onnxhub.nn import arctan2
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.arithmetic import atan2
 from onnxhub_tf.ops.matrices import einsum, transposed
 from onnxhub_tf.ops.operands import filled
 from onnxhub_tf.ops.shapes import transpose
@@ -49,7 +49,7 @@ converts("Real", anything=True)(lambda op, z: z.real)
 converts("Imag", anything=True)(lambda op, z: z.imag)
 converts("Conj", anything=True)(lambda op, z: conjugate(z))
 converts("ComplexAbs", anything=True)(lambda op, z: op.Sqrt(_norm(z)))
-converts("Angle", anything=True)(lambda op, z: atan2(op, z.imag, z.real))
+converts("Angle", anything=True)(lambda op, z: arctan2(op, z.imag, z.real))
 complex_rows(
     {
         "Cast": _cast,
@@ -58,8 +58,8 @@ complex_rows(
         "Div RealDiv": _divide,
         "Reciprocal Inv": lambda op, z: Complex(*(part / _norm(z) for part in conjugate(z))),
         "Exp": lambda op, z: _polar(op, op.Exp(z.real), z.imag),
-        "Log": lambda op, z: Complex(op.Log(_norm(z)) / 2, atan2(op, z.imag, z.real)),
-        "Sqrt": lambda op, z: _polar(op, op.Sqrt(op.Sqrt(_norm(z))), atan2(op, z.imag, z.real) / 2),
+        "Log": lambda op, z: Complex(op.Log(_norm(z)) / 2, arctan2(op, z.imag, z.real)),
+        "Sqrt": lambda op, z: _polar(op, op.Sqrt(op.Sqrt(_norm(z))), arctan2(op, z.imag, z.real) / 2),
         "Equal": _equal,
         "NotEqual": lambda op, a, b: ~_equal(op, a, b),
         "OnesLike": lambda op, z: Complex(filled(z.real, 1), filled(z.real, 0)),

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
+from onnxhub.nn import log1p
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.arithmetic import log1p
 from onnxhub_tf.ops.operands import (
     filled,
     flat,
