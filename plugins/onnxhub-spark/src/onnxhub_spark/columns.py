@@ -1,0 +1,164 @@
+"""What passes between stages in the graph: Spark's columns, their attributes, and which rows are still there."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, Sparse, Table, TensorType, Value
+from onnxhub.ml import missing_string
+from onnxhub.ml.text import Tokens
+
+ASK = "give the columns' types with --sample, or with --inputs as in 'features=float64[N,4],city=string'"
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """What Spark's metadata says of a number, or of one item of a vector."""
+
+    name: str | None = None
+    levels: Sequence[str] | None = None
+    """The categories' names, if it is nominal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A scalar is a Value `[N, 1]`, a vector a float64 Table, and an array of strings Tokens."""
+
+    data: Value | Table | Tokens
+    describe: Callable[[], Sequence[Attribute]] | None = None
+    null: Value | None = None
+    """Which rows of a scalar are null, if any can be. A null float is NaN too, and a null string the missing string."""
+    lowered: bool = False
+    """Whether tokens are known to be in lower case."""
+    origin: Value | None = None
+    """The text that tokens were cut from, for hints to verification."""
+
+    @property
+    def type(self) -> TensorType:
+        if isinstance(self.data, Tokens):
+            return TensorType(STRING, ("N", None))
+        if isinstance(self.data, Table):
+            return TensorType(np.float64, ("N", self.width), any(isinstance(b, Sparse) for b in self.data.blocks))
+        return TensorType(self.data.dtype, ("N",))
+
+    @property
+    def is_vector(self) -> bool:
+        return isinstance(self.data, Table)
+
+    @property
+    def width(self) -> int:
+        return self.data.width if isinstance(self.data, Table) else 1
+
+    @property
+    def attributes(self) -> Sequence[Attribute]:
+        return self.describe() if self.describe else [Attribute()] * self.width
+
+    @property
+    def scalar(self) -> Value:
+        if not isinstance(self.data, Value):
+            raise UnsupportedError(f"it takes one value in each row, and gets {self.type}: {ASK}")
+        return self.data
+
+    @property
+    def number(self) -> Value:
+        """As float64, with NaN for null."""
+        if (x := self.scalar).dtype == STRING:
+            raise UnsupportedError(f"it takes numbers and gets strings: {ASK}")
+        wide = x.astype(np.float64)
+        return wide if self.null is None or x.dtype.kind == "f" else x.op.Where(self.null, np.nan, wide)
+
+    @property
+    def text(self) -> Value:
+        """As strings `[N]`."""
+        if (x := self.scalar).dtype != STRING:
+            raise UnsupportedError(f"it takes strings and gets {x.dtype}: {ASK}")
+        return x.op.Squeeze(x, [1])
+
+    @property
+    def tokens(self) -> Tokens:
+        if not isinstance(self.data, Tokens):
+            raise UnsupportedError(f"it takes arrays of strings, and gets {self.type}: {ASK}")
+        return self.data
+
+    def table(self, width: int | None = None) -> Table:
+        table = self.data if isinstance(self.data, Table) else Table([self.number])
+        if width not in (None, table.width):
+            raise UnsupportedError(f"it was fitted on vectors of {width} items, and gets {table.width}: {ASK}")
+        return table
+
+    def matrix(self, width: int | None = None) -> Value:
+        return self.table(width).matrix(np.float64)
+
+    @property
+    def value(self) -> Value:
+        """As the file gives it. A scalar is `[N]`, and an integer or boolean that may be null is a float."""
+        if isinstance(self.data, Tokens):
+            return self.data.padded(missing_string(self.data.values.op))
+        if isinstance(self.data, Table):
+            return self.matrix()
+        x = self.data if self.null is None or self.data.dtype.kind in "fO" else self.number
+        return x.op.Squeeze(x, [1])
+
+
+def vector(x: Value | Sparse | Table, describe: Callable[[], Sequence[Attribute]] | None = None) -> Column:
+    return Column(Table.of(x), describe)
+
+
+def nominal(x: Value, levels: Callable[[], Sequence[str]], null: Value | None = None) -> Column:
+    return Column(x, lambda: [Attribute(None, levels())], null)
+
+
+def any_of(*masks: Value | None) -> Value | None:
+    present = [mask for mask in masks if mask is not None]
+    return functools.reduce(lambda a, b: a | b, present) if present else None
+
+
+def in_any_item(flags: Value) -> Value:
+    """`[N, 1]` from bool `[N, k]`."""
+    return flags if flags.dims[1] == 1 else flags.op.ReduceMax(flags.astype(np.float32), [1]) > 0
+
+
+def entries(part: Value | Sparse) -> Sparse:
+    """Either kind of block as the positions and values of its items."""
+    if isinstance(part, Sparse):
+        ones = (part.indices < part.width).astype(np.float64)
+        return part if part.values is not None else Sparse(part.indices, ones, part.width)
+    width: Any = part.dims[1]
+    return Sparse(part.op.Expand(np.arange(width), part.op.Shape(part)), part, width)
+
+
+def stored(table: Table) -> list[Value]:
+    """Matrices that hold every item that is not zero, and perhaps some zeros."""
+    parts = [entries(part).values if isinstance(part, Sparse) else part for part in table.parts(np.float64)]
+    return [part for part in parts if part is not None]
+
+
+def mapped(table: Table, function: Callable[[Value], Value]) -> Table:
+    """Applies a function that takes zero to zero, so that sparse blocks stay sparse."""
+    pairs = zip(table.parts(np.float64), map(function, stored(table)), strict=True)
+    return Table([Sparse(part.indices, x, part.width) if isinstance(part, Sparse) else x for part, x in pairs])
+
+
+@dataclass
+class Rows:
+    """The rows that Spark drops or fails on. Each mask is bool `[N, 1]`."""
+
+    dropped: Value | None = None
+    faults: list[tuple[Value, str]] = field(default_factory=list)
+
+    def drop(self, bad: Value) -> None:
+        self.dropped = any_of(self.dropped, bad)
+
+    def forbid(self, bad: Value, message: str) -> None:
+        self.faults.append((bad, message))
+
+    def guard(self, op: Builder) -> None:
+        """Spark may filter before it computes, so a row that any stage drops is no fault."""
+        for bad, message in self.faults:
+            op.require(~bad if self.dropped is None else ~bad | self.dropped, message)

@@ -1,0 +1,154 @@
+"""Stages that join, cross and pick columns. They carry the attribute names that VectorSlicer goes by."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Builder, Sparse, Table, Value
+from onnxhub_spark.columns import Attribute, Column, entries, in_any_item, vector
+from onnxhub_spark.stages import Stage
+from onnxhub_spark.wiring import Read, Step, Width, Wiring, converts, each
+
+
+def _joins(width: Width) -> Wiring:
+    return lambda stage: [
+        Step(stage, [Read(name, "numbers") for name in stage["inputCols"]], [(stage["outputCol"], width)])
+    ]
+
+
+def _named(read: Read, column: Column) -> list[Attribute]:
+    if not column.is_vector:
+        return [replace(column.attributes[0], name=read.name)]
+    return [replace(a, name=f"{read.name}_{i if a.name is None else a.name}") for i, a in enumerate(column.attributes)]
+
+
+@converts("VectorAssembler", wiring=_joins("sum"))
+def assembler(op: Builder, step: Step, *columns: Column) -> Column:
+    named = list(zip(step.reads, columns, strict=True))
+    # An index is never NaN.
+    numbers = {
+        read.name: c.number
+        for read, c in named
+        if not c.is_vector and (c.null is not None or (c.scalar.dtype.kind == "f" and c.describe is None))
+    }
+    if numbers:
+        bad = in_any_item(op.IsNaN(op.Concat(*numbers.values(), axis=1)))
+        step.invalid(bad, f"null or NaN in {', '.join(numbers)}"[:200])
+    table = Table.concat([column.table() for column in columns])
+    return vector(table, lambda: [attribute for pair in named for attribute in _named(*pair)])
+
+
+def _hint_steps(stage: Stage) -> list[Step]:
+    return [Step(stage, [Read(stage["inputCol"], "vector", stage["size"])], [(stage["inputCol"], stage["size"])])]
+
+
+@converts("VectorSizeHint", wiring=_hint_steps)
+def size_hint(op: Builder, step: Step, column: Column) -> Column:
+    return vector(column.table(step.stage["size"]), column.describe)
+
+
+def _rewriter_steps(stage: Stage) -> list[Step]:
+    return [Step(stage, [Read(stage.value("vectorCol"), "vector")], [(stage.value("vectorCol"), "sum")])]
+
+
+@converts("VectorAttributeRewriter", wiring=_rewriter_steps)
+def attribute_rewriter(op: Builder, step: Step, column: Column) -> Column:
+    """RFormula's own stage, which names the items after the formula's terms."""
+    changes = step.stage.value("prefixesToRewrite")
+
+    def renamed(name: str) -> str:
+        return functools.reduce(lambda text, change: text.replace(*change), changes, name)
+
+    return vector(column.table(), lambda: [replace(a, name=a.name and renamed(a.name)) for a in column.attributes])
+
+
+def _picked(column: Column, places: Sequence[int]) -> Column:
+    column.table(max(column.width, max(places, default=0) + 1))
+    if not places:
+        raise UnsupportedError("it selects no feature")
+
+    def describe() -> list[Attribute]:
+        attributes = column.attributes
+        return [attributes[place] for place in places]
+
+    return vector(column.table().select(places), describe)
+
+
+@converts("VectorSlicer", wiring=each("vector", gives=lambda s: len(s.get("indices", ())) + len(s.get("names", ()))))
+def slicer(op: Builder, step: Step, column: Column) -> Column:
+    names = step.stage.get("names", ())
+    places = {attribute.name: place for place, attribute in enumerate(column.attributes if names else ())}
+    if lacking := [name for name in names if name not in places]:
+        raise UnsupportedError(
+            f"no stage names an item {lacking[0]!r}, and a table's metadata is not saved: use indices"
+        )
+    return _picked(column, [*step.stage.get("indices", ()), *(places[name] for name in names)])
+
+
+@converts(
+    *("ChiSqSelectorModel", "UnivariateFeatureSelectorModel", "VarianceThresholdSelectorModel"),
+    wiring=each("vector", gives=lambda stage: len(stage.value("selectedFeatures"))),
+)
+def selector(op: Builder, step: Step, column: Column) -> Column:
+    return _picked(column, sorted(step.stage.value("selectedFeatures")))
+
+
+def joined_entries(op: Builder, table: Table) -> Sparse:
+    """All of a table's blocks as one."""
+    indices, values, start = [], [], 0
+    for part in map(entries, table.parts(np.float64)):
+        indices.append(op.Where(part.indices < part.width, part.indices + start, table.width))
+        values.append(part.values)
+        start += part.width
+    return Sparse(op.Concat(*indices, axis=1), op.Concat(*values, axis=1), table.width)
+
+
+def _factor(op: Builder, step: Step, read: Read, column: Column) -> Table:
+    """The column with each nominal item one-hot encoded."""
+    table, parts = column.table(), []
+    counts = [len(attribute.levels or ()) for attribute in column.attributes]
+    for is_nominal, run in itertools.groupby(range(len(counts)), lambda place: counts[place] > 1):
+        if not is_nominal:
+            parts.append(table.select(list(run)))
+        for place in run if is_nominal else ():
+            known = (x := table.column(place)) < counts[place]
+            step.rows.forbid(~known, f"{read.name} holds no index of its categories")
+            parts.append(Table([Sparse(op.Where(known, x, counts[place]).astype(np.int64), None, counts[place])]))
+    return Table.concat(parts)
+
+
+def _outer(op: Builder, a: Any, b: Any, combine: Any) -> Value:
+    return op.Flatten(combine(a[:, :, None], b[:, None, :]), axis=1)
+
+
+def _crossed(op: Builder, first: Table, second: Table) -> Table:
+    width = first.width * second.width
+    if not any(isinstance(block, Sparse) for block in (*first.blocks, *second.blocks)):
+        return Table([_outer(op, first.matrix(), second.matrix(), op.Mul).refine((None, width))])
+    a, b = joined_entries(op, first), joined_entries(op, second)
+    indices = _outer(
+        op, a.indices, b.indices, lambda i, j: op.Where((i < a.width) & (j < b.width), i * b.width + j, width)
+    )
+    return Table([Sparse(indices, op.Where(indices < width, _outer(op, a.values, b.values, op.Mul), 0), width)])
+
+
+@converts("Interaction", wiring=_joins(None))
+def interaction(op: Builder, step: Step, *columns: Column) -> Column:
+    named = list(zip(step.reads, columns, strict=True))
+
+    def describe() -> list[Attribute]:
+        names = [
+            [f"{a.name}{end}" for a in _named(*pair) for end in [f"_{level}" for level in a.levels or ()] or [""]]
+            for pair in named
+        ]
+        return [Attribute(":".join(parts)) for parts in itertools.product(*names)]
+
+    factors = [_factor(op, step, *pair) for pair in named]
+    return vector(functools.reduce(lambda later, earlier: _crossed(op, earlier, later), reversed(factors)), describe)

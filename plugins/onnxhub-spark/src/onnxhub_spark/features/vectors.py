@@ -1,0 +1,108 @@
+"""Scalers and other maps from a vector to a vector."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Array, Builder, Sparse, Table
+from onnxhub.ml import linear
+from onnxhub_spark.columns import Column, mapped, stored, vector
+from onnxhub_spark.stages import decoded
+from onnxhub_spark.wiring import Step, converts, each, length
+
+_MOST_TERMS = 1 << 24
+
+
+def _scaled(op: Builder, column: Column, factors: Array, centre: Array | None = None) -> Column:
+    if centre is not None:
+        return vector((column.matrix(len(factors)) - centre) * factors)
+    blocks, start = [], 0
+    for part in column.table(len(factors)).parts(np.float64):
+        own = factors[start : (start := start + Table([part]).width)]
+        if isinstance(part, Sparse):
+            picked = op.Gather(np.append(own, 0), part.indices)
+            part = Sparse(part.indices, picked if part.values is None else part.values * picked, part.width)
+        blocks.append(part if isinstance(part, Sparse) else part * own)
+    return vector(Table(blocks))
+
+
+def _ratio(top: float, bottom: Array, otherwise: float = 0) -> Array:
+    """Spark multiplies by this. Dividing would round differently, and move rows across later tree thresholds."""
+    return np.divide(top, bottom, out=np.full(len(bottom), float(otherwise)), where=bottom != 0)
+
+
+@converts("StandardScalerModel", wiring=each("vector", length("std")))
+def standard_scaler(op: Builder, step: Step, column: Column) -> Column:
+    stage, std = step.stage, step.stage.array("std")
+    factors = _ratio(1, std) if stage["withStd"] else np.ones_like(std)
+    return _scaled(op, column, factors, stage.array("mean") if stage["withMean"] else None)
+
+
+@converts("RobustScalerModel", wiring=each("vector", length("range")))
+def robust_scaler(op: Builder, step: Step, column: Column) -> Column:
+    stage, spread = step.stage, step.stage.array("range")
+    factors = _ratio(1, spread) if stage["withScaling"] else np.ones_like(spread)
+    return _scaled(op, column, factors, stage.array("median") if stage["withCentering"] else None)
+
+
+@converts("MaxAbsScalerModel", wiring=each("vector", length("maxAbs")))
+def max_abs_scaler(op: Builder, step: Step, column: Column) -> Column:
+    return _scaled(op, column, _ratio(1, step.stage.array("maxAbs"), 1))
+
+
+@converts("MinMaxScalerModel", wiring=each("vector", length("originalMin")))
+def min_max_scaler(op: Builder, step: Step, column: Column) -> Column:
+    low, high, least = step.stage["min"], step.stage["max"], step.stage.array("originalMin")
+    factors = _ratio(high - low, step.stage.array("originalMax") - least)
+    return vector((column.matrix(len(least)) - least) * factors + np.where(factors != 0, low, (low + high) / 2))
+
+
+@converts("ElementwiseProduct", wiring=each("vector", lambda stage: len(decoded(stage["scalingVec"]))))
+def elementwise_product(op: Builder, step: Step, column: Column) -> Column:
+    return _scaled(op, column, decoded(step.stage["scalingVec"]))
+
+
+@converts("IDFModel", wiring=each("vector", length("idf")))
+def idf(op: Builder, step: Step, column: Column) -> Column:
+    return _scaled(op, column, step.stage.array("idf"))
+
+
+@converts("Normalizer", wiring=each("vector"))
+def normalizer(op: Builder, step: Step, column: Column) -> Column:
+    p, items = float(step.stage["p"]), op.Concat(*stored(column.table()), axis=1)
+    if p == math.inf:
+        norm = op.Where(op.IsNaN(op.ReduceSum(abs(items), [1])), np.nan, op.ReduceMax(abs(items), [1]))
+    elif p == 2:
+        norm = op.Sqrt(op.ReduceSum(items * items, [1]))
+    else:
+        norm = op.ReduceSum(abs(items), [1]) if p == 1 else op.ReduceSum(abs(items) ** p, [1]) ** (1 / p)
+    return vector(mapped(column.table(), lambda x: x / op.Where(op.Equal(norm, 0), 1, norm)))
+
+
+@converts("PCAModel", wiring=each("vector", length("pc"), length("pc", 1)))
+def pca(op: Builder, step: Step, column: Column) -> Column:
+    return vector(linear(op, column.table(step.reads[0].width), step.stage.array("pc")))
+
+
+@converts("DCT", wiring=each("vector"))
+def dct(op: Builder, step: Step, column: Column) -> Column:
+    if (n := column.width) ** 2 > _MOST_TERMS:
+        raise UnsupportedError(f"its matrix for {n:,} items would have over {_MOST_TERMS:,} entries")
+    basis = np.cos(np.pi / n * np.outer(np.arange(n) + 0.5, np.arange(n))) * np.sqrt(np.where(np.arange(n), 2, 1) / n)
+    return vector(linear(op, column.table(), basis.T if step.stage["inverse"] else basis))
+
+
+@converts("PolynomialExpansion", wiring=each("vector", gives=None))
+def polynomial_expansion(op: Builder, step: Step, column: Column) -> Column:
+    degree, width = step.stage["degree"], column.width
+    if degree > 1000 or math.comb(width + degree, degree) * degree > _MOST_TERMS:
+        raise UnsupportedError(f"its terms have over {_MOST_TERMS:,} factors in all")
+    # Factor 0 is the constant. Spark orders the terms by their last feature, then their last but one, and so on.
+    terms = np.array(list(itertools.combinations_with_replacement(range(width, -1, -1), degree))[::-1][1:])
+    x = op.Pad(column.matrix(), [0, 1, 0, 0], 1.0)
+    return vector(functools.reduce(op.Mul, (op.Gather(x, factors, axis=1) for factors in terms.T)))

@@ -1,0 +1,97 @@
+"""Turns a saved or live Spark model into a topology: one input for each column read, one operator for each step."""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+
+import onnxhub_spark.features
+import onnxhub_spark.models
+import onnxhub_spark.sql  # noqa: F401
+from onnxhub import OnnxHubError, UnsupportedError, UsageError
+from onnxhub.ir import STRING, Builder, Value, Variable
+from onnxhub.ml import is_missing, missing_string
+from onnxhub.ml.text import Tokens
+from onnxhub.plugins import Reference, Scope
+from onnxhub_spark.columns import Column, Rows, vector
+from onnxhub_spark.folders import Folder
+from onnxhub_spark.plugin import registry
+from onnxhub_spark.reference import reference
+from onnxhub_spark.schema import Input, Slot, make_plan
+from onnxhub_spark.sessions import saved
+from onnxhub_spark.stages import Stage
+
+
+@registry.front_end("pyspark.ml.base.Transformer")
+def live_model(scope: Scope, model: Any) -> Reference:
+    return saved_model(scope, saved(model, scope.options.plugin.get("spark_scratch")))
+
+
+@registry.front_end("pyspark.ml.base.Estimator")
+def estimator(scope: Scope, model: Any) -> Reference:
+    raise OnnxHubError(f"this {type(model).__name__} is not fitted: convert the model that its fit() returns")
+
+
+@registry.front_end(Folder)
+def saved_model(scope: Scope, folder: Folder) -> Reference:
+    plan = make_plan(Stage.read(folder.path, folder.path), scope.options, scope.sample)
+    if not plan.live:
+        raise OnnxHubError("the model has no stage that writes a column")
+    scope.metadata["feature_names"] = json.dumps([given.name for given in plan.inputs])
+    variables: dict[Slot, Variable] = {
+        given.slot: scope.apply(functools.partial(_column, given), scope.input(given.name, given.type))
+        for given in plan.inputs
+    }
+    for link in plan.live:
+        if not link.step.copies:
+            stage, reads = link.step.stage, [variables[slot] for slot in link.reads]
+            kind = "onnxhub_spark.refused" if link.refusal else f"spark.{stage.kind}"
+            made = scope.parse(
+                link.refusal or link.step, *reads, kind=kind, name=stage.path or stage.kind, outputs=len(link.writes)
+            )
+            scope.topology.operators[-1].kind = stage.kind
+            variables.update(zip(link.writes, made, strict=True))
+    if "valid" in plan.outputs and plan.drops_rows:
+        raise UnsupportedError("its column 'valid' has the name of the output that marks skipped rows: rename it")
+    if "valid" in scope.options.outputs and not plan.drops_rows:
+        raise UsageError("no stage skips rows, so there is no output 'valid'")
+    # Every step has run by now, so it is known which rows are dropped.
+    finish = functools.partial(_outputs, plan.rows, list(plan.outputs), plan.drops_rows)
+    scope.output("", scope.apply(finish, *(variables[slot] for slot in plan.outputs.values())))
+    return reference(folder, plan, scope.options, variables)
+
+
+@registry.parser("onnxhub_spark.refused")
+def refuse(scope: Scope, reason: str, *_: Variable) -> Variable:
+    raise UnsupportedError(reason)
+
+
+def _column(given: Input, op: Builder, x: Value) -> Column:
+    if given.form == "tokens":
+        return Column(Tokens.of(x, ~is_missing(op, x)))
+    if given.form == "vector":
+        return vector(x.astype(np.float64))
+    null = is_missing(op, x) if given.nullable else None
+    return Column(op.Where(null, 0, x).astype(np.int64) if given.whole else x, null=null)
+
+
+def _outputs(rows: Rows, names: list[str], drops_rows: bool, op: Builder, *columns: Column) -> dict[str, Value]:
+    rows.guard(op)
+    outputs = {name: column.value for name, column in zip(names, columns, strict=True)}
+    if not drops_rows:
+        return outputs
+    first = next(iter(outputs.values()))
+    dropped = op.full([op.size(first, 0), 1], False, bool) if rows.dropped is None else rows.dropped
+    flat = op.Squeeze(dropped, [1])
+    blanked = {name: _blanked(op, x, flat if x.rank == 1 else dropped) for name, x in outputs.items()}
+    return {**blanked, "valid": ~flat}
+
+
+def _blanked(op: Builder, x: Value, dropped: Value) -> Value:
+    """A dropped row has no answer, and must not seem to have one."""
+    if x.dtype == STRING:
+        return op.Where(dropped, missing_string(op), x)
+    return op.Where(dropped, np.nan, x if x.dtype.kind == "f" else x.astype(np.float64))

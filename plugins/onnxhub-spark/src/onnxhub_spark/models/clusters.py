@@ -1,0 +1,75 @@
+"""K-means, bisecting k-means and Gaussian mixtures."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxhub.ir import Array, Builder, Sparse, Value
+from onnxhub.ml import Tree, linear, tree_sum
+from onnxhub_spark.columns import Column, stored, vector
+from onnxhub_spark.models.classifiers import Results, first_best
+from onnxhub_spark.stages import Stage, decoded
+from onnxhub_spark.wiring import Step, converts, predicts
+
+_EPSILON = np.finfo(float).eps
+
+
+def _nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
+    """`[N, k]`, which falls with a row's distance from each centre."""
+    table = column.table(centres.shape[1])
+    if step.stage.choice("distanceMeasure", "euclidean", "cosine") == "cosine":
+        size = op.ReduceSum(abs(op.Concat(*stored(table), axis=1)), [1])
+        step.rows.forbid(op.Equal(size, 0), f"{step.reads[0].name} is all zeros, and has no cosine")
+        return linear(op, table, centres.T / np.linalg.norm(centres, axis=1))
+    if any(isinstance(block, Sparse) for block in table.blocks):
+        return linear(op, table, 2 * centres.T, -(centres**2).sum(axis=1))
+    # Far from the origin, the squares would cancel each other.
+    middle = centres.mean(axis=0)
+    return linear(op, column.matrix() - middle, 2 * (centres - middle).T, -((centres - middle) ** 2).sum(axis=1))
+
+
+def _centres(stage: Stage) -> Array:
+    return np.array([decoded(row["clusterCenter"]) for row in sorted(stage.rows(), key=lambda row: row["clusterIdx"])])
+
+
+@converts("KMeansModel", wiring=predicts(lambda stage: _centres(stage).shape[1]))
+def k_means(op: Builder, step: Step, column: Column) -> Results:
+    return {
+        "prediction": lambda: Column(first_best(op, _nearness(op, step, column, _centres(step.stage))).astype(np.int32))
+    }
+
+
+@converts("BisectingKMeansModel", wiring=predicts(lambda stage: len(decoded(stage.rows("data/data")[0]["center"]))))
+def bisecting_k_means(op: Builder, step: Step, column: Column) -> Results:
+    """A row goes down the tree to the nearer child, so it need not end at the nearest leaf."""
+    root = step.stage.json("data/metadata")["rootId"]
+    nodes = sorted(step.stage.rows("data/data"), key=lambda node: node["index"] != root)
+    places = {node["index"]: place for place, node in enumerate(nodes)}
+    children = [[places[child] for child in node["children"]] for node in nodes]
+    # A node with one child gets a second that no row goes to.
+    spare = [at for at, own in enumerate(children) if len(own) == 1]
+    first, last = (np.array([own[end] if own else -1 for own in children] + [-1] * len(spare)) for end in (0, -1))
+    nearness = _nearness(op, step, column, np.array([decoded(node["center"]) for node in nodes]))
+    lead = op.Gather(nearness, np.maximum(last, 0), axis=1) - op.Gather(nearness, np.maximum(first, 0), axis=1)
+    last[spare] = len(nodes) + np.arange(len(spare))
+    labels, count = np.array([*places, *[0] * len(spare)], float), len(first)
+    tree = Tree(first, last, np.arange(count), np.zeros(count), labels, np.ones(count, bool))
+    tree.check(count)
+    return {"prediction": lambda: Column(tree_sum(op, lead, [tree], dtype=np.float64).astype(np.int32))}
+
+
+@converts("GaussianMixtureModel", wiring=predicts(lambda stage: len(decoded(stage.value("mus")[0])), "probability"))
+def gaussian_mixture(op: Builder, step: Step, column: Column) -> Results:
+    stage, x, densities = step.stage, column.matrix(step.reads[0].width), []
+    for weight, mean, covariance in zip(*map(stage.value, ("weights", "mus", "sigmas")), strict=True):
+        variances, axes = np.linalg.eigh(decoded(covariance))
+        kept = variances > _EPSILON * variances.max() * len(variances)
+        z = (x - decoded(mean)) @ (axes[:, kept] / np.sqrt(variances[kept]))
+        constant = len(variances) * np.log(2 * np.pi) + np.log(variances[kept]).sum()
+        densities.append(op.Exp((op.ReduceSum(z * z, [1]) + constant) * -0.5) * weight + _EPSILON)
+    joint = op.Concat(*densities, axis=1)
+    shares = joint / op.ReduceSum(joint, [1])
+    return {
+        "prediction": lambda: Column(first_best(op, shares).astype(np.int32)),
+        "probability": lambda: vector(shares),
+    }

@@ -1,0 +1,142 @@
+"""Decision trees, forests and boosted trees."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from onnxhub import OnnxHubError
+from onnxhub.ir import Array, Builder, Sparse, Table, Value
+from onnxhub.ml import Tree, both_classes, logistic, tree_sum
+from onnxhub_spark.columns import Column, vector
+from onnxhub_spark.models.classifiers import Results, classified, classifier, opposed
+from onnxhub_spark.stages import Stage
+from onnxhub_spark.wiring import Step, converts, predicts
+
+_MOST_CATEGORIES = 1 << 24
+
+
+@dataclass(frozen=True)
+class _Saved:
+    """A tree whose values are its leaves' predictions, with what else Spark keeps for each node."""
+
+    tree: Tree
+    weight: float
+    impurity: Array
+    counts: Array
+
+
+def _width(stage: Stage) -> int:
+    return int(stage.metadata["numFeatures"])
+
+
+def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
+    nodes.sort(key=lambda node: node["id"])
+    left, right, values, impurity, counts = (
+        np.array([node[name] for node in nodes])
+        for name in ("leftChild", "rightChild", "prediction", "impurity", "impurityStats")
+    )
+    splits = [node["split"] for node in nodes]
+    thresholds, sets = np.zeros(len(nodes)), {}
+    for at in np.flatnonzero(left >= 0).tolist():
+        given, count = splits[at]["leftCategoriesOrThreshold"], splits[at]["numCategories"]
+        if count > _MOST_CATEGORIES:
+            raise ValueError(f"a split claims {count} categories")
+        if count < 0:
+            (thresholds[at],) = given
+        elif len(given) <= count // 2:
+            sets[at] = np.array(given, np.int64)
+        else:
+            # Spark tests for the smaller side, so an unseen value goes to the larger one.
+            sets[at] = np.setdiff1d(np.arange(count), given)
+            left[at], right[at] = right[at], left[at]
+    tree = Tree(left, right, np.array([split["featureIndex"] for split in splits]), thresholds, values, sets=sets)
+    try:
+        tree.check(width)
+    except OnnxHubError as error:
+        raise ValueError(str(error)) from error
+    return _Saved(tree, weight, impurity, counts)
+
+
+def _read(stage: Stage) -> list[_Saved]:
+    if stage.kind.startswith("DecisionTree"):
+        return [_tree(stage.rows(), 1, _width(stage))]
+    groups = defaultdict(list)
+    for row in stage.rows():
+        groups[row["treeID"]].append(row["nodeData"])
+    # Releases name these columns differently.
+    ids, _, weights = (column.to_pylist() for column in stage.table("treesMetadata").columns)
+    if sorted(ids) != sorted(groups) or len(ids) != stage.metadata["numTrees"]:
+        raise ValueError("some of its trees are missing")
+    return [_tree(groups[key], weight, _width(stage)) for key, weight in sorted(zip(ids, weights, strict=True))]
+
+
+def _features(op: Builder, column: Column, trees: Sequence[_Saved]) -> Table:
+    """A value that is no category must be in no set. The runtime would cut it to a whole number."""
+    is_category = np.zeros(column.width, bool)
+    is_category[[saved.tree.feature[at] for saved in trees for at in saved.tree.sets]] = True
+    blocks, start = [], 0
+    for x in column.table().parts(np.float64):
+        own = is_category[start : (start := start + Table([x]).width)]
+        if own.any() and not isinstance(x, Sparse):
+            x = op.Where((op.Equal(op.Floor(x), x) & (x >= 0) & (x <= _MOST_CATEGORIES)) | ~own, x, np.nan)
+        blocks.append(x)
+    return Table(blocks)
+
+
+class _Forest:
+    def __init__(self, op: Builder, stage: Stage, column: Column) -> None:
+        self.op, self.trees, self.is_single = op, _read(stage), stage.kind.startswith("DecisionTree")
+        self.x = _features(op, column, self.trees)
+
+    def total(self, values: Callable[[_Saved], Array], *, apart: bool = False) -> Value:
+        trees = [replace(saved.tree, values=values(saved), target=i * apart) for i, saved in enumerate(self.trees)]
+        return tree_sum(self.op, self.x, trees, dtype=np.float64)
+
+    def margin(self) -> Value:
+        return self.total(lambda saved: saved.tree.values * saved.weight)
+
+    def leaves(self) -> Column:
+        """Nodes are saved in preorder, which is how Spark numbers the leaves too."""
+        places = self.total(lambda saved: np.cumsum(saved.tree.left < 0) - 1.0, apart=True)
+        return Column(places) if self.is_single else vector(places)
+
+
+def _shares(saved: _Saved) -> Array:
+    totals = saved.counts.sum(axis=1, keepdims=True)
+    return np.asarray(saved.counts / np.where(totals, totals, 1))
+
+
+@classifier("DecisionTreeClassificationModel", "RandomForestClassificationModel", takes=_width, more=("leaf",))
+def voting_trees(op: Builder, stage: Stage, column: Column) -> Results:
+    forest = _Forest(op, stage, column)
+    raw = forest.total((lambda saved: saved.counts) if forest.is_single else _shares)
+    return classified(op, stage, raw, raw / op.ReduceSum(raw, [1])) | {"leaf": forest.leaves}
+
+
+@classifier("GBTClassificationModel", takes=_width, more=("leaf",))
+def boosted_classifier(op: Builder, stage: Stage, column: Column) -> Results:
+    stage.choice("lossType", "logistic")
+    forest = _Forest(op, stage, column)
+    margin = forest.margin()
+    probability = both_classes(op, logistic(op, margin * 2))
+    return classified(op, stage, opposed(op, margin), probability) | {"leaf": forest.leaves}
+
+
+@converts(
+    *("DecisionTreeRegressionModel", "RandomForestRegressionModel", "GBTRegressionModel"),
+    wiring=predicts(_width, "variance", "leaf"),
+)
+def regression_trees(op: Builder, step: Step, column: Column) -> Results:
+    column.table(step.reads[0].width)
+    forest = _Forest(op, step.stage, column)
+    count = len(forest.trees) if step.stage.kind.startswith("RandomForest") else 1
+    return {
+        "prediction": lambda: Column(forest.margin() / count),
+        "variance": lambda: Column(forest.total(lambda saved: saved.impurity)),
+        "leaf": forest.leaves,
+    }

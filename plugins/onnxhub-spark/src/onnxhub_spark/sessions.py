@@ -1,0 +1,82 @@
+"""What needs a running Spark: a session, and a live model's saved form."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import uuid
+from typing import Any
+
+from onnxhub import OnnxHubError
+from onnxhub.plugins import install_hint
+from onnxhub_spark.folders import Folder, fetched
+
+_LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.log.level": "OFF",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+}
+
+
+def what_is_lacking() -> str | None:
+    if importlib.util.find_spec("pyspark") is None:
+        return f"pyspark is not installed: {install_hint('spark[spark]')}"
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=os.path.join(home, "bin") if home else None):  # noqa: PTH118
+        return "Spark needs Java: install a JDK, 17 or later"
+    return None
+
+
+def session() -> Any:
+    """The user's session, or else a local one that listens on loopback only."""
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    if SparkContext._active_spark_context is not None:
+        return SparkSession.builder.getOrCreate()
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    return SparkSession.builder.master("local[1]").appName("onnxhub").config(map=_LOCAL).getOrCreate()
+
+
+def saved(model: Any, scratch: str | None) -> Folder:
+    """Executors write the model's data, so on a cluster it must go through storage that they share with the driver."""
+    folder = Folder()
+    uri = f"{scratch.rstrip('/')}/onnxhub-{uuid.uuid4().hex}" if scratch else (folder.path / "model").as_uri()
+    try:
+        model.write().save(uri)
+        if scratch:
+            return fetched(uri)
+    except OnnxHubError:
+        raise
+    except Exception as error:
+        raise OnnxHubError(
+            f"Spark cannot save this {type(model).__name__}, so it cannot be converted: {cause(error)}. "
+            "On a cluster, name shared storage with spark_scratch=URI"
+        ) from error
+    finally:
+        if scratch:
+            from pyarrow import fs
+
+            with contextlib.suppress(OSError, ValueError):
+                system, path = fs.FileSystem.from_uri(uri.replace("s3a:", "s3:", 1))
+                system.delete_dir(path)
+    folder.path /= "model"
+    return folder
+
+
+def cause(error: Exception) -> str:
+    """A JVM error's innermost message, without its stack."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
+    causes = [line.removeprefix("Caused by: ") for line in lines if line.startswith("Caused by: ")]
+    return (causes[-1] if causes else " ".join(lines[:3]))[:400]
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
