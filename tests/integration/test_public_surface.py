@@ -48,7 +48,10 @@ def surface():
         options = (p for p in command.get_params(click.Context(command)) if isinstance(p, click.Option))
         yield f"onnxhub {name}"
         yield from (
-            f"onnxhub {name} {flag}" for p in options for flag in (*p.opts, *p.secondary_opts) if flag != "--help"
+            f"onnxhub {name} {flag}"
+            for p in options
+            for flag in (*p.opts, *p.secondary_opts)
+            if flag not in ("-h", "--help")
         )
 
 

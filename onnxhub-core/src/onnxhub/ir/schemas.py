@@ -74,7 +74,7 @@ def signature(name: str, domain: str, version: int) -> Signature | None:
         key: frozenset(numpy_dtype(ir.DataType[text[7:-1].upper()]) for text in group if text.startswith("tensor("))
         for key, group in texts.items()
     }
-    attributes = {key: _Kind.__members__[item.type.name] for key, item in schema.attributes.items()}
+    attributes = {key: _Kind(int(item.type)) for key, item in schema.attributes.items()}  # type: ignore[call-overload]
     given = {key: item.default_value for key, item in schema.attributes.items() if item.default_value.name}
     defaults = {key: ir.serde.deserialize_attribute(proto).value for key, proto in given.items()}
     inputs, outputs = (tuple(formal.type_str for formal in side) for side in (schema.inputs, schema.outputs))

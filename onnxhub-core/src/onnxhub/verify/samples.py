@@ -235,7 +235,7 @@ def _as_feed(name: str, array: Array, wanted: TensorType, missing: str) -> Array
     extra = 0 if wanted.shape is None else feed.ndim - len(wanted.shape)
     if extra == -1 and feed.ndim == 1:
         feed = feed[:, None]
-    elif extra == 1 and feed.shape[-1] == 1:
+    elif extra == 1 and np.size(feed, -1) == 1:
         feed = feed[..., 0]
     if not wanted.admits(TensorType(wanted.dtype, feed.shape)):
         raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")

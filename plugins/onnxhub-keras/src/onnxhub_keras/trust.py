@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxhub.plugins import Options
-from onnxhub_keras.ops.table import OPERATIONS
+from onnxhub_keras.ops.table import known_as
 from onnxhub_keras.sources.configs import KERAS_MODULE, TF_OPERATIONS, tf_operation_kind
 
 _RUNS_CODE = ("Lambda", "__lambda__", "TensorFlowOpLayer", "TFSMLayer", "TorchModuleWrapper")
@@ -26,7 +26,7 @@ def _objects(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _runs_code(item: dict[str, Any]) -> bool:
     if item["class_name"] in TF_OPERATIONS:  # It may name any function of TensorFlow, and those that we know are pure.
-        return tf_operation_kind(item["config"]) not in OPERATIONS
+        return known_as(tf_operation_kind(item["config"])) is None
     return item["class_name"] in _RUNS_CODE
 
 
