@@ -15,7 +15,7 @@ from onnxhub import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.plugins import install_hint
 from onnxhub.verify import differing_rows
-from onnxhub_spark.sessions import quoted
+from onnxhub_spark.sessions import leaves, quoted
 from onnxhub_spark.sql import carrying
 from onnxhub_spark.workers import File, from_arrow, to_arrow
 
@@ -101,12 +101,8 @@ def score(onnx_model: Any, dataframe: Any, *, columns: Sequence[str] | None = No
 
 def _transformed(model: Any, frame: Any) -> Any:
     """Stage by stage, so that no SELECT loses the file's inputs."""
-    pending = [model]
-    while pending:
-        stage = pending.pop()
-        if hasattr(stage, "stages") or hasattr(stage, "bestModel"):
-            pending += reversed(stage.stages) if hasattr(stage, "stages") else [stage.bestModel]
-        elif type(stage).__name__ == "SQLTransformer":
+    for stage in leaves(model):
+        if type(stage).__name__ == "SQLTransformer":
             frame = type(stage)(statement=carrying(stage.getStatement(), _FEEDS)).transform(frame)
         else:
             frame = stage.transform(frame)

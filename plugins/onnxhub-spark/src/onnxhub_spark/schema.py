@@ -16,8 +16,6 @@ from onnxhub_spark.stages import Stage, units
 from onnxhub_spark.wiring import WIRINGS, Read, Step
 
 _TRAINING = ("labelCol", "weightCol", "censorCol", "ratingCol", "validationIndicatorCol")
-# RFormula's own stages for tidying up, which change no value.
-_TIDYING = ("ColumnPruner",)
 
 
 @dataclass(eq=False)
@@ -76,7 +74,7 @@ def make_plan(model: Stage, options: Options, sample: Any) -> Plan:
             break
         labels |= {str(unit.get(name, "")).lower() for name in _TRAINING}
         for stage in units(unit.child("pipelineModel")) if unit.kind == "RFormulaModel" else [unit]:
-            if stage.kind not in _TIDYING:
+            if stage.kind != "ColumnPruner":  # RFormula drops its scratch columns with this
                 with stage.reading():
                     made = _link(plan, unit, stage, current)
                 written |= made
@@ -255,6 +253,10 @@ def _input(
     if (dtype := next((choice for choice in choices if choice is not None), None)) is None:
         raise OnnxHubError(f"the folder does not tell whether {name} holds numbers or strings: {ASK}")
     given = TensorType(dtype, ("N", 1))
+    if given.dtype.kind not in "bifO" or given.dtype == np.float16:
+        if given.dtype.kind not in "uf":
+            raise OnnxHubError(f"the column {name} is {given.dtype}, and only numbers, booleans and strings convert")
+        raise OnnxHubError(f"the column {name} is {given.dtype}, which Spark lacks: use --inputs {name}=float64")
     if given.dtype == STRING:
         return Input(slot, name, given, "scalar", nullable=bool(missing) or "text" not in kinds)
     whole = given.dtype.kind == "f" and (whole or "integer" in fitted_as)

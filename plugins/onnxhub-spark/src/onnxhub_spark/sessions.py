@@ -7,9 +7,10 @@ import importlib.util
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
-from onnxhub import OnnxHubError
+from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.plugins import install_hint
 from onnxhub_spark.folders import Folder, fetched
 
@@ -45,8 +46,28 @@ def session() -> Any:
     return SparkSession.builder.master("local[1]").appName("onnxhub").config(map=_LOCAL).getOrCreate()
 
 
+def leaves(model: Any) -> Iterator[Any]:
+    """A live model's stages, out of any pipelines and tuned models."""
+    pending = [model]
+    while pending:
+        stage = pending.pop()
+        if type(stage).__module__.startswith("pyspark.") and hasattr(stage, "bestModel"):
+            pending.append(stage.bestModel)
+        elif type(stage).__module__.startswith("pyspark.") and hasattr(stage, "stages"):
+            pending += reversed(stage.stages)
+        else:
+            yield stage
+
+
 def saved(model: Any, scratch: str | None) -> Folder:
     """Executors write the model's data, so on a cluster it must go through storage that they share with the driver."""
+    for stage in leaves(model):
+        # The saved form of a subclass may name only its parent.
+        own = [kind for kind in type(stage).__mro__ if not kind.__module__.startswith("pyspark.")]
+        if any({"transform", "_transform"} & vars(kind).keys() for kind in own):
+            raise UnsupportedError(
+                f"{type(stage).__name__} has a transform of its own in Python, which cannot be saved"
+            )
     folder = Folder()
     uri = f"{scratch.rstrip('/')}/onnxhub-{uuid.uuid4().hex}" if scratch else (folder.path / "model").as_uri()
     try:

@@ -36,8 +36,6 @@ def _indexer_steps(stage: Stage) -> list[Step]:
 def _keys(labels: list[str], x: Value, name: str) -> Any:
     if x.dtype == STRING:
         return labels
-    if x.dtype.kind == "b" and set(labels) <= {"true", "false"}:
-        return np.array([label == "true" for label in labels])
     if x.dtype.kind != "b" and all(map((_FLOAT if x.dtype.kind == "f" else _INTEGER).fullmatch, labels)):
         return np.array(labels).astype(x.dtype if x.dtype.kind == "f" else np.int64)
     raise UnsupportedError(f"{name} holds {x.dtype}, and was fitted with labels such as {labels[0]!r}: {ASK}")
@@ -80,12 +78,11 @@ def one_hot(op: Builder, step: Step, column: Column) -> Column:
     x, size = column.number, step.detail
     width: Any = step.writes[0][1]
     levels = column.attributes[0].levels
-    if levels is None or len(levels) > size or column.null is not None or step.rows.dropped is not None:
-        known = (x >= 0) & (x < size)
+    known = (x >= 0) & (x < size)
+    if levels is None:
         op.hint(x, np.arange(min(size, 1000)))
-        step.invalid(~known, f"unseen value in {step.reads[0].name}")
-        x = op.Where(known, x, size)
-    index = x.astype(np.int64)
+    step.invalid(~known, f"unseen value in {step.reads[0].name}")
+    index = op.Where(known, x, size).astype(np.int64)
 
     def describe() -> list[Attribute]:
         return [Attribute(str(name)) for name in [*(levels or range(size)), "invalidValues"][:width]]

@@ -26,8 +26,8 @@ class _Saved:
 
     tree: Tree
     weight: float
-    impurity: Array
     counts: Array
+    """Each class's weight, or else the weight, the sum and the sum of squares of the labels."""
 
 
 def _width(stage: Stage) -> int:
@@ -36,9 +36,8 @@ def _width(stage: Stage) -> int:
 
 def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
     nodes.sort(key=lambda node: node["id"])
-    left, right, values, impurity, counts = (
-        np.array([node[name] for node in nodes])
-        for name in ("leftChild", "rightChild", "prediction", "impurity", "impurityStats")
+    left, right, values, counts = (
+        np.array([node[name] for node in nodes]) for name in ("leftChild", "rightChild", "prediction", "impurityStats")
     )
     splits = [node["split"] for node in nodes]
     thresholds, sets = np.zeros(len(nodes)), {}
@@ -59,7 +58,7 @@ def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
         tree.check(width)
     except OnnxHubError as error:
         raise ValueError(str(error)) from error
-    return _Saved(tree, weight, impurity, counts)
+    return _Saved(tree, weight, counts)
 
 
 def _read(stage: Stage) -> list[_Saved]:
@@ -111,6 +110,12 @@ def _shares(saved: _Saved) -> Array:
     return np.asarray(saved.counts / np.where(totals, totals, 1))
 
 
+def _variances(saved: _Saved) -> Array:
+    count, total, squares = saved.counts.T
+    count = np.where(count, count, 1)
+    return np.asarray((squares - total * total / count) / count)
+
+
 @classifier("DecisionTreeClassificationModel", "RandomForestClassificationModel", takes=_width, more=("leaf",))
 def voting_trees(op: Builder, stage: Stage, column: Column) -> Results:
     forest = _Forest(op, stage, column)
@@ -137,6 +142,6 @@ def regression_trees(op: Builder, step: Step, column: Column) -> Results:
     count = len(forest.trees) if step.stage.kind.startswith("RandomForest") else 1
     return {
         "prediction": lambda: Column(forest.margin() / count),
-        "variance": lambda: Column(forest.total(lambda saved: saved.impurity)),
+        "variance": lambda: Column(forest.total(_variances)),
         "leaf": forest.leaves,
     }

@@ -1,4 +1,4 @@
-"""SQL's operators and functions, by sqlglot's names for them. Where ANSI mode raises, these do as Spark does without it."""
+"""SQL's operators and functions, by sqlglot's names. Where ANSI mode raises, they do as Spark does without it."""
 
 from __future__ import annotations
 
