@@ -64,7 +64,8 @@ def _plain(frame: Any, name: str) -> Any:
 
 
 def _with_feeds(file: File, frame: Any, columns: Sequence[str] | None) -> Any:
-    named = list(file.inputs) if set(file.inputs) <= set(frame.columns) or len(file.inputs) > 1 else file.features
+    features = json.loads(file.metadata.get("feature_names", "null"))
+    named = list(file.inputs) if set(file.inputs) <= set(frame.columns) or len(file.inputs) > 1 else features
     names = columns or named or frame.columns
     if lacking := [name for name in names if name not in frame.columns]:
         raise OnnxHubError(
@@ -124,7 +125,7 @@ def _compared(file: File, batch: Any, found: Comparison, most: int) -> None:
         theirs.setdefault("valid", np.ones(len(batch), bool))
     wrong = np.zeros(len(batch), bool)
     for name, expected in theirs.items():
-        a, b = _alike(ours[name], expected, file.missing)
+        a, b = _alike(ours[name], expected, file.metadata.get("missing_string", ""))
         scores = theirs.get("probability") if name == "prediction" else None
         bad, gaps = differing_rows(a, b, scores=scores)
         found.largest[name] = max(found.largest.get(name, 0), float(gaps.max()))

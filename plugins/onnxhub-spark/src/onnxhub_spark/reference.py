@@ -72,7 +72,7 @@ class _Runner:
             raise OnnxHubError(sessions.cause(error)) from error
 
     def steps(self, feeds: Mapping[str, Array]) -> dict[Slot, Array]:
-        found = {}
+        found: dict[Slot, Array] = {}
         for unit, frame in zip(self.units, self._frames(feeds), strict=True):
             links = [link for link in self.plan.live if link.unit is unit and not link.step.copies]
             slots = [slot for link in links for slot in link.writes if slot.name in frame.columns]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import importlib
-import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,14 +40,13 @@ class File:
     digest: str
     inputs: Mapping[str, TensorType]
     outputs: Mapping[str, TensorType]
-    features: Sequence[str] | None
-    missing: str
+    metadata: Mapping[str, str]
     needs_extensions: bool
 
     @classmethod
     def of(cls, given: Conversion | onnx.ModelProto | str | os.PathLike[str]) -> File:
         try:
-            model = onnx.load(given) if isinstance(given, str | os.PathLike) else getattr(given, "model", given)
+            model: Any = onnx.load(given) if isinstance(given, str | os.PathLike) else getattr(given, "model", given)
             content = model.SerializeToString()
         except Exception as error:
             raise OnnxHubError(f"cannot read {str(given)[:200]} as an ONNX file of under 2 GB: {error}") from error
@@ -60,8 +58,7 @@ class File:
             hashlib.sha256(content).hexdigest(),
             {item.name: _type(item) for item in model.graph.input if item.name not in weights},
             {item.name: _type(item) for item in model.graph.output},
-            json.loads(metadata.get("feature_names", "null")),
-            metadata.get("missing_string", ""),
+            metadata,
             any(item.domain == "ai.onnx.contrib" for item in model.opset_import),
         )
 
@@ -85,7 +82,7 @@ class File:
         arrays = {item.name: from_arrow(column) for item, column in zip(struct.type, struct.flatten(), strict=True)}
         first, *others = arrays.values()
         sample = Sample(first if not others and first.ndim > 1 else arrays, whole=True)
-        results = self.session().run(None, sample.feeds(self.inputs, self.features, self.missing))
+        results = self.session().run(None, sample.feeds(self.inputs, self.metadata))
         results = [
             np.array([list(row.values()) for row in x], np.float32) if isinstance(x, list) else x for x in results
         ]

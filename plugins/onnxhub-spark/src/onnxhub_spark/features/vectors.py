@@ -33,7 +33,7 @@ def _scaled(op: Builder, column: Column, factors: Array, centre: Array | None = 
 
 def _ratio(top: float, bottom: Array, otherwise: float = 0) -> Array:
     """Spark multiplies by this. Dividing would round differently, and move rows across later tree thresholds."""
-    return np.divide(top, bottom, out=np.full(len(bottom), float(otherwise)), where=bottom != 0)
+    return np.where(bottom != 0, top / np.where(bottom != 0, bottom, 1), otherwise)
 
 
 @converts("StandardScalerModel", wiring=each("vector", length("std")))
