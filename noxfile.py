@@ -44,6 +44,12 @@ def pytest(session, *arguments, workers=2):
     session.run("pytest", "-q", "-n", str(workers), "--dist", "loadfile", *arguments, *session.posargs, env=QUIET)
 
 
+def marked(mark):
+    """Arguments that pick the tests with this mark. Naming their files saves importing all the others."""
+    files = sorted(ROOT.glob("tests/**/test_*.py"))
+    return "-m", mark, *(str(path) for path in files if f"mark.{mark}" in path.read_text(encoding="utf-8"))
+
+
 def find_python(session, version):
     """From PATH, or else from conda-forge. Without either, the session is skipped; in CI it fails."""
     prefix = CACHE / "pythons" / version
@@ -112,7 +118,7 @@ def runtimes(session):
                 (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
             (folder / "ready").touch()
     install(session)
-    pytest(session, "-m", "old_runtime")
+    pytest(session, *marked("old_runtime"))
 
 
 @nox.session
@@ -164,14 +170,14 @@ def keras_on_jax(session):
 def installs(session):
     """Wheels and git URLs into empty environments: each plugin alone, and one made from the template."""
     install(session)
-    pytest(session, "-m", "install", "-s", workers=0)
+    pytest(session, *marked("install"), "-s", workers=0)
 
 
 @nox.session(default=False)
 def slow(session):
     """Whole networks and large samples. Too long for CI."""
     install(session)
-    pytest(session, "-m", "slow", workers=0)
+    pytest(session, *marked("slow"), workers=0)
 
 
 @nox.session(default=False)
