@@ -103,6 +103,7 @@ CASES = {
     "if": (lambda op, x: op.if_(op.size(x, 0) > 2, lambda: [op.Sign(x)], lambda: [op.Gelu(x)]), X),
     "loop": (lambda op, x: op.loop(lambda i, s: Step([op.Round(s * 1.5)], [x[i]], i < 2), [x], trips=9), X),
     "scan": (lambda op, x: op.scan(lambda s, row: Step([op.Softmax(s + row, axis=0)], [s]), [x[0]], [x]), X),
+    "input that nothing reads": (lambda op, x, unused: x + 1, X, INTS),
     "guard": (guarded, X),
     "lookup of strings": (lambda op, x: [lookup(op, x, ["b", "é", ""]), op.Equal(x, "b")], TEXTS),
     "lookup of integers": (lambda op, x: lookup(op, x, [2**62, 16777216, 0, -(2**53) - 1]), BIG),
@@ -139,6 +140,9 @@ def test_rule_runs_on_the_runtime_of_its_time(name, options):
     arrays = [a.astype("float32") if a.dtype == "float64" else a for a in arrays]
     graph = Narrowed(Builder(), np.dtype("float32")).run(build(function, *arrays, free=1))
     lowered = lower(graph, **options)
+    if options["target"] == "rs5" and name in ("scatter that adds", "scatter nd"):  # its stand-in would crash
+        assert ["GatherElements in a Loop" in reason for _, reason in lowered.blocked] == [True]
+        return
     assert not lowered.narrowed or name in ("tile", "mod")
     actual = run_feeds(options["target"], model_of(lowered), feeds(*arrays))
     assert_same(actual.values(), run(lower(graph), *arrays), atol=1e-5)

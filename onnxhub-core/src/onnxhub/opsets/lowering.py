@@ -220,7 +220,7 @@ class Lowerer(Builder):
             )
         attributes = dict(call.attributes)
         graphs = [value for value in attributes.values() if isinstance(value, ir.Graph)]
-        if self.plan.has("no nested bodies") and any(bodies(node) for graph in graphs for node in graph):
+        if self.plan.has("simple bodies") and any(bodies(node) for graph in graphs for node in graph):
             raise UnsupportedError(f"{call.name} with an If or Loop inside is not available")
         for name in attributes.keys() - found.attributes.keys():
             if written is None or attributes.pop(name) != written.defaults.get(name):
@@ -251,6 +251,10 @@ class Lowered(Replay):
         """The path of each operator in the way, with the reason."""
         self.narrowed: dict[ir.Node, tuple[str, DType, DType]] = {}
         self.graph = self.run(graph)
+        if plan.has("inputs read outside bodies"):
+            for raw in self.graph.inputs:
+                if not any(node.graph is self.graph for node in raw.consumers()):
+                    self.op._append("Identity", "", [self.op.wrap(raw)], [], [self.type(raw)])
 
     def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
         self.op.losses.clear()

@@ -66,7 +66,13 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=("no scalar operands", "higher rank first", "no nested bodies", "no pointwise Conv"),
+        quirks=(
+            "no scalar operands",
+            "higher rank first",
+            "simple bodies",
+            "no pointwise Conv",
+            "inputs read outside bodies",
+        ),
     ),
     Target(
         "rs5",
@@ -76,8 +82,9 @@ BUILT_IN = (
         kernels="0.1.4",
         precision="float32",
         quirks=(
-            "no nested bodies",
+            "simple bodies",
             "no pointwise Conv",
+            "inputs read outside bodies",
         ),
     ),
     Target(
