@@ -27,7 +27,7 @@ from onnxhub_spark.stages import Stage
 
 @registry.front_end("pyspark.ml.base.Transformer")
 def live_model(scope: Scope, model: Any) -> Reference:
-    return saved_model(scope, saved(model, scope.options.plugin.get("spark_scratch")))
+    return saved_model(scope, saved(model, scope.options.plugin.get("spark_scratch")), model)
 
 
 @registry.front_end("pyspark.ml.base.Estimator")
@@ -36,7 +36,7 @@ def estimator(scope: Scope, model: Any) -> Reference:
 
 
 @registry.front_end(Folder)
-def saved_model(scope: Scope, folder: Folder) -> Reference:
+def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     plan = make_plan(Stage.read(folder.path, folder.path), scope.options, scope.sample)
     if not plan.live:
         raise OnnxHubError("the model has no stage that writes a column")
@@ -61,7 +61,7 @@ def saved_model(scope: Scope, folder: Folder) -> Reference:
     # Every step has run by now, so it is known which rows are dropped.
     finish = functools.partial(_outputs, plan.rows, list(plan.outputs), plan.drops_rows)
     scope.output("", scope.apply(finish, *(variables[slot] for slot in plan.outputs.values())))
-    return reference(folder, plan, scope.options, variables)
+    return reference(folder, live, plan, scope.options, variables)
 
 
 @registry.parser("onnxhub_spark.refused")

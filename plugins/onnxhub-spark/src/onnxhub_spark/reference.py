@@ -1,4 +1,4 @@
-"""Runs the saved stages in Spark, for verification. Nothing is imported or started before the first batch."""
+"""Runs the stages in Spark, for verification. Nothing is imported or started before the first batch."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ _TYPES = {
 }
 
 
-def reference(folder: Folder, plan: Plan, options: Options, variables: Mapping[Slot, Variable]) -> Reference:
-    if lacking := sessions.what_is_lacking():
+def reference(folder: Folder, live: Any, plan: Plan, options: Options, variables: Mapping[Slot, Variable]) -> Reference:
+    if lacking := sessions.what_is_lacking() or sessions.why_unreachable(is_live=live is not None):
         return Reference("Spark", None, lacking, tabular=True)
-    runner = _Runner(folder, plan, options.missing_string or "")
+    runner = _Runner(folder, live, plan, options.missing_string or "")
 
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Array]:
         return {variables[slot]: array for slot, array in runner.steps(feeds).items()}
@@ -42,8 +42,9 @@ def reference(folder: Folder, plan: Plan, options: Options, variables: Mapping[S
 
 
 class _Runner:
-    def __init__(self, folder: Folder, plan: Plan, missing: str) -> None:
+    def __init__(self, folder: Folder, live: Any, plan: Plan, missing: str) -> None:
         self.folder, self.plan, self.missing = folder, plan, missing
+        self.live = {} if live is None else dict(zip(plan.units, sessions.leaves(live), strict=True))
         self.units = list(dict.fromkeys(link.unit for link in plan.live))
 
     @functools.cached_property
@@ -59,6 +60,8 @@ class _Runner:
         kind = functools.reduce(getattr, unit.metadata["class"].split("."), self.spark._jvm)
         if unit.kind == "SQLTransformer":
             return kind().setStatement(carrying(unit["statement"], _ROW))
+        if unit in self.live:
+            return self.live[unit]._to_java()
         if unit.metadata["class"].startswith("pyspark.") and unit.kind == "OneVsRestModel":
             from pyspark.ml.classification import OneVsRestModel
 

@@ -53,6 +53,7 @@ class Input:
 
 @dataclass
 class Plan:
+    units: list[Stage] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     live: list[Link] = field(default_factory=list)
     outputs: dict[str, Slot] = field(default_factory=dict)
@@ -69,7 +70,8 @@ def make_plan(model: Stage, options: Options, sample: Any) -> Plan:
     current: dict[str, Slot] = {}
     wanted = [name for name in options.outputs if name != "valid"]
     written: dict[str, Slot] = {}
-    for unit in units(model):
+    plan.units = units(model)
+    for unit in plan.units:
         if wanted and set(wanted) <= written.keys():
             break
         labels |= {str(unit.get(name, "")).lower() for name in _TRAINING}

@@ -6,6 +6,7 @@ import contextlib
 import importlib.util
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -32,6 +33,20 @@ def what_is_lacking() -> str | None:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=os.path.join(home, "bin") if home else None):  # noqa: PTH118
         return "Spark needs Java: install a JDK, 17 or later"
+    return None
+
+
+def why_unreachable(*, is_live: bool) -> str | None:
+    """Why the session that the user has open cannot run the model for us."""
+    if (pyspark := sys.modules.get("pyspark")) is None:
+        return None
+    if os.environ.get("SPARK_REMOTE") or os.environ.get("SPARK_CONNECT_MODE_ENABLED"):
+        return "the session is one of Spark Connect: compare with onnxhub_spark.verify"
+    context = pyspark.SparkContext._active_spark_context
+    if context and not is_live and not context.master.startswith("local"):
+        return (
+            "the cluster's executors cannot read a local folder: convert the loaded model, or use onnxhub_spark.verify"
+        )
     return None
 
 
