@@ -81,7 +81,8 @@ class File:
         """`struct` is an Arrow array with a field for each column."""
         arrays = {item.name: from_arrow(column) for item, column in zip(struct.type, struct.flatten(), strict=True)}
         first, *others = arrays.values()
-        sample = Sample(first if not others and first.ndim > 1 else arrays, whole=True)
+        is_matrix = not others and first.ndim > 1 and arrays.keys() != self.inputs.keys()
+        sample = Sample(first if is_matrix else arrays, whole=True)
         results = self.session().run(None, sample.feeds(self.inputs, self.metadata))
         results = [
             np.array([list(row.values()) for row in x], np.float32) if isinstance(x, list) else x for x in results
