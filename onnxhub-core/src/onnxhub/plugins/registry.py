@@ -101,9 +101,13 @@ class Registry:
         return self._add("variants", function)
 
     def kinds(self) -> list[Kind]:
-        """All that this plugin parses or converts. Imports its lazy modules."""
-        for module in self._lazy.values():
-            importlib.import_module(module)
+        """All that this plugin parses or converts. Imports its lazy modules, less those whose framework is absent."""
+        for start, module in self._lazy.items():
+            try:
+                importlib.import_module(module)
+            except ModuleNotFoundError as error:
+                if error.name != start.partition(".")[0]:
+                    raise
         return sorted({*self._claims["parse"], *self._claims["convert"]}, key=qualified)
 
     def _add(self, hook: str, function: F) -> F:
