@@ -49,11 +49,11 @@ def converted(contest, folder):
     """Our file and the peer's, with the seconds and the peak bytes of each."""
     if isinstance(contest.model, Path):
         paths = [folder / "ours.onnx", folder / "peer.onnx"]
-        commands = [["-m", "onnxhub", "convert", contest.model, "--no-verify", "-o"], contest.peer]
-        runs = [
-            [whole_process(*command, path) for command, path in zip(commands, paths, strict=True)] for _ in range(3)
+        ours = [
+            whole_process("-m", "onnxhub", "convert", contest.model, "--no-verify", "-o", paths[0]) for _ in range(3)
         ]
-        return [path.read_bytes() for path in paths], *np.median(runs, axis=0).T
+        costs = np.array([np.median(ours, axis=0), whole_process(*contest.peer, paths[1])])
+        return [path.read_bytes() for path in paths], *costs.T
     makers = [lambda: onnxhub.convert(contest.model, verify=False).model, contest.peer]
     files = [make().SerializeToString() for make in makers]
     return files, medians([lambda make=make: make().SerializeToString() for make in makers], rounds=1, seconds=3), None
