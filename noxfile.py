@@ -166,6 +166,14 @@ def keras_on_jax(session):
     session.run("pytest", "-q", "tests/keras/test_backends.py", *session.posargs, env=QUIET | {"KERAS_BACKEND": "jax"})
 
 
+@nox.session(default=False)
+def spark3(session):
+    """Live models, and verifying and scoring on a cluster, with Spark 3.5."""
+    session.install("pytest", "pytest-xdist", "pyspark==3.5.*", "pandas<3", "setuptools", "scikit-learn")
+    install(session, "spark", "sklearn")
+    pytest(session, "tests/spark/test_live.py", "-m", "not slow", workers=0)
+
+
 @nox.session
 def installs(session):
     """Wheels and git URLs into empty environments: each plugin alone, and one made from the template."""

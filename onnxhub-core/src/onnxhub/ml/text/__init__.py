@@ -4,7 +4,7 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 """
 
 from onnxhub.ml.text.counts import count_terms, murmur3, positions
-from onnxhub.ml.text.farmhash import fingerprint64
+from onnxhub.ml.text.farmhash import fingerprint64, utf8_bytes
 from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
 
@@ -21,4 +21,5 @@ __all__ = [
     "positions",
     "replace_characters",
     "strip_accents",
+    "utf8_bytes",
 ]

@@ -53,18 +53,24 @@ def _utf8(letters: Value, widths: Value) -> Value:
     return divided(_rotate(divided(word, 0x1B873593), 15, 32), 0xCC9E2D51)
 
 
-def _bytes(op: Builder, x: Value) -> tuple[Fetch, Value]:
-    """A reader of the strings' words, and their lengths."""
-    letters = characters(x)
+def utf8_bytes(x: Value) -> tuple[Value, Value]:
+    """The bytes of all strings `[N]` in one int64 vector, and each string's count of them."""
+    op, letters = x.op, characters(x)
     widths = op.full(op.Shape(letters.rows), 1, np.int64)
     for first in (0x80, 0x800, 0x10000):
         is_wider = op.RegexFullMatch(letters.values, pattern=f"[\\x{{{first:X}}}-\\x{{10FFFF}}]")
         widths = widths + is_wider.astype(np.int64)
     spread = _and(_utf8(letters.values, widths)[:, None] / np.array([1, 2**8, 2**16, 2**24]), 0xFF)
     present = op.Reshape(np.arange(4) < widths[:, None], [-1])
-    stream = op.Pad(op.Compress(op.Reshape(spread, [-1]), present, axis=0), [0, 8])
-    words = functools.reduce(op.Add, (stream[i : i - 7 or None] * (1 << 8 * i) for i in range(8)))
     lengths = op.ScatterElements(op.full([letters.count], 0, np.int64), letters.rows, widths, reduction="add")
+    return op.Compress(op.Reshape(spread, [-1]), present, axis=0), lengths
+
+
+def _bytes(op: Builder, x: Value) -> tuple[Fetch, Value]:
+    """A reader of the strings' words, and their lengths."""
+    stream, lengths = utf8_bytes(x)
+    stream = op.Pad(stream, [0, 8])
+    words = functools.reduce(op.Add, (stream[i : i - 7 or None] * (1 << 8 * i) for i in range(8)))
     starts = op.CumSum(lengths, 0, exclusive=1)
     return lambda offset: words[op.Clip(starts + offset, 0, op.size(words, 0) - 1)], lengths
 
