@@ -24,7 +24,7 @@ class Contest:
     """Gives the peer's ModelProto. For a path: Python's arguments, to which the output path is added."""
     rows: Any
     predict: Callable[[Any], Any] | None
-    """The framework's answer, which both files give as their last output."""
+    """The framework's answer, which both files give as their probabilities, or else as their last output."""
     expected: Any = None
 
 
@@ -64,7 +64,9 @@ def play(contest, folder, variants=()):
     files, seconds, memory = converted(contest, folder)
     expected = np.asarray(contest.predict(contest.rows) if contest.expected is None else contest.expected)
     for side, content in zip(("our", "the peer's"), files, strict=True):
-        answer = runner(session(content, 1), contest.rows)()[-1]
+        loaded = session(content, 1)
+        names = [item.name for item in loaded.get_outputs()]
+        answer = runner(loaded, contest.rows)()[next((i for i, name in enumerate(names) if "probab" in name), -1)]
         answer = np.array([list(row.values()) for row in answer]) if isinstance(answer, list) else answer
         right = np.isclose(answer.reshape(expected.shape), expected, rtol=1e-3, atol=2e-4 * np.abs(expected).max())
         # The peers compute in float32, which moves a few rows across thresholds.
