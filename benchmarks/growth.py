@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+import sys
 
 import numpy as np
 
@@ -33,9 +34,14 @@ def _boosters(folder):
 def _keras_stack(folder, layers):
     import keras
 
-    keras.Sequential([keras.Input((64,)), *(keras.layers.Dense(64, "tanh") for _ in range(layers))]).save(
-        path := folder / f"{layers}.keras"
-    )
+    x = first = keras.Input((64,))
+    for _ in range(layers):
+        x = keras.layers.Dense(64, "tanh")(x)
+    # Keras recurses on a model's depth. The conversion runs with the usual limit.
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(10 * layers + usual)
+    keras.Model(first, x).save(path := folder / f"{layers}.keras")
+    sys.setrecursionlimit(usual)
     return path
 
 
