@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from onnxhub.ir import Array, Builder, Value
 from onnxhub_spark.columns import Column, mapped, nominal, vector
 from onnxhub_spark.java import double_text
+from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Step, converts, each
 
 _COMPARED_AT_ONCE = 64
@@ -34,7 +36,8 @@ def binarizer(op: Builder, step: Step, column: Column) -> Column:
     if not column.is_vector:
         return Column((column.number > limit).astype(np.float64))
     if limit < 0:
-        return vector((column.matrix() > limit).astype(np.float64))
+        # Spark starts from ones here and clears what is at or below the limit, so NaN stays one.
+        return vector((~(column.matrix() <= limit)).astype(np.float64))
     return vector(mapped(column.table(), lambda x: (x > limit).astype(np.float64)))
 
 
@@ -58,7 +61,14 @@ def bucketizer(op: Builder, step: Step, column: Column) -> Column:
     )
 
 
-@converts("ImputerModel", wiring=each("number"))
+def _imputer_wiring(stage: Stage) -> list[Step]:
+    """With another `missingValue`, Spark fills a null and keeps a NaN. The file's NaN then stands for null."""
+    nullable = not np.isnan(float(stage["missingValue"]))
+    steps = each("number")(stage)
+    return [replace(step, reads=[replace(step.reads[0], nullable=nullable)]) for step in steps]
+
+
+@converts("ImputerModel", wiring=_imputer_wiring)
 def imputer(op: Builder, step: Step, column: Column) -> Column:
     x, name, missing = column.number, step.reads[0].name, float(step.stage["missingValue"])
     surrogate = step.stage.value(name)

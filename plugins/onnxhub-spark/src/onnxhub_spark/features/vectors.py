@@ -76,7 +76,7 @@ def idf(op: Builder, step: Step, column: Column) -> Column:
 def normalizer(op: Builder, step: Step, column: Column) -> Column:
     p, items = float(step.stage["p"]), op.Concat(*stored(column.table()), axis=1)
     if p == math.inf:
-        norm = op.Where(op.IsNaN(op.ReduceSum(abs(items), [1])), np.nan, op.ReduceMax(abs(items), [1]))
+        norm = op.ReduceMax(op.Where(op.IsNaN(items), 0, abs(items)), [1])
     elif p == 2:
         norm = op.Sqrt(op.ReduceSum(items * items, [1]))
     else:
@@ -105,4 +105,6 @@ def polynomial_expansion(op: Builder, step: Step, column: Column) -> Column:
     # Factor 0 is the constant. Spark orders the terms by their last feature, then their last but one, and so on.
     terms = np.array(list(itertools.combinations_with_replacement(range(width, -1, -1), degree))[::-1][1:])
     x = op.Pad(column.matrix(), [0, 1, 0, 0], 1.0)
-    return vector(functools.reduce(op.Mul, (op.Gather(x, factors, axis=1) for factors in terms.T)))
+    # Spark stops at a product that is zero, so a later NaN does not reach it.
+    factors = (op.Gather(x, places, axis=1) for places in terms.T)
+    return vector(functools.reduce(lambda a, b: op.Where(op.Equal(a, 0), 0, a * b), factors))

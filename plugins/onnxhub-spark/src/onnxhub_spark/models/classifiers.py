@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Table, Value
+from onnxhub.ir import Builder, Sparse, Table, Value
 from onnxhub.ml import both_classes, linear, logistic
 from onnxhub_spark.columns import Column, in_any_item, mapped, stored, vector
 from onnxhub_spark.stages import Stage
@@ -76,7 +77,7 @@ def _softmax(op: Builder, raw: Value) -> Value:
 
 @classifier("LogisticRegressionModel", takes=lambda stage: stage.value("numFeatures"))
 def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
-    margins = linear(op, column.table(), stage.array("coefficientMatrix").T, stage.array("interceptVector"))
+    margins = _product(op, stage, "coefficientMatrix", column.table(), stage.array("interceptVector"))
     if stage.value("isMultinomial"):
         return classified(op, stage, margins, _softmax(op, margins))
     with np.errstate(divide="ignore"):
@@ -90,8 +91,17 @@ def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
 
 
 def linear_term(op: Builder, stage: Stage, column: Column, name: str = "coefficients") -> Value:
-    weights = stage.array(name)
-    return linear(op, column.table(len(weights)), weights[:, None], stage.value("intercept"))
+    return _product(op, stage, name, column.table(len(stage.array(name))), stage.value("intercept"))
+
+
+def _product(op: Builder, stage: Stage, name: str, x: Table, bias: Any) -> Value:
+    """Weights that Spark stores as sparse skip their zeros, so a NaN spoils only the outputs that weigh it."""
+    weights, stored = np.atleast_2d(stage.array(name)).T, stage.value(name)
+    if not isinstance(stored, dict) or stored.get("type") != 0 or any(isinstance(b, Sparse) for b in x.blocks):
+        return linear(op, x, weights, bias)
+    gaps = op.IsNaN(x.matrix())
+    is_spoilt = gaps.astype(np.float32) @ (weights != 0).astype(np.float32) > 0
+    return op.Where(is_spoilt, np.nan, linear(op, op.Where(gaps, 0, x.matrix()), weights, bias))
 
 
 @classifier("LinearSVCModel", takes=length("coefficients"))
@@ -182,4 +192,7 @@ def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
         with (member := _member(step.stage, index)).reading():
             scores.append(SCORERS[member.kind](op, member, column)["rawPrediction"]().matrix()[:, 1:2])
     raw = op.Concat(*scores, axis=1)
-    return {"prediction": lambda: Column(first_best(op, raw).astype(np.float64)), "rawPrediction": lambda: vector(raw)}
+    # Where no score is a number, Spark gives -1.
+    has_best = op.ReduceSum((raw > -np.inf).astype(np.float32), [1]) > 0
+    label = op.Where(has_best, first_best(op, raw).astype(np.float64), -1)
+    return {"prediction": lambda: Column(label), "rawPrediction": lambda: vector(raw)}
