@@ -91,10 +91,7 @@ def slice_(
     strides = np.ones_like(chosen) if steps is None else op.known(steps, "steps")
     if starts.const is not None and ends.const is not None and (strides == 1).all() and op.runs("Slice", x.dtype):
         return op.old("Slice", x, starts=starts.const, ends=np.minimum(ends.const, _FAR), axes=chosen)
-    for index, (axis, stride) in enumerate(zip(chosen.tolist(), strides.tolist(), strict=True)):
-        bounds = (bound.astype(np.int64)[index] for bound in (starts, ends))
-        x = op.take(x, _positions(op, op.size(x, axis), stride, *bounds), axis)
-    return x
+    return slice_by_gather(op, x, starts, ends, op.constant(chosen), op.constant(strides))
 
 
 @lowering("Slice", below=0, stands_in=True)
@@ -103,14 +100,11 @@ def slice_by_gather(
 ) -> Any:
     if any(given is not None and given.const is None for given in (axes, steps)):
         return NotImplemented
-    for index in range(len(items_of(starts) or ())):
-        axis = index if axes is None else int(op.known(axes, "axes")[index])
+    chosen = range(len(items_of(starts) or ())) if axes is None else op.known(axes, "axes").tolist()
+    for index, axis in enumerate(chosen):
         stride = 1 if steps is None else int(op.known(steps, "steps")[index])
-        x = op.take(
-            x,
-            _positions(op, op.size(x, axis), stride, starts.astype(np.int64)[index], ends.astype(np.int64)[index]),
-            axis,
-        )
+        bounds = (bound.astype(np.int64)[index] for bound in (starts, ends))
+        x = op.take(x, _positions(op, op.size(x, axis), stride, *bounds), axis)
     return x
 
 
