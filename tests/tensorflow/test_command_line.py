@@ -114,26 +114,27 @@ def test_unsupported_ops(convert, tmp_path):
     save_module(
         tmp_path / "model",
         lambda x: (
-            tf.tanh(raw.Dawsn(x=raw.Spence(x=x))) + tf.cast(tf.bitcast(tf.cast(x, tf.float16), tf.bfloat16), tf.float32)
+            tf.tanh(raw.TanhGrad(y=x, dy=raw.SqrtGrad(y=x, dy=x)))
+            + tf.cast(tf.bitcast(tf.cast(x, tf.float16), tf.bfloat16), tf.float32)
         ),
         ROWS,
     )
     file = tmp_path / "out.onnx"
     done = convert("--saved-model model")
     assert (done.returncode, file.exists()) == (1, False)
-    assert all(op in done.stderr for op in ("Dawsn", "Spence", "Bitcast"))
+    assert all(op in done.stderr for op in ("TanhGrad", "SqrtGrad", "Bitcast"))
 
     assert convert("--saved-model model --continue_on_error").returncode == 1
     model = onnx.load(file)
-    assert {node.op_type for node in model.graph.node if node.domain} == {"Dawsn", "Spence", "Bitcast"}
+    assert {node.op_type for node in model.graph.node if node.domain} == {"TanhGrad", "SqrtGrad", "Bitcast"}
     assert "Bitcast" in {entry.key: entry.value for entry in model.metadata_props}["incomplete"]
 
-    done = convert("--saved-model model --custom-ops Dawsn,Bitcast,Spence:acme --extra_opset acme:3")
+    done = convert("--saved-model model --custom-ops TanhGrad,Bitcast,SqrtGrad:acme --extra_opset acme:3")
     assert done.returncode == 0, done.stderr
     model = onnx.load(file)
     assert {(n.op_type, n.domain) for n in model.graph.node} >= {
-        ("Dawsn", "ai.onnx.converters.tensorflow"),
-        ("Spence", "acme"),
+        ("TanhGrad", "ai.onnx.converters.tensorflow"),
+        ("SqrtGrad", "acme"),
     }
     assert {entry.domain: entry.version for entry in model.opset_import}["acme"] == 3
 

@@ -7,8 +7,11 @@ from onnxhub_tf.sources.memory import read_object
 from tests.tensorflow import regenerate, test_frames, test_ops, test_random
 from tests.tensorflow.parity import traced
 
-# In test_patterns.py and test_text_ops.py.
-ELSEWHERE = {"CudnnRNN", "CudnnRNNV2", *regenerate.TEXT}
+# In test_gpu_ops.py and test_text_ops.py.
+ELSEWHERE = {
+    *("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3", "CudnnRNNCanonicalToParams", "FFTND", "IFFTND", "RFFTND", "IRFFTND"),
+    *regenerate.TEXT,
+}
 
 
 def live_ops(model, outputs=()):

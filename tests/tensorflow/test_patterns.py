@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
-from tf_keras.src.layers.rnn import gru_lstm_utils, legacy_cells
+from tf_keras.src.layers.rnn import legacy_cells
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
@@ -137,30 +137,6 @@ def test_tf1_dynamic_rnn(tmp_path, name, with_lengths):
     for source in filter(None, (frozen, checkpoint)):
         ops = onnx_ops(assert_same_answers(source, sample, outputs=outputs).model.graph)
         assert {"LSTM", "GRU", "Loop"} & set(ops) == {expected}
-
-
-@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
-def test_cudnn_op_equals_the_keras_layer_that_it_stands_for(kind):
-    """The op has no CPU kernel, so Keras packs its parameters, and Keras's plain loop is the oracle."""
-    layer = getattr(tf_keras.layers, kind)(5, return_sequences=True, return_state=True, time_major=True)
-    layer.build(STEPS.shape)
-    layer.set_weights([floats(*weight.shape) / 3 for weight in layer.get_weights()])
-    kernel, recurrent, bias = layer.get_weights()
-    order = [0, 1, 2, 3] if kind == "LSTM" else [1, 0, 2]
-    biases = (np.zeros_like(bias), bias) if kind == "LSTM" else bias
-    weights, biases = (
-        [np.split(x, len(order), -1)[i] for x in xs for i in order] for xs in ((kernel, recurrent), biases)
-    )
-    packed = gru_lstm_utils.canonical_to_params(weights, biases, tf.constant([-1]), transpose_weights=True)
-    state = other(1, 6, 5)
-
-    @tf.function(input_signature=[tf.TensorSpec(STEPS.shape)])
-    def function(x):
-        inputs = {"input": x, "input_h": state, "input_c": state, "params": packed, "rnn_mode": kind.lower()}
-        return raw.CudnnRNN(**inputs)[:2], raw.CudnnRNNV2(**inputs)[0]
-
-    y, last = layer(STEPS, initial_state=[tf.constant(state[0])] * (len(order) - 2))[:2]
-    assert_close(run(onnxhub.convert(function, verify=False).model, STEPS), [y, last[None], y])
 
 
 IMAGES, KERNEL = floats(2, 9, 8, 3), other(3, 2, 3, 4)

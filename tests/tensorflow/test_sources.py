@@ -10,7 +10,7 @@ from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.testing import assert_same_answers
 from onnxhub_tf.ops.table import OPS
 from tests.tensorflow.graphs import dense_graph, floats, freeze, save_module, tf1_session, v1
-from tests.tensorflow.parity import assert_close, onnx_ops, raw, run, texts
+from tests.tensorflow.parity import assert_close, onnx_ops, run, texts
 
 ROWS, X = tf.TensorSpec([None, 4], name="x"), floats(3, 4)
 WORDS = tf.TensorSpec([None], tf.string, "words")
@@ -124,6 +124,24 @@ def test_iterator_gives_inputs():
     assert ports(assert_same_answers(session.graph)) == (["IteratorGetNext:0"], ["y:0"])
 
 
+@pytest.mark.parametrize(
+    ("take", "shape"),
+    [
+        (lambda queue: queue.dequeue(), [4]),
+        (lambda queue: queue.dequeue_many(3), ["N", 4]),
+        (lambda queue: queue.dequeue_up_to(3), ["N", 4]),
+    ],
+    ids=["one", "many", "up to"],
+)
+def test_queue_gives_inputs(take, shape):
+    """The GraphDef records no shapes, so they come from the queue."""
+    with tf1_session() as session:
+        queue = tf.queue.FIFOQueue(9, [tf.int64, tf.float32], [[], [4]], name="queue")
+        tf.tanh(take(queue)[1], "y")
+    (port,) = assert_same_answers(session.graph.as_graph_def()).report.inputs
+    assert (port.name[:5], port.name[-2:], port.dtype, port.shape) == ("queue", ":1", "float32", shape)
+
+
 def test_given_shape_replaces_the_recorded_ones():
     with tf1_session() as session:
         tf.reshape(tf.exp(v1.placeholder(tf.float32, [1, 4], "x")), [-1, 2], "y")
@@ -233,13 +251,19 @@ def test_everything_unsupported_is_listed_at_once():
     total = tf.Variable(0.0)
 
     def body(x):
-        looped = tf.while_loop(lambda a: a[0, 0] < 3, lambda a: [raw.Spence(x=a)], [x])[0]
+        looped = tf.while_loop(lambda a: a[0, 0] < 3, lambda a: [tf.linalg.sqrtm(a)], [x])[0]
         text = tf.strings.regex_replace(tf.strings.as_string(x, shortest=True), "a+", "b")
-        return looped, text, raw.Dawsn(x=x) + total.assign_add(1.0)
+        return looped, text, tf.math.sobol_sample(4, 3) + total.assign_add(1.0)
 
     with pytest.raises(UnsupportedError) as caught:
         onnxhub.convert(function_of(body))
-    causes = ["Spence has no", "Dawsn has no", "shortest=True", "--extra-opset ai.onnx.contrib:1", "keeps no state"]
+    causes = [
+        "MatrixSquareRoot has no",
+        "make them a constant",
+        "shortest=True",
+        "--extra-opset ai.onnx.contrib:1",
+        "keeps no state",
+    ]
     assert [cause for cause in causes if cause not in str(caught.value)] == []
 
 

@@ -1,5 +1,6 @@
 """Shapes, slices, scatters, and sparse and ragged tensors."""
 
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
@@ -268,7 +269,44 @@ CASES = {
     "SparseTensorDenseMatMul": case(
         lambda x: [tf.sparse.sparse_dense_matmul(sparse(x), x + 1, a, not a) for a in (False, True)], HOLED, types=WIDE
     ),
-    "SparseReduceSum": case(lambda x: tf.sparse.reduce_sum(sparse(x), 1), HOLED),
+    "sparse reductions": case(
+        lambda x: [
+            f(sparse(x), axis, keep, stays_sparse)
+            for f in (tf.sparse.reduce_sum, tf.sparse.reduce_max)
+            for axis, keep, stays_sparse in (
+                (1, False, False),
+                (0, True, True),
+                (-1, False, True),
+                ([0, 1], False, False),
+            )
+        ],
+        -HOLED,
+    ),
+    "sparse with sparse": case(
+        lambda x, y: [
+            *(f(sparse(x), sparse(y)) for f in (tf.sparse.add, tf.sparse.maximum, tf.sparse.minimum)),
+            tf.sparse.add(sparse(x), sparse(y), 1.5),
+            tf.sparse.concat(-1, [sparse(x), sparse(y), sparse(x[:, :1])]),
+            keras.ops.matmul(sparse(x), sparse(tf.transpose(y))),
+            keras.ops.matmul(sparse(tf.stack([x, y])), sparse(tf.stack([y[:4], x[1:]]))),
+        ],
+        HOLED,
+        -HOLED[::-1, ::-1].round(),
+    ),
+    "SparseSoftmax and SparseSplit": case(
+        lambda x: [tf.sparse.softmax(sparse(x)), tf.sparse.split(sparse(x), 3, 0), tf.sparse.split(sparse(x), 2, -1)],
+        HOLED,
+        types=WIDE,
+    ),
+    "sparse counts": case(
+        lambda at, w: [
+            tf.sparse.bincount(at, w, -1, minlength=12),
+            tf.sparse.bincount(at[0], binary_output=True),
+            tf.sparse.bincount(sparse(at), axis=-1, maxlength=4),
+        ],
+        COUNTED,
+        floats(2, 4),
+    ),
     "SparseSlice": case(lambda x: tf.sparse.slice(sparse(x), [1, 1], [9, 2]), HOLED),
     "embedding_lookup_sparse": case(
         lambda x, at: tf.nn.safe_embedding_lookup_sparse(x, sparse(at)), floats(10, 3), COUNTED

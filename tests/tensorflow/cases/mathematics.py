@@ -41,6 +41,21 @@ def binary(names, x, y, types, title=""):
     }
 
 
+def special(x):
+    names = "J0 J1 Y0 Y1 K0 K1 K0e K1e"
+    bessels = [getattr(raw, f"Bessel{name}")(x=x) for name in names.split()]
+    return [*bessels, *(getattr(raw, name)(x=x) for name in ("Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"))]
+
+
+def eigen_pairs(x):
+    """What neither the order of the pairs nor the phase of a vector changes."""
+    values, vectors = tf.linalg.eig(x)
+    order = tf.argsort(tf.math.real(values))
+    values, vectors = (tf.gather(part, order, axis=-1, batch_dims=1) for part in (values, vectors))
+    residual = tf.cast(x, values.dtype) @ vectors - vectors * values[..., None, :]
+    return tf.math.real(values), abs(tf.math.imag(values)), abs(vectors), abs(residual) + 1
+
+
 def reduced(name, x):
     function = getattr(raw, name)
     return [function(input=x, axis=i32(axis), keep_dims=keep) for axis in (1, [0, -1], []) for keep in (False, True)]
@@ -87,6 +102,10 @@ CASES = {
     **unary("Floor Ceil Round IsNan IsInf IsFinite", ODD, FLOATS),
     **unary("Rint", ODD, WIDE),
     **unary("Lgamma Digamma BesselI0 BesselI1 BesselI0e BesselI1e", floats(40, low=-15, high=15), WIDE),
+    "tf.math.special": case(
+        special, np.r_[ODD[2:], floats(60, low=0, high=12), f32([1e-6, 4, 6, 39, 41, 70])], types=WIDE
+    ),
+    "tf.math.special at zero": case(special, f32(0), types=("float64",)),
     **unary("Ndtri", f32([0, 1e-30, 1e-4, 0.2, 0.5, 0.7, 0.9999, 1, 2]), WIDE),
     **unary("Invert PopulationCount", X * 30, INTEGERS),
     **unary("LogicalNot", X, ("bool",)),
@@ -109,6 +128,11 @@ CASES = {
     "Polygamma": case(tf.math.polygamma, f32([[0], [1], [4]]), f32([0.3, 1, 25]), types=WIDE),
     "Igamma": case(
         lambda *x: [tf.math.igamma(*x), tf.math.igammac(*x)], positive(4, 1) ** 2, f32([0, 1, 9]), types=WIDE
+    ),
+    "Igamma and Betainc of large parameters": case(
+        lambda a: [tf.math.igamma(a, a - 9), tf.math.betainc(a, a * 3, a * 0 + 0.2501)],
+        f32([900, 3e4]),
+        types=("float64",),
     ),
     "Betainc": case(tf.math.betainc, positive(3, 5), abs(Y), abs(UNIT), types=WIDE),
     "AddN": case(lambda x, y: tf.add_n([x, y, x]), X, Y, types=SIGNED),
@@ -135,7 +159,9 @@ CASES = {
     "ApproxTopK": case(
         lambda x: [
             tf.math.top_k(x, 2),
-            tf.function(lambda: tf.math.approx_max_k(x, 2), jit_compile=True, autograph=False)(),
+            tf.function(
+                lambda: [tf.math.approx_max_k(x, 2), tf.math.approx_min_k(x, 3, 1)], jit_compile=True, autograph=False
+            )(),
         ],
         CUBE,
     ),
@@ -155,6 +181,13 @@ CASES = {
         floats(2, 30, 30),
         types=("float64",),
         keep=[1, 2],
+    ),
+    "Eig": case(eigen_pairs, floats(3, 7, 7), types=WIDE),
+    "Eig of complex and awkward matrices": case(
+        lambda x, y: [eigen_pairs(z(x)), tf.sort(tf.math.real(tf.linalg.eigvals(y))), tf.linalg.eigvals(x[:, :1, :1])],
+        SQUARES,
+        f32([np.roll(np.eye(4), 1, 0), np.eye(4), np.zeros((4, 4)), np.ones((4, 4)), np.triu(np.ones((4, 4)))]),
+        types=("float64",),
     ),
     "MatrixSolveLs": case(
         lambda x: [raw.MatrixSolveLs(matrix=y, rhs=x[..., 3:], l2_regularizer=0.5) for y in (x, x[..., :2])],
@@ -264,6 +297,18 @@ CASES = {
     ),
     "complex functions": case(
         lambda x: [f(z(x)) for f in (tf.exp, tf.math.log, tf.sqrt, tf.square, tf.math.reciprocal, tf.ones_like)], X
+    ),
+    "complex trigonometry": case(
+        lambda x: [f(z(x)) for f in (tf.sin, tf.cos, tf.tan, tf.sinh, tf.cosh, tf.tanh, tf.math.rsqrt)], X
+    ),
+    "complex zeros": case(
+        lambda x: [
+            tf.sign(z(x)),
+            tf.sqrt(z(x)),
+            z(x) ** (z(x) + 1.5),
+            *(f(z(x) + 1, z(x)) for f in (tf.math.divide_no_nan, tf.math.multiply_no_nan)),
+        ],
+        f32([-2, 1.5, 0, -1, 0]),
     ),
     "complex products": case(
         lambda x: [

@@ -31,6 +31,9 @@ SIZES = ([3, 5], [14, 11], [1, 8])
 FLAGS = (False, True)
 WARPS = f32([[0.9, 0.3, -7.3, -0.2, 1.1, 0.6, 0.01, 0], [2.1, 0, 3.3, 0.1, -2.7, 4.2, 0, 0.02]])
 STATISTICS = {"scale": positive(4), "offset": floats(4), "mean": other(4), "variance": positive(4)[::-1]}
+# TensorFlow's CTC kernels add logarithms in float32, also for float64.
+LOG_SUMS = 1e-6
+SPELLINGS = i32([[1, 1, 3, 2], [2, 0, 0, 0], [3, 1, 0, 0], [1, 2, 3, 0], [2, 2, 2, 0]])
 LSTM = {"w": floats(8, 12) / 3, "wci": floats(3), "wcf": other(3), "wco": positive(3), "b": floats(12)}
 
 
@@ -51,6 +54,28 @@ def combined(boxes, scores):
             (boxes, 30, True, True),
         ]
     ]
+
+
+def ctc_losses(x, labels, lengths):
+    """Some rows have no steps, too few, or no way to spell their labels."""
+    labels = tf.sparse.from_dense(labels)
+    inputs = {"labels_indices": labels.indices, "labels_values": labels.values - 1, "sequence_length": lengths}
+    return [
+        raw.CTCLoss(
+            inputs=x,
+            **inputs,
+            preprocess_collapse_repeated=collapse,
+            ctc_merge_repeated=merge,
+            ignore_longer_outputs_than_inputs=True,
+        )
+        for collapse, merge in ((False, True), (True, True), (False, False))
+    ]
+
+
+def fractional_pools(x, pseudo):
+    options = {"value": x, "pooling_ratio": [1, 1.44, 2.6, 1], "pseudo_random": pseudo, "deterministic": True}
+    pools = raw.FractionalMaxPool, raw.FractionalAvgPool
+    return [pool(**options, overlapping=o, seed=2**40 + 7, seed2=-3 * o) for pool in pools for o in FLAGS]
 
 
 CASES = {
@@ -92,6 +117,62 @@ CASES = {
         floats(9, 3, 3),
         i32([9, 0, 6]),
     ),
+    "CTCBeamSearchDecoder": case(
+        lambda x, n: [
+            raw.CTCBeamSearchDecoder(inputs=x, sequence_length=n, beam_width=w, top_paths=3, merge_repeated=w > 3)
+            for w in (3, 40)
+        ],
+        floats(14, 40, 5) * 1.5,
+        i32([14, 1, 9, 13] * 10),
+        types=WIDE,
+        tolerance=LOG_SUMS,
+    ),
+    "CTCLoss": case(ctc_losses, floats(7, 5, 4), SPELLINGS, i32([7, 5, 0, 2, 4]), types=WIDE, tolerance=LOG_SUMS),
+    "ctc_loss": case(
+        lambda x, y, n: [
+            tf.nn.ctc_loss(labels, x, tf.math.count_nonzero(y, 1, dtype=tf.int32), n, blank_index=0)
+            for labels in (y, tf.sparse.from_dense(y))
+        ],
+        floats(7, 5, 4),
+        SPELLINGS,
+        i32([7, 5, 6, 7, 6]),
+        keep=[2],
+    ),
+    "IsotonicRegression": case(
+        lambda x: [tf.nn.isotonic_regression(x), tf.nn.isotonic_regression(x, False, 1)], IMAGES * 2, types=SIGNED[:3]
+    ),
+    "accidental hits": case(
+        lambda x, y: [tf.nn.compute_accidental_hits(x, y, 2), tf.nn.all_candidate_sampler(x, 2, 6, True)],
+        i64([[1, 4], [5, 0], [2, 2]]),
+        i64([2, 1, 3, 1]),
+        keep=[1],
+    ),
+    "fractional pools": case(
+        lambda x: fractional_pools(x, False), floats(2, 17, 23, 2) * 9, types=SIGNED[::2], keep=[1, 2]
+    ),
+    "pseudo-random fractional pools": case(lambda x: fractional_pools(x, True), floats(2, 17, 23, 2)),
+    "kernel gradients": case(
+        lambda x, v: [
+            raw.Conv2DBackpropFilter(
+                input=x, filter_sizes=KERNEL.shape, out_backprop=other(2, 4, 4, 6), strides=[1, 2, 2, 1], padding="SAME"
+            ),
+            tf.nn.depthwise_conv2d_backprop_filter(x, (3, 2, 4, 2), other(2, 5, 7, 8), [1] * 4, "VALID"),
+            raw.Conv3DBackpropFilterV2(
+                input=v, filter_sizes=(2, 3, 1, 2, 2), out_backprop=v * v, strides=[1] * 5, padding="SAME"
+            ),
+        ],
+        IMAGES,
+        VOLUMES,
+    ),
+    "DrawBoundingBoxes": case(
+        lambda x, boxes: [
+            tf.image.draw_bounding_boxes(x, boxes, floats(3, 4)),
+            tf.image.draw_bounding_boxes(x[..., :3], boxes, floats(0, 4)),
+            *(raw.DrawBoundingBoxes(images=y, boxes=boxes) for y in (x, x[..., :1])),
+        ],
+        floats(2, 30, 40, 4),
+        np.stack([BOXES * 1.4 - 0.3, BOXES[:, [0, 3, 2, 1]] * f32([1, 0.5, 1, 2])]),
+    ),
     "Conv2D": case(
         lambda x: [tf.nn.conv2d(x, like(x, KERNEL), s, p) for s in (1, [2, 3]) for p in (*PADDINGS, EXPLICIT)],
         IMAGES,
@@ -126,9 +207,18 @@ CASES = {
         lambda x: tf.nn.depthwise_conv2d_backprop_input([2, 13, 16, 2], KERNEL[:, :, :2, :2], x, [1, 2, 2, 1], "SAME"),
         IMAGES,
     ),
-    "ExtractGlimpseV2": case(
+    "ExtractGlimpse": case(
         lambda x, at: [
-            tf.image.extract_glimpse(x, [3, 4], at * (1 if n else 5), c, n, "zero") for c in FLAGS for n in FLAGS
+            f(
+                input=x,
+                size=[3, 4],
+                offsets=at * (1 if n else 5),
+                centered=c,
+                normalized=n,
+                noise="zero",
+                uniform_noise=False,
+            )
+            for f, c, n in itertools.product((raw.ExtractGlimpse, raw.ExtractGlimpseV2), FLAGS, FLAGS)
         ],
         IMAGES,
         f32([[0.3, 0.9], [-0.4, 0.55]]),
@@ -320,6 +410,10 @@ CASES = {
             ),
             raw.QuantizeAndDequantizeV3(input=x, input_min=-1.0, input_max=2.0, num_bits=4, narrow_range=True),
             raw.QuantizeAndDequantizeV4(input=x, input_min=-1.0, input_max=2.0),
+            raw.QuantizeAndDequantizeV2(input=x, input_min=tf.zeros(7), input_max=tf.zeros(7), axis=1),
+            raw.QuantizeAndDequantizeV3(
+                input=x, input_min=-positive(4), input_max=positive(4)[::-1], num_bits=6, axis=3
+            ),
         ],
         IMAGES,
     ),

@@ -60,6 +60,26 @@ CASES = {
     "StringSplit": case(
         lambda x: [raw.StringSplit(input=x, delimiter=", ", skip_empty=s) for s in (False, True)], LINES
     ),
+    "bytes_split": case(tf.strings.bytes_split, LINES[:3]),
+    "UnicodeDecode": case(
+        lambda x: [
+            tf.strings.unicode_decode_with_offsets(x, "UTF-8"),
+            *(tf.strings.unicode_decode(x, "UTF-8", errors, 63, True) for errors in ("replace", "ignore")),
+            tf.strings.unicode_split(x + "€\0", "UTF-8"),
+        ],
+        LINES,
+    ),
+    "UnicodeEncode": case(
+        lambda x: [tf.strings.unicode_encode(x, "UTF-8", errors, 0xE9) for errors in ("replace", "ignore")],
+        i32(
+            [
+                [0x41, 0x7F, 0x80, 0x7FF],
+                [0x800, 0xFFFD, 0x10000, 0x10FFFD],
+                [-1, 0xD800, 0x110000, 0],
+                [0xFDD0, 0xFFFE, 0x1FFFF, 9],
+            ]
+        ),
+    ),
     "StringNGrams": case(lambda x: tf.strings.ngrams(tf.strings.split(x), [1, 3, 2], "_"), LINES),
     "regex match": case(
         lambda x: [tf.strings.regex_full_match(x, r"\w*|.*ß.*"), raw.RegexFullMatch(input=x, pattern=".*,")], GRID
@@ -75,7 +95,11 @@ CASES = {
         lambda x: [tf.strings.as_string(x, p) for p in (0, 2)], f32([0.5, 1.5, -0.001, 9.999, 0.125])
     ),
     "hashes": case(
-        lambda x: [tf.strings.to_hash_bucket_fast(x, count) for count in (77, 2**63 - 1)],
+        lambda x: [
+            *(tf.strings.to_hash_bucket_fast(x, count) for count in (77, 2**63 - 1)),
+            tf.strings.to_hash_bucket(x, 2**63 - 1),
+            tf.strings.to_hash_bucket_strong(x, 2**63 - 1, [133, -(2**40)]),
+        ],
         texts(
             [*LINES, *("".join(LINES).replace("x", "\0€") * 6)[:140], *(("0123456789é" * 20)[:n] for n in range(200))]
         ),

@@ -16,8 +16,7 @@ from onnxhub_tf.graph.program import Program, Selection, select
 from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.inputs import input_types
 from onnxhub_tf.operators import Parser, convert_node, pass_through
-from onnxhub_tf.ops.sampling import RANDOM
-from onnxhub_tf.ops.table import OPS, Complex
+from onnxhub_tf.ops.table import OPS, Complex, is_random
 from onnxhub_tf.patterns import apply_patterns
 from onnxhub_tf.plugin import registry
 from onnxhub_tf.request import Request
@@ -129,7 +128,7 @@ def _random_nodes(program: Program) -> set[Node]:
         read: list[Tensor] = [tensor for inner in within for tensor in inner.inputs]
         read += [tensor for inner in within for block in inner.blocks for tensor in block.results]
         varies = node.op not in ("Shape", "Size", "Rank") and any(tensor.node in tainted for tensor in read)
-        if varies or any(inner.op in RANDOM for inner in within):
+        if varies or any(map(is_random, within)):
             tainted.add(node)
     return tainted
 

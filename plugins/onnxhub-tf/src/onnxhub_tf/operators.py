@@ -1,5 +1,6 @@
 """Adds a graph's nodes to core's topology, each as an operator of the kind `tf.<Op>`, and converts them."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,13 +15,14 @@ from onnxhub_tf.formats.values import is_opaque
 from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes
 from onnxhub_tf.ops import extensions
 from onnxhub_tf.ops.control import Body
-from onnxhub_tf.ops.sampling import RANDOM
-from onnxhub_tf.ops.table import convert, unhandled_attributes
+from onnxhub_tf.ops.table import convert, is_random, unhandled_attributes
 from onnxhub_tf.request import Request
 
 UNCONVERTED_DOMAIN = "onnxhub.unconverted"
 _ADVICE = {
-    r"Parse.*Example.*|Decode.*|ReadFile": "do that before the model, and name its results with --inputs",
+    r"Parse.*Example.*|Decode.*|ReadFile|.*JpegShape": "do that beforehand, and name its results with --inputs",
+    r"Encode(Jpeg|Png|Wav).*": "do that after the model, and name its input with --outputs",
+    r"SobolSample": "its points never change, so compute them beforehand and make them a constant",
     r"XlaCallModule": "export the model without jax2tf's native serialisation",
     r"(Eager)?PyFunc.*": "write the function with TensorFlow ops",
     r"Merge|Exit": "its TF1 control flow is incomplete, so convert the graph as TensorFlow wrote it",
@@ -40,8 +42,8 @@ def convert_node(op: Builder, node: Node, *inputs: Any) -> list[Any]:
             raise
         failures[node.name] = str(error)
         return pass_through(op, node, *inputs)
-    if node.op in RANDOM:
-        op.notice(f"{node.op} draws other numbers than TensorFlow does, whatever the seed")
+    if is_random(node):
+        op.notice(f"{node.op} draws other numbers than TensorFlow does")
     for port, result in enumerate(results[:count]):
         recorded = Tensor(node, port).shape
         # A recorded shape is only a claim, which nothing checked when it was made.
@@ -83,6 +85,7 @@ class Parser:
         """With --continue_on_error: why each node that was passed through could not be converted."""
         self.variables: dict[Tensor, Variable] = {}
         self._counts: dict[Node, int] = defaultdict(int)
+        self._streams = itertools.count(1)
         nodes = all_nodes(graph)
         blocks = [graph, *(block for node in nodes for block in node.blocks)]
         for tensors in (*(node.inputs for node in nodes), *(block.results for block in blocks)):
@@ -127,6 +130,8 @@ class Parser:
         count, kind = self._counts[node], f"tf.{node.op}"
         if node.op in self.request.custom_ops:
             kind, details["domain"] = "tf._Custom", self.request.custom_ops[node.op]
+        if node.depth and is_random(node):
+            details["stream"] = next(self._streams)
         if self.request.continue_on_error:
             details["failures"] = self.failures
         outputs = scope.parse(node, *inputs, kind=kind, outputs=count, **details)

@@ -7,7 +7,10 @@ from onnxhub import OnnxHubError
 from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.sources.source import Source
 
-BATCH_SOURCES = ("IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2")
+BATCH_SOURCES = (
+    *("IteratorGetNext", "IteratorGetNextSync"),
+    *(f"QueueDequeue{count}{version}" for count in ("", "Many", "UpTo") for version in ("", "V2")),
+)
 # Ops whose result nobody fetches from a trained model.
 _NO_ANSWER = re.compile(
     r"NoOp|Placeholder.*|Assert|Print.*|.*Summary.*|Save.*|Merge.+|.*Assign.*|.*Apply.*|Switch|InitializeTable.*|Shape"

@@ -9,7 +9,7 @@ from onnxhub import OnnxHubError
 from onnxhub_tf.formats.values import DType, Shape
 from onnxhub_tf.graph.endpoints import BATCH_SOURCES, find_outputs
 from onnxhub_tf.graph.inlining import Inliner, pick, short_name
-from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes, schedule
+from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes, origin, schedule
 from onnxhub_tf.graph.pruning import prune
 from onnxhub_tf.graph.state import State, given_cuts
 from onnxhub_tf.graph.wiring import split_name
@@ -189,8 +189,13 @@ def _path(source: Source, survey: Inliner, tensor: str) -> str:
 
 def _shape(written: Tensor) -> Shape:
     stated = written.node.attrs.get("shape") if written.op.startswith("Placeholder") else None
-    if written.op == "IteratorGetNext" and written.port < len(shapes := written.node.attrs["output_shapes"]):
+    if written.op.startswith("IteratorGetNext") and written.port < len(shapes := written.node.attrs["output_shapes"]):
         stated = shapes[written.port]
+    if written.op.startswith("QueueDequeue") and written.op in BATCH_SOURCES:
+        # The queue states the shapes of one item.
+        shapes = origin(written.node.inputs[0]).node.attrs.get("shapes")
+        if isinstance(shapes, list) and written.port < len(shapes) and isinstance(shapes[written.port], tuple):
+            stated = (None,) * (len(written.node.inputs) - 1) + shapes[written.port]
     return written.shape if stated is None else stated
 
 

@@ -2,13 +2,20 @@
 
 from onnxhub_tf.ops import (  # noqa: F401
     arithmetic,
+    bessel,
     bits,
     blocks,
     complex_numbers,
     control,
+    ctc,
+    cudnn,
     decompositions,
+    distributions,
+    eigenvalues,
     extensions,
     fourier,
+    fractional,
+    hashes,
     images,
     lists,
     lookups,
@@ -28,6 +35,7 @@ from onnxhub_tf.ops import (  # noqa: F401
     special,
     strings,
     suppression,
+    unicode,
     windows,
     wordpiece,
 )

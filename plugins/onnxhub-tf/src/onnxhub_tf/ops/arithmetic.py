@@ -63,6 +63,11 @@ def _rounded_up(op: Builder, rest: Value, y: Value) -> Value:
     return ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0))
 
 
+def round_away(op: Builder, x: Value) -> Value:
+    """Halves go away from zero, as in C."""
+    return op.Sign(x) * op.Floor(abs(x) + 0.5)
+
+
 def is_negative(x: Value) -> Value:
     """The sign bit, which -0.0 has too."""
     return (x < 0) | (1 / x < 0)

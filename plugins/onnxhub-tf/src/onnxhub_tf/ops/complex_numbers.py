@@ -5,6 +5,7 @@ from collections.abc import Callable
 from onnxhub.ir import Builder, Value
 from onnxhub.nn import arctan2
 from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.arithmetic import is_negative
 from onnxhub_tf.ops.matrices import einsum, transposed
 from onnxhub_tf.ops.operands import filled
 from onnxhub_tf.ops.shapes import transpose
@@ -15,25 +16,78 @@ def bilinear(times: Callable[[Value, Value], Value], a: Complex, b: Complex) -> 
     return Complex(times(a.real, b.real) - times(a.imag, b.imag), times(a.real, b.imag) + times(a.imag, b.real))
 
 
+def each(function: Callable[..., Value], *zs: Complex) -> Complex:
+    """Applies a function to the real parts, and to the imaginary parts."""
+    return Complex(*map(function, *zs))
+
+
 def conjugate(z: Complex) -> Complex:
     return Complex(z.real, -z.imag)
 
 
-def _norm(z: Complex) -> Value:
+def squared_modulus(z: Complex) -> Value:
     return z.real * z.real + z.imag * z.imag
 
 
-def _divide(op: Builder, a: Complex, b: Complex) -> Complex:
-    return Complex(*(part / _norm(b) for part in bilinear(op.Mul, a, conjugate(b))))
+def divide(op: Builder, a: Complex, b: Complex) -> Complex:
+    return each(lambda part: part / squared_modulus(b), bilinear(op.Mul, a, conjugate(b)))
+
+
+def _reciprocal(op: Builder, z: Complex) -> Complex:
+    return each(lambda part: part / squared_modulus(z), conjugate(z))
 
 
 def _polar(op: Builder, radius: Value, angle: Value) -> Complex:
     return Complex(radius * op.Cos(angle), radius * op.Sin(angle))
 
 
-def _turned(z: Complex, wanted: bool, conjugated: bool = False) -> Complex:
-    z = Complex(transposed(z.real, wanted), transposed(z.imag, wanted))
-    return conjugate(z) if wanted and conjugated else z
+def _unless_zero(op: Builder, z: Complex, result: Complex) -> Complex:
+    return each(lambda part: op.Where(op.Equal(z.real, 0) & op.Equal(z.imag, 0), 0, part), result)
+
+
+def _exp(op: Builder, z: Complex) -> Complex:
+    return _polar(op, op.Exp(z.real), z.imag)
+
+
+def _log(op: Builder, z: Complex) -> Complex:
+    return Complex(op.Log(squared_modulus(z)) / 2, arctan2(op, z.imag, z.real))
+
+
+def _power(op: Builder, z: Complex, w: Complex) -> Complex:
+    return _unless_zero(op, z, _exp(op, bilinear(op.Mul, w, _log(op, z))))
+
+
+def square_root(op: Builder, z: Complex) -> Complex:
+    larger = op.Sqrt((op.Sqrt(squared_modulus(z)) + abs(z.real)) / 2)
+    smaller = op.Where(op.Equal(larger, 0), 0, abs(z.imag) / (larger * 2))
+    imag = op.Where(z.real < 0, larger, smaller)
+    return Complex(op.Where(z.real < 0, smaller, larger), op.Where(is_negative(z.imag), -imag, imag))
+
+
+def _sinh(op: Builder, z: Complex) -> Complex:
+    return Complex(op.Sinh(z.real) * op.Cos(z.imag), op.Cosh(z.real) * op.Sin(z.imag))
+
+
+def _cosh(op: Builder, z: Complex) -> Complex:
+    return Complex(op.Cosh(z.real) * op.Cos(z.imag), op.Sinh(z.real) * op.Sin(z.imag))
+
+
+def _tanh(op: Builder, z: Complex) -> Complex:
+    # Past this it is 1 to rounding, and its two halves would overflow.
+    z = Complex(op.Clip(z.real, -20, 20), z.imag)
+    return divide(op, _sinh(op, z), _cosh(op, z))
+
+
+def _swapped(z: Complex) -> Complex:
+    return Complex(z.imag, z.real)
+
+
+def _turned(z: Complex, wanted: bool) -> Complex:
+    return each(transposed, z) if wanted else z
+
+
+def adjoint(z: Complex, wanted: bool = True) -> Complex:
+    return each(transposed, conjugate(z)) if wanted else z
 
 
 def _cast(op: Builder, z: Complex, *, DstT: DType) -> Complex | Value:
@@ -48,18 +102,29 @@ rows({"Complex": lambda op, x, y: Complex(op.Expand(x, op.Shape(y)), op.Expand(y
 converts("Real", anything=True)(lambda op, z: z.real)
 converts("Imag", anything=True)(lambda op, z: z.imag)
 converts("Conj", anything=True)(lambda op, z: conjugate(z))
-converts("ComplexAbs", anything=True)(lambda op, z: op.Sqrt(_norm(z)))
+converts("ComplexAbs", anything=True)(lambda op, z: op.Sqrt(squared_modulus(z)))
 converts("Angle", anything=True)(lambda op, z: arctan2(op, z.imag, z.real))
 complex_rows(
     {
         "Cast": _cast,
         "Mul": lambda op, a, b: bilinear(op.Mul, a, b),
         "Square": lambda op, z: bilinear(op.Mul, z, z),
-        "Div RealDiv": _divide,
-        "Reciprocal Inv": lambda op, z: Complex(*(part / _norm(z) for part in conjugate(z))),
-        "Exp": lambda op, z: _polar(op, op.Exp(z.real), z.imag),
-        "Log": lambda op, z: Complex(op.Log(_norm(z)) / 2, arctan2(op, z.imag, z.real)),
-        "Sqrt": lambda op, z: _polar(op, op.Sqrt(op.Sqrt(_norm(z))), arctan2(op, z.imag, z.real) / 2),
+        "Div RealDiv": divide,
+        "DivNoNan": lambda op, a, b: _unless_zero(op, b, divide(op, a, b)),
+        "MulNoNan": lambda op, a, b: _unless_zero(op, b, bilinear(op.Mul, a, b)),
+        "Reciprocal Inv": _reciprocal,
+        "Sign": lambda op, z: _unless_zero(op, z, each(lambda part: part / op.Sqrt(squared_modulus(z)), z)),
+        "Exp": _exp,
+        "Log": _log,
+        "Pow": _power,
+        "Sqrt": square_root,
+        "Rsqrt": lambda op, z: _reciprocal(op, square_root(op, z)),
+        "Sinh": _sinh,
+        "Cosh": _cosh,
+        "Tanh": _tanh,
+        "Sin": lambda op, z: _swapped(_sinh(op, _swapped(z))),
+        "Cos": lambda op, z: conjugate(_cosh(op, _swapped(z))),
+        "Tan": lambda op, z: _swapped(_tanh(op, _swapped(z))),
         "Equal": _equal,
         "NotEqual": lambda op, a, b: ~_equal(op, a, b),
         "OnesLike": lambda op, z: Complex(filled(z.real, 1), filled(z.real, 0)),
@@ -69,7 +134,7 @@ complex_rows(
             op.MatMul, _turned(a, transpose_a), _turned(b, transpose_b)
         ),
         "BatchMatMul BatchMatMulV2 BatchMatMulV3": lambda op, a, b, *, adj_x, adj_y: bilinear(
-            op.MatMul, _turned(a, adj_x, True), _turned(b, adj_y, True)
+            op.MatMul, adjoint(a, adj_x), adjoint(b, adj_y)
         ),
         "Einsum": lambda op, a, b=None, *, equation: (
             Complex(*(einsum(op, part, equation=equation) for part in a))

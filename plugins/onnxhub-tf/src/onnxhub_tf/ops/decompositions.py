@@ -14,7 +14,7 @@ MOST_SWEEPS = 30
 SIGNS = "the signs of vectors may differ"
 
 
-def _line(x: Value, k: Value, axis: int) -> Value:
+def line(x: Value, k: Value, axis: int) -> Value:
     return x.op.Gather(x, x.op.vector(k), axis=axis)
 
 
@@ -25,8 +25,8 @@ def qr(op: Builder, x: Value, *, full_matrices: bool) -> list[Value]:
     count = op.Min(op.size(x, -2), op.size(x, -1))
 
     def turn(k: Value, r: Value, qt: Value) -> Step:
-        column = _line(r, k, -1)
-        head, tail = _line(column, k, -2), op.Where(row > k, column, 0)
+        column = line(r, k, -1)
+        head, tail = line(column, k, -2), op.Where(row > k, column, 0)
         below = summed(tail * tail, [-2], keep=True)
         beta = op.Sqrt(head * head + below) * op.Where(head >= 0, -1.0, op.constant(1.0))
         v = op.Where(op.Equal(row, k), 1, op.Where(below > 0, tail / (head - beta), 0))
@@ -49,10 +49,10 @@ def lu(op: Builder, x: Value, *, output_idx_type: DType) -> list[Value]:
     order = op.Expand(row.astype(np.float64), op.vector(*sizes(x)[:-1], 1))
 
     def turn(k: Value, table: Value) -> Step:
-        best = op.ArgMax(op.Where(row < k, -1.0, abs(_line(table, k, -1))), axis=-2)
+        best = op.ArgMax(op.Where(row < k, -1.0, abs(line(table, k, -1))), axis=-2)
         pivots = summed(op.Where(op.Equal(row, best), table, 0), [-2], keep=True)
-        table = op.Where(op.Equal(row, k), pivots, op.Where(op.Equal(row, best), _line(table, k, -2), table))
-        factors = _line(table, k, -1) / _line(pivots, k, -1)
+        table = op.Where(op.Equal(row, k), pivots, op.Where(op.Equal(row, best), line(table, k, -2), table))
+        factors = line(table, k, -1) / line(pivots, k, -1)
         reduced = op.Where((column > k) & (column < count), table - factors * pivots, table)
         return Step([op.Where(row > k, op.Where(op.Equal(column, k), factors, reduced), table)])
 
@@ -83,7 +83,7 @@ def _orthogonalised(op: Builder, a: Value) -> list[Value]:
     return op.loop(turn, [a, start], trips=sweeps * odd, keeps_shape=True)
 
 
-def _columns(op: Builder, x: Value, order: Value) -> Value:
+def columns(op: Builder, x: Value, order: Value) -> Value:
     return op.GatherElements(x, op.Expand(op.Unsqueeze(order, [-2]), op.Shape(x)), axis=-1)
 
 
@@ -100,11 +100,11 @@ def svd(op: Builder, x: Value, *, compute_uv: bool, full_matrices: bool) -> list
     lengths = op.Sqrt(summed(scaled * scaled, [-2]))
     values, order = op.node("TopK", lengths, [min(height, width)])
     # Orthogonalising once more completes the vectors of singular values that are zero.
-    scaled = _columns(op, scaled, order)
+    scaled = columns(op, scaled, order)
     u, r = qr(op, scaled, full_matrices=full_matrices)
     # The columns were orthogonal, so r is diagonal.
     flips = op.Where(summed(op.Where(identity_like(op, r) > 0, r, 0), [-1]) < 0, -1.0, op.constant(1.0))
-    vectors = [u * op.Unsqueeze(flips, [-2]), _columns(op, v, order)]
+    vectors = [u * op.Unsqueeze(flips, [-2]), columns(op, v, order)]
     return [part.astype(x.dtype) for part in (values, *(vectors[::-1] if height < width else vectors))]
 
 
@@ -117,4 +117,4 @@ def symmetric_eigenvalues(op: Builder, x: Value, *, compute_v: bool) -> list[Val
     shift = op.Sqrt(summed(a * a, [-2, -1], keep=True)) * 2
     _, v = _orthogonalised(op, a + identity_like(op, a) * shift)
     values, order = op.node("TopK", summed(v * (a @ v), [-2]), op.Shape(index), largest=0)
-    return [values.astype(x.dtype), _columns(op, v, order).astype(x.dtype)]
+    return [values.astype(x.dtype), columns(op, v, order).astype(x.dtype)]

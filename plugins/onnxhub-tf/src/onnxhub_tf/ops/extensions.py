@@ -15,8 +15,8 @@ from onnxhub.ir import STRING, Builder, TensorType, Value
 from onnxhub.ml import text
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.graph.nodes import Node
-from onnxhub_tf.ops.operands import flat, known, long
-from onnxhub_tf.ops.strings import plain_class, shaped_like
+from onnxhub_tf.ops.operands import flat, known, long, shaped_like
+from onnxhub_tf.ops.strings import plain_class
 from onnxhub_tf.ops.table import converts
 
 DOMAIN = "ai.onnx.contrib"

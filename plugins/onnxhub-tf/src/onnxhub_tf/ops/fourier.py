@@ -1,13 +1,16 @@
 """Fourier transforms. A short one is a product with its matrix, which is exact to rounding and runs at any opset."""
 
+from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Value
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.complex_numbers import bilinear
-from onnxhub_tf.ops.operands import Size, arange, filled, fixed_dim, items, move_axis, size
+from onnxhub_tf.ops.operands import Size, arange, filled, fixed_dim, items, known_ints, move_axis, size
 from onnxhub_tf.ops.table import Complex, converts
 
 # A longer transform uses ONNX's DFT, since its matrices would add more than 4 MB to the file.
@@ -98,3 +101,27 @@ def inverse_real_transform(op: Builder, z: Complex, lengths: Value) -> Value:
 for _count, _suffix in enumerate(["", "2D", "3D"], 1):
     converts(f"FFT{_suffix}", anything=True)(partial(transform, _count, False))
     converts(f"IFFT{_suffix}", anything=True)(partial(transform, _count, True))
+
+
+def _cut_and_transform(inverse: bool, op: Builder, z: Complex, lengths: Value) -> Complex:
+    wanted = items(lengths)
+    for axis, length in enumerate(wanted, z.real.rank - len(wanted)):
+        z = Complex(*(_fitted(part, axis, length) for part in z))
+    return transform(len(wanted), inverse, op, z)
+
+
+def _over_axes(function: Callable[..., Value | Complex], op: Builder, x: Any, lengths: Value, axes: Value) -> Any:
+    rank = x.real.rank if isinstance(x, Complex) else x.rank
+    chosen = [axis % rank for axis in known_ints(axes, "axis")]
+    if chosen != list(range(rank - len(chosen), rank)):
+        raise UnsupportedError(f"its axes {chosen} are not the last ones in order: transpose the input")
+    return function(op, x, lengths.refine((len(chosen),)))
+
+
+for _name, _function in {
+    "FFTND": partial(_cut_and_transform, False),
+    "IFFTND": partial(_cut_and_transform, True),
+    "RFFTND": real_transform,
+    "IRFFTND": inverse_real_transform,
+}.items():
+    converts(_name, anything=True, note="the last axes")(partial(_over_axes, _function))

@@ -1,15 +1,17 @@
-"""Resizing, sampling and colour."""
+"""Resizing, sampling, colour and drawing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError, nn
-from onnxhub.ir import Builder, Value
-from onnxhub_tf.ops.arithmetic import floor_mod
-from onnxhub_tf.ops.operands import arange, items, long, reshape, size, sizes
+from onnxhub.ir import Builder, Step, Value
+from onnxhub_tf.graph.nodes import Node
+from onnxhub_tf.ops.arithmetic import floor_mod, round_away
+from onnxhub_tf.ops.operands import Size, arange, items, long, reshape, size, sizes
+from onnxhub_tf.ops.sampling import normal, uniform
 from onnxhub_tf.ops.table import converts, rows
 
 
@@ -50,10 +52,6 @@ def _bilinear(op: Builder, read: Callable[[Value, Value], Value], y: Value, x: V
     return upper + (lower - upper) * down
 
 
-def _round(op: Builder, x: Value) -> Value:
-    return op.Sign(x) * op.Floor(abs(x) + 0.5)
-
-
 def _last(x: Value, axis: int) -> Value:
     return x.op.constant(size(x, axis) - 1).astype(np.float32)
 
@@ -70,7 +68,7 @@ def crop_and_resize(
         lines.append(op.Where(gaps > 0, spread, (start + stop) * 0.5 * last))
     y, x = lines[0][:, :, None], lines[1][:, None, :]
     read = partial(_pixels, images, which[:, None, None])
-    crops = _bilinear(op, read, y, x) if method == "bilinear" else read(_round(op, y), _round(op, x))
+    crops = _bilinear(op, read, y, x) if method == "bilinear" else read(round_away(op, y), round_away(op, x))
     outside = (y < 0) | (y > _last(images, 1)) | (x < 0) | (x > _last(images, 2))
     return op.Where(outside[..., None], extrapolation_value, crops)
 
@@ -114,7 +112,7 @@ def projective_transform(
         found = _pixels(images.astype(np.float32), arange(op, size(images, 0))[:, None, None], y, x)
         return op.Where(inside[..., None], found, fill)
 
-    sampled = _bilinear(op, read, y, x) if interpolation == "BILINEAR" else read(_round(op, y), _round(op, x))
+    sampled = _bilinear(op, read, y, x) if interpolation == "BILINEAR" else read(round_away(op, y), round_away(op, x))
     return op.Where(op.Equal(depth, 0)[..., None], fill, sampled).astype(images.dtype)
 
 
@@ -160,25 +158,74 @@ def adjust_saturation(op: Builder, rgb: Value, factor: Value) -> Value:
     return _colour(op, hue, top, op.Clip(op.Where(top > 0, spread / top, 0) * factor.astype(rgb.dtype), 0, 1) * top)
 
 
-@converts("ExtractGlimpseV2", note="noise='zero'")
+def _noise_of(attrs: Mapping[str, Any]) -> str:
+    return attrs["noise"] or ("uniform" if attrs["uniform_noise"] else "gaussian")
+
+
+def _noise(op: Builder, images: Value, shape: Value, kind: str) -> Value:
+    """Uniform over each image's range, or normal with each channel's mean and spread, and within its range."""
+    axes = [1, 2, 3] if kind == "uniform" else [1, 2]
+    low, high, mean = op.ReduceMin(images, axes), op.ReduceMax(images, axes), op.ReduceMean(images, axes)
+    if kind == "uniform":
+        return low + (high - low) * uniform(op, shape, dtype=images.dtype)
+    spread = op.Sqrt(op.ReduceMean((images - mean) ** 2, axes))
+    return op.Max(op.Min(mean + spread * normal(op, shape, dtype=images.dtype), high), low)
+
+
+@converts(
+    "ExtractGlimpse",
+    "ExtractGlimpseV2",
+    note="random, unless noise='zero'",
+    is_random=lambda attrs: _noise_of(attrs) != "zero",
+)
 def glimpse(
     op: Builder,
     images: Value,
     wanted: Value,
     at: Value,
     *,
+    node: Node,
     centered: bool,
     normalized: bool,
     noise: str,
     uniform_noise: bool,
 ) -> Value:
-    if noise != "zero":
-        raise UnsupportedError("filling a glimpse with noise has no converter: use noise='zero'")
     sides, extent = op.Shape(images)[1:3].astype(np.float32), wanted.astype(np.float32)
+    is_old, kind = node.op == "ExtractGlimpse", _noise_of(node.attrs)
     at = at * sides if normalized else at
     if centered:
-        at = at / 2 + sides / 2 - extent / 2 if normalized else at + sides / 2
+        at = (at / 2 if normalized or is_old else at) + sides / 2
+    corner = long(at - extent / 2 if is_old or (centered and normalized) else at)
     height, width = items(wanted.refine((2,)))
-    y, x = long(at)[:, 0, None, None] + arange(op, height)[:, None], long(at)[:, 1, None, None] + arange(op, width)
+    y, x = corner[:, 0, None, None] + arange(op, height)[:, None], corner[:, 1, None, None] + arange(op, width)
     inside = (y >= 0) & (y < size(images, 1)) & (x >= 0) & (x < size(images, 2))
-    return op.Where(inside[..., None], _pixels(images, arange(op, size(images, 0))[:, None, None], y, x), 0)
+    found = _pixels(images, arange(op, size(images, 0))[:, None, None], y, x)
+    return op.Where(inside[..., None], found, 0 if kind == "zero" else _noise(op, images, op.Shape(found), kind))
+
+
+# Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, as halves of red, green, blue and opacity.
+_COLOURS = np.array([*map(list, "2202 0022 2002 0202 1012 1102 1002 0012 0222 2022".split())], np.float32) / 2  # noqa: SIM905
+
+
+def _palette(op: Builder, colours: Value | None, depth: Size) -> Value:
+    """The given colours, or TensorFlow's ten if there are none. On a grey image those are all white."""
+    usual = op.Where(op.Equal(op.constant(depth), 1), 1, op.constant(_COLOURS))[:, :depth]
+    if colours is None:
+        return usual
+    count = op.size(colours, 0)
+    return op.Concat(colours[:, :depth], usual, axis=0)[: op.Where(count > 0, count, len(_COLOURS))]
+
+
+@converts("DrawBoundingBoxes", "DrawBoundingBoxesV2")
+def draw_boxes(op: Builder, images: Value, boxes: Value, colours: Value | None = None) -> Value:
+    palette = _palette(op, colours, size(images, 3)).astype(images.dtype)
+    y, x = arange(op, size(images, 1))[:, None, None], arange(op, size(images, 2))[:, None]
+
+    def turn(index: Value, canvas: Value) -> Step:
+        box = boxes[:, index]
+        top, left, bottom, right = (long(box[:, i, None, None, None] * _last(images, 1 + i % 2)) for i in range(4))
+        within = (y >= top) & (y <= bottom) & (x >= left) & (x <= right)
+        inner = (y > top) & (y < bottom) & (x > left) & (x < right)
+        return Step([op.Where(within & ~inner, palette[op.Mod(index, op.size(palette, 0))], canvas)])
+
+    return op.loop(turn, [images], trips=size(boxes, 1), keeps_shape=True)[0]

@@ -3,8 +3,24 @@
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Value
-from onnxhub_tf.ops.operands import arange, is_integer, long, move_axis, product, size, sizes, summed, trailing
+from onnxhub.ir import Builder, Step, Value
+from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.operands import (
+    any_of,
+    arange,
+    filled,
+    flat,
+    is_integer,
+    long,
+    move_axis,
+    product,
+    shaped_like,
+    size,
+    sizes,
+    summed,
+    trailing,
+)
+from onnxhub_tf.ops.scattering import segments
 from onnxhub_tf.ops.table import converts, rows
 
 rows(
@@ -103,19 +119,22 @@ def sparse_cross_entropy(op: Builder, logits: Value, labels: Value) -> list[Valu
     return [-chosen, op.Exp(logs) - op.Equal(long(labels)[:, None], arange(op, classes)).astype(logs.dtype)]
 
 
-@converts("CTCGreedyDecoder")
-def ctc_greedy_decoder(op: Builder, x: Value, lengths: Value, *, merge_repeated: bool, blank_index: int) -> list[Value]:
-    time, batch, classes = sizes(x)
-    scores = op.Transpose(x, perm=[1, 0, 2])
-    best, is_running = op.ArgMax(scores, axis=2, keepdims=0), arange(op, time) < long(lengths)[:, None]
-    kept = is_running & ~op.Equal(best, blank_index if blank_index >= 0 else classes + blank_index)
-    if merge_repeated:
-        kept = kept & ~op.Equal(best, op.Pad(best, [0, 1, 0, 0], -1)[:, :-1])
-    places = op.Transpose(op.NonZero(kept), perm=[1, 0])
-    counts = op.CumSum(long(kept), 1)
-    indices = op.Concat(places[:, :1], op.GatherND(counts, places)[:, None] - 1, axis=1)
-    cost = -summed(op.Where(is_running, op.ReduceMax(scores, [2], keepdims=0), 0), [1], keep=True)
-    return [indices, op.GatherND(best, places), op.vector(batch, op.ReduceMax(counts, keepdims=0)), cost]
+@converts("IsotonicRegression")
+def isotonic_regression(op: Builder, x: Value, *, output_dtype: DType) -> list[Value]:
+    """The nearest rows that never rise. Each turn pools all neighbours that still do."""
+    values = flat(x).astype(np.float64)
+    is_first = flat(op.Expand(arange(op, size(x, -1)) < 1, op.Shape(x)))
+
+    def turn(_: Value, starts: Value, means: Value) -> Step:
+        rises = (means > op.Pad(means, [1, 0])[:-1]) & ~is_first
+        starts = starts & ~rises
+        pool = op.CumSum(long(starts), 0) - 1
+        totals, counts = (segments("add", op, part, pool, op.Size(x)) for part in (values, filled(values, 1)))
+        return Step([starts, totals[pool] / counts[pool]], condition=any_of(rises))
+
+    starts, means = op.loop(turn, [filled(is_first, True), values], keeps_shape=True)
+    pools = op.CumSum(shaped_like(starts.astype(np.int32), x), -1) - 1
+    return [shaped_like(means.astype(output_dtype), x), pools]
 
 
 # The ops below are made by patterns, and are not TensorFlow's.

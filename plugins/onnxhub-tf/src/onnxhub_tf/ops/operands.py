@@ -71,6 +71,10 @@ def reshape(x: Value, shape: Value | Sequence[Size]) -> Value:
     return x.op.Reshape(x, target, allowzero=None if target.const is not None and target.const.all() else 1)
 
 
+def shaped_like(result: Value, x: Value) -> Value:
+    return reshape(result, x.op.Shape(x)).refine(x.shape)
+
+
 def flat(x: Value) -> Value:
     return x if x.shape is not None and x.rank == 1 else x.op.Reshape(x, [-1])
 

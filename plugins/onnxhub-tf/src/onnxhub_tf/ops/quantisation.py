@@ -5,12 +5,9 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.arithmetic import round_away
 from onnxhub_tf.ops.operands import known_int, limits, trailing
 from onnxhub_tf.ops.table import converts
-
-
-def _round_away(op: Builder, x: Value) -> Value:
-    return op.Where(x < 0, op.Ceil(x - 0.5), op.Floor(x + 0.5))
 
 
 @converts("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
@@ -50,11 +47,15 @@ def quantize_and_dequantize(
     num_bits: int = 8,
     round_mode: str = "HALF_TO_EVEN",
     narrow_range: bool = False,
+    axis: int = -1,
 ) -> Value:
     count = num_bits if bits is None else known_int(bits, "number of bits")
     first, last = (narrow_range - 2 ** (count - 1), 2 ** (count - 1) - 1) if signed_input else (0, 2**count - 1)
-    if not range_given:
-        low, high = op.ReduceMin(x, keepdims=0), op.ReduceMax(x, keepdims=0)
+    if range_given:
+        low, high = _per_channel(x, low, axis), _per_channel(x, high, axis)
+    else:
+        others = [other for other in range(x.rank) if other != axis]
+        low, high = (op.ReduceMin(x, others), op.ReduceMax(x, others)) if others else (x, x)
     huge = limits(x.dtype)[1]
     from_low, from_high = op.Where(low * first > 0, first / low, huge), op.Where(high * last > 0, last / high, huge)
     by_low = from_low < from_high
@@ -74,7 +75,7 @@ def dequantize(
         scale = op.Max(low / (first + narrow_range), high / last) if first else high / last
         return (steps * scale).astype(dtype)
     scale = (high - low) / (last - first)
-    start = _round_away(op, low / scale) * scale if mode == "MIN_FIRST" else low
+    start = round_away(op, low / scale) * scale if mode == "MIN_FIRST" else low
     if mode not in ("MIN_FIRST", "MIN_COMBINED"):
         raise UnsupportedError(f"its mode {mode} has no converter")
     return ((steps - first) * scale + start).astype(dtype)

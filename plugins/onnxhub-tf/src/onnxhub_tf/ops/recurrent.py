@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub import UnsupportedError, nn
+from onnxhub import nn
 from onnxhub.ir import Array, Builder, Step, Value
 from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.control import filled_with, trip_count
 from onnxhub_tf.ops.lists import stacked
-from onnxhub_tf.ops.operands import arange, fixed_dim, known, long, move_axis, scalar, size
+from onnxhub_tf.ops.operands import arange, long, move_axis, scalar, size
 from onnxhub_tf.ops.shapes import pad
 from onnxhub_tf.ops.table import converts
 
@@ -122,23 +122,3 @@ def gru_block_cell(
     reset, update = op.node("Split", gates, axis=1, num_outputs=2)
     candidate = op.Tanh(op.Concat(x, hidden * reset, axis=1) @ weights + bias)
     return [reset, update, candidate, update * (hidden - candidate) + candidate]
-
-
-@converts("CudnnRNN", "CudnnRNNV2", note="one layer in one direction")
-def cudnn_rnn(
-    op: Builder, x: Value, hidden: Value, state: Value, parameters: Value, *, rnn_mode: str, is_training: bool
-) -> list[Value]:
-    """The parameters are each gate's input matrix, each gate's recurrent matrix, then the two sets of biases."""
-    order = {"lstm": [0, 1, 2, 3], "gru": [1, 0, 2]}.get(rnn_mode)
-    packed, width = known(parameters, "weights"), fixed_dim(x, 2, "input width")
-    units = fixed_dim(hidden, 2, "state width")
-    if order is None or packed.size != len(order) * units * (width + units + 2):
-        raise UnsupportedError(f"only one layer of lstm or gru converts, and this is {rnn_mode} or has more")
-    parts = np.split(packed, np.cumsum([width, units, 1]) * units * len(order))
-    kernel, recurrent, *biases = (
-        p.reshape(len(order), units, -1)[order].reshape(len(order) * units, -1).T for p in parts
-    )
-    is_gru = rnn_mode == "gru"
-    cell = nn.Cell("GRU" if is_gru else "LSTM", kernel, recurrent, biases[0][0], biases[1][0], reset_after=is_gru)
-    run = nn.recurrent(op, cell, _swapped(x), [hidden[0]] if is_gru else [hidden[0], state[0]])
-    return [_swapped(run.sequence), *(final[None] for final in run.state)]

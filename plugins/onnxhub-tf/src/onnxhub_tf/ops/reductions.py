@@ -89,18 +89,16 @@ def running(
     return move_axis(totals[:: -1 if reverse else 1], 0, along)
 
 
-@converts("CumulativeLogsumexp")
-def cumulative_logsumexp(op: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    def add(a: Value, b: Value) -> Value:
-        return op.Max(a, b) + log1p(op, op.Exp(op.Where(op.Equal(a, b), 0, -abs(a - b))))
-
-    return running(add, -math.inf, x, axis, exclusive, reverse)
+def log_add(a: Value, b: Value) -> Value:
+    """log(exp(a) + exp(b)), which neither overflows nor minds -inf."""
+    op = a.op
+    return op.Max(a, b) + log1p(op, op.Exp(op.Where(op.Equal(a, b), 0, -abs(a - b))))
 
 
 @converts("TopKV2")
-def top_k(op: Builder, x: Value, k: Value | int, *, index_type: DType | None = None) -> list[Value]:
+def top_k(op: Builder, x: Value, k: Value, *, index_type: DType) -> list[Value]:
     values, indices = op.node("TopK", x, op.vector(k), axis=-1)
-    return [values, indices.astype(index_type or np.int32)]
+    return [values, indices.astype(index_type)]
 
 
 @converts("NthElement")
@@ -151,9 +149,12 @@ def bucketize(op: Builder, x: Value, *, boundaries: list[float]) -> Value:
     return op.Reshape(counts.astype(np.int32), op.Shape(x))
 
 
-converts("ApproxTopK", note="exact; the largest along the last axis")(
-    lambda op, x, *, k, recall_target: top_k(op, x, k)
-)
+@converts("ApproxTopK", note="exact")
+def approximate_top_k(
+    op: Builder, x: Value, *, k: int, reduction_dimension: int, is_max_k: bool, recall_target: float
+) -> list[Value]:
+    values, indices = op.node("TopK", x, [k], axis=reduction_dimension, largest=is_max_k)
+    return [values, indices.astype(np.int32)]
 
 
 rows(
@@ -161,5 +162,8 @@ rows(
         "All": lambda op, x, axes, *, keep_dims: ~any_(op, ~x, axes, keep_dims=keep_dims),
         "L2Loss": lambda op, x: summed(x * x) / 2,
         "Cumprod": lambda op, x, axis, *, exclusive, reverse: running(op.Mul, 1, x, axis, exclusive, reverse),
+        "CumulativeLogsumexp": lambda op, x, axis, *, exclusive, reverse: running(
+            log_add, -math.inf, x, axis, exclusive, reverse
+        ),
     }
 )

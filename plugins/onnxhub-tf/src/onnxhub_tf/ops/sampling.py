@@ -4,60 +4,77 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import any_of, long, size, trailing
 from onnxhub_tf.ops.special import erfc, ndtri
-from onnxhub_tf.ops.table import OPS, Entry, Function
-
-RANDOM: set[str] = set()
+from onnxhub_tf.ops.table import Function, converts
 
 
 def draws(*names: str) -> Callable[[Function], Function]:
     """Seeds, keys and generators are gone from the inputs by now: see `graph.program`."""
-
-    def register(function: Function) -> Function:
-        RANDOM.update(names)
-        OPS.update(dict.fromkeys(names, Entry(function, note="random")))
-        return function
-
-    return register
+    return converts(*names, note="random", is_random=lambda attrs: True)
 
 
 def _like(op: Builder, shape: Value, dtype: Any) -> Value:
     return op.full(long(shape), 0, np.float64 if dtype == np.float64 else np.float32)
 
 
+def _stream(op: Builder) -> int:
+    """A number of its own for a random op in a loop or branch, and 0 for any other."""
+    return int(op.operator.attributes.get("stream", 0)) if op.operator else 0
+
+
+def chances(op: Builder, shape: Value) -> Value:
+    """Uniform draws in float64. onnxruntime seeds an op by its place in its own block, so ops in two blocks may draw
+    the same numbers. Each of those takes other digits of them."""
+    drawn = op.RandomUniformLike(_like(op, shape, np.float64))
+    return op.Mod(drawn * (10_007 + 2 * _stream(op)), 1.0, fmod=1) if _stream(op) else drawn
+
+
 @draws("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2", "StatefulUniform")
 def uniform(op: Builder, shape: Value, *, dtype: DType) -> Value:
-    return op.RandomUniformLike(_like(op, shape, dtype)).astype(dtype)
+    if not _stream(op) and dtype.itemsize > 2:
+        return op.RandomUniformLike(_like(op, shape, dtype))
+    # Rounding down first keeps the cast from giving 1.
+    steps = 2.0 ** ml_dtypes.finfo(dtype).nmant
+    return (op.Floor(chances(op, shape) * steps) / steps).astype(dtype)
 
 
 @draws("RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2", "StatefulStandardNormalV2")
 def normal(op: Builder, shape: Value, *, dtype: DType) -> Value:
-    return op.RandomNormalLike(_like(op, shape, dtype)).astype(dtype)
+    if not _stream(op):
+        return op.RandomNormalLike(_like(op, shape, dtype)).astype(dtype)
+    return (op.Sqrt(op.Log(1 - chances(op, shape)) * -2) * op.Sin(chances(op, shape) * math.tau)).astype(dtype)
 
 
 @draws("RandomUniformInt", "StatelessRandomUniformInt", "StatelessRandomUniformIntV2", "StatefulUniformInt")
 def uniform_integers(op: Builder, shape: Value, low: Value, high: Value) -> Value:
     span = long(high) - long(low)
-    steps = long(uniform(op, shape, dtype=np.dtype(np.float64)) * span.astype(np.float64))
+    steps = long(chances(op, shape) * span.astype(np.float64))
     return (long(low) + op.Min(steps, span - 1)).astype(low.dtype)
+
+
+@draws("StatelessRandomUniformFullInt", "StatelessRandomUniformFullIntV2", "StatefulUniformFullInt")
+def random_bits(op: Builder, shape: Value, *, dtype: DType) -> Value:
+    high, low = (long(chances(op, shape) * 2.0**32) for _ in range(2))
+    return (high * 2**32 + low).astype(dtype)
 
 
 def _truncated(op: Builder, shape: Value, low: Value, high: Value) -> Value:
     """By inverting the normal distribution, on the side where its tail is exact."""
     side = op.Where(low + high > 0, -1.0, op.constant(1.0))
     first, last = (erfc(op, end * side / -math.sqrt(2)) / 2 for end in (low, high))
-    return ndtri(op, first + (last - first) * uniform(op, shape, dtype=np.dtype(np.float64))) * side
+    return ndtri(op, first + (last - first) * chances(op, shape)) * side
 
 
 @draws("TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2", "StatefulTruncatedNormal")
 def truncated_normal(op: Builder, shape: Value, *, dtype: DType) -> Value:
     mass = math.erf(math.sqrt(2))
-    return ndtri(op, uniform(op, shape, dtype=np.dtype(np.float64)) * mass + (1 - mass) / 2).astype(dtype)
+    return ndtri(op, chances(op, shape) * mass + (1 - mass) / 2).astype(dtype)
 
 
 @draws("StatelessParameterizedTruncatedNormal")
@@ -74,7 +91,7 @@ def bounded_normal_by_row(op: Builder, shape: Value, *parameters: Value) -> Valu
 @draws("Multinomial", "StatelessMultinomial")
 def multinomial(op: Builder, logits: Value, count: Value, *, output_dtype: DType) -> Value:
     totals = op.CumSum(op.Softmax(logits.astype(np.float64), axis=-1), 1)
-    points = uniform(op, op.vector(size(logits, 0), count, 1), dtype=totals.dtype) * totals[:, None, -1:]
+    points = chances(op, op.vector(size(logits, 0), count, 1)) * totals[:, None, -1:]
     return op.ArgMax((totals[:, None, :] > points).astype(np.int32), axis=2, keepdims=0).astype(output_dtype)
 
 
@@ -83,7 +100,7 @@ def shuffle(op: Builder, x: Value) -> Value:
     if not x.rank:
         return x
     count = op.vector(size(x, 0))
-    return op.Gather(x, op.node("TopK", uniform(op, count, dtype=np.dtype(np.float64)), count)[1])
+    return op.Gather(x, op.node("TopK", chances(op, count), count)[1])
 
 
 @draws("SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2", "StatelessSampleDistortedBoundingBox")

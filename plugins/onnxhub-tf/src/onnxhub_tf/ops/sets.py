@@ -5,8 +5,9 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.operands import any_of, arange, known_ints, largest, long, positions, product, reshape, size, sizes
+from onnxhub_tf.ops.operands import any_of, arange, known_ints, long, positions, product, reshape, size, sizes
 from onnxhub_tf.ops.shapes import unravel_index
+from onnxhub_tf.ops.sparse import packed_left
 from onnxhub_tf.ops.table import converts
 
 
@@ -46,7 +47,6 @@ def set_operation(op: Builder, a: Value, b: Value, *, set_operation: str) -> lis
     wanted = {"a-b": in_a & ~in_b, "b-a": in_b & ~in_a, "intersection": in_a & in_b, "union": in_a | in_b}
     is_first = op.Equal(op.ArgMax(same.astype(np.int32), axis=2, keepdims=0), arange(op, size(both, 1)))
     kept = wanted[set_operation.lower()] & is_first
-    found, counts = op.Transpose(op.NonZero(kept), perm=[1, 0]), op.CumSum(long(kept), 1)
+    found, values, shape = packed_left(op, ordered, kept)
     groups = op.Transpose(unravel_index(op, found[:, 0], op.vector(*outer)), perm=[1, 0])
-    indices = op.Concat(groups, op.GatherND(counts, found)[:, None] - 1, axis=1)
-    return [indices, op.GatherND(ordered, found).astype(a.dtype), op.vector(*outer, largest(counts, 0))]
+    return [op.Concat(groups, found[:, 1:], axis=1), values.astype(a.dtype), op.vector(*outer, shape[1])]

@@ -27,8 +27,8 @@ from onnxhub_tf.ops.operands import (
 )
 from onnxhub_tf.ops.table import Complex, converts, rows
 
-# A constant that repeats one value this often is written as that value and a shape.
-REPEATS = 4096
+# A constant that repeats one value more often than this is written as that value and a shape.
+REPEATS = 2**20
 
 
 @converts("Const")
@@ -37,7 +37,7 @@ def const(op: Builder, *, value: Array | Opaque) -> Value | Complex:
         raise UnsupportedError(f"{value.what} has no counterpart in ONNX: convert the model before it is optimised")
     if value.dtype.kind == "c":
         return Complex(op.constant(value.real), op.constant(value.imag))
-    if value.size > REPEATS * REPEATS // 16 and not any(value.strides):
+    if value.size > REPEATS and not any(value.strides):
         return op.full(value.shape, value.flat[0], value.dtype)
     return op.constant(value)
 

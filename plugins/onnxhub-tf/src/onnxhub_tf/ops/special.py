@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from onnxhub.ir import Array, Builder, Step, Value
-from onnxhub_tf.ops.operands import summed
+from onnxhub_tf.ops.operands import flat, long, summed
 from onnxhub_tf.ops.table import converts
 
 # B2, B4, ... B14
@@ -16,7 +16,6 @@ BERNOULLI = np.array([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 
 EVEN = np.arange(2, 16, 2)
 # The asymptotic series hold from here on, and recurrences lead there.
 SHIFT = 10
-FRACTION_TERMS = 400
 
 
 def precisely(*names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -141,21 +140,27 @@ def polygamma(op: Builder, n: Value, x: Value) -> Value:
     return op.Where(op.Equal(n, 0), digamma(op, x), op.Where(op.Equal(n, op.Floor(n)), value, math.nan))
 
 
-def _backward(op: Builder, start: Value, step: Callable[[Value, Value], Value]) -> Value:
+def _backward(op: Builder, start: Value, step: Callable[[Value, Value], Value], terms: int | Value) -> Value:
     """Sums a series or continued fraction from its last term, numbered from 1, to its first."""
 
     def turn(index: Value, rest: Value) -> Step:
-        return Step([step((FRACTION_TERMS - index).astype(np.float64), rest)])
+        return Step([step((terms - index).astype(np.float64), rest)])
 
-    return op.loop(turn, [start], trips=FRACTION_TERMS, keeps_shape=True)[0]
+    return op.loop(turn, [start], trips=terms, keeps_shape=True)[0]
+
+
+def _terms(op: Builder, a: Value) -> Value:
+    """Near a distribution's mean, its series need a count of terms that grows as the root of its parameter."""
+    most = op.ReduceMax(op.Concat(flat(op.Where(a < 1e12, a, 0)), [0.0], axis=0), keepdims=0)
+    return long(op.Sqrt(most) * 9 + 100)
 
 
 def _incomplete_gamma(op: Builder, a: Value, x: Value, *, upper: bool) -> Value:
-    zeros = a * 0 + op.Min(x, 1) * 0
+    zeros, terms = a * 0 + op.Min(x, 1) * 0, _terms(op, a)
     factor = op.Exp(a * op.Log(x) - x - lgamma(op, a))
-    below = factor / a * _backward(op, zeros, lambda n, rest: 1 + rest * x / (a + n))
-    above = factor / (x + 1 - a + _backward(op, zeros, lambda n, rest: n * (a - n) / (x + n * 2 + 1 - a + rest)))
-    above = op.Where(op.IsInf(x), 0, above)
+    below = factor / a * _backward(op, zeros, lambda n, rest: 1 + rest * x / (a + n), terms)
+    fraction = _backward(op, zeros, lambda n, rest: n * (a - n) / (x + n * 2 + 1 - a + rest), terms)
+    above = op.Where(op.IsInf(x), 0, factor / (x + 1 - a + fraction))
     value = op.Where(x < a + 1, 1 - below, above) if upper else op.Where(x < a + 1, below, 1 - above)
     return op.Where((a > 0) & (x >= 0), value, math.nan)
 
@@ -173,27 +178,32 @@ def betainc(op: Builder, a: Value, b: Value, x: Value) -> Value:
         odd = -(p + m) * (p + q + m) * y / ((p + m * 2) * (p + m * 2 + 1))
         return m * (q - m) * y / ((p + m * 2 - 1) * (p + m * 2)) / (1 + odd / (1 + rest))
 
-    fraction = 1 - (p + q) * y / (p + 1) / (1 + _backward(op, y * 0, pair))
+    fraction = 1 - (p + q) * y / (p + 1) / (1 + _backward(op, y * 0, pair, _terms(op, a + b)))
     logs = p * op.Log(y) + q * op.Log(1 - y) + lgamma(op, a + b) - lgamma(op, a) - lgamma(op, b)
     value = op.Exp(logs) / p / fraction
     return op.Where((a > 0) & (b > 0), op.Where(swap, 1 - value, value), math.nan)
 
 
-def _scaled_bessel(order: int, x: Array) -> Array:
-    """exp(-x) I(x), from its integral over half a turn, where the midpoint rule converges at once."""
-    angles = (np.arange(4096) + 0.5) * math.pi / 4096
-    values: Array = np.mean(np.exp(-2 * x[:, None] * np.sin(angles / 2) ** 2) * np.cos(order * angles), 1)
-    return values
+@precisely("Dawsn")
+def dawson(op: Builder, x: Value) -> Value:
+    squared = x * x
+    near = _backward(op, squared * 0, lambda n, rest: 1 / (n * 2 - 1) + rest * squared / n, 130) * x * op.Exp(-squared)
+    far = horner(0.5 / squared, np.cumprod([1.0, *range(1, 40, 2)])) / (x * 2)
+    return op.Where(abs(x) < 6, near, far)
 
 
-def _bessel(op: Builder, x: Value, *, order: int, scaled: bool) -> Value:
-    z = abs(x)
-    near = fitted(op.Min(z, 8), lambda z: _scaled_bessel(order, z) / z**order, 0, 8, 28)
-    far = fitted(8 / op.Max(z, 8), lambda t: _scaled_bessel(order, 8 / t) * np.sqrt(8 / t), 0, 1, 20) / op.Sqrt(z)
-    value = op.Where(z < 8, near * x, far * op.Sign(x)) if order else op.Where(z < 8, near, far)
-    return value if scaled else value * op.Exp(z)
+@precisely("Expint")
+def exponential_integral(op: Builder, x: Value) -> Value:
+    near = _backward(op, x * 0, lambda n, rest: (1 / n + rest) * x / n, 130) + op.Log(x) + np.euler_gamma
+    far = horner(1 / x, np.cumprod([1.0, *range(1, 30)])) * op.Exp(x) / x
+    return op.Where(x < 40, near, far)
 
 
-for _order in (0, 1):
-    precisely(f"BesselI{_order}")(functools.partial(_bessel, order=_order, scaled=False))
-    precisely(f"BesselI{_order}e")(functools.partial(_bessel, order=_order, scaled=True))
+@precisely("Spence")
+def spence(op: Builder, x: Value) -> Value:
+    """The dilogarithm of 1 - x. Two reflections bring x between a half and 1, where its series in -log(x) is short."""
+    y = op.Min(x, 1 / x)
+    u = -op.Log(op.Max(y, 1 - y))
+    series = u * horner(u * u, [1, *(BERNOULLI / [math.factorial(k + 1) for k in EVEN])]) - u * u / 4
+    value = op.Where(y < 0.5, math.pi**2 / 6 + op.Where(op.Equal(y, 0), 0, u * op.Log(y)) - series, series)
+    return op.Where(op.IsInf(x), math.nan, op.Where(x > 1, op.Log(x) ** 2 / -2 - value, value))

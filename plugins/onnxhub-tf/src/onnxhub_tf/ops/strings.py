@@ -12,6 +12,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import text
 from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.arithmetic import is_negative
 from onnxhub_tf.ops.operands import (
     arange,
     filled,
@@ -23,6 +24,7 @@ from onnxhub_tf.ops.operands import (
     product,
     reshape,
     scalar,
+    shaped_like,
     size,
     sizes,
 )
@@ -32,10 +34,6 @@ from onnxhub_tf.ops.sparse import ascending
 from onnxhub_tf.ops.table import converts, rows
 
 SPACES = " \t\n\v\f\r"
-
-
-def shaped_like(result: Value, x: Value) -> Value:
-    return reshape(result, x.op.Shape(x)).refine(x.shape)
 
 
 def _per_row(tokens: text.Tokens, amounts: Value | None = None) -> Value:
@@ -173,11 +171,14 @@ def split(op: Builder, x: Value, separator: Value, *, maxsplit: int) -> list[Val
     return _as_sparse(op, _split(op, x, list(SPACES), True))
 
 
-@converts("StringSplit", note="constant ASCII delimiters")
+@converts("StringSplit", note="constant ASCII delimiters; only ASCII strings split into bytes")
 def split_at_any(op: Builder, x: Value, delimiters: Value, *, skip_empty: bool) -> list[Value]:
     given = known(delimiters, "delimiter").item()
-    if not given or not given.isascii():
-        raise UnsupportedError("it splits into or at single bytes, and ONNX strings must be UTF-8")
+    if not given.isascii():
+        raise UnsupportedError("it splits at single bytes of a character, and ONNX strings must be UTF-8")
+    if not given:
+        op.require(op.RegexFullMatch(x, pattern="[[:ascii:]]*"), "a string to split into bytes is not ASCII")
+        return _as_sparse(op, text.characters(x))
     tokens = _split(op, x, sorted(set(given)), skip_empty)
     return _as_sparse(op, tokens if skip_empty else tokens.where(~op.Equal(x, "")[tokens.rows]))
 
@@ -200,11 +201,6 @@ def ngrams(
     tokens = text.Tokens(words, places_of(op, splits)[0], op.size(splits, 0) - 1)
     grams = text.Tokens.concat([tokens.ngrams(width, separator) for width in ngram_widths])
     return [grams.values[ascending(op, grams.rows)], splits_of(op, _per_row(grams)).astype(splits.dtype)]
-
-
-@converts("StringToHashBucketFast")
-def hash_bucket(op: Builder, x: Value, *, num_buckets: int) -> Value:
-    return shaped_like(long(op.Mod(text.fingerprint64(flat(x)), num_buckets)), x)
 
 
 @converts("StringToNumber")
@@ -230,7 +226,7 @@ def as_string(op: Builder, x: Value, *, precision: int) -> Value:
     op.require(number < 2.0**63, "a number is too large to print, or is not finite")
     fraction = op.Round((number - op.Floor(number)) * 10.0**digits) if digits else op.Round(number) - op.Floor(number)
     whole = long(op.Floor(number)) + long(fraction) / 10**digits
-    result: Value = op.Gather(np.array(["", "-"], object), long((x < 0) | (1 / x < 0))) + whole.astype(STRING)
+    result: Value = op.Gather(np.array(["", "-"], object), long(is_negative(x))) + whole.astype(STRING)
     for place in range(digits):
         digit = op.Mod(long(fraction) / 10 ** (digits - 1 - place), 10).astype(STRING)
         result = (result if place else result + ".") + digit

@@ -4,7 +4,7 @@ An op's function takes the builder and the op's inputs, then, as keywords, the a
 attribute that is not at its default is refused by name. The keyword `node` asks for the node itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from onnxhub.ir import Builder, Value
 from onnxhub_tf.graph.nodes import Node
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Test = Callable[[Mapping[str, Any]], bool]
 
 # These choose a kernel, a check or a gradient, and never change an answer.
 HARMLESS = {
@@ -36,6 +37,7 @@ class Entry:
     linear: bool = False  # acts on the real and imaginary parts alike
     anything: bool = False  # takes lists, tables or complex tensors as they are
     note: str = ""  # a limit, for the docs
+    is_random: Test | None = None  # whether, with a node's attributes, it draws other numbers than TensorFlow
 
     @property
     def family(self) -> str:
@@ -59,10 +61,10 @@ COMPLEX_OPS: dict[str, Entry] = {}
 
 
 def converts(
-    *names: str, linear: bool = False, anything: bool = False, note: str = ""
+    *names: str, linear: bool = False, anything: bool = False, note: str = "", is_random: Test | None = None
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        OPS.update(dict.fromkeys(names, Entry(function, linear, anything, note)))
+        OPS.update(dict.fromkeys(names, Entry(function, linear, anything, note, is_random)))
         return function
 
     return register
@@ -77,6 +79,11 @@ def rows(table: dict[str, Callable[..., Any]], linear: bool = False, note: str =
 def complex_rows(table: dict[str, Callable[..., Any]]) -> None:
     """Registers what ops do when an input is complex."""
     COMPLEX_OPS.update({name: Entry(function) for names, function in table.items() for name in names.split()})
+
+
+def is_random(node: Node) -> bool:
+    test = OPS[node.op].is_random if node.op in OPS else None
+    return test is not None and test(node.attrs)
 
 
 def unhandled_attributes(node: Node) -> list[str]:

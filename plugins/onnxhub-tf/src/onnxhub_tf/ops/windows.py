@@ -10,8 +10,9 @@ import numpy as np
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Builder, Value
+from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.neural import is_channels_last
-from onnxhub_tf.ops.operands import Size, arange, fixed_dim, items, known_ints, long, reshape, size, sizes
+from onnxhub_tf.ops.operands import Size, arange, fixed_dim, items, known_ints, long, product, reshape, size, sizes
 from onnxhub_tf.ops.shapes import mirror_pad, pad
 from onnxhub_tf.ops.table import converts, rows
 
@@ -204,3 +205,25 @@ def transposed_depthwise_convolution(
     return transposed_convolution(
         op, shape, full, x, strides=strides, padding=padding, dilations=dilations, data_format="NHWC"
     )
+
+
+@converts("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter", note="channels last")
+def kernel_gradient(
+    op: Builder,
+    x: Value,
+    shape: Value,
+    slopes: Value,
+    *,
+    node: Node,
+    strides: list[int],
+    padding: str,
+    dilations: list[int],
+) -> Value:
+    """What lay under each place of the kernel, times the slopes. Each group of channels has slopes of its own."""
+    *window, inputs, outputs = known_ints(shape, "kernel's size")
+    taps = _taps(x, window, _spatial(strides, True, "strides"), _spatial(dilations, True, "dilations"), padding, 0)
+    is_depthwise, count = node.op.startswith("Depthwise"), product(sizes(slopes)[:-1])
+    groups = inputs if is_depthwise else size(x, -1) / op.constant(inputs)
+    under = reshape(op.Concat(*taps, axis=-1), [count, len(taps), groups, 1 if is_depthwise else inputs])
+    slopes = reshape(slopes, [count, groups, outputs if is_depthwise else outputs / op.constant(groups)])
+    return reshape(nn.einsum(op, "ntgi,ngo->tigo", under, slopes), shape)
