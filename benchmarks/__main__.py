@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import classic, growth, networks, spark
+from benchmarks import classic, growth, networks, small, spark
 from benchmarks.contest import play
 
 CONTESTS = [classic.forest, classic.xgboost, classic.one_hot, classic.tf_idf, networks.resnet_keras]
 CONTESTS += [networks.resnet_saved_model, networks.mobilenet, networks.masked_gru, spark.spark]
-PARTS = {part.__name__: part for part in (*CONTESTS, growth.growth, growth.verification, growth.start_up)}
+PARTS = {part.__name__: part for part in (*CONTESTS, small.small, growth.growth, growth.verification, growth.start_up)}
 TREES = (classic.forest, classic.xgboost)
 
 
@@ -25,7 +25,7 @@ def main(names):
         with tempfile.TemporaryDirectory() as name:
             made = part(Path(name))
             for title, ours, rival in (
-                play(made, Path(name), ["latency"] * (part in TREES)) if part in CONTESTS else made
+                play(made, Path(name), ["latency", "throughput"] * (part in TREES)) if part in CONTESTS else made
             ):
                 print(f"| {title} | {ours:,.3g} | {rival:,.3g} | {rival / ours:.2f} |".replace("e+03", "k"), flush=True)
 

@@ -1,5 +1,6 @@
 """One model through both converters: answers first, then conversion, size and latency."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,12 @@ def runner(loaded, rows):
     return lambda: loaded.run(None, feeds)
 
 
+def one_at_a_time(loaded, rows):
+    """Each call scores the next row. One row over and over would sit in the cache and the branch predictor."""
+    runners = itertools.cycle([runner(loaded, rows[index : index + 1]) for index in range(min(len(rows), 1000))])
+    return lambda: next(runners)()
+
+
 def converted(contest, folder):
     """Our file and the peer's, with the seconds and the peak bytes of each."""
     if isinstance(contest.model, Path):
@@ -59,19 +66,23 @@ def converted(contest, folder):
     return files, medians([lambda make=make: make().SerializeToString() for make in makers], rounds=1, seconds=3), None
 
 
-def play(contest, folder, variants=()):
-    """Yields a title, our cost and the rival's for each measure."""
-    files, seconds, memory = converted(contest, folder)
-    expected = np.asarray(contest.predict(contest.rows) if contest.expected is None else contest.expected)
+def check_answers(files, rows, expected):
     for side, content in zip(("our", "the peer's"), files, strict=True):
         loaded = session(content, 1)
         names = [item.name for item in loaded.get_outputs()]
-        answer = runner(loaded, contest.rows)()[next((i for i, name in enumerate(names) if "probab" in name), -1)]
+        answer = runner(loaded, rows)()[next((i for i, name in enumerate(names) if "probab" in name), -1)]
         answer = np.array([list(row.values()) for row in answer]) if isinstance(answer, list) else answer
         right = np.isclose(answer.reshape(expected.shape), expected, rtol=1e-3, atol=2e-4 * np.abs(expected).max())
         # The peers compute in float32, which moves a few rows across thresholds.
         if right.mean() < (1 if side == "our" else 0.98):
             raise RuntimeError(f"{side} file gives other answers than the framework")
+
+
+def play(contest, folder, variants=()):
+    """Yields a title, our cost and the rival's for each measure."""
+    files, seconds, memory = converted(contest, folder)
+    expected = np.asarray(contest.predict(contest.rows) if contest.expected is None else contest.expected)
+    check_answers(files, contest.rows, expected)
     yield "conversion, s", *seconds
     if memory is not None:
         yield "peak memory, MB", *memory / 1e6
@@ -84,11 +95,15 @@ def play(contest, folder, variants=()):
         sessions = [session(content, threads) for content in (*files, *others.values())]
         for rows in [contest.rows, contest.rows[:1]][: 1 + (len(contest.rows) > 1)]:
             title = f"{len(rows):,} row{'s' * (len(rows) > 1)}, {threads} thread{'s' * (threads > 1)}"
-            ours, peer, *rest = (1000 * s for s in medians([runner(loaded, rows) for loaded in sessions]))
+            scorer = runner if len(rows) > 1 else one_at_a_time
+            ours, peer, *rest = (1000 * s for s in medians([scorer(loaded, contest.rows) for loaded in sessions]))
             yield f"{title}, ms", ours, peer
             yield from (
                 (f"{title}, --optimize-for {name}, ms", cost, peer) for name, cost in zip(others, rest, strict=True)
             )
+            if len(rows) < len(contest.rows) and threads == 1:
+                same = medians([runner(loaded, rows) for loaded in sessions[:2]])
+                yield "the same row again and again, 1 thread, ms", *(1000 * s for s in same)
             if contest.predict and threads == 2:
                 with threadpoolctl.threadpool_limits(threads):
                     yield (

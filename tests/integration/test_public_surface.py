@@ -12,7 +12,20 @@ from onnxhub.cli import main
 from onnxhub.plugins import hookspecs
 
 ROOT = Path(__file__).parents[2]
-MODULES = ["", ".ir", ".ml", ".ml.text", ".nn", ".opsets", ".plugins", ".targets", ".testing", ".trace", ".verify"]
+MODULES = [
+    "",
+    ".ir",
+    ".maths",
+    ".ml",
+    ".ml.text",
+    ".nn",
+    ".opsets",
+    ".plugins",
+    ".targets",
+    ".testing",
+    ".trace",
+    ".verify",
+]
 
 
 def called(name, function):

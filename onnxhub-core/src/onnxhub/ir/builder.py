@@ -128,6 +128,11 @@ class Builder:
         self._frames[-1 if name is None else 0].graph.inputs.append(value.raw)
         return value
 
+    @property
+    def inputs(self) -> list[Value]:
+        """The whole graph's inputs so far."""
+        return [self._wrap(raw) for raw in self.graph.inputs]
+
     def size(self, x: Value, axis: int) -> Value:
         """One dim of `x`, as an int64 scalar."""
         return self.Gather(self.Shape(x), axis if axis >= 0 or x.shape is None else axis + x.rank)
@@ -186,8 +191,7 @@ class Builder:
         """Makes the graph fail with this message, as the source does, unless all of `holds` is true."""
         if holds.const is not None and holds.const.all():
             return
-        faults = self.ReduceSum((~holds).astype(np.float32), keepdims=0).astype(INT64)
-        self._guard(self.constant(np.zeros(1, INT64)), faults, message)
+        self._guard(self.ReduceSum((~holds).astype(np.int32), keepdims=0), message)
 
     def hint(
         self,
@@ -218,12 +222,12 @@ class Builder:
         if text not in self.notices:
             self.notices.append(text)
 
-    def wrap(self, raw: ir.Value) -> Value:
+    def _wrap(self, raw: ir.Value) -> Value:
         """For passes: a value that is already in the graph."""
         return Value(self, raw, type_of(raw), None if raw.const_value is None else schemas.array_of(raw.const_value))
 
     @contextlib.contextmanager
-    def before(self, node: ir.Node) -> Iterator[None]:
+    def _before(self, node: ir.Node) -> Iterator[None]:
         """For passes: builds in front of an existing node, on behalf of the operator that made it."""
         assert isinstance(node.graph, ir.Graph)
         with self._writing(Frame(node.graph, node)), self._acting(None, node.meta.get("path", "")):
@@ -254,9 +258,9 @@ class Builder:
         finally:
             self.operator, self._path = previous
 
-    def _guard(self, zero: Value, faults: Value, message: str) -> None:
+    def _guard(self, faults: Value, message: str) -> None:
         """Reads a table of one zero at the count of faults, which is out of range unless there are none."""
-        (read,) = self._emit("Gather", "", [zero, faults], {}, [TensorType(INT64, ())])
+        (read,) = self._emit("Gather", "", [self.constant([[0]]), faults], {}, [TensorType(INT64, (1,))])
         node = read.raw.producer()
         while node and node.op_type != "Gather" and node.inputs[0]:
             node = node.inputs[0].producer()
@@ -270,7 +274,9 @@ class Builder:
         results = list(results)
         if frame.guards:
             at = next(i for i, x in enumerate(results) if not x.type.sequence)
-            shape = self.Shape(results[at]) + functools.reduce(self.Add, frame.guards)
+            # To Reshape, a zero means that the dim stays.
+            dims = results[at].shape
+            shape = functools.reduce(self.Add, frame.guards) + ([0] * len(dims) if dims else self.Shape(results[at]))
             results[at] = self._emit("Reshape", "", [results[at], shape], {}, [results[at].type])[0]
             if anchor := results[at].raw.producer():
                 anchor.meta["anchor"] = True
@@ -304,6 +310,8 @@ class Builder:
             return [self.constant(array) for array in known]
         if not domain and (same := shortcut(name, inputs, attributes, types[0])) is not None:
             return [same]
+        if name == "TreeEnsemble":  # too large to compare, and never built twice
+            return self._emit(name, domain, inputs, attributes, types)
         key = (
             name,
             domain,

@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir.types import Array, DType
 
-LEQ, LT, MEMBER = 0, 1, 6
+LEQ, LT, EQ, MEMBER = 0, 1, 4, 6
 _LISTS = ("ids", "leafs", "roots", "true")
 
 
@@ -45,7 +45,7 @@ class Ensemble:
         if (
             given.get("aggregate_function", 1) != 1
             or given.get("post_transform")
-            or not np.isin(mode, (LEQ, LT, MEMBER)).all()
+            or not np.isin(mode, (LEQ, LT, EQ, MEMBER)).all()
         ):
             raise UnsupportedError("only a TreeEnsemble as onnxhub.ml.tree_sum writes it can be rewritten")
         ints = {name: np.asarray(value, np.int64) for name, value in given.items() if name.endswith(_LISTS)}

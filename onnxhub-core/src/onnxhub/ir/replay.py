@@ -69,8 +69,8 @@ class Replay:
         inputs: list[Any] = [None if raw is None else self.value(raw) for raw in node.inputs]
         # The new builder hangs the guards on an output of its own.
         if "guard" in node.meta:
-            self.op._guard(inputs[0], inputs[1], node.meta["guard"])
-            self.values[node.outputs[0]] = self.op.constant(0)
+            self.op._guard(inputs[1], node.meta["guard"])
+            self.values[node.outputs[0]] = self.op.constant([0])
         elif "anchor" in node.meta:
             self.values[node.outputs[0]] = inputs[0]
         else:

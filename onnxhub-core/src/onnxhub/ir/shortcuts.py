@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from onnxhub.ir.inference import items_of
 from onnxhub.ir.types import TensorType
@@ -13,6 +14,7 @@ from onnxhub.ir.values import Value
 
 _NEUTRAL = {"Mul": 1, "Div": 1, "Sub": 0, "Pow": 1, "And": True, "Or": False}
 _UNDOES = {"Squeeze": "Unsqueeze", "Unsqueeze": "Squeeze"}
+_STRICT_OPPOSITES = {"GreaterOrEqual": "Less", "LessOrEqual": "Greater"}
 _SAME_IF_SAME_SHAPE = ("Reshape", "Expand", "Flatten", "Tile", "Squeeze")
 
 
@@ -23,13 +25,14 @@ def shortcut(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], re
     alone = len(inputs) == 1 and name in ("Identity", "Concat", "Sum", "Max", "Min")
     if alone or (name == "Cast" and x.dtype == result.dtype):
         return x
-    if name == "Concat" and len(filled := [y for y in inputs if not y.shape or y.shape[attributes["axis"]] != 0]) < len(
-        inputs
-    ):
-        return x.op.Concat(*filled or [x], **attributes)
+    if name == "Concat":
+        filled = [y for y in inputs if not y.shape or y.shape[attributes["axis"]] != 0]
+        return x.op.Concat(*filled or [x], **attributes) if len(filled) < len(inputs) else None
     maker = x.raw.producer()
     if maker and maker.op_type == _UNDOES.get(name) and len(inputs) == 2 and maker.inputs[1:] == (inputs[1].raw,):
-        return None if maker.inputs[0] is None else x.op.wrap(maker.inputs[0])
+        return None if maker.inputs[0] is None else x.op._wrap(maker.inputs[0])
+    if name == "Not" and maker and (opposite := _opposite(x, maker)) is not None:
+        return opposite
     if name == "Transpose" and list(attributes.get("perm", [1])) == sorted(attributes.get("perm", [0])):
         return x
     same_shape = x.shape is not None and x.shape == result.shape and None not in x.shape
@@ -48,6 +51,15 @@ def shortcut(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], re
         fits = other.ndim == 0 or same_shape
         return x if fits and bool(np.all(other == neutral)) else None
     return None
+
+
+def _opposite(x: Value, maker: ir.Node) -> Value | None:
+    first, *others = (x.op._wrap(raw) for raw in maker.inputs if raw is not None)
+    if maker.op_type == "Not":
+        return first
+    # A NaN fails both comparisons, so only integers turn round.
+    strict = _STRICT_OPPOSITES.get(maker.op_type) if first.dtype.kind in "iu" else None
+    return x.op.node(strict, first, *others)[0] if strict else None
 
 
 def _takes_all(name: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> bool:

@@ -28,6 +28,11 @@ class Sparse:
     width: int
     dtype: DType = FLOAT64
 
+    @property
+    def is_code(self) -> bool:
+        """Whether each row has at most one entry, which is 1."""
+        return self.values is None and self.indices.dims[1] == 1
+
     def dense(self) -> Value:
         op, indices = self.indices.op, self.indices
         if indices.dims[1] == 1:

@@ -87,7 +87,7 @@ class InputColumns:
         self.inputs = {self.names[i]: [i] for i in used} if apart else {self.whole_name: range(len(self.names))}
         if times := [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]:
             self.op.metadata["datetime_columns"] = json.dumps(times, ensure_ascii=False)
-        with self.op.before(self.op.graph[0]):
+        with self.op._before(self.op.graph[0]):
             values = [self._declare(name, positions) for name, positions in self.inputs.items()]
             columns = dict(zip(used, values, strict=False))
             for positions, stand_in in self._reads.items():

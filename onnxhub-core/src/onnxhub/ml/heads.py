@@ -20,19 +20,17 @@ def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, d
     parts = table.parts(weights.dtype)
     widths: list[Any] = [part.width if isinstance(part, Sparse) else part.dims[1] for part in parts]
     pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1]), strict=True))
-    codes = [(part, rows) for part, rows in pairs if isinstance(part, Sparse) and _is_code(part)]
-    terms = [_picked(op, codes)] if codes else []
+    codes = [(part, rows) for part, rows in pairs if isinstance(part, Sparse) and part.is_code]
+    terms = []
     for part, rows in pairs:
         if not isinstance(part, Sparse):
             terms.append(part @ rows)
-        elif not _is_code(part):
+        elif not part.is_code:
             terms.append(_summed_rows(op, _padded(rows), part.indices, part.values))
-    total = op.Sum(*terms)
-    return total if bias is None or not np.any(bias) else total + bias
-
-
-def _is_code(part: Sparse) -> bool:
-    return part.values is None and part.indices.dims[1] == 1
+    terms += [_picked(op, codes)] if codes else []
+    if bias is not None and np.any(bias):
+        terms[0] += bias  # where a pass can make it part of the product
+    return op.Sum(*terms)
 
 
 def _padded(weights: Array) -> Array:

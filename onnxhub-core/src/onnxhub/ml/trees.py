@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir import Array, Builder, Sparse, Table, TensorType, Value
+from onnxhub.ir import Array, Builder, Table, TensorType, Value
 from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType
+from onnxhub.ml.tree_inputs import TreeInput, along_hot_paths
 
 _GROUP_NODES = 36_000
 """onnxruntime walks a few rows through all of a node's trees, so it is far faster when those fit the cache."""
+_GROUP_TREES = 25
+"""But each node has a fixed cost, which one row must bear alone."""
 _EXACT = 2**24
 
 
@@ -35,11 +38,13 @@ class Tree:
     """For categorical splits: the whole numbers, none negative, that go left. The input must be whole or NaN."""
     target: int = 0
     """The first output column that this tree adds to."""
+    visits: Array | None = None
+    """How much of the training data reached each node. It only makes the graph faster."""
 
     def check(self, features: int) -> None:
         """For trees from a file: refuses arrays that do not form a tree."""
         count = len(self.left)
-        arrays = [self.right, self.feature, self.threshold, self.values, self.missing_left]
+        arrays = [self.right, self.feature, self.threshold, self.values, self.missing_left, self.visits]
         if not count or any(array is not None and len(array) != count for array in arrays):
             raise OnnxHubError("its arrays are empty or differ in length")
         inner = self.left >= 0
@@ -67,35 +72,36 @@ def tree_sum(
     `x` is cast to `dtype`, and a row goes left if `x <= threshold`, or `x < threshold` if `strict`. The values in
     `missing` count as NaN. For each tree's own result, give each its own `target`.
     """
-    table, features = _needed(Table.of(x), trees)
-    x = table.matrix(dtype)
-    for value in missing:
-        x = op.Where(op.Equal(x, value), np.nan, x)
+    read = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
+    # A split that tests a code is a little slower, so a few one-hot columns are better built.
+    given = TreeInput.of(op, Table.of(x), read, np.dtype(dtype), missing, most_hot=64 + len(trees))
+    hot = _layout_pays(op, trees, given.x)
     widths = [tree.values.size // len(tree.left) for tree in trees]
     outputs = outputs or max(tree.target + width for tree, width in zip(trees, widths, strict=True))
     whole = op.options.optimize_for == "latency" or outputs > 16 * max(widths)
-    parts = [_group_sum(op, x, group, features, strict, outputs) for group in ([trees] if whole else _groups(trees))]
+    groups = [trees] if whole else _groups(trees, 1 if op.options.optimize_for == "throughput" else _GROUP_TREES)
+    parts = [_group_sum(op, given, group, strict, outputs, hot) for group in groups]
     result = trees[0].values.dtype if trees[0].values.dtype == FLOAT32 else FLOAT64
     # Whole numbers add up exactly in float32, so such parts are cast once, after their sum.
     sums = [op.Sum(*run).astype(result) for _, run in itertools.groupby(parts, lambda part: part.dtype)]
     return op.Sum(*sums)
 
 
-def _needed(table: Table, trees: Sequence[Tree]) -> tuple[Table, Array]:
-    """Drops the columns of a sparse table that no split reads. Gives each feature's new place too."""
-    places = np.arange(table.width)
-    if not any(isinstance(block, Sparse) for block in table.blocks):
-        return table, places
-    used = np.unique(np.concatenate([[0], *(tree.feature[tree.left >= 0] for tree in trees)])).astype(np.int64)
-    places[used] = np.arange(len(used))
-    return table.select(used.tolist()), places
+def _layout_pays(op: Builder, trees: Sequence[Tree], x: Value) -> bool:
+    """Whether a row takes so many splits that following the hot paths saves more than the extra columns cost."""
+    # Narrowing moves thresholds back through the steps before the trees, and needs them as they are.
+    if op.options.precision or op.options.target or any(tree.visits is None for tree in trees):
+        return False
+    with np.errstate(all="ignore"):
+        splits = sum(t.visits[t.left >= 0].sum() / t.visits[0] for t in trees if t.visits is not None)
+    return bool(splits > 500 + 4 * Table.of(x).width)
 
 
-def _groups(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
+def _groups(trees: Sequence[Tree], fewest: int) -> Iterator[list[Tree]]:
     group: list[Tree] = []
     nodes = 0
     for tree in trees:
-        if group and nodes + len(tree.left) > _GROUP_NODES:
+        if len(group) >= fewest and nodes + len(tree.left) > _GROUP_NODES:
             yield group
             group, nodes = [], 0
         group.append(tree)
@@ -103,7 +109,16 @@ def _groups(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
     yield group
 
 
-def _group_sum(op: Builder, x: Value, trees: Sequence[Tree], features: Array, strict: bool, outputs: int) -> Value:
+def _group_sum(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: bool, outputs: int, hot: bool) -> Value:
+    def node(targets: Array, weights: Array, count: int, *, wide: bool) -> Value:
+        ensemble, mostly_yes = _ensemble(trees, given.x.dtype, strict, targets, weights, count)
+        x, ensemble = given.x, given.rewired(ensemble)
+        if hot:
+            x, ensemble = along_hot_paths(op, x, ensemble, mostly_yes)
+        x = x.astype(FLOAT64) if wide else x
+        typed = replace(ensemble, threshold=ensemble.threshold.astype(x.dtype), weight=ensemble.weight.astype(x.dtype))
+        return op.TreeEnsemble(x, outputs=[TensorType(x.dtype, (x.dims[0], count))], **typed.attributes())
+
     leaves = [tree.values.reshape(len(tree.left), -1)[tree.left < 0] for tree in trees]
     values = np.concatenate(leaves)
     owner = np.repeat(np.arange(len(trees)), [len(part) for part in leaves])
@@ -112,16 +127,14 @@ def _group_sum(op: Builder, x: Value, trees: Sequence[Tree], features: Array, st
         column = np.abs(values).argmax(axis=1)
         weights = values[np.arange(len(values)), column]
         counts = bool((weights == np.round(weights)).all() and np.abs(weights).max() < _EXACT / 65_536)
-        wide = x.astype(x.dtype if counts or values.dtype == FLOAT32 else FLOAT64)
-        return _ensemble(op, wide, x.dtype, trees, features, strict, first + column, weights, outputs)
+        return node(first + column, weights, outputs, wide=not counts and values.dtype != FLOAT32)
     # A leaf of TreeEnsemble adds to one column only, so the trees pick rows of a table.
     if values.shape[1] != outputs:
         spread = np.zeros((len(values), outputs), values.dtype)
         np.put_along_axis(spread, first[:, None] + np.arange(values.shape[1]), values, axis=1)
         values = spread
     rows, chosen = _distinct_rows(values)
-    wide = x if len(rows) <= _EXACT else x.astype(FLOAT64)
-    picks = _ensemble(op, wide, x.dtype, trees, features, strict, owner, chosen, len(trees))
+    picks = node(owner, chosen, len(trees), wide=len(rows) > _EXACT)
     return op.ReduceSum(op.Gather(rows, picks.astype(np.int64)), [1], keepdims=0)
 
 
@@ -132,16 +145,9 @@ def _distinct_rows(values: Array) -> tuple[Array, Array]:
 
 
 def _ensemble(
-    op: Builder,
-    x: Value,
-    compared: DType,
-    trees: Sequence[Tree],
-    features: Array,
-    strict: bool,
-    targets: Array,
-    weights: Array,
-    outputs: int,
-) -> Value:
+    trees: Sequence[Tree], compared: DType, strict: bool, targets: Array, weights: Array, outputs: int
+) -> tuple[Ensemble, Array]:
+    """Also tells at which splits most rows go left."""
     sizes = [len(tree.left) for tree in trees]
     starts = np.cumsum([0, *sizes[:-1]])
     left, right, feature, threshold = (
@@ -165,17 +171,19 @@ def _ensemble(
         for node, members in tree.sets.items()
     }
     modes[list(sets)] = MEMBER
+    yes, no = ((np.where(is_leaf, 0, side) + offset)[split] for side in (left, right))
+    visits = np.concatenate([np.zeros(len(t.left)) if t.visits is None else t.visits for t in trees])
     ensemble = Ensemble(
         roots=number[starts],
-        feature=features[np.where(is_leaf, 0, feature)[split]],
+        feature=np.where(is_leaf, 0, feature)[split],
         mode=modes,
-        threshold=rounded(np.where(is_leaf, 0, threshold)[split], compared, modes == LT).astype(x.dtype),
-        yes=reference[(np.maximum(left, 0) + offset)[split]],
-        no=reference[(np.where(is_leaf, 0, right) + offset)[split]],
+        threshold=rounded(np.where(is_leaf, 0, threshold)[split], compared, modes == LT),
+        yes=reference[yes],
+        no=reference[no],
         missing_yes=np.concatenate(flags)[split].astype(bool),
         sets=sets,
         target=kinds % outputs,
-        weight=distinct[kinds // outputs].astype(x.dtype),
+        weight=distinct[kinds // outputs],
         outputs=outputs,
     )
-    return op.TreeEnsemble(x, outputs=[TensorType(x.dtype, (x.dims[0], outputs))], **ensemble.attributes())
+    return ensemble, visits[yes] > visits[no]

@@ -4,10 +4,10 @@ Kernels come in TensorFlow's layout, and data is channels-last unless `channels_
 takes are removed later by the layout pass.
 """
 
+from onnxhub.maths import arctan2, expm1, log1p
 from onnxhub.nn.attention import attention, causal_mask, softmax
 from onnxhub.nn.contraction import einsum
 from onnxhub.nn.convolution import convolution, depthwise_convolution, patches, transposed_convolution
-from onnxhub.nn.functions import arctan2, expm1, log1p
 from onnxhub.nn.pooling import adaptive_pool, average_pool, global_pool, max_pool
 from onnxhub.nn.recurrent import Activation, Cell, Recurrence, recurrent, scan_cell
 from onnxhub.nn.resizing import resample, resize, upsample

@@ -254,7 +254,7 @@ class Lowered(Replay):
         if plan.has("inputs read outside bodies"):
             for raw in self.graph.inputs:
                 if not any(node.graph is self.graph for node in raw.consumers()):
-                    self.op._append("Identity", "", [self.op.wrap(raw)], [], [self.type(raw)])
+                    self.op._append("Identity", "", [self.op._wrap(raw)], [], [self.type(raw)])
 
     def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
         self.op.losses.clear()

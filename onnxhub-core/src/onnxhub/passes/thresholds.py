@@ -15,7 +15,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Builder, TensorType, Value
-from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
+from onnxhub.ir.ensembles import LEQ, LT, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, type_of
 
 Forward = Callable[[Array, Array], Array]
@@ -37,7 +37,7 @@ def narrow_trees(
     threshold, mode, start = rounded(trees.threshold, FLOAT32, trees.mode == LT), trees.mode.copy(), 0
     for raw, forward in sources:
         width = _width(raw)
-        chosen = (trees.feature >= start) & (trees.feature < start + width) & (mode != MEMBER)
+        chosen = (trees.feature >= start) & (trees.feature < start + width) & np.isin(mode, (LEQ, LT))
         if raw is not node.inputs[0] or type_of(raw).dtype == FLOAT64:
             decimal = type_of(raw).dtype == FLOAT64 and not _is_widened(raw)
             threshold[chosen] = _moved(

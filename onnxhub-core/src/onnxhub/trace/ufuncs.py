@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub.nn import arctan2, expm1, log1p
+from onnxhub.maths import arctan2, expm1, log1p, remainder
 
 
 def elementwise(function: Any, *operands: Any) -> Value:
@@ -39,10 +39,7 @@ def _whole_if_exact(op: Builder, x: Value, base: float) -> Value:
 
 
 def _remainder(op: Builder, a: Value, b: Value) -> Value:
-    if a.dtype.kind != "f":
-        return op.Mod(a, _nonzero(op, b))
-    rest = op.Mod(a, b, fmod=1)
-    return op.Where(op.Sign(rest) * op.Sign(b) < 0, rest + b, rest)
+    return remainder(op, a, b if a.dtype.kind == "f" else _nonzero(op, b))
 
 
 def _floor_divide(op: Builder, a: Value, b: Value) -> Value:

@@ -117,6 +117,7 @@ def _tree(fields: Mapping[str, str], features: int, target: int) -> Tree:
     def with_leaves(array: Array, fill: int) -> Array:
         return np.concatenate([array, np.full(splits + 1, fill, array.dtype)])
 
+    visits = np.array(f"{fields.get('internal_count', '')} {fields.get('leaf_count', '')}".split(), np.float64)
     tree = Tree(
         with_leaves(np.where(left < 0, splits + ~left, left), -1),
         with_leaves(np.where(right < 0, splits + ~right, right), -1),
@@ -126,6 +127,7 @@ def _tree(fields: Mapping[str, str], features: int, target: int) -> Tree:
         with_leaves(missing_left, 0),
         sets,
         target,
+        visits if len(visits) == 2 * splits + 1 else None,
     )
     tree.check(2 * features)
     return tree

@@ -163,4 +163,6 @@ def _tree(saved: Mapping[str, Any], group: int, weight: np.float32) -> Tree:
         # XGBoost sends a set's members to the right.
         swap = np.isin(np.arange(len(left)), list(sets))
         left, right, missing_left = np.where(swap, right, left), np.where(swap, left, right), missing_left ^ swap
-    return Tree(left, right, feature, threshold, values * weight, missing_left, sets, group)
+    hessians = np.asarray(saved.get("sum_hessian", ()), np.float32)
+    visits = hessians if hessians.shape == left.shape else None
+    return Tree(left, right, feature, threshold, values * weight, missing_left, sets, group, visits)

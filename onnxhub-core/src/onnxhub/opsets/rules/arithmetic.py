@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub import maths
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Array, Value
+from onnxhub.ir import Value
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import ALWAYS, lowering
 
@@ -127,25 +128,9 @@ def asin(op: Lowerer, x: Value) -> Any:
     return op.Atan(x / op.Sqrt((1 - x) * (1 + x))) if op.name == "Asin" else op.Atan(op.Sqrt((1 - x) / (1 + x))) * 2
 
 
-@functools.cache
-def _erfc_series(degree: int) -> Array:
-    """erfc(x) * exp(x * x) on [0, 6] as a polynomial in u = (16 / (x + 2) - 5) / 3, highest power first."""
-
-    def scaled(u: Any) -> Any:
-        return np.array([math.erfc(x) * math.exp(x * x) for x in 16 / (3 * u + 5) - 2])
-
-    return np.asarray(np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(scaled, degree))[::-1])
-
-
 @lowering("Erf", below=9, stands_in=True)
 def erf(op: Lowerer, x: Value) -> Any:
-    if x.dtype.kind != "f":
-        return NotImplemented
-    size = op.Clip(abs(x), None, 6)
-    u = (16 / (size + 2) - 5) / 3
-    first, *rest = _erfc_series(18 if x.dtype == np.float64 else 9).tolist()
-    series = functools.reduce(lambda total, term: u * total + term, rest, first)
-    return op.Sign(x) * (1 - op.Exp(-size * size) * series)
+    return maths.erf(op, x) if x.dtype.kind == "f" else NotImplemented
 
 
 @lowering("BitwiseNot", below=18, stands_in=True)

@@ -125,7 +125,7 @@ def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
     if start.const is not None and limit.const is not None and step.const is not None:
         return op.constant(np.arange(start.const.item(), limit.const.item(), step.const.item()), start.dtype)
     symbol = limit.items.item() if limit.items is not None and start.const == 0 and step.const == 1 else None
-    sized = [x for x in map(op.wrap, op.graph.inputs) if symbol is not None and symbol in (x.shape or ())]
+    sized = [x for x in op.inputs if symbol is not None and symbol in (x.shape or ())]
     if sized and len(op._frames) > 1:
         # Inside a body this would be a Loop within a Loop, run anew on every turn.
         with op._writing_outermost():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Array, TensorType, Value
-from onnxhub.ir.ensembles import LEQ, LT, Ensemble, rounded
+from onnxhub.ir.ensembles import EQ, LEQ, LT, Ensemble, rounded
 from onnxhub.ir.schemas import ML
 from onnxhub.ir.types import FLOAT32
 from onnxhub.opsets.lowering import Lowerer
@@ -22,9 +22,11 @@ from onnxhub.opsets.table import lowering
 def tree_ensemble(op: Lowerer, x: Value, **attributes: Any) -> Value:
     trees, dtype = Ensemble.read(attributes), x.dtype
     cast = x.raw.producer()
-    if cast and cast.op_type == "Cast" and cast.inputs[0] and op.wrap(cast.inputs[0]).dtype == FLOAT32:
-        x = op.wrap(cast.inputs[0])
+    if cast and cast.op_type == "Cast" and cast.inputs[0] and op._wrap(cast.inputs[0]).dtype == FLOAT32:
+        x = op._wrap(cast.inputs[0])
         trees = replace(trees, threshold=rounded(trees.threshold, FLOAT32, trees.mode == LT))
+    if (trees.mode == EQ).any():
+        x, trees = _without_codes(op, x, trees)
     if trees.sets:
         x, trees = _without_sets(op, x, trees)
     if not op.plan.version(ML):
@@ -34,6 +36,15 @@ def tree_ensemble(op: Lowerer, x: Value, **attributes: Any) -> Value:
     if dtype == FLOAT32:
         return _regressor(op, x, trees, None)
     return _summed(op, _regressor(op, x, trees, len(trees.roots)).astype(np.int64), trees)
+
+
+def _without_codes(op: Lowerer, x: Value, trees: Ensemble) -> tuple[Value, Ensemble]:
+    """Adds a column for each code that a split asks for: 0 where a row has it, and else 1."""
+    nodes, (feature, mode, threshold) = trees.mode == EQ, map(np.copy, (trees.feature, trees.mode, trees.threshold))
+    asked, column = np.unique(np.c_[feature[nodes], threshold[nodes].astype(np.int64)], axis=0, return_inverse=True)
+    extra = ~op.Equal(op.Gather(x.astype(np.int32), asked[:, 0], axis=1), asked[:, 1])
+    feature[nodes], mode[nodes], threshold[nodes] = column.ravel() + x.dims[1], LEQ, 0.5
+    return op.Concat(x, extra.astype(x.dtype), axis=1), replace(trees, feature=feature, mode=mode, threshold=threshold)
 
 
 def _without_sets(op: Lowerer, x: Value, trees: Ensemble) -> tuple[Value, Ensemble]:
@@ -51,10 +62,7 @@ def _without_sets(op: Lowerer, x: Value, trees: Ensemble) -> tuple[Value, Ensemb
     extra = op.take(
         op.constant(table.ravel()), op.Gather(codes, places, axis=1) + np.arange(len(columns)) * (top + 3), 0
     )
-    nodes, (feature, mode, threshold) = (
-        list(trees.sets),
-        (a.copy() for a in (trees.feature, trees.mode, trees.threshold)),
-    )
+    nodes, (feature, mode, threshold) = list(trees.sets), map(np.copy, (trees.feature, trees.mode, trees.threshold))
     feature[nodes], mode[nodes], threshold[nodes] = np.array([columns[key] for key in keys]) + x.dims[1], LEQ, 0.5
     return op.Concat(x, extra, axis=1), replace(trees, feature=feature, mode=mode, threshold=threshold, sets={})
 

@@ -10,7 +10,6 @@ from onnxhub.ir import Array, Builder, Step, Table, Value
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import each_row, one_hot, total
-from onnxhub_sklearn.maths.special import digamma
 
 _TINY = float(np.finfo(np.float32).eps)
 
@@ -116,13 +115,25 @@ def _divergence(x: Value, fit: Value, beta: float) -> Value:
     return op.Sqrt(2 * op.Max(_sum(op.Where(x > _TINY, present, 0) + rest), 0))
 
 
+def _digamma(x: Value) -> Value:
+    """As scikit-learn's topic model computes it, which is to about nine digits."""
+    op = x.op
+    shifted, passed = x, op.constant(0, x.dtype)
+    for _ in range(6):
+        small = (shifted < 6).astype(x.dtype)
+        shifted, passed = shifted + small, passed - small / shifted
+    r = 1 / (shifted * shifted)
+    series = passed + op.Log(shifted) - 0.5 / shifted - r * (1 / 12 - r * (1 / 120 - r / 252))
+    return op.Where(x <= 1e-6, -np.euler_gamma - 1 / x, series)
+
+
 @converts(decomposition.LatentDirichletAllocation)
 def topic_model(op: Builder, model: Any, table: Table) -> Value:
     op.hint(table.matrix(), bounds=(0, np.inf))
     counts, words = table.matrix(np.float64), model.exp_dirichlet_component_.astype(np.float64)
 
     def update(_: Value, topics: Value, moving: Value) -> Step:
-        expected = op.Exp(digamma(topics) - digamma(total(topics)))
+        expected = op.Exp(_digamma(topics) - _digamma(total(topics)))
         new = expected * ((counts / (expected @ words + np.finfo(table.dtype).eps)) @ words.T) + model.doc_topic_prior_
         # Each row stops by itself.
         still_moving = moving & (total(abs(new - topics)) / len(words) >= model.mean_change_tol)

@@ -77,7 +77,7 @@ def isomap(op: Builder, model: Any, x: Table) -> Value:
     if model.n_neighbors is None:
         direct = fitted_distances(x, model.nbrs_)
         hops = op.Where(direct <= model.radius, direct, np.inf)
-        geodesic = pair_by_pair(hops, paths.T, lambda hop, rest: op.ReduceMin(hop + rest, [1], keepdims=0))
+        geodesic = pair_by_pair(hops, paths.T, lambda hop, rest: op.ReduceMin(hop + rest, [-1], keepdims=0))
     else:
         near, positions = nearest(x, model.nbrs_, model.n_neighbors)
         geodesic = op.ReduceMin(op.Gather(paths, positions) + near[..., None], [1], keepdims=0)

@@ -7,7 +7,6 @@ import numpy as np
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
-from onnxhub.trace import elementwise
 from onnxhub_sklearn.maths.entries import dense, normalize, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import clip, largest, nonzero, total
@@ -41,7 +40,7 @@ def _haversine(a: Value, b: Value) -> Value:
     op = a.op
     sines = op.Sin((a - b) / 2)
     chord = sines[..., 0] ** 2 + op.Cos(a[..., 0]) * op.Cos(b[..., 0]) * sines[..., 1] ** 2
-    return 2 * elementwise(np.arcsin, op.Sqrt(chord))
+    return 2 * op.Asin(op.Sqrt(chord))
 
 
 def _on_sets(formula: Callable[[Value, Value], Value]) -> _Between:
@@ -73,8 +72,10 @@ METRICS: dict[str, _Between] = {
 
 
 def pair_by_pair(x: Value, points: Array, between: _Between) -> Value:
-    """`[N, points]`, a row at a time, so that no `[N, points, columns]` is ever held."""
+    """`[N, points]`, a row at a time unless the points are few, so that no large `[N, points, columns]` is held."""
     fitted = x.op.constant(points, x.dtype)
+    if points.size <= 1024:
+        return between(x[:, None], fitted)
     return x.op.scan(lambda row: Step(scanned=[between(row[None], fitted)]), [], [x])[0]
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Array, Table, Value
-from onnxhub_sklearn.maths.intervals import per_interval, search
+from onnxhub.maths import count_reached
+from onnxhub_sklearn.maths.intervals import per_interval
 from onnxhub_sklearn.maths.rows import total
 
 _INEXACT = {"Cos", "Exp", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
@@ -58,7 +59,7 @@ def snapped(table: Table, x: Value, edges: Sequence[Array]) -> Value:
     if not margin.any():
         return x
     wide = x.astype(np.float64)
-    below = per_interval(search(wide + margin, edges), [np.r_[np.nan, column] for column in edges])
+    below = per_interval(count_reached(x.op, wide + margin, edges), [np.r_[np.nan, column] for column in edges])
     gap = abs(wide - below)
     x.op.doubt(total((gap < 2 * margin).astype(np.float32), keep=False) > 0)
     return x.op.Where(gap <= margin, below.astype(x.dtype), x)

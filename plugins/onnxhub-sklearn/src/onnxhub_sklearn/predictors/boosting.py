@@ -99,6 +99,7 @@ def _read_predictor(predictor: Any, target: int, width: int) -> Tree:
         nodes["missing_go_to_left"].astype(bool),
         {int(node): np.flatnonzero(members[nodes["bitset_idx"][node]]) for node in splits},
         target,
+        nodes["count"],
     )
     found.check(width)
     return found

@@ -25,7 +25,6 @@ from onnxhub_sklearn.maths.rows import (
     one_hot,
     total,
 )
-from onnxhub_sklearn.maths.special import erf
 from onnxhub_sklearn.predictors.verdicts import (
     doubt_near,
     label_by_score,
@@ -146,7 +145,7 @@ def process_classifier(op: Builder, model: Any, x: Table) -> Answers:
         variance = process_variance(x, model.kernel_) - total(explained * explained)
         # The logistic function is a sum of five error functions, each of which has a closed integral.
         slopes, weights = _gpc.LAMBDAS.ravel(), _gpc.COEFS.ravel()
-        integrals = erf(mean[:, None] * slopes / op.Sqrt(1 + variance * (2 * slopes**2))) / 2
+        integrals = op.Erf(mean[:, None] * slopes / op.Sqrt(1 + variance * (2 * slopes**2))) / 2
         return both_classes(product(integrals, weights) + weights.sum() / 2)
 
     return Answers(predict=lambda: label_by_score(mean, model.classes_), predict_proba=probabilities)

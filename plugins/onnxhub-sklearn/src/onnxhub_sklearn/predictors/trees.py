@@ -32,6 +32,7 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
         fitted.value.reshape(fitted.node_count, -1) if values is None else values,
         fitted.missing_go_to_left.astype(bool),
         target=target,
+        visits=fitted.n_node_samples,
     )
     found.check(fitted.n_features if features is None else int(features.max()) + 1)
     return found

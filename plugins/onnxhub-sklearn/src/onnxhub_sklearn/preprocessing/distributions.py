@@ -6,12 +6,11 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
-from onnxhub.trace import elementwise
+from onnxhub.maths import count_reached, erfc, expm1, log1p, normal_quantile
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.intervals import interpolate, search
+from onnxhub_sklearn.maths.intervals import interpolate
 from onnxhub_sklearn.maths.rounding import snapped
 from onnxhub_sklearn.maths.rows import clip
-from onnxhub_sklearn.maths.special import normal_cdf, normal_quantile
 from onnxhub_sklearn.preprocessing.scalers import standard_scaler
 
 _MARGIN = 1e-7
@@ -42,10 +41,10 @@ def quantile_transformer(op: Builder, model: Any, table: Table) -> Answers:
         if not normal:
             return stored(level)
         least = _MARGIN - np.spacing(1)
-        return stored(normal_quantile(clip(level.astype(x.dtype).astype(np.float64), least, 1 - least)))
+        return stored(normal_quantile(op, clip(level.astype(x.dtype).astype(np.float64), least, 1 - least)))
 
     def inverse() -> Table:
-        level = normal_cdf(x.astype(np.float64)) if normal else x
+        level = erfc(op, x.astype(np.float64) / -np.sqrt(2)) / 2 if normal else x
         low, high = at_ends(level, 0, 1)
         return stored(op.Where(low, lowest, op.Where(high, highest, interpolate(level, levels, quantiles))))
 
@@ -56,14 +55,14 @@ def _power(logarithm: Value, exponents: Array) -> Value:
     """`(exp(logarithm) ** exponents - 1) / exponents`, and its limit where an exponent is zero."""
     zero = np.abs(exponents) < np.spacing(1.0)
     return logarithm.op.Where(
-        zero, logarithm, elementwise(np.expm1, logarithm * exponents) / np.where(zero, 1, exponents)
+        zero, logarithm, expm1(logarithm.op, logarithm * exponents) / np.where(zero, 1, exponents)
     )
 
 
 def _root(y: Value, exponents: Array) -> Value:
     """The logarithm that `_power` turns into y."""
     zero = np.abs(exponents) < np.spacing(1.0)
-    return y.op.Where(zero, y, elementwise(np.log1p, y * exponents) / np.where(zero, 1, exponents))
+    return y.op.Where(zero, y, log1p(y.op, y * exponents) / np.where(zero, 1, exponents))
 
 
 @converts(preprocessing.PowerTransformer)
@@ -79,7 +78,7 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
             op.hint(table.matrix(), bounds=(1e-6, np.inf))
             y = _power(op.Log(x), exponents)
         else:
-            logarithm = elementwise(np.log1p, abs(x))
+            logarithm = log1p(op, abs(x))
             y = op.Where(x >= 0, _power(logarithm, exponents), -_power(logarithm, 2 - exponents))
         return standardised(y.astype(table.dtype), "transform")
 
@@ -87,7 +86,7 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
         y = standardised(table.matrix(), "inverse_transform").astype(np.float64)
         if box_cox:
             return op.Exp(_root(y, exponents)).astype(table.dtype)
-        above, below = (elementwise(np.expm1, _root(abs(y), side)) for side in (exponents, 2 - exponents))
+        above, below = (expm1(op, _root(abs(y), side)) for side in (exponents, 2 - exponents))
         return op.Where(y >= 0, above, -below).astype(table.dtype)
 
     return Answers(transform=forward, inverse_transform=inverse)
@@ -96,7 +95,7 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
 @converts(preprocessing.KBinsDiscretizer)
 def bins_discretizer(op: Builder, model: Any, table: Table) -> Table | Value:
     x, edges = table.matrix(model.dtype), [column[1:-1] for column in model.bin_edges_]
-    bins = search(snapped(table, x, edges), edges)
+    bins = count_reached(op, snapped(table, x, edges), edges)
     if model.encode == "ordinal":
         return bins.astype(x.dtype)
     starts = np.cumsum([0, *model.n_bins_])

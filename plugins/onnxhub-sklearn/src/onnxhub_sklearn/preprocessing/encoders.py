@@ -38,10 +38,13 @@ def encode(
         op.hint(values, categorical=True)
     if unknown is not None:
         return lookup(op, values, keys, codes, unknown)
-    places = lookup(op, values, keys)
+    # Whole codes are looked up at once, since none is negative.
+    codes = np.asarray(codes)
+    direct = codes.dtype == np.int64 and codes.ndim == 1 and codes.min(initial=0) >= 0
+    found = lookup(op, values, keys, codes if direct else None)
     title = f"column {x.names[column]!r}" if x.names else f"column {column}"
-    op.require(places >= 0, f"{title} holds a category that the model does not know")
-    return op.Gather(np.asarray(codes), op.Max(places, 0))
+    op.require(found >= 0, f"{title} holds a category that the model does not know")
+    return found if direct else op.Gather(codes, found)
 
 
 def _string_keys(op: Builder, values: Value, known: Array) -> Array:

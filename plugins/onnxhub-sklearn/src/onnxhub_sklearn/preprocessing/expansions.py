@@ -8,9 +8,9 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub.ir import Array, Builder, Table
-from onnxhub.trace import elementwise
+from onnxhub.maths import count_reached, remainder
 from onnxhub_sklearn.estimators import ask, converts
-from onnxhub_sklearn.maths.intervals import per_interval, search
+from onnxhub_sklearn.maths.intervals import per_interval
 from onnxhub_sklearn.maths.rows import each_row, side_by_side
 
 
@@ -41,12 +41,12 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     knots = [np.unique(spline.t[degree : len(spline.t) - degree]) for spline in model.bsplines_]
     low, high = np.array([column[[0, -1]] for column in knots]).T
     if model.extrapolation == "periodic":
-        x = low + op.Where(high > low, elementwise(np.remainder, x - low, high - low), 0)
+        x = low + op.Where(high > low, remainder(op, x - low, op.constant(high - low, x.dtype)), 0)
     elif model.extrapolation == "error":
         op.hint(given, np.linspace(low, high, 9))
         op.require(~((x < low) | (x > high)), "a value lies beyond the spline's knots")
     # The pieces are: below the knots, from each knot to the next, the last knot itself, and above it.
-    piece = search(x, [np.r_[column, np.nextafter(column[-1], np.inf)] for column in knots])
+    piece = count_reached(op, x, [np.r_[column, np.nextafter(column[-1], np.inf)] for column in knots])
     step = np.where(high > low, high - low, 1) / 16
     origins = [
         np.r_[column[0] - margin, column, column[-1] + margin] for column, margin in zip(knots, step, strict=True)

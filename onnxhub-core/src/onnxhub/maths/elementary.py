@@ -1,8 +1,25 @@
 """Elementary functions that ONNX lacks, accurate near zero."""
 
 import math
+from collections.abc import Sequence
 
-from onnxhub.ir import Builder, Value
+from onnxhub.ir import Array, Builder, Value
+
+
+def polynomial(x: Value, coefficients: Sequence[float] | Array) -> Value:
+    """By Horner's rule. The lowest power comes first, and there are at least two."""
+    result = x * float(coefficients[-1])
+    for coefficient in coefficients[-2:0:-1]:
+        result = (result + float(coefficient)) * x
+    return result + float(coefficients[0])
+
+
+def remainder(op: Builder, a: Value, b: Value) -> Value:
+    """Python's `a % b`, which has the sign of `b`."""
+    if a.dtype.kind != "f":
+        return op.Mod(a, b)
+    rest = op.Mod(a, b, fmod=1)
+    return op.Where(rest * op.Sign(b) < 0, rest + b, rest)
 
 
 def log1p(op: Builder, x: Value) -> Value:

@@ -1,0 +1,103 @@
+"""The matrix that trees read, and the rewriting of their splits to suit it. No rewrite moves a row to another leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from onnxhub.ir import Array, Builder, Sparse, Table, Value
+from onnxhub.ir.ensembles import EQ, LT, MEMBER, Ensemble
+from onnxhub.ir.types import DType
+
+
+@dataclass(frozen=True)
+class TreeInput:
+    x: Value
+    columns: Array
+    """Each feature's column in `x`."""
+    codes: Array
+    """For a one-hot feature that is read from its code: the code that sets it. Else -1."""
+    missing: Sequence[float]
+
+    @classmethod
+    def of(
+        cls, op: Builder, table: Table, read: Array, dtype: DType, missing: Sequence[float], most_hot: int
+    ) -> TreeInput:
+        """Of sparse blocks only the features in `read` are built, and of one-hot blocks none if they are too many."""
+        codes, columns = np.full(table.width, -1), np.arange(table.width)
+        coded: list[Value] = []
+        if any(isinstance(block, Sparse) for block in table.blocks):
+            starts = np.cumsum([0, *(Table([block]).width for block in table.blocks)])
+            blocks = [(start, b) for start, b in zip(starts, table.blocks, strict=False) if isinstance(b, Sparse)]
+            blocks = [(start, block) for start, block in blocks if block.is_code]
+            read = np.union1d(read, [0]).astype(np.int64)
+            if sum(np.ptp(np.searchsorted(read, [start, start + block.width])) for start, block in blocks) > most_hot:
+                for start, block in blocks:
+                    codes[start : start + block.width] = np.arange(block.width)
+                    columns[start : start + block.width] = len(coded)
+                    coded.append(block.indices)
+            plain = read[codes[read] < 0]
+            columns[plain] = len(coded) + np.arange(len(plain))
+            table = table.select(plain.tolist())
+        parts = [op.Concat(*coded, axis=1).astype(dtype)] if coded else []
+        if table.blocks:
+            x = table.matrix(dtype)
+            for value in missing:
+                x = op.Where(op.Equal(x, value), np.nan, x)
+            parts.append(x)
+        return cls(op.Concat(*parts, axis=1), columns, codes, missing)
+
+    def rewired(self, trees: Ensemble) -> Ensemble:
+        """The trees, reading `x` in place of the features."""
+        code, feature = self.codes[trees.feature], self.columns[trees.feature]
+        if not (coded := code >= 0).any():
+            return replace(trees, feature=feature)
+        if_set, if_clear = (self._goes_yes(trees, value) for value in (1.0, 0.0))
+        swap = coded & if_clear
+        return replace(
+            trees,
+            feature=feature,
+            mode=np.where(coded, EQ, trees.mode).astype(np.uint8),
+            # A split that sends both values the same way asks for a code that never comes.
+            threshold=np.where(coded, np.where(if_set == if_clear, -1, code), trees.threshold).astype(self.x.dtype),
+            yes=np.where(swap, trees.no, trees.yes),
+            no=np.where(swap, trees.yes, trees.no),
+            missing_yes=trees.missing_yes & ~coded,
+            sets={node: members for node, members in trees.sets.items() if not coded[node]},
+        )
+
+    def _goes_yes(self, trees: Ensemble, value: float) -> Array:
+        if value in self.missing:
+            return trees.missing_yes
+        goes = np.where(trees.mode == LT, value < trees.threshold, value <= trees.threshold)
+        goes[list(trees.sets)] = [value in members for members in trees.sets.values()]
+        return goes
+
+
+def along_hot_paths(op: Builder, x: Value, trees: Ensemble, mostly_yes: Array) -> tuple[Value, Ensemble]:
+    """Turns splits round so that most rows take the `no` side, which onnxruntime keeps next in memory.
+
+    Its loop is fastest when all splits compare alike and none has a side for NaN. So a turned split reads `-x`, and
+    one that sends NaN to `yes` reads a copy in which NaN is minus infinity.
+    """
+    ordered, width = (trees.mode != EQ) & (trees.mode != MEMBER), x.dims[1]
+    outward = np.where(trees.mode == LT, np.inf, -np.inf).astype(x.dtype)
+    turned = np.nextafter(-trees.threshold, outward)
+    # A runtime may flush subnormal numbers to zero.
+    exact = np.isfinite(trees.threshold) & (np.minimum(abs(turned), abs(trees.threshold)) >= np.finfo(x.dtype).tiny)
+    turn = mostly_yes & ordered & exact
+    trees = replace(
+        trees,
+        feature=trees.feature + turn * width,
+        threshold=np.where(turn, turned, trees.threshold),
+        yes=np.where(turn, trees.no, trees.yes),
+        no=np.where(turn, trees.yes, trees.no),
+        missing_yes=trees.missing_yes ^ turn,
+    )
+    x = op.Concat(x, -x, axis=1)
+    if not trees.missing_yes.any() or not ordered.all() or np.isneginf(trees.threshold).any():
+        return x, trees
+    filled = op.Concat(x, op.Where(op.IsNaN(x), -np.inf, x), axis=1)
+    return filled, replace(trees, feature=trees.feature + trees.missing_yes * 2 * width, missing_yes=turn & False)
