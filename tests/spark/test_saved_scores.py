@@ -51,3 +51,19 @@ def test_needs_no_sample_where_the_stages_tell_the_types(saved, name):
 @pytest.mark.parametrize("name", ["churn", "forest", "bisecting", "perceptron", "indexer_skip"])
 def test_converts_to_an_older_opset(saved, name):
     assert_scores(saved[4] / name, tables.scoring(), opset=15)
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("scaled_logistic", {"Sub": 0, "Mul": 0, "Equal": 0, "Where": 1}),  # no scaler, no dense one-hot, one imputer
+        ("scaled_far", {"Sub": 1}),  # its centre would cancel digits in the bias
+        ("churn", {"Less": 0, "Where": 0}),  # an index is not checked again
+        ("named_prediction", {"Less": 0, "Where": 0}),
+        ("tree", {"Floor": 0}),
+        ("mixture", {"Exp": 1}),
+    ],
+)
+def test_does_no_needless_work(saved, name, counts):
+    ops = [node.op_type for node in onnxhub.convert(saved[4] / name, tables.scoring(), verify=False).model.graph.node]
+    assert {op: ops.count(op) for op in counts} == counts

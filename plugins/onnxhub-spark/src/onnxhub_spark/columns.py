@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import STRING, Builder, Sparse, Table, TensorType, Value
+from onnxhub.ir import STRING, Array, Builder, Sparse, Table, TensorType, Value
 from onnxhub.ml import missing_string
 from onnxhub.ml.text import Tokens
 
@@ -27,6 +28,31 @@ class Attribute:
 
 
 @dataclass(frozen=True, eq=False)
+class Index:
+    """An int64 `[N, 1]` from 0 to `count - 1`. It may be `count` in a row that a stage drops or fails on."""
+
+    x: Value
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """`table * factors + offsets`, but for rounding."""
+
+    table: Table
+    factors: Array
+    offsets: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """The float64 `x`, with `value` in place of NaN."""
+
+    x: Value
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     """A scalar is a Value `[N, 1]`, a vector a float64 Table, and an array of strings Tokens."""
 
@@ -38,18 +64,31 @@ class Column:
     """Whether tokens are known to be in lower case."""
     origin: Value | None = None
     """The text that tokens were cut from, for hints to verification."""
+    recipe: Index | Scaled | Filled | None = None
+    """How `data` was made. A later stage may start from there, and `data` then falls out of the graph."""
+    lacks_nan: bool = False
+    """Whether the stage that made it rules out NaN and null, in the rows that Spark answers for.
+
+    NaN that arithmetic makes from an infinity is not counted.
+    """
 
     @property
     def type(self) -> TensorType:
         if isinstance(self.data, Tokens):
             return TensorType(STRING, ("N", None))
         if isinstance(self.data, Table):
-            return TensorType(np.float64, ("N", self.width), any(isinstance(b, Sparse) for b in self.data.blocks))
+            return TensorType(np.float64, ("N", self.width), not is_dense(self.data))
         return TensorType(self.data.dtype, ("N",))
 
     @property
     def is_vector(self) -> bool:
         return isinstance(self.data, Table)
+
+    @property
+    def may_be_nan(self) -> bool:
+        """As a number or a vector."""
+        is_whole = isinstance(self.data, Value) and self.data.dtype.kind != "f" and self.null is None
+        return not (self.lacks_nan or is_whole)
 
     @property
     def width(self) -> int:
@@ -86,6 +125,10 @@ class Column:
             raise UnsupportedError(f"it takes arrays of strings, and gets {self.type}: {ASK}")
         return self.data
 
+    def index(self, count: int) -> Index | None:
+        """If the column is known to hold indices below `count`."""
+        return self.recipe if isinstance(self.recipe, Index) and self.recipe.count <= count else None
+
     def table(self, width: int | None = None) -> Table:
         table = self.data if isinstance(self.data, Table) else Table([self.number])
         if width not in (None, table.width):
@@ -110,8 +153,11 @@ def vector(x: Value | Sparse | Table, describe: Callable[[], Sequence[Attribute]
     return Column(Table.of(x), describe)
 
 
-def nominal(x: Value, levels: Callable[[], Sequence[str]], null: Value | None = None) -> Column:
-    return Column(x, lambda: [Attribute(None, levels())], null)
+def indices(x: Value, count: int, levels: Callable[[], Sequence[str]] | None = None) -> Column:
+    """`[N]` or `[N, 1]`, as the float64 that Spark holds it in. With `levels`, it is nominal."""
+    describe = None if levels is None else lambda: [Attribute(None, levels())]
+    wide, whole = (x.astype(dtype) if x.rank == 2 else x.astype(dtype)[:, None] for dtype in (np.float64, np.int64))
+    return Column(wide, describe, recipe=Index(whole, count), lacks_nan=True)
 
 
 def any_of(*masks: Value | None) -> Value | None:
@@ -119,9 +165,10 @@ def any_of(*masks: Value | None) -> Value | None:
     return functools.reduce(lambda a, b: a | b, present) if present else None
 
 
-def in_any_item(flags: Value) -> Value:
-    """`[N, 1]` from bool `[N, k]`."""
-    return flags if flags.dims[1] == 1 else flags.op.ReduceMax(flags.astype(np.float32), [1]) > 0
+def spans(parts: Sequence[Any]) -> list[slice]:
+    """The items of a vector that each of its blocks holds."""
+    ends = itertools.accumulate((Table([part]).width for part in parts), initial=0)
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
 
 
 def entries(part: Value | Sparse) -> Sparse:
@@ -131,6 +178,22 @@ def entries(part: Value | Sparse) -> Sparse:
         return part if part.values is not None else Sparse(part.indices, ones, part.width)
     width: Any = part.dims[1]
     return Sparse(part.op.Expand(np.arange(width), part.op.Shape(part)), part, width)
+
+
+def joined_entries(op: Builder, table: Table) -> Sparse:
+    """All of a table's blocks as one."""
+    parts = list(map(entries, table.parts(np.float64)))
+    if len(parts) == 1:
+        return parts[0]
+    places = [
+        op.Where(part.indices < part.width, part.indices + span.start, table.width)
+        for part, span in zip(parts, spans(parts), strict=True)
+    ]
+    return Sparse(op.Concat(*places, axis=1), op.Concat(*(part.values for part in parts), axis=1), table.width)
+
+
+def is_dense(table: Table) -> bool:
+    return not any(isinstance(block, Sparse) for block in table.blocks)
 
 
 def stored(table: Table) -> list[Value]:
@@ -147,12 +210,14 @@ def mapped(table: Table, function: Callable[[Value], Value]) -> Table:
 
 @dataclass
 class Rows:
-    """The rows that Spark drops or fails on. Each mask is bool `[N, 1]`."""
+    """The rows that Spark drops or fails on. A mask is bool `[N, k]`, and any item marks its row."""
 
     dropped: Value | None = None
     faults: list[tuple[Value, str]] = field(default_factory=list)
 
     def drop(self, bad: Value) -> None:
+        if bad.dims[1] != 1:
+            bad = bad.astype(np.float32) @ np.ones((Table([bad]).width, 1), np.float32) > 0
         self.dropped = any_of(self.dropped, bad)
 
     def forbid(self, bad: Value, message: str) -> None:

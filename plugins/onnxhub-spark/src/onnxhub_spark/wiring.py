@@ -15,6 +15,8 @@ Kind = Literal["number", "vector", "numbers", "string", "text", "tokens", "scala
 """`numbers` is a number or a vector, `text` a string that cannot be null, and `scalar` a string, number or boolean."""
 Width = int | Literal["sum"] | None
 """Of a written column: a count, the sum of the widths that the step reads, or not known before conversion."""
+Results = dict[str, Callable[[], Column]]
+"""What a model can write, by role. Only the columns that are asked for are built."""
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -66,7 +68,7 @@ WIRINGS: dict[str, Wiring] = {}
 
 
 def converts(*kinds: str, wiring: Wiring) -> Callable[[F], F]:
-    """Registers `function(op, step, *columns)`. It returns a Column, or for each role a function that builds one."""
+    """Registers `function(op, step, *columns)`. It returns a Column, or Results."""
 
     def add(function: F) -> F:
         def convert(op: Builder, step: Step, *columns: Column) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Sparse, Table, Value
-from onnxhub_spark.columns import Attribute, Column, entries, in_any_item, vector
+from onnxhub_spark.columns import Attribute, Column, Filled, is_dense, joined_entries, vector
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Read, Step, Width, Wiring, converts, each
 
@@ -29,20 +29,31 @@ def _named(read: Read, column: Column) -> list[Attribute]:
     return [replace(a, name=f"{read.name}_{i if a.name is None else a.name}") for i, a in enumerate(column.attributes)]
 
 
+def _side_by_side(op: Builder, columns: Sequence[Column]) -> Table:
+    """Imputed columns that are neighbours are filled in one go."""
+    tables = []
+    for is_filled, run in itertools.groupby(columns, lambda column: isinstance(column.recipe, Filled)):
+        if is_filled:
+            recipes: list[Any] = [column.recipe for column in run]
+            x = op.Concat(*(recipe.x for recipe in recipes), axis=1)
+            tables.append(Table([op.Where(op.IsNaN(x), np.array([recipe.value for recipe in recipes]), x)]))
+        else:
+            tables += (column.table() for column in run)
+    return Table.concat(tables)
+
+
 @converts("VectorAssembler", wiring=_joins("sum"))
 def assembler(op: Builder, step: Step, *columns: Column) -> Column:
+    """Spark checks the scalars, and lets NaN in a vector pass."""
     named = list(zip(step.reads, columns, strict=True))
-    # An index is never NaN.
-    numbers = {
-        read.name: c.number
-        for read, c in named
-        if not c.is_vector and (c.null is not None or (c.scalar.dtype.kind == "f" and c.describe is None))
-    }
+    numbers = {read.name: c.number for read, c in named if not c.is_vector and c.may_be_nan}
     if numbers:
-        bad = in_any_item(op.IsNaN(op.Concat(*numbers.values(), axis=1)))
-        step.invalid(bad, f"null or NaN in {', '.join(numbers)}"[:200])
-    table = Table.concat([column.table() for column in columns])
-    return vector(table, lambda: [attribute for pair in named for attribute in _named(*pair)])
+        step.invalid(op.IsNaN(op.Concat(*numbers.values(), axis=1)), f"null or NaN in {', '.join(numbers)}"[:200])
+    return Column(
+        _side_by_side(op, columns),
+        lambda: [attribute for pair in named for attribute in _named(*pair)],
+        lacks_nan=not any(c.may_be_nan and (c.is_vector or step.keeps_invalid) for c in columns),
+    )
 
 
 def _hint_steps(stage: Stage) -> list[Step]:
@@ -70,7 +81,7 @@ def attribute_rewriter(op: Builder, step: Step, column: Column) -> Column:
 
 
 def _picked(column: Column, places: Sequence[int]) -> Column:
-    column.table(max(column.width, max(places, default=0) + 1))
+    table = column.table(max(column.width, max(places, default=0) + 1))
     if not places:
         raise UnsupportedError("it selects no feature")
 
@@ -78,7 +89,7 @@ def _picked(column: Column, places: Sequence[int]) -> Column:
         attributes = column.attributes
         return [attributes[place] for place in places]
 
-    return vector(column.table().select(places), describe)
+    return Column(table.select(places), describe, lacks_nan=column.lacks_nan)
 
 
 @converts("VectorSlicer", wiring=each("vector", gives=lambda s: len(s.get("indices", ())) + len(s.get("names", ()))))
@@ -100,16 +111,6 @@ def selector(op: Builder, step: Step, column: Column) -> Column:
     return _picked(column, sorted(step.stage.value("selectedFeatures")))
 
 
-def joined_entries(op: Builder, table: Table) -> Sparse:
-    """All of a table's blocks as one."""
-    indices, values, start = [], [], 0
-    for part in map(entries, table.parts(np.float64)):
-        indices.append(op.Where(part.indices < part.width, part.indices + start, table.width))
-        values.append(part.values)
-        start += part.width
-    return Sparse(op.Concat(*indices, axis=1), op.Concat(*values, axis=1), table.width)
-
-
 def _factor(op: Builder, step: Step, read: Read, column: Column) -> Table:
     """The column with each nominal item one-hot encoded."""
     table, parts = column.table(), []
@@ -118,9 +119,13 @@ def _factor(op: Builder, step: Step, read: Read, column: Column) -> Table:
         if not is_nominal:
             parts.append(table.select(list(run)))
         for place in run if is_nominal else ():
-            known = (x := table.column(place)) < counts[place]
-            step.rows.forbid(~known, f"{read.name} holds no index of its categories")
-            parts.append(Table([Sparse(op.Where(known, x, counts[place]).astype(np.int64), None, counts[place])]))
+            if index := column.index(counts[place]):
+                codes = index.x
+            else:
+                known = (x := table.column(place)) < counts[place]
+                step.rows.forbid(~known, f"{read.name} holds no index of its categories")
+                codes = op.Where(known, x, counts[place]).astype(np.int64)
+            parts.append(Table([Sparse(codes, None, counts[place])]))
     return Table.concat(parts)
 
 
@@ -130,7 +135,7 @@ def _outer(op: Builder, a: Any, b: Any, combine: Any) -> Value:
 
 def _crossed(op: Builder, first: Table, second: Table) -> Table:
     width = first.width * second.width
-    if not any(isinstance(block, Sparse) for block in (*first.blocks, *second.blocks)):
+    if is_dense(first) and is_dense(second):
         return Table([_outer(op, first.matrix(), second.matrix(), op.Mul).refine((None, width))])
     a, b = joined_entries(op, first), joined_entries(op, second)
     indices = _outer(

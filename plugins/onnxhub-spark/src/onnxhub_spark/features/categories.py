@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Value
 from onnxhub.ml import lookup, missing_string
-from onnxhub_spark.columns import ASK, Attribute, Column, nominal, vector
+from onnxhub_spark.columns import ASK, Attribute, Column, indices, vector
 from onnxhub_spark.java import double_text
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Read, Step, converts, each, pairs
@@ -52,7 +53,8 @@ def string_indexer(op: Builder, step: Step, column: Column) -> Column:
     if column.null is not None and x.dtype != STRING:
         index = op.Where(column.null, len(labels), index)
     step.invalid(index >= len(labels), f"unseen label or null in {name}")
-    return nominal(index.astype(np.float64), lambda: [*labels, *[_UNKNOWN] * step.keeps_invalid])
+    levels = [*labels, *[_UNKNOWN] * step.keeps_invalid]
+    return indices(index, len(levels), lambda: levels)
 
 
 @converts("IndexToString", wiring=each("number"))
@@ -60,6 +62,8 @@ def index_to_string(op: Builder, step: Step, column: Column) -> Column:
     labels = step.stage.get("labels") or column.attributes[0].levels
     if not labels:
         raise UnsupportedError("its labels are in the table's metadata, which is not saved: set its `labels`")
+    if index := column.index(len(labels)):
+        return Column(op.Gather(np.array([*labels, ""], STRING), index.x))
     x = column.number
     known = (x > -1) & (x < len(labels))
     op.hint(x, np.arange(len(labels)))
@@ -78,16 +82,21 @@ def one_hot(op: Builder, step: Step, column: Column) -> Column:
     x, size = column.number, step.detail
     width: Any = step.writes[0][1]
     levels = column.attributes[0].levels
-    known = (x >= 0) & (x < size)
-    if levels is None:
-        op.hint(x, np.arange(min(size, 1000)))
-    step.invalid(~known, f"unseen value in {step.reads[0].name}")
-    index = op.Where(known, x, size).astype(np.int64)
+    if given := column.index(size):
+        index = given.x
+    else:
+        known = (x >= 0) & (x < size)
+        if levels is None:
+            op.hint(x, np.arange(min(size, 1000)))
+        step.invalid(~known, f"unseen value in {step.reads[0].name}")
+        index = op.Where(known, x, size).astype(np.int64)
 
     def describe() -> list[Attribute]:
         return [Attribute(str(name)) for name in [*(levels or range(size)), "invalidValues"][:width]]
 
-    return vector(Sparse(index if width >= size + 1 else op.Min(index, width), None, width), describe)
+    return replace(
+        vector(Sparse(index if width >= size else op.Min(index, width), None, width), describe), lacks_nan=True
+    )
 
 
 @converts("VectorIndexerModel", wiring=each("vector", lambda stage: stage.value("numFeatures")))

@@ -7,8 +7,7 @@ import numpy as np
 from onnxhub.ir import STRING, Builder, Sparse, Value
 from onnxhub.ml import linear
 from onnxhub.ml.text import count_terms
-from onnxhub_spark.columns import Column, any_of, vector
-from onnxhub_spark.features.assembling import joined_entries
+from onnxhub_spark.columns import Column, joined_entries, vector
 from onnxhub_spark.features.murmur import spark2_hash, spark_hash
 from onnxhub_spark.java import as_text
 from onnxhub_spark.stages import Stage
@@ -34,8 +33,7 @@ def _category(op: Builder, step: Step, name: str, column: Column) -> Value:
     if (x := column.scalar).dtype.kind != "f":
         return as_text(x)
     is_whole = op.Equal(op.Floor(x), x) & (abs(x) < 1e7)
-    fine = any_of(is_whole, column.null)
-    assert fine is not None
+    fine = is_whole if column.null is None else is_whole | column.null
     op.hint(x, np.arange(5))
     op.notice(f"FeatureHasher takes only whole numbers below 10,000,000 in {name}, and the graph fails on others")
     step.rows.forbid(~fine, f"{name} is no whole number below 10,000,000")

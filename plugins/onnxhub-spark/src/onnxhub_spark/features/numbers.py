@@ -7,26 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnxhub.ir import Array, Builder, Value
-from onnxhub_spark.columns import Column, mapped, nominal, vector
+from onnxhub.ir import Builder
+from onnxhub.maths import count_reached
+from onnxhub_spark.columns import Column, Filled, indices, mapped, vector
 from onnxhub_spark.java import double_text
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Step, converts, each
-
-_COMPARED_AT_ONCE = 64
-
-
-def count_reached(op: Builder, x: Value, limits: Array) -> Value:
-    """How many of the ascending limits each item of `[N, 1]` has reached, as int64."""
-    if len(limits) <= _COMPARED_AT_ONCE:
-        return op.ReduceSum((x >= np.append(limits, np.nan)).astype(np.int64), [1])
-    op.hint(x, limits[np.isfinite(limits)])
-    depth = len(limits).bit_length()
-    padded = np.concatenate([[np.nan], limits, np.full(2**depth - len(limits), np.nan)])
-    count = op.full(op.Shape(x), 0, np.int64)
-    for stride in 2 ** np.arange(depth)[::-1]:
-        count = op.Where(x >= op.Gather(padded, count + stride), count + stride, count)
-    return count
 
 
 @converts("Binarizer", wiring=each("numbers"))
@@ -34,7 +20,7 @@ def binarizer(op: Builder, step: Step, column: Column) -> Column:
     stage = step.stage
     limit = float(stage["thresholds"][step.detail] if "thresholds" in stage.params else stage["threshold"])
     if not column.is_vector:
-        return Column((column.number > limit).astype(np.float64))
+        return indices(column.number > limit, 2)
     if limit < 0:
         # Spark starts from ones here and clears what is at or below the limit, so NaN stays one.
         return vector((~(column.matrix() <= limit)).astype(np.float64))
@@ -45,20 +31,22 @@ def binarizer(op: Builder, step: Step, column: Column) -> Column:
 def bucketizer(op: Builder, step: Step, column: Column) -> Column:
     stage, x, name = step.stage, column.number, step.reads[0].name
     splits = np.array(stage["splitsArray"][step.detail] if "inputCols" in stage.params else stage["splits"], float)
-    index = count_reached(op, x, splits[1:-1]).astype(np.float64)
+    index = count_reached(op, x, splits[1:-1])
     if ((splits[1:-1] == 0) & ~np.signbit(splits[1:-1])).any():
         # Java's binary search puts -0.0 below 0.0.
-        index = index - (op.Equal(x, 0) & (1 / x < 0)).astype(np.float64)
+        index = index - (op.Equal(x, 0) & (1 / x < 0)).astype(np.int64)
     if np.isfinite(splits[[0, -1]]).any():
         op.hint(x, bounds=(splits[0], splits[-1]))
         step.rows.forbid((x < splits[0]) | (x > splits[-1]), f"{name} is outside the splits")
-    missing = op.IsNaN(x)
-    step.invalid(missing if column.null is None or step.drops_rows else missing & ~column.null, f"NaN in {name}")
-    index = op.Where(missing, len(splits) - 1, index) if step.keeps_invalid else index
-    index = index if column.null is None else op.Where(column.null, np.nan, index)
-    return nominal(
-        index, lambda: [", ".join(ends) for ends in itertools.pairwise(map(double_text, splits))], column.null
-    )
+    if column.may_be_nan:
+        missing = op.IsNaN(x)
+        step.invalid(missing if column.null is None or step.drops_rows else missing & ~column.null, f"NaN in {name}")
+        index = op.Where(missing, len(splits) - 1, index) if step.keeps_invalid else index
+    ranges = [", ".join(ends) for ends in itertools.pairwise(map(double_text, splits))]
+    buckets = indices(index, len(ranges) + step.keeps_invalid, lambda: ranges)
+    if column.null is None:
+        return buckets
+    return Column(op.Where(column.null, np.nan, buckets.number), buckets.describe, column.null)
 
 
 def _imputer_wiring(stage: Stage) -> list[Step]:
@@ -77,4 +65,6 @@ def imputer(op: Builder, step: Step, column: Column) -> Column:
         op.notice(
             "Imputer cuts its fill value to a whole number in an integer column: name those with --integer-columns"
         )
-    return Column(op.Where(is_gap, np.array(surrogate).astype(column.scalar.dtype), column.scalar))
+    filled = op.Where(is_gap, np.array(surrogate).astype(column.scalar.dtype), column.scalar)
+    recipe = Filled(x, surrogate) if np.isnan(missing) and filled.dtype == np.float64 else None
+    return Column(filled, recipe=recipe, lacks_nan=not np.isnan(surrogate))

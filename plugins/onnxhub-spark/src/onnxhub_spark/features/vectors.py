@@ -5,30 +5,38 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Array, Builder, Sparse, Table
+from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ml import linear
-from onnxhub_spark.columns import Column, mapped, stored, vector
+from onnxhub_spark.columns import Column, Scaled, mapped, spans, stored, vector
 from onnxhub_spark.stages import decoded
 from onnxhub_spark.wiring import Step, converts, each, length
 
 _MOST_TERMS = 1 << 24
 
 
-def _scaled(op: Builder, column: Column, factors: Array, centre: Array | None = None) -> Column:
-    if centre is not None:
-        return vector((column.matrix(len(factors)) - centre) * factors)
-    blocks, start = [], 0
-    for part in column.table(len(factors)).parts(np.float64):
-        own = factors[start : (start := start + Table([part]).width)]
-        if isinstance(part, Sparse):
-            picked = op.Gather(np.append(own, 0), part.indices)
-            part = Sparse(part.indices, picked if part.values is None else part.values * picked, part.width)
-        blocks.append(part if isinstance(part, Sparse) else part * own)
-    return vector(Table(blocks))
+def _scaled(op: Builder, column: Column, factors: Array, centre: Array | None = None, low: Any = None) -> Column:
+    """`(x - centre) * factors + low`. Without a centre, sparse blocks stay sparse."""
+    table, offsets = column.table(len(factors)), np.zeros_like(factors)
+    if centre is None:
+        parts = table.parts(np.float64)
+        blocks = [_times(op, part, factors[span]) for part, span in zip(parts, spans(parts), strict=True)]
+    else:
+        x, offsets = (column.matrix() - centre) * factors, (0 if low is None else low) - centre * factors
+        blocks = [x if low is None else x + low]
+    lacks_nan = column.lacks_nan and bool(np.isfinite([factors, offsets]).all())
+    return Column(Table(blocks), recipe=Scaled(table, factors, offsets), lacks_nan=lacks_nan)
+
+
+def _times(op: Builder, part: Value | Sparse, factors: Array) -> Value | Sparse:
+    if not isinstance(part, Sparse):
+        return part * factors
+    picked = op.Gather(np.append(factors, 0), part.indices)
+    return Sparse(part.indices, picked if part.values is None else part.values * picked, part.width)
 
 
 def _ratio(top: float, bottom: Array, otherwise: float = 0) -> Array:
@@ -59,7 +67,7 @@ def max_abs_scaler(op: Builder, step: Step, column: Column) -> Column:
 def min_max_scaler(op: Builder, step: Step, column: Column) -> Column:
     low, high, least = step.stage["min"], step.stage["max"], step.stage.array("originalMin")
     factors = _ratio(high - low, step.stage.array("originalMax") - least)
-    return vector((column.matrix(len(least)) - least) * factors + np.where(factors != 0, low, (low + high) / 2))
+    return _scaled(op, column, factors, least, np.where(factors != 0, low, (low + high) / 2))
 
 
 @converts("ElementwiseProduct", wiring=each("vector", lambda stage: len(decoded(stage["scalingVec"]))))

@@ -1,27 +1,25 @@
-"""Classifiers other than trees, and the step from scores to a label that all share."""
+"""Classifiers other than trees."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Sparse, Table, Value
-from onnxhub.ml import both_classes, linear, logistic
-from onnxhub_spark.columns import Column, in_any_item, mapped, stored, vector
+from onnxhub.ir import Builder, Table, Value
+from onnxhub.ml import linear, logistic
+from onnxhub_spark.columns import Column, stored, vector
+from onnxhub_spark.models.labels import classified, first_best, two_classes
+from onnxhub_spark.models.linear import factorisation, is_sparse, linear_term, weighted
 from onnxhub_spark.stages import Stage
-from onnxhub_spark.wiring import Step, converts, length, predicts
+from onnxhub_spark.wiring import Results, Step, converts, length, predicts
 
-Results = dict[str, Callable[[], Column]]
-SCORES = ("probability", "rawPrediction")
 Scorer = Callable[[Builder, Stage, Column], Results]
 SCORERS: dict[str, Scorer] = {}
 """By kind, for one-vs-rest."""
 WIDTHS: dict[str, Callable[[Stage], int]] = {}
-_ROUNDING = 1e-11
 
 
 def classifier(*kinds: str, takes: Callable[[Stage], int], more: tuple[str, ...] = ()) -> Callable[[Scorer], Scorer]:
@@ -34,41 +32,10 @@ def classifier(*kinds: str, takes: Callable[[Stage], int], more: tuple[str, ...]
 
         SCORERS.update(dict.fromkeys(kinds, scorer))
         WIDTHS.update(dict.fromkeys(kinds, takes))
-        converts(*kinds, wiring=predicts(takes, *SCORES, *more))(convert)
+        converts(*kinds, wiring=predicts(takes, "probability", "rawPrediction", *more))(convert)
         return scorer
 
     return add
-
-
-def first_best(op: Builder, scores: Value) -> Value:
-    """The place of each row's highest score, `[N, 1]`. As in Spark, NaN never wins, but keeps the first place."""
-    best = op.ArgMax(op.Where(op.IsNaN(scores), -np.inf, scores), axis=1)
-    top = op.GatherElements(scores, best, axis=1)
-    close = (abs(scores - top) <= abs(top) * _ROUNDING).astype(np.float32)
-    op.doubt(op.ReduceSum(close, [1]) > 1)
-    return op.Where(op.IsNaN(scores[:, :1]), 0, best)
-
-
-def classified(op: Builder, stage: Stage, raw: Value, probability: Value, label: Value | None = None) -> Results:
-    def prediction() -> Column:
-        if label is not None:
-            return Column(label.astype(np.float64))
-        if "thresholds" not in stage.params:
-            return Column(first_best(op, raw).astype(np.float64))
-        scaled = probability / np.array(stage["thresholds"], float)
-        return Column(first_best(op, op.Where(op.IsNaN(scaled), -np.inf, scaled)).astype(np.float64))
-
-    return {"prediction": prediction, "probability": lambda: vector(probability), "rawPrediction": lambda: vector(raw)}
-
-
-def opposed(op: Builder, margin: Value) -> Value:
-    return op.Concat(-margin, margin, axis=1)
-
-
-def _above(op: Builder, margin: Value, limit: float) -> Value:
-    if np.isfinite(limit):
-        op.doubt(abs(margin - limit) <= _ROUNDING)
-    return margin > limit
 
 
 def _softmax(op: Builder, raw: Value) -> Value:
@@ -77,7 +44,8 @@ def _softmax(op: Builder, raw: Value) -> Value:
 
 @classifier("LogisticRegressionModel", takes=lambda stage: stage.value("numFeatures"))
 def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
-    margins = _product(op, stage, "coefficientMatrix", column.table(), stage.array("interceptVector"))
+    weights, bias = stage.array("coefficientMatrix").T, stage.array("interceptVector")
+    margins = weighted(op, column, weights, bias, skips_zeros=is_sparse(stage, "coefficientMatrix"))
     if stage.value("isMultinomial"):
         return classified(op, stage, margins, _softmax(op, margins))
     with np.errstate(divide="ignore"):
@@ -86,45 +54,18 @@ def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
             threshold = 1 / (1 + first / second)
         else:
             threshold = np.float64(stage["threshold"])
-        label = _above(op, margins, np.log(threshold / (1 - threshold)))
-    return classified(op, stage, opposed(op, margins), both_classes(op, logistic(op, margins)), label)
-
-
-def linear_term(op: Builder, stage: Stage, column: Column, name: str = "coefficients") -> Value:
-    return _product(op, stage, name, column.table(len(stage.array(name))), stage.value("intercept"))
-
-
-def _product(op: Builder, stage: Stage, name: str, x: Table, bias: Any) -> Value:
-    """Weights that Spark stores as sparse skip their zeros, so a NaN spoils only the outputs that weigh it."""
-    weights, stored = np.atleast_2d(stage.array(name)).T, stage.value(name)
-    if not isinstance(stored, dict) or stored.get("type") != 0 or any(isinstance(b, Sparse) for b in x.blocks):
-        return linear(op, x, weights, bias)
-    gaps = op.IsNaN(x.matrix())
-    is_spoilt = gaps.astype(np.float32) @ (weights != 0).astype(np.float32) > 0
-    return op.Where(is_spoilt, np.nan, linear(op, op.Where(gaps, 0, x.matrix()), weights, bias))
+        limit = np.log(threshold / (1 - threshold))
+    return two_classes(op, stage, margins, limit)
 
 
 @classifier("LinearSVCModel", takes=length("coefficients"))
 def linear_svc(op: Builder, stage: Stage, column: Column) -> Results:
-    margin = linear_term(op, stage, column)
-    label = _above(op, margin, float(stage["threshold"]))
-    return {
-        "prediction": lambda: Column(label.astype(np.float64)),
-        "rawPrediction": lambda: vector(opposed(op, margin)),
-    }
-
-
-def factorisation(op: Builder, stage: Stage, column: Column) -> Value:
-    factors, table = stage.array("factors"), column.table()
-    sums = linear(op, table, factors)
-    squares = linear(op, mapped(table, lambda x: x * x), factors**2)
-    return linear_term(op, stage, column, "linear") + op.ReduceSum(sums * sums - squares, [1]) * 0.5
+    return two_classes(op, stage, linear_term(op, stage, column), float(stage["threshold"]))
 
 
 @classifier("FMClassificationModel", takes=length("linear"))
 def fm_classifier(op: Builder, stage: Stage, column: Column) -> Results:
-    margin = factorisation(op, stage, column)
-    return classified(op, stage, opposed(op, margin), both_classes(op, logistic(op, margin)))
+    return two_classes(op, stage, factorisation(op, stage, column), link=lambda raw: logistic(op, raw))
 
 
 def _model_type(stage: Stage) -> str:
@@ -136,9 +77,9 @@ def _check_counts(op: Builder, step: Step, table: Table) -> None:
     for x in stored(table) if kind != "gaussian" else ():
         if kind == "bernoulli":
             op.hint(x, np.arange(2))
-            step.rows.forbid(in_any_item(~(op.Equal(x, 0) | op.Equal(x, 1))), f"{name} holds other values than 0 and 1")
+            step.rows.forbid(~(op.Equal(x, 0) | op.Equal(x, 1)), f"{name} holds other values than 0 and 1")
         else:
-            step.rows.forbid(in_any_item(~(x >= 0)), f"{name} holds a negative value or NaN")
+            step.rows.forbid(~(x >= 0), f"{name} holds a negative value or NaN")
 
 
 @classifier("NaiveBayesModel", takes=length("theta", 1))
@@ -166,7 +107,7 @@ def perceptron(op: Builder, stage: Stage, column: Column) -> Results:
     weights, raw = stage.array("weights"), None
     for inputs, outputs in itertools.pairwise(_layers(stage)):
         matrix, bias, weights = np.split(weights, [inputs * outputs, (inputs + 1) * outputs])
-        raw = linear(op, column.table() if raw is None else logistic(op, raw), matrix.reshape(inputs, outputs), bias)
+        raw = weighted(op, column if raw is None else vector(op.Sigmoid(raw)), matrix.reshape(inputs, outputs), bias)
     if raw is None or weights.size:
         raise ValueError("its weights do not fit its layers")
     return classified(op, stage, raw, _softmax(op, raw))
@@ -190,9 +131,10 @@ def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
     column.table(step.reads[0].width)
     for index in range(step.stage.metadata["numClasses"]):
         with (member := _member(step.stage, index)).reading():
-            scores.append(SCORERS[member.kind](op, member, column)["rawPrediction"]().matrix()[:, 1:2])
+            made = SCORERS[member.kind](op, member, column)
+            scores.append(made["margin"]().number if "margin" in made else made["rawPrediction"]().matrix()[:, 1:2])
     raw = op.Concat(*scores, axis=1)
     # Where no score is a number, Spark gives -1.
-    has_best = op.ReduceSum((raw > -np.inf).astype(np.float32), [1]) > 0
-    label = op.Where(has_best, first_best(op, raw).astype(np.float64), -1)
+    has_best = op.ReduceSum((raw > -np.inf).astype(np.float32), [1], keepdims=0) > 0
+    label = op.Where(has_best, first_best(op, raw).astype(np.float64), -1)[:, None]
     return {"prediction": lambda: Column(label), "rawPrediction": lambda: vector(raw)}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnxhub.ir import Array, Builder, Sparse, Value
+from onnxhub.ir import Array, Builder, Value
 from onnxhub.ml import Tree, linear, tree_sum
-from onnxhub_spark.columns import Column, stored, vector
-from onnxhub_spark.models.classifiers import Results, first_best
+from onnxhub_spark.columns import Column, is_dense, stored, vector
+from onnxhub_spark.models.labels import first_best
 from onnxhub_spark.stages import Stage, decoded
-from onnxhub_spark.wiring import Step, converts, predicts
+from onnxhub_spark.wiring import Results, Step, converts, predicts
 
 _EPSILON = np.finfo(float).eps
 
@@ -17,11 +17,15 @@ _EPSILON = np.finfo(float).eps
 def _nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
     """`[N, k]`, which falls with a row's distance from each centre."""
     table = column.table(centres.shape[1])
+    name, items = step.reads[0].name, op.Concat(*stored(table), axis=1)
+    if column.may_be_nan:
+        step.rows.forbid(op.IsNaN(items), f"NaN in {name}")
     if step.stage.choice("distanceMeasure", "euclidean", "cosine") == "cosine":
-        size = op.ReduceSum(abs(op.Concat(*stored(table), axis=1)), [1])
-        step.rows.forbid(op.Equal(size, 0), f"{step.reads[0].name} is all zeros, and has no cosine")
+        # Once saved and loaded, a KMeansModel answers for such a row.
+        if step.stage.kind != "KMeansModel":
+            step.rows.forbid(op.Equal(op.ReduceSum(abs(items), [1]), 0), f"{name} is all zeros, and has no cosine")
         return linear(op, table, centres.T / np.linalg.norm(centres, axis=1))
-    if any(isinstance(block, Sparse) for block in table.blocks):
+    if not is_dense(table):
         return linear(op, table, 2 * centres.T, -(centres**2).sum(axis=1))
     # Far from the origin, the squares would cancel each other.
     middle = centres.mean(axis=0)
@@ -34,9 +38,8 @@ def _centres(stage: Stage) -> Array:
 
 @converts("KMeansModel", wiring=predicts(lambda stage: _centres(stage).shape[1]))
 def k_means(op: Builder, step: Step, column: Column) -> Results:
-    return {
-        "prediction": lambda: Column(first_best(op, _nearness(op, step, column, _centres(step.stage))).astype(np.int32))
-    }
+    nearest = first_best(op, _nearness(op, step, column, _centres(step.stage)), may_be_nan=False)
+    return {"prediction": lambda: Column(nearest.astype(np.int32)[:, None])}
 
 
 @converts("BisectingKMeansModel", wiring=predicts(lambda stage: len(decoded(stage.rows("data/data")[0]["center"]))))
@@ -60,16 +63,17 @@ def bisecting_k_means(op: Builder, step: Step, column: Column) -> Results:
 
 @converts("GaussianMixtureModel", wiring=predicts(lambda stage: len(decoded(stage.value("mus")[0])), "probability"))
 def gaussian_mixture(op: Builder, step: Step, column: Column) -> Results:
-    stage, x, densities = step.stage, column.matrix(step.reads[0].width), []
-    for weight, mean, covariance in zip(*map(stage.value, ("weights", "mus", "sigmas")), strict=True):
-        variances, axes = np.linalg.eigh(decoded(covariance))
-        kept = variances > _EPSILON * variances.max() * len(variances)
-        z = (x - decoded(mean)) @ (axes[:, kept] / np.sqrt(variances[kept]))
-        constant = len(variances) * np.log(2 * np.pi) + np.log(variances[kept]).sum()
-        densities.append(op.Exp((op.ReduceSum(z * z, [1]) + constant) * -0.5) * weight + _EPSILON)
-    joint = op.Concat(*densities, axis=1)
+    stage, x = step.stage, column.matrix(step.reads[0].width)
+    means, covariances = (np.array(list(map(decoded, stage.value(name)))) for name in ("mus", "sigmas"))
+    variances, axes = np.linalg.eigh(covariances)
+    kept = variances > _EPSILON * variances.max(axis=1, keepdims=True) * column.width
+    # The components lie along the first axis.
+    z = (x - means[:, None]) @ (axes / np.sqrt(np.where(kept, variances, np.inf))[:, None])
+    constants = column.width * np.log(2 * np.pi) + np.log(np.where(kept, variances, 1)).sum(axis=1, keepdims=True)
+    densities = op.Exp((op.ReduceSum(z * z, [2], keepdims=0) + constants) * -0.5)
+    joint = op.Transpose(densities * np.array(stage.value("weights"))[:, None] + _EPSILON, perm=[1, 0])
     shares = joint / op.ReduceSum(joint, [1])
     return {
-        "prediction": lambda: Column(first_best(op, shares).astype(np.int32)),
+        "prediction": lambda: Column(first_best(op, shares).astype(np.int32)[:, None]),
         "probability": lambda: vector(shares),
     }

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from onnxhub.ir import Array, Builder, Value
+from onnxhub.maths import count_reached
 from onnxhub.ml import logistic, lookup
 from onnxhub_spark.columns import Column, vector
-from onnxhub_spark.features.numbers import count_reached
-from onnxhub_spark.models.classifiers import Results, factorisation, linear_term
+from onnxhub_spark.models.linear import factorisation, linear_term
 from onnxhub_spark.stages import Stage
-from onnxhub_spark.wiring import Read, Step, converts, length, predicts
+from onnxhub_spark.wiring import Read, Results, Step, converts, length, predicts
 
 _EPSILON, _LARGEST = 1e-16, np.finfo(float).max
 _DEFAULT_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "gamma": "inverse"}

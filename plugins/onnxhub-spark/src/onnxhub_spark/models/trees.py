@@ -11,13 +11,15 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array, Builder, Sparse, Table, Value
-from onnxhub.ml import Tree, both_classes, logistic, tree_sum
-from onnxhub_spark.columns import Column, vector
-from onnxhub_spark.models.classifiers import Results, classified, classifier, opposed
+from onnxhub.ml import Tree, tree_sum
+from onnxhub_spark.columns import Column, spans, vector
+from onnxhub_spark.models.classifiers import classifier
+from onnxhub_spark.models.labels import classified, two_classes
 from onnxhub_spark.stages import Stage
-from onnxhub_spark.wiring import Step, converts, predicts
+from onnxhub_spark.wiring import Results, Step, converts, predicts
 
 _MOST_CATEGORIES = 1 << 24
+_VOTING = ("DecisionTreeClassificationModel", "RandomForestClassificationModel")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def _width(stage: Stage) -> int:
     return int(stage.metadata["numFeatures"])
 
 
-def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
+def _tree(stage: Stage, nodes: list[dict[str, Any]], weight: float) -> _Saved:
     nodes.sort(key=lambda node: node["id"])
     left, right, values, counts = (
         np.array([node[name] for node in nodes]) for name in ("leftChild", "rightChild", "prediction", "impurityStats")
@@ -53,9 +55,11 @@ def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
             # Spark tests for the smaller side, so an unseen value goes to the larger one.
             sets[at] = np.setdiff1d(np.arange(count), given)
             left[at], right[at] = right[at], left[at]
-    tree = Tree(left, right, np.array([split["featureIndex"] for split in splits]), thresholds, values, sets=sets)
+    visits = counts.sum(axis=1) if stage.kind in _VOTING else counts[:, 0]
+    features = np.array([split["featureIndex"] for split in splits])
+    tree = Tree(left, right, features, thresholds, values, sets=sets, visits=visits)
     try:
-        tree.check(width)
+        tree.check(_width(stage))
     except OnnxHubError as error:
         raise ValueError(str(error)) from error
     return _Saved(tree, weight, counts)
@@ -63,7 +67,7 @@ def _tree(nodes: list[dict[str, Any]], weight: float, width: int) -> _Saved:
 
 def _read(stage: Stage) -> list[_Saved]:
     if stage.kind.startswith("DecisionTree"):
-        return [_tree(stage.rows(), 1, _width(stage))]
+        return [_tree(stage, stage.rows(), 1)]
     groups = defaultdict(list)
     for row in stage.rows():
         groups[row["treeID"]].append(row["nodeData"])
@@ -71,17 +75,18 @@ def _read(stage: Stage) -> list[_Saved]:
     ids, _, weights = (column.to_pylist() for column in stage.table("treesMetadata").columns)
     if sorted(ids) != sorted(groups) or len(ids) != stage.metadata["numTrees"]:
         raise ValueError("some of its trees are missing")
-    return [_tree(groups[key], weight, _width(stage)) for key, weight in sorted(zip(ids, weights, strict=True))]
+    return [_tree(stage, groups[key], weight) for key, weight in sorted(zip(ids, weights, strict=True))]
 
 
 def _features(op: Builder, column: Column, trees: Sequence[_Saved]) -> Table:
     """A value that is no category must be in no set. The runtime would cut it to a whole number."""
-    is_category = np.zeros(column.width, bool)
-    is_category[[saved.tree.feature[at] for saved in trees for at in saved.tree.sets]] = True
-    blocks, start = [], 0
-    for x in column.table().parts(np.float64):
-        own = is_category[start : (start := start + Table([x]).width)]
-        if own.any() and not isinstance(x, Sparse):
+    is_unchecked = np.zeros(column.width, bool)
+    is_unchecked[[saved.tree.feature[at] for saved in trees for at in saved.tree.sets]] = True
+    if is_unchecked.any():  # A stage that gives an item levels has made it an index.
+        is_unchecked &= [attribute.levels is None for attribute in column.attributes]
+    blocks, parts = [], column.table().parts(np.float64)
+    for x, span in zip(parts, spans(parts), strict=True):
+        if (own := is_unchecked[span]).any() and not isinstance(x, Sparse):
             x = op.Where((op.Equal(op.Floor(x), x) & (x >= 0) & (x <= _MOST_CATEGORIES)) | ~own, x, np.nan)
         blocks.append(x)
     return Table(blocks)
@@ -116,20 +121,18 @@ def _variances(saved: _Saved) -> Array:
     return np.asarray((squares - total * total / count) / count)
 
 
-@classifier("DecisionTreeClassificationModel", "RandomForestClassificationModel", takes=_width, more=("leaf",))
+@classifier(*_VOTING, takes=_width, more=("leaf",))
 def voting_trees(op: Builder, stage: Stage, column: Column) -> Results:
     forest = _Forest(op, stage, column)
     raw = forest.total((lambda saved: saved.counts) if forest.is_single else _shares)
-    return classified(op, stage, raw, raw / op.ReduceSum(raw, [1])) | {"leaf": forest.leaves}
+    return classified(op, stage, raw, raw / op.ReduceSum(raw, [1]), may_be_nan=False) | {"leaf": forest.leaves}
 
 
 @classifier("GBTClassificationModel", takes=_width, more=("leaf",))
 def boosted_classifier(op: Builder, stage: Stage, column: Column) -> Results:
     stage.choice("lossType", "logistic")
     forest = _Forest(op, stage, column)
-    margin = forest.margin()
-    probability = both_classes(op, logistic(op, margin * 2))
-    return classified(op, stage, opposed(op, margin), probability) | {"leaf": forest.leaves}
+    return two_classes(op, stage, forest.margin(), link=lambda raw: op.Sigmoid(raw * 2)) | {"leaf": forest.leaves}
 
 
 @converts(

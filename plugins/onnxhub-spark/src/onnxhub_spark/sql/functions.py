@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,8 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
+from onnxhub.maths import expm1, log1p
+from onnxhub.ml import lookup
 from onnxhub.ml.text import characters, join, lower, matches, replace_characters
 from onnxhub_spark.columns import any_of
 from onnxhub_spark.java import as_text
@@ -81,8 +84,8 @@ def quotient(c: Context, a: Term, b: Term) -> Term:
 def remainder(c: Context, a: Term, b: Term) -> Term:
     a, b = c.alike([a, b])
     if a.decimal:
-        power = 10.0 ** a.decimal[1]
-        rest = c.op.Mod(c.op.Round(a.x * power), c.op.Round(b.x * power), fmod=1) / power
+        unit = 10.0 ** a.decimal[1]
+        rest = c.op.Mod(c.op.Round(a.x * unit), c.op.Round(b.x * unit), fmod=1) / unit
     else:
         rest = c.op.Mod(a.x, b.x, fmod=1) if a.number.dtype.kind == "f" else a.x - a.x / _divisor(c, b) * _divisor(c, b)
     return replace(_of(rest, a, b, unless=c.op.Equal(b.x, 0)), decimal=a.decimal)
@@ -94,8 +97,11 @@ def positive_remainder(c: Context, a: Term, b: Term) -> Term:
     return replace(rest, x=c.op.Where(rest.x < 0, remainder(c, _arithmetic("Add", c, rest, b), b).x, rest.x))
 
 
-def _log1p(op: Builder, x: Value) -> Value:
-    return op.Where(abs(x) < 1e-5, x - x * x / 2, op.Log(x + 1))
+def _cube_root(op: Builder, x: Value) -> Value:
+    """Java's is exact at whole cubes, and floor(cbrt(x)) depends on that."""
+    root = op.Sign(x) * abs(x) ** (1 / 3)
+    whole = op.Round(root)
+    return op.Where(op.Equal(whole * whole * whole, x), whole, root)
 
 
 _REAL: dict[str, Callable[[Any, Value], Value]] = {
@@ -105,8 +111,8 @@ _REAL: dict[str, Callable[[Any, Value], Value]] = {
     },
     "tan": lambda op, x: op.Sin(x) / op.Cos(x),
     "sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)),
-    "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
-    "expm1": lambda op, x: op.Where(abs(x) < 1e-5, x + x * x / 2, op.Exp(x) - 1),
+    "cbrt": _cube_root,
+    "expm1": expm1,
     "rint": lambda op, x: op.Round(x),
     "degrees": lambda op, x: x * (180 / np.pi),
     "radians": lambda op, x: x * (np.pi / 180),
@@ -114,12 +120,11 @@ _REAL: dict[str, Callable[[Any, Value], Value]] = {
 FUNCTIONS.update({name: functools.partial(lambda f, c, a: _of(f(c.op, a.double), a), f) for name, f in _REAL.items()})
 FUNCTIONS.update(
     {
-        "neg": lambda c, a: replace(a, x=-a.number),
-        "abs": lambda c, a: replace(a, x=abs(a.number)),
+        "neg": lambda c, a: replace(a, x=-a.number, untyped=False),
+        "abs": lambda c, a: replace(a, x=abs(a.number), untyped=False),
         "pi": lambda c: Term(c.op.constant(np.pi, np.float64)),
-        "pow": lambda c, a, b: _of(a.double**b.double, a, b),
         "ln": lambda c, a: _of(c.op.Log(a.double), a, unless=a.double <= 0),
-        "log1p": lambda c, a: _of(_log1p(c.op, a.double), a, unless=a.double <= -1),
+        "log1p": lambda c, a: _of(log1p(c.op, a.double), a, unless=a.double <= -1),
         "floor": lambda c, a: a if a.x.dtype.kind == "i" else cast(c, _of(c.op.Floor(a.double), a), "bigint"),
         "ceil": lambda c, a: a if a.x.dtype.kind == "i" else cast(c, _of(c.op.Ceil(a.double), a), "bigint"),
         "isnull": lambda c, a: Term(a.is_null),
@@ -144,25 +149,56 @@ FUNCTIONS.update(
 )
 
 
+@function("pow")
+def power(c: Context, a: Term, b: Term) -> Term:
+    x, y = a.double, b.double
+    if y.const is not None and np.isfinite(y.const).all():
+        return _of(x**y, a, b)
+    # C gives 1 here, and Java NaN.
+    return _of(c.op.Where(c.op.Equal(abs(x), 1) & ~(abs(y) < np.inf), np.nan, x**y), a, b)
+
+
+def _logarithm(op: Builder, x: Value, base: Value, at_power: Callable[[float, float], float]) -> Value:
+    """floor(log2(n)) hangs on the last digit at each power of the base, so there Java's answers come from a table."""
+    y = op.Log(x) / op.Log(base)
+    if base.const is None or not 2 <= (radix := base.const.item()) < 2**63:
+        return y
+    powers = [radix**exponent for exponent in range(int(64 / math.log2(radix)) + 1)]
+    known = lookup(op, x, powers, [at_power(number, radix) for number in powers], np.nan)
+    return op.Where(op.IsNaN(known), y, known)
+
+
 @function("log")
 def logarithm(c: Context, base: Term, a: Term) -> Term:
-    x = c.op.Log(a.double) / c.op.Log(base.double)
-    if base.x.const is not None and base.x.const == 10:
-        # Java's log10 is exact at powers of ten, and floor(log10(x)) depends on that.
-        x = c.op.Where(c.op.Equal(10.0 ** c.op.Round(x), a.double), c.op.Round(x), x)
-    return _of(x, base, a, unless=(a.double <= 0) | (base.double <= 0))
+    y = _logarithm(c.op, c.rows(a.double), base.double, math.log)
+    return _of(y, base, a, unless=(a.double <= 0) | (base.double <= 0))
+
+
+@function("log_10")
+def decimal_logarithm(c: Context, a: Term) -> Term:
+    y = _logarithm(c.op, c.rows(a.double), c.op.constant(10, np.float64), lambda x, _: math.log10(x))
+    return _of(y, a, unless=a.double <= 0)
+
+
+def _rounded_integer(op: Builder, x: Value, zeros: int) -> Value:
+    """A float64 would lose the digits of a large one."""
+    if zeros > 18:
+        raise UnsupportedError("it rounds an integer to over 18 zeros")
+    wide, unit = x.astype(np.int64), int(10**zeros)
+    kept = wide / unit * unit
+    return (kept + (wide - kept) / (unit // 2) * unit).astype(x.dtype)
 
 
 @function("round")
 def rounded(c: Context, a: Term, digits: Term | None = None) -> Term:
     scale = 0 if digits is None else int(digits.constant)
-    if a.number.dtype.kind == "i" and scale >= 0:
-        return a
+    if a.number.dtype.kind == "i":
+        return a if scale >= 0 else replace(a, x=_rounded_integer(c.op, a.x, -scale))
     kept = a.decimal and (
         a.decimal[0] - a.decimal[1] + 1 + max(0, min(scale, a.decimal[1])),
         max(0, min(scale, a.decimal[1])),
     )
-    return replace(a, x=half_up(c.op, a.double, scale).astype(a.x.dtype), decimal=kept)
+    return replace(a, x=half_up(c.op, a.double, scale).astype(a.number.dtype), decimal=kept, untyped=False)
 
 
 @function("eq")
@@ -216,6 +252,14 @@ def _better(c: Context, a: Term, b: Term, b_wins: Term) -> Term:
     return choose(c, [(Term(b_wins.truth | a.is_null), b)], a)
 
 
+def _saturated(op: Builder, x: Value, dtype: Any) -> Value:
+    """As int64. Java gives 0 for NaN, and the nearest int or long for what is out of range."""
+    limits = np.iinfo(dtype)
+    is_above, is_below = x >= float(limits.max), x <= float(limits.min)
+    whole = op.Where(is_above | is_below | op.IsNaN(x), 0, x).astype(np.int64)
+    return op.Where(is_above, limits.max, op.Where(is_below, limits.min, whole))
+
+
 def cast(c: Context, a: Term, name: str, sizes: Sequence[int] = ()) -> Term:
     op, x = c.op, a.x
     if name in ("text", "varchar", "char"):
@@ -230,18 +274,8 @@ def cast(c: Context, a: Term, name: str, sizes: Sequence[int] = ()) -> Term:
         return replace(_of(x, a, unless=~(abs(x) < 10.0 ** (precision - scale))), decimal=(precision, scale))
     dtype = np.dtype(_CASTS[name])
     if dtype.kind == "i" and x.dtype.kind == "f":
-        # Java gives 0 for NaN, and the nearest int or long for what is out of range.
-        wide, limits = x.astype(np.float64), np.iinfo(np.promote_types(dtype, np.int32))
-        whole = op.Where(abs(wide) < float(limits.max), wide, 0).astype(np.int64)
-        x = op.Where(
-            wide >= float(limits.max),
-            limits.max,
-            op.Where(
-                wide <= -float(limits.max),
-                op.Where(wide <= limits.min, np.int64(limits.min), np.int64(-limits.max)),
-                whole,
-            ),
-        )
+        # A decimal wraps around, where a float stops at the limit.
+        x = _saturated(op, x.astype(np.float64), np.promote_types(dtype, np.int64 if a.decimal else np.int32))
     return _of(x.astype(dtype), a)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -25,9 +26,17 @@ _PARTS = (exp.Identifier, exp.DataType, exp.DataTypeParam)
 _ALIKE = (exp.Predicate, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Paren)
 
 
+def _with_own_log10(statement: str) -> str:
+    """sqlglot reads log10(x) as log(10, x), which Spark rounds differently. A name that it does not know is kept."""
+    for name, following in reversed(list(itertools.pairwise(sqlglot.tokenize(statement, read="spark")))):
+        if name.token_type.name == "VAR" and name.text.lower() == "log10" and following.text == "(":
+            statement = f"{statement[: name.start]}log_10{statement[name.end + 1 :]}"
+    return statement
+
+
 def _select(statement: str) -> Any:
     try:
-        select = sqlglot.parse_one(statement, read="spark")
+        select = sqlglot.parse_one(_with_own_log10(statement), read="spark")
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         raise UnsupportedError(f"its statement cannot be parsed: {str(error).splitlines()[0][:200]}") from error
     if not isinstance(select, exp.Select):

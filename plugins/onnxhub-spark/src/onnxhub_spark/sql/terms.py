@@ -41,7 +41,9 @@ class Term:
 
     @property
     def number(self) -> Value:
-        if self.x.dtype.kind not in "if" and not self.untyped:
+        if self.untyped:
+            return self.x.astype(np.float64)
+        if self.x.dtype.kind not in "if":
             raise UnsupportedError(
                 f"a {'string' if self.x.dtype == STRING else self.x.dtype} is used as a number: {ASK}"
             )
@@ -111,11 +113,12 @@ class Context:
             return x
         if not self.op.graph.inputs:
             raise UnsupportedError("the pipeline reads no column")
-        return self.op.Expand(x, self.op.vector(self.op.size(self.op.wrap(self.op.graph.inputs[0]), 0), 1))
+        return self.op.Expand(x, self.op.vector(self.op.size(self.op.inputs[0], 0), 1))
 
     def alike(self, terms: Sequence[Term]) -> list[Term]:
         """All in the one type that holds them."""
-        typed = [term for term in terms if not term.untyped] or terms
+        if not (typed := [term for term in terms if not term.untyped]):
+            return list(terms)
         dtypes, exact = {term.x.dtype for term in typed}, [term for term in typed if term.is_exact]
         digits = None
         if len(dtypes) > 1 and not all(dtype.kind in "if" for dtype in dtypes):

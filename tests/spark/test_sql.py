@@ -1,0 +1,78 @@
+"""Every SQL function in the manual, on awkward values, against a running Spark."""
+
+import re
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import onnxhub
+from onnxhub_spark.reference import as_array
+from tests.spark.conftest import FIXTURES
+from tests.spark.test_folders import edit
+
+REAL = "exp expm1 ln log log2 log10 log1p sqrt cbrt sin cos tan asin acos atan tanh degrees radians rint sign abs"
+ITEMS = [f"{name}(x)" for name in (*REAL.split(), "floor", "ceil", "round", "isnan")]
+ITEMS += re.split(
+    r";\s*",
+    r"""floor(cbrt(x)); floor(log10(x)); floor(log(10, x)); floor(log2(x)); round(x, 2); round(i, -1); round(l, -1);
+    pi() * x; pow(x, y); pow(1, sqrt(x)); log(y, x); x % y; i % j; pmod(x, y); pmod(i, j); l DIV i; try_divide(i, j);
+    i * j; i / 3.0; i % 2.5; abs(NULL); NULL + NULL; sqrt(x) = sqrt(y); sqrt(x) > y; x <=> y; (x > 0) IS NOT FALSE;
+    x NOT IN (1, NULL); x NOT BETWEEN -1 AND y; if(x > 0, s, NULL); coalesce(x, y, i); nvl(x, 0); nvl2(x, y, i);
+    nullif(x, y); nullif(s, 'a'); nanvl(sqrt(x), y); greatest(sqrt(x), y); least(i, l, NULL); trim(s); length(s);
+    upper(s); lower(s); startswith(s, 'a'); endswith(s, 'b'); contains(s, '.'); s LIKE 'a\\_b'; s NOT LIKE '__';
+    concat(s, i); cast(x AS int); cast(x AS bigint); cast(x AS tinyint); cast(sqrt(x) AS int); cast(l AS int);
+    cast(x AS boolean); cast(x AS decimal(10, 2)) / 3; cast(cast(x AS decimal(12, 2)) AS int)""",
+)
+FLOATS = [
+    0.0,
+    -0.0,
+    0.5,
+    -0.5,
+    1,
+    -1,
+    2.5,
+    -2.5,
+    2.675,
+    1.005,
+    1e-7,
+    -8,
+    64,
+    1000,
+    3e9,
+    -3e9,
+    1e19,
+    np.inf,
+    -np.inf,
+    None,
+]
+INTEGERS = [0, 1, -1, 2, -3, 15, 25, -25, 300, -70_000, 2**31 - 1, -(2**31)]
+TEXTS = ["a", " a ", "  ", "Straße", "İx", "a_b", "a.b", "ΟΔΟΣ", "😀é", "line\nbreak", "", None]
+
+
+def test_sql_gives_sparks_values(spark, saved, tmp_path):
+    pools = {"x": FLOATS, "y": FLOATS, "i": INTEGERS, "j": INTEGERS, "l": [*INTEGERS, 2**62 + 1], "s": TEXTS}
+    order = np.random.default_rng(0).permutation
+    cells = {name: [pool[at % len(pool)] for at in order(80)] for name, pool in pools.items()}
+    table = pa.table({name: pa.array(items, pa.int32() if name in "ij" else None) for name, items in cells.items()})
+    items = [f"{item} AS c{at}" for at, item in enumerate(ITEMS)]
+    folder = shutil.copytree(saved[4] / "sql_logic", tmp_path / "model")
+    edit(folder, "", statement=f"SELECT {', '.join(items)} FROM __THIS__")
+    ours = onnxhub.run(onnxhub.convert(folder, table, verify=False, missing_string="<null>").model, table)
+
+    pq.write_table(table, tmp_path / "rows.parquet")
+    lenient = spark.newSession()
+    lenient.conf.set("spark.sql.ansi.enabled", False)
+    rows = lenient.read.parquet(str(tmp_path / "rows.parquet")).selectExpr(*items).collect()
+    for item, actual, expected in zip(ITEMS, ours.values(), zip(*rows, strict=True), strict=True):
+        if actual.dtype.kind == "f":
+            np.testing.assert_allclose(actual, as_array(expected, None), 1e-9, err_msg=item)
+        else:
+            assert actual.tolist() == ["<null>" if cell is None else cell for cell in expected], item
+
+
+def test_every_function_in_the_manual_is_tested():
+    manual = (FIXTURES.parents[2] / "docs/spark.md").read_text()
+    listed = re.findall(r"`([a-z]\w+)`", manual[manual.index("## SQL") : manual.index("## Limits")])
+    assert not set(listed) - set(re.findall(r"(\w+)\(", " ".join(ITEMS)))
