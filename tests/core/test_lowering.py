@@ -104,6 +104,14 @@ CASES = {
     "loop": (lambda op, x: op.loop(lambda i, s: Step([op.Round(s * 1.5)], [x[i]], i < 2), [x], trips=9), X),
     "scan": (lambda op, x: op.scan(lambda s, row: Step([op.Softmax(s + row, axis=0)], [s]), [x[0]], [x]), X),
     "input that nothing reads": (lambda op, x, unused: x + 1, X, INTS),
+    "convolutions of few channels": (
+        lambda op, x: [
+            op.Conv(x, np.resize(X, (count, 4 // group, size, size)), X.ravel()[:count], group=group)
+            for count, group, size in [(5, 1, 1), (16, 1, 3), (6, 2, 3), (4, 4, 1), (8, 4, 3)]
+        ],
+        IMAGE,
+    ),
+    "pools of few channels": (lambda op, x: [op.MaxPool(x, kernel_shape=[2, 2]), op.GlobalAveragePool(x)], IMAGE),
     "guard": (guarded, X),
     "lookup of strings": (lambda op, x: [lookup(op, x, ["b", "é", ""]), op.Equal(x, "b")], TEXTS),
     "lookup of integers": (lambda op, x: lookup(op, x, [2**62, 16777216, 0, -(2**53) - 1]), BIG),

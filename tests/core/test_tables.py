@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.verify import Sample
 from onnxhub.verify.tables import read_sample
 
 CLEAN = "age,income,zip,city\n31,1200.5,01234,Köln\n45,,00501,\n"
@@ -69,7 +70,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, options):
         (["−1.5e3", "inf"], np.array([-1500.0, np.inf])),
         (["1,500", "2,25"], np.array([1.5, 2.25])),
         (["1 500", "2"], np.array([1500.0, 2.0])),
-        (["2024-02-01 10:30:00+01:00", ""], np.array(["2024-02-01T09:30", "NaT"], "datetime64[us]")),
+        (["2024-02-01 10:30:00+01:00", ""], np.array(["2024-02-01T10:30", "NaT"], "datetime64[us]")),
         (["01/02/2024", "13/02/2024"], np.array(["2024-02-01", "2024-02-13"], "datetime64[us]")),
         (["2/13/2024 1:05 PM", "2/1/2024"], np.array(["2024-02-13T13:05", "2024-02-01"], "datetime64[us]")),
     ],
@@ -133,6 +134,14 @@ def test_a_column_that_the_model_does_not_read_cannot_stop_it(tmp_path):
 def test_a_bad_file_names_its_cause(tmp_path, content, message):
     with pytest.raises(OnnxHubError, match=message):
         read(tmp_path, content, names=["x"])
+
+
+@pytest.mark.parametrize("writer", ["to_csv", "to_parquet"])
+def test_a_time_with_a_zone_is_its_local_time_in_a_file_as_in_a_frame(tmp_path, writer):
+    frame = pd.DataFrame({"when": pd.to_datetime(["2024-01-05 23:30", "2024-07-05 00:10"]).tz_localize("Europe/Oslo")})
+    expected = np.array(["2024-01-05T23:30", "2024-07-05T00:10"], "datetime64[us]")
+    np.testing.assert_array_equal(Sample(frame).arrays["when"], expected)
+    np.testing.assert_array_equal(read(tmp_path, getattr(frame, writer)(index=False), names=["when"])["when"], expected)
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -11,7 +11,7 @@ from sklearn.utils import murmurhash3_32
 import onnxhub
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import TensorType
-from onnxhub.ml import Layout, parse_estimator, text
+from onnxhub.ml import Layout, lookup, parse_estimator, text
 from onnxhub.plugins import Registry, register, unregister
 
 _rng = random.Random(0)
@@ -131,6 +131,6 @@ def test_stop_words_go_before_ngrams(batch):
 def test_term_counts(batch):
     def build(x):
         found = text.characters(x)
-        return text.count_terms(found.rows, text.positions(found.values, "a北x", -1), found.count, 3)
+        return text.count_terms(found.rows, lookup(found.values.op, found.values, list("a北x")), found.count, 3)
 
     assert run(build, BATCHES[batch]).tolist() == [[collections.Counter(t)[c] for c in "a北x"] for t in BATCHES[batch]]

@@ -68,3 +68,18 @@ def test_one_hot_columns_are_read_from_their_codes(strict, missing, options):
     assert all(node.outputs[0].shape[-1] <= 12 for node in graph)
     expected = walk(trees, np.where(np.isin(rows, missing), np.nan, rows), strict)
     assert_same(run(lower(graph, **options), numbers, codes), [expected], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("by_sets", [False, True], ids=["codes", "sets"])
+def test_leaves_of_one_weight_keep_their_own_classes(by_sets):
+    """A chain of tests on one column, each with a pure leaf. The runtime would take those leaves for one."""
+    nodes, codes = np.arange(2 * 80 + 1), np.arange(81)[:, None]
+    is_split, classes = (nodes % 2 == 0) & (nodes < 160), np.eye(3)[nodes // 2 % 3]
+    leaf, rest = nodes + 1, nodes + 2
+    if by_sets:
+        sets = {node: np.array([node // 2]) for node in nodes[is_split].tolist()}
+        tree = Tree(np.where(is_split, leaf, -1), rest, nodes * 0, nodes * 0.0, classes, sets=sets)
+    else:
+        tree = Tree(np.where(is_split, rest, -1), leaf, nodes // 2, nodes * 0 + 0.5, classes)
+    graph = build(lambda op, x: tree_sum(op, x if by_sets else Table([Sparse(x, None, 80)]), [tree]), codes, free=1)
+    assert_same(run(lower(graph), codes), [np.eye(3)[codes[:, 0] % 3]])

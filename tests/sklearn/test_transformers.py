@@ -1,6 +1,9 @@
 # ruff: noqa: E501 - one case a line
+import numpy as np
 import pytest
+from sklearn.preprocessing import SplineTransformer
 
+import onnxhub
 from tests.sklearn.data import check, rows
 
 SCALERS = """
@@ -148,3 +151,9 @@ CASES = rows(SCALERS + ENCODERS + IMPUTERS + SELECTORS + DECOMPOSITIONS + TEXT)
 @pytest.mark.parametrize(("source", "inputs", "target"), CASES)
 def test_transformer_matches_sklearn(source, inputs, target):
     check(source, inputs, target)
+
+
+def test_a_spline_that_dies_away_at_a_knot_keeps_its_digits():
+    model = SplineTransformer(n_knots=4).fit(np.linspace(0, 3, 9)[:, None])
+    rows = (np.arange(1, 3)[:, None] + [-1e-9, 0, 1e-9]).reshape(-1, 1)
+    np.testing.assert_allclose(onnxhub.run(onnxhub.convert(model).model, rows)["transformed"], model.transform(rows))

@@ -15,7 +15,7 @@ from onnxhub.draft import Draft, Opened, make_draft, open_model
 from onnxhub.errors import MismatchError, OnnxHubError
 from onnxhub.files import staged
 from onnxhub.ir.export import PROTOBUF_BYTES, Export
-from onnxhub.ir.types import dtype_name, type_of
+from onnxhub.ir.types import port_of, type_of
 from onnxhub.opsets.negotiation import oldest_runtime
 from onnxhub.opsets.plan import make_plan
 from onnxhub.options import Options, make_options
@@ -110,8 +110,7 @@ def judge(title: str, report: Report, *, required: bool) -> None:
 
 
 def port(raw: ir.Value) -> Port:
-    given = type_of(raw)
-    return Port(raw.name or "", dtype_name(given.dtype), None if given.shape is None else list(given.shape))
+    return port_of(raw.name or "", type_of(raw))
 
 
 def _report(draft: Draft, export: Export, zipmap: ZipMap | None) -> Report:

@@ -13,10 +13,10 @@ from onnxhub.api import judge
 from onnxhub.draft import Draft, make_draft, open_model
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import STRING, Array
-from onnxhub.ir.types import dtype_name, type_of
+from onnxhub.ir.types import port_of, type_of
 from onnxhub.opsets.plan import DEFAULT
 from onnxhub.options import Options
-from onnxhub.report import Port, Report
+from onnxhub.report import Report
 from onnxhub.scoring import OpenFile
 from onnxhub.verification import conclude, new_trial, probes_for, sample_feeds
 from onnxhub.verify import Sample
@@ -58,9 +58,7 @@ def verify_file(model: Any, path: Path, sample: Any, options: Options, *, timed:
     feeds = sample_feeds(draft)
     run_trial(trial, probes_for(draft), feeds)
     notices = [f"the file has no output for {name}" for name in draft.outputs if name not in pairs]
-    inputs = [
-        Port(name, dtype_name(t.dtype), None if t.shape is None else list(t.shape)) for name, t in file.inputs.items()
-    ]
+    inputs = [port_of(name, given) for name, given in file.inputs.items()]
     found = conclude(draft, trial, feeds is not None, diagnose=False)
     report = Report(file.opsets, file.ir_version, "", inputs, file.outputs, draft.steps(), notices, found)
     judge(draft.title, report, required=True)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-__all__ = ["MismatchError", "OnnxHubError", "UnsupportedError", "UsageError"]
-
 
 class OnnxHubError(Exception):
     """The base of all our errors: the model, file or sample was refused."""

@@ -14,6 +14,8 @@ from onnxhub.draft import Draft, refusal_text
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import Builder
 from onnxhub.ir.export import Export
+from onnxhub.ir.graphs import collector_paused
+from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
 from onnxhub.ir.types import dtype_name
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles, used_opsets
@@ -23,7 +25,6 @@ from onnxhub.passes import optimise
 from onnxhub.passes.edges import Edge, copy_with_edges, plan_edges
 from onnxhub.passes.narrowing import Narrowed, NarrowedInPlaces
 from onnxhub.progress import step
-from onnxhub.targets.profiles import EXTENSIONS, MICROSOFT, ML
 from onnxhub.verify.runtime import RunError, Session
 
 _STOCK = ("", ML, MICROSOFT, EXTENSIONS)
@@ -73,6 +74,7 @@ def optimised(draft: Draft) -> tuple[ir.Graph, list[Edge], list[Edge]]:
     return graph, inputs, outputs
 
 
+@collector_paused()
 def make_product(draft: Draft, plan: Plan) -> Product:
     op, options = draft.op, draft.op.options
     wide, inputs, outputs = optimised(draft)

@@ -1,8 +1,12 @@
 """Progress of long work: logged always, drawn only where the command line asked for it."""
 
+import contextlib
 import logging
+import os
+import sys
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,3 +29,20 @@ def counted(title: str, items: Collection[T]) -> Iterator[T]:
             meter.info("%s %d/%d", title, index, len(items))
             last = now
         yield item
+
+
+@contextlib.contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """Drops what native code writes to the standard error, as a framework does when it starts, unless -v was given."""
+    if log.isEnabledFor(logging.INFO):
+        yield
+        return
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

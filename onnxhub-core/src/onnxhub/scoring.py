@@ -15,11 +15,12 @@ import numpy as np
 import onnx
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir.types import Array, TensorType, dtype_name, numpy_dtype
+from onnxhub.ir.schemas import EXTENSIONS
+from onnxhub.ir.types import Array, TensorType, numpy_dtype, port_of
 from onnxhub.report import Port, as_data
 from onnxhub.verify import Sample
 from onnxhub.verify.comparison import as_rows
-from onnxhub.verify.runtime import EXTENSIONS, RunError, Session
+from onnxhub.verify.runtime import RunError, Session
 from onnxhub.verify.samples import listed
 
 File = str | os.PathLike[str] | onnx.ModelProto
@@ -58,10 +59,7 @@ def _read(path: Path) -> onnx.ModelProto:
 
 
 def _port(item: onnx.ValueInfoProto) -> Port:
-    if not item.type.tensor_type.elem_type:
-        return Port(item.name, "sequence", None)
-    given = _type(item)
-    return Port(item.name, dtype_name(given.dtype), None if given.shape is None else list(given.shape))
+    return port_of(item.name, _type(item)) if item.type.tensor_type.elem_type else Port(item.name, "sequence", None)
 
 
 def _type(item: onnx.ValueInfoProto) -> TensorType:

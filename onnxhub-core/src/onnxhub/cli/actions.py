@@ -100,7 +100,8 @@ def convert(
         file = target.with_stem(f"{target.stem}.{tag}") if tag else target
         while file in results:
             file = file.with_stem(f"{file.stem}_")
-        with _reporting(page, opened.title, file) as write:
+        own_page = page and str(Path(page).with_stem(Path(page).stem + file.stem.removeprefix(target.stem)))
+        with _reporting(own_page, opened.title, file) as write:
             results[file] = convert_opened(
                 opened, dataclasses.replace(options, plugin={**options.plugin, **changes}), timed=bool(page)
             )

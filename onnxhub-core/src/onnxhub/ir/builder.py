@@ -330,7 +330,7 @@ class Builder:
                 results[index] = self.constant(array)
             elif results[index].const is None:
                 results[index].items = array
-        if name not in RANDOM and domain in (*schemas.WRITTEN, "com.microsoft"):
+        if name not in RANDOM and domain in (*schemas.WRITTEN, schemas.MICROSOFT):
             self._frames[-1].built[key] = list(results)
         return results
 

@@ -89,14 +89,15 @@ class Export:
         )
         model.opset_import.extend(onnx.helper.make_opsetid(*item) for item in sorted(self.opsets.items()))
         listed = [*inputs, *constants] if self.ir_version < 4 else inputs
-        view = ir.GraphView(listed, self.graph.outputs, nodes=nodes, initializers=constants, name="main")
-        ir.serde.serialize_graph_into(model.graph, view)  # type: ignore[arg-type]
-        # Tools infer the types of standard ops themselves, except in the first opset.
-        foreign = {
-            value.name for node in nodes if node.domain not in WRITTEN or self.opsets[""] == 1 for value in node.outputs
-        }
-        kept = [info for info in model.graph.value_info if info.name in foreign]
+        edges = ir.GraphView(listed, self.graph.outputs, nodes=(), initializers=constants, name="main")
+        ir.serde.serialize_graph_into(model.graph, edges)  # type: ignore[arg-type]
         del model.graph.value_info[:]
-        model.graph.value_info.extend(kept)
+        for node in nodes:
+            ir.serde.serialize_node_into(model.graph.node.add(), node)
+            # Tools infer the types of standard ops themselves, except in the first opset.
+            if node.domain not in WRITTEN or self.opsets[""] == 1:
+                model.graph.value_info.extend(
+                    ir.serde.serialize_value(x) for x in node.outputs if not x.is_graph_output()
+                )
         onnx.helper.set_model_props(model, dict(sorted(self.metadata.items())))
         return model

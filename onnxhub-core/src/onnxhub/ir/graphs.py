@@ -1,8 +1,22 @@
 """Walking and trimming finished graphs, bodies included."""
 
+import contextlib
+import gc
 from collections.abc import Iterator
 
 import onnx_ir as ir
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """A growing graph is no garbage, yet Python's searches through it would take two fifths of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def bodies(node: ir.Node) -> list[ir.Graph]:

@@ -14,7 +14,7 @@ import onnx_ir as ir
 
 from onnxhub.ir.types import STRING, Array, DType, as_dtype, numpy_dtype, onnx_dtype
 
-ML = "ai.onnx.ml"
+ML, MICROSOFT, EXTENSIONS = "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib"
 WRITTEN = {"": 21, ML: 5}
 """The versions that converters are written against."""
 
@@ -92,6 +92,8 @@ def as_array(given: Any, dtype: Any = None) -> Array:
     wanted = None if dtype is None else as_dtype(dtype)
     array = np.asarray(given, dtype=object if wanted == STRING else None)
     if wanted == STRING or (wanted is None and array.dtype.kind in "OUST"):
+        if array.dtype == STRING and set(map(type, array.flat)) <= {str}:
+            return array
         texts = [item.decode(errors="surrogateescape") if isinstance(item, bytes) else item for item in array.flat]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"a string constant holds {next(t for t in texts if not isinstance(t, str))!r}")

@@ -10,6 +10,8 @@ import numpy as np
 import numpy.typing as npt
 import onnx_ir as ir
 
+from onnxhub.report import Port
+
 Array: TypeAlias = npt.NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Dim: TypeAlias = int | str | None
@@ -29,6 +31,7 @@ def as_dtype(dtype: Any) -> DType:
     return STRING if found.kind in "UST" else found
 
 
+@functools.cache
 def dtype_name(dtype: DType) -> str:
     return "string" if dtype == STRING else dtype.name
 
@@ -100,6 +103,10 @@ class TableType:
         return f"{'sparse ' * self.sparse}table({', '.join(shown + rest)})"
 
 
+def port_of(name: str, given: TensorType) -> Port:
+    return Port(name, dtype_name(given.dtype), None if given.shape is None else list(given.shape))
+
+
 def type_of(value: ir.Value) -> TensorType:
     assert value.dtype is not None
     shape = None if value.shape is None else [dim if isinstance(dim, int) else dim.value for dim in value.shape]
@@ -107,6 +114,12 @@ def type_of(value: ir.Value) -> TensorType:
 
 
 def set_type(value: ir.Value, given: TensorType) -> None:
+    value.type, value.shape = _onnx_type(given)
+
+
+@functools.lru_cache(1 << 12)
+def _onnx_type(given: TensorType) -> tuple[ir.TypeProtocol, ir.Shape | None]:
+    """Values share these, so they are replaced and never edited."""
     tensor = ir.TensorType(onnx_dtype(given.dtype))
-    value.type = ir.SequenceType(tensor) if given.sequence else tensor
-    value.shape = None if given.shape is None else ir.Shape(given.shape)
+    shape = None if given.shape is None else ir.Shape(given.shape, frozen=True)
+    return ir.SequenceType(tensor) if given.sequence else tensor, shape

@@ -49,11 +49,12 @@ def parse_estimator(
     package: str = "",
     layout: Layout | None = None,
     runnable: Any = None,
+    lack: Callable[[], str] = str,
 ) -> Reference:
     """Declares an estimator's inputs and outputs as the public contract has them, and parses it.
 
     `package` names the distribution whose version goes into the metadata. `runnable` is the object whose methods
-    verification calls, if that is not `model` itself.
+    verification calls, if that is not `model` itself. `lack` says why they cannot be called here, if so.
     """
     layout = layout or Layout()
     oracle = Oracle(scope, model if runnable is None else runnable, layout.native)
@@ -79,7 +80,7 @@ def parse_estimator(
         scope.metadata["classes"] = json.dumps(classes, ensure_ascii=False, default=_plain)
     if package:
         scope.metadata["source"] = f"{package} {importlib.metadata.version(package)}"
-    absent = oracle.lack(names is not None)
+    absent = (lack() if scope.options.verify else "") or oracle.lack(names is not None)
     framework = framework or type(model).__module__.partition(".")[0].strip("_")
     return Reference(framework, None if absent else oracle.run, absent, oracle.steps, oracle.scores, tabular=True)
 

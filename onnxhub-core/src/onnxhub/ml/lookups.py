@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, Builder, Table, TensorType, Value
+from onnxhub.ir import STRING, Array, Builder, Table, TensorType, Value
 from onnxhub.ir.schemas import as_array
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64
 
@@ -28,13 +28,7 @@ def lookup(op: Builder, x: Value, keys: Any, values: Any = None, default: Any = 
 
     Without `values` it gives the key's position. Values may be rows, which adds an axis.
     """
-    given = np.asarray(keys, dtype=object if x.dtype == STRING else None)
-    given = np.array(given.tolist()) if given.dtype == object and x.dtype != STRING else given
-    are_texts = all(isinstance(key, str | bytes) for key in given) if x.dtype == STRING else given.dtype.kind in "OUS"
-    if given.size and are_texts != (x.dtype == STRING):
-        raise UnsupportedError(
-            "its keys are strings and its input is not" if are_texts else "its input is strings and its keys are not"
-        )
+    given = _keys_for(x, keys)
     table = np.arange(len(given)) if values is None else as_array(values)
     if table.dtype != INT64 or table.ndim != 1:
         rest = np.broadcast_to(as_array(default, table.dtype), (1, *table.shape[1:]))
@@ -43,13 +37,29 @@ def lookup(op: Builder, x: Value, keys: Any, values: Any = None, default: Any = 
         whole = x.dtype.kind in "biu" and given.dtype.kind in "biu"
         fits = x.dtype == FLOAT32 and np.array_equal(given.astype(FLOAT32), given, equal_nan=True)
         x = x.astype(INT64 if whole else FLOAT32 if fits else FLOAT64)
-    given = as_array(given, STRING) if x.dtype == STRING else given.astype(x.dtype)
+        given = given.astype(x.dtype)
     if not given.size:
         return op.full(op.Shape(x), default, INT64)
-    first = np.sort(np.unique(given, return_index=True)[1])
+    if x.dtype == STRING:
+        first = np.sort(list(dict(zip(given[::-1], range(len(given))[::-1], strict=True)).values()))
+    else:
+        first = np.sort(np.unique(given, return_index=True)[1])
     name = {STRING: "keys_strings", INT64: "keys_int64s", FLOAT32: "keys_floats", FLOAT64: "keys_tensor"}[x.dtype]
     attributes = {name: given[first], "values_int64s": table[first], "default_int64": default}
     return op.LabelEncoder(x, outputs=[TensorType(INT64, x.shape)], **attributes)
+
+
+def _keys_for(x: Value, keys: Any) -> Array:
+    given = np.asarray(keys, dtype=object if x.dtype == STRING else None)
+    if x.dtype == STRING:
+        try:
+            return as_array(given, STRING)
+        except TypeError:
+            raise UnsupportedError("its input is strings and its keys are not") from None
+    given = np.array(given.tolist()) if given.dtype == object else given
+    if given.size and given.dtype.kind in "OUS":
+        raise UnsupportedError("its keys are strings and its input is not")
+    return given
 
 
 def category_codes(op: Builder, x: Table, column: int, values: Any, *, unseen: float | None) -> Value:

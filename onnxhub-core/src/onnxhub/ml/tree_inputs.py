@@ -11,6 +11,9 @@ from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ir.ensembles import EQ, LT, MEMBER, Ensemble
 from onnxhub.ir.types import DType
 
+_SHIFT = 100
+"""onnxruntime merges tests for 1 to 64 whose subtrees have equal weights, even if those go to different outputs."""
+
 
 @dataclass(frozen=True)
 class TreeInput:
@@ -41,7 +44,7 @@ class TreeInput:
             plain = read[codes[read] < 0]
             columns[plain] = len(coded) + np.arange(len(plain))
             table = table.select(plain.tolist())
-        parts = [op.Concat(*coded, axis=1).astype(dtype)] if coded else []
+        parts = [op.Concat(*coded, axis=1).astype(dtype) + _SHIFT] if coded else []
         if table.blocks:
             x = table.matrix(dtype)
             for value in missing:
@@ -61,7 +64,9 @@ class TreeInput:
             feature=feature,
             mode=np.where(coded, EQ, trees.mode).astype(np.uint8),
             # A split that sends both values the same way asks for a code that never comes.
-            threshold=np.where(coded, np.where(if_set == if_clear, -1, code), trees.threshold).astype(self.x.dtype),
+            threshold=np.where(coded, np.where(if_set == if_clear, -1, code + _SHIFT), trees.threshold).astype(
+                self.x.dtype
+            ),
             yes=np.where(swap, trees.no, trees.yes),
             no=np.where(swap, trees.yes, trees.no),
             missing_yes=trees.missing_yes & ~coded,

@@ -123,7 +123,8 @@ def _group_sum(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: boo
     values = np.concatenate(leaves)
     owner = np.repeat(np.arange(len(trees)), [len(part) for part in leaves])
     first = np.array([tree.target for tree in trees])[owner]
-    if values.shape[1] == 1 or (np.count_nonzero(values, axis=1) <= 1).all():
+    # onnxruntime merges two tests of sets whose leaves weigh the same, even if those add to different columns.
+    if values.shape[1] == 1 or ((np.count_nonzero(values, axis=1) <= 1).all() and not any(t.sets for t in trees)):
         column = np.abs(values).argmax(axis=1)
         weights = values[np.arange(len(values)), column]
         counts = bool((weights == np.round(weights)).all() and np.abs(weights).max() < _EXACT / 65_536)

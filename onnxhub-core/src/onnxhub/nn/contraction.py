@@ -8,7 +8,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
 
 
-def _spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[str], str]:
+def spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[str], str]:
     """The subscripts of each operand and of the result, with letters in place of the dots."""
     left, arrow, result = equation.replace(" ", "").partition("->")
     terms = left.split(",")
@@ -23,7 +23,7 @@ def _spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[str],
 
 
 def einsum(op: Builder, equation: str, *operands: Value) -> Value:
-    terms, result = _spelled_out(equation, operands)
+    terms, result = spelled_out(equation, operands)
     if len(terms) != 2 or any(len(set(term)) < len(term) for term in terms):
         return op.Einsum(*operands, equation=f"{','.join(terms)}->{result}")
     (a, left), (b, right) = (_summed(op, operands[i], terms[i], terms[1 - i] + result) for i in (0, 1))

@@ -10,13 +10,14 @@ import onnxruntime
 
 from onnxhub.ir import schemas
 from onnxhub.ir.graphs import all_nodes
+from onnxhub.ir.schemas import EXTENSIONS, ML
 from onnxhub.ir.types import dtype_name, numpy_dtype
 from onnxhub.opsets.dtypes import main_variable
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan, newest
 from onnxhub.options import Options
 from onnxhub.targets import kernels
-from onnxhub.targets.profiles import EXTENSIONS, ML, RELEASES, release_of
+from onnxhub.targets.profiles import RELEASES, release_of
 
 
 def obstacles(graph: ir.Graph, lowered: Lowered, options: Options) -> list[tuple[str, str]]:

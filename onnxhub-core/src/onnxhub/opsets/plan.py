@@ -10,9 +10,10 @@ import onnx
 import onnxruntime
 
 from onnxhub.errors import OnnxHubError, UsageError
+from onnxhub.ir.schemas import EXTENSIONS, ML
 from onnxhub.options import Options
 from onnxhub.targets import kernels
-from onnxhub.targets.profiles import EXTENSIONS, ML, RELEASES, Target, find_target
+from onnxhub.targets.profiles import RELEASES, Target, find_target
 
 DEFAULT, LOWEST = 21, 7
 

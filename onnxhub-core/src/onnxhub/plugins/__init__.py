@@ -9,6 +9,7 @@ from onnxhub.plugins.discovery import register, unregister
 from onnxhub.plugins.hints import install_hint
 from onnxhub.plugins.hookspecs import API_VERSION, Claim, Description, Lowering, Option, Reference, hookimpl
 from onnxhub.plugins.registry import Registry
+from onnxhub.progress import quiet_stderr
 
 if TYPE_CHECKING:
     from onnxhub.plugins.scope import Scope
@@ -31,6 +32,7 @@ __all__ = [
     "hookimpl",
     "import_file",
     "install_hint",
+    "quiet_stderr",
     "read_description",
     "register",
     "unregister",

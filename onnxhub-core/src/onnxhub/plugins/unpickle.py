@@ -2,28 +2,23 @@
 
 import _compat_pickle
 import contextlib
-import json
 import math
 import os
 import pickle
 import pickletools
 import struct
 import sys
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
 import numpy as np
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.limits import check_archive
 from onnxhub.plugins.admitted import is_left_out
 from onnxhub.plugins.compressed import first_bytes, is_compressed, unpacked
-from onnxhub.plugins.hints import install_hint
+from onnxhub.plugins.skops_files import is_skops, load_skops
 from onnxhub.plugins.trust import Trust, import_file
-
-__all__ = ["is_pickle", "load_pickle"]
 
 _LZ4 = b"\x04\x22\x4d\x18"
 _PLAIN: dict[int, Callable[[Any], None]] = pickle._Unpickler.dispatch
@@ -36,7 +31,7 @@ def is_pickle(path: Path) -> bool:
         return False
     head = first_bytes(path, 512)
     if head.startswith(b"PK"):
-        return _is_skops(path)
+        return is_skops(path)
     if head.startswith(_LZ4) or (head[:1] == pickle.PROTO and head[1:2] in (b"\2", b"\3", b"\4", b"\5")):
         return True
     if not head:
@@ -67,7 +62,7 @@ def load_pickle(
     policy = Trust(vouched, trust, trust_all, [import_file(Path(file)) for file in imports])
     notices: list[str] = []
     try:
-        model = _load_skops(path, policy) if _is_skops(path) else _load_stream(path, policy, notices)
+        model = load_skops(path, policy) if is_skops(path) else _load_stream(path, policy, notices)
     except Exception as error:
         # A refused name is the cause of whatever went wrong after it.
         policy.raise_refusals(path)
@@ -246,65 +241,3 @@ def _check_dtype_state(dtype: np.dtype[Any], state: Any) -> None:
 def _check_array_state(shape: tuple[int, ...], dtype: np.dtype[Any], _: bool, data: Any) -> None:
     if len(data) != math.prod(shape) * (1 if isinstance(data, list) else dtype.itemsize):
         raise ValueError("an array's shape does not match its data")
-
-
-def _is_skops(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            if file.read(2) != b"PK":
-                return False
-            with zipfile.ZipFile(file) as archive:
-                return "schema.json" in archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        return False
-
-
-def _load_skops(path: Path, policy: Trust) -> object:
-    with zipfile.ZipFile(path) as archive:
-        check_archive(path, archive)
-        homes = _skops_homes(json.loads(archive.read("schema.json")))
-    try:
-        import skops.io
-    except ImportError as error:
-        raise OnnxHubError(f"{path} is a skops file, which needs: {install_hint('onnxhub-sklearn[skops]')}") from error
-    untrusted = skops.io.get_untrusted_types(file=path)
-    names = [homes.get(name) or (name.rpartition(".")[0], name.rpartition(".")[2]) for name in untrusted]
-    if not all([policy.admits(*name) for name in names]):  # noqa: C419 - every refusal is to be recorded
-        return None
-    with _own_names_visible(policy, names):
-        return skops.io.load(path, trusted=untrusted)
-
-
-def _skops_homes(schema: object) -> dict[str, tuple[str, str]]:
-    """The module and name behind each dotted path that skops may report."""
-    homes = {}
-    pending = [schema]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            module, name = node.get("__module__"), node.get("__class__")
-            if node.get("__loader__") == "MethodNode":
-                name = f"{name}.{node['content']['func']}"
-            if isinstance(module, str) and isinstance(name, str):
-                homes[f"{module}.{name}"] = (module, name)
-            pending += node.values()
-        elif isinstance(node, list):
-            pending += node
-    return homes
-
-
-@contextlib.contextmanager
-def _own_names_visible(policy: Trust, names: Sequence[tuple[str, str]]) -> Iterator[None]:
-    """skops imports for itself, so the user's files must stand under the module names that it will ask for."""
-    stand_ins: dict[str, Any] = {}
-    for module, name in names:
-        if own := policy.own_module(module, name):
-            vars(stand_ins.setdefault(module, type(sys)(module))).update(vars(own))
-    before = {module: sys.modules[module] for module in stand_ins if module in sys.modules}
-    sys.modules.update(stand_ins)
-    try:
-        yield
-    finally:
-        for module in stand_ins:
-            del sys.modules[module]
-        sys.modules.update(before)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from onnxhub.errors import UsageError
+from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
 from onnxhub.plugins import Lowering
 from onnxhub.plugins.discovery import plugins
-
-ML, MICROSOFT, EXTENSIONS = "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib"
 
 # The first onnxruntime release to load each opset, with its ai.onnx.ml and IR ceilings.
 RELEASES: dict[tuple[int, int], tuple[int, int, int]] = {
@@ -57,6 +56,7 @@ class Target:
 
 
 _ONLY_STANDARD = {ML: 1, MICROSOFT: 0, EXTENSIONS: 0}
+_FIRST_RUNTIME = ("simple bodies", "whole vectors of channels", "inputs read outside bodies")
 BUILT_IN = (
     Target(
         "rs4",
@@ -66,13 +66,7 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=(
-            "no scalar operands",
-            "higher rank first",
-            "simple bodies",
-            "no pointwise Conv",
-            "inputs read outside bodies",
-        ),
+        quirks=("no scalar operands", "higher rank first", *_FIRST_RUNTIME),
     ),
     Target(
         "rs5",
@@ -81,11 +75,7 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=(
-            "simple bodies",
-            "no pointwise Conv",
-            "inputs read outside bodies",
-        ),
+        quirks=_FIRST_RUNTIME,
     ),
     Target(
         "rs6",

@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING
-from onnxhub.ml import missing_string, text
+from onnxhub.ml import lookup, missing_string, text
 from onnxhub.trace import dates
 from onnxhub.trace.arrays import MOMENT, Array, Masked, as_array, is_missing, is_text, unmasked
 from onnxhub.trace.functions import is_in, where
@@ -146,11 +146,7 @@ def _looked_up(x: Array, table: Any) -> Array:
     else:
         choices = np.array(results, np.float64)
     keys = [key for key, _ in pairs]
-    if x.dtype == STRING:
-        places = text.positions(value, keys, len(keys))
-    else:
-        equal = op.Equal(value.astype(np.float64)[:, None], np.array(keys, np.float64)).astype(np.float32)
-        places = op.ArgMax(op.Pad(equal, [0, 0, 0, 1], 0.5), axis=1, keepdims=0)
+    places = lookup(op, value, keys, default=len(keys))
     return Array(op.Gather(choices, op.Where(is_missing(x).value, len(keys) + 1, places)))
 
 

@@ -12,8 +12,6 @@ from onnxhub.trace.frames import Frame
 from onnxhub.trace.series import Series
 from onnxhub.trace.symbolic import Symbolic
 
-__all__ = ["Substitute", "as_symbolic", "as_table", "trace"]
-
 
 def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substitute = lambda _: None) -> Table:
     """The result of `function(x)`, where `x` is a frame if it has names and else an array.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -134,7 +134,7 @@ def _dates(present: dict[int, str]) -> list[datetime]:
             hour = hour % 12 + 12 * (match[7].upper() == "PM")
         try:
             moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:02}{match[6] or ':00'}")
-            dates.append(moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment)
+            dates.append(moment.replace(tzinfo=None))  # local time, as `dt.hour` reads it
         except (ValueError, OverflowError) as error:
             raise CellError(row, f"{match[0]!r} is not a date: write YYYY-MM-DD") from error
     return dates

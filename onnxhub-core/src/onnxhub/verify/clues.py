@@ -139,9 +139,9 @@ def beside(values: Array) -> Array:
     if values.dtype.kind != "f":
         return np.concatenate([values, values - 1, values + 1])
     near = np.concatenate([values, *(np.nextafter(values, values.dtype.type(end)) for end in (-np.inf, np.inf))])
-    # Some frameworks flush subnormal numbers to zero.
-    tiny = np.finfo(values.dtype).tiny
-    return np.where((near != 0) & (np.abs(near) < tiny), np.copysign(tiny, near), near)
+    # What is smaller may become zero on the way: frameworks flush subnormal numbers, or cast to float32.
+    tiny = values.dtype.type(max(float(np.finfo(values.dtype).tiny), 1e-30))
+    return np.where((near != 0) & (np.abs(near) < tiny) & np.tile(values == 0, 3), np.copysign(tiny, near), near)
 
 
 def _sources(node: ir.Node) -> Iterator[tuple[Any, Clue]]:

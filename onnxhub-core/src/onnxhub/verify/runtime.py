@@ -16,9 +16,8 @@ import onnxruntime
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.export import PROTOBUF_BYTES, Export
+from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.types import Array
-
-EXTENSIONS = "ai.onnx.contrib"
 
 
 class RunError(OnnxHubError):

@@ -19,9 +19,7 @@ from onnxhub.plugins.hints import install_hint
 from onnxhub.verify.cells import CellError, as_text, decimal_marks, is_missing, is_number, typed
 from onnxhub.verify.delimited import Grid, read_grid
 
-__all__ = ["read_sample"]
-
-Sample = NDArray[Any] | dict[str, NDArray[Any]]
+Content = NDArray[Any] | dict[str, NDArray[Any]]
 
 _FORMATS = "CSV, TSV, JSON Lines, Parquet, .npy, .npz or plain text"
 _MARKS = {
@@ -32,7 +30,7 @@ _MARKS = {
 }
 
 
-def read_sample(path: Path, *, text_columns: Collection[str] = (), names: Collection[str] = ()) -> Sample:
+def read_sample(path: Path, *, text_columns: Collection[str] = (), names: Collection[str] = ()) -> Content:
     """The file's columns by name, or one array where it has no names.
 
     `names` are the columns that the model reads, and `text_columns` those that stay exactly as written. A column is
@@ -72,7 +70,7 @@ def _read_npy(path: Path, file: IO[bytes]) -> NDArray[Any]:
     return np.frombuffer(data, dtype).reshape(shape, order="F" if by_column else "C")
 
 
-def _from_array(array: NDArray[Any]) -> Sample:
+def _from_array(array: NDArray[Any]) -> Content:
     return {name: _usual(array[name]) for name in array.dtype.names} if array.dtype.names else _usual(array)
 
 
@@ -82,7 +80,7 @@ def _usual(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype("datetime64[us]" if array.dtype.kind == "M" else array.dtype.newbyteorder("="), copy=False)
 
 
-def _read_npz(path: Path, file: IO[bytes]) -> Sample:
+def _read_npz(path: Path, file: IO[bytes]) -> Content:
     with zipfile.ZipFile(file) as archive:
         entries = archive.namelist()
         if not entries or not all(entry.endswith(".npy") for entry in entries):
@@ -95,9 +93,10 @@ def _read_npz(path: Path, file: IO[bytes]) -> Sample:
     return arrays["arr_0"] if list(arrays) == ["arr_0"] else arrays
 
 
-def _read_parquet(path: Path, file: IO[bytes], text_columns: Collection[str]) -> Sample:
+def _read_parquet(path: Path, file: IO[bytes], text_columns: Collection[str]) -> Content:
     try:
         import pyarrow as pa
+        import pyarrow.compute
         import pyarrow.parquet
     except ImportError as error:
         raise OnnxHubError(f"{path} is a Parquet file, which needs: {install_hint('onnxhub-core[parquet]')}") from error
@@ -108,6 +107,8 @@ def _read_parquet(path: Path, file: IO[bytes], text_columns: Collection[str]) ->
             column = column.cast(column.type.value_type)
         if name in text_columns and pa.types.is_integer(column.type):
             column = column.cast(pa.string())
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            column = pyarrow.compute.local_timestamp(column)
         kind = column.type
         nullable = column.null_count and (pa.types.is_boolean(kind) or pa.types.is_integer(kind))
         if nullable or pa.types.is_decimal(kind) or pa.types.is_null(kind):
@@ -149,7 +150,7 @@ def _decode(path: Path, data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def _read_text(path: Path, text: str, text_columns: Collection[str], names: Collection[str]) -> Sample:
+def _read_text(path: Path, text: str, text_columns: Collection[str], names: Collection[str]) -> Content:
     suffixes = {suffix.lower() for suffix in path.suffixes}
     is_table = bool(suffixes & {".csv", ".tsv", ".tab"})
     if suffixes & {".json", ".jsonl", ".ndjson"} or text.lstrip().startswith('{"'):
@@ -167,7 +168,7 @@ def _read_text(path: Path, text: str, text_columns: Collection[str], names: Coll
     return as_text([line for line in text.split("\n") if line.strip()])
 
 
-def _columns(path: Path, grid: Grid, text_columns: Collection[str], names: Collection[str]) -> Sample:
+def _columns(path: Path, grid: Grid, text_columns: Collection[str], names: Collection[str]) -> Content:
     cells = list(zip(*grid.rows, strict=True))
     header = grid.header or [str(position + 1) for position in range(len(cells))]
     for name, count in Counter(header).items():
@@ -192,7 +193,7 @@ def _columns(path: Path, grid: Grid, text_columns: Collection[str], names: Colle
     return {name: column for name, column in columns.items() if name}
 
 
-def _read_json(path: Path, text: str, text_columns: Collection[str], names: Collection[str]) -> Sample:
+def _read_json(path: Path, text: str, text_columns: Collection[str], names: Collection[str]) -> Content:
     records: list[Any] = []
     lines: list[int] = []
     decoder, position, line = json.JSONDecoder(), 0, 1

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Table, Value
-from onnxhub.ml import category_codes, logistic, tree_sum
+from onnxhub.ir import Array, Builder, Table, Value
+from onnxhub.ml import Tree, category_codes, logistic, tree_sum
 from onnxhub_lightgbm.model import Model
 
 _ZERO = float(np.float32(1e-35))
@@ -73,14 +73,15 @@ def _raw_score(op: Builder, model: Model, table: Table) -> Value:
     used = np.unique(np.concatenate([[0], *read]) % width) if table.sparse else np.arange(width)
     places = np.zeros(2 * width, np.int64)
     places[np.r_[used, used + width]] = np.arange(2 * len(used))
-    x = (table.select(used.tolist()) if table.sparse else table).matrix()
-    is_zero = abs(x) <= _ZERO
-    x = plain = op.Where(is_zero, 0, x)
+    x = plain = (table.select(used.tolist()) if table.sparse else table).matrix()
     if by_set := [tree.feature[node] for tree in model.trees for node in tree.sets]:
         x = op.Where(np.isin(used, by_set), op.Sign(x) * op.Floor(abs(x)), x)
     if any((features >= width).any() for features in read):
-        x = op.Concat(x, op.Where(is_zero, np.nan, x), axis=1)
-    trees = [dataclasses.replace(tree, feature=places[tree.feature]) for tree in model.trees]
+        x = op.Concat(x, op.Where(abs(plain) <= _ZERO, np.nan, x), axis=1)
+    trees = [
+        dataclasses.replace(t, feature=places[t.feature], threshold=t.threshold if table.sparse else _around_zero(t))
+        for t in model.trees
+    ]
     if not model.formulas:
         return tree_sum(op, x, trees, dtype=x.dtype)
     first = np.cumsum([0, *((tree.left < 0).sum() for tree in trees)])
@@ -90,6 +91,12 @@ def _raw_score(op: Builder, model: Model, table: Table) -> Value:
     leaves = tree_sum(op, x, numbered, dtype=x.dtype).astype(np.int64)
     results = _linear_leaves(op, model, plain.astype(np.float64), leaves, places)
     return results @ np.eye(model.outputs)[[tree.target for tree in trees]]
+
+
+def _around_zero(tree: Tree) -> Array:
+    """Thresholds that send a tiny value the way of zero, as LightGBM reads one that is not in a sparse matrix."""
+    outside = np.where(tree.threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)
+    return np.where(np.abs(tree.threshold) <= _ZERO, outside, tree.threshold)
 
 
 def _linear_leaves(op: Builder, model: Model, x: Value, leaves: Value, places: Any) -> Value:

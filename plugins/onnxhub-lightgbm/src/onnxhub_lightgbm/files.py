@@ -68,9 +68,8 @@ def layout_of(scope: Scope, names: list[str]) -> Layout:
 
 @registry.front_end(SavedBooster)
 def saved(scope: Scope, source: SavedBooster) -> Reference:
-    reference = parse_estimator(scope, source, framework="LightGBM", layout=layout_of(scope, list(source.model.names)))
-    lack = source.lack() if scope.options.verify else ""
-    return dataclasses.replace(reference, run=None, absent=lack) if lack else reference
+    layout = layout_of(scope, list(source.model.names))
+    return parse_estimator(scope, source, framework="LightGBM", layout=layout, lack=source.lack)
 
 
 @registry.converter(SavedBooster, takes="tables")

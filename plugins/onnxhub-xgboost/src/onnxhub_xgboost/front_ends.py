@@ -25,9 +25,8 @@ def saved(scope: Scope, source: SavedBooster) -> Reference:
         )
     source = dataclasses.replace(source, rounds=rounds)
     scope.metadata["source"] = f"xgboost {'.'.join(map(str, model.version))}"
-    reference = parse_estimator(scope, source, framework="XGBoost", layout=Layout(model.names, model.features))
-    lack = source.lack() if scope.options.verify else ""
-    return dataclasses.replace(reference, run=None, absent=lack) if lack else reference
+    layout = Layout(model.names, model.features)
+    return parse_estimator(scope, source, framework="XGBoost", layout=layout, lack=source.lack)
 
 
 @registry.converter(SavedBooster, SavedClassifier, takes="tables")

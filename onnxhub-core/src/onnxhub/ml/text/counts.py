@@ -1,4 +1,4 @@
-"""From tokens to numbers: vocabulary lookup, hashing, and each row's term counts."""
+"""From tokens to numbers: hashing, and each row's term counts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,15 +6,11 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Sparse, TensorType, Value
+from onnxhub.ml.lookups import lookup
 
 
 def positions(values: Value, vocabulary: Sequence[str], default: int) -> Value:
-    """Each string's place in the vocabulary, or `default`: int64, of the same shape."""
-    op = values.op
-    if not vocabulary:
-        return op.full(op.Shape(values), default, np.int64)
-    places = list(range(len(vocabulary)))
-    return op.LabelEncoder(values, keys_strings=list(vocabulary), values_int64s=places, default_int64=default)
+    return lookup(values.op, values, list(vocabulary), default=default)
 
 
 def murmur3(values: Value, seed: int = 0) -> Value:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from onnxhub.ir import STRING, Value
-from onnxhub.ml.text.counts import positions
+from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.patterns import class_of
 from onnxhub.ml.text.tokens import join, pieces
 
@@ -38,7 +38,7 @@ def _split(texts: Value, replacements: Mapping[str, str]) -> Value:
 
 def _replaced(parts: Value, replacements: Mapping[str, str]) -> Value:
     op = parts.op
-    found = positions(parts, list(replacements), len(replacements))
+    found = lookup(op, parts, list(replacements), default=len(replacements))
     return op.Where(found < len(replacements), op.Gather(np.array([*replacements.values(), ""], object), found), parts)
 
 

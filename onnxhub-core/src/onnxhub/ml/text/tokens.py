@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import STRING, Step, TensorType, Value
-from onnxhub.ml.text.counts import lay_out, positions
+from onnxhub.ml.lookups import lookup
+from onnxhub.ml.text.counts import lay_out
 from onnxhub.ml.text.patterns import spelled, token_pattern
 
 
@@ -49,7 +50,7 @@ class Tokens:
         return Tokens(op.Compress(self.values, keep, axis=0), op.Compress(self.rows, keep, axis=0), self.count)
 
     def without(self, words: Collection[str]) -> Tokens:
-        return self.where(positions(self.values, sorted(words), -1) < 0) if words else self
+        return self.where(lookup(self.values.op, self.values, sorted(words)) < 0) if words else self
 
     def ngrams(self, n: int, separator: str = " ", within: Value | None = None) -> Tokens:
         """Each run of `n` tokens in one row, or in one group of the ascending int64 `[T]` `within`."""

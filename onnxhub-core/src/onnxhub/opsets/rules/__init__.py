@@ -3,6 +3,7 @@
 from onnxhub.opsets.rules import (  # noqa: F401
     activations,
     arithmetic,
+    channels,
     control,
     first_form,
     gathering,

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import string
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from onnxhub import maths
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
+from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import ALWAYS, lowering
 
@@ -168,13 +168,7 @@ def bit_shift(op: Lowerer, x: Value, count: Value, direction: str) -> Any:
 
 @lowering("Einsum", below=12, stands_in=True)
 def einsum(op: Lowerer, *xs: Value, equation: str) -> Value:
-    given, arrow, wanted = equation.replace(" ", "").partition("->")
-    terms, spare = given.split(","), [letter for letter in string.ascii_letters if letter not in equation]
-    hidden = [x.rank - len(term.replace("...", "")) for x, term in zip(xs, terms, strict=True)]
-    dots = "".join(spare[: max(hidden)])
-    terms = [term.replace("...", dots[len(dots) - count :]) for term, count in zip(terms, hidden, strict=True)]
-    once = "".join(sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1))
-    wanted = wanted.replace("...", dots) if arrow else dots + once
+    terms, wanted = spelled_out(equation, xs)
     if any(len(set(term)) < len(term) for term in terms):
         raise UnsupportedError("Einsum of a diagonal is not available")
     letters = wanted + "".join(sorted(set("".join(terms)) - set(wanted)))

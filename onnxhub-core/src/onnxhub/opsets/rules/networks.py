@@ -75,17 +75,6 @@ def gemm(
     return product if c is None else product + c * beta
 
 
-@lowering("Conv", below=8)
-def pointwise_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Any:
-    """onnxruntime 0.1.4 gets every row but the first wrong for some of these."""
-    sizes = {*w.dims[2:], *attributes.get("strides", ()), attributes.get("group", 1)}
-    if not op.plan.has("no pointwise Conv") or sizes != {1} or any(attributes.get("pads", ())):
-        return NotImplemented
-    last = [0, *range(2, x.rank), 1]
-    y = op.Transpose(x, perm=last) @ op.Transpose(op.Flatten(w))
-    return op.Transpose(y if bias is None else y + bias, perm=np.argsort(last))
-
-
 @lowering("ConvTranspose", below=10)
 def transposed_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Any:
     """The runtimes of the time take images only."""

@@ -39,7 +39,14 @@ def centres(op: Builder, model: Any, x: Table) -> Answers:
         raise UnsupportedError("it was fitted on precomputed affinities, and cannot answer for new rows")
     if not model.cluster_centers_.shape[0]:
         return Answers(predict=each_row(x.matrix(), -1))
-    return _by_centres(op, x, model.cluster_centers_)
+    return _by_centres(op, _as_fitted(model, x), model.cluster_centers_)
+
+
+def _as_fitted(model: Any, x: Table) -> Table:
+    """A k-means that was fitted on float32 takes nothing else."""
+    is_k_means = isinstance(model, cluster.KMeans | cluster.MiniBatchKMeans | cluster.BisectingKMeans)
+    narrow = is_k_means and model.cluster_centers_.dtype == np.float32
+    return Table(x.parts(np.float32), sparse=x.sparse) if narrow else x
 
 
 @converts(cluster.Birch)
@@ -50,6 +57,7 @@ def birch(op: Builder, model: Any, x: Table) -> Answers:
 @converts(cluster.BisectingKMeans)
 def bisecting(op: Builder, model: Any, x: Table) -> Answers:
     """A decision tree, in which each split asks on which side of a plane the row lies."""
+    x = _as_fitted(model, x)
     nodes, children, planes, offsets = [model._bisecting_tree], [], [], []
     for node in nodes:
         children.append(-1 if node.left is None else len(nodes))

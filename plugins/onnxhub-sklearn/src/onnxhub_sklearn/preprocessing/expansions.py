@@ -45,11 +45,14 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     elif model.extrapolation == "error":
         op.hint(given, np.linspace(low, high, 9))
         op.require(~((x < low) | (x > high)), "a value lies beyond the spline's knots")
-    # The pieces are: below the knots, from each knot to the next, the last knot itself, and above it.
-    piece = count_reached(op, x, [np.r_[column, np.nextafter(column[-1], np.inf)] for column in knots])
+    # The pieces are: below the knots, each half between two knots, the last knot itself, and above it. A half is
+    # expanded about its own knot, so that a spline which dies away there keeps its digits and its sign.
+    starts = [np.insert(column, range(1, len(column)), column[:-1] + np.diff(column) / 2) for column in knots]
+    piece = count_reached(op, x, [np.r_[column, np.nextafter(column[-1], np.inf)] for column in starts])
     step = np.where(high > low, high - low, 1) / 16
     origins = [
-        np.r_[column[0] - margin, column, column[-1] + margin] for column, margin in zip(knots, step, strict=True)
+        np.r_[column[0] - margin, column.repeat(2)[1:], column[-1] + margin]
+        for column, margin in zip(knots, step, strict=True)
     ]
     offset = (x - per_interval(piece, origins))[..., None]
     tables = _taylor_series(model, origins)
@@ -67,7 +70,14 @@ def _taylor_series(model: Any, origins: list[Array]) -> list[Array]:
     kept = model.n_features_out_ // len(origins)
     tables = []
     for spline, points in zip(model.bsplines_, origins, strict=True):
-        series = [spline(points, power, extrapolate=True) / math.factorial(power) for power in range(model.degree + 1)]
+        # At a knot SciPy takes the piece to the right, so the one to the left comes from the mirror image.
+        mirror = type(spline)(-spline.t[::-1], spline.c[::-1], spline.k)
+        from_left = np.isin(np.arange(len(points)), range(2, len(points) - 1, 2))[:, None]
+        series = [
+            np.where(from_left, mirror(-points, power) * (-1) ** power, spline(points, power, extrapolate=True))
+            / math.factorial(power)
+            for power in range(model.degree + 1)
+        ]
         # Beyond a repeated end knot, SciPy may answer zero and yet give slopes.
         series = [part * series[0].any(axis=1, keepdims=True) for part in series]
         tables.append(np.stack([*series, *[0 * series[0]] * (model.degree == 0)], axis=1)[..., :kept])

@@ -8,18 +8,8 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
-from onnxhub.ml.text import (
-    Tokens,
-    characters,
-    count_terms,
-    find_tokens,
-    join,
-    lower,
-    matches,
-    murmur3,
-    positions,
-    strip_accents,
-)
+from onnxhub.ml import lookup
+from onnxhub.ml.text import Tokens, characters, count_terms, find_tokens, join, lower, matches, murmur3, strip_accents
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.entries import map_entries, normalize, scale_columns
 
@@ -91,7 +81,7 @@ def _counts(op: Builder, model: Any, x: Table) -> Table:
     terms = _terms(
         op, model, x, [*vocabulary[:: len(vocabulary) // 500 + 1], *sorted(model.get_stop_words() or ())[:20]]
     )
-    counts = count_terms(terms.rows, positions(terms.values, vocabulary, -1), terms.count, len(vocabulary), model.dtype)
+    counts = count_terms(terms.rows, lookup(op, terms.values, vocabulary), terms.count, len(vocabulary), model.dtype)
     return Table.of(Sparse(counts.indices, None, counts.width, counts.dtype) if model.binary else counts)
 
 
