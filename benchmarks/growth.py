@@ -1,14 +1,17 @@
 """Costs that have no peer: conversion at ten times the size, verification, and start-up."""
 
+import contextlib
 import copy
 import functools
 import json
+import logging
+import logging.handlers
 import sys
 
 import numpy as np
 
 import onnxhub
-from benchmarks import classic
+from benchmarks import classic, spark
 from benchmarks.contest import runner, session
 from benchmarks.timing import medians, whole_process
 
@@ -31,17 +34,23 @@ def _boosters(folder):
     return small, xgboost.Booster(model_file=bytearray(json.dumps(document).encode()))
 
 
+@contextlib.contextmanager
+def _deep_recursion():
+    """Keras recurses on a model's depth. The conversion runs with the usual limit."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(20_000)
+    yield
+    sys.setrecursionlimit(usual)
+
+
 def _keras_stack(folder, layers):
     import keras
 
     x = first = keras.Input((64,))
     for _ in range(layers):
         x = keras.layers.Dense(64, "tanh")(x)
-    # Keras recurses on a model's depth. The conversion runs with the usual limit.
-    usual = sys.getrecursionlimit()
-    sys.setrecursionlimit(10 * layers + usual)
-    keras.Model(first, x).save(path := folder / f"{layers}.keras")
-    sys.setrecursionlimit(usual)
+    with _deep_recursion():
+        keras.Model(first, x).save(path := folder / f"{layers}.keras")
     return path
 
 
@@ -58,12 +67,38 @@ def _tensorflow_chain(folder, nodes):
     return path
 
 
+def _spark_forests(folder):
+    from pyspark.ml.linalg import Vectors
+    from pyspark.ml.regression import RandomForestRegressor
+
+    x, y = classic.numbers(2000, 0)
+    with spark.live_session() as live:
+        table = live.createDataFrame(list(zip(map(Vectors.dense, x), y.tolist(), strict=True)), ["features", "label"])
+        for count in (20, 200):
+            RandomForestRegressor(numTrees=count, maxDepth=10).fit(table).save(str(folder / f"trees{count}"))
+    return folder / "trees20", folder / "trees200"
+
+
+def _convolutions(folder, blocks):
+    """Residual blocks with 2.4 MB of weights each."""
+    import keras
+
+    x = first = keras.Input((14, 14, 256))
+    for _ in range(blocks):
+        x = keras.layers.ReLU()(x + keras.layers.BatchNormalization()(keras.layers.Conv2D(256, 3, padding="same")(x)))
+    with _deep_recursion():
+        keras.Model(first, x).export(path := folder / f"blocks{blocks}", verbose=False)
+    return path
+
+
 _PAIRS = {
     "forest, 1.7M and 17M nodes": _forests,
     "XGBoost, 1,000 and 10,000 trees": _boosters,
     "one-hot, 2,000 and 20,000 categories": lambda folder: [classic.one_hot(folder, n).model for n in (2000, 20_000)],
     "tf-idf, 50,000 and 500,000 terms": lambda folder: [classic.tf_idf(folder, n).model for n in (50_000, 500_000)],
     "Keras, 100 and 1,000 layers": lambda folder: [_keras_stack(folder, n) for n in (100, 1000)],
+    "residual SavedModel, 25 and 250 MB": lambda folder: [_convolutions(folder, n) for n in (10, 100)],
+    "Spark forest, 20 and 200 trees": _spark_forests,
     "TensorFlow, 10,000 and 100,000 nodes": lambda folder: [_tensorflow_chain(folder, n) for n in (10_000, 100_000)],
 }
 
@@ -80,21 +115,33 @@ def growth(folder):
         yield f"{title}, s", *medians([functools.partial(_convert, model) for model in (small, large)], rounds=1)
 
 
+def _verified_batches(model):
+    """How many batches verification tries, and how many rows they hold."""
+    logger, handler = logging.getLogger("onnxhub"), logging.handlers.BufferingHandler(10_000)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    rows = onnxhub.convert(model).report.verification.rows
+    logger.removeHandler(handler)
+    logger.setLevel(logging.NOTSET)
+    return sum(record.getMessage().startswith("comparing") for record in handler.buffer), rows
+
+
 def verification(folder):
-    """What verification adds, against loading the file and running both sides on as many rows"""
+    """What verification adds, against loading the file and running both sides on as many rows and batches"""
     for make in (classic.forest, classic.one_hot):
         contest = make(folder)
-        count, content = onnxhub.convert(contest.model).report.verification.rows, _convert(contest.model)
-        rows = (
-            np.resize(contest.rows, (count, 20)) if make is classic.forest else contest.rows.sample(count, replace=True)
-        )
+        model, content = contest.model, _convert(contest.model)
+        count, total = _verified_batches(model)
+        batches = [contest.rows[: total // count]] * count
+        methods = [getattr(model, name) for name in ("predict", "predict_proba") if hasattr(model, name)]
 
-        def floor(contest=contest, content=content, rows=rows):
-            return runner(session(content, 2), rows)(), contest.predict(rows)
+        def floor(content=content, batches=batches, methods=methods):
+            loaded = session(content, 2)
+            return [(runner(loaded, rows)(), [method(rows) for method in methods]) for rows in batches]
 
-        converters = [functools.partial(_convert, contest.model, verify=verify) for verify in (True, False)]
-        verified, plain, least = medians([*converters, floor], rounds=3)
-        yield f"{make.__name__}, {count:,} probe rows, s", verified - plain, least
+        converters = [functools.partial(_convert, model, verify=verify) for verify in (True, False)]
+        verified, plain, least = medians([*converters, floor], rounds=5)
+        yield f"{make.__name__}, {total:,} probe rows in {count} batches, s", verified - plain, least
 
 
 def start_up(folder):

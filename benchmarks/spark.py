@@ -21,13 +21,18 @@ open(sys.argv[2], "wb").write(model.SerializeToString())
 """
 
 
+def live_session():
+    exec(_SESSION, names := {})
+    return names["session"]
+
+
 def spark(folder):
     """Spark pipeline, from a cold start"""
     from pyspark.ml import Pipeline, classification, feature
 
-    exec(_SESSION, names := {})
+    session = live_session()
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 4)), columns=list("abcd"))
-    table = names["session"].createDataFrame(frame.assign(label=(frame.a + frame.b * frame.c > 0) * 1.0))
+    table = session.createDataFrame(frame.assign(label=(frame.a + frame.b * frame.c > 0) * 1.0))
     stages = [
         feature.VectorAssembler(inputCols=list(frame), outputCol="raw"),
         feature.StandardScaler(inputCol="raw", outputCol="features", withMean=True),
@@ -36,5 +41,5 @@ def spark(folder):
     model = Pipeline(stages=stages).fit(table)
     model.save(str(path := folder / "pipeline"))
     expected = [row.probability.toArray() for row in model.transform(table).collect()]
-    names["session"].stop()
+    session.stop()
     return Contest(path, ["-c", _PEER, path], frame, None, expected)

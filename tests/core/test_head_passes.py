@@ -1,10 +1,12 @@
-"""What is folded into a product or a two-class head, what must not be, and that the answers stay."""
+"""What is folded into a product, a two-class head or a lookup, what must not be, and that the answers stay."""
 
 import numpy as np
 import pytest
 
-from onnxhub.ml import both_classes, logistic
+from onnxhub.ml import both_classes, logistic, lookup
 from onnxhub.passes import optimise
+from onnxhub.verify.runtime import RunError
+from tests.core import graphs
 from tests.core.built_graphs import build, op_types, run
 
 rng = np.random.default_rng(0)
@@ -53,3 +55,19 @@ def test_rewrite(name):
     assert op_types(graph) == left.split()
     for actual, expected in zip(run(graph, [x]), run(build(function, [x]), [x]), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=2e-16 * (name in HEADS), strict=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"opset": 9}], ids=str)
+@pytest.mark.parametrize("is_read", [True, False], ids=["codes are read", "only their shape"])
+def test_an_unknown_key_still_fails_by_name(is_read, options):
+    def function(op, x):
+        op.require((codes := lookup(op, x, ["a", "b", "c"], [2, 0, 1])) >= 0, "unknown town")
+        return codes * 2 if is_read else op.Shape(codes)
+
+    known = np.array(["c", "a"], object)
+    optimise(graph := graphs.build(function, known, free=1))
+    lowered = graphs.lower(graph, **options)
+    assert ("ReduceSum" in op_types(lowered.graph)) != is_read
+    assert graphs.run(lowered, known)[0].tolist() == ([2, 4] if is_read else [2])
+    with pytest.raises(RunError, match="unknown town"):
+        graphs.run(lowered, np.array(["c", "z"], object))

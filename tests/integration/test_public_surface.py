@@ -8,8 +8,11 @@ from pathlib import Path
 
 import click
 
+from onnxhub import Conversion, MismatchError, report
 from onnxhub.cli import main
+from onnxhub.ir import Builder
 from onnxhub.plugins import hookspecs
+from onnxhub.verify import Sample
 
 ROOT = Path(__file__).parents[2]
 MODULES = [
@@ -25,6 +28,13 @@ MODULES = [
     ".testing",
     ".trace",
     ".verify",
+]
+# What instances hold, and their classes do not show.
+ATTRIBUTES = [
+    (Builder(), "metadata must_verify notices operator options"),
+    (Sample([1]), "categories path sparse"),
+    (Conversion(None, None, None), "report"),
+    (MismatchError(""), "report"),
 ]
 
 
@@ -48,7 +58,7 @@ def described(name, thing):
             dict.fromkeys(field.name for field in dataclasses.fields(thing)) if dataclasses.is_dataclass(thing) else {}
         )
         for member, value in {**vars(thing), **fields}.items():
-            if not member.startswith("_"):
+            if not member.startswith(("_", "onnxhub_")):  # the hooks are listed once, below
                 yield from described(f"{name}.{member}", getattr(value, "__func__", value))
 
 
@@ -56,6 +66,10 @@ def surface():
     for module in (importlib.import_module(f"onnxhub{suffix}") for suffix in MODULES):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    for thing in (report.Port, report.Step, report.Verification, report.OutputCheck, report.WorstRow, report.Latency):
+        yield from (f"report {thing.__name__}.{field.name}" for field in dataclasses.fields(thing) if field.repr)
+    for thing, names in ATTRIBUTES:
+        yield from (f"attribute {type(thing).__name__}.{name}" for name in names.split() if hasattr(thing, name))
     yield from (called(f"hook {name}", hook) for name, hook in vars(hookspecs).items() if name.startswith("onnxhub_"))
     for name, command in main.commands.items():
         options = (p for p in command.get_params(click.Context(command)) if isinstance(p, click.Option))

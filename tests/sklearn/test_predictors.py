@@ -1,7 +1,8 @@
 # ruff: noqa: E501 - one case a line
 import pytest
 
-from tests.sklearn.data import check, rows
+from onnxhub.testing import assert_same_answers
+from tests.sklearn.data import check, fitted, rows
 
 PLAIN_REGRESSORS = (
     "ARDRegression BayesianRidge ElasticNet ElasticNetCV GammaRegressor HuberRegressor Lars LarsCV Lasso LassoCV "
@@ -46,7 +47,7 @@ gaps | amount,amounts | RandomForestRegressor(5)
 numbers | five | ExtraTreesClassifier(5, max_depth=4)
 numbers | amount | ExtraTreesRegressor(5)
 numbers | none | RandomTreesEmbedding(4)
-numbers | none | IsolationForest(n_estimators=9, contamination=0.2)
+numbers,sparse | none | IsolationForest(n_estimators=9, contamination=0.2)
 numbers | none | IsolationForest(n_estimators=9, max_features=2)
 numbers,sparse | two,three | GradientBoostingClassifier(n_estimators=5)
 numbers | two | GradientBoostingClassifier(n_estimators=5, loss='exponential', init=LogisticRegression())
@@ -134,3 +135,8 @@ CASES = rows(LINEAR + TREES + DENSITIES + KERNELS + NEIGHBOURS + OTHERS)
 @pytest.mark.parametrize(("source", "inputs", "target"), CASES)
 def test_predictor_matches_sklearn(source, inputs, target):
     check(source, inputs, target)
+
+
+@pytest.mark.parametrize("source", ["KMeans(4)", "MiniBatchKMeans(4)", "BisectingKMeans(4)"])
+def test_k_means_of_float32_takes_float32_with_no_sample(source):
+    assert assert_same_answers(fitted(source, "float32", "none")[0]).report.inputs[0].dtype == "float32"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import onnx_ir as ir
 
 from onnxhub.ir.graphs import discard
-from onnxhub.ir.types import BOOL, INT64, Dim, TensorType
+from onnxhub.ir.types import BOOL, INT64, Dim, TensorType, widened
 from onnxhub.ir.values import Value
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def subgraph(
 def _either(a: TensorType, b: TensorType, what: str) -> TensorType:
     if (a.dtype, a.sequence) != (b.dtype, b.sequence):
         raise TypeError(f"{what} is {a} on one side and {b} on the other")
-    return a.widened(b)
+    return widened(a, b)
 
 
 def _stacked(length: Dim, types: Sequence[TensorType]) -> list[TensorType]:

@@ -12,7 +12,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxhub.ir.schemas import WRITTEN, Signature, array_key, frozen, make_attributes
-from onnxhub.ir.types import Dim, Shape, TensorType, numpy_dtype, onnx_dtype
+from onnxhub.ir.types import Dim, Shape, TensorType, numpy_dtype, onnx_dtype, refined
 from onnxhub.ir.values import Value
 
 _IMPORTS = [onnx.helper.make_opsetid(domain, version) for domain, version in WRITTEN.items()]
@@ -35,7 +35,7 @@ def infer(
         memo[key] = _ask_onnx(found, types, data, attributes, count)
     results = memo[key]
     if name in _RULES:
-        return [results[0].refined(_RULES[name](inputs, attributes)), *results[1:]]
+        return [refined(results[0], _RULES[name](inputs, attributes)), *results[1:]]
     return results
 
 

@@ -6,7 +6,7 @@ import bisect
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -28,11 +28,6 @@ class Sparse:
     width: int
     dtype: DType = FLOAT64
 
-    @property
-    def is_code(self) -> bool:
-        """Whether each row has at most one entry, which is 1."""
-        return self.values is None and self.indices.dims[1] == 1
-
     def dense(self) -> Value:
         op, indices = self.indices.op, self.indices
         if indices.dims[1] == 1:
@@ -50,6 +45,11 @@ class Sparse:
         indices = op.Gather(moved, self.indices)
         values = None if self.values is None else self.values * (indices < count).astype(self.dtype)
         return Sparse(indices, values, count, self.dtype)
+
+
+def is_code(block: object) -> TypeGuard[Sparse]:
+    """Whether it is sparse, and each row has at most one entry, which is 1."""
+    return isinstance(block, Sparse) and block.values is None and block.indices.dims[1] == 1
 
 
 class Columns(Protocol):

@@ -73,19 +73,21 @@ class TensorType:
             a == b for a, b in zip(self.shape, other.shape, strict=True) if isinstance(a, int) and isinstance(b, int)
         )
 
-    def refined(self, shape: Shape | None) -> TensorType:
-        """This type, with its gaps filled from another true shape of the same tensor."""
-        if self.shape is not None and shape is not None:
-            pairs = zip(self.shape, shape, strict=True)
-            shape = tuple(b if a is None or (isinstance(b, int) and isinstance(a, str)) else a for a, b in pairs)
-        return TensorType(self.dtype, self.shape if shape is None else shape, self.sparse, self.sequence)
 
-    def widened(self, other: TensorType) -> TensorType:
-        """What holds for a tensor that may be of either type."""
-        shape = None
-        if self.shape is not None and other.shape is not None and len(self.shape) == len(other.shape):
-            shape = tuple(a if a == b else None for a, b in zip(self.shape, other.shape, strict=True))
-        return TensorType(self.dtype, shape, self.sparse, self.sequence)
+def refined(given: TensorType, shape: Shape | None) -> TensorType:
+    """The type, with its gaps filled from another true shape of the same tensor."""
+    if given.shape is not None and shape is not None:
+        pairs = zip(given.shape, shape, strict=True)
+        shape = tuple(b if a is None or (isinstance(b, int) and isinstance(a, str)) else a for a, b in pairs)
+    return TensorType(given.dtype, given.shape if shape is None else shape, given.sparse, given.sequence)
+
+
+def widened(given: TensorType, other: TensorType) -> TensorType:
+    """What holds for a tensor that may be of either type."""
+    shape = None
+    if given.shape is not None and other.shape is not None and len(given.shape) == len(other.shape):
+        shape = tuple(a if a == b else None for a, b in zip(given.shape, other.shape, strict=True))
+    return TensorType(given.dtype, shape, given.sparse, given.sequence)
 
 
 @dataclass(frozen=True)

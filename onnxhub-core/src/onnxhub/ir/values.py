@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.types import STRING, Array, DType, Shape, TensorType, as_dtype, set_type
+from onnxhub.ir.types import STRING, Array, DType, Shape, TensorType, as_dtype, refined, set_type
 
 if TYPE_CHECKING:
     from onnxhub.ir.builder import Builder
@@ -55,7 +55,7 @@ class Value:
         claimed = TensorType(self.dtype, shape)
         if not self.type.admits(claimed):
             raise ValueError(f"a value of type {self.type} cannot be {claimed}")
-        self.type = self.type.refined(claimed.shape)
+        self.type = refined(self.type, claimed.shape)
         set_type(self.raw, self.type)
         return self
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def _scaled_erfc(x: float) -> float:
 def _flat_part(degree: int) -> Array:
     """`(1 + 2x) exp(x²) erfc(x)` is nearly flat, so a short polynomial in `(x - 3) / (x + 3)` gives all its digits."""
 
-    def flat(t: Array) -> Array:
+    def flat(t: Any) -> Any:
         return np.array([(1 + 2 * x) * _scaled_erfc(x) for x in (3 * (1 + t) / (1 - t)).tolist()])
 
     return np.asarray(np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(flat, degree)))

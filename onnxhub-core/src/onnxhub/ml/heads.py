@@ -9,6 +9,7 @@ import numpy as np
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ir.schemas import as_array
+from onnxhub.ir.tables import is_code
 
 
 def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, dtype: Any = None) -> Value:
@@ -20,12 +21,12 @@ def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, d
     parts = table.parts(weights.dtype)
     widths: list[Any] = [part.width if isinstance(part, Sparse) else part.dims[1] for part in parts]
     pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1]), strict=True))
-    codes = [(part, rows) for part, rows in pairs if isinstance(part, Sparse) and part.is_code]
+    codes = [(part, rows) for part, rows in pairs if is_code(part)]
     terms = []
     for part, rows in pairs:
         if not isinstance(part, Sparse):
             terms.append(part @ rows)
-        elif not part.is_code:
+        elif not is_code(part):
             terms.append(_summed_rows(op, _padded(rows), part.indices, part.values))
     terms += [_picked(op, codes)] if codes else []
     if bias is not None and np.any(bias):

@@ -9,6 +9,7 @@ import numpy as np
 
 from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ir.ensembles import EQ, LT, MEMBER, Ensemble
+from onnxhub.ir.tables import is_code
 from onnxhub.ir.types import DType
 
 _SHIFT = 100
@@ -33,8 +34,7 @@ class TreeInput:
         coded: list[Value] = []
         if any(isinstance(block, Sparse) for block in table.blocks):
             starts = np.cumsum([0, *(Table([block]).width for block in table.blocks)])
-            blocks = [(start, b) for start, b in zip(starts, table.blocks, strict=False) if isinstance(b, Sparse)]
-            blocks = [(start, block) for start, block in blocks if block.is_code]
+            blocks = [(start, block) for start, block in zip(starts, table.blocks, strict=False) if is_code(block)]
             read = np.union1d(read, [0]).astype(np.int64)
             if sum(np.ptp(np.searchsorted(read, [start, start + block.width])) for start, block in blocks) > most_hot:
                 for start, block in blocks:

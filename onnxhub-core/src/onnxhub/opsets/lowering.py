@@ -110,10 +110,6 @@ class Lowerer(Builder):
         found = schemas.signature(name, "", self.plan.opset)
         return found is not None and self._has_kernel(found, np.dtype(dtype))
 
-    def lose(self, dtype: DType, narrower: DType) -> None:
-        """Notes that the op being lowered now computes in a type that cannot hold all its values."""
-        self.losses.append((self._calls[0].name, dtype, narrower))
-
     def _emit(
         self,
         name: str,
@@ -194,7 +190,7 @@ class Lowerer(Builder):
             return results
         if not usable:
             raise UnsupportedError(f"{call.name} is not available for {dtype_name(main.dtype)}")
-        self.lose(main.dtype, widest := max(usable, key=dtypes.capacity))
+        self.losses.append((self._calls[0].name, main.dtype, widest := max(usable, key=dtypes.capacity)))
         return self._in_type(found, call, widest)
 
     def _in_type(self, found: Signature, call: Call, dtype: DType) -> list[Value]:

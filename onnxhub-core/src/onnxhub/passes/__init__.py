@@ -5,11 +5,12 @@ import onnx_ir as ir
 from onnxhub.ir.graphs import remove_unused
 from onnxhub.passes.affine import fuse_products
 from onnxhub.passes.fuse import fuse_convolutions
+from onnxhub.passes.guards import inline_guards
 from onnxhub.passes.layout import move_transposes
 from onnxhub.passes.two_classes import pair_classes
 from onnxhub.progress import step
 
-PASSES = (move_transposes, pair_classes, remove_unused, fuse_convolutions, fuse_products, remove_unused)
+PASSES = (move_transposes, pair_classes, remove_unused, fuse_convolutions, fuse_products, inline_guards, remove_unused)
 
 
 def optimise(graph: ir.Graph) -> None:

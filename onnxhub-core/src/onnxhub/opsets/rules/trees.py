@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.ir import Array, TensorType, Value
+from onnxhub.ir import Array, Table, TensorType, Value
 from onnxhub.ir.ensembles import EQ, LEQ, LT, Ensemble, rounded
 from onnxhub.ir.schemas import ML
 from onnxhub.ir.types import FLOAT32
@@ -43,7 +43,7 @@ def _without_codes(op: Lowerer, x: Value, trees: Ensemble) -> tuple[Value, Ensem
     nodes, (feature, mode, threshold) = trees.mode == EQ, map(np.copy, (trees.feature, trees.mode, trees.threshold))
     asked, column = np.unique(np.c_[feature[nodes], threshold[nodes].astype(np.int64)], axis=0, return_inverse=True)
     extra = ~op.Equal(op.Gather(x.astype(np.int32), asked[:, 0], axis=1), asked[:, 1])
-    feature[nodes], mode[nodes], threshold[nodes] = column.ravel() + x.dims[1], LEQ, 0.5
+    feature[nodes], mode[nodes], threshold[nodes] = column.ravel() + Table.of(x).width, LEQ, 0.5
     return op.Concat(x, extra.astype(x.dtype), axis=1), replace(trees, feature=feature, mode=mode, threshold=threshold)
 
 

@@ -11,10 +11,16 @@ from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import label_at
 from onnxhub.trace import trace
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.distances import check_search_tree, distances, fitted_distances, nearest, weights_by_distance
+from onnxhub_sklearn.maths.distances import (
+    check_search_tree,
+    distances,
+    fitted_distances,
+    nearest,
+    squared_distances,
+    weights_by_distance,
+)
 from onnxhub_sklearn.maths.entries import dense
-from onnxhub_sklearn.maths.kernels import kernel
-from onnxhub_sklearn.maths.rows import argmax, as_vector, log_sum_exp, nonzero, one_hot, total
+from onnxhub_sklearn.maths.rows import argmax, as_vector, largest, log_sum_exp, nonzero, one_hot, total
 from onnxhub_sklearn.predictors.verdicts import (
     by_probability,
     doubt_ties,
@@ -24,6 +30,8 @@ from onnxhub_sklearn.predictors.verdicts import (
 )
 
 TIES = "a tie between equally distant points goes to the first"
+_VANISHES = -1075 * np.log(2)
+"""Below this, `exp` is zero in float64."""
 
 
 def _try_fitted_points(op: Builder, x: Table, points: Any) -> None:
@@ -160,8 +168,12 @@ def label_propagation(op: Builder, model: Any, x: Table) -> Answers:
     spread = dense(model.label_distributions_).astype(np.float64)
     if model.kernel == "knn":
         votes = total(op.Gather(spread, nearest(x, model.nn_fit, model.n_neighbors)[1]), 1, keep=False)
+    elif model.kernel == "rbf":
+        powers = squared_distances(x, model.X_) * -float(1 / x.width if model.gamma is None else model.gamma)
+        # Taken relative to the nearest point, the weights fit float32 too. Far from every point scikit-learn's own
+        # lose their digits, and then vanish.
+        op.doubt(largest(powers, keep=False) < np.log(1e-290))
+        votes = op.Where(largest(powers) < _VANISHES, 0, op.Softmax(powers) @ spread)
     else:
-        votes = kernel(x, model.X_, model.kernel, model.gamma) @ spread
-        # Far from every point the kernel underflows, and the last digits are gone.
-        op.doubt(total(votes, keep=False) < 1e-290)
+        raise UnsupportedError("a kernel function of your own has no converter: use 'rbf' or 'knn'")
     return by_probability(model.classes_, lambda: votes / total(votes))

@@ -40,6 +40,9 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
 
 def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32) -> Value:
     """`tree_sum`, for columns that may be a rounding away from scikit-learn's."""
+    if x.sparse:
+        # The code that walks a sparse matrix knows no side for NaN.
+        trees = [dataclasses.replace(t, missing_left=None) for t in trees]
     shares = noise(x)
     # A cast to float32 hides the noise of float64.
     shares[shares < np.finfo(dtype).eps] = 0
