@@ -10,8 +10,9 @@ from sklearn.preprocessing import Binarizer, MinMaxScaler, OrdinalEncoder, Stand
 from sklearn.tree import DecisionTreeRegressor
 
 import onnxhub
-from onnxhub.ir import Answers
+from onnxhub.ir import Answers, TensorType
 from onnxhub.ml import Tree, best_label, lookup, tree_sum
+from onnxhub.plugins import Reference
 from onnxhub.testing import assert_same_answers
 from onnxhub.verify import differing_rows
 
@@ -121,3 +122,35 @@ def test_float16_is_measured_and_shown():
     report = assert_same_answers(LogisticRegression().fit(X / 50, Y > 3), precision="float16").report
     assert [port.dtype for port in (*report.inputs, *report.outputs)] == ["float16", "bool", "float16"]
     assert "with less precision, label changes on" in report.summary("")
+
+
+class Window:
+    """Sums each 10 neighbours. Like TensorFlow, it answers a shorter input with an empty tensor."""
+
+    def __init__(self, refusal=None):
+        self.refusal = refusal
+
+    def run(self, feeds):
+        if self.refusal:
+            raise self.refusal
+        x = feeds["x"]
+        return {"y": sum(x[..., i : max(x.shape[-1] - 9, 0) + i] for i in range(10))}
+
+    def register(self, registry):
+        @registry.front_end(Window)
+        def parse(scope, model):
+            x = scope.input("x", TensorType("float32", ("N", 1, "T")))
+            scope.output("y", scope.apply(lambda op, x: op.Conv(x, np.ones((1, 1, 10), "float32")), x))
+            return Reference("a framework", model.run)
+
+        return self
+
+
+def test_probes_that_are_shorter_than_a_window_raise_no_alarm(registry):
+    assert assert_same_answers(Window().register(registry)).report.verification.rows
+
+
+@pytest.mark.parametrize("sample", [None, np.ones((2, 1, 12), "float32")], ids=["no sample", "sample"])
+def test_a_source_that_cannot_run_after_all_is_not_compared(registry, sample):
+    found = onnxhub.convert(Window(onnxhub.UnsupportedError("too new")).register(registry), sample).report.verification
+    assert (found.status, found.reason) == ("not compared", "too new")

@@ -15,6 +15,7 @@ from onnxhub.draft import Draft, Opened, make_draft, open_model
 from onnxhub.errors import MismatchError, OnnxHubError
 from onnxhub.files import staged
 from onnxhub.ir.export import PROTOBUF_BYTES, Export
+from onnxhub.ir.graphs import collector_paused
 from onnxhub.ir.types import port_of, type_of
 from onnxhub.opsets.negotiation import oldest_runtime
 from onnxhub.opsets.plan import make_plan
@@ -86,12 +87,13 @@ def convert_opened(opened: Opened, options: Options, *, timed: bool = False) -> 
 
 def _convert(opened: Opened, options: Options, timed: bool) -> Conversion:
     plan = make_plan(options)
-    draft = make_draft(opened, options, plan.opset)
-    draft.raise_refusals()
-    draft.timed = timed
-    verifies = options.verify or draft.op.must_verify
-    feeds = sample_feeds(draft) if verifies else None
-    product = make_product(draft, plan)
+    with collector_paused():
+        draft = make_draft(opened, options, plan.opset)
+        draft.raise_refusals()
+        draft.timed = timed
+        verifies = options.verify or draft.op.must_verify
+        feeds = sample_feeds(draft) if verifies else None
+        product = make_product(draft, plan)
     zipmap = plan_zipmap(product.export, product.outputs, plan) if options.zipmap else None
     conversion = Conversion(product.export, _report(draft, product.export, zipmap), zipmap)
     if verifies:

@@ -14,7 +14,6 @@ from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError, listing
 from onnxhub.ir import Builder, Table, TensorType, Topology, Value, Variable
 from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.evaluation import Blocked, evaluate
-from onnxhub.ir.graphs import collector_paused
 from onnxhub.ir.types import type_of
 from onnxhub.ml import parse_estimator
 from onnxhub.options import Options
@@ -116,7 +115,6 @@ def open_model(model: Any, sample: Any, options: Options) -> Opened:
     return Opened(title, load(model, options, notices), sample, notices)
 
 
-@collector_paused()
 def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
     """Goes as far as it can. Refusals stay on the operators."""
     step("parsing")

@@ -14,7 +14,6 @@ from onnxhub.draft import Draft, refusal_text
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import Builder
 from onnxhub.ir.export import Export
-from onnxhub.ir.graphs import collector_paused
 from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
 from onnxhub.ir.types import dtype_name
 from onnxhub.opsets.lowering import Lowered
@@ -74,7 +73,6 @@ def optimised(draft: Draft) -> tuple[ir.Graph, list[Edge], list[Edge]]:
     return graph, inputs, outputs
 
 
-@collector_paused()
 def make_product(draft: Draft, plan: Plan) -> Product:
     op, options = draft.op, draft.op.options
     wide, inputs, outputs = optimised(draft)

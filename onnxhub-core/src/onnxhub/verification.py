@@ -11,7 +11,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxhub.draft import Draft
-from onnxhub.errors import OnnxHubError
+from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array
 from onnxhub.ir.types import FLOAT32, DType, type_of
 from onnxhub.opsets.lifting import lifted
@@ -106,7 +106,7 @@ def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None
     )
     loss = Trial(wide, file, {name: np.dtype(np.float64) for name in trial.precisions}, reference.scores)
     for index, (title, feeds) in enumerate(trial.accepted):
-        strict.attempt(title, feeds, may_fail=title == UNEVEN)
+        strict.attempt(title, feeds, may_fail="" if title == UNEVEN else None)
         # Probes on thresholds are made to be moved by rounding, so the loss is measured on the first, lifelike, rows.
         loss.attempt(title, None if index else feeds)
     if strict.mismatch:
@@ -120,6 +120,8 @@ def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None
 
 def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = True) -> Verification:
     reference, refusal = draft.reference, " ".join(str(trial.refusal).split())[:400]
+    if isinstance(trial.refusal, UnsupportedError) and not trial.accepted and not trial.mismatch:
+        return Verification("not compared", reference.framework, refusal)
     if has_sample and not trial.accepted and not trial.mismatch:
         side = reference.framework if reference.run else "the converted model"
         raise OnnxHubError(f"{side} refuses the sample: {refusal}") from trial.refusal

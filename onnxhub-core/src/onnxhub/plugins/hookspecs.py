@@ -78,7 +78,10 @@ class Reference:
 
     framework: str
     run: Callable[[Mapping[str, Array]], Mapping[str, Any]] | None
-    """Gives the source's answers by output name, and raises where the source does. None if it cannot run here."""
+    """Gives the source's answers by output name, and raises where the source does. None if it cannot run here.
+
+    If that shows only when it is tried, it raises `UnsupportedError` with the reason.
+    """
     absent: str = ""
     """If `run` is None: why, and what to install."""
     steps: Callable[[Mapping[str, Array]], Mapping[Variable, Any]] | None = None

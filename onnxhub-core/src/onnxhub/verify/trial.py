@@ -24,6 +24,7 @@ Side = Callable[[Feeds], Mapping[str, Any]]
 
 _SAMPLE_ROWS, _COLUMNS_ALONE, _KEPT_GAPS = 100_000, 12, 5_000
 UNEVEN = "inputs of different lengths (name their first dims apart with --inputs)"
+_TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
 _ABOUT_CATEGORIES = re.compile(r"unknown categor|unseen|category not in", re.IGNORECASE)
 
 
@@ -54,8 +55,8 @@ class Trial:
     refusal: Exception | None = None
     mismatch: Mismatch | None = None
 
-    def attempt(self, title: str, feeds: Feeds | None, *, guarded: bool = False, may_fail: bool = False) -> bool:
-        """Compares one batch. False if the source refused it."""
+    def attempt(self, title: str, feeds: Feeds | None, *, guarded: bool = False, may_fail: str | None = None) -> bool:
+        """Compares one batch. False if the source refused it, or the file did with an error that matches `may_fail`."""
         if feeds is None or self.mismatch:
             return True
         step(f"comparing: {title}")
@@ -70,7 +71,7 @@ class Trial:
         try:
             actual = self.actual(feeds)
         except RunError as error:
-            if may_fail:
+            if may_fail is not None and re.search(may_fail, str(error)):
                 return False
             self.mismatch = Mismatch(f"the file fails on {title}, which the source accepts: {error}", feeds)
             return True
@@ -223,7 +224,7 @@ def run_trial(trial: Trial, probes: Probes, sample: Feeds | None) -> None:
     if probes.batched:
         trial.attempt("one row", probes.rows(base, 1))
     # The file says that these are equally long, so it may fail on them. But it must not answer wrongly.
-    trial.attempt(UNEVEN, probes.uneven(base), may_fail=True)
+    trial.attempt(UNEVEN, probes.uneven(base), may_fail="")
     trial.attempt("values at and beside thresholds", probes.edges(base))
     trial.attempt("every category", probes.categories(base))
     for kind in ("missing", "unseen"):
@@ -251,7 +252,9 @@ def _typical(trial: Trial, probes: Probes) -> Feeds | None:
     styles: tuple[Style, ...] = ("any", "positive", "whole")
     for first, second in SIZES if probes.has_free_dims else SIZES[:1]:
         for style in styles:
-            if trial.attempt("generated inputs", feeds := probes.typical(first, style)):
+            # Where a window is longer than its input, a framework may answer with an empty tensor.
+            too_short = _TOO_SHORT if probes.has_free_dims and first != SIZES[-1][0] else None
+            if trial.attempt("generated inputs", feeds := probes.typical(first, style), may_fail=too_short):
                 if probes.has_free_dims:
                     trial.attempt("generated inputs of another size", probes.typical(second, style))
                 return feeds

@@ -4,9 +4,11 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 """
 
 from onnxhub.ml.text.counts import count_terms, murmur3, positions
-from onnxhub.ml.text.farmhash import fingerprint64, utf8_bytes
+from onnxhub.ml.text.farmhash import fingerprint64
+from onnxhub.ml.text.hashes import murmur64, siphash64
 from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
+from onnxhub.ml.text.words import utf8_bytes
 
 __all__ = [
     "Tokens",
@@ -18,8 +20,10 @@ __all__ = [
     "lower",
     "matches",
     "murmur3",
+    "murmur64",
     "positions",
     "replace_characters",
+    "siphash64",
     "strip_accents",
     "utf8_bytes",
 ]
