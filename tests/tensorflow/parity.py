@@ -1,6 +1,5 @@
 """Holds a function of tensors to TensorFlow: once with fixed shapes, and once with free ones."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +7,9 @@ import onnxruntime
 import tensorflow as tf
 
 import onnxhub
+from onnxhub_tf.graph.nodes import all_nodes
+from onnxhub_tf.graph.program import Selection, select
+from onnxhub_tf.sources.memory import read_object
 from onnxhub_tf.sources.running import to_numpy
 
 raw = tf.raw_ops
@@ -84,7 +86,6 @@ def by_type(cases):
     }
 
 
-@functools.cache
 def traced(given, free):
     def spec(array):
         kept = {axis % array.ndim for axis in given.keep if -array.ndim <= axis < array.ndim}
@@ -115,7 +116,9 @@ def assert_close(actual, expected, tolerance=0):
     for ours, theirs in zip(actual, map(to_numpy, expected), strict=True):
         if theirs.dtype.kind == "f":
             allowed = max(tolerance, TOLERANCES[theirs.dtype.name])
-            scale = np.median(abs(theirs[np.isfinite(theirs)])) if np.isfinite(theirs).any() else 0
+            # The largest floats, which fill empty segments, would make any answer close.
+            sizes = abs(theirs.astype(float))
+            scale = np.median(sizes[sizes < 1e30]) if (sizes < 1e30).any() else 0
             np.testing.assert_allclose(ours, theirs, allowed, allowed * max(scale, 0.1), strict=True)
         else:
             np.testing.assert_array_equal(ours, theirs, strict=True)
@@ -128,16 +131,24 @@ def assert_shapes_are_true(model, results):
                 assert not dim.HasField("dim_value") or dim.dim_value == size
 
 
+def live_ops(model, outputs=()):
+    """The TensorFlow ops that its outputs need."""
+    program = select(read_object(model, None, lambda: None), Selection(outputs=outputs))
+    return {node.op for node in all_nodes(program.graph)}
+
+
 def check(given):
+    """Gives the function as it was traced with free dims."""
     expected = [x.numpy() for x in flatten(given.function(*map(tf.constant, given.arrays)))]
     for free in given.free:
         sample = given.arrays if len(given.arrays) > 1 and all(array.size for array in given.arrays) else None
-        result = onnxhub.convert(traced(given, free), sample, verify=False, **given.options)
+        result = onnxhub.convert(function := traced(given, free), sample, verify=False, **given.options)
         # Where the runtime has no float64 kernel, the summary says so, and float32's tolerance holds.
         narrowed = any("narrowed from float64" in notice for notice in result.report.notices)
         actual = run(result.model, *given.arrays)
         assert_close(actual, expected, max(given.tolerance, TOLERANCES["float32"] * narrowed))
         assert_shapes_are_true(result.model, actual)
+    return function
 
 
 def onnx_ops(graph):

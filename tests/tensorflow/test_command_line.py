@@ -8,7 +8,9 @@ import onnx
 import pytest
 import tensorflow as tf
 import tf_keras
+from click.testing import CliRunner
 
+from onnxhub.cli import main
 from tests.tensorflow.graphs import floats, save_module, tf1_session, v1
 from tests.tensorflow.parity import raw
 
@@ -23,13 +25,15 @@ main()
 ROWS = tf.TensorSpec([None, 4], name="x")
 
 
-@pytest.fixture
-def convert(tmp_path):
-    def run(arguments, mode="alone"):
-        command = [sys.executable, "-c", SCRIPT, mode, "convert", *shlex.split(arguments), "--output", "out.onnx"]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+def in_child(folder, arguments, mode):
+    command = [sys.executable, "-c", SCRIPT, mode, "convert", *shlex.split(arguments), "--output", "out.onnx"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
-    return run
+
+@pytest.fixture
+def convert(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda arguments: CliRunner().invoke(main, f"convert {arguments} --output out.onnx", catch_exceptions=False)
 
 
 def edges(path):
@@ -58,24 +62,24 @@ def edges(path):
         ),
     ],
 )
-def test_converts_without_tensorflow(convert, formats, tmp_path, arguments, expected):
-    done = convert(arguments.format(**formats))
+def test_converts_without_tensorflow(formats, tmp_path, arguments, expected):
+    done = in_child(tmp_path, arguments.format(**formats), "alone")
     assert done.returncode == 0, done.stderr
     assert "not compared" in done.stdout
     assert "[tensorflow]" in done.stdout
     assert edges(tmp_path / "out.onnx") == expected
 
 
-def test_verification_keeps_tensorflow_quiet(convert, formats, monkeypatch):
+def test_verification_keeps_tensorflow_quiet(formats, tmp_path, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
-    done = convert(f"--saved-model {formats['saved']}", "with TensorFlow")
+    done = in_child(tmp_path, f"--saved-model {formats['saved']}", "with TensorFlow")
     assert (done.returncode, done.stderr) == (0, "")
     assert "same answers as TensorFlow" in done.stdout
 
 
 def test_keras_flag(convert, tmp_path):
     tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=(4,))]).save(tmp_path / "model.h5")
-    assert convert("--keras model.h5").returncode == 0
+    assert convert("--keras model.h5").exit_code == 0
 
 
 def test_defaults_and_layout(convert, tmp_path):
@@ -88,14 +92,14 @@ def test_defaults_and_layout(convert, tmp_path):
         "--graphdef graph.pb --inputs x:0,a:0 --use_default a --ignore_default b "
         "--inputs-as-nchw x:0 --outputs-as-nchw y:0"
     )
-    assert done.returncode == 0, done.stderr
+    assert done.exit_code == 0, done.stderr
     assert edges(tmp_path / "out.onnx") == {"x:0": ["N", 3, 6, 6], "b:0": [], "y:0": ["N", 2, 4, 4]}
 
 
 @pytest.mark.parametrize("target", ["caffe2", "nhwc"])
 def test_targets_that_are_refused(convert, formats, target):
     done = convert(f"--graphdef {formats['binary']} --target {target}")
-    assert done.returncode
+    assert done.exit_code
     assert target in done.stderr
 
 
@@ -105,7 +109,7 @@ def test_all_signatures(convert, tmp_path):
     }
     tf.saved_model.save(tf.Module(), tmp_path / "model", functions)
     assert "--all-signatures" in convert("model").stderr
-    assert convert("model --all-signatures").returncode == 0
+    assert convert("model --all-signatures").exit_code == 0
     ops = {path.name: onnx.load(path).graph.node[0].op_type for path in tmp_path.glob("*.onnx")}
     assert ops == {"out.up.onnx": "Add", "out.down.onnx": "Sub"}
 
@@ -121,16 +125,16 @@ def test_unsupported_ops(convert, tmp_path):
     )
     file = tmp_path / "out.onnx"
     done = convert("--saved-model model")
-    assert (done.returncode, file.exists()) == (1, False)
+    assert (done.exit_code, file.exists()) == (1, False)
     assert all(op in done.stderr for op in ("TanhGrad", "SqrtGrad", "Bitcast"))
 
-    assert convert("--saved-model model --continue_on_error").returncode == 1
+    assert convert("--saved-model model --continue_on_error").exit_code == 1
     model = onnx.load(file)
     assert {node.op_type for node in model.graph.node if node.domain} == {"TanhGrad", "SqrtGrad", "Bitcast"}
     assert "Bitcast" in {entry.key: entry.value for entry in model.metadata_props}["incomplete"]
 
     done = convert("--saved-model model --custom-ops TanhGrad,Bitcast,SqrtGrad:acme --extra_opset acme:3")
-    assert done.returncode == 0, done.stderr
+    assert done.exit_code == 0, done.stderr
     model = onnx.load(file)
     assert {(n.op_type, n.domain) for n in model.graph.node} >= {
         ("TanhGrad", "ai.onnx.converters.tensorflow"),

@@ -25,27 +25,25 @@ def ops_of(function, *arrays, free=1):
     specs = [tf.TensorSpec([None] * min(free, x.ndim - 1) + list(x.shape[min(free, x.ndim - 1) :])) for x in arrays]
     traced = tf.function(lambda *xs: function(*xs), input_signature=specs, autograph=False)
     model = onnxhub.convert(traced, verify=False).model
-    assert_close(run(model, *arrays), [y.numpy() for y in tf.nest.flatten(traced(*arrays))], 1e-4)
+    assert_close(run(model, *arrays), [y.numpy() for y in tf.nest.flatten(function(*map(tf.constant, arrays)))], 1e-4)
     return onnx_ops(model.graph)
 
 
-def built(library, body, *arrays):
-    inputs = [library.Input((None, *x.shape[2:]) if x.ndim == 3 else x.shape[1:]) for x in arrays]
-    model = library.Model(inputs, body(library.layers, *inputs))
-    model.set_weights([floats(*weight.shape, low=-0.7, high=0.7) for weight in model.get_weights()])
-    return lambda *xs: model(list(xs))
+def built(layer, shape):
+    layer.build(shape)
+    layer.set_weights([floats(*weight.shape, low=-0.7, high=0.7) for weight in layer.get_weights()])
+    return layer
 
 
+# Each makes a layer of a cell's class, and says whether a mask comes before it.
 RECURRENT = {
-    "last output": lambda cell, layers, x: cell(5)(x),
-    "sequence and state": lambda cell, layers, x: cell(5, return_sequences=True, return_state=True)(x),
-    "backwards, no bias": lambda cell, layers, x: cell(5, go_backwards=True, use_bias=False, activation="relu")(x),
-    "gate by gate": lambda cell, layers, x: cell(5, implementation=1, dropout=0.5, return_sequences=True)(x),
-    "masked": lambda cell, layers, x: cell(5, return_sequences=True, return_state=True)(layers.Masking()(x)),
-    "masked, last output": lambda cell, layers, x: cell(5)(layers.Masking()(x)),
-    "masked both ways": lambda cell, layers, x: layers.Bidirectional(cell(5, return_sequences=True))(
-        layers.Masking()(x)
-    ),
+    "last output": (lambda cell, layers: cell(5), False),
+    "sequence and state": (lambda cell, layers: cell(5, return_sequences=True, return_state=True), False),
+    "backwards, no bias": (lambda cell, layers: cell(5, go_backwards=True, use_bias=False, activation="relu"), False),
+    "gate by gate": (lambda cell, layers: cell(5, implementation=1, dropout=0.5, return_sequences=True), False),
+    "masked": (lambda cell, layers: cell(5, return_sequences=True, return_state=True), True),
+    "masked, last output": (lambda cell, layers: cell(5), True),
+    "masked both ways": (lambda cell, layers: layers.Bidirectional(cell(5, return_sequences=True)), True),
 }
 
 
@@ -53,34 +51,37 @@ RECURRENT = {
 @pytest.mark.parametrize("kind", ["LSTM", "GRU"])
 @pytest.mark.parametrize("form", RECURRENT)
 def test_keras_loop_becomes_native(library, kind, form):
-    model = built(library, lambda layers, x: RECURRENT[form](getattr(layers, kind), layers, x), HOLED)
-    ops = ops_of(model, HOLED, free=2)
-    assert kind in ops
-    assert "Loop" not in ops
+    (make, is_masked), masking = RECURRENT[form], library.layers.Masking()
+    layer = built(make(getattr(library.layers, kind), library.layers), (None, None, 3))
+    ops = ops_of(lambda x: layer(masking(x) if is_masked else x), HOLED, free=2)
+    # A TopK packs the steps that the mask lets through.
+    assert (kind in ops, "Loop" in ops, "TopK" in ops) == (True, False, is_masked)
 
 
 @LIBRARIES
 def test_initial_state_and_early_reset(library):
-    def body(layers, x, h):
-        masked = layers.Masking()(x)
-        gru = layers.GRU(5, reset_after=False, return_sequences=True, return_state=True)
-        return [*layers.LSTM(5, return_state=True)(masked, initial_state=[h, h * 2]), *gru(masked, initial_state=[h])]
+    layers, masking = library.layers, library.layers.Masking()
+    lstm = built(layers.LSTM(5, return_state=True), HOLED.shape)
+    gru = built(layers.GRU(5, reset_after=False, return_sequences=True, return_state=True), HOLED.shape)
 
-    ops = ops_of(built(library, body, HOLED, other(4, 5)), HOLED, other(4, 5))
-    assert {"LSTM", "GRU", "Loop"} & set(ops) == {"LSTM", "GRU"}
+    def function(x, h):
+        return [*lstm(masking(x), initial_state=[h, h * 2]), *gru(masking(x), initial_state=[h])]
+
+    assert {"LSTM", "GRU", "Loop"} & set(ops_of(function, HOLED, other(4, 5))) == {"LSTM", "GRU"}
 
 
 @pytest.mark.parametrize(
-    "body",
+    "make",
     [
-        lambda layers, x: layers.SimpleRNN(5, return_sequences=True)(layers.Masking()(x)),
-        lambda layers, x: layers.LSTM(5, activation="gelu")(x),
-        lambda layers, x: layers.RNN([layers.LSTMCell(4), layers.GRUCell(5)], return_sequences=True)(x),
+        lambda layers: layers.SimpleRNN(5, return_sequences=True),
+        lambda layers: layers.LSTM(5, activation="gelu"),
+        lambda layers: layers.RNN([layers.LSTMCell(4), layers.GRUCell(5)], return_sequences=True),
     ],
     ids=["simple", "other activation", "stacked cells"],
 )
-def test_other_cells_stay_loops(body):
-    assert "Loop" in ops_of(built(keras, body, HOLED), HOLED, free=2)
+def test_other_cells_stay_loops(make):
+    layer, masking = built(make(keras.layers), HOLED.shape), keras.layers.Masking()
+    assert "Loop" in ops_of(lambda x: layer(masking(x)), HOLED, free=2)
 
 
 class BlockCell(legacy_cells.RNNCell):
@@ -181,7 +182,7 @@ def written_norm(x, axis=-1, keep=True):
     "options", [{}, {"epsilon": 1e-12}, {"center": False}, {"scale": False, "epsilon": 1e-6}], ids=str
 )
 def test_keras_layer_norm_is_one_op(library, options):
-    model = built(library, lambda layers, x: layers.LayerNormalization(**options)(x), STEPS)
+    model = built(library.layers.LayerNormalization(**options), (None, None, 3))
     assert ops_of(model, STEPS, free=2) == ["LayerNormalization"]
 
 

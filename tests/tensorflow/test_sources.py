@@ -1,5 +1,6 @@
 """Each kind of source converts and verifies, and what cannot is refused by name."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -72,6 +73,12 @@ def test_saved_and_loaded_modules_have_signatures(tmp_path):
         assert onnx_ops(assert_same_answers(model, signature_def="negate").model.graph) == ["Neg"]
         with pytest.raises(OnnxHubError, match=r"no signature other: choose one of .*negate"):
             onnxhub.convert(model, signature_def="other")
+
+
+def test_keras_3_model_saved_without_export(tmp_path):
+    network = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3, bias_initializer="normal")])
+    tf.saved_model.save(network, tmp_path)
+    assert_close(run(assert_same_answers(tmp_path).model, X), [network(X)])
 
 
 def test_function_without_a_signature_is_traced():

@@ -105,7 +105,12 @@ CASES = {
         i32([0, 3, 2, 1]),
         types=SIGNED,
     ),
-    "Roll": case(lambda x, n: [tf.roll(x, n, 1), tf.roll(x, [1, -7, 1], [0, -1, 0])], CUBE, i32(-5), types=SIGNED),
+    "Roll": case(
+        lambda x, n: [tf.roll(x, n, 1), tf.roll(x[:0], 1, 0), tf.roll(x, [1, -7, 1], [0, -1, 0])],
+        CUBE,
+        i32(-5),
+        types=SIGNED,
+    ),
     "OneHot": case(
         lambda at, x: [tf.one_hot(at, 4), tf.one_hot(at, tf.shape(x)[1], x[0, 0], x[1, 1], axis=1)],
         COUNTED - 1,
@@ -238,6 +243,9 @@ CASES = {
         i32([2, 0, 1]),
     ),
     "Unique": case(lambda x: each("Unique", "UniqueWithCounts", x=x), floats(12).round(), types=(*SIGNED, "string")),
+    "Unique among NaNs": case(
+        lambda x: [raw.UniqueWithCounts(x=x), raw.ListDiff(x=x, y=x[:3])], f32([2, np.nan, 1, np.nan, 3, 2, 0, 1])
+    ),
     "UniqueV2": case(lambda x: each("UniqueV2", "UniqueWithCountsV2", x=x, axis=[0], out_idx=tf.int64), PLACES[::-1]),
     "ListDiff": case(
         lambda x, y: [raw.ListDiff(x=x, y=z) for z in (y, y[:0], x)],
@@ -248,6 +256,7 @@ CASES = {
     "sets": case(
         lambda a, b: [
             tf.sets.union(a, b),
+            tf.sets.union(a[:0], b[:0]),
             tf.sets.intersection(a, b),
             tf.sets.difference(a, b),
             tf.sets.difference(a, b, False),

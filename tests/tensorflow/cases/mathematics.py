@@ -80,7 +80,7 @@ def aligned(align):
 
 def without_signs(x, full):
     values, u, v = tf.linalg.svd(x, full)
-    count = values.shape[-1]
+    count = tf.shape(values)[-1]
     rebuilt = tf.matmul(u[..., :count] * values[..., None, :], v[..., :count], transpose_b=True)
     return values, rebuilt, tf.matmul(u, u, True), tf.matmul(v, v, True)
 
@@ -124,7 +124,7 @@ CASES = {
     **binary("BitwiseAnd BitwiseOr BitwiseXor", X * 30, Y * 30, INTEGERS),
     **binary("LeftShift RightShift", X[:, :1] * 30, f32([0, 1, 3, 7, 31, 70]), INTEGERS),
     **binary("LogicalAnd LogicalOr", X, Y, ("bool",)),
-    "Zeta": case(tf.math.zeta, f32([[2], [3], [6]]), f32([0.3, 1, 25, -2.5]), types=WIDE),
+    "Zeta": case(tf.math.zeta, f32([[2], [3], [6]]), f32([0.3, 1, 25, -2.5, 0, -2, np.inf]), types=WIDE),
     "Polygamma": case(tf.math.polygamma, f32([[0], [1], [4]]), f32([0.3, 1, 25]), types=WIDE),
     "Igamma": case(
         lambda *x: [tf.math.igamma(*x), tf.math.igammac(*x)], positive(4, 1) ** 2, f32([0, 1, 9]), types=WIDE
@@ -133,6 +133,10 @@ CASES = {
         lambda a: [tf.math.igamma(a, a - 9), tf.math.betainc(a, a * 3, a * 0 + 0.2501)],
         f32([900, 3e4]),
         types=("float64",),
+    ),
+    "special functions at their ends": case(
+        lambda a, b, x: [tf.math.digamma(b - a), tf.math.igamma(a, x), tf.math.igammac(a, x), tf.math.betainc(a, b, x)],
+        *f32(list(itertools.product([0, 1, -1], [0, 1], [0, 0.5, 1, 2]))).T,
     ),
     "Betainc": case(tf.math.betainc, positive(3, 5), abs(Y), abs(UNIT), types=WIDE),
     "AddN": case(lambda x, y: tf.add_n([x, y, x]), X, Y, types=SIGNED),
@@ -171,16 +175,14 @@ CASES = {
         lambda x: [without_signs(y, full) for y in (x, x[..., :2], x[..., :1]) for full in (False, True)],
         CUBE,
         types=WIDE,
-        keep=[1, 2],
     ),
     "Svd of a singular matrix": case(
-        lambda x: [tf.linalg.pinv(x[:, None] * x), tf.linalg.matrix_rank(x[:, None] * x)], X[0], keep=[0]
+        lambda x: [tf.linalg.pinv(x[:, None] * x), tf.linalg.matrix_rank(x[:, None] * x)], X[0]
     ),
     "SelfAdjointEigV2": case(
         lambda x: [tf.linalg.eigvalsh(x), tf.abs(tf.linalg.eigh(x)[1])],
         floats(2, 30, 30),
         types=("float64",),
-        keep=[1, 2],
     ),
     "Eig": case(eigen_pairs, floats(3, 7, 7), types=WIDE),
     "Eig of complex and awkward matrices": case(
@@ -193,7 +195,6 @@ CASES = {
         lambda x: [raw.MatrixSolveLs(matrix=y, rhs=x[..., 3:], l2_regularizer=0.5) for y in (x, x[..., :2])],
         CUBE,
         types=WIDE,
-        keep=[1, 2],
     ),
     "Select": case(lambda c, x: tf.compat.v1.where(c, x, x[::-1]), X > 0, Y, types=ANYTHING),
     "Select by row": case(lambda c, x: tf.compat.v1.where(c, x, -x), X[:, 0] > 0, floats(3, 3, 3), types=SIGNED),
@@ -202,6 +203,14 @@ CASES = {
     **{n: case(lambda x, n=n: reduced(n, x), CUBE, types=SIGNED) for n in ("Sum", "Mean", "Max", "Min", "Prod")},
     **{n: case(lambda x, n=n: reduced(n, x), CUBE + 1.5, types=("bool",)) for n in ("All", "Any")},
     "EuclideanNorm": case(lambda x: reduced("EuclideanNorm", x)[:4], CUBE, types=SIGNED),
+    "Max and Min of NaN": case(
+        lambda x: [f(x, axis) for f in (tf.reduce_max, tf.reduce_min) for axis in (0, 1, None)],
+        f32([[1, np.nan, 3], [-np.inf, 2, np.inf], [np.nan, 0, 5]]),
+        types=FLOATS,
+    ),
+    "Sum of large integers": case(
+        lambda x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 1)], i64([[2**60 + 1, 3], [-(2**55) - 7, 2**62 + 5]])
+    ),
     "Sum over computed axes": case(lambda x, axes: tf.reduce_sum(x, axes), CUBE, i32([0, 2])),
     "reductions of nothing": case(
         lambda x: [
@@ -210,6 +219,7 @@ CASES = {
             tf.reduce_all(x > 0),
             tf.reduce_max(x, 0),
             tf.reduce_mean(x, 0),
+            tf.math.cumprod(x),
         ],
         floats(0, 2),
     ),

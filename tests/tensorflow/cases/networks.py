@@ -47,11 +47,12 @@ def quantised(x, dtype):
 
 def combined(boxes, scores):
     return [
-        tf.image.combined_non_max_suppression(shared, scores, 3, total, 0.4, 0.2, pad, clip)
+        tf.image.combined_non_max_suppression(shared, scores[:, : tf.shape(shared)[1]], 3, total, 0.4, 0.2, pad, clip)
         for shared, total, pad, clip in [
             (boxes[:, :, :1], 4, False, True),
             (boxes, 30, False, False),
             (boxes, 30, True, True),
+            (boxes[:, :0], 2, False, True),
         ]
     ]
 

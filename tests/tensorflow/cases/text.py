@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 import tensorflow as tf
 
 from tests.tensorflow.parity import (
@@ -22,7 +23,7 @@ EXTENSIONS = {"extra_opset": "ai.onnx.contrib:1"}
 @functools.cache
 def tables():
     with tf.init_scope():
-        words = tf.lookup.KeyValueTensorInitializer(["x", "", ","], i64([5, 6, 7]))
+        words = tf.lookup.KeyValueTensorInitializer([b"\xff", b"x", b"", b","], i64([4, 5, 6, 7]))
         numbers = tf.lookup.KeyValueTensorInitializer(i32([3, -1]), ["three", "é"])
         rows = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, [0.0, -1.0])
         rows.insert(["x", ","], floats(2, 2))
@@ -92,7 +93,8 @@ CASES = {
     ),
     "AsString": case(tf.strings.as_string, floats(9) * 100, types=("float32", "int32", "int64", "bool")),
     "AsString rounded": case(
-        lambda x: [tf.strings.as_string(x, p) for p in (0, 2)], f32([0.5, 1.5, -0.001, 9.999, 0.125])
+        lambda x: [tf.strings.as_string(x, p) for p in (0, 2)],
+        f32([0.5, 1.5, -0.001, 9.999, 0.125, np.nan, np.inf, -np.inf]),
     ),
     "hashes": case(
         lambda x: [
@@ -103,6 +105,14 @@ CASES = {
         texts(
             [*LINES, *("".join(LINES).replace("x", "\0€") * 6)[:140], *(("0123456789é" * 20)[:n] for n in range(200))]
         ),
+    ),
+    "SparseCross": case(
+        lambda x, n: [
+            tf.sparse.cross_hashed([tf.sparse.from_dense(n), x[:, :1], n], 77),
+            tf.sparse.cross_hashed([n, n[:, 1:]], hash_key=5),
+        ],
+        GRID,
+        i64([[3, 0, -(2**60)], [0, 0, 7]]),
     ),
     "regex replace": case(
         lambda x, p: (

@@ -3,8 +3,6 @@
 import dataclasses
 import functools
 import importlib.util
-import logging
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +18,7 @@ from onnxhub_tf.ops.table import OPS, Complex, is_random
 from onnxhub_tf.patterns import apply_patterns
 from onnxhub_tf.plugin import registry
 from onnxhub_tf.request import Request
+from onnxhub_tf.sources import running
 from onnxhub_tf.sources.source import Run, Source
 
 # By name, so that listing the plugin's converters does not import TensorFlow.
@@ -100,12 +99,7 @@ def _output(name: str, op: Builder, x: Any) -> Value:
 
 
 def _start(source: Source) -> Run:
-    """TensorFlow's own log follows ours."""
-    log = logging.getLogger("onnxhub")
-    level = 0 if log.isEnabledFor(logging.INFO) else 3
-    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = str(level)
-        logging.getLogger("tensorflow").setLevel(logging.ERROR if level else logging.INFO)
+    running.import_tensorflow()
     if any(op.startswith(("Sentencepiece", "Wordpiece", "RegexSplit")) for op in source.library.ops_met):
         importlib.import_module("tensorflow_text")
     return source.start()

@@ -73,6 +73,8 @@ class State:
         if self.source.live:
             return constant(node.name, self.source.live(node.name))
         write = self._writes.get(_key(node))
+        if write is None and node.name in self.source.copies:
+            write = self._writes.get(_key(self.source.library.graph([self.source.copies[node.name]]).results[0].node))
         if write is None or write.op not in ("Assign", "AssignVariableOp"):
             raise OnnxHubError(
                 f"{self.source.name} holds no value for the variable {node.name}: convert the SavedModel, "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxhub.ir import Builder, Value
-from onnxhub.nn import arctan2, expm1, log1p
+from onnxhub.maths import arctan2, expm1, log1p, remainder
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import filled, is_integer, trailing
 from onnxhub_tf.ops.table import Complex, converts, rows
@@ -46,14 +46,6 @@ def floor_div(op: Builder, x: Value, y: Value) -> Value:
     if x.dtype.kind == "u" or (is_size and y.const is not None and (y.const > 0).all()):
         return x / y
     return x / y - _rounded_up(op, x - x / y * y, y).astype(x.dtype)
-
-
-@converts("FloorMod")
-def floor_mod(op: Builder, x: Value, y: Value) -> Value:
-    if is_integer(x):
-        return op.Mod(x, y)
-    rest = op.Mod(x, y, fmod=1)
-    return op.Where(_rounded_up(op, rest, y), rest + y, rest)
 
 
 def _rounded_up(op: Builder, rest: Value, y: Value) -> Value:
@@ -120,9 +112,10 @@ rows(
         "MulNoNan": lambda op, x, y: op.Where(op.Equal(y, 0), 0, x * y),
         "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
         "Xlogy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * op.Log(y)),
-        "Atan2": arctan2,
-        "Expm1": expm1,
-        "Log1p": log1p,
+        "FloorMod": lambda op, x, y: remainder(op, x, y),
+        "Atan2": lambda op, y, x: arctan2(op, y, x),
+        "Expm1": lambda op, x: expm1(op, x),
+        "Log1p": lambda op, x: log1p(op, x),
         "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
         "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
         "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),

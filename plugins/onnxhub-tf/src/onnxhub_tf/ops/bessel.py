@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_tf.ops.special import fitted, horner, precisely
+from onnxhub.maths import polynomial
+from onnxhub_tf.ops.special import fitted, precisely
 
 # Power series hold below this, and Hankel's integral above.
 NEAR = 4
@@ -53,7 +54,7 @@ def _hankel(op: Builder, x: Value, order: int) -> list[Value]:
 
 def _series(x: Value, order: int, sign: int, weights: list[float]) -> Value:
     factors = [w * sign**k / math.factorial(k) / math.factorial(k + order) for k, w in enumerate(weights)]
-    total = horner(x * x / 4, factors)
+    total = polynomial(x * x / 4, factors)
     return total * x / 2 if order else total
 
 
@@ -95,7 +96,7 @@ def _fresnel(op: Builder, x: Value, *, odd: int) -> Value:
     """The integral of the cosine, or with `odd` that of the sine."""
     angle = x * x * (math.pi / 2)
     factors = [(-1) ** k / math.factorial(2 * k + odd) / (4 * k + 2 * odd + 1) for k in range(24)]
-    near = horner(angle * angle, factors) * (x * angle if odd else x)
+    near = polynomial(angle * angle, factors) * (x * angle if odd else x)
     real, imag = _wave(op, angle, 1 / op.Max(angle, 8), 0, -1, 1 / 8)
     ripple = op.Where(op.IsInf(angle), 0, (-real if odd else imag) / (x * math.pi))
     return op.Where(angle < 8, near, op.Sign(x) / 2 + ripple)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from onnxhub.ir import Builder, Value
-from onnxhub.nn import arctan2
+from onnxhub.maths import arctan2
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.arithmetic import is_negative
 from onnxhub_tf.ops.matrices import einsum, transposed

@@ -5,12 +5,10 @@ import numpy as np
 from onnxhub.ir import Builder, Step, Value
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.matrices import transposed
-from onnxhub_tf.ops.operands import arange, fixed_dim, size, sizes, summed
+from onnxhub_tf.ops.operands import arange, long, size, sizes, summed
 from onnxhub_tf.ops.solvers import identity_like
 from onnxhub_tf.ops.table import converts
 
-# Jacobi's method converges quadratically, and needs fewer than this many sweeps at any size that it is fit for.
-MOST_SWEEPS = 30
 SIGNS = "the signs of vectors may differ"
 
 
@@ -62,14 +60,13 @@ def lu(op: Builder, x: Value, *, output_idx_type: DType) -> list[Value]:
 
 def _orthogonalised(op: Builder, a: Value) -> list[Value]:
     """One-sided Jacobi: a @ v with orthogonal columns, and the orthogonal v. Each turn rotates disjoint pairs."""
-    count = fixed_dim(a, -1, "matrix size")
-    odd, places = count | 1, np.arange(count)
-    # A round-robin tournament. A column with no partner is paired with itself.
-    partners = (np.arange(odd)[:, None] - places) % odd
-    partners = np.where(partners < count, partners, places)
+    count = op.size(a, -1)
+    odd, places = count / 2 * 2 + 1, arange(op, count)
 
     def turn(index: Value, a: Value, v: Value) -> Step:
-        partner = op.Gather(partners, op.Mod(index, odd))
+        # A round-robin tournament. A column with no partner is paired with itself.
+        partner = op.Mod(index - places, odd)
+        partner = op.Where(partner < count, partner, places)
         other = op.Gather(a, partner, axis=-1)
         own, theirs, shared = (summed(product, [-2], keep=True) for product in (a * a, other * other, a * other))
         gap = theirs - own
@@ -79,7 +76,8 @@ def _orthogonalised(op: Builder, a: Value) -> list[Value]:
         return Step([(x - op.Gather(x, partner, axis=-1) * tangent) * cosine for x in (a, v)])
 
     start = identity_like(op, op.full([*sizes(a)[:-2], count, count], 0, np.float64))
-    sweeps = min(MOST_SWEEPS, 8 + 2 * count.bit_length())
+    # The method converges quadratically: eight sweeps, and two more for each doubling of the size.
+    sweeps = summed(long(count >= 2 ** np.arange(11))) * 2 + 8
     return op.loop(turn, [a, start], trips=sweeps * odd, keeps_shape=True)
 
 
@@ -92,27 +90,28 @@ def _note_signs(op: Builder, wanted: bool) -> None:
         op.notice("singular vectors and eigenvectors may have other signs than TensorFlow's")
 
 
-@converts("Svd", note=f"fixed matrix size; {SIGNS}")
+@converts("Svd", note=SIGNS)
 def svd(op: Builder, x: Value, *, compute_uv: bool, full_matrices: bool) -> list[Value]:
-    height, width = (fixed_dim(x, axis, "matrix size") for axis in (-2, -1))
+    """A wide matrix is transposed first."""
     _note_signs(op, compute_uv)
-    scaled, v = _orthogonalised(op, transposed(x.astype(np.float64), height < width))
-    lengths = op.Sqrt(summed(scaled * scaled, [-2]))
-    values, order = op.node("TopK", lengths, [min(height, width)])
+    is_wide = op.size(x, -2) < op.size(x, -1)
+    (tall,) = op.if_(is_wide, lambda: [transposed(x)], lambda: [x])
+    scaled, v = _orthogonalised(op, tall.astype(np.float64))
+    values, order = op.node("TopK", op.Sqrt(summed(scaled * scaled, [-2])), op.vector(size(tall, -1)))
     # Orthogonalising once more completes the vectors of singular values that are zero.
     scaled = columns(op, scaled, order)
     u, r = qr(op, scaled, full_matrices=full_matrices)
     # The columns were orthogonal, so r is diagonal.
     flips = op.Where(summed(op.Where(identity_like(op, r) > 0, r, 0), [-1]) < 0, -1.0, op.constant(1.0))
     vectors = [u * op.Unsqueeze(flips, [-2]), columns(op, v, order)]
-    return [part.astype(x.dtype) for part in (values, *(vectors[::-1] if height < width else vectors))]
+    return [part.astype(x.dtype) for part in (values, *op.if_(is_wide, lambda: vectors[::-1], lambda: vectors))]
 
 
-@converts("SelfAdjointEigV2", note=f"fixed matrix size; {SIGNS}")
+@converts("SelfAdjointEigV2", note=SIGNS)
 def symmetric_eigenvalues(op: Builder, x: Value, *, compute_v: bool) -> list[Value]:
     """Shifted until no eigenvalue is negative, the matrix has them as its singular values."""
     _note_signs(op, compute_v)
-    index = arange(op, fixed_dim(x, -1, "matrix size"))
+    index = arange(op, size(x, -1))
     a = op.Where(index[:, None] >= index, x, transposed(x)).astype(np.float64)
     shift = op.Sqrt(summed(a * a, [-2, -1], keep=True)) * 2
     _, v = _orthogonalised(op, a + identity_like(op, a) * shift)

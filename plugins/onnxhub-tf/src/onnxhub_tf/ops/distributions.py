@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Step, Value
-from onnxhub.nn import expm1, log1p
+from onnxhub.maths import expm1, log1p
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import arange, filled, flat, limits, long, positions, size, summed
 from onnxhub_tf.ops.reductions import upper_bound

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Step, Value
+from onnxhub.ir import STRING, Builder, Step, Value
 from onnxhub.ml import text
-from onnxhub_tf.ops.operands import flat, largest, long, shaped_like
+from onnxhub_tf.ops.operands import END, filled, flat, largest, long, shaped_like
+from onnxhub_tf.ops.ragged import places_of, splits_of
+from onnxhub_tf.ops.scattering import segments
 from onnxhub_tf.ops.table import converts
 
 _MURMUR = 0xC6A4A7935BD1E995 - 2**64
@@ -97,3 +99,31 @@ def sip_bucket(op: Builder, x: Value, *, num_buckets: int, key: list[int]) -> Va
     start = [op.full(op.Shape(lengths), word ^ key[i % 2], np.int64) for i, word in enumerate(_SIP_START)]
     a, b, c, d = _absorbed(op, stream, lengths, start, absorb)
     return _bucket(_xor(*_sip_rounds(op, [a, b, op.BitwiseXor(c, 0xFF), d], 4)), num_buckets, x)
+
+
+def _column(op: Builder, values: Value, indices: Value | None, batch: Value) -> tuple[Value, Value]:
+    """A feature's hashes in one vector, and how many each row has. An integer is its own hash."""
+    hashes = long(text.fingerprint64(flat(values)) if values.dtype == STRING else flat(values))
+    if indices is None:
+        return hashes, op.Expand(op.size(values, 1), op.vector(batch))
+    return hashes, segments("add", op, filled(hashes, 1), indices[:, 0], batch)
+
+
+@converts("SparseCross", note="hashed")
+def cross(op: Builder, *inputs: Value, N: int, hashed_output: bool, num_buckets: int, hash_key: int) -> list[Value]:
+    """Every way to take one item of each feature in a row, the last feature changing fastest."""
+    if not hashed_output:
+        raise UnsupportedError("crossing into strings has no converter: hash the crosses")
+    batch = inputs[2 * N][0] if N else op.size(inputs[0], 0)
+    columns = [_column(op, inputs[N + i], inputs[i], batch) for i in range(N)]
+    columns += [_column(op, dense, None, batch) for dense in inputs[3 * N :]]
+    counts = functools.reduce(op.Mul, (lengths for _, lengths in columns))
+    row, place = places_of(op, splits_of(op, counts))
+    hashes, stride = filled(row, hash_key), counts[row]
+    for items, lengths in columns:
+        stride = stride / lengths[row]
+        item = items[splits_of(op, lengths)[row] + op.Mod(place / stride, lengths[row])]
+        joined = _xor(op.BitwiseXor(hashes, _MURMUR), _mixed(item * _MURMUR) * _MURMUR)
+        hashes = _mixed(_mixed(joined * _MURMUR) * _MURMUR)
+    indices = op.Concat(row[:, None], place[:, None], axis=1)
+    return [indices, _bucket(hashes, num_buckets or END, row), op.vector(batch, largest(counts, 0))]

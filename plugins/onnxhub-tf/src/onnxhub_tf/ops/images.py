@@ -8,8 +8,9 @@ import numpy as np
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Builder, Step, Value
+from onnxhub.maths import remainder
 from onnxhub_tf.graph.nodes import Node
-from onnxhub_tf.ops.arithmetic import floor_mod, round_away
+from onnxhub_tf.ops.arithmetic import round_away
 from onnxhub_tf.ops.operands import Size, arange, items, long, reshape, size, sizes
 from onnxhub_tf.ops.sampling import normal, uniform
 from onnxhub_tf.ops.table import converts, rows
@@ -149,7 +150,7 @@ rows({"HSVToRGB": lambda op, hsv: _colour(op, hsv[..., :1], hsv[..., 2:], hsv[..
 @converts("AdjustHue")
 def adjust_hue(op: Builder, rgb: Value, turn: Value) -> Value:
     hue, top, spread = _hue(op, rgb)
-    return _colour(op, floor_mod(op, hue + turn.astype(rgb.dtype), op.constant(1, rgb.dtype)), top, spread)
+    return _colour(op, remainder(op, hue + turn.astype(rgb.dtype), op.constant(1, rgb.dtype)), top, spread)
 
 
 @converts("AdjustSaturation")

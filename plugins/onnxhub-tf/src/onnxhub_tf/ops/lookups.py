@@ -1,13 +1,17 @@
 """Lookup tables. Their content is settled before conversion: see `graph.state`."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ml import lookup
 from onnxhub_tf.ops.operands import flat, long, reshape, size, trailing
 from onnxhub_tf.ops.table import converts
+
+_NO_TEXT = re.compile("[\udc80-\udcff]")
 
 
 class Table(NamedTuple):
@@ -36,13 +40,13 @@ def table(op: Builder, keys: Value, values: Value, *unused_keys: Value) -> Table
 def _rows(op: Builder, keys: Value, x: Value) -> Value:
     """Where each item stands among the keys, or their count if it is not there."""
     keys, x = (value if value.dtype == STRING else long(value) for value in (keys, x))
-    if keys.const is None or not keys.const.size:
+    if keys.const is None:
         _, first, numbers = op.node("Unique", op.Concat(keys, flat(x), axis=0), outputs=3)
         found = op.Gather(first, numbers.refine((None,))[size(keys, 0) :])
         return reshape(op.Min(found, size(keys, 0)), op.Shape(x))
-    kind = "keys_strings" if keys.dtype == STRING else "keys_int64s"
-    count = len(keys.const)
-    return op.LabelEncoder(x, **{kind: keys.const}, values_int64s=np.arange(count), default_int64=count)
+    # A key that is not UTF-8 equals no input, and cannot be written.
+    rows = [row for row, key in enumerate(keys.const.tolist()) if not (isinstance(key, str) and _NO_TEXT.search(key))]
+    return lookup(op, x, keys.const[rows], np.array(rows, np.int64), default=len(keys.const))
 
 
 @converts("LookupTableFind", "LookupTableFindV2", anything=True)

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
-from onnxhub.nn import log1p
+from onnxhub.maths import count_reached, log1p
 from onnxhub_tf.formats.values import DType
+from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.operands import (
     filled,
     flat,
@@ -36,18 +37,38 @@ def reduce(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) ->
     return op.node(name, x, np.unique(chosen).astype(np.int64), keepdims=keep_dims)[0] if chosen.size else x
 
 
-rows({"Sum": partial(reduce, "ReduceSum")}, linear=True)
-rows({name: partial(reduce, f"Reduce{name}") for name in ("Max", "Min", "Prod")})
+@converts("Sum", linear=True)
+def sum_(op: Builder, x: Value, axes: Value, *, keep_dims: bool, node: Node) -> Value:
+    total = partial(reduce, "ReduceSum", op, axes=axes, keep_dims=keep_dims)
+    is_small = x.const is not None or x.items is not None or node.inputs[0].op == "Cast"
+    if x.dtype != np.int64 or is_small:
+        return total(x)
+    # The runtime adds in float64, which would round hashes and timestamps.
+    high = x / 2**32
+    return total(high) * 2**32 + total(x - high * 2**32)
+
+
+def extreme(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+    """The runtime may pass over a NaN. A sum of magnitudes is NaN just where there is one."""
+    found = reduce(name, op, x, axes, keep_dims=keep_dims)
+    if is_integer(x) or found is x:
+        return found
+    return op.Where(op.IsNaN(reduce("ReduceL1", op, x, axes, keep_dims=keep_dims)), math.nan, found)
+
+
+rows(
+    {"Max": partial(extreme, "ReduceMax"), "Min": partial(extreme, "ReduceMin"), "Prod": partial(reduce, "ReduceProd")}
+)
 
 
 @converts("Mean", linear=True)
-def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool, node: Node) -> Value:
     count = op.ReduceProd(op.Gather(op.Shape(x), long(flat(axes))), keepdims=0)
     if not is_integer(x):
         average = reduce("ReduceMean", op, x, axes, keep_dims=keep_dims)
         # The runtime's mean of nothing is 0.
         return average if count.const is not None and count.const else op.Where(count > 0, average, math.nan)
-    return (reduce("ReduceSum", op, long(x), axes, keep_dims=keep_dims) / op.Max(count, 1)).astype(x.dtype)
+    return (sum_(op, long(x), axes, keep_dims=keep_dims, node=node) / op.Max(count, 1)).astype(x.dtype)
 
 
 @converts("Any")
@@ -82,10 +103,12 @@ def running(
     steps = move_axis(x, along, 0)[:: -1 if reverse else 1]
 
     def turn(total: Value, item: Value) -> Step:
-        updated = combine(total, item)
-        return Step([updated], [total if exclusive else updated])
+        return Step([updated := combine(total, item)], [updated])
 
-    _, totals = op.scan(turn, [op.full(sizes(steps)[1:], neutral, x.dtype)], [steps])
+    # The first step, which changes nothing, also keeps the Scan from being empty.
+    start = op.full(sizes(steps)[1:], neutral, x.dtype)
+    _, totals = op.scan(turn, [start], [op.Concat(start[None], steps, axis=0)])
+    totals = (totals[:-1] if exclusive else totals[1:]).refine(steps.shape)
     return move_axis(totals[:: -1 if reverse else 1], 0, along)
 
 
@@ -145,8 +168,7 @@ def _search(op: Builder, ordered: Value, x: Value, is_before: Callable[[Value, V
 @converts("Bucketize")
 def bucketize(op: Builder, x: Value, *, boundaries: list[float]) -> Value:
     x = x if x.dtype == np.float64 else x.astype(np.float32)
-    counts = _search(op, op.constant([boundaries], x.dtype), op.Reshape(x, [1, -1]), lambda item, x: ~(x < item))
-    return op.Reshape(counts.astype(np.int32), op.Shape(x))
+    return op.Where(op.IsNaN(x), len(boundaries), count_reached(op, x, np.array(boundaries, x.dtype))).astype(np.int32)
 
 
 @converts("ApproxTopK", note="exact")

@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
+from onnxhub.maths import erfc, normal_quantile
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import any_of, long, size, trailing
-from onnxhub_tf.ops.special import erfc, ndtri
 from onnxhub_tf.ops.table import Function, converts
 
 
@@ -68,13 +68,13 @@ def _truncated(op: Builder, shape: Value, low: Value, high: Value) -> Value:
     """By inverting the normal distribution, on the side where its tail is exact."""
     side = op.Where(low + high > 0, -1.0, op.constant(1.0))
     first, last = (erfc(op, end * side / -math.sqrt(2)) / 2 for end in (low, high))
-    return ndtri(op, first + (last - first) * chances(op, shape)) * side
+    return normal_quantile(op, first + (last - first) * chances(op, shape)) * side
 
 
 @draws("TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2", "StatefulTruncatedNormal")
 def truncated_normal(op: Builder, shape: Value, *, dtype: DType) -> Value:
     mass = math.erf(math.sqrt(2))
-    return ndtri(op, chances(op, shape) * mass + (1 - mass) / 2).astype(dtype)
+    return normal_quantile(op, chances(op, shape) * mass + (1 - mass) / 2).astype(dtype)
 
 
 @draws("StatelessParameterizedTruncatedNormal")

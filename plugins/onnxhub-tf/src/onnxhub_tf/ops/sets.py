@@ -11,12 +11,19 @@ from onnxhub_tf.ops.sparse import packed_left
 from onnxhub_tf.ops.table import converts
 
 
+def _comparable(op: Builder, x: Value) -> Value:
+    """What the runtime's Unique can order. A NaN would upset it, so each gets a number of its own."""
+    if x.dtype.kind != "f" or x.rank > 1:
+        return long(x) if x.dtype.kind in "biu" else x
+    numbers = op.node("Unique", op.Where(op.IsNaN(x), 0, x), outputs=3)[2].refine(x.shape)
+    return op.Where(op.IsNaN(x), -1 - arange(op, size(x, 0)), numbers)
+
+
 @converts("Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2")
 def unique(op: Builder, x: Value, axis: Value | None = None, *, out_idx: DType) -> list[Value]:
     """In order of first appearance."""
     along = known_ints(axis, "axis")[0] % x.rank if axis is not None and x.rank > 1 else None
-    comparable = long(x) if x.dtype.kind in "biu" else x
-    _, first, inverse, counts = op.node("Unique", comparable, axis=along, sorted=0, outputs=4)
+    _, first, inverse, counts = op.node("Unique", _comparable(op, x), axis=along, sorted=0, outputs=4)
     inverse.refine((x.dims[along or 0],))
     return [op.Gather(x, first.refine((None,)), axis=along or 0), inverse.astype(out_idx), counts.astype(out_idx)]
 
@@ -28,8 +35,7 @@ def list_diff(op: Builder, x: Value, y: Value, *, out_idx: DType) -> list[Value]
         kept = op.constant(np.flatnonzero(~np.isin(x.const, y.const)))
     else:
         # Numbered by first appearance in y and then x, the values of y are those that first appear within it.
-        both = op.Concat(y, x, axis=0)
-        _, first, numbers = op.node("Unique", long(both) if x.dtype.kind in "biu" else both, outputs=3)
+        _, first, numbers = op.node("Unique", _comparable(op, op.Concat(y, x, axis=0)), outputs=3)
         kept = positions(op.Gather(first, numbers.refine((None,))[size(y, 0) :]) >= size(y, 0))
     return [op.Gather(x, kept), kept.astype(out_idx)]
 

@@ -168,7 +168,9 @@ def reverse_sequence(op: Builder, x: Value, lengths: Value, *, seq_dim: int, bat
 def roll(op: Builder, x: Value, shifts: Value, axes: Value) -> Value:
     for shift, axis in zip(items(flat(shifts)), known_ints(axes, "axis"), strict=True):
         length = size(x, axis)
-        x = op.Gather(x, op.Mod(arange(op, length) - shift, op.constant(length, np.int64)), axis=axis % x.rank)
+        x = op.Gather(
+            x, op.Mod(arange(op, length) - shift, op.Max(op.constant(length, np.int64), 1)), axis=axis % x.rank
+        )
     return x
 
 
@@ -185,7 +187,7 @@ def one_hot(op: Builder, indices: Value, depth: Value, on: Value, off: Value, *,
 @converts("UnravelIndex")
 def unravel_index(op: Builder, indices: Value, dims: Value) -> Value:
     rest, coordinates = long(indices), []
-    for dim in reversed(items(dims)):
+    for dim in reversed(items(op.Max(long(dims), 1))):
         coordinates.append(op.Unsqueeze(op.Mod(rest, dim), [0]))
         rest = rest / dim
     return op.Concat(*reversed(coordinates), axis=0).astype(indices.dtype)

@@ -4,7 +4,7 @@ import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
 from onnxhub_tf.ops.matrices import band_part, transposed
-from onnxhub_tf.ops.operands import arange, fixed_dim, size, sizes, summed
+from onnxhub_tf.ops.operands import arange, size, sizes, summed
 from onnxhub_tf.ops.table import converts, rows
 
 
@@ -46,7 +46,8 @@ def solve(op: Builder, a: Value, b: Value, *, adjoint: bool) -> Value:
 @converts("MatrixTriangularSolve")
 def triangular_solve(op: Builder, a: Value, b: Value, *, lower: bool, adjoint: bool) -> Value:
     triangle = band_part(op, a, op.constant(-int(lower)), op.constant(int(lower) - 1))
-    return _eliminate(op, transposed(triangle, adjoint), b)[0]
+    solution, sign, _ = _eliminate(op, transposed(triangle, adjoint), b)
+    return op.Where(op.Equal(sign, 0)[..., None, None], np.nan, solution)
 
 
 @converts("LogMatrixDeterminant")
@@ -78,11 +79,17 @@ def cholesky(op: Builder, a: Value) -> Value:
 rows({"MatrixInverse": lambda op, a, *, adjoint: solve(op, a, identity_like(op, a), adjoint=adjoint)})
 
 
-@converts("MatrixSolveLs", note="fixed matrix size; fast=True")
+@converts("MatrixSolveLs", note="fast=True")
 def least_squares(op: Builder, a: Value, b: Value, ridge: Value) -> Value:
     """By the normal equations, as TensorFlow's fast path."""
-    is_wide = fixed_dim(a, -2, "matrix size") < fixed_dim(a, -1, "matrix size")
-    wide, right = transposed(a.astype(np.float64), not is_wide), b.astype(np.float64)
-    gram = wide @ transposed(wide)
-    solution = solve(op, gram + identity_like(op, gram) * ridge, right if is_wide else wide @ right, adjoint=False)
-    return (transposed(wide) @ solution if is_wide else solution).astype(a.dtype)
+    left, right = a.astype(np.float64), b.astype(np.float64)
+
+    def solved(wide: Value, right: Value) -> Value:
+        gram = wide @ transposed(wide)
+        return solve(op, gram + identity_like(op, gram) * ridge, right, adjoint=False)
+
+    return op.if_(
+        op.size(a, -2) < op.size(a, -1),
+        lambda: [transposed(left) @ solved(left, right)],
+        lambda: [solved(transposed(left), transposed(left) @ right)],
+    )[0].astype(a.dtype)

@@ -149,7 +149,7 @@ def sparse_concat(op: Builder, *inputs: Value, concat_dim: int, N: int) -> list[
 def sparse_reshape(op: Builder, indices: Value, shape: Value, wanted: Value) -> list[Value]:
     rest = op.ReduceProd(shape, keepdims=0) / op.Max(abs(op.ReduceProd(wanted, keepdims=0)), 1)
     new_shape = op.Where(wanted < 0, rest, wanted)
-    coordinates = unravel_index(op, row_numbers(indices, items(shape)), op.Max(new_shape, 1))
+    coordinates = unravel_index(op, row_numbers(indices, items(shape)), new_shape)
     return [op.Transpose(coordinates, perm=[1, 0]), new_shape]
 
 

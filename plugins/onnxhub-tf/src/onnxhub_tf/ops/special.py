@@ -2,13 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
 from onnxhub.ir import Array, Builder, Step, Value
-from onnxhub_tf.ops.operands import flat, long, summed
+from onnxhub.maths import erfc, normal_quantile, polynomial
+from onnxhub_tf.ops.operands import largest, summed
 from onnxhub_tf.ops.table import converts
 
 # B2, B4, ... B14
@@ -16,6 +17,8 @@ BERNOULLI = np.array([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 
 EVEN = np.arange(2, 16, 2)
 # The asymptotic series hold from here on, and recurrences lead there.
 SHIFT = 10
+# Enough for parameters up to 10^8.
+MOST_TERMS = 90_000
 
 
 def precisely(*names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -29,14 +32,6 @@ def precisely(*names: str) -> Callable[[Callable[..., Value]], Callable[..., Val
     return register
 
 
-def horner(x: Value, coefficients: Sequence[float] | Array) -> Value:
-    """The lowest power comes first."""
-    result = x * float(coefficients[-1])
-    for coefficient in coefficients[-2:0:-1]:
-        result = (result + float(coefficient)) * x
-    return result + float(coefficients[0])
-
-
 def fitted(x: Value, function: Callable[[Array], Array], low: float, high: float, degree: int) -> Value:
     """The Chebyshev interpolant of a function that is smooth on a range, summed by Clenshaw's recurrence."""
     first, *others = Chebyshev.interpolate(function, degree, (low, high)).coef.tolist()
@@ -48,46 +43,14 @@ def fitted(x: Value, function: Callable[[Array], Array], low: float, high: float
     return result
 
 
-def _erfc_remainder(t: Array) -> Array:
-    z = 2 / t - 2
-    remainder: Array = np.log(np.vectorize(math.erfc)(z) / t) + z * z
-    return remainder
-
-
-@precisely("Erfc")
-def erfc(op: Builder, x: Value) -> Value:
-    # 1 - erf(x) would lose the tail.
-    t = 2 / (2 + abs(x))
-    tail = t * op.Exp(fitted(op.Max(t, 1 / 14), _erfc_remainder, 1 / 14, 1, 24) - x * x)
-    return op.Where(x < 0, 2 - tail, tail)
-
-
-@converts("Erf")
-def erf(op: Builder, x: Value) -> Value:
-    if x.dtype != np.float64:
-        return op.Erf(x)
-    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(8)]
-    return op.Where(abs(x) < 0.2, x * horner(x * x, series), 1 - erfc(op, x))
-
-
-def _normal_tail_inverse(op: Builder, q: Value) -> Value:
-    """For q up to a half: Hastings's estimate, then two of Halley's steps."""
-    t = op.Sqrt(op.Log(q) * -2)
-    z = t - horner(t, [2.515517, 0.802853, 0.010328]) / horner(t, [1, 1.432788, 0.189269, 0.001308])
-    for _ in range(2):
-        step = (erfc(op, z / math.sqrt(2)) / 2 - q) * math.sqrt(2 * math.pi) * op.Exp(z * z / 2)
-        z = z + step / (1 - z * step / 2)
-    return op.Where(op.Equal(q, 0), math.inf, z)
-
-
-@precisely("Ndtri")
-def ndtri(op: Builder, p: Value) -> Value:
-    return op.Sign(p - 0.5) * _normal_tail_inverse(op, op.Min(p, 1 - p))
+precisely("Erfc")(erfc)
+precisely("Ndtri")(normal_quantile)
+converts("Erf")(lambda op, x: op.Erf(x))
 
 
 @precisely("Erfinv")
 def erfinv(op: Builder, x: Value) -> Value:
-    far = op.Sign(x) * _normal_tail_inverse(op, (1 - abs(x)) / 2) / math.sqrt(2)
+    far = op.Sign(x) * normal_quantile(op, (1 - abs(x)) / 2) / -math.sqrt(2)
     return op.Where(abs(x) < 1e-4, x * math.sqrt(math.pi) / 2 * (1 + x * x * (math.pi / 12)), far)
 
 
@@ -95,15 +58,11 @@ def _steps(op: Builder, x: Value) -> Value:
     return op.Unsqueeze(x, [-1]) + np.arange(SHIFT, dtype=np.float64)
 
 
-def _is_pole(op: Builder, x: Value) -> Value:
-    return (x <= 0) & op.Equal(x, op.Floor(x))
-
-
 @precisely("Lgamma")
 def lgamma(op: Builder, x: Value) -> Value:
     y = op.Where(x < 0, 1 - x, x)
     z = y + SHIFT
-    series = horner(1 / (z * z), BERNOULLI / (EVEN * (EVEN - 1))) / z
+    series = polynomial(1 / (z * z), BERNOULLI / (EVEN * (EVEN - 1))) / z
     value = (z - 0.5) * op.Log(z) - z + math.log(2 * math.pi) / 2 + series - summed(op.Log(_steps(op, y)), [-1])
     reflected = op.Log(math.pi / op.Sin((x - op.Floor(x)) * math.pi)) - value
     return op.Where(op.IsInf(x), math.inf, op.Where(x < 0, reflected, value))
@@ -111,12 +70,12 @@ def lgamma(op: Builder, x: Value) -> Value:
 
 @precisely("Digamma")
 def digamma(op: Builder, x: Value) -> Value:
-    y = op.Where(x < 0, 1 - x, x)
+    y = op.Where(x < 0, 1 - x, abs(x))
     z = y + SHIFT
-    value = op.Log(z) - 0.5 / z - horner(1 / (z * z), BERNOULLI / EVEN) / (z * z) - summed(1 / _steps(op, y), [-1])
+    value = op.Log(z) - 0.5 / z - polynomial(1 / (z * z), BERNOULLI / EVEN) / (z * z) - summed(1 / _steps(op, y), [-1])
     angle = (x - op.Floor(x)) * math.pi
     reflected = value - math.pi * op.Sin(math.pi / 2 - angle) / op.Sin(angle)
-    return op.Where(_is_pole(op, x), math.nan, op.Where(x < 0, reflected, value))
+    return op.Where(x < 0, op.Where(op.Equal(x, op.Floor(x)), math.nan, reflected), value)
 
 
 @precisely("Zeta")
@@ -130,7 +89,9 @@ def zeta(op: Builder, s: Value, q: Value) -> Value:
     for k, number in zip(EVEN.tolist(), BERNOULLI.tolist(), strict=True):
         total = total + rising * (number / math.factorial(k))
         rising = rising * (s + (k - 1)) * (s + k) / (z * z)
-    value = summed(terms, [-1]) + total * z**-s
+    value = op.Where(op.IsInf(q) & (q > 0), 0, summed(terms, [-1]) + total * z**-s)
+    is_even = op.Equal(op.Mod(s, 2.0, fmod=1), 0)
+    value = op.Where((q <= 0) & op.Equal(q, op.Floor(q)) & ~is_even, math.nan, value)
     return op.Where(op.Equal(s, 1), math.inf, op.Where(s < 1, math.nan, value))
 
 
@@ -151,8 +112,8 @@ def _backward(op: Builder, start: Value, step: Callable[[Value, Value], Value], 
 
 def _terms(op: Builder, a: Value) -> Value:
     """Near a distribution's mean, its series need a count of terms that grows as the root of its parameter."""
-    most = op.ReduceMax(op.Concat(flat(op.Where(a < 1e12, a, 0)), [0.0], axis=0), keepdims=0)
-    return long(op.Sqrt(most) * 9 + 100)
+    wanted = op.Where(op.IsNaN(a), 0, op.Min(op.Sqrt(abs(a)) * 9, MOST_TERMS))
+    return largest(wanted, 0) + 100
 
 
 def _incomplete_gamma(op: Builder, a: Value, x: Value, *, upper: bool) -> Value:
@@ -162,7 +123,9 @@ def _incomplete_gamma(op: Builder, a: Value, x: Value, *, upper: bool) -> Value:
     fraction = _backward(op, zeros, lambda n, rest: n * (a - n) / (x + n * 2 + 1 - a + rest), terms)
     above = op.Where(op.IsInf(x), 0, factor / (x + 1 - a + fraction))
     value = op.Where(x < a + 1, 1 - below, above) if upper else op.Where(x < a + 1, below, 1 - above)
-    return op.Where((a > 0) & (x >= 0), value, math.nan)
+    # Verification would probe beside a threshold on a itself, where TensorFlow's kernel underflows.
+    value = op.Where((op.Sign(a) > 0) & (x >= 0), value, math.nan)
+    return value if upper else op.Where(op.Equal(x, 0), 0, value)
 
 
 precisely("Igamma")(functools.partial(_incomplete_gamma, upper=False))
@@ -181,21 +144,24 @@ def betainc(op: Builder, a: Value, b: Value, x: Value) -> Value:
     fraction = 1 - (p + q) * y / (p + 1) / (1 + _backward(op, y * 0, pair, _terms(op, a + b)))
     logs = p * op.Log(y) + q * op.Log(1 - y) + lgamma(op, a + b) - lgamma(op, a) - lgamma(op, b)
     value = op.Exp(logs) / p / fraction
-    return op.Where((a > 0) & (b > 0), op.Where(swap, 1 - value, value), math.nan)
+    value = op.Where(swap, 1 - value, value)
+    # Without one parameter, all the mass lies at an end.
+    at_end = op.Where((op.Min(a, b) >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), (b > 0).astype(x.dtype), math.nan)
+    return op.Where((a > 0) & (b > 0), value, at_end)
 
 
 @precisely("Dawsn")
 def dawson(op: Builder, x: Value) -> Value:
     squared = x * x
     near = _backward(op, squared * 0, lambda n, rest: 1 / (n * 2 - 1) + rest * squared / n, 130) * x * op.Exp(-squared)
-    far = horner(0.5 / squared, np.cumprod([1.0, *range(1, 40, 2)])) / (x * 2)
+    far = polynomial(0.5 / squared, np.cumprod([1.0, *range(1, 40, 2)])) / (x * 2)
     return op.Where(abs(x) < 6, near, far)
 
 
 @precisely("Expint")
 def exponential_integral(op: Builder, x: Value) -> Value:
     near = _backward(op, x * 0, lambda n, rest: (1 / n + rest) * x / n, 130) + op.Log(x) + np.euler_gamma
-    far = horner(1 / x, np.cumprod([1.0, *range(1, 30)])) * op.Exp(x) / x
+    far = polynomial(1 / x, np.cumprod([1.0, *range(1, 30)])) * op.Exp(x) / x
     return op.Where(x < 40, near, far)
 
 
@@ -204,6 +170,6 @@ def spence(op: Builder, x: Value) -> Value:
     """The dilogarithm of 1 - x. Two reflections bring x between a half and 1, where its series in -log(x) is short."""
     y = op.Min(x, 1 / x)
     u = -op.Log(op.Max(y, 1 - y))
-    series = u * horner(u * u, [1, *(BERNOULLI / [math.factorial(k + 1) for k in EVEN])]) - u * u / 4
+    series = u * polynomial(u * u, [1, *(BERNOULLI / [math.factorial(k + 1) for k in EVEN])]) - u * u / 4
     value = op.Where(y < 0.5, math.pi**2 / 6 + op.Where(op.Equal(y, 0), 0, u * op.Log(y)) - series, series)
     return op.Where(op.IsInf(x), math.nan, op.Where(x > 1, op.Log(x) ** 2 / -2 - value, value))

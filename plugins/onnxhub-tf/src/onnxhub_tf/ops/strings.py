@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
-from onnxhub.ml import text
+from onnxhub.ml import lookup, text
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.arithmetic import is_negative
 from onnxhub_tf.ops.operands import (
@@ -135,7 +135,7 @@ def substring(op: Builder, x: Value, start: Value, count: Value, *, unit: str) -
 @converts("StringStrip")
 def strip(op: Builder, x: Value) -> Value:
     characters = text.characters(flat(x))
-    solid = long(text.positions(characters.values, list(SPACES), -1) < 0)
+    solid = long(lookup(op, characters.values, list(SPACES)) < 0)
     before = _before(characters, solid)
     kept = (before + solid > 0) & (before < _per_row(characters, solid)[characters.rows])
     return shaped_like(text.join(characters.where(kept).padded()), x)
@@ -223,14 +223,16 @@ def as_string(op: Builder, x: Value, *, precision: int) -> Value:
         raise UnsupportedError("printing float64 numbers, or more than 12 decimals, has no converter")
     # A float32's fraction times a small power of ten is exact in float64, so it rounds as printf does.
     number = abs(x.astype(np.float64))
-    op.require(number < 2.0**63, "a number is too large to print, or is not finite")
+    oddity = long(op.IsNaN(number)) + long(op.IsInf(number)) * (2 + long(x < 0))
+    number = op.Where(oddity > 0, 0, number)
+    op.require(number < 2.0**63, "a number is too large to print")
     fraction = op.Round((number - op.Floor(number)) * 10.0**digits) if digits else op.Round(number) - op.Floor(number)
     whole = long(op.Floor(number)) + long(fraction) / 10**digits
     result: Value = op.Gather(np.array(["", "-"], object), long(is_negative(x))) + whole.astype(STRING)
     for place in range(digits):
         digit = op.Mod(long(fraction) / 10 ** (digits - 1 - place), 10).astype(STRING)
         result = (result if place else result + ".") + digit
-    return result
+    return op.Where(oddity > 0, op.Gather(np.array(["", "nan", "inf", "-inf"], object), oddity), result)
 
 
 def plain_class(pattern: str) -> list[str] | None:

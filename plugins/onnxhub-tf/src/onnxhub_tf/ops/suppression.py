@@ -115,6 +115,8 @@ def combined_suppression(
     pad_per_class: bool,
     clip_boxes: bool,
 ) -> list[Value]:
+    # One more box, which is never chosen, keeps every axis that is indexed from being empty.
+    boxes, scores = op.Pad(boxes, [0, 0, 0, 0, 0, 1, 0, 0]), op.Pad(scores, [0, 0, 0, 0, 1, 0], -math.inf)
     batch, count, classes = sizes(scores)
     # Each class of each image is a batch of its own, since the classes may have their own boxes.
     boxes = op.Transpose(op.Expand(boxes, op.vector(1, 1, classes, 1)), perm=[0, 2, 1, 3])

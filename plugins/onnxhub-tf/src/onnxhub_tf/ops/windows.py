@@ -12,7 +12,19 @@ from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.neural import is_channels_last
-from onnxhub_tf.ops.operands import Size, arange, fixed_dim, items, known_ints, long, product, reshape, size, sizes
+from onnxhub_tf.ops.operands import (
+    Size,
+    arange,
+    fixed_dim,
+    items,
+    known_ints,
+    limits,
+    long,
+    product,
+    reshape,
+    size,
+    sizes,
+)
 from onnxhub_tf.ops.shapes import mirror_pad, pad
 from onnxhub_tf.ops.table import converts, rows
 
@@ -113,7 +125,8 @@ def pool(
 ) -> Value:
     x.refine((None,) * len(ksize))
     if function is nn.max_pool and data_format == "NHWC" and ksize[:3] == [1, 1, 1] and ksize == strides:
-        return op.ReduceMax(op.Reshape(x, [0, 0, 0, -1, ksize[3]]), [4], keepdims=0)
+        groups = op.constant(size(x, 3)) / ksize[3]
+        return op.ReduceMax(reshape(x, [*sizes(x)[:3], groups, ksize[3]]), [4], keepdims=0)
     window = _window(strides, padding, explicit_paddings, data_format)
     exact = x.astype(np.float64) if x.dtype.kind in "iu" else x
     y: Value = function(op, exact, _spatial(ksize, window["channels_last"], "window sizes"), **window)
@@ -168,7 +181,7 @@ def dilation(op: Builder, x: Value, kernel: Value, *, strides: list[int], rates:
     window = [fixed_dim(kernel, axis, "kernel's size") for axis in (0, 1)]
     taps = _taps(x.astype(np.result_type(x.dtype, np.float16)), window, strides[1:3], rates[1:3], padding, -math.inf)
     heights = reshape(kernel, [len(taps), -1]).astype(taps[0].dtype)
-    return op.Max(*(tap + heights[place] for place, tap in enumerate(taps))).astype(x.dtype)
+    return op.Max(*(tap + heights[place] for place, tap in enumerate(taps)), limits(x.dtype)[0]).astype(x.dtype)
 
 
 @converts("MaxPoolWithArgmax")

@@ -4,7 +4,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Step, Value
-from onnxhub.ml import text
+from onnxhub.ml import lookup, text
 from onnxhub_tf.ops.lookups import Table
 from onnxhub_tf.ops.operands import arange, flat, known, long, positions, size, summed
 from onnxhub_tf.ops.ragged import splits_of
@@ -42,7 +42,7 @@ def wordpiece(
             piece = piece + flat(letters)[starts + op.Min(at + width, size(letters, 1) - 1)]
             candidates.append(piece[:, None])
         joined, widths = op.Concat(*candidates, axis=1), np.arange(1, widest + 1)
-        is_known = (text.positions(joined, vocabulary, -1) >= 0) & (at[:, None] + widths <= counts[:, None])
+        is_known = (lookup(op, joined, vocabulary) >= 0) & (at[:, None] + widths <= counts[:, None])
         taken = op.ReduceMax(long(is_known) * widths, [1], keepdims=0)
         best = flat(joined)[arange(op, size(letters, 0)) * widest + op.Max(taken - 1, 0)]
         is_stuck = (at < counts) & op.Equal(taken, 0)

@@ -25,22 +25,25 @@ def read_saved_model(path: Path, tags: Sequence[str] | None = None) -> Source:
         raise OnnxHubError(f"{path} is not a SavedModel: name the folder that holds saved_model.pb")
     meta = _tagged(protos.read("SavedModel", file).meta_graphs, tags, file)
     library = _library(meta.graph_def, file, meta.meta_info_def.stripped_op_list.op)
-    init = [info.name for info in meta.signature_def[INIT_SIGNATURE].outputs.values()] if _has_init(meta) else []
+    starter = meta.signature_def.get(INIT_SIGNATURE)
+    init = [] if starter is None else [info.name for info in starter.outputs.values()]
     init = init or _collection(meta, "saved_model_main_op") or _collection(meta, "legacy_init_op")
     restore = [meta.saver_def.restore_op_name] if meta.saver_def.restore_op_name else []
     packed = meta.collection_def["saved_model_assets"].any_list.value
     assets = list(meta.asset_file_def) or [protos.parse("AssetFileDef", item.value, file) for item in packed]
     names = sorted(name for name in meta.signature_def if not name.startswith("__saved_model_"))
+    copies = _saved_copies(library)
     return Source(
         str(folder),
         library,
-        partial(running.saved_model, folder, list(meta.meta_info_def.tags)),
+        partial(running.saved_model, folder, list(meta.meta_info_def.tags), copies),
         signatures={name: _signature(meta.signature_def[name], library) for name in names},
         version=meta.meta_info_def.tensorflow_version,
         checkpoint=folder / "variables" / "variables",
         setup=(*restore, *(init or table_initialisers(library))),
         given={split_name(a.tensor_info.name)[0]: np.array(a.filename.encode(), object) for a in assets},
         folder=folder,
+        copies=copies,
     )
 
 
@@ -102,8 +105,16 @@ def _library(graph_def: Message, file: Path, listed_ops: Sequence[Message] = ())
     return Library(graph_def, listed_ops)
 
 
-def _has_init(meta: Message) -> bool:
-    return INIT_SIGNATURE in meta.signature_def
+def _saved_copies(library: Library) -> dict[str, str]:
+    """`tf.saved_model.save` restores a copy of each Keras 3 variable, and never the one that the signatures read."""
+    nodes, copies = library.node_defs, {}
+    for node in nodes.values():
+        read = nodes.get(node.input[1]) if node.op == "AssignVariableOp" and len(node.input) > 1 else None
+        if read is not None and read.name.endswith("/Initializer/ReadVariableOp") and read.input:
+            pair = read.input[0], node.input[0]
+            if all(name in nodes and nodes[name].op == "VarHandleOp" for name in pair):
+                copies[pair[0]] = pair[1]
+    return copies
 
 
 def _collection(meta: Message, name: str) -> list[str]:

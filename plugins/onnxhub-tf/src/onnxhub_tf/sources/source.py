@@ -43,6 +43,7 @@ class Source:
     given: dict[str, Array | LiveResource] = field(default_factory=dict)  # by node: captures, and paths of assets
     folder: Path | None = None  # no file is read from outside it; None for a model in memory
     live: Callable[[str], Array] | None = None  # the value of a session's variable, by node
+    copies: dict[str, str] = field(default_factory=dict)  # by node: the variable that is restored in its place
 
 
 def choose_signature(names: Collection[str], wanted: str | None, model: str) -> str:
