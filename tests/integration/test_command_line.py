@@ -10,7 +10,12 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import onnxhub
 
 
 def python(*words, **environment):
@@ -174,3 +179,15 @@ def test_broken_and_foreign_plugins_are_listed_and_stop_nothing(demo):
         "own_version": "ok",
     }
     assert "same answers" in python("-m", "onnxhub", "convert", "model.pkl").stdout
+
+
+def test_run_says_what_is_wrong_with_a_row(demo, cli):
+    frame = pd.DataFrame({"town": ["a", "b", "a"], "age": [1.0, 2.0, 3.0]})
+    columns = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    onnxhub.convert(make_pipeline(columns, Ridge()).fit(frame, frame.age)).save("ridge.onnx")
+    frame.assign(age=[1, None, None]).to_csv("gaps.csv", index=False)
+    assert "NaN for row 2 and 1 more" in cli("run", "ridge.onnx", "gaps.csv").stderr
+    frame.assign(town="c").to_csv("new.csv", index=False)
+    assert cli("run", "ridge.onnx", "new.csv", status=1).stderr.endswith(
+        "data: columntransformer/onehotencoder: column 'town' holds a category that the model does not know\n"
+    )

@@ -24,6 +24,8 @@ from onnxhub.verify.runtime import RunError, Session
 from onnxhub.verify.samples import listed
 
 File = str | os.PathLike[str] | onnx.ModelProto
+_BY_CLASS = ("probabilities", "probability", "scores")
+_VERDICTS = ("prediction", *_BY_CLASS)
 
 
 class OpenFile:
@@ -75,6 +77,13 @@ class Scores:
     outputs: dict[str, Array]
     classes: Sequence[Any]
 
+    @property
+    def unanswered(self) -> list[int]:
+        """The rows, counted from 1, whose prediction or scores are NaN."""
+        arrays = [np.asarray(self.outputs[name]) for name in _VERDICTS if name in self.outputs]
+        gaps = (np.isnan(as_rows(array)).any(axis=1) for array in arrays if array.dtype.kind == "f")
+        return sorted({row + 1 for rows in gaps for row in np.flatnonzero(rows).tolist()})
+
 
 def score(file: File, data: Any) -> Scores:
     opened = OpenFile(file)
@@ -102,7 +111,7 @@ def write_scores(scores: Scores, stream: TextIO, as_json: bool) -> None:
     header = []
     for name, table in tables.items():
         width = table.shape[1]
-        by_class = name in ("probabilities", "probability", "scores") and len(scores.classes) == width
+        by_class = name in _BY_CLASS and len(scores.classes) == width
         header += [name] if width == 1 else [f"{name}_{key}" for key in (scores.classes if by_class else range(width))]
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(header)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from onnxhub.cli.terminal import show
+from onnxhub.cli.terminal import say, show
 from onnxhub.errors import MismatchError, OnnxHubError, UsageError
 from onnxhub.files import check_writable, staged
 from onnxhub.options import Options, make_options
@@ -146,6 +146,9 @@ def run(file: str, data: str, output: str | None, as_json: bool) -> None:
     from onnxhub.scoring import score, write_scores
 
     scores = score(file, data)
+    if rows := scores.unanswered:
+        more = f" and {len(rows) - 1:,} more" * (len(rows) > 1)
+        say(f"note: the answer is NaN for row {rows[0]}{more}: the model may not take missing values", error=True)
     if output is None:
         write_scores(scores, sys.stdout, as_json)
         return

@@ -40,9 +40,9 @@ class Export:
             if value not in edges:
                 value.name = next(names)
         for index, node in enumerate(nodes):
-            # A runtime's error quotes the node's name, so a guard's name is its message.
-            title = f"{node.meta['guard']} ({index})" if "guard" in node.meta else f"{node.op_type}_{index}"
-            node.name = "/".join(part for part in (node.meta.get("path"), title) if part)
+            # A runtime's error quotes the node's name, so a guard's name holds its message.
+            place = ": ".join(filter(None, [node.meta.get("path"), node.meta.get("guard")]))
+            node.name = "/".join(filter(None, [place, f"{node.op_type}_{index}"]))
 
     @property
     def weight_bytes(self) -> int:

@@ -27,7 +27,7 @@ def inline_guards(graph: ir.Graph) -> None:
             continue
         lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", count := int(values.max()) + 1)
         checked = node_beside(guard, "Gather", [constant(np.arange(count)), codes])
-        checked.meta["path"] += f"/{guard.meta['guard']}"
+        checked.meta["path"] += f": {guard.meta['guard']}"
         checked.outputs[0].shape = codes.shape
         graph.insert_after(lookup, checked)
         for reader, place in readers:

@@ -26,7 +26,8 @@ class RunError(OnnxHubError):
 
 def _reason(error: Exception) -> str:
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ ", "", " ".join(str(error).split()))
-    return text[:600]
+    guard = re.search(r".*Gather node. Name:'(.*: .*)/Gather_\d+' Status Message: indices element out of", text)
+    return (guard[1] if guard else text)[:600]
 
 
 class Session:

@@ -191,10 +191,11 @@ def listed(metadata: Mapping[str, str], key: str) -> list[Any] | None:
 
 def _check_times(name: str, array: Array) -> None:
     """As microseconds, a spreadsheet's day numbers or seconds since 1970 would all fall in January 1970."""
-    if array.dtype.kind in "iuf" and array.size and 0 < np.abs(array).max() < _FEWEST_MICROSECONDS:
+    early = array.dtype.kind in "iuf" and array.size and 0 < np.abs(array).max() < _FEWEST_MICROSECONDS
+    if odd := [item for item in array.ravel()[:1000].tolist() if early or isinstance(item, str)]:
         raise OnnxHubError(
-            f"the sample has the number {array.flat[0]} in {name}, where the model takes a datetime: "
-            "write it as 2025-01-31 14:00, or as microseconds since 1970"
+            f"the sample has the {'number' if early else 'text'} {odd[0]!r} in {name}, where the model takes a "
+            "datetime: write it as 2025-01-31 14:00, or as microseconds since 1970"
         )
 
 
