@@ -1,7 +1,10 @@
 # ruff: noqa: E501 - one case a line
+import numpy as np
 import pytest
 
+import onnxhub
 from onnxhub.testing import assert_same_answers
+from tests.runtimes import run_on
 from tests.sklearn.data import check, fitted, rows
 
 PLAIN_REGRESSORS = (
@@ -135,6 +138,27 @@ CASES = rows(LINEAR + TREES + DENSITIES + KERNELS + NEIGHBOURS + OTHERS)
 @pytest.mark.parametrize(("source", "inputs", "target"), CASES)
 def test_predictor_matches_sklearn(source, inputs, target):
     check(source, inputs, target)
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize(
+    ("source", "inputs", "method"),
+    [
+        ("LatentDirichletAllocation(10, max_iter=2)", "counts", "transform"),
+        ("KNNImputer()", "gaps", "transform"),
+        ("LabelSpreading()", "numbers", "predict_proba"),
+    ],
+)
+def test_loops_and_tiny_weights_on_rs6(source, inputs, method):
+    model, x = fitted(source, inputs)
+    file = onnxhub.convert(model, target="rs6", outputs=[method]).model
+    for part in (x[:1], x[:7], x[-30:]):
+        np.testing.assert_allclose(run_on("rs6", file, part)[method], getattr(model, method)(part), atol=1e-3)
+
+
+def test_a_loop_that_would_crash_the_runtime_of_rs5_is_refused():
+    with pytest.raises(onnxhub.UnsupportedError, match="vectors of indices"):
+        onnxhub.convert(fitted("LatentDirichletAllocation(3, max_iter=2)", "counts")[0], target="rs5")
 
 
 @pytest.mark.parametrize("source", ["KMeans(4)", "MiniBatchKMeans(4)", "BisectingKMeans(4)"])

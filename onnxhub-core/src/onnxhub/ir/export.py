@@ -93,7 +93,9 @@ class Export:
         ir.serde.serialize_graph_into(model.graph, edges)  # type: ignore[arg-type]
         del model.graph.value_info[:]
         for node in nodes:
-            ir.serde.serialize_node_into(model.graph.node.add(), node)
+            ir.serde.serialize_node_into(proto := model.graph.node.add(), node)
+            if bodies(node):
+                _drop_inferable_types(proto)
             # Tools infer the types of standard ops themselves, except in the first opset.
             if node.domain not in WRITTEN or self.opsets[""] == 1:
                 model.graph.value_info.extend(
@@ -101,3 +103,14 @@ class Export:
                 )
         onnx.helper.set_model_props(model, dict(sorted(self.metadata.items())))
         return model
+
+
+def _drop_inferable_types(node: onnx.NodeProto) -> None:
+    """From a node's bodies, as from the main graph."""
+    for body in (item.g for item in node.attribute if item.type == onnx.AttributeProto.GRAPH):
+        foreign = {name for inner in body.node if inner.domain not in WRITTEN for name in inner.output}
+        kept = [info for info in body.value_info if info.name in foreign]
+        del body.value_info[:]
+        body.value_info.extend(kept)
+        for inner in body.node:
+            _drop_inferable_types(inner)

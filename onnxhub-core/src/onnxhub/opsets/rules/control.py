@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import TensorType, Value
-from onnxhub.ir.types import set_type
+from onnxhub.ir.types import set_type, type_of
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.table import lowering
 
@@ -38,9 +38,19 @@ def scan(op: Lowerer, *inputs: Value, body: ir.Graph, num_scan_inputs: int, **ot
     return op.node("Loop", op.size(sequences[0], 0), op.constant(True), *state, body=body, outputs=op.results)
 
 
+def _misaligns_integers(body: ir.Graph) -> bool:
+    """onnxruntime 0.1.4 packs a Loop's buffers end to end. After one of smaller items, int64 arithmetic may crash."""
+    made = [(node.op_type, type_of(node.outputs[0])) for node in body]
+    vectors = [(name, given.dtype) for name, given in made if set(given.shape or ()) - {1}]
+    computes = any(name in ("Add", "Sub", "Mul") and dtype == np.int64 for name, dtype in vectors)
+    return computes and any(dtype.itemsize < 8 for _, dtype in vectors)
+
+
 @lowering("Loop", below=11)
 def loop(op: Lowerer, trips: Value | None, going: Value, *state: Value, body: ir.Graph) -> list[Value]:
     """A Loop needed some state, and the first runtimes count its turns in a vector of one."""
+    if op.plan.has("simple bodies") and _misaligns_integers(body):
+        raise UnsupportedError("a Loop that computes vectors of indices is not available")
     turn = _new_input(op, body, 0, TensorType(np.int64, (1,)))
     with op._before(body[0]):
         body.inputs.pop(1).replace_all_uses_with(

@@ -44,8 +44,6 @@ def gather(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Value:
 
 @lowering("GatherElements", below=11)
 def gather_elements(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Value:
-    if op.plan.has("simple bodies") and len(op._frames) > 1:  # onnxruntime 0.1.4 crashes on what this would build
-        raise UnsupportedError("GatherElements in a Loop, which a scatter that adds needs too, is not available")
     axis %= x.rank
     chosen = op.wrapped(indices, op.size(x, axis))
     coordinates = [chosen if i == axis else along(op, op.size(indices, i), i, x.rank) for i in range(x.rank)]

@@ -128,8 +128,11 @@ def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
     sized = [x for x in op.inputs if symbol is not None and symbol in (x.shape or ())]
     if sized and len(op._frames) > 1:
         # Inside a body this would be a Loop within a Loop, run anew on every turn.
+        built, key = op._frames[0].built, ("Range", symbol, start.dtype)
         with op._writing_outermost():
-            return range_(op, start, op.size(sized[0], sized[0].dims.index(symbol)).astype(start.dtype), step)
+            size = op.size(sized[0], sized[0].dims.index(symbol)).astype(start.dtype)
+            built[key] = built.get(key) or [range_(op, start, size, step)]
+        return built[key][0]
     span = limit - start
     count = (
         op.Ceil(span / step).astype(np.int64)
