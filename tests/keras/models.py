@@ -32,6 +32,10 @@ def functional(body, arrays, library=keras, free=()):
     return randomised(library.Model(inputs if len(inputs) > 1 else inputs[0], body(library.layers, *inputs)))
 
 
+def side_by_side(bodies):
+    return lambda layers, *inputs: keras.tree.flatten([body(layers, *inputs) for body in bodies])
+
+
 def check_saved(model, path, arrays=None, **options):
     model.save(path)
     return assert_same_answers(path, arrays, **options)

@@ -17,7 +17,7 @@ def image(height=9, width=12):
     return rng.uniform(0, 255, size=(4, height, width, 3)).astype("float32")
 
 
-SEQUENCE, OTHER = floats(5, 4), floats(5, 4)
+SEQUENCE, OTHER, STATE = floats(5, 4), floats(5, 4), floats(3)
 # Trailing, leading and scattered padding, and a row with nothing else.
 TOKENS = np.array([[1, 2, 3, 0, 0], [0, 0, 4, 1, 2], [1, 0, 2, 0, 3], [0, 0, 0, 0, 0]], "int32")
 MORE_TOKENS = np.array([[1, 0, 3, 1, 0], [2, 0, 0, 1, 2], [1, 1, 2, 4, 3], [0, 3, 0, 0, 0]], "int32")
@@ -41,6 +41,11 @@ def row(table, name, *args, x=(SEQUENCE,), call=None, **options):
 
 def embed(layers, tokens):
     return layers.Embedding(5, 4, mask_zero=True)(tokens)
+
+
+def reader(layers):
+    """Its answer shows which steps are masked. Keras 2 takes far longer to build a GRU or an LSTM."""
+    return layers.SimpleRNN(2)
 
 
 for rank in (1, 2, 3):
@@ -85,11 +90,11 @@ row(KERAS_3, "UpSampling2D", 2, **FIRST, x=x)
 for name in ("Add", "Average", "Maximum", "Minimum", "Multiply", "Subtract", "Concatenate"):
     row(BOTH, name, x=(SEQUENCE, OTHER))
     BOTH[f"masked {name}"] = (
-        lambda layers, a, b, name=name: layers.GRU(2)(getattr(layers, name)()([embed(layers, a), embed(layers, b)])),
+        lambda layers, a, b, name=name: reader(layers)(getattr(layers, name)()([embed(layers, a), embed(layers, b)])),
         (TOKENS, MORE_TOKENS),
     )
     BOTH[f"half masked {name}"] = (
-        lambda layers, a, b, name=name: layers.GRU(2)(getattr(layers, name)()([embed(layers, a), b])),
+        lambda layers, a, b, name=name: reader(layers)(getattr(layers, name)()([embed(layers, a), b])),
         (TOKENS, SEQUENCE),
     )
 BOTH["ranks differ"] = lambda layers, a, b: layers.Add()([a, b]), (SEQUENCE, floats(4))
@@ -159,7 +164,7 @@ for name in ("LSTM", "GRU", "SimpleRNN"):
             lambda layers, x, h, name=name, options=options: getattr(layers, name)(3, **options)(
                 embed(layers, x), initial_state=[h, h * 2] if name == "LSTM" else [h], mask=x > 0
             ),
-            (TOKENS, floats(3)),
+            (TOKENS, STATE),
         )
 row(BOTH, "GRU", 3, reset_after=False, recurrent_activation="hard_sigmoid")
 row(KERAS_3, "GRU", 3, "gelu", reset_after=False)
@@ -177,7 +182,7 @@ BOTH["Bidirectional, state"] = (
     (SEQUENCE, floats(3)),
 )
 BOTH["Bidirectional, stacked"] = (
-    lambda layers, x: layers.GRU(2)(layers.Bidirectional(layers.GRU(2, return_sequences=True))(embed(layers, x))),
+    lambda layers, x: reader(layers)(layers.Bidirectional(layers.GRU(2, return_sequences=True))(embed(layers, x))),
     (TOKENS,),
 )
 BOTH["stacked cells"] = (
@@ -185,14 +190,18 @@ BOTH["stacked cells"] = (
     (TOKENS,),
 )
 BOTH["a mask beside an initial state"] = (
-    lambda layers, x, h: layers.GRU(2)(layers.GRU(3, return_sequences=True)(embed(layers, x), initial_state=[h])),
-    (TOKENS, floats(3)),
+    lambda layers, x, h: reader(layers)(layers.GRU(3, return_sequences=True)(embed(layers, x), initial_state=[h])),
+    (TOKENS, STATE),
 )
 BOTH["Masking"] = lambda layers, x: layers.LSTM(2)(layers.Masking()(x)), (SEQUENCE * (TOKENS > 0)[..., None],)
 BOTH["TimeDistributed"] = lambda layers, x: layers.TimeDistributed(layers.Conv2D(2, 2))(x), (floats(3, 4, 4, 2),)
 BOTH["TimeDistributed, masked"] = (
-    lambda layers, x: layers.GRU(2)(layers.TimeDistributed(layers.Dense(3))(embed(layers, x))),
+    lambda layers, x: reader(layers)(layers.TimeDistributed(layers.Dense(3))(embed(layers, x))),
     (TOKENS,),
+)
+KERAS_2["TimeDistributed ends an inner mask"] = (
+    lambda layers, x: reader(layers)(layers.TimeDistributed(layers.SimpleRNN(3))(embed(layers, x))),
+    (np.stack([TOKENS, MORE_TOKENS, TOKENS[::-1]], 1),),
 )
 BOTH["masked pooling"] = lambda layers, x: layers.GlobalAveragePooling1D()(embed(layers, x)), (MORE_TOKENS,)
 
@@ -228,6 +237,10 @@ for axes in (None, (2,)):
 BOTH["attention mask"] = (
     lambda layers, x, y, mask: layers.MultiHeadAttention(2, 3)(x, y, x, attention_mask=mask),
     (SEQUENCE, OTHER, floats(5, 5) > -1),
+)
+BOTH["attention mask of integers"] = (
+    lambda layers, x, mask: layers.MultiHeadAttention(2, 3)(x * 30, x, attention_mask=mask[:, None]),
+    (SEQUENCE, np.int32(TOKENS > 0)),
 )
 KERAS_3["gated attention in a window"] = (
     lambda layers, x: layers.MultiHeadAttention(2, 3, use_gate=True, sliding_window=2)(x, x),
@@ -283,6 +296,9 @@ for mode in ("int", "one_hot", "multi_hot", "count"):
         row(KERAS_3, "CategoryEncoding", 5, mode, x=(TOKENS,))
 row(KERAS_2, "Discretization", [-1.0, 0.0, 0.7])
 row(KERAS_2, "CategoryEncoding", 5, "count", x=(TOKENS,))
+row(BOTH, "Hashing", 1000, salt=[133, 137], x=(WORDS,))
+row(BOTH, "Hashing", 1000, salt=5, x=(WORDS,))
+row(KERAS_3, "StringLookup", vocabulary=["the"], num_oov_indices=50, salt=7, x=(WORDS,))
 row(KERAS_2, "StringLookup", vocabulary=["the", "cat"], x=(WORDS,))
 row(KERAS_3, "StringLookup", vocabulary=["a", "b"], invert=True, x=(TOKENS,))
 row(KERAS_3, "IntegerLookup", vocabulary=[7, 9], invert=True, mask_token=5, x=(TOKENS,))
@@ -298,6 +314,7 @@ row(KERAS_3, "TextVectorization", split=None, output_mode="multi_hot", vocabular
 x = (floats(200),)
 row(KERAS_3, "MelSpectrogram", 64, 20, 48, "hamming", num_mel_bins=8, top_db=20.0, x=x)
 row(KERAS_3, "MelSpectrogram", 32, 16, num_mel_bins=4, power_to_db=False, mag_exp=1.0, x=x)
+x = (floats(64, 2),)
 for mode in ("log", "magnitude", "psd", "real", "imag", "stft"):
-    row(KERAS_3, "STFTSpectrogram", mode, 16, 8, x=(floats(64, 2),))
-row(KERAS_3, "STFTSpectrogram", "angle", 16, 8, padding="same", expand_dims=True, x=(floats(64, 2),))
+    row(KERAS_3, "STFTSpectrogram", mode, 16, 8, x=x)
+row(KERAS_3, "STFTSpectrogram", "angle", 16, 8, padding="same", expand_dims=True, x=x)

@@ -104,19 +104,57 @@ def test_int8_weights_stay_int8(config, tmp_path):
         assert [tensor.data_type for tensor in large] == [onnx.TensorProto.INT8] * 3
 
 
-def test_int8_attention_in_memory():
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [
+        ("int4", {"block_size": 4}),
+        ("int4", {"block_size": -1}),
+        ("int4", {"block_size": -1, "activation_quantizer": keras.quantizers.AbsMaxQuantizer()}),
+        ("float8", None),
+    ],
+)
+def test_int4_and_float8(mode, options, tmp_path):
+    def body(layers, x):
+        tied, untied = layers.ReversibleEmbedding(5, 7), layers.ReversibleEmbedding(5, 7, tie_weights=False)
+        h = layers.Dense(7, use_bias=False)(layers.Dense(9, "relu")(layers.Embedding(5, 11)(x))) + tied(x) + untied(x)
+        heads = layers.EinsumDense("abc,cde->abde", (5, 1, 3), bias_axes="de")(h)
+        return [layers.EinsumDense("abde,dec->abc", (5, 3))(heads), tied(h, reverse=True), untied(h, reverse=True)]
+
+    model = functional(body, (TOKENS,))
+    model.quantize(mode, config=options and keras.quantizers.Int4QuantizationConfig(**options))
+    expected = onnxhub.run(check_saved(model, tmp_path / "model.keras", TOKENS).model, TOKENS)
+    np.testing.assert_equal(onnxhub.run(onnxhub.convert(model, verify=False).model, TOKENS), expected)
+
+
+@pytest.mark.parametrize("mode", ["int8", "int4", "float8"])
+def test_quantised_attention(mode, tmp_path):
     model = functional(lambda layers, x: layers.MultiHeadAttention(2, 3)(x, x), (SEQUENCE,))
-    model.quantize("int8")
-    assert op_types(assert_same_answers(model)).count("MatMulInteger") == 4
+    model.quantize(mode)
+    assert op_types(assert_same_answers(model)).count("MatMulInteger") == 4 * (mode == "int8")
+    if mode != "int8":
+        model.save(tmp_path / "model.keras")
+        with pytest.raises(onnxhub.UnsupportedError, match="convert the model in memory"):
+            onnxhub.convert(tmp_path / "model.keras")
 
 
 def test_other_quantisations_are_refused(tmp_path):
     model = functional(lambda layers, x: layers.Dense(4)(x), (floats(4),))
-    model.quantize("int4")
+    model.quantize("ternary")
     model.save(tmp_path / "model.keras")
     for source in (model, tmp_path / "model.keras"):
-        with pytest.raises(onnxhub.UnsupportedError, match="int4"):
+        with pytest.raises(onnxhub.UnsupportedError, match="ternary"):
             onnxhub.convert(source)
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_a_probe_shorter_than_a_window_is_no_mismatch(library):
+    def body(layers, x):
+        return layers.GlobalAveragePooling1D()(layers.AveragePooling1D(3, 2)(layers.Conv1D(2, 7)(x)))
+
+    model = functional(body, (SEQUENCE,), library, free=(1,))
+    before = [vars(layer).get("call") for layer in model.layers]
+    assert_same_answers(model)
+    assert [vars(layer).get("call") for layer in model.layers] == before
 
 
 def test_padding_and_batch_norm_go_into_the_convolution():
@@ -143,11 +181,6 @@ def test_hashing_needs_no_extension(body, x):
     model = functional(body, (x,))
     for options in ({}, {"extra_opset": "ai.onnx.contrib:1"}):
         assert "ai.onnx.contrib" not in assert_same_answers(model, x, **options).report.opsets
-
-
-def test_a_salted_hash_is_refused():
-    with pytest.raises(onnxhub.UnsupportedError, match="leave the salt out"):
-        onnxhub.convert(functional(lambda layers, x: layers.Hashing(7, salt=1)(x), (WORDS,)))
 
 
 def test_crossing():

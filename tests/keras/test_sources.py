@@ -9,12 +9,13 @@ import h5py
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import tf_keras
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
 from tests.keras.models import check_saved, functional, randomised
-from tests.keras.tables import OTHER, SEQUENCE, TEXT, TOKENS, floats
+from tests.keras.tables import OTHER, SEQUENCE, TEXT, TOKENS, WORDS, floats
 
 FORMATS = [(keras, ".keras"), (keras, ".h5"), (tf_keras, ".h5"), (tf_keras, ".keras")]
 each_format = pytest.mark.parametrize(
@@ -56,6 +57,57 @@ def test_nested_shared_and_frozen_models(library, suffix, tmp_path):
     result = check_saved(model, tmp_path / f"model{suffix}")
     assert_same_answers(model)
     assert sum(len(tensor.dims) == 2 for tensor in result.model.graph.initializer) == 4
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_frozen_models_list_their_weights_in_another_order(library, tmp_path):
+    def block(*inner):
+        layers = library.layers
+        return library.Sequential([library.Input((5, 4)), layers.BatchNormalization(), *inner, layers.Dense(4)])
+
+    frozen, thawed, inside = block(), block(), block()
+    model = functional(lambda _, x: block(inside, block())(thawed(frozen(x))), (SEQUENCE,), library)
+    frozen.trainable = thawed.trainable = inside.trainable = False
+    thawed.layers[-1].trainable = True
+    model.save(tmp_path / "model.h5")
+    (actual,) = onnxhub.run(onnxhub.convert(tmp_path / "model.h5", verify=False).model, SEQUENCE).values()
+    np.testing.assert_allclose(actual, model(SEQUENCE), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_a_nested_model_fits_its_inputs_and_keeps_its_mask_to_itself(library):
+    column, number, steps = (
+        functional(body, (x,), library)
+        for body, x in [
+            (lambda layers, x: layers.Dense(2)(x), floats(1)),
+            (lambda layers, x: layers.Identity()(x), floats()),
+            (lambda layers, x: layers.GRU(2)(x), SEQUENCE),
+        ]
+    )
+    arrays = SEQUENCE, TOKENS > 0
+    model = functional(
+        lambda _, x, mask: [column(x[:, 0, 0]), number(x[:, 0, :1]), steps(x, mask=mask), steps(x)], arrays, library
+    )
+    assert_same_answers(model, arrays)
+
+
+def test_a_feature_space(tmp_path):
+    rows = {"city": WORDS[:, :1], "age": floats(1), "visits": TOKENS[:, :1].astype("int64")}
+    features = {"city": "string_categorical", "age": "float_discretized", "visits": "integer_hashed"}
+    space = keras.utils.FeatureSpace(features, crosses=[("city", "visits")], num_discretization_bins=3)
+    with pytest.raises(onnxhub.OnnxHubError, match=r"not ready.*adapt"):
+        onnxhub.convert(space)
+    space.adapt(tf.data.Dataset.from_tensors(rows))
+    assert_same_answers(space, rows)
+    check_saved(space, tmp_path / "space.keras")
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".keras"])
+def test_keras_2_saves_quantiles_in_place_of_boundaries(suffix, tmp_path):
+    (bins := tf_keras.layers.Discretization(num_bins=4)).adapt(floats(9))
+    model = functional(lambda _, x: bins(x), (SEQUENCE,), tf_keras)
+    (actual,) = onnxhub.run(check_saved(model, tmp_path / f"model{suffix}").model, SEQUENCE).values()
+    np.testing.assert_array_equal(actual, model(SEQUENCE))
 
 
 @pytest.mark.parametrize("library", [keras, tf_keras])

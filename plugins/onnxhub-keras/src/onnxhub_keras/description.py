@@ -78,10 +78,27 @@ class Layer:
         return str(policy)
 
     @property
+    def quantisation(self) -> str | None:
+        """Such as `int8`, or `int4` whatever the size of its blocks."""
+        return self.policy.partition("_from_")[0].partition("/")[0] if "_from_" in self.policy else None
+
+    @property
+    def has_known_weights(self) -> bool:
+        """Releases before 3.16 packed int4 in other ways."""
+        return self.quantisation in (None, "int8", "float8") or (
+            self.quantisation == "int4" and self.version >= (3, 16)
+        )
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         """What the graph computes this layer in. Few runtimes have 16-bit kernels, so those run in float32."""
         name = self.policy.rpartition("_from_")[2].removeprefix("mixed_")
         return np.dtype("float64" if name == "float64" else "float32")
+
+    @property
+    def input_shape(self) -> Any:
+        """Of an InputLayer, with the batch. None if it is not known."""
+        return self.config.get("batch_shape") or self.config.get("batch_input_shape")
 
     def walk(self) -> Iterator[Layer]:
         """This layer and all those inside it, each once."""

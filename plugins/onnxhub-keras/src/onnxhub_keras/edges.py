@@ -87,13 +87,9 @@ def _sample_type(array: Any, model: Layer) -> tuple[Any, list[int | None]]:
 def describe_inputs(model: Layer, scope: Scope) -> Inputs:
     specs = {spec.name: spec for spec in scope.options.inputs}
     entries = [model.network.calls[ref.call].layer for ref in leaves(model.network.inputs)] if model.network else []
-    if model.network and all(map(_shape, entries)):
+    if model.network and all(entry.input_shape for entry in entries):
         return _declared(model.network, specs)
     return _undeclared(model, specs, scope.sample.arrays if scope.sample else {})
-
-
-def _shape(entry: Layer) -> Any:
-    return entry.config.get("batch_shape") or entry.config.get("batch_input_shape")
 
 
 def _declared(network: Network, specs: dict[str, InputSpec]) -> Inputs:
@@ -105,7 +101,7 @@ def _declared(network: Network, specs: dict[str, InputSpec]) -> Inputs:
         entry = network.calls[ref.call].layer
         if entry.config.get("ragged"):
             raise UnsupportedError(f"the input {name} is ragged, and ONNX has no such tensors: pad it and use a mask")
-        types[name] = _typed(name, dtype_of(entry.config.get("dtype")), _shape(entry), specs.get(name))
+        types[name] = _typed(name, dtype_of(entry.config.get("dtype")), entry.input_shape, specs.get(name))
     nested = map_leaves(names.__getitem__, network.inputs)
     return Inputs(types, (nested[0] if isinstance(nested, list) and len(nested) == 1 else nested,))
 

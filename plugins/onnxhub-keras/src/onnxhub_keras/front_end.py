@@ -8,17 +8,18 @@ from typing import Any
 from onnxhub import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope
-from onnxhub_keras import loading, reference
+from onnxhub_keras import loading
 from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
 from onnxhub_keras.edges import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked, MaskRules
 from onnxhub_keras.ops.table import OPERATIONS
+from onnxhub_keras.oracle import Oracle
 from onnxhub_keras.plugin import registry
 from onnxhub_keras.running import Run, operation_of
 from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer
-from onnxhub_keras.states import States, find_states
+from onnxhub_keras.states import find_states
 from onnxhub_keras.support import faults, needs_code
 
 _LAYER_CLASSES = (
@@ -54,9 +55,13 @@ def _reads(tree: Any) -> list[int]:
     return sorted({ref.call for ref in find(Ref, tree)})
 
 
+def _operation_kind(name: str) -> str:
+    return f"keras.{name}" if name.startswith("tf.") else f"keras.ops.{name}"
+
+
 @registry.converter(
     *(f"keras.{kind}" for kind in (*LAYERS, "Model", "Custom")),
-    *(f"keras.{name if name.startswith('tf.') else f'ops.{name}'}" for name in OPERATIONS),
+    *map(_operation_kind, OPERATIONS),
     takes="anything",
 )
 def convert_call(op: Builder, call: Call, run: Run, *given: Any) -> Any:
@@ -70,8 +75,7 @@ def refuse(scope: Scope, cause: str, *_: Variable) -> Variable:
 
 def _kind(layer: Layer) -> str:
     if function := operation_of(layer):
-        name = next(name for name, other in OPERATIONS.items() if other is function)
-        return f"keras.{name if name.startswith('tf.') else f'ops.{name}'}"
+        return _operation_kind(next(name for name, other in OPERATIONS.items() if other is function))
     return f"keras.{layer.kind if layer.kind in LAYERS or layer.network else 'Custom'}"
 
 
@@ -140,7 +144,7 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
         )
     if isinstance(source, str):
         return Reference("Keras", None, source)
-    oracle = _Oracle(functools.cache(source), inputs, states, network)
+    oracle = Oracle(functools.cache(source), inputs, states, network)
 
     def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
         results, final = oracle.run(feeds)
@@ -150,43 +154,6 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
         return {variables[place]: leaves(y)[0] for place, y in oracle.steps(feeds).items() if place in variables}
 
     return Reference("Keras", answers, steps=steps if network is model.network else None)
-
-
-@dataclass(frozen=True)
-class _Oracle:
-    source: Callable[[], Any]
-    inputs: Inputs
-    states: States
-    network: Network
-
-    def _model(self) -> Any:
-        if isinstance(model := self.source(), Exception):
-            raise model
-        return model
-
-    def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
-        model, state = self._model(), [feeds[name] for name in self.states.types]
-        results, final = reference.run_model(model, self.inputs.fill(feeds), self.states.variables(model), state)
-        return results, dict(zip(self.states.output_names, final, strict=True))
-
-    def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
-        """By the places of our own calls, which a file may list in another order than the loaded model."""
-        model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
-        assert model.network is not None
-        results = reference.run_steps(
-            model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state
-        )
-        theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
-        return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
-
-
-def _call_keys(network: Network) -> list[int]:
-    """Tells calls apart by their layer's name and by what they read."""
-    keys: list[int] = []
-    for place, call in enumerate(network.calls):
-        reads = tuple(keys[ref.call] for ref in find(Ref, [call.args, call.kwargs]))
-        keys.append(hash((call.layer.name, reads) if reads else leaves(network.inputs).index(Ref(place, 0))))
-    return keys
 
 
 @registry.front_end(*_LAYER_CLASSES)
@@ -222,7 +189,7 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
         try:
             return loading.load_with_keras(saved, options)
         except OnnxHubError as error:
-            return error
+            return UnsupportedError(str(error))
 
     saved.add_weights(model)
     if saved.is_version_stated:

@@ -5,15 +5,17 @@ import importlib
 import importlib.metadata
 import importlib.util
 import json
+import math
 import os
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onnxhub import OnnxHubError
-from onnxhub.plugins import Options, import_file, install_hint
+from onnxhub.plugins import Options, import_file, install_hint, quiet_stderr
 from onnxhub_keras.description import parse_version
 from onnxhub_keras.sources.files import SavedModel
 from onnxhub_keras.trust import foreign_modules, objection
@@ -64,26 +66,12 @@ def _environment(**values: str) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-@contextlib.contextmanager
-def _hushed() -> Iterator[None]:
-    """TensorFlow writes to the standard error's descriptor as it starts, past any setting."""
-    sys.stderr.flush()
-    kept = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-
-
 def _imported(package: str) -> Any:
     if package in sys.modules:
         return sys.modules[package]
     # Keras would insist on TensorFlow, even where another backend is at hand.
     backend = {} if _has("tensorflow") else {"KERAS_BACKEND": next(filter(_has, _BACKENDS))}
-    with _environment(TF_CPP_MIN_LOG_LEVEL="3", **backend), _hushed():
+    with _environment(TF_CPP_MIN_LOG_LEVEL="3", **backend), quiet_stderr():
         module = importlib.import_module(package)
         if tensorflow := sys.modules.get("tensorflow"):
             tensorflow.constant(0)  # It looks for devices, and talks about it, on first use.
@@ -100,6 +88,34 @@ def user_objects(options: Options) -> dict[str, Any]:
     }
 
 
+def _lambda_globals(keras: Any, options: Options) -> dict[str, Any]:
+    """A file holds a Lambda's code without the globals that it reads. Modules go by their usual names."""
+    usual = {"keras": keras, "K": keras.backend, "ops": getattr(keras, "ops", None), "np": np, "math": math}
+    usual["tf"] = sys.modules.get("tensorflow")
+    own = {name: value for module in map(import_file, options.imports) for name, value in vars(module).items()}
+    return {name: value for name, value in (usual | own).items() if value is not None and not name.startswith("__")}
+
+
+@contextlib.contextmanager
+def _lambdas_see(keras: Any, names: dict[str, Any]) -> Iterator[None]:
+    """Keras 2 and Keras 3 each rebuild a Lambda through one function."""
+    utilities = (f"{keras.__name__}.src.utils.{name}" for name in ("python_utils", "generic_utils"))
+    owner: Any = next((sys.modules[name] for name in utilities if hasattr(sys.modules.get(name), "func_load")), None)
+    if owner is None:
+        yield
+        return
+    real = owner.func_load
+
+    def func_load(code: Any, defaults: Any = None, closure: Any = None, globs: Any = None) -> Any:
+        return real(code, defaults, closure, (globs or {}) | names)
+
+    owner.func_load = func_load
+    try:
+        yield
+    finally:
+        owner.func_load = real
+
+
 def load_with_keras(saved: SavedModel, options: Options) -> Any:
     """The caller has checked that there is no `obstacle`."""
     try:
@@ -107,7 +123,7 @@ def load_with_keras(saved: SavedModel, options: Options) -> Any:
         for module in foreign_modules(saved.config) - {"__main__"}:
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _lambdas_see(keras, _lambda_globals(keras, options)):
             return _load(keras, saved, user_objects(options), options.trust_all)
     except Exception as error:
         cause: BaseException = error
@@ -127,4 +143,7 @@ def _load(keras: Any, saved: SavedModel, objects: dict[str, Any], trusted: bool)
         model = keras.models.load_model(str(saved.path), objects, compile=False, safe_mode=not trusted)
     if saved.weights_path:
         model.load_weights(str(saved.weights_path))
+    for layer in getattr(model, "submodules", ()):
+        if type(layer).__name__ == "Discretization":
+            layer.finalize_state()  # Keras 2 forgets this for a .keras file, and then has no boundaries.
     return model

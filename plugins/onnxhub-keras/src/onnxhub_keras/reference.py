@@ -2,19 +2,31 @@
 
 import contextlib
 import copy
+import functools
+import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from onnxhub import OnnxHubError
 from onnxhub_keras.description import Array, Layer, leaves, map_leaves, resolve
+from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.sources.memory import package_of, to_numpy
 
+_WINDOWS = ("kernel_size", "pool_size", "frame_length")
 
-def inner_layers(model: Any) -> list[Any]:
+
+def gist(error: BaseException) -> str:
+    """The first line of an error that tells something. Keras wraps it in a heading, bold type and arguments."""
+    lines = re.sub(r"\x1b\[\d+m|\{\{function_node \S+\}\} ", "", str(error)).splitlines()
+    return next((line for line in lines if line.strip() and not line.startswith("Exception encountered")), "")
+
+
+def _inner_layers(model: Any) -> list[Any]:
     return list(model._flatten_layers()) if hasattr(model, "_flatten_layers") else []
 
 
-def is_half_precision(layer: Any) -> bool:
+def _is_half_precision(layer: Any) -> bool:
     return "float16" in (layer.compute_dtype or "") and type(layer).__name__ != "InputLayer"
 
 
@@ -39,7 +51,7 @@ def _widened(layer: Any) -> dict[str, Any]:
 def full_precision(model: Any) -> Iterator[None]:
     """Has the layers that compute in 16 bits compute in float32, as the graph does."""
     with contextlib.ExitStack() as stack:
-        for layer in filter(is_half_precision, inner_layers(model)):
+        for layer in filter(_is_half_precision, _inner_layers(model)):
             changes = _widened(layer)
             stack.callback(vars(layer).update, {name: vars(layer)[name] for name in changes})
             vars(layer).update(changes)
@@ -60,7 +72,7 @@ def _as_array(result: Any) -> Array:
 
 
 def stateful_layers(model: Any) -> list[Any]:
-    return [layer for layer in inner_layers(model) if hasattr(layer, "cell") and getattr(layer, "stateful", False)]
+    return [layer for layer in _inner_layers(model) if hasattr(layer, "cell") and getattr(layer, "stateful", False)]
 
 
 @contextlib.contextmanager
@@ -75,10 +87,37 @@ def _from_state(variables: Sequence[Any], state: Sequence[Array]) -> Iterator[No
             variable.assign(array)
 
 
+@contextlib.contextmanager
+def _windows_must_fit(model: Any) -> Iterator[None]:
+    """On some processors, TensorFlow answers an input shorter than a window with an empty result, not an error."""
+
+    def checked(call: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(call)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            result = call(*args, **kwargs)
+            if any(0 in tuple(y.shape)[1:] for y in leaves(result)):
+                raise OnnxHubError("the input is smaller than a layer's window")
+            return result
+
+        return run
+
+    with contextlib.ExitStack() as stack:
+        for layer in _inner_layers(model):
+            if type(layer).__name__ in LAYERS and any(hasattr(layer, name) for name in _WINDOWS):
+                own = vars(layer)
+                if "call" in own:
+                    stack.callback(own.update, call=own["call"])
+                else:
+                    stack.callback(own.pop, "call")
+                own["call"] = checked(layer.call)
+        yield
+
+
 def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[Array]) -> tuple[Any, list[Array]]:
     """The model's results as arrays, and the state that it ends in."""
-    with full_precision(model), _from_state(variables, state):
-        results = model(*map_leaves(lambda array: _as_tensor(model, array), args), training=False)
+    with full_precision(model), _from_state(variables, state), _windows_must_fit(model):
+        mode = {} if type(model).__name__ == "FeatureSpace" else {"training": False}
+        results = model(*map_leaves(lambda array: _as_tensor(model, array), args), **mode)
         arrays = map_leaves(lambda y: None if y is None else _as_array(y), results)
         return arrays, [to_numpy(variable).copy() for variable in variables]
 

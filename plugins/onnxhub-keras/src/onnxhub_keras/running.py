@@ -75,9 +75,9 @@ class Run:
         elif isinstance(inputs, dict) and all(network.calls[ref.call].layer.name in inputs for ref in wanted):
             inputs = [inputs[network.calls[ref.call].layer.name] for ref in wanted]
         given = leaves(inputs)
-        for x, own in zip(given, leaves(mask), strict=False):
-            if own is not None and isinstance(x, Masked):
-                x.mask = own
+        for place, own in enumerate(leaves(mask)[: len(given)]):
+            if own is not None and isinstance(given[place], Value):
+                given[place] = Masked(given[place], own)
         results: dict[int, Any] = {}
         if isinstance(network.outputs, Ref) and network.outputs.index is None and len(given) > 1:
             results[0] = inputs  # A sequential model hands them all to its first layer.
@@ -97,11 +97,16 @@ class Run:
         return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
 
     def admit(self, entry: Layer, x: Any) -> Any:
-        """A model casts what it is given to the dtype of its Input."""
+        """A model casts what it is given to the dtype of its Input, and adds or drops a last axis of 1 to fit it."""
         if not isinstance(x, Value):
             return x
-        declared = entry.config.get("batch_shape") or entry.config.get("batch_input_shape")
+        declared = entry.input_shape
         y = x.astype(dtype_of(entry.config["dtype"])) if declared else x
+        if declared and y.shape is not None:
+            if y.rank == len(declared) + 1 and y.dims[-1] == 1:
+                y = self.op.Squeeze(y, [y.rank - 1])
+            elif y.rank == len(declared) - 1 and declared[-1] == 1:
+                y = y[..., None]
         return y if isinstance(y, Masked) else Masked(y, mask_of(x))
 
     def _operation(
@@ -182,7 +187,7 @@ def _trains_differently(layer: Layer) -> bool:
     def differs(inner: Layer) -> bool:
         if inner.kind not in LAYERS:
             return not is_built_in(inner)
-        if LAYERS[inner.kind].in_training == "augments":
+        if LAYERS[inner.kind].augments:
             # Before 3.16, Keras 3 saved these layers' default of True, and overrode it at inference.
             return not (3,) <= inner.version < (3, 16)
         if inner.kind == "BatchNormalization":

@@ -37,7 +37,8 @@ class States:
         """The variables of a model in memory that hold these states."""
         if not self.names:
             return []
-        pairs = zip(self.names, _stateful(Describer()(model), Describer()), strict=True)
+        describe = Describer()
+        pairs = zip(self.names, _stateful(describe(model), describe), strict=True)
         return [variable for _, layer in pairs for variable in leaves(layer.source.states)]
 
 

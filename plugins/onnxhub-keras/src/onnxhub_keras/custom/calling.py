@@ -14,12 +14,13 @@ from onnxhub.ir import Value
 from onnxhub_keras.custom.tensorflow_code import call_tensorflow_code, runs_on_tensorflow
 from onnxhub_keras.custom.tracer import Tracer, only_values
 from onnxhub_keras.description import FinalError, Layer, leaves
+from onnxhub_keras.reference import gist
 
 if TYPE_CHECKING:
     from onnxhub_keras.running import Run
 
 # These hand their work to another framework, whose tensors cannot be traced.
-_FOREIGN = ("FlaxLayer", "JaxLayer", "TorchModuleWrapper", "TFSMLayer", "FeatureSpace")
+_FOREIGN = ("FlaxLayer", "JaxLayer", "TorchModuleWrapper", "TFSMLayer")
 
 
 def call_custom(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -54,8 +55,7 @@ def _explain(cause: BaseException, error: BaseException) -> str:
     frames = [frame for raised in (error, cause) for frame in traceback.extract_tb(raised.__traceback__)]
     own = [frame for frame in frames if not any(Path(frame.filename).is_relative_to(folder) for folder in libraries)]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    lines = [line.replace("\x1b[1m", "").replace("\x1b[0m", "") for line in str(cause).splitlines() if line.strip()]
-    text = next((line for line in lines if not line.startswith("Exception encountered")), "")
+    text = gist(cause)
     if isinstance(cause, OnnxHubError):
         return text + place
     return f"its code cannot be traced, and must keep to keras.ops: {type(cause).__name__}: {text}{place}"

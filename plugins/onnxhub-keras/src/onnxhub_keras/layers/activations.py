@@ -84,10 +84,26 @@ def prelu(op: Builder, x: Value, *, alpha: Array) -> Value:
     return op.PRelu(x, alpha)
 
 
-@converts("Softmax", masks="keep", ignores="robust_masking")
-def softmax(op: Builder, x: Value, mask: Value | None = None, *, axis: Any = -1, rules: MaskRules) -> Value:
+def with_mask_added(x: Value, mask: Value) -> Value:
+    """Keras 2's way. It differs from choosing where a score is large, or the mask is neither 0 nor 1."""
+    return (x + (1 - mask.astype(x.dtype)) * -1e9).refine(x.shape)
+
+
+@converts("Softmax", masks="keep")
+def softmax(
+    op: Builder,
+    x: Value,
+    mask: Value | None = None,
+    *,
+    layer: Layer,
+    rules: MaskRules,
+    axis: Any = -1,
+    robust_masking: bool = False,
+) -> Value:
     if mask is None:
         return nn.softmax(op, x, axes_of(axis, x.rank))
+    if layer.legacy and not robust_masking:
+        return nn.softmax(op, with_mask_added(x, tensor(op, mask)), axes_of(axis, x.rank))
     counts = mask if mask.dtype == bool else tensor(op, mask, x.dtype) > 0.5
     y = nn.softmax(op, op.Where(counts, x, -1e9), axes_of(axis, x.rank))
     return (op.Where(counts, y, 0) if rules.softmax_zeroes else y).refine(x.shape)

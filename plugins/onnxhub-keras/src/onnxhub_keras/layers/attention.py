@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from onnxhub import nn
 from onnxhub.ir import Array, Builder, Value
 from onnxhub_keras.description import Layer
+from onnxhub_keras.layers.activations import with_mask_added
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.masks import Masked, MaskRules, mask_of
 from onnxhub_keras.ops import shaping
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 
 
 def _all(masks: list[Value | None]) -> Value | None:
-    present = [mask.astype(bool) for mask in masks if mask is not None]
-    return functools.reduce(operator.and_, present) if present else None
+    """One alone keeps its dtype."""
+    present = [mask for mask in masks if mask is not None]
+    return functools.reduce(lambda a, b: a.astype(bool) & b.astype(bool), present) if present else None
 
 
 def _widened(op: Builder, mask: Value | None, axis: int) -> Value | None:
@@ -54,6 +56,7 @@ def dense_attention(
         scores = op.ReduceSum(terms, [terms.rank - 1], keepdims=0) * concat_weight
     past = nn.causal_mask(op, op.size(query, -2), op.size(key, -2)) if use_causal_mask or causal else None
     seen = _all([_widened(op, mask[1], -2), past])
+    seen = None if seen is None else seen.astype(bool)
     y, weights = nn.attention(op, scores, value, mask=seen, zero_masked=rules.dense_attention_zeroes)
     y = Masked(y if mask[0] is None else op.Where(mask[0].astype(bool)[..., None], y, 0), mask[0])
     return (y, weights) if return_attention_scores else y
@@ -62,8 +65,7 @@ def dense_attention(
 @converts(
     "MultiHeadAttention",
     masks="own",
-    ignores="num_heads key_dim value_dim output_shape use_gate softmax_robust_masking"
-    " query_shape key_shape value_shape",
+    ignores="num_heads key_dim value_dim output_shape use_gate query_shape key_shape value_shape",
 )
 @converts("GroupedQueryAttention", masks="own", ignores="head_dim num_query_heads num_key_value_heads use_gate")
 def multi_head_attention(
@@ -84,6 +86,7 @@ def multi_head_attention(
     attention_axes: Any = None,
     sliding_window: int | None = None,
     dropout: float = 0.0,
+    softmax_robust_masking: bool = False,
 ) -> Any:
     key = value if key is None else key
     own_mask = mask_of(query)
@@ -115,17 +118,30 @@ def multi_head_attention(
         k, v = (shaping.repeat(op, x, q.dims[-2] // x.dims[-2], -2) for x in (k, v))
     is_fused = rules.attention_is_fused and not dropout and not return_attention_scores and q.rank == 4
     axes = list(range(1, query.rank - 1)) if attention_axes is None else axes_of(attention_axes, query.rank)
-    mixed, weights = _attend(
-        op, q * (1 / math.sqrt(q.dims[-1])), k, v, axes, mask, rules.softmax_zeroes and not is_fused
-    )
+
+    def attend(scores: Value, values: Value, seen: Value | None) -> tuple[Value, Value]:
+        if seen is None:
+            return nn.attention(op, scores, values)
+        if layer.legacy and not softmax_robust_masking:
+            return nn.attention(op, with_mask_added(scores, seen), values)
+        zeroes = rules.softmax_zeroes and not is_fused
+        return nn.attention(op, scores, values, mask=seen.astype(bool), zero_masked=zeroes)
+
+    mixed, weights = _over_axes(op, attend, q * (1 / math.sqrt(q.dims[-1])), k, v, axes, mask)
     if "gate_dense" in layer.parts:
         mixed = mixed * op.Sigmoid(run(layer.parts["gate_dense"], query, 1))
     y = Masked(run(layer.parts["output_dense"], mixed, 2), own_mask)
     return (y, weights) if return_attention_scores else y
 
 
-def _attend(
-    op: Builder, q: Value, k: Value, v: Value, axes: list[int], mask: Value | None, zero_masked: bool
+def _over_axes(
+    op: Builder,
+    attend: Callable[..., tuple[Value, Value]],
+    q: Value,
+    k: Value,
+    v: Value,
+    axes: list[int],
+    mask: Value | None,
 ) -> tuple[Value, Value]:
     """All are `[..., heads, width]`. The axes attended over are laid end to end, and the rest act as the batch."""
     batch = [axis for axis in range(q.rank - 1) if axis not in axes]
@@ -143,10 +159,10 @@ def _attend(
     while mask is not None and mask.rank < len(batch) + 2 * len(axes):
         mask = shaping.expand_dims(op, mask, -min(2 * len(axes), mask.rank) - 1)
     if len(axes) == 1:
-        mixed, weights = nn.attention(op, scores, arranged(v), mask=mask, zero_masked=zero_masked)
+        mixed, weights = attend(scores, arranged(v), mask)
     else:
         mask = None if mask is None else op.Reshape(op.Expand(mask, whole), op.Shape(scores))
-        mixed, weights = nn.attention(op, scores, arranged(v), mask=mask, zero_masked=zero_masked)
+        mixed, weights = attend(scores, arranged(v), mask)
         mixed, weights = (
             op.Reshape(mixed, op.vector(*sizes(q, batch + axes), op.size(v, -1))),
             op.Reshape(weights, whole),

@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxhub import nn
 from onnxhub.ir import Array, Builder, Value
-from onnxhub.nn import arctan2
+from onnxhub.maths import arctan2
 from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.ops import shaping, spatial

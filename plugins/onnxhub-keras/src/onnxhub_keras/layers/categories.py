@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ir import STRING, Array, Builder, Value
 from onnxhub.ml import text
 from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
@@ -38,25 +38,46 @@ def category_encoding(
     return encode(op, x, output_mode, num_tokens, layer.dtype, count_weights)
 
 
-@converts("Discretization", ignores="num_bins epsilon")
-def discretization(op: Builder, x: Value, *, layer: Layer, bin_boundaries: Any, output_mode: str = "int") -> Value:
+def _adapted_boundaries(summary: Array, count: int) -> Array:
+    """Keras 2 saves only the quantiles that adapt() saw: a row of values, and a row of their weights."""
+    (values, weights), step = summary, 1 / count
+    if len(values) * step >= 1:
+        values = np.interp(step + np.arange(0, 1, step), weights.cumsum() / weights.cumsum()[-1], values)
+    return np.asarray(values[:-1], np.float32)
+
+
+@converts("Discretization", ignores="epsilon")
+def discretization(
+    op: Builder,
+    x: Value,
+    *,
+    layer: Layer,
+    bin_boundaries: Any,
+    summary: Array | None = None,
+    num_bins: int = 1,
+    output_mode: str = "int",
+) -> Value:
+    if summary is not None and summary.size:
+        bin_boundaries = _adapted_boundaries(summary, num_bins)
     if bin_boundaries is None:
         raise UnsupportedError("it has no boundaries yet: call adapt() first")
-    op.hint(x, bin_boundaries)
     dtype = layer.dtype if output_mode != "int" else np.int32 if layer.version >= (3, 16) else np.int64
     return encode(op, arithmetic.digitize(op, x, bin_boundaries), output_mode, len(bin_boundaries) + 1, dtype)
 
 
 def hash_buckets(op: Builder, x: Value, count: int, salt: Any) -> Value:
-    """FarmHash of each value's text, modulo `count`."""
-    if salt is not None:
-        raise UnsupportedError("its salt asks for SipHash, which no runtime has: leave the salt out")
+    """The hash of each value's text, modulo `count`."""
     texts = x if x.dtype == STRING else x.astype(np.int64).astype(STRING)
-    return op.Mod(_fingerprints(op, texts), count).astype(np.int64)
+    return op.Mod(_hashes(op, texts, salt), count).astype(np.int64)
 
 
-def _fingerprints(op: Builder, texts: Value) -> Value:
-    return op.Reshape(text.fingerprint64(op.Reshape(texts, [-1])), op.Shape(texts)).refine(texts.shape)
+def _hashes(op: Builder, texts: Value, salt: Any = None) -> Value:
+    """FarmHash, or SipHash with a salt of one number or two."""
+    flat = op.Reshape(texts, [-1])
+    if salt is None:
+        return op.Reshape(text.fingerprint64(flat), op.Shape(texts)).refine(texts.shape)
+    first, second = (salt, salt) if isinstance(salt, int) else salt
+    return op.Reshape(text.siphash64(flat, (first, second)), op.Shape(texts)).refine(texts.shape)
 
 
 @converts("Hashing")
@@ -86,7 +107,7 @@ def hashed_crossing(op: Builder, inputs: list[Value], *, layer: Layer, num_bins:
         return op.BitwiseXor(x, op.BitShift(x, 47, direction="RIGHT"))
 
     def joined(state: Value, x: Value) -> Value:
-        word = _fingerprints(op, x) if x.dtype == STRING else x.astype(np.int64).astype(np.uint64)
+        word = _hashes(op, x) if x.dtype == STRING else x.astype(np.int64).astype(np.uint64)
         return mixed(
             mixed(op.BitwiseXor(op.BitwiseXor(state, factor), mixed(word * factor) * factor) * factor) * factor
         )

@@ -16,7 +16,7 @@ from onnxhub_keras.layers.activations import activation_name
 from onnxhub_keras.layers.cells import convolve_input
 from onnxhub_keras.layers.table import LAYERS, converts, unknown_options
 from onnxhub_keras.masks import Masked, MaskRules, mask_of
-from onnxhub_keras.ops import shaping, spatial
+from onnxhub_keras.ops import reductions, shaping, spatial
 from onnxhub_keras.ops.table import floating
 from onnxhub_keras.sources.anatomy import CELL_OF
 
@@ -163,8 +163,12 @@ def time_distributed(op: Builder, inputs: Any, mask: Any = None, *, layer: Layer
         return op.Reshape(y, op.vector(op.Shape(first)[:2], op.Shape(y)[1:])).refine((*first.dims[:2], *y.dims[1:]))
 
     def result(y: Value) -> Value:
-        inner = mask_of(y) if layer.legacy else None
-        return Masked(parted(y), parted(inner) if inner is not None else mask if rules.sequences_pass_on else None)
+        if not layer.legacy:
+            return Masked(parted(y), mask if rules.sequences_pass_on else None)
+        if (inner := mask_of(y)) is not None:
+            return Masked(parted(y), parted(inner))
+        # Where the inner layer ends the mask, a step counts if any part of it did.
+        return Masked(parted(y), None if mask is None else reductions.any_(op, mask, list(range(2, mask.rank))))
 
     inner_mask = joined(mask) if mask is not None and mask.rank > 2 else None
     return map_leaves(result, run(layer.parts["layer"], map_leaves(lambda x: Masked(joined(x), inner_mask), inputs)))

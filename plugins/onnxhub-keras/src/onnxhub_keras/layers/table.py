@@ -31,7 +31,8 @@ class Rule:
     """Whether the result has no mask, the input's, or the one that the converter gave it."""
     ignores: frozenset[str] | None
     """More options that cannot matter. None is all of them."""
-    in_training: Literal["", "augments"]
+    augments: bool
+    """Whether it changes its input in training only."""
     parameters: tuple[str, ...]
     """What the layer is called with."""
     options: frozenset[str]
@@ -44,7 +45,7 @@ def converts(
     *kinds: str,
     masks: Literal["drop", "keep", "own"] = "drop",
     ignores: str | None = "",
-    in_training: Literal["", "augments"] = "",
+    augments: bool = False,
 ) -> Callable[[F], F]:
     """A `#` in a kind stands for 1, 2 and 3."""
 
@@ -56,7 +57,7 @@ def converts(
             function,
             masks,
             ignored,
-            in_training,
+            augments,
             tuple(name for name in parameters if name not in options)[1:],
             options,
         )
@@ -70,8 +71,8 @@ def unknown_options(layer: Layer) -> list[str]:
     """What is set in a built-in layer's config that its converter would not honour."""
     rule = LAYERS[layer.kind]
     faults = []
-    if "_from_" in layer.policy and not layer.policy.startswith("int8_"):
-        faults.append(f"its dtype policy {layer.policy} has no converter: use float or int8 weights")
+    if not layer.has_known_weights:
+        faults.append(f"its dtype policy {layer.policy} has no converter: use int8, float8, or the int4 of Keras 3.16")
     if rule.ignores is not None:
         faults += [
             f"its option {name}={value!r} has no converter"

@@ -25,13 +25,13 @@ def unchanged(op: Builder, x: Any) -> Any:
     "Solarization",
     *(f"Random{name}" for name in _RANDOM.split()),
     ignores=None,
-    in_training="augments",
+    augments=True,
 )
 def augmentation(op: Builder, x: Any) -> Any:
     return x
 
 
-@converts("RandomCrop", in_training="augments", ignores="data_format")
+@converts("RandomCrop", augments=True, ignores="data_format")
 def random_crop(op: Builder, x: Value, *, layer: Layer, height: int, width: int) -> Value:
     """Keras 2 fits the image to the size at inference. Keras 3 leaves it as it is."""
     return fit_by_cropping(op, x.astype(layer.dtype), height, width) if layer.legacy else x

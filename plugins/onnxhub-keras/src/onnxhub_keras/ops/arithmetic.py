@@ -9,18 +9,11 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
-from onnxhub.nn import arctan2, expm1, log1p
+from onnxhub.maths import arctan2, count_reached, erfc, expm1, log1p, remainder
 from onnxhub_keras.ops.table import dtype_of, floating, operation, promote, static, tensor
 
 Unary = Callable[[Builder, Value], Value]
 Binary = Callable[[Builder, Value, Value], Value]
-
-
-def _modulo(op: Builder, a: Value, b: Value) -> Value:
-    if a.dtype.kind != "f":
-        return op.Mod(a, b)
-    rest = op.Mod(a, b, fmod=1)
-    return op.Where(op.Sign(rest) * op.Sign(b) < 0, rest + b, rest)
 
 
 def _is_infinite(op: Builder, x: Value) -> Value:
@@ -37,7 +30,7 @@ _ON_FLOATS: dict[str, Unary] = {
     **{f"arc{name}": _node(f"A{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]},
     "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
     "deg2rad": lambda op, x: x * (math.pi / 180),
-    "erfc": lambda op, x: 1 - op.Erf(x),
+    "erfc": erfc,
     "exp2": lambda op, x: op.constant(2, x.dtype) ** x,
     "expm1": expm1,
     "fabs": _node("Abs"),
@@ -70,6 +63,13 @@ def _or_logical(name: str, logical: str) -> Binary:
     return lambda op, a, b: op.node(logical if a.dtype == bool else name, a, b)[0]
 
 
+def _hypotenuse(op: Builder, a: Value, b: Value) -> Value:
+    """The squares themselves could overflow or vanish."""
+    long, short = op.Max(abs(a), abs(b)), op.Min(abs(a), abs(b))
+    ratio = op.Where(op.Equal(long, short), 1, short / long)
+    return long * op.Sqrt(ratio * ratio + 1)
+
+
 def _logical(name: str) -> Binary:
     return lambda op, a, b: op.node(name, a.astype(bool), b.astype(bool))[0]
 
@@ -87,7 +87,7 @@ _PAIRS: dict[str, Binary] = {
     "less_equal": _node("LessOrEqual"),
     "maximum": _or_logical("Max", "Or"),
     "minimum": _or_logical("Min", "And"),
-    "mod": _modulo,
+    "mod": remainder,
     "multiply": _or_logical("Mul", "And"),
     "not_equal": lambda op, a, b: ~op.Equal(a, b),
     "power": _node("Pow"),
@@ -98,7 +98,7 @@ _FLOAT_PAIRS: dict[str, Binary] = {
     "arctan2": arctan2,
     "divide_no_nan": lambda op, a, b: op.Where(op.Equal(b, 0), 0, a / b),
     "heaviside": lambda op, a, b: op.Where(op.Equal(a, 0), b, (a > 0).astype(a.dtype)),
-    "hypot": lambda op, a, b: op.Sqrt(a * a + b * b),
+    "hypot": _hypotenuse,
     "logaddexp": lambda op, a, b: op.Max(a, b) + op.Softplus(op.Where(op.Equal(a, b), 0, -abs(a - b))),
 }
 
@@ -187,8 +187,8 @@ def nan_to_num(op: Builder, x: Value, nan: float = 0.0, posinf: Any = None, negi
 
 @operation("digitize")
 def digitize(op: Builder, x: Value, bins: Any) -> Value:
-    """NaN is below no boundary, so it lands in the last bin, as in TensorFlow."""
+    """NaN lands in the last bin, as in TensorFlow."""
     x = floating(op, x)
     # TensorFlow keeps the boundaries as float32, whatever the data's type.
-    edges = np.asarray(static(bins, "bins"), np.float32).astype(x.dtype)
-    return op.ReduceSum((~(x[..., None] < edges)).astype(np.int32), [x.rank], keepdims=0)
+    edges = np.asarray(static(bins, "bins"), np.float32)
+    return op.Where(op.IsNaN(x), len(edges), count_reached(op, x, edges)).astype(np.int32)

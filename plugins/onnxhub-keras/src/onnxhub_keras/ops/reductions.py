@@ -42,7 +42,8 @@ def _extreme(name: str, op: Builder, x: Any, axis: Any = None, keepdims: bool = 
 
 
 def _truth(name: str, op: Builder, x: Any, axis: Any = None, keepdims: bool = False) -> Value:
-    return _reduce(op, name, tensor(op, x, bool).astype(np.float32), axis, keepdims) > 0.5
+    flags = tensor(op, x, bool)
+    return _reduce(op, name, flags.astype(np.float32), axis, keepdims) > 0.5 if axes_of(axis, flags.rank) else flags
 
 
 any_, all_ = functools.partial(_truth, "Max"), functools.partial(_truth, "Min")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from onnxhub_keras.description import Array, FinalError, Layer
+from onnxhub_keras.sources import quantised
 
 # The order is the one in which a layer lists its weights.
 PROJECTIONS = ("query_dense", "key_dense", "gate_dense", "value_dense", "output_dense")
@@ -13,7 +14,6 @@ CELL_OF = {
     **{f"ConvLSTM{rank}D": "ConvLSTMCell" for rank in (1, 2, 3)},
 }
 LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization")
-_INT8_SCALES = {"kernel": "kernel_scale", "embeddings": "embeddings_scale"}
 
 
 def weight_names(layer: Layer) -> tuple[list[str], list[str]]:
@@ -53,6 +53,8 @@ def weight_names(layer: Layer) -> tuple[list[str], list[str]]:
             return present(scale=config.get("use_scale"), concat_weight=config.get("score_mode") == "concat"), []
         case "Normalization" if config.get("mean") is None:
             return [], ["mean", "variance", "_count"]
+        case "Discretization" if layer.legacy and config.get("bin_boundaries") is None:
+            return [], ["summary"]
         case "STFTSpectrogram":
             return present(real_kernel=config["mode"] != "imag", imag_kernel=config["mode"] != "real"), []
         case "SpectralNormalization":
@@ -66,18 +68,15 @@ def name_weights(layer: Layer, arrays: Sequence[Array]) -> None:
     names = [name for name in trained + fixed if not name.startswith("_")]
     if not names:
         return
-    mode = layer.policy.partition("_from_")[0] if "_from_" in layer.policy else None
-    if mode not in (None, "int8"):
+    if not layer.has_known_weights:
         return  # The layer is refused for its policy.
-    if arrays and arrays[0].dtype == "int8" and names[0] in _INT8_SCALES:
-        names.insert(1 if names[0] == "embeddings" else len(names), _INT8_SCALES[names[0]])
-        names += ["reverse_embeddings_scale"] if "reverse_embeddings" in names else []
+    names = quantised.stored_names(layer, names, arrays)
     if not len(names) <= len(arrays) <= max(len(names), len(trained + fixed)):
         raise FinalError(
             f"layer {layer.name} ({layer.kind}) needs the weights {', '.join(names)}, and there are {len(arrays)}:"
             " build the model before it is saved or converted, and check that the weights belong to it"
         )
-    layer.weights = dict(zip(names, arrays, strict=False))
+    layer.weights = quantised.unpacked(layer, dict(zip(names, arrays, strict=False)))
 
 
 def projections(layer: Layer) -> dict[str, Layer]:

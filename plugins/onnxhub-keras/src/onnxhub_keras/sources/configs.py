@@ -45,9 +45,7 @@ def read_layer(entry: Json, version: tuple[int, ...]) -> Layer:
     config = decode(config)
     if version >= (3,) and _is_operation(kind, module, config):
         return Layer(operation_kind(kind, snake_case(kind)), name, config, version)
-    layer = Layer(kind, name, config, version)
-    layer.parts = _read_parts(layer)
-    return layer
+    return _with_parts(Layer(kind, name, config, version))
 
 
 def tf_operation_kind(config: Json) -> str:

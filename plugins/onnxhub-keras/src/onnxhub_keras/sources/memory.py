@@ -33,6 +33,7 @@ from onnxhub_keras.sources.anatomy import (
 )
 from onnxhub_keras.sources.configs import TF_OPERATIONS, decode, tf_operation_kind
 
+_PROJECTION_OPTIONS = ("quantization_config", "equation", "output_shape")
 _PACKAGE = re.compile(r"(keras|tf_keras)\.")
 # What a subclass may define and still compute as its parent does.
 _HARMLESS = re.compile(
@@ -98,6 +99,8 @@ class Describer:
             layer.network = self._sequence(source, layer.version)
         elif _runs_as(source, "Functional"):
             layer.network = self._graph(source)
+        elif type(source).__name__ == "FeatureSpace" and _built_in_class(source):
+            layer.network = self._graph(_as_functional(source))
         if layer.network:
             inner = dict.fromkeys(call.layer for call in layer.network.calls)
             layer.parts = {f"layers/{place}": part for place, part in enumerate(inner)}
@@ -133,8 +136,10 @@ class Describer:
             layer.parts = projections(layer)
             for name, part in layer.parts.items():
                 dense = getattr(source, f"_{name}", None)
-                part.config = {**part.config, **({"dtype": dense.dtype_policy.name} if dense else {})}
-                part.config["quantization_config"] = dense and dense.get_config().get("quantization_config")
+                if dense:
+                    own = dense.get_config()
+                    part.config = part.config | {key: own.get(key) for key in _PROJECTION_OPTIONS}
+                    part.config["dtype"] = dense.dtype_policy.name
                 name_weights(part, _own_weights(dense) if dense else [])
         elif layer.kind in LOOKUPS:
             lookup = getattr(source, "_lookup_layer", source)
@@ -183,6 +188,14 @@ class Describer:
         if hasattr(model, "_inputs_struct"):
             return Network(calls, refer(model._inputs_struct), refer(model._outputs_struct))
         return Network(calls, refer(model._nested_inputs), refer(model._nested_outputs))
+
+
+def _as_functional(space: Any) -> Any:
+    """A FeatureSpace lays itself out as built-in layers."""
+    try:
+        return package_of(space).Model(space.get_inputs(), space.get_encoded_features())
+    except ValueError as error:
+        raise OnnxHubError(f"the FeatureSpace {space.name} is not ready: {error}") from error
 
 
 def _legacy_arguments(node: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

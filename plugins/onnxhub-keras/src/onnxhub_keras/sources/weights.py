@@ -10,6 +10,8 @@ from onnxhub_keras.description import Array, Layer, snake_case
 from onnxhub_keras.sources.anatomy import LOOKUPS, name_weights, weight_names
 from onnxhub_keras.sources.hdf5 import Hdf5
 
+Slot = tuple[Layer, str]
+"""A weight, by its layer and name."""
 # What the list of a model's layers has been called.
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies", "_operations", "_pipeline_layers", "_layers")
 
@@ -90,8 +92,7 @@ def assign_lists(model: Layer, file: Hdf5) -> None:
         inner = [x for x in _names(file.groups[root + name], "weight_names") if "StateVar" not in x]
         if inner:
             lists.append((name, [file.arrays[f"{root}{name}/{weight}"] for weight in inner]))
-    owners = [(layer, trained + fixed) for layer in model.parts.values() for trained, fixed in [_slots(layer)]]
-    owners = [(layer, slots) for layer, slots in owners if slots]
+    owners = [(layer, slots) for layer in model.parts.values() if (slots := _slots(layer))]
     if len(lists) != len(owners):
         raise OnnxHubError(
             f"the model has {len(owners)} layers with weights, and the file has weights for {len(lists)}:"
@@ -108,11 +109,22 @@ def assign_lists(model: Layer, file: Hdf5) -> None:
                 owner.weights[slot] = array
 
 
-def _slots(layer: Layer) -> tuple[list[tuple[Layer, str]], list[tuple[Layer, str]]]:
-    """The weights of a layer and of all inside it: first the trainable ones, then the rest."""
-    trained, fixed = ([(layer, name) for name in names] for names in weight_names(layer))
-    for part in layer.parts.values():
-        inner_trained, inner_fixed = _slots(part)
-        trained += inner_trained
-        fixed += inner_fixed
-    return (trained, fixed) if layer.config.get("trainable", True) else ([], trained + fixed)
+def _slots(layer: Layer) -> list[Slot]:
+    """The weights of a layer and of all inside it, as a file lists them: first the trainable ones, then the rest."""
+    found = _owned(layer, True)
+    if not layer.legacy and not layer.config.get("trainable", True):
+        return [slot for slot, _ in found]  # Keras 3 does not sort those of a frozen model.
+    return [slot for slot, is_trained in sorted(found, key=lambda pair: not pair[1])]
+
+
+def _owned(layer: Layer, inherited: bool) -> list[tuple[Slot, bool]]:
+    """Each weight, and whether it is trained. In Keras 2, a frozen layer sorts its own and then counts none as such."""
+    trainable = layer.config.get("trainable", inherited)
+    trained, fixed = weight_names(layer)
+    found = [((layer, name), trainable and name in trained) for name in trained + fixed]
+    if not layer.legacy:  # The state of a stateful layer is no weight there.
+        found = [pair for pair in found if pair[0][1] not in ("_state", "_carry")]
+    found += [pair for part in layer.parts.values() for pair in _owned(part, layer.legacy or trainable)]
+    if layer.legacy and not trainable:
+        return [(slot, False) for slot, _ in sorted(found, key=lambda pair: not pair[1])]
+    return found

@@ -1,0 +1,54 @@
+"""Keras's answers for the file's feeds: the model's outputs, and the result of each call in it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxhub import OnnxHubError
+from onnxhub.ir import Array
+from onnxhub_keras import reference
+from onnxhub_keras.description import Network, Ref, find, leaves
+from onnxhub_keras.edges import Inputs
+from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.states import States
+
+
+@dataclass(frozen=True)
+class Oracle:
+    source: Callable[[], Any]
+    """Gives the model in memory, or the error that loading it raised."""
+    inputs: Inputs
+    states: States
+    network: Network
+
+    def _model(self) -> Any:
+        if isinstance(model := self.source(), Exception):
+            raise model
+        return model
+
+    def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
+        model, state = self._model(), [feeds[name] for name in self.states.types]
+        try:
+            results, final = reference.run_model(model, self.inputs.fill(feeds), self.states.variables(model), state)
+        except Exception as error:
+            raise OnnxHubError(reference.gist(error) or type(error).__name__) from error
+        return results, dict(zip(self.states.output_names, final, strict=True))
+
+    def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
+        """By the places of our own calls, which a file may list in another order than the loaded model."""
+        model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
+        assert model.network is not None
+        results = reference.run_steps(
+            model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state
+        )
+        theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
+        return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
+
+
+def _call_keys(network: Network) -> list[int]:
+    """Tells calls apart by their layer's name and by what they read."""
+    keys: list[int] = []
+    for place, call in enumerate(network.calls):
+        reads = tuple(keys[ref.call] for ref in find(Ref, [call.args, call.kwargs]))
+        keys.append(hash((call.layer.name, reads) if reads else leaves(network.inputs).index(Ref(place, 0))))
+    return keys
