@@ -27,6 +27,7 @@ PRODUCTS = {
     "subtracted from": (lambda op, x: BIAS - x @ W, "MatMul Sub"),
     "a bias that widens": (lambda op, x: x @ W[:, :1] + BIAS, "MatMul Add"),
     "by zero": (lambda op, x: x / (SCALE * [1, 1, 1, 0]) @ W, "Div MatMul"),
+    "before a choice": (lambda op, x: op.TopK(x * SCALE @ W + BIAS, [1]), "Mul MatMul Add TopK"),
     "float32": (lambda op, x: x.astype("float32") * SCALE @ W + BIAS, "Cast Mul MatMul Add"),
 }
 

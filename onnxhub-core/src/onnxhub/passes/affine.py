@@ -4,7 +4,7 @@
 - So do the steps before it that have no other reader: a scale or a shift for each column, and another such product.
 - A mean that is subtracted is taken in only where few digits cancel, and where no result must be exactly zero.
 
-In float32 the order of rounding shows, so it stays as the framework has it.
+The order of rounding stays as the framework has it where it could show: in float32, and before trees or other choices.
 """
 
 import numpy as np
@@ -19,8 +19,10 @@ _MOST_SPREADS = 256
 
 def fuse_products(graph: ir.Graph) -> None:
     op = Builder(graph=graph)
-    for node in list(graph):
-        if (found := _product(node)) is None:
+    products = [node for node in graph if _product(node)]
+    delicate = _before_choices(graph) if products else set()
+    for node in products:
+        if node in delicate or (found := _product(node)) is None:
             continue
         (weights, bias), x, result = found, node.inputs[0], node.outputs[0]
         while (reader := only_reader(result)) and made_by(reader.outputs[0], "Add", "Sub"):
@@ -34,6 +36,14 @@ def fuse_products(graph: ir.Graph) -> None:
                 fused = op.Gemm(op._wrap(source), weights, bias)
             hand_over(result, fused.refine(op._wrap(result).shape).raw)
             _drop_unread(graph, result)
+
+
+def _before_choices(graph: ir.Graph) -> set[ir.Node]:
+    found: set[ir.Node] = set()
+    for node in reversed(graph):
+        if node in found or node.op_type in ("TreeEnsemble", "TopK", "Where"):
+            found.update(node.predecessors())
+    return found
 
 
 def _product(node: ir.Node | None) -> tuple[Array, Array] | None:
