@@ -50,6 +50,10 @@ def texts(values):
     return np.array(values, object)
 
 
+def each(*names, **inputs):
+    return [getattr(raw, name)(**inputs) for name in names]
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     function: object
@@ -63,7 +67,10 @@ class Case:
 
 def case(function, *arrays, types=("float32",), keep=(), tolerance=0, **options):
     """The float32 arrays are cast to each of `types`. The axes in `keep` stay fixed when the others are free."""
-    return Case(function, arrays, types, keep, tolerance, options)
+    has_free_dims = any(
+        axis not in keep and axis - np.ndim(x) not in keep for x in arrays for axis in range(np.ndim(x))
+    )
+    return Case(function, arrays, types, keep, tolerance, options, (False, True) if has_free_dims else (False,))
 
 
 def _cast(array, dtype):
@@ -79,7 +86,9 @@ def by_type(cases):
     """One case for each dtype, by name. Fixed shapes are tried with the first dtype only."""
     return {
         f"{name}-{dtype}": replace(
-            given, arrays=tuple(_cast(array, dtype) for array in given.arrays), free=given.free[bool(place) :]
+            given,
+            arrays=tuple(_cast(array, dtype) for array in given.arrays),
+            free=given.free[-1:] if place else given.free,
         )
         for name, given in cases.items()
         for place, dtype in enumerate(given.types)
@@ -113,15 +122,17 @@ def run(model, *arrays):
 
 
 def assert_close(actual, expected, tolerance=0):
-    for ours, theirs in zip(actual, map(to_numpy, expected), strict=True):
+    for index, (ours, theirs) in enumerate(zip(actual, map(to_numpy, expected), strict=True)):
         if theirs.dtype.kind == "f":
             allowed = max(tolerance, TOLERANCES[theirs.dtype.name])
             # The largest floats, which fill empty segments, would make any answer close.
             sizes = abs(theirs.astype(float))
             scale = np.median(sizes[sizes < 1e30]) if (sizes < 1e30).any() else 0
-            np.testing.assert_allclose(ours, theirs, allowed, allowed * max(scale, 0.1), strict=True)
+            np.testing.assert_allclose(
+                ours, theirs, allowed, allowed * max(scale, 0.1), err_msg=f"output {index}", strict=True
+            )
         else:
-            np.testing.assert_array_equal(ours, theirs, strict=True)
+            np.testing.assert_array_equal(ours, theirs, f"output {index}", strict=True)
 
 
 def assert_shapes_are_true(model, results):
@@ -138,7 +149,7 @@ def live_ops(model, outputs=()):
 
 
 def check(given):
-    """Gives the function as it was traced with free dims."""
+    """Gives the function as it was traced last."""
     expected = [x.numpy() for x in flatten(given.function(*map(tf.constant, given.arrays)))]
     for free in given.free:
         sample = given.arrays if len(given.arrays) > 1 and all(array.size for array in given.arrays) else None

@@ -8,6 +8,7 @@ from tf_keras.src.layers.rnn.gru_lstm_utils import canonical_to_params
 
 import onnxhub
 from tests.tensorflow.cases.mathematics import z
+from tests.tensorflow.graphs import save_module
 from tests.tensorflow.parity import assert_close, flatten, floats, i32, other, raw, run
 
 STEPS, LENGTHS, UNITS = floats(4, 6, 3), i32([6, 1, 4, 5]), 5
@@ -75,6 +76,22 @@ def test_cudnn_op_equals_the_keras_layers_that_it_stands_for(name, mode, layers,
         return swapped(y), *states[: len(finals)]
 
     assert_close(answers(function, STEPS), [y, *finals])
+
+
+def test_cudnn_ctc_loss_equals_the_one_that_tensorflow_takes_on_a_cpu():
+    x, labels = tf.constant(floats(6, 4, 3)), tf.sparse.from_dense(i32([[1, 1, 2], [2, 0, 0], [2, 1, 0], [1, 2, 1]]))
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        loss = tf.nn.ctc_loss(labels, x, None, LENGTHS, blank_index=0)
+    inputs = {"labels_indices": labels.indices, "labels_values": labels.values, "sequence_length": LENGTHS}
+    assert_close(answers(lambda x: raw.CTCLossV2(inputs=x, **inputs), x), [loss, tape.gradient(loss, x)])
+
+
+def test_summary_says_why_they_are_not_compared(tmp_path):
+    module = save_module(tmp_path, lambda x: abs(tf.signal.rfftnd(x, [6, 3], [1, 2])), tf.TensorSpec([None, 6, 3]))
+    for model in (tmp_path, module):
+        found = onnxhub.convert(model, STEPS).report.verification
+        assert (found.status, "no kernel for RFFTND" in found.reason) == ("not compared", True)
 
 
 def test_transforms_over_axes_equal_those_of_fixed_rank():

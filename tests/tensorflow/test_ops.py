@@ -10,6 +10,7 @@ CASES = by_type({n: c for table in (arrays, control, mathematics, networks, text
 # In test_gpu_ops.py and test_text_ops.py.
 ELSEWHERE = {
     *("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3", "CudnnRNNCanonicalToParams", "FFTND", "IFFTND", "RFFTND", "IRFFTND"),
+    "CTCLossV2",
     *regenerate.TEXT,
 }
 # The ops of each case that has run, so that the last test need not trace it again.

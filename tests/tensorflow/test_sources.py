@@ -9,9 +9,10 @@ import tf_keras
 import onnxhub
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.testing import assert_same_answers
+from onnxhub_tf.graph.endpoints import BATCH_SOURCES
 from onnxhub_tf.ops.table import OPS
 from tests.tensorflow.graphs import dense_graph, floats, freeze, save_module, tf1_session, v1
-from tests.tensorflow.parity import assert_close, onnx_ops, run, texts
+from tests.tensorflow.parity import assert_close, onnx_ops, raw, run, texts
 
 ROWS, X = tf.TensorSpec([None, 4], name="x"), floats(3, 4)
 WORDS = tf.TensorSpec([None], tf.string, "words")
@@ -124,29 +125,45 @@ def test_input_in_mid_graph_cuts_off_what_cannot_convert(tmp_path):
     assert assert_same_answers(file, inputs=["DecodePng:0[-1,-1,3]"]).report.inputs[0].dtype == "uint8"
 
 
-def test_iterator_gives_inputs():
+PAIRS = {"component_types": [tf.int64, tf.float32]}
+
+
+def queue(kind):
+    return kind(**PAIRS, shapes=[[], [4]])
+
+
+def iterated(kind):
+    shapes = {"output_types": [tf.int64, tf.float32], "output_shapes": [[None], [None, 4]]}
+    return kind(iterator=raw.IteratorV2(shared_name="", container="", **shapes), **shapes)
+
+
+BATCHES = {
+    "IteratorGetNext": iterated,
+    "IteratorGetNextSync": iterated,
+    "QueueDequeue": lambda take: take(handle=queue(raw.FIFOQueue), **PAIRS),
+    "QueueDequeueV2": lambda take: take(handle=queue(raw.FIFOQueueV2), **PAIRS),
+    "QueueDequeueMany": lambda take: take(handle=queue(raw.PaddingFIFOQueue), n=3, **PAIRS),
+    "QueueDequeueManyV2": lambda take: take(handle=queue(raw.RandomShuffleQueueV2), n=3, **PAIRS),
+    "QueueDequeueUpTo": lambda take: take(handle=queue(raw.FIFOQueue), n=3, **PAIRS),
+    "QueueDequeueUpToV2": lambda take: take(handle=queue(raw.FIFOQueueV2), n=3, **PAIRS),
+}
+
+
+@pytest.mark.parametrize("name", BATCH_SOURCES)
+def test_iterator_or_queue_gives_inputs(name):
+    """The GraphDef records no shapes, so they come from the ops' attributes."""
+    with tf1_session() as session:
+        tf.tanh(BATCHES[name](getattr(raw, name))[1], "y")
+    (port,) = assert_same_answers(session.graph.as_graph_def()).report.inputs
+    shape = [4] if name.removesuffix("V2") == "QueueDequeue" else ["N", 4]
+    assert (port.name, port.dtype, port.shape) == (f"{name}:1", "float32", shape)
+
+
+def test_dataset_is_cut_off():
     with tf1_session() as session:
         data = tf.data.Dataset.from_tensor_slices((X, [1, 2, 3])).batch(2)
         tf.tanh(v1.data.make_one_shot_iterator(data).get_next()[0], "y")
     assert ports(assert_same_answers(session.graph)) == (["IteratorGetNext:0"], ["y:0"])
-
-
-@pytest.mark.parametrize(
-    ("take", "shape"),
-    [
-        (lambda queue: queue.dequeue(), [4]),
-        (lambda queue: queue.dequeue_many(3), ["N", 4]),
-        (lambda queue: queue.dequeue_up_to(3), ["N", 4]),
-    ],
-    ids=["one", "many", "up to"],
-)
-def test_queue_gives_inputs(take, shape):
-    """The GraphDef records no shapes, so they come from the queue."""
-    with tf1_session() as session:
-        queue = tf.queue.FIFOQueue(9, [tf.int64, tf.float32], [[], [4]], name="queue")
-        tf.tanh(take(queue)[1], "y")
-    (port,) = assert_same_answers(session.graph.as_graph_def()).report.inputs
-    assert (port.name[:5], port.name[-2:], port.dtype, port.shape) == ("queue", ":1", "float32", shape)
 
 
 def test_given_shape_replaces_the_recorded_ones():

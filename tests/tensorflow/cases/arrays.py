@@ -10,6 +10,7 @@ from tests.tensorflow.parity import (
     SIGNED,
     WIDE,
     case,
+    each,
     f32,
     floats,
     i32,
@@ -42,10 +43,6 @@ def ragged(x):
 def parts(x):
     x = sparse(x)
     return {"sp_indices": x.indices, "sp_values": x.values, "sp_shape": x.dense_shape}
-
-
-def each(*names, **inputs):
-    return [getattr(raw, name)(**inputs) for name in names]
 
 
 def segment_ops(pattern, kinds, **inputs):
@@ -182,7 +179,7 @@ CASES = {
         CUBE,
         PLACES,
         X,
-        types=SIGNED,
+        types=(*SIGNED, "float16", "uint8"),
         keep=[-1],
     ),
     "TensorScatterUpdate": case(tf.tensor_scatter_nd_update, CUBE, PLACES[:2], X[:2], types=ANYTHING, keep=[-1]),

@@ -13,6 +13,7 @@ from tests.tensorflow.parity import (
     SIGNED,
     WIDE,
     case,
+    each,
     f32,
     floats,
     i32,
@@ -26,25 +27,23 @@ X, Y, UNIT = floats(3, 5), other(3, 5), floats(3, 5, low=-0.95, high=0.95)
 ODD = f32([0, -0.0, 1, -1, 0.5, -2.5, 1.5, np.inf, -np.inf, np.nan])
 DIVIDENDS, DIVISORS = f32([[7], [-7], [6], [0], [-1]]), f32([2, -2, 3, -3, 7])
 TINY = f32([1e-9, -1e-9, 1e-5, -1e-3, 0, 0.3, 30, np.inf, -1])
+SPREAD = np.r_[ODD[2:], floats(60, low=0, high=12), f32([1e-6, 4, 6, 39, 41, 70])]
 CUBE, SQUARES = floats(3, 4, 5), floats(2, 4, 4) + 2 * np.eye(4, dtype="f4")[::-1]
 FLAGS = list(itertools.product([False, True], repeat=2))
 
 
-def unary(names, x, types, **more):
-    return {name: case(lambda x, name=name: getattr(raw, name)(x=x), x, types=types, **more) for name in names.split()}
+def unary(names, x, types):
+    """The ops share a graph, since a conversion costs more than an op does."""
+    return {names: case(lambda x: each(*names.split(), x=x), x, types=types)}
 
 
 def binary(names, x, y, types, title=""):
-    return {
-        name + title: case(lambda x, y, name=name: getattr(raw, name)(x=x, y=y), x, y, types=types)
-        for name in names.split()
-    }
+    return {names + title: case(lambda x, y: each(*names.split(), x=x, y=y), x, y, types=types)}
 
 
 def special(x):
-    names = "J0 J1 Y0 Y1 K0 K1 K0e K1e"
-    bessels = [getattr(raw, f"Bessel{name}")(x=x) for name in names.split()]
-    return [*bessels, *(getattr(raw, name)(x=x) for name in ("Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"))]
+    bessels = (f"Bessel{name}" for name in ("J0", "J1", "Y0", "Y1", "K0", "K1", "K0e", "K1e"))
+    return each(*bessels, "Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence", x=x)
 
 
 def eigen_pairs(x):
@@ -101,11 +100,14 @@ CASES = {
     **unary("Log Sqrt Rsqrt Acosh", positive(3, 5), WIDE),
     **unary("Floor Ceil Round IsNan IsInf IsFinite", ODD, FLOATS),
     **unary("Rint", ODD, WIDE),
-    **unary("Lgamma Digamma BesselI0 BesselI1 BesselI0e BesselI1e", floats(40, low=-15, high=15), WIDE),
-    "tf.math.special": case(
-        special, np.r_[ODD[2:], floats(60, low=0, high=12), f32([1e-6, 4, 6, 39, 41, 70])], types=WIDE
+    **unary(
+        "Lgamma Digamma BesselI0 BesselI1 BesselI0e BesselI1e",
+        np.r_[floats(40, low=-15, high=15), f32([1e-20, -1e-20])],
+        WIDE,
     ),
-    "tf.math.special at zero": case(special, f32(0), types=("float64",)),
+    "tf.math.special": case(special, SPREAD, keep=[0]),
+    # In float32, TensorFlow gives NaN for some of them at zero.
+    "tf.math.special at zero": case(special, np.r_[SPREAD, 0].astype("f4"), types=("float64",)),
     **unary("Ndtri", f32([0, 1e-30, 1e-4, 0.2, 0.5, 0.7, 0.9999, 1, 2]), WIDE),
     **unary("Invert PopulationCount", X * 30, INTEGERS),
     **unary("LogicalNot", X, ("bool",)),
@@ -211,6 +213,12 @@ CASES = {
     "Sum of large integers": case(
         lambda x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 1)], i64([[2**60 + 1, 3], [-(2**55) - 7, 2**62 + 5]])
     ),
+    "narrow integers that wrap": case(
+        lambda x: [tf.reduce_sum(x, 1), tf.reduce_max(x), tf.reduce_prod(x[:2], 0), tf.cumsum(x), tf.nn.relu6(x)],
+        CUBE * 80,
+        types=("uint8", "int16"),
+    ),
+    "products of narrow integers": case(lambda x: [x**2, x @ x], SQUARES * 80, types=("int16",)),
     "Sum over computed axes": case(lambda x, axes: tf.reduce_sum(x, axes), CUBE, i32([0, 2])),
     "reductions of nothing": case(
         lambda x: [
@@ -307,6 +315,10 @@ CASES = {
     ),
     "complex functions": case(
         lambda x: [f(z(x)) for f in (tf.exp, tf.math.log, tf.sqrt, tf.square, tf.math.reciprocal, tf.ones_like)], X
+    ),
+    "complex numbers whose squares leave the range": case(
+        lambda x: [tf.math.log(f(z(x))) for f in (tf.abs, tf.sqrt, tf.sign)],
+        f32([[1e-25, -3e-26], [2e25, 1e26]]),
     ),
     "complex trigonometry": case(
         lambda x: [f(z(x)) for f in (tf.sin, tf.cos, tf.tan, tf.sinh, tf.cosh, tf.tanh, tf.math.rsqrt)], X

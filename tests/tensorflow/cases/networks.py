@@ -10,6 +10,7 @@ from tests.tensorflow.parity import (
     SIGNED,
     WIDE,
     case,
+    each,
     f32,
     floats,
     i32,
@@ -80,10 +81,11 @@ def fractional_pools(x, pseudo):
 
 
 CASES = {
-    **{
-        name: case(lambda x, name=name: getattr(raw, name)(features=x), X * 9, types=FLOATS)
-        for name in ("Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "LeakyRelu")
-    },
+    "activations": case(
+        lambda x: each("Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "LeakyRelu", features=x),
+        X * 9,
+        types=FLOATS,
+    ),
     "Relu of integers": case(lambda x: [tf.nn.relu(x), tf.nn.relu6(x)], X * 3, types=("int32", "int64")),
     "Softmax": case(lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x), tf.nn.softmax(x, 1)], IMAGES * 9, types=WIDE),
     "BiasAdd": case(

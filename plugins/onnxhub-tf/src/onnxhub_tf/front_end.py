@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib.util
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ IN_MEMORY = (
     "tensorflow.python.client.session.BaseSession",
     "tensorflow.core.framework.graph_pb2.GraphDef",
 )
+_NO_KERNEL = re.compile(r"No (?:OpKernel was registered to support Op|registered) '(\w+)'")
 CONCRETE_FUNCTION = "tensorflow.python.eager.polymorphic_function.concrete_function.ConcreteFunction"
 
 registry.converter(*(f"tf.{name}" for name in OPS), takes="anything")(convert_node)
@@ -72,7 +74,12 @@ def parse_source(scope: Scope, source: Source) -> Reference:
 
     def run(feeds: Mapping[str, Array], fetches: Mapping[Any, str] = program.outputs) -> dict[Any, Array]:
         given = {program.inputs[name].tensor: array for name, array in feeds.items()}
-        return dict(zip(fetches, start()(given, list(fetches.values())), strict=True))
+        try:
+            return dict(zip(fetches, start()(given, list(fetches.values())), strict=True))
+        except Exception as error:
+            if lacking := _NO_KERNEL.search(str(error)):
+                raise UnsupportedError(f"TensorFlow has no kernel for {lacking[1]} on this machine") from error
+            raise
 
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Array]:
         nodes = source.library.node_defs
@@ -102,7 +109,14 @@ def _start(source: Source) -> Run:
     running.import_tensorflow()
     if any(op.startswith(("Sentencepiece", "Wordpiece", "RegexSplit")) for op in source.library.ops_met):
         importlib.import_module("tensorflow_text")
-    return source.start()
+    try:
+        return source.start()
+    except Exception as error:
+        raise UnsupportedError(f"TensorFlow cannot load the model: {_gist(error)}") from error
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
 
 
 def _why_absent(program: Program) -> str:

@@ -9,10 +9,10 @@ import numpy as np
 from onnxhub.ir import Builder, Value
 from onnxhub.maths import arctan2, expm1, log1p, remainder
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.operands import filled, is_integer, trailing
+from onnxhub_tf.ops.operands import filled, is_integer, trailing, widened
 from onnxhub_tf.ops.table import Complex, converts, rows
 
-SAME_NAME = "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Log Sin Sinh Sqrt Tan Tanh Pow Equal Greater Less"
+SAME_NAME = "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Log Sin Sinh Sqrt Tan Tanh Equal Greater Less"
 RENAMED = {
     "BitwiseAnd": "BitwiseAnd",
     "BitwiseOr": "BitwiseOr",
@@ -96,6 +96,7 @@ rows(
 rows(
     {
         "Mul": lambda op, x, y: y * x if x.const is not None else x * y,
+        "Pow": lambda op, x, y: op.Pow(widened(x), widened(y)).astype(x.dtype),
         "Square": lambda op, x: x * x,
         "SquaredDifference": lambda op, x, y: (x - y) * (x - y),
         "Reciprocal Inv": lambda op, x: 1 / x if is_integer(x) else op.Reciprocal(x),

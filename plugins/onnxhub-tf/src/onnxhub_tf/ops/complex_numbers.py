@@ -25,16 +25,19 @@ def conjugate(z: Complex) -> Complex:
     return Complex(z.real, -z.imag)
 
 
-def squared_modulus(z: Complex) -> Value:
-    return z.real * z.real + z.imag * z.imag
+def _modulus(op: Builder, z: Complex) -> Value:
+    """Without the squares, which would overflow or vanish."""
+    large, small = op.Max(abs(z.real), abs(z.imag)), op.Min(abs(z.real), abs(z.imag))
+    ratio = op.Where(small < large, small / large, 1)
+    return large * op.Sqrt(1 + ratio * ratio)
 
 
 def divide(op: Builder, a: Complex, b: Complex) -> Complex:
-    return each(lambda part: part / squared_modulus(b), bilinear(op.Mul, a, conjugate(b)))
+    return bilinear(op.Mul, a, _reciprocal(op, b))
 
 
 def _reciprocal(op: Builder, z: Complex) -> Complex:
-    return each(lambda part: part / squared_modulus(z), conjugate(z))
+    return each(lambda part: part / _modulus(op, z) / _modulus(op, z), conjugate(z))
 
 
 def _polar(op: Builder, radius: Value, angle: Value) -> Complex:
@@ -50,7 +53,7 @@ def _exp(op: Builder, z: Complex) -> Complex:
 
 
 def _log(op: Builder, z: Complex) -> Complex:
-    return Complex(op.Log(squared_modulus(z)) / 2, arctan2(op, z.imag, z.real))
+    return Complex(op.Log(_modulus(op, z)), arctan2(op, z.imag, z.real))
 
 
 def _power(op: Builder, z: Complex, w: Complex) -> Complex:
@@ -58,7 +61,7 @@ def _power(op: Builder, z: Complex, w: Complex) -> Complex:
 
 
 def square_root(op: Builder, z: Complex) -> Complex:
-    larger = op.Sqrt((op.Sqrt(squared_modulus(z)) + abs(z.real)) / 2)
+    larger = op.Sqrt((_modulus(op, z) + abs(z.real)) / 2)
     smaller = op.Where(op.Equal(larger, 0), 0, abs(z.imag) / (larger * 2))
     imag = op.Where(z.real < 0, larger, smaller)
     return Complex(op.Where(z.real < 0, smaller, larger), op.Where(is_negative(z.imag), -imag, imag))
@@ -102,7 +105,7 @@ rows({"Complex": lambda op, x, y: Complex(op.Expand(x, op.Shape(y)), op.Expand(y
 converts("Real", anything=True)(lambda op, z: z.real)
 converts("Imag", anything=True)(lambda op, z: z.imag)
 converts("Conj", anything=True)(lambda op, z: conjugate(z))
-converts("ComplexAbs", anything=True)(lambda op, z: op.Sqrt(squared_modulus(z)))
+converts("ComplexAbs", anything=True)(_modulus)
 converts("Angle", anything=True)(lambda op, z: arctan2(op, z.imag, z.real))
 complex_rows(
     {
@@ -113,7 +116,7 @@ complex_rows(
         "DivNoNan": lambda op, a, b: _unless_zero(op, b, divide(op, a, b)),
         "MulNoNan": lambda op, a, b: _unless_zero(op, b, bilinear(op.Mul, a, b)),
         "Reciprocal Inv": _reciprocal,
-        "Sign": lambda op, z: _unless_zero(op, z, each(lambda part: part / op.Sqrt(squared_modulus(z)), z)),
+        "Sign": lambda op, z: _unless_zero(op, z, each(lambda part: part / _modulus(op, z), z)),
         "Exp": _exp,
         "Log": _log,
         "Pow": _power,

@@ -88,6 +88,22 @@ def ctc_loss(
     return [op.Where(counts, -total, 0)[:, 0].astype(x.dtype), gradient.astype(x.dtype)]
 
 
+@converts("CTCLossV2")
+def cudnn_loss(op: Builder, x: Value, indices: Value, values: Value, lengths: Value) -> list[Value]:
+    """Here the blank is the first class."""
+    loss, gradient = ctc_loss(
+        op,
+        op.Concat(x[..., 1:], x[..., :1], axis=2),
+        indices,
+        values - 1,
+        lengths,
+        preprocess_collapse_repeated=False,
+        ctc_merge_repeated=True,
+        ignore_longer_outputs_than_inputs=False,
+    )
+    return [loss, op.Concat(gradient[..., -1:], gradient[..., :-1], axis=2)]
+
+
 @converts("CTCGreedyDecoder")
 def greedy_decoder(op: Builder, x: Value, lengths: Value, *, merge_repeated: bool, blank_index: int) -> list[Value]:
     time, _, classes = sizes(x)

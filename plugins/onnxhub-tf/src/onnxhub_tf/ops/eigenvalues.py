@@ -4,7 +4,7 @@ import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.ops.complex_numbers import adjoint, bilinear, divide, each, square_root, squared_modulus
+from onnxhub_tf.ops.complex_numbers import adjoint, bilinear, divide, each, square_root
 from onnxhub_tf.ops.decompositions import columns, line
 from onnxhub_tf.ops.operands import arange, filled, size, sizes, summed
 from onnxhub_tf.ops.solvers import identity_like
@@ -14,6 +14,10 @@ from onnxhub_tf.ops.table import Complex, converts
 MOST_STEPS = 100
 PRECISION = 1e-15
 ORDER = "eigenvalues rise by modulus; their order and the phases of vectors may differ from TensorFlow's"
+
+
+def _squared(z: Complex) -> Value:
+    return z.real * z.real + z.imag * z.imag
 
 
 def _total(x: Value) -> Value:
@@ -31,8 +35,8 @@ def _unitary_factor(op: Builder, a: Complex) -> Complex:
     def turn(k: Value, *parts: Value) -> Step:
         r, q = Complex(*parts[:2]), Complex(*parts[2:])
         column = each(lambda x: op.Where(row >= k, line(x, k, -1), 0), r)
-        head, length = each(lambda x: line(x, k, -2), column), op.Sqrt(_total(squared_modulus(column)))
-        modulus = op.Sqrt(squared_modulus(head))
+        head, length = each(lambda x: line(x, k, -2), column), op.Sqrt(_total(_squared(column)))
+        modulus = op.Sqrt(_squared(head))
         phase = Complex(op.Where(modulus > 0, head.real / modulus, 1), op.Where(modulus > 0, head.imag / modulus, 0))
         v = each(lambda x, p: op.Where(op.Equal(row, k), x + p * length, x), column, phase)
         v = each(lambda x: op.Where(length > 0, x / op.Sqrt(length * (length + modulus)), 0), v)
@@ -62,7 +66,7 @@ def _schur(op: Builder, a: Complex) -> tuple[Complex, Complex]:
 
     def turn(step: Value, last: Value, *parts: Value) -> Step:
         t, u = Complex(*parts[:2]), Complex(*parts[2:])
-        left = op.Sqrt(summed(op.Where(index < index[:, None], squared_modulus(t), 0), [-1], keep=True))
+        left = op.Sqrt(summed(op.Where(index < index[:, None], _squared(t), 0), [-1], keep=True))
         is_open = (left > PRECISION) & (index[:, None] <= last)
         last = op.ReduceMax(op.Where(is_open, index[:, None], 0), [-2])
         # A symmetric spectrum can hold the shifts in a cycle, so every eighth is pushed aside.
@@ -87,7 +91,7 @@ def _triangular_vectors(op: Builder, t: Complex, values: Complex) -> Complex:
         k, vectors = count - 1 - done, Complex(*parts)
         known = bilinear(op.MatMul, each(lambda x: op.Where(index > k, line(x, k, -2), 0), t), vectors)
         gap = each(lambda x: x - line(x, k, -1), values)
-        gap = Complex(op.Where(squared_modulus(gap) < PRECISION**2, PRECISION, gap.real), gap.imag)
+        gap = Complex(op.Where(_squared(gap) < PRECISION**2, PRECISION, gap.real), gap.imag)
         here = op.Equal(index[:, None], k) & (index > k)
         return Step(each(lambda new, old: op.Where(here, new, old), divide(op, known, gap), vectors))
 
@@ -99,12 +103,12 @@ def eig(op: Builder, x: Value | Complex, *, compute_v: bool, Tout: DType) -> lis
     """TensorFlow sorts them so only for a complex matrix. For a real one its order is an accident of its steps."""
     op.notice(f"Eig: {ORDER}")
     a = each(lambda part: part.astype(np.float64), x if isinstance(x, Complex) else Complex(x, filled(x, 0)))
-    scale = op.Max(op.Sqrt(_total(squared_modulus(a))), 1e-150)
+    scale = op.Max(op.Sqrt(_total(_squared(a))), 1e-150)
     t, u = _schur(op, each(lambda part: part / scale, a))
     values = each(lambda part: summed(part * identity_like(op, part), [-2], keep=True), t)
     vectors = bilinear(op.MatMul, u, _triangular_vectors(op, t, values))
-    lengths = op.Sqrt(summed(squared_modulus(vectors), [-2], keep=True))
-    order = op.node("TopK", squared_modulus(values)[..., 0, :], op.vector(size(a.real, -1)), largest=0)[1]
+    lengths = op.Sqrt(summed(_squared(vectors), [-2], keep=True))
+    order = op.node("TopK", _squared(values)[..., 0, :], op.vector(size(a.real, -1)), largest=0)[1]
     dtype = f"f{Tout.itemsize // 2}"
     return [
         each(lambda part: columns(op, part * scale, order)[..., 0, :].astype(dtype), values),

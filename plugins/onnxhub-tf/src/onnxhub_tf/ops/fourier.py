@@ -118,10 +118,11 @@ def _over_axes(function: Callable[..., Value | Complex], op: Builder, x: Any, le
     return function(op, x, lengths.refine((len(chosen),)))
 
 
-for _name, _function in {
+_OVER_AXES: dict[str, Callable[..., Value | Complex]] = {
     "FFTND": partial(_cut_and_transform, False),
     "IFFTND": partial(_cut_and_transform, True),
     "RFFTND": real_transform,
     "IRFFTND": inverse_real_transform,
-}.items():
+}
+for _name, _function in _OVER_AXES.items():
     converts(_name, anything=True, note="the last axes")(partial(_over_axes, _function))

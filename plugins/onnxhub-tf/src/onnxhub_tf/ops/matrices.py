@@ -17,6 +17,7 @@ from onnxhub_tf.ops.operands import (
     reshape,
     size,
     sizes,
+    widened,
     zero_of,
 )
 from onnxhub_tf.ops.table import converts, rows
@@ -28,13 +29,13 @@ def transposed(x: Value, wanted: bool = True) -> Value:
 
 @converts("MatMul", "SparseMatMul")
 def matmul(op: Builder, a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -> Value:
-    return transposed(a.refine((None, None)), transpose_a) @ transposed(b.refine((None, None)), transpose_b)
+    return batch_matmul(op, a.refine((None, None)), b.refine((None, None)), adj_x=transpose_a, adj_y=transpose_b)
 
 
 @converts("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def batch_matmul(op: Builder, a: Value, b: Value, *, adj_x: bool, adj_y: bool, Tout: DType | None = None) -> Value:
     dtype = a.dtype if Tout is None else Tout
-    return transposed(a.astype(dtype), adj_x) @ transposed(b.astype(dtype), adj_y)
+    return (transposed(widened(a.astype(dtype)), adj_x) @ transposed(widened(b.astype(dtype)), adj_y)).astype(dtype)
 
 
 @converts("Einsum")

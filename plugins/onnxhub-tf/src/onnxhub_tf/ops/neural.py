@@ -19,14 +19,15 @@ from onnxhub_tf.ops.operands import (
     sizes,
     summed,
     trailing,
+    widened,
 )
 from onnxhub_tf.ops.scattering import segments
 from onnxhub_tf.ops.table import converts, rows
 
 rows(
     {
-        "Relu": lambda op, x: op.Max(x, 0) if is_integer(x) else op.Relu(x),
-        "Relu6": lambda op, x: op.Clip(x, 0, 6),
+        "Relu": lambda op, x: op.Max(widened(x), 0).astype(x.dtype) if is_integer(x) else op.Relu(x),
+        "Relu6": lambda op, x: op.Clip(widened(x), 0, 6).astype(x.dtype),
         "LeakyRelu": lambda op, x, *, alpha: (
             op.Where(x > 0, x, x * alpha) if x.dtype == np.float64 else op.LeakyRelu(x, alpha=alpha)
         ),

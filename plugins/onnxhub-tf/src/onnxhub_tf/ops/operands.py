@@ -131,3 +131,8 @@ def limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 def is_integer(x: Value) -> bool:
     return x.dtype.kind in "iu"
+
+
+def widened(x: Value) -> Value:
+    """ONNX does little arithmetic on integers below 32 bits. Casting a result back wraps it, as TensorFlow does."""
+    return x.astype(np.int32) if is_integer(x) and x.dtype.itemsize < 4 else x

@@ -21,12 +21,15 @@ from onnxhub_tf.ops.operands import (
     size,
     sizes,
     summed,
+    widened,
 )
 from onnxhub_tf.ops.table import converts, rows
 
 
 def reduce(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     """No axes means no reduction, where ONNX would reduce them all."""
+    if widened(x) is not x:
+        return reduce(name, op, widened(x), axes, keep_dims=keep_dims).astype(x.dtype)
     if axes.const is None:
         result = op.node(name, x, long(flat(axes)), keepdims=keep_dims, noop_with_empty_axes=1)[0]
         count = flat(axes).dims[0]
@@ -93,7 +96,7 @@ rows({name: partial(best, name) for name in ("ArgMax", "ArgMin")}, note="constan
 
 @converts("Cumsum", linear=True)
 def cumsum(op: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    return op.CumSum(x, axis, exclusive=exclusive, reverse=reverse)
+    return op.CumSum(widened(x), axis, exclusive=exclusive, reverse=reverse).astype(x.dtype)
 
 
 def running(

@@ -40,7 +40,7 @@ def uniform(op: Builder, shape: Value, *, dtype: DType) -> Value:
     if not _stream(op) and dtype.itemsize > 2:
         return op.RandomUniformLike(_like(op, shape, dtype))
     # Rounding down first keeps the cast from giving 1.
-    steps = 2.0 ** ml_dtypes.finfo(dtype).nmant
+    steps: float = 2.0 ** ml_dtypes.finfo(dtype).nmant  # type: ignore[no-untyped-call]
     return (op.Floor(chances(op, shape) * steps) / steps).astype(dtype)
 
 

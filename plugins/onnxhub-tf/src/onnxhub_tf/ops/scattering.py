@@ -30,6 +30,8 @@ from onnxhub_tf.ops.table import converts, rows
 def scatter_rows(base: Value, places: Value, updates: Value, reduction: str = "none") -> Value:
     """Puts row i of the updates at row places[i]. ScatterND's threads would race where places repeat."""
     op = base.op
+    if base.dtype == np.float16 and reduction != "none":  # the runtime loads that, and fails when it runs
+        return scatter_rows(base.astype(np.float32), places, updates.astype(np.float32), reduction).astype(base.dtype)
     spread = op.Expand(trailing(long(places), updates.rank), op.Shape(updates)) if updates.rank > 1 else long(places)
     return op.ScatterElements(base, spread, updates, axis=0, reduction=reduction)
 
@@ -55,13 +57,13 @@ rows(
     {
         "TensorScatterUpdate": partial(scatter, "none"),
         "TensorScatterAdd ScatterNdNonAliasingAdd": partial(scatter, "add"),
-        "TensorScatterSub": lambda op, x, indices, updates: scatter("add", op, x, indices, -updates),
+        "TensorScatterSub": lambda op, x, indices, updates: scatter("add", op, x, indices, 0 - updates),
         "ScatterNd": lambda op, at, x, shape: scatter(
             "add", op, op.full(long(shape), zero_of(x.dtype), x.dtype), at, x
         ),
         "InplaceUpdate": lambda op, x, places, updates: scatter_rows(x, places, updates),
         "InplaceAdd": lambda op, x, places, updates: scatter_rows(x, places, updates, "add"),
-        "InplaceSub": lambda op, x, places, updates: scatter_rows(x, places, -updates, "add"),
+        "InplaceSub": lambda op, x, places, updates: scatter_rows(x, places, 0 - updates, "add"),
     },
     linear=True,
 )
@@ -110,13 +112,23 @@ rows(
 )
 
 
+def amounts_of(op: Builder, values: Value, weights: Value, binary: bool) -> Value:
+    """What each of a vector's values counts for. No weights count as ones."""
+    ones = op.full(op.Shape(values), 1, weights.dtype)
+    return ones if binary else op.Concat(flat(weights), ones, axis=0)[: size(values, 0)]
+
+
+def rows_of(op: Builder, matrix: Value) -> Value:
+    """The row of each item, as a vector."""
+    return flat(op.Expand(arange(op, size(matrix, 0))[:, None], op.Shape(matrix)))
+
+
 def count_bins(
     op: Builder, values: Value, weights: Value, bins: Value, row: Value | int, row_count: Size, binary: bool
 ) -> Value:
-    """A [rows, bins] table of the weights of a vector of values. No weights count as ones."""
+    """A [rows, bins] table of the weights of a vector of values."""
     values, bins = long(values), scalar(long(bins))
-    ones = op.full(op.Shape(values), 1, weights.dtype)
-    amounts = ones if binary else op.Concat(flat(weights), ones, axis=0)[: size(values, 0)]
+    amounts = amounts_of(op, values, weights, binary)
     places = op.Where((values < bins) & (values >= 0), row * bins + values, -1)
     table = reshape(segments("add", op, amounts, places, bins * row_count), [row_count, bins])
     return op.Min(table, 1) if binary else table
@@ -126,8 +138,7 @@ def count_bins(
 def dense_bincount(op: Builder, x: Value, bins: Value, weights: Value, *, binary_output: bool) -> Value:
     if x.rank < 2:
         return count_bins(op, flat(x), weights, bins, 0, 1, binary_output)[0]
-    row = flat(op.Expand(arange(op, size(x, 0))[:, None], op.Shape(x)))
-    return count_bins(op, flat(x), weights, bins, row, size(x, 0), binary_output)
+    return count_bins(op, flat(x), weights, bins, rows_of(op, x), size(x, 0), binary_output)
 
 
 rows({"Bincount": lambda op, x, bins, weights: dense_bincount(op, flat(x), bins, weights, binary_output=False)})

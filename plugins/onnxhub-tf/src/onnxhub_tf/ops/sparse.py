@@ -23,7 +23,7 @@ from onnxhub_tf.ops.operands import (
     trailing,
 )
 from onnxhub_tf.ops.ragged import places_of, splits_of
-from onnxhub_tf.ops.scattering import count_bins, row_numbers, scatter, segments
+from onnxhub_tf.ops.scattering import amounts_of, count_bins, row_numbers, rows_of, scatter, segments
 from onnxhub_tf.ops.shapes import unravel_index
 from onnxhub_tf.ops.table import converts, rows
 
@@ -215,19 +215,18 @@ def _counted(
 ) -> list[Value]:
     """How often each value stands in each row, as a sparse tensor. Without rows it is a vector."""
     values = long(flat(values))
-    ones = op.full(op.Shape(values), 1, weights.dtype)
-    amounts = ones if binary else op.Concat(flat(weights), ones, axis=0)[: size(values, 0)]
     width = op.Max(largest(values, 0) + 1, least) if most < 0 else op.constant(most)
     indices = values[:, None] if row is None else op.Concat(row[:, None], values[:, None], axis=1)
     shape = op.vector(width) if row is None else op.vector(count, width)
-    return [*_combined("max" if binary else "add", op, *_where(op, values < width, indices, amounts), shape), shape]
+    indices, amounts = _where(op, values < width, indices, amounts_of(op, values, weights, binary))
+    return [*_combined("max" if binary else "add", op, indices, amounts, shape), shape]
 
 
 @converts("DenseCountSparseOutput")
 def count_dense(
     op: Builder, x: Value, weights: Value, *, binary_output: bool, minlength: int, maxlength: int
 ) -> list[Value]:
-    row = flat(op.Expand(arange(op, size(x, 0))[:, None], op.Shape(x))) if x.rank > 1 else None
+    row = rows_of(op, x) if x.rank > 1 else None
     return _counted(op, row, op.size(x, 0), x, weights, binary_output, minlength, maxlength)
 
 

@@ -64,7 +64,7 @@ def lgamma(op: Builder, x: Value) -> Value:
     z = y + SHIFT
     series = polynomial(1 / (z * z), BERNOULLI / (EVEN * (EVEN - 1))) / z
     value = (z - 0.5) * op.Log(z) - z + math.log(2 * math.pi) / 2 + series - summed(op.Log(_steps(op, y)), [-1])
-    reflected = op.Log(math.pi / op.Sin((x - op.Floor(x)) * math.pi)) - value
+    reflected = op.Log(math.pi / op.Sin(abs(x - op.Round(x)) * math.pi)) - value
     return op.Where(op.IsInf(x), math.inf, op.Where(x < 0, reflected, value))
 
 
@@ -73,7 +73,7 @@ def digamma(op: Builder, x: Value) -> Value:
     y = op.Where(x < 0, 1 - x, abs(x))
     z = y + SHIFT
     value = op.Log(z) - 0.5 / z - polynomial(1 / (z * z), BERNOULLI / EVEN) / (z * z) - summed(1 / _steps(op, y), [-1])
-    angle = (x - op.Floor(x)) * math.pi
+    angle = (x - op.Round(x)) * math.pi
     reflected = value - math.pi * op.Sin(math.pi / 2 - angle) / op.Sin(angle)
     return op.Where(x < 0, op.Where(op.Equal(x, op.Floor(x)), math.nan, reflected), value)
 
