@@ -148,7 +148,7 @@ def test_rule_runs_on_the_runtime_of_its_time(name, options):
     arrays = [a.astype("float32") if a.dtype == "float64" else a for a in arrays]
     graph = Narrowed(Builder(), np.dtype("float32")).run(build(function, *arrays, free=1))
     lowered = lower(graph, **options)
-    if options["target"] == "rs5" and name in ("scatter that adds", "scatter nd"):  # its stand-in would crash
+    if options["target"] == "rs5" and name == "scatter nd":  # its stand-in would crash
         assert ["vectors of indices" in reason for _, reason in lowered.blocked] == [True]
         return
     assert not lowered.narrowed or name in ("tile", "mod")

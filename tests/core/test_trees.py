@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from onnxhub.ir import Sparse, Table
+from onnxhub.ir import Builder, Sparse, Table
 from onnxhub.ml import Tree, tree_sum
+from onnxhub.passes.narrowing import Narrowed
 from tests.core.graphs import assert_same, build, lower, run
 
 ODD = np.array([0, -0.0, 0.5, 1, -1, 2.5, 1e-45, -1e-45, 3e38, np.inf, -np.inf, np.nan], "float32")
@@ -68,6 +69,8 @@ def test_one_hot_columns_are_read_from_their_codes(strict, missing, options):
     assert all(node.outputs[0].shape[-1] <= 12 for node in graph)
     expected = walk(trees, np.where(np.isin(rows, missing), np.nan, rows), strict)
     assert_same(run(lower(graph, **options), numbers, codes), [expected], rtol=0, atol=0)
+    narrow = Narrowed(Builder(), np.dtype("float32")).run(graph)
+    assert_same(run(lower(narrow, **options), numbers, codes), [expected.astype("float32")], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("by_sets", [False, True], ids=["codes", "sets"])

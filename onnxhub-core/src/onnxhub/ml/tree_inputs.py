@@ -44,7 +44,8 @@ class TreeInput:
             plain = read[codes[read] < 0]
             columns[plain] = len(coded) + np.arange(len(plain))
             table = table.select(plain.tolist())
-        parts = [op.Concat(*coded, axis=1).astype(dtype) + _SHIFT] if coded else []
+        # Shifted as integers, which narrowing does not fold into thresholds.
+        parts = [(op.Concat(*coded, axis=1) + _SHIFT).astype(dtype)] if coded else []
         if table.blocks:
             x = table.matrix(dtype)
             for value in missing:

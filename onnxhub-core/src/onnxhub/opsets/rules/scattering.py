@@ -8,6 +8,8 @@ from onnxhub.opsets.rules.gathering import along, coordinates_of, merged, offset
 from onnxhub.opsets.table import lowering
 
 _SINCE = {"none": 11, "add": 16, "mul": 16, "max": 18, "min": 18}
+_UNROLLED = 32
+"""So few slices are written one after another, with no Loop."""
 
 
 @lowering("ScatterElements", below=18)
@@ -37,8 +39,10 @@ def scatter_elements(
         combined = op.node(reduction.title(), op.GatherElements(current, at, axis=axis), new)[0]
         return Step([op.ScatterElements(current, at, combined, axis=axis)])
 
-    if indices.dims[axis] == 1:
-        return write(op.constant(0), x).state
+    if isinstance(count := indices.dims[axis], int) and count <= _UNROLLED:
+        for turn in range(count):
+            (x,) = write(op.constant(turn), x).state
+        return x
     return op.loop(write, [x], trips=op.size(indices, axis), keeps_shape=True)
 
 
