@@ -10,7 +10,8 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, TensorType, Value
-from onnxhub.ml.text import Tokens, count_terms, find_tokens, lower, matches, positions
+from onnxhub.ml import lookup
+from onnxhub.ml.text import Tokens, count_terms, find_tokens, lower, matches
 from onnxhub_spark.columns import Column, vector
 from onnxhub_spark.features.patterns import Pattern, translated
 from onnxhub_spark.wiring import Step, converts, each
@@ -111,7 +112,7 @@ def stop_words(op: Builder, step: Step, column: Column) -> Column:
             raise UnsupportedError(f"its locale {locale} has its own lower case: set caseSensitive")
         keys, words = keys if column.lowered else lower(keys), [word.lower() for word in words]
     _hint_words(op, column, words[:20])
-    return replace(column, data=tokens.where(positions(keys, sorted(set(words)), -1) < 0))
+    return replace(column, data=tokens.where(lookup(op, keys, words) < 0))
 
 
 @converts("NGram", wiring=each("tokens", gives=None))
@@ -125,7 +126,7 @@ def ngrams(op: Builder, step: Step, column: Column) -> Column:
 def count_vectorizer(op: Builder, step: Step, column: Column) -> Column:
     tokens, words, least = column.tokens, step.stage.value("vocabulary"), step.stage["minTF"]
     _hint_words(op, column, words)
-    counts = count_terms(tokens.rows, positions(tokens.values, words, -1), tokens.count, len(words))
+    counts = count_terms(tokens.rows, lookup(op, tokens.values, words), tokens.count, len(words))
     assert counts.values is not None
     values = op.Min(counts.values, 1) if step.stage["binary"] else counts.values
     if least not in (0, 1):
@@ -141,7 +142,7 @@ def word2vec(op: Builder, step: Step, column: Column) -> Column:
     words = data["word"].to_pylist()
     vectors = data["vector"].combine_chunks().flatten().to_numpy().reshape(len(words), -1)
     _hint_words(op, column, words)
-    places = tokens.changed(positions(tokens.values, words, len(words))).padded(len(words))
+    places = tokens.changed(lookup(op, tokens.values, words, default=len(words))).padded(len(words))
     picked = op.Gather(np.vstack([vectors, np.zeros_like(vectors[:1])]), places).astype(np.float64)
     # Unknown words count towards the mean.
     return vector(op.ReduceSum(picked, [1], keepdims=0) * (1 / op.Max(_row_totals(op, tokens), 1))[:, None])

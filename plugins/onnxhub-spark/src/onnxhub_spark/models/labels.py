@@ -24,12 +24,6 @@ def first_best(op: Builder, scores: Value, *, may_be_nan: bool = True) -> Value:
     return best
 
 
-def _above(op: Builder, margin: Value, limit: float) -> Value:
-    if np.isfinite(limit):
-        op.doubt(abs(margin - limit) <= _ROUNDING)
-    return margin > limit
-
-
 def classified(op: Builder, stage: Stage, raw: Value, probability: Value, *, may_be_nan: bool = True) -> Results:
     def prediction() -> Column:
         count = Table([raw]).width
@@ -52,4 +46,10 @@ def two_classes(
     results = classified(op, stage, raw, probability) | {"margin": lambda: Column(margin)}
     if limit is None and "thresholds" in stage.params:
         return results
-    return results | {"prediction": lambda: indices(_above(op, margin, limit or 0), 2)}
+
+    def prediction() -> Column:
+        op.doubt(abs(margin - (limit or 0)) <= _ROUNDING)
+        # Both read `raw`, so that the product above is the margin's only reader, and fuses with one before it.
+        return indices(raw[:, 1] > limit if limit else op.ArgMax(raw, axis=1, keepdims=0), 2)
+
+    return results | {"prediction": prediction}
