@@ -3,10 +3,12 @@
 import pytest
 
 from tests.tensorflow import regenerate, test_frames, test_random
-from tests.tensorflow.cases import arrays, control, mathematics, networks, text
+from tests.tensorflow.cases import arrays, control, images, mathematics, networks, text
 from tests.tensorflow.parity import by_type, check, live_ops, traced
 
-CASES = by_type({n: c for table in (arrays, control, mathematics, networks, text) for n, c in table.CASES.items()})
+CASES = by_type(
+    {n: c for table in (arrays, control, images, mathematics, networks, text) for n, c in table.CASES.items()}
+)
 # In test_gpu_ops.py and test_text_ops.py.
 ELSEWHERE = {
     *("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3", "CudnnRNNCanonicalToParams", "FFTND", "IFFTND", "RFFTND", "IRFFTND"),

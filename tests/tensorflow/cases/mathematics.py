@@ -303,6 +303,10 @@ CASES = {
     "MatrixTriangularSolve": case(
         lambda x: [tf.linalg.triangular_solve(x, x[0], *f) for f in FLAGS], SQUARES, types=WIDE
     ),
+    "singular triangle": case(
+        lambda x: tf.reduce_all(tf.math.is_finite(tf.linalg.triangular_solve(x, x + 1)), [1, 2]),
+        f32([[[1, 0], [2, 0]], [[1, 0], [2, 3]]]),
+    ),
     "determinants": case(lambda x: [tf.linalg.det(x), tf.linalg.slogdet(x)], SQUARES, types=WIDE),
     "Cholesky": case(
         lambda x: tf.linalg.cholesky(tf.matmul(x, x, True) + tf.eye(4, dtype=x.dtype)), SQUARES, types=WIDE

@@ -1,6 +1,4 @@
-"""The ops of tf.nn and tf.image, quantisation, and the recurrent block ops."""
-
-import itertools
+"""The ops of tf.nn, quantisation, and the recurrent block ops."""
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +9,6 @@ from tests.tensorflow.parity import (
     WIDE,
     case,
     each,
-    f32,
     floats,
     i32,
     i64,
@@ -21,16 +18,10 @@ from tests.tensorflow.parity import (
 )
 
 X, IMAGES, VOLUMES = floats(3, 5), floats(2, 7, 8, 4), floats(2, 5, 6, 4, 2)
-COLOURS = np.concatenate([floats(2, 4, 5, 3, low=0, high=1), floats(2, 1, 5, 3, low=0, high=1).round()], 1)
 KERNEL, KERNEL_3D = other(3, 2, 4, 6), other(2, 3, 1, 2, 3)
-CORNERS = floats(12, 2, low=0, high=0.5)
-BOXES, SCORES = np.hstack([CORNERS, CORNERS + 0.6]), floats(12, low=0, high=1)
 PADDINGS = ("SAME", "VALID")
 EXPLICIT = [[0, 0], [1, 2], [0, 1], [0, 0]]
-SAMPLINGS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
-SIZES = ([3, 5], [14, 11], [1, 8])
 FLAGS = (False, True)
-WARPS = f32([[0.9, 0.3, -7.3, -0.2, 1.1, 0.6, 0.01, 0], [2.1, 0, 3.3, 0.1, -2.7, 4.2, 0, 0.02]])
 STATISTICS = {"scale": positive(4), "offset": floats(4), "mean": other(4), "variance": positive(4)[::-1]}
 # TensorFlow's CTC kernels add logarithms in float32, also for float64.
 LOG_SUMS = 1e-6
@@ -44,18 +35,6 @@ def like(x, array):
 
 def quantised(x, dtype):
     return tf.bitcast(tf.cast(x * 40, np.dtype(dtype.name[1:])), dtype)
-
-
-def combined(boxes, scores):
-    return [
-        tf.image.combined_non_max_suppression(shared, scores[:, : tf.shape(shared)[1]], 3, total, 0.4, 0.2, pad, clip)
-        for shared, total, pad, clip in [
-            (boxes[:, :, :1], 4, False, True),
-            (boxes, 30, False, False),
-            (boxes, 30, True, True),
-            (boxes[:, :0], 2, False, True),
-        ]
-    ]
 
 
 def ctc_losses(x, labels, lengths):
@@ -167,15 +146,6 @@ CASES = {
         IMAGES,
         VOLUMES,
     ),
-    "DrawBoundingBoxes": case(
-        lambda x, boxes: [
-            tf.image.draw_bounding_boxes(x, boxes, floats(3, 4)),
-            tf.image.draw_bounding_boxes(x[..., :3], boxes, floats(0, 4)),
-            *(raw.DrawBoundingBoxes(images=y, boxes=boxes) for y in (x, x[..., :1])),
-        ],
-        floats(2, 30, 40, 4),
-        np.stack([BOXES * 1.4 - 0.3, BOXES[:, [0, 3, 2, 1]] * f32([1, 0.5, 1, 2])]),
-    ),
     "Conv2D": case(
         lambda x: [tf.nn.conv2d(x, like(x, KERNEL), s, p) for s in (1, [2, 3]) for p in (*PADDINGS, EXPLICIT)],
         IMAGES,
@@ -210,22 +180,6 @@ CASES = {
         lambda x: tf.nn.depthwise_conv2d_backprop_input([2, 13, 16, 2], KERNEL[:, :, :2, :2], x, [1, 2, 2, 1], "SAME"),
         IMAGES,
     ),
-    "ExtractGlimpse": case(
-        lambda x, at: [
-            f(
-                input=x,
-                size=[3, 4],
-                offsets=at * (1 if n else 5),
-                centered=c,
-                normalized=n,
-                noise="zero",
-                uniform_noise=False,
-            )
-            for f, c, n in itertools.product((raw.ExtractGlimpse, raw.ExtractGlimpseV2), FLAGS, FLAGS)
-        ],
-        IMAGES,
-        f32([[0.3, 0.9], [-0.4, 0.55]]),
-    ),
     "Conv3DBackpropInputV2": case(
         lambda x: tf.nn.conv3d_transpose(x, other(2, 3, 1, 3, 2), [2, 10, 12, 8, 3], 2), VOLUMES
     ),
@@ -246,8 +200,8 @@ CASES = {
     ),
     "Dilation2D": case(
         lambda x: [
-            f(x, KERNEL[..., 0], [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1])
-            for f in (tf.nn.dilation2d, tf.nn.erosion2d)
+            f(y, KERNEL[..., 0], [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1])
+            for f, y in ((tf.nn.dilation2d, x), (tf.nn.erosion2d, x), (tf.nn.dilation2d, x[:, :, :1]))
         ],
         IMAGES,
     ),
@@ -277,125 +231,6 @@ CASES = {
     "DepthToSpace": case(
         lambda x: [tf.nn.depth_to_space(x, 2), tf.nn.space_to_depth(x, 2)], floats(2, 4, 6, 8), types=SIGNED
     ),
-    **{
-        f"Resize{method} {flags}": case(
-            lambda x, size, method=method, flags=flags: [
-                getattr(raw, f"Resize{method}")(images=x, size=s, **flags) for s in (*SIZES, size)
-            ],
-            IMAGES * 40,
-            i32([10, 4]),
-            types=("float32", "uint8"),
-        )
-        for method, flags in itertools.product(("Bilinear", "NearestNeighbor", "Bicubic", "Area"), SAMPLINGS)
-        if method != "Area" or "half_pixel_centers" not in flags
-    },
-    **{
-        f"resize {method}": case(
-            lambda x, m=method: [tf.image.resize(x, s, m, antialias=a) for s in SIZES[:2] for a in FLAGS], IMAGES
-        )
-        for method in ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
-    },
-    "ScaleAndTranslate": case(
-        lambda x, s: raw.ScaleAndTranslate(images=x, size=[9, 5], scale=s, translation=-s, kernel_type="box"),
-        IMAGES,
-        f32([1.3, 0.7]),
-    ),
-    "crops and pads": case(
-        lambda x: [
-            tf.image.resize_with_pad(x, 9, 5),
-            tf.image.resize_with_crop_or_pad(x, 9, 5),
-            tf.image.central_crop(x, 0.5),
-        ],
-        IMAGES,
-    ),
-    "CropAndResize": case(
-        lambda x, boxes: [
-            tf.image.crop_and_resize(x, boxes, [0, 1] * 6, s, m, 9.0)
-            for s in SIZES[::2]
-            for m in ("bilinear", "nearest")
-        ],
-        IMAGES,
-        BOXES[:, [2, 1, 0, 3]],
-    ),
-    **{
-        f"ImageProjectiveTransform {mode}": case(
-            lambda x, t, mode=mode: [
-                raw.ImageProjectiveTransformV2(
-                    images=x, transforms=t[:1], output_shape=[9, 6], interpolation="NEAREST", fill_mode=mode
-                ),
-                raw.ImageProjectiveTransformV3(
-                    images=x,
-                    transforms=t,
-                    output_shape=[9, 6],
-                    fill_value=2.0,
-                    interpolation="BILINEAR",
-                    fill_mode=mode,
-                ),
-            ],
-            IMAGES,
-            WARPS,
-        )
-        for mode in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
-    },
-    "hsv": case(lambda x: [tf.image.rgb_to_hsv(x), tf.image.hsv_to_rgb(x)], COLOURS, types=WIDE),
-    "colour adjustments": case(
-        lambda x: [tf.image.adjust_hue(x, -0.3), tf.image.adjust_saturation(x, 1.6), tf.image.adjust_contrast(x, 0.4)],
-        COLOURS,
-    ),
-    "image measures": case(
-        lambda x: [
-            tf.image.ssim(x, x**2, 1, 3),
-            tf.image.sobel_edges(x),
-            tf.image.per_image_standardization(x),
-            tf.image.rot90(x),
-        ],
-        COLOURS,
-        keep=[-1],
-    ),
-    "hard suppression": case(
-        lambda b, s: [
-            raw.NonMaxSuppression(boxes=b, scores=s, max_output_size=9, iou_threshold=0.3),
-            raw.NonMaxSuppressionV2(boxes=b[:, ::-1], scores=s - 1, max_output_size=2, iou_threshold=0.3),
-            tf.image.non_max_suppression(b, s, 9, 0.4, 0.3),
-            tf.image.non_max_suppression(b[:0], s[:0], 9),
-            raw.NonMaxSuppressionV4(
-                boxes=b,
-                scores=s,
-                max_output_size=9,
-                iou_threshold=0.4,
-                score_threshold=0.3,
-                pad_to_max_output_size=True,
-            ),
-        ],
-        BOXES,
-        SCORES,
-    ),
-    "soft suppression": case(
-        lambda b, s, sigma: [
-            tf.image.non_max_suppression_with_scores(b, s, most, 0.4, least, soft)
-            for most, least, soft in [
-                (9, 0.1, 0.0),
-                (9, 0.1, 0.3),
-                (30, -1.0, sigma),
-                (4, 2.0, 0.3),
-                (0, 0.0, 0.3),
-                (9, 0.1, sigma * 0),
-            ]
-        ],
-        BOXES,
-        SCORES,
-        f32(0.2),
-    ),
-    "suppression by overlaps": case(
-        lambda o, s: tf.image.non_max_suppression_overlaps(o, s, 9, 0.8, 0.1), floats(12, 12, low=0, high=1), SCORES
-    ),
-    "padded suppression": case(
-        lambda b, s: tf.image.non_max_suppression_padded(b, s, 5, 0.4, pad_to_max_output_size=True),
-        BOXES,
-        SCORES,
-        keep=[1],
-    ),
-    "CombinedNonMaxSuppression": case(combined, BOXES.reshape(2, 3, 2, 4).repeat(2, 1), floats(2, 6, 2, low=0, high=1)),
     "fake quantisation": case(
         lambda x: [
             tf.quantization.fake_quant_with_min_max_args(x, -1.3, 2.1, 4, True),

@@ -56,7 +56,7 @@ def extreme(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) -
     found = reduce(name, op, x, axes, keep_dims=keep_dims)
     if is_integer(x) or found is x:
         return found
-    return op.Where(op.IsNaN(reduce("ReduceL1", op, x, axes, keep_dims=keep_dims)), math.nan, found)
+    return op.Where(op.IsNaN(reduce("ReduceSum", op, abs(x), axes, keep_dims=keep_dims)), math.nan, found)
 
 
 rows(
