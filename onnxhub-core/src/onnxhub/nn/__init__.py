@@ -4,7 +4,6 @@ Kernels come in TensorFlow's layout, and data is channels-last unless `channels_
 takes are removed later by the layout pass.
 """
 
-from onnxhub.maths import arctan2, expm1, log1p
 from onnxhub.nn.attention import attention, causal_mask, softmax
 from onnxhub.nn.contraction import einsum
 from onnxhub.nn.convolution import convolution, depthwise_convolution, patches, transposed_convolution
@@ -19,16 +18,13 @@ __all__ = [
     "Padding",
     "Recurrence",
     "adaptive_pool",
-    "arctan2",
     "attention",
     "average_pool",
     "causal_mask",
     "convolution",
     "depthwise_convolution",
     "einsum",
-    "expm1",
     "global_pool",
-    "log1p",
     "max_pool",
     "patches",
     "recurrent",

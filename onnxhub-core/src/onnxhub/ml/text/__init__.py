@@ -3,7 +3,7 @@
 Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which stock onnxruntime has.
 """
 
-from onnxhub.ml.text.counts import count_terms, murmur3, positions
+from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.hashes import murmur64, siphash64
 from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
@@ -21,7 +21,6 @@ __all__ = [
     "matches",
     "murmur3",
     "murmur64",
-    "positions",
     "replace_characters",
     "siphash64",
     "strip_accents",

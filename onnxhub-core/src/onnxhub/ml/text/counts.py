@@ -6,11 +6,6 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Sparse, TensorType, Value
-from onnxhub.ml.lookups import lookup
-
-
-def positions(values: Value, vocabulary: Sequence[str], default: int) -> Value:
-    return lookup(values.op, values, list(vocabulary), default=default)
 
 
 def murmur3(values: Value, seed: int = 0) -> Value:
