@@ -173,6 +173,12 @@ def test_float64_stays_float64_where_the_runtime_has_no_kernel(name, exact):
     assert_same(run(lowered, x), [exact(x)], rtol=1e-12, atol=1e-13)
 
 
+@pytest.mark.parametrize("dtype", ["int16", "uint16"])
+def test_short_integers_can_be_clipped(dtype):
+    x = np.arange(5, dtype=dtype)
+    assert_same(run(lower(build(lambda op, x: op.Clip(x, 1, 3), x)), x), [x.clip(1, 3)])
+
+
 FIRST_FORM = {
     "constant operands": (lambda op, x: (2 - x) / X[0, 0] * 3 + X[0, :, :1], X),
     "operand in the middle": (lambda op, x: x + x[0, :, :1], X),

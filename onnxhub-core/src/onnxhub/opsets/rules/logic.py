@@ -11,7 +11,7 @@ from onnxhub.ir.schemas import ML
 from onnxhub.opsets.dtypes import reach
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.rules.gathering import along, offsets
-from onnxhub.opsets.table import lowering
+from onnxhub.opsets.table import ALWAYS, lowering
 
 
 @lowering("IsNaN", below=9, stands_in=True)
@@ -110,6 +110,14 @@ def extreme(op: Lowerer, *xs: Value) -> Any:
         return op.Where(wins | op.IsNaN(a) if a.dtype.kind == "f" else wins, a, b)
 
     return functools.reduce(pick, sorted(xs, key=lambda x: x.const is not None))
+
+
+@lowering("Clip", below=ALWAYS)
+def clip_of_short_integers(op: Lowerer, x: Value, *bounds: Value | None) -> Any:
+    """The runtime has no kernel, and spells these out with a Where that has none either."""
+    if x.dtype not in (np.int16, np.uint16):
+        return NotImplemented
+    return op.Clip(*(None if given is None else given.astype(np.int32) for given in (x, *bounds))).astype(x.dtype)
 
 
 @lowering("Clip", below=12, stands_in=True)
