@@ -112,7 +112,7 @@ def growth(folder):
     for title, make in _PAIRS.items():
         small, large = make(folder)
         _convert(small)
-        yield f"{title}, s", *medians([functools.partial(_convert, model) for model in (small, large)], rounds=1)
+        yield f"{title}, s", *medians([functools.partial(_convert, model) for model in (small, large)], rounds=3)
 
 
 def _verified_batches(model):

@@ -8,6 +8,7 @@ from benchmarks.contest import Contest
 _SESSION = """
 from pyspark.sql import SparkSession
 session = (SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").config("spark.log.level", "OFF")
+    .config("spark.ui.showConsoleProgress", "false")
     .config("spark.driver.bindAddress", "127.0.0.1").config("spark.driver.host", "127.0.0.1").getOrCreate())
 """
 _PEER = f"""{_SESSION}
