@@ -1,5 +1,6 @@
 """Each rule against the op that it replaces, on seeded inputs, on both sides of every version boundary."""
 
+import itertools
 import math
 
 import numpy as np
@@ -154,6 +155,22 @@ def test_rule_runs_on_the_runtime_of_its_time(name, options):
     assert not lowered.narrowed or name in ("tile", "mod")
     actual = run_feeds(options["target"], model_of(lowered), feeds(*arrays))
     assert_same(actual.values(), run(lower(graph), *arrays), atol=1e-5)
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("opset", [11, 21])
+@pytest.mark.parametrize("name", ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"])
+def test_reductions_before_a_constant_per_channel_on_openvino(name, opset):
+    def function(op, x):
+        reduced = [op.GlobalAveragePool(x), op.GlobalMaxPool(x)]
+        for axes, keep in itertools.product([[0], [1], [-1], [0, 2]], [0, 1]):
+            reduced += op.node(f"Reduce{name}", x, axes, keepdims=keep)
+        scales = [np.arange(1, math.prod(y.dims[1:]) + 1).reshape(y.dims[1:]) for y in reduced]
+        return [y * scale for y, scale in zip(reduced, scales, strict=True)]
+
+    graph = build(function, X, free=1)
+    actual = run_feeds("core-ops", model_of(lower(graph, target="core-ops", opset=opset)), feeds(X))
+    assert_same(actual.values(), run(lower(graph), X), atol=1e-5)
 
 
 @pytest.mark.parametrize(
