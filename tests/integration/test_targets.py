@@ -17,7 +17,14 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 from xgboost import XGBClassifier
 
 from onnxhub.opsets.plan import newest
@@ -66,6 +73,13 @@ def test_same_answers_at_every_era(name):
 @pytest.mark.parametrize("name", ["logistic", "forest", "boosting", "xgboost"])
 def test_first_form(name):
     assert assert_same_answers(*fitted(name), target="rs4").report.opsets["ai.onnx"] == 1
+
+
+def test_integer_inputs_are_named_for_openvino():
+    frame = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=len(VALUE), freq="h")})
+    model = make_pipeline(FunctionTransformer(lambda f: f["when"].dt.hour.to_frame()), Ridge()).fit(frame, VALUE)
+    report = assert_same_answers(model, frame, target="core-ops").report
+    assert any("keep when below 2**31" in notice for notice in report.notices)
 
 
 @pytest.mark.old_runtime

@@ -1,4 +1,4 @@
-"""Networks on the runtimes of Windows 10, and at old opsets."""
+"""Networks on the runtimes of Windows 10, on OpenVINO, and at old opsets."""
 
 import numpy as np
 import onnx
@@ -30,12 +30,14 @@ MODELS = {
     "lstm": (lstm, SEQUENCE),
     "embedding and gru": (lambda layers, x: layers.GRU(3)(layers.Embedding(5, 4)(x)), TOKENS),
     "masked lstm": (lambda layers, x: layers.LSTM(3, return_sequences=True)(embed(layers, x)), TOKENS),
+    "masked gru": (lambda layers, x: layers.GRU(3, go_backwards=True)(embed(layers, x)), TOKENS),
+    "state of a masked lstm": (lambda layers, x: layers.LSTM(3, return_state=True)(embed(layers, x))[2], TOKENS),
     "attention": (lambda layers, x: layers.LayerNormalization()(layers.MultiHeadAttention(2, 3)(x, x)), SEQUENCE),
 }
 
 
 @pytest.mark.old_runtime
-@pytest.mark.parametrize("target", ["rs5", "rs6"])
+@pytest.mark.parametrize("target", ["rs5", "rs6", "core-ops"])
 @pytest.mark.parametrize("name", MODELS)
 def test_runs_on_the_runtime_of_its_time(name, target):
     body, x = MODELS[name]

@@ -10,6 +10,7 @@ from onnxhub.opsets.rules import (  # noqa: F401
     logic,
     lookups,
     networks,
+    openvino,
     reductions,
     resizing,
     scattering,

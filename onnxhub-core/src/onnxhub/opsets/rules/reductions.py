@@ -6,23 +6,11 @@ import numpy as np
 
 from onnxhub.ir import Step, TensorType, Value
 from onnxhub.opsets.lowering import Lowerer
-from onnxhub.opsets.table import ALWAYS, lowering
+from onnxhub.opsets.rules.openvino import at_rank_four
+from onnxhub.opsets.table import lowering
 
 _PLAIN = ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd")
 _COMPOUND = ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
-
-
-@lowering("ReduceSum", *_PLAIN, *_COMPOUND, "GlobalAveragePool", "GlobalMaxPool", below=ALWAYS)
-def at_rank_four(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Any:
-    """OpenVINO fuses a following constant per channel into a reduction, and at rank 3 reads past its end."""
-    if not op.plan.has("no reductions at rank 3") or x.shape is None or x.rank != 3:
-        return NotImplemented
-    if op.name.startswith("Global"):
-        return op.Squeeze(op.node(op.name, op.Unsqueeze(x, [3]))[0], [3])
-    if axes is None or axes.const is None or not axes.const.size or 1 in axes.const % 3:
-        return NotImplemented
-    (reduced,) = op.node(op.name, op.Unsqueeze(x, [3]), [*axes.const % 3, 3], **attributes)
-    return op.Squeeze(reduced, [3]) if attributes.get("keepdims", 1) else reduced
 
 
 @lowering("ReduceSum", below=13)
