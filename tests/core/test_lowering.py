@@ -159,6 +159,14 @@ def test_rule_runs_on_the_runtime_of_its_time(name, options):
 
 @pytest.mark.old_runtime
 @pytest.mark.parametrize("opset", [11, 21])
+def test_nan_is_greater_than_nothing_on_openvino(opset):
+    graph = build(lambda op, x: [x > 0.5, x >= 0.5, x[1] > x, x[1] >= x, ~(x <= 0.5)], ODD, free=1)
+    actual = run_feeds("core-ops", model_of(lower(graph, target="core-ops", opset=opset)), feeds(ODD))
+    assert_same(actual.values(), [ODD > 0.5, ODD >= 0.5, ODD[1] > ODD, ODD[1] >= ODD, ~(ODD <= 0.5)])
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("opset", [11, 21])
 @pytest.mark.parametrize("name", ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"])
 def test_reductions_before_a_constant_per_channel_on_openvino(name, opset):
     def function(op, x):

@@ -94,7 +94,7 @@ BUILT_IN = (
         "OpenVINO and TensorRT: standard ops only, and trees as tensor ops",
         ceilings={ML: 0, MICROSOFT: 0, EXTENSIONS: 0},
         precision="float32",
-        quirks=("no reductions at rank 3", "plain recurrence", "32-bit integers"),
+        quirks=("no reductions at rank 3", "plain recurrence", "floats compare by Less", "32-bit integers"),
         aliases=("tensorrt",),
     ),
 )

@@ -13,6 +13,14 @@ _REDUCTIONS = ("Sum", "Max", "Mean", "Min", "Prod", "L1", "L2", "LogSum", "LogSu
 _SATURATING = 1e30
 
 
+@lowering("Greater", "GreaterOrEqual", below=ALWAYS)
+def mirrored(op: Lowerer, a: Value, b: Value) -> Any:
+    """It finds NaN greater than any number, but rightly less than none."""
+    if not op.plan.has("floats compare by Less") or a.dtype.kind != "f":
+        return NotImplemented
+    return op.node(op.name.replace("Greater", "Less"), b, a)
+
+
 @lowering(*(f"Reduce{kind}" for kind in _REDUCTIONS), "GlobalAveragePool", "GlobalMaxPool", below=ALWAYS)
 def at_rank_four(op: Lowerer, x: Value, axes: Value | None = None, **attributes: Any) -> Any:
     """It fuses a following constant per channel into a reduction, and at rank 3 takes the wrong channels."""
