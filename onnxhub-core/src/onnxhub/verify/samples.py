@@ -87,7 +87,9 @@ class Sample:
         if all(name in arrays for name in inputs):
             return arrays
         named = any(isinstance(key, str) for key in arrays)
-        whole = not others and first not in (features or ())
+        # A table's only column may hold vectors, and a bare matrix is then that column.
+        vectors = not named and len(features or ()) == 1 and (inputs[first].shape or ())[1:] not in ((), (1,))
+        whole = not others and (vectors or first not in (features or ()))
         if named and (features or not whole):
             if lacking := [name for name in (features if whole and features else inputs) if name not in arrays]:
                 raise OnnxHubError(
