@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib.metadata
 import itertools
 from collections.abc import Callable
 
@@ -134,7 +136,20 @@ def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
             made = SCORERS[member.kind](op, member, column)
             scores.append(made["margin"]().number if "margin" in made else made["rawPrediction"]().matrix()[:, 1:2])
     raw = op.Concat(*scores, axis=1)
-    # Where no score is a number, Spark gives -1.
-    has_best = op.ReduceSum((raw > -np.inf).astype(np.float32), [1], keepdims=0) > 0
-    label = op.Where(has_best, first_best(op, raw).astype(np.float64), -1)[:, None]
+    label = _winner(op, raw, step.stage.version)[:, None]
     return {"prediction": lambda: Column(label), "rawPrediction": lambda: vector(raw)}
+
+
+def _winner(op: Builder, scores: Value, version: tuple[int, ...]) -> Value:
+    """Each release has its own way with NaN, whichever saved the model. So an installed one goes first."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        version = tuple(map(int, importlib.metadata.version("pyspark").split(".")[:2]))
+    if version < (4, 0):
+        return first_best(op, scores).astype(np.float64)
+    missing = op.IsNaN(scores)
+    best = first_best(op, op.Where(missing, -np.inf, scores), may_be_nan=False).astype(np.float64)
+    if version < (4, 1):
+        flags = missing.astype(np.float32)
+        first_missing = op.ArgMax(flags, axis=1, keepdims=0).astype(np.float64)
+        return op.Where(op.ReduceSum(flags, [1], keepdims=0) > 0, first_missing, best)
+    return op.Where(op.ReduceSum((scores > -np.inf).astype(np.float32), [1], keepdims=0) > 0, best, -1)
