@@ -33,6 +33,13 @@ def expm1(op: Builder, x: Value) -> Value:
     return op.Where(op.Equal(u, 1), x, (u - 1) * op.Where(abs(x) < 1, x / op.Log(u), 1))
 
 
+def hypot(op: Builder, a: Value, b: Value) -> Value:
+    """Without the squares, which could overflow or vanish."""
+    large, small = op.Max(abs(a), abs(b)), op.Min(abs(a), abs(b))
+    ratio = op.Where(small < large, small / large, 1)
+    return large * op.Sqrt(1 + ratio * ratio)
+
+
 def arctan2(op: Builder, y: Value, x: Value) -> Value:
     ratio = op.Where(op.Equal(y, 0) & op.Equal(x, 0), 0, op.Where(op.IsInf(x) & op.IsInf(y), 1, abs(y / x)))
     left, below = ((side < 0) | (1 / side < 0) for side in (x, y))  # -0.0 counts

@@ -25,6 +25,10 @@ _MOST_ITEMS = 1 << 28
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, pa.ArrowException)
 
 
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 @dataclass(eq=False)
 class Stage:
     root: Path
@@ -40,7 +44,7 @@ class Stage:
         stage.metadata = metadata = stage.json("metadata")
         with stage.reading("metadata"):
             stage.params = {**metadata.get("defaultParamMap", {}), **metadata["paramMap"]}
-            stage.version = tuple(map(int, re.findall(r"\d+", metadata["sparkVersion"])[:2]))
+            stage.version = release_of(metadata["sparkVersion"])
             if not stage.kind:
                 raise ValueError("it names no class")
         if stage.version < (2, 4):

@@ -112,11 +112,8 @@ def _start(source: Source) -> Run:
     try:
         return source.start()
     except Exception as error:
-        raise UnsupportedError(f"TensorFlow cannot load the model: {_gist(error)}") from error
-
-
-def _gist(error: Exception) -> str:
-    return " ".join(str(error).split())[:300]
+        cause = " ".join(str(error).split())[:300]
+        raise UnsupportedError(f"TensorFlow cannot load the model: {cause}") from error
 
 
 def _why_absent(program: Program) -> str:

@@ -5,7 +5,7 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 
 from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
-from onnxhub.ml.text.hashes import murmur64, siphash64
+from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
 from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
 from onnxhub.ml.text.words import utf8_bytes
@@ -14,6 +14,7 @@ __all__ = [
     "Tokens",
     "characters",
     "count_terms",
+    "cross64",
     "find_tokens",
     "fingerprint64",
     "join",

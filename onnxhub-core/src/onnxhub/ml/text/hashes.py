@@ -1,4 +1,4 @@
-"""The 64-bit hashes that take a string a word at a time. Each gives uint64 `[N]` for texts `[N]`."""
+"""The 64-bit hashes that take their input a word at a time. Each gives uint64, `[N]` for texts `[N]`."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -39,6 +39,15 @@ def murmur64(texts: Value, seed: int) -> Value:
 
     (hashes,) = _absorbed(op, stream, lengths, [xor(lengths * _MURMUR, seed)], absorb)
     return mixed(mixed(hashes) * _MURMUR).astype(np.uint64)
+
+
+def cross64(words: Sequence[Value], key: int) -> Value:
+    """TensorFlow's FingerprintCat64 of a key and, item by item, integer tensors."""
+    state = words[0].op.constant(key, np.int64)
+    for word in words:
+        spread = mixed(word.astype(np.int64) * _MURMUR) * _MURMUR
+        state = mixed(mixed(xor(xor(state, _MURMUR), spread) * _MURMUR) * _MURMUR)
+    return state.astype(np.uint64)
 
 
 def _sip_rounds(op: Builder, state: Sequence[Value], count: int) -> list[Value]:

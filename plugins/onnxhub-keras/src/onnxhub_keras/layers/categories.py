@@ -1,6 +1,5 @@
 """Layers that turn values into indices, and indices into one-hot vectors or counts."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.ops import arithmetic, creation
 
-_CROSSING_KEY, _CROSSING_FACTOR = 0xDECAFCAFFE, 0xC6A4A7935BD1E995
+_CROSSING_KEY = 0xDECAFCAFFE
 
 
 def encode(op: Builder, indices: Value, mode: str, depth: int, dtype: Any, weights: Value | None = None) -> Value:
@@ -74,10 +73,9 @@ def hash_buckets(op: Builder, x: Value, count: int, salt: Any) -> Value:
 def _hashes(op: Builder, texts: Value, salt: Any = None) -> Value:
     """FarmHash, or SipHash with a salt of one number or two."""
     flat = op.Reshape(texts, [-1])
-    if salt is None:
-        return op.Reshape(text.fingerprint64(flat), op.Shape(texts)).refine(texts.shape)
-    first, second = (salt, salt) if isinstance(salt, int) else salt
-    return op.Reshape(text.siphash64(flat, (first, second)), op.Shape(texts)).refine(texts.shape)
+    key = (salt, salt) if isinstance(salt, int) else salt
+    hashes = text.fingerprint64(flat) if key is None else text.siphash64(flat, key)
+    return op.Reshape(hashes, op.Shape(texts)).refine(texts.shape)
 
 
 @converts("Hashing")
@@ -100,17 +98,6 @@ def hashing(
 
 @converts("HashedCrossing")
 def hashed_crossing(op: Builder, inputs: list[Value], *, layer: Layer, num_bins: int, output_mode: str) -> Value:
-    """TensorFlow's FingerprintCat64, in arithmetic that wraps around."""
-    factor = np.uint64(_CROSSING_FACTOR)
-
-    def mixed(x: Value) -> Value:
-        return op.BitwiseXor(x, op.BitShift(x, 47, direction="RIGHT"))
-
-    def joined(state: Value, x: Value) -> Value:
-        word = _hashes(op, x) if x.dtype == STRING else x.astype(np.int64).astype(np.uint64)
-        return mixed(
-            mixed(op.BitwiseXor(op.BitwiseXor(state, factor), mixed(word * factor) * factor) * factor) * factor
-        )
-
-    indices = op.Mod(functools.reduce(joined, inputs, op.constant(_CROSSING_KEY, np.uint64)), num_bins).astype(np.int64)
+    words = [_hashes(op, x) if x.dtype == STRING else x for x in inputs]
+    indices = op.Mod(text.cross64(words, _CROSSING_KEY), num_bins).astype(np.int64)
     return encode(op, indices, output_mode, num_bins, np.int64 if output_mode == "int" else layer.dtype)

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
-from onnxhub.maths import arctan2, count_reached, erfc, expm1, log1p, remainder
+from onnxhub.maths import arctan2, count_reached, erfc, expm1, hypot, log1p, remainder
 from onnxhub_keras.ops.table import dtype_of, floating, operation, promote, static, tensor
 
 Unary = Callable[[Builder, Value], Value]
@@ -63,13 +63,6 @@ def _or_logical(name: str, logical: str) -> Binary:
     return lambda op, a, b: op.node(logical if a.dtype == bool else name, a, b)[0]
 
 
-def _hypotenuse(op: Builder, a: Value, b: Value) -> Value:
-    """The squares themselves could overflow or vanish."""
-    long, short = op.Max(abs(a), abs(b)), op.Min(abs(a), abs(b))
-    ratio = op.Where(op.Equal(long, short), 1, short / long)
-    return long * op.Sqrt(ratio * ratio + 1)
-
-
 def _logical(name: str) -> Binary:
     return lambda op, a, b: op.node(name, a.astype(bool), b.astype(bool))[0]
 
@@ -98,7 +91,7 @@ _FLOAT_PAIRS: dict[str, Binary] = {
     "arctan2": arctan2,
     "divide_no_nan": lambda op, a, b: op.Where(op.Equal(b, 0), 0, a / b),
     "heaviside": lambda op, a, b: op.Where(op.Equal(a, 0), b, (a > 0).astype(a.dtype)),
-    "hypot": _hypotenuse,
+    "hypot": hypot,
     "logaddexp": lambda op, a, b: op.Max(a, b) + op.Softplus(op.Where(op.Equal(a, b), 0, -abs(a - b))),
 }
 

@@ -15,7 +15,7 @@ from onnxhub.ml import linear, logistic
 from onnxhub_spark.columns import Column, stored, vector
 from onnxhub_spark.models.labels import classified, first_best, two_classes
 from onnxhub_spark.models.linear import factorisation, is_sparse, linear_term, weighted
-from onnxhub_spark.stages import Stage
+from onnxhub_spark.stages import Stage, release_of
 from onnxhub_spark.wiring import Results, Step, converts, length, predicts
 
 Scorer = Callable[[Builder, Stage, Column], Results]
@@ -143,7 +143,7 @@ def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
 def _winner(op: Builder, scores: Value, version: tuple[int, ...]) -> Value:
     """Each release has its own way with NaN, whichever saved the model. So an installed one goes first."""
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        version = tuple(map(int, importlib.metadata.version("pyspark").split(".")[:2]))
+        version = release_of(importlib.metadata.version("pyspark"))
     if version < (4, 0):
         return first_best(op, scores).astype(np.float64)
     missing = op.IsNaN(scores)

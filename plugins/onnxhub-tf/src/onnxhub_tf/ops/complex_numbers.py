@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from onnxhub.ir import Builder, Value
-from onnxhub.maths import arctan2
+from onnxhub.maths import arctan2, hypot
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.arithmetic import is_negative
 from onnxhub_tf.ops.matrices import einsum, transposed
@@ -26,10 +26,7 @@ def conjugate(z: Complex) -> Complex:
 
 
 def _modulus(op: Builder, z: Complex) -> Value:
-    """Without the squares, which would overflow or vanish."""
-    large, small = op.Max(abs(z.real), abs(z.imag)), op.Min(abs(z.real), abs(z.imag))
-    ratio = op.Where(small < large, small / large, 1)
-    return large * op.Sqrt(1 + ratio * ratio)
+    return hypot(op, z.real, z.imag)
 
 
 def divide(op: Builder, a: Complex, b: Complex) -> Complex:

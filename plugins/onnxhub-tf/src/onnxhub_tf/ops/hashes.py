@@ -2,8 +2,6 @@
 
 import functools
 
-import numpy as np
-
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import text
@@ -12,17 +10,9 @@ from onnxhub_tf.ops.ragged import places_of, splits_of
 from onnxhub_tf.ops.scattering import segments
 from onnxhub_tf.ops.table import converts
 
-_MURMUR = 0xC6A4A7935BD1E995 - 2**64
-
-
-def _mixed(x: Value) -> Value:
-    """Words are int64, whose products wrap as uint64's do."""
-    x = x * _MURMUR
-    return x.op.BitwiseXor(x, long(x.op.BitShift(x.astype(np.uint64), 47, direction="RIGHT")))
-
 
 def _bucket(hashes: Value, count: int, like: Value) -> Value:
-    return shaped_like(long(hashes.op.Mod(hashes.astype(np.uint64), count)), like)
+    return shaped_like(long(hashes.op.Mod(hashes, count)), like)
 
 
 @converts("StringToHashBucketFast")
@@ -60,10 +50,10 @@ def cross(op: Builder, *inputs: Value, N: int, hashed_output: bool, num_buckets:
     columns += [_column(op, dense, None, batch) for dense in inputs[3 * N :]]
     counts = functools.reduce(op.Mul, (lengths for _, lengths in columns))
     row, place = places_of(op, splits_of(op, counts))
-    hashes, stride = filled(row, hash_key), counts[row]
+    words, stride = [], counts[row]
     for items, lengths in columns:
         stride = stride / lengths[row]
-        item = items[splits_of(op, lengths)[row] + op.Mod(place / stride, lengths[row])]
-        hashes = _mixed(_mixed(op.BitwiseXor(op.BitwiseXor(hashes, _MURMUR), _mixed(item) * _MURMUR)))
+        words.append(items[splits_of(op, lengths)[row] + op.Mod(place / stride, lengths[row])])
     indices = op.Concat(row[:, None], place[:, None], axis=1)
-    return [indices, _bucket(hashes, num_buckets or END, row), op.vector(batch, largest(counts, 0))]
+    buckets = _bucket(text.cross64(words, hash_key), num_buckets or END, row)
+    return [indices, buckets, op.vector(batch, largest(counts, 0))]
