@@ -2,6 +2,7 @@
 
 from onnxhub.maths.elementary import arctan2, expm1, hypot, log1p, polynomial, remainder
 from onnxhub.maths.normal import erf, erfc, normal_quantile
+from onnxhub.maths.reducing import with_nan
 from onnxhub.maths.searching import count_reached
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "normal_quantile",
     "polynomial",
     "remainder",
+    "with_nan",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Value
+from onnxhub.maths import with_nan
 from onnxhub.trace.arrays import Array, Transposed, aligned, as_array, as_operand, is_missing, is_text, operand
 from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, broadcast, mixes_rows, stands_for
 
@@ -118,10 +119,10 @@ def _count(x: Array, axis: int) -> Any:
 def _reduced(name: str, x: Array, axis: int) -> Array:
     """Keeps the axis."""
     value = x.value.astype(np.int64) if x.dtype.kind in "biu" else x.value
-    result = Array(value.op.node(name, value, [axis], keepdims=1)[0])
-    if name in ("ReduceSum", "ReduceProd") or x.dtype.kind != "f":
-        return result
-    return where(is_missing(x).any(axis=axis, keepdims=True), np.nan, result)
+    (result,) = value.op.node(name, value, [axis], keepdims=1)
+    if name in ("ReduceMax", "ReduceMin"):
+        result = with_nan(result, value, lambda y: y.op.ReduceSum(y, [axis], keepdims=1))
+    return Array(result)
 
 
 def _mean(x: Array, axis: int) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
+from onnxhub.maths import with_nan
 from onnxhub_keras.ops.table import axes_of, axis_of, dtype_of, floating, integers, operation, promote, tensor
 
 
@@ -37,7 +38,7 @@ def mean(op: Builder, x: Any, axis: Any = None, keepdims: bool = False) -> Value
 
 def _extreme(name: str, op: Builder, x: Any, axis: Any = None, keepdims: bool = False, initial: Any = None) -> Value:
     x = tensor(op, x)
-    y = _reduce(op, name, _countable(op, x), axis, keepdims)
+    y = with_nan(_reduce(op, name, _countable(op, x), axis, keepdims), x, lambda y: sum_(op, y, axis, keepdims))
     return (y if initial is None else op.node(name, y, initial)[0]).astype(x.dtype)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
-from onnxhub.maths import count_reached, log1p
+from onnxhub.maths import count_reached, log1p, with_nan
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.operands import (
@@ -52,11 +52,8 @@ def sum_(op: Builder, x: Value, axes: Value, *, keep_dims: bool, node: Node) -> 
 
 
 def extreme(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
-    """The runtime may pass over a NaN. A sum of magnitudes is NaN just where there is one."""
-    found = reduce(name, op, x, axes, keep_dims=keep_dims)
-    if is_integer(x) or found is x:
-        return found
-    return op.Where(op.IsNaN(reduce("ReduceSum", op, abs(x), axes, keep_dims=keep_dims)), math.nan, found)
+    total = partial(reduce, "ReduceSum", op, axes=axes, keep_dims=keep_dims)
+    return with_nan(reduce(name, op, x, axes, keep_dims=keep_dims), x, total)
 
 
 rows(
