@@ -15,6 +15,8 @@ ROOT = Path(__file__).parent
 CACHE = ROOT / ".cache"
 PACKAGES = [ROOT / "onnxhub-core", *sorted((ROOT / "plugins").glob("onnxhub-*"))]
 PINNED = ("-c", "constraints.txt")
+FRAMEWORKS = (*PINNED, "-r", "tests/requirements.txt")
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 IN_CI = bool(os.environ.get("CI"))
 # With two test processes, threads would only fight over the cores. Imports are far slower without bytecode.
 QUIET = {
@@ -33,15 +35,33 @@ RUNTIMES = {
 }
 
 
-def install(session, *names):
-    """These of our packages, or else all of them with every framework."""
+def ours(*names):
+    """What installs core and these plugins, or else all of them."""
     chosen = [path for path in PACKAGES if not names or path.name.removeprefix("onnxhub-") in ("core", *names)]
-    editable = [word for path in chosen for word in ("-e", str(path))]
-    session.install(*editable, *(() if names else (*PINNED, "-r", "tests/requirements.txt")))
+    return [word for path in chosen for word in ("-e", str(path))]
 
 
-def pytest(session, *arguments, workers=2):
-    session.run("pytest", "-q", "-n", str(workers), "--dist", "loadfile", *arguments, *session.posargs, env=QUIET)
+def environment(session, name, python, *requirements):
+    """Makes an environment in .cache, for sessions that need it on another Python or share it. Gives its folder."""
+    folder, uv = CACHE / name, (sys.executable, "-m", "uv", "-q")
+    session.run_install(*uv, "venv", "--allow-existing", "-p", python, str(folder))
+    session.run_install(*uv, "pip", "install", "-p", str(folder), *requirements)
+    return folder
+
+
+def enter(session, folder):
+    """Spark's workers and the tests' commands find their programs on PATH."""
+    session.env["PATH"] = f"{folder / PROGRAMS}{os.pathsep}{os.environ['PATH']}"
+
+
+def enter_frameworks(session):
+    """One environment for all sessions that need every framework, since building it takes over a minute."""
+    enter(session, environment(session, "frameworks", sys.executable, *ours(), *FRAMEWORKS))
+
+
+def pytest(session, *arguments, workers=2, together="loadfile"):
+    program = shutil.which("pytest", path=session.env.get("PATH") or session.bin)
+    session.run(program, "-q", "-n", str(workers), "--dist", together, *arguments, *session.posargs, env=QUIET)
 
 
 def marked(mark):
@@ -83,41 +103,29 @@ def find_python(session, version):
 @nox.session
 def lint(session):
     """ruff on all code, strict mypy on the source, and the import contracts."""
-    session.install(
-        *PINNED,
-        "ruff",
-        "mypy",
-        "import-linter",
-        "types-PyYAML",
-        "sqlglot",
-        "h5py",
-        *(w for p in PACKAGES for w in ("-e", str(p))),
-    )
+    session.install(*PINNED, "ruff", "mypy", "import-linter", "types-PyYAML", "sqlglot", "h5py", *ours())
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", *(str(path / "src") for path in PACKAGES))
     session.run("lint-imports", "--no-cache")
 
 
-@nox.session
+@nox.session(venv_backend="none")
 def tests(session):
     """Core and every plugin, against the real frameworks."""
-    install(session)
+    enter_frameworks(session)
     pytest(session, "-m", "not slow and not old_runtime and not install")
 
 
-@nox.session
+@nox.session(venv_backend="none")
 def runtimes(session):
     """Our files on onnxruntime 0.1.4, 0.3.0 and 1.16, and on OpenVINO."""
     for name, (version, *requirements) in RUNTIMES.items():
-        folder = CACHE / "runtimes" / name
-        if not (folder / "ready").exists():
-            session.run(find_python(session, version), "-m", "venv", "--clear", str(folder), external=True)
-            command = [folder / "bin" / "python", "-m", "pip", "install", "-q", "--only-binary", ":all:", *requirements]
-            if subprocess.run(command).returncode:
-                (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
-            (folder / "ready").touch()
-    install(session)
+        try:
+            environment(session, f"runtimes/{name}", find_python(session, version), "--no-build", *requirements)
+        except nox.command.CommandFailed:
+            (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
+    enter_frameworks(session)
     pytest(session, *marked("old_runtime"))
 
 
@@ -126,7 +134,7 @@ def oldest_sklearn(session):
     """The scikit-learn plugin on the oldest release that it supports."""
     oldest = ("scikit-learn==1.4.0", "numpy<2", "scipy<1.14", "pandas<2.3")
     session.install("pytest", "pytest-xdist", "hypothesis", "pyarrow", "imbalanced-learn", "skops", *oldest)
-    install(session, "sklearn")
+    session.install(*ours("sklearn"))
     pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime")
 
 
@@ -140,29 +148,17 @@ def xgboost(session, release):
         "2.1": ["xgboost-cpu==2.1.*", *older],
         "newest": ["xgboost-cpu==3.4.*", "pandas"],
     }
-    folder = CACHE / f"xgboost-{release}"
-    ours = [
-        word for path in PACKAGES if path.name.endswith(("core", "sklearn", "xgboost")) for word in ("-e", str(path))
-    ]
-    uv, python = (sys.executable, "-m", "uv"), str(folder / "bin" / "python")
-    session.run(
-        *uv,
-        "venv",
-        "-q",
-        "--allow-existing",
-        "-p",
-        find_python(session, "3.12" if release == "newest" else "3.11"),
-        str(folder),
-    )
-    session.run(*uv, "pip", "install", "-q", "-p", python, "pytest", *ours, *wanted[release])
-    session.run(python, "-m", "pytest", "-q", "tests/xgboost", "-k", "not mutated", *session.posargs, env=QUIET)
+    python = find_python(session, "3.12" if release == "newest" else "3.11")
+    requirements = ("pytest", "pytest-xdist", *ours("sklearn", "xgboost"), *wanted[release])
+    enter(session, environment(session, f"xgboost-{release}", python, *requirements))
+    pytest(session, "tests/xgboost", "-k", "not mutated", together="load")
 
 
 @nox.session
 def keras_on_jax(session):
     """Keras models in memory on another backend, with no TensorFlow."""
     session.install(*PINNED, "pytest", "pytest-xdist", "keras", "jax")
-    install(session, "keras")
+    session.install(*ours("keras"))
     session.run("pytest", "-q", "tests/keras/test_backends.py", *session.posargs, env=QUIET | {"KERAS_BACKEND": "jax"})
 
 
@@ -170,27 +166,27 @@ def keras_on_jax(session):
 def spark3(session):
     """Live models, and verifying and scoring on a cluster, with Spark 3.5."""
     session.install("pytest", "pytest-xdist", "pyspark==3.5.*", "pandas<3", "setuptools", "scikit-learn")
-    install(session, "spark", "sklearn")
+    session.install(*ours("spark", "sklearn"))
     pytest(session, "tests/spark/test_live.py", "-m", "not slow", workers=0)
 
 
-@nox.session
+@nox.session(venv_backend="none")
 def installs(session):
     """Wheels and git URLs into empty environments: each plugin alone, and one made from the template."""
-    install(session)
-    pytest(session, *marked("install"), "-s", workers=0)
+    enter_frameworks(session)
+    pytest(session, *marked("install"), "-rP", "--show-capture=stdout", together="load")
 
 
-@nox.session(default=False)
+@nox.session(venv_backend="none", default=False)
 def slow(session):
     """Whole networks and large samples. Too long for CI."""
-    install(session)
+    enter_frameworks(session)
     pytest(session, *marked("slow"), workers=0)
 
 
 @nox.session(default=False)
 def benchmarks(session):
     """Us beside skl2onnx, onnxmltools, tf2onnx and the frameworks. Arguments after `--` pick models."""
-    install(session)
+    session.install(*ours(), *FRAMEWORKS)
     session.install("-r", "benchmarks/requirements.txt")
     session.run("python", "-m", "benchmarks", *session.posargs, env={"PYTHONDONTWRITEBYTECODE": None})
