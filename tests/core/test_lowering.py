@@ -256,3 +256,25 @@ def test_integer_that_must_pass_through_a_float_is_reported_and_a_small_one_is_n
 
     assert [loss[0] for loss in lower(build(transposed, INTS), target="rs5").narrowed.values()] == ["Transpose"]
     assert not lower(build(transposed, X), target="rs5").narrowed
+
+
+@pytest.mark.parametrize("opset", [11, 13, 21])
+def test_sum_of_timestamps_is_exact(opset):
+    x = np.array([[2**53 + 1, 2, 2], [1766700000123456789, -1766700000000000000, 2], [-(2**62) - 1, -5, 2**32]])
+    lowered = lower(build(lambda op, x: op.ReduceSum(x, [1], keepdims=0), x, free=1), opset=opset)
+    assert not lowered.narrowed
+    assert_same(run(lowered, x), [x.sum(1)])
+
+
+def test_integer_products_and_powers_are_reported_but_sizes_and_counts_are_left_alone():
+    def rounded(op, x):
+        return [op.ReduceProd(x, [1]), op.Pow(x, x)]
+
+    def small(op, x):
+        return [op.ReduceProd(op.Shape(x)), op.ReduceSum((x > 0).astype(np.int64), [0])]
+
+    assert [loss[0] for loss in lower(build(rounded, INTS)).narrowed.values()] == ["ReduceProd", "Pow"]
+    assert [loss[0] for loss in lower(build(lambda op, x: op.ReduceProd(x), BIG)).narrowed.values()] == ["ReduceProd"]
+    lowered = lower(build(small, INTS, free=1))
+    assert not lowered.narrowed
+    assert "Div" not in {node.op_type for node in lowered.graph}

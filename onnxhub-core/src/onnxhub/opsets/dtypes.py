@@ -12,6 +12,8 @@ from onnxhub.ir import Value
 from onnxhub.ir.schemas import Signature
 from onnxhub.ir.types import DType
 
+# onnxruntime takes int64 for these, but computes them in float64.
+INT64_IN_FLOAT64 = ("Pow", "ReduceL1", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare")
 _FOR_INTEGERS = ("int32", "int64", "float64", "float32")
 _KEEPS_RANGE = frozenset(
     "Abs Cast Clip Compress Concat Div Expand Flatten Gather GatherElements GatherND Identity Max Min Mod Neg Range "  # noqa: SIM905

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -177,7 +177,8 @@ class Lowerer(Builder):
         inputs = [x for i, x in enumerate(call.inputs) if x is not None and found.inputs and found.input(i) == variable]
         main: Any = inputs[0].type if inputs else call.types[0]
         if main.sequence or "Sequence" in call.name or self._has_kernel(found, main.dtype):
-            return self._write(found, call)
+            rounds = call.name in dtypes.INT64_IN_FLOAT64 and main.dtype == np.int64
+            return self._mind_rounding(found, call, inputs[0]) if rounds else self._write(found, call)
         usable = [dtype for dtype in dtypes.candidates(main.dtype) if self._has_kernel(found, dtype)]
         needed = max([0, *map(dtypes.reach, inputs)])
         if any(found.output(i) == variable for i in range(len(call.types))) and call.name != "TopK":
@@ -192,6 +193,21 @@ class Lowerer(Builder):
             raise UnsupportedError(f"{call.name} is not available for {dtype_name(main.dtype)}")
         self.losses.append((self._calls[0].name, main.dtype, widest := max(usable, key=dtypes.capacity)))
         return self._in_type(found, call, widest)
+
+    def _mind_rounding(self, found: Signature, call: Call, x: Value) -> list[Value]:
+        """For an int64 kernel that computes in float64. A sum is taken in halves that fit, and the rest is reported."""
+        inside = np.dtype(np.float64)
+        of_sizes = call.name == "ReduceProd" and x.items is not None
+        if of_sizes or dtypes.holds(inside, x.dtype, dtypes.result_reach(call.name, call.inputs, call.attributes)):
+            return self._write(found, call)
+        if call.name == "ReduceSum" and all(self.runs(name, x.dtype) for name in ("Add", "Sub", "Mul", "Div")):
+            high = x / 2**32
+            (highs,), (lows,) = (
+                self._write(found, replace(call, inputs=[half, *call.inputs[1:]])) for half in (high, x - high * 2**32)
+            )
+            return [highs * 2**32 + lows]
+        self.losses.append((self._calls[0].name, x.dtype, inside))
+        return self._write(found, call)
 
     def _in_type(self, found: Signature, call: Call, dtype: DType) -> list[Value]:
         variable = dtypes.main_variable(found)

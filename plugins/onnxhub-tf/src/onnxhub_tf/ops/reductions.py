@@ -9,7 +9,6 @@ import numpy as np
 from onnxhub.ir import Builder, Step, Value
 from onnxhub.maths import count_reached, log1p, with_nan
 from onnxhub_tf.formats.values import DType
-from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.operands import (
     filled,
     flat,
@@ -41,14 +40,8 @@ def reduce(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) ->
 
 
 @converts("Sum", linear=True)
-def sum_(op: Builder, x: Value, axes: Value, *, keep_dims: bool, node: Node) -> Value:
-    total = partial(reduce, "ReduceSum", op, axes=axes, keep_dims=keep_dims)
-    is_small = x.const is not None or x.items is not None or node.inputs[0].op == "Cast"
-    if x.dtype != np.int64 or is_small:
-        return total(x)
-    # The runtime adds in float64, which would round hashes and timestamps.
-    high = x / 2**32
-    return total(high) * 2**32 + total(x - high * 2**32)
+def sum_(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+    return reduce("ReduceSum", op, x, axes, keep_dims=keep_dims)
 
 
 def extreme(name: str, op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
@@ -62,13 +55,13 @@ rows(
 
 
 @converts("Mean", linear=True)
-def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool, node: Node) -> Value:
+def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     count = op.ReduceProd(op.Gather(op.Shape(x), long(flat(axes))), keepdims=0)
     if not is_integer(x):
         average = reduce("ReduceMean", op, x, axes, keep_dims=keep_dims)
         # The runtime's mean of nothing is 0.
         return average if count.const is not None and count.const else op.Where(count > 0, average, math.nan)
-    return (sum_(op, long(x), axes, keep_dims=keep_dims, node=node) / op.Max(count, 1)).astype(x.dtype)
+    return (sum_(op, long(x), axes, keep_dims=keep_dims) / op.Max(count, 1)).astype(x.dtype)
 
 
 @converts("Any")
