@@ -61,7 +61,9 @@ def test_each_form_is_known_by_content_and_loads(path, form):
     np.testing.assert_equal(load(path), DATA)
 
 
-@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", b"cat\ndog\n", b'{"a": 1}', b"PK\3\4", gzip.compress(b"{}")])
+@pytest.mark.parametrize(
+    "content", [b"", b"a,b\n1,2\n", b"cat\ndog\n", b'{"a": 1}', b"PK\3\4", gzip.compress(b"{}", mtime=0)]
+)
 def test_other_files_are_not_pickles(path, content):
     path.write_bytes(content)
     assert not is_pickle(path)
