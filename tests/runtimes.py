@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onnxhub.scoring import OpenFile
+from onnxhub.api.run import OpenFile
 from onnxhub.verify import Sample
 
 FOLDER = Path(os.environ.get("ONNXHUB_RUNTIMES", Path(__file__).parents[1] / ".cache" / "runtimes"))

@@ -4,13 +4,13 @@ import numpy as np
 import onnx
 
 from onnxhub.ir import Builder, TensorType
-from onnxhub.ir.replay import finish
+from onnxhub.ir.rewriter import finish
 from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import make_plan
 from onnxhub.options import make_options
-from onnxhub.product import exported
-from onnxhub.verify.runtime import Session
+from onnxhub.pipeline.compile import exported
+from onnxhub.runtime.session import Session
 
 
 def build(function, *arrays, free=0):

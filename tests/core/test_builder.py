@@ -4,9 +4,9 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from onnxhub.ir import Builder, Sparse, Step, Table, TensorType
-from onnxhub.ir.export import Export
-from onnxhub.ir.replay import finish
-from onnxhub.verify.runtime import RunError, Session
+from onnxhub.ir.rewriter import finish
+from onnxhub.ir.serialising import Export
+from onnxhub.runtime.session import RunError, Session
 from tests.core.graphs import assert_same, build, lower, run
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from onnxhub.ml import both_classes, logistic, lookup
 from onnxhub.passes import optimise
-from onnxhub.verify.runtime import RunError
+from onnxhub.runtime.session import RunError
 from tests.core import graphs
 from tests.core.built_graphs import build, op_types, run
 

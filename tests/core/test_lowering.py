@@ -9,8 +9,8 @@ import pytest
 
 from onnxhub.ir import Builder, Step
 from onnxhub.ml import Tree, lookup, tree_sum
-from onnxhub.passes.narrowing import Narrowed
-from onnxhub.verify.runtime import Session
+from onnxhub.passes.precision.narrowing import Narrowed
+from onnxhub.runtime.session import Session
 from tests.core.graphs import assert_same, build, feeds, lower, model_of, run
 from tests.runtimes import run_feeds
 

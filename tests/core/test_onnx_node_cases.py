@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import onnxhub.opsets.rules  # noqa: F401
 from onnxhub.ir import schemas
 from onnxhub.opsets.table import RULES
-from onnxhub.verify.runtime import RunError
+from onnxhub.runtime.session import RunError
 from tests.core.graphs import assert_same, build, lower, run
 
 # Their bodies and tables are tested with the builder's own in test_lowering.py. CastLike's cases are all of odd types.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from onnxhub.data.files import read_sample
 from onnxhub.errors import OnnxHubError
 from onnxhub.verify import Sample
-from onnxhub.verify.tables import read_sample
 
 CLEAN = "age,income,zip,city\n31,1200.5,01234,Köln\n45,,00501,\n"
 NAMES = {"names": ["age", "income"], "text_columns": ["zip", "city"]}

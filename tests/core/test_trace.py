@@ -10,8 +10,8 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.plugins import Registry, register, unregister
 from onnxhub.testing import assert_same_answers
 from onnxhub.trace import trace
-from onnxhub.trace.dates import OF_MOMENTS
-from onnxhub.trace.ufuncs import UFUNCS
+from onnxhub.trace.numpy.ufuncs import UFUNCS
+from onnxhub.trace.pandas.dates import OF_MOMENTS
 
 rng = np.random.default_rng(0)
 ARRAY = np.r_[rng.normal(size=(60, 4)).round(2) * [1, 0.3, 10, 2], [[0, 1, np.nan, -1], [1e-12, 0, 1000, np.inf]]]

@@ -5,7 +5,7 @@ import pytest
 
 from onnxhub.ir import Builder, Sparse, Table
 from onnxhub.ml import Tree, tree_sum
-from onnxhub.passes.narrowing import Narrowed
+from onnxhub.passes.precision.narrowing import Narrowed
 from tests.core.graphs import assert_same, build, lower, run
 
 ODD = np.array([0, -0.0, 0.5, 1, -1, 2.5, 1e-45, -1e-45, 3e38, np.inf, -np.inf, np.nan], "float32")

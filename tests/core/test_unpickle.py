@@ -17,7 +17,7 @@ import skops.io
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError
-from onnxhub.plugins.unpickle import is_pickle, load_pickle
+from onnxhub.loading.unpickle import is_pickle, load_pickle
 
 DATA = {
     "numbers": np.asfortranarray(np.arange(6.0).reshape(2, 3)),

@@ -9,7 +9,7 @@ from sklearn.preprocessing import Binarizer
 from sklearn.utils import all_estimators
 
 import onnxhub
-from onnxhub.plugins.unpickle import load_pickle
+from onnxhub.loading.unpickle import load_pickle
 from onnxhub_sklearn import parameters, registry
 from onnxhub_sklearn.estimators import LIMITS, RELEASE
 from tests.sklearn import support_table, test_composition, test_predictors, test_transformers

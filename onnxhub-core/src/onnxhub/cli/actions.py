@@ -58,7 +58,7 @@ def _reporting(page: str | None, title: str, file: Path) -> Iterator[Callable[[R
 
     def write(report: Report) -> None:
         if page:
-            from onnxhub.page import render
+            from onnxhub.cli.html_report import render
 
             with staged(Path(page)) as place:
                 place.write_text(render(title, str(file), report), encoding="utf-8")
@@ -85,9 +85,9 @@ def convert(
     path, options = _request(model, given)
     target = Path(output) if output else _default_output(path)
     _check_places([target, page], [path, sample, *options.imports, *options.plugin.values()])
-    from onnxhub.api import convert_opened
-    from onnxhub.draft import open_model
+    from onnxhub.api.convert import convert_opened
     from onnxhub.opsets.plan import make_plan
+    from onnxhub.pipeline.frontend import open_model
 
     make_plan(options)  # a wrong request is refused before a long load
     opened = open_model(path, sample, options)
@@ -116,7 +116,7 @@ def convert(
 
 
 def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) -> None:
-    from onnxhub.inspection import inspect_model
+    from onnxhub.api.inspect import inspect_model
     from onnxhub.report import as_data
 
     path, options = _request(model, given)
@@ -134,7 +134,7 @@ def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: 
         raise UsageError("give the model and the ONNX file, as in `onnxhub verify model.pkl model.onnx`")
     path, options = _request(models[0] if models else None, given)
     _check_places([page], [path, file, sample, *options.imports])
-    from onnxhub.audit import verify_file
+    from onnxhub.api.verify import verify_file
 
     with _reporting(page, Path(path).name, Path(file)) as write:
         write(report := verify_file(path, Path(file), sample, options, timed=bool(page)))
@@ -143,7 +143,7 @@ def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: 
 
 def run(file: str, data: str, output: str | None, as_json: bool) -> None:
     _check_places([output], [file, data])
-    from onnxhub.scoring import score, write_scores
+    from onnxhub.api.run import score, write_scores
 
     scores = score(file, data)
     if rows := scores.unanswered:
@@ -204,7 +204,7 @@ def list_targets(as_json: bool) -> None:
 
 
 def new_plugin(name: str, output: str | None, as_json: bool) -> None:
-    from onnxhub.plugins.scaffold import write_plugin
+    from onnxhub.cli.scaffold import write_plugin
 
     folder, commands = write_plugin(name, Path(output) if output else None)
     show(

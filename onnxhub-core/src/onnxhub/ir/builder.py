@@ -14,7 +14,7 @@ import onnx_ir as ir
 from onnxhub.ir import control, schemas
 from onnxhub.ir.folding import fold
 from onnxhub.ir.inference import Memo, infer
-from onnxhub.ir.shortcuts import shortcut
+from onnxhub.ir.peephole import shortcut
 from onnxhub.ir.types import INT64, STRING, Array, TensorType, set_type, type_of
 from onnxhub.ir.values import Value
 from onnxhub.options import Options

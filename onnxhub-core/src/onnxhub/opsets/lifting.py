@@ -8,8 +8,8 @@ import onnx_ir as ir
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Builder, Value, schemas
-from onnxhub.ir.export import Export
-from onnxhub.ir.replay import Replay
+from onnxhub.ir.rewriter import Replay
+from onnxhub.ir.serialising import Export
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.plan import LOWEST, Plan
 from onnxhub.options import Options

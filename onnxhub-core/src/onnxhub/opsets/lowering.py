@@ -13,7 +13,7 @@ import onnx_ir as ir
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value, schemas
 from onnxhub.ir.graphs import bodies
-from onnxhub.ir.replay import Replay
+from onnxhub.ir.rewriter import Replay
 from onnxhub.ir.schemas import ML, WRITTEN, Signature
 from onnxhub.ir.types import Array, DType, dtype_name
 from onnxhub.opsets import dtypes

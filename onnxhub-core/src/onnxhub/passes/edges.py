@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UsageError
 from onnxhub.ir import Array, Builder, TensorType
-from onnxhub.ir.replay import Replay, finish
+from onnxhub.ir.rewriter import Replay, finish
 from onnxhub.ir.types import type_of
 from onnxhub.options import Options
 

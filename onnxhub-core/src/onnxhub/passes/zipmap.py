@@ -11,8 +11,8 @@ import onnx
 from onnx import TensorProto, helper
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir.export import Export
 from onnxhub.ir.schemas import ML
+from onnxhub.ir.serialising import Export
 from onnxhub.passes.edges import Edge
 
 if TYPE_CHECKING:

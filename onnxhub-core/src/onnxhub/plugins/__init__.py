@@ -12,8 +12,8 @@ from onnxhub.plugins.registry import Registry
 from onnxhub.progress import quiet_stderr
 
 if TYPE_CHECKING:
+    from onnxhub.loading.trust import import_file
     from onnxhub.plugins.scope import Scope
-    from onnxhub.plugins.trust import import_file
 
 __all__ = [
     "API_VERSION",
@@ -39,10 +39,10 @@ __all__ = [
 ]
 
 
-_HOMES = {"Scope": "scope", "import_file": "trust"}
+_HOMES = {"Scope": "onnxhub.plugins.scope", "import_file": "onnxhub.loading.trust"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onnxhub.api import Conversion, convert
+from onnxhub.api.convert import Conversion, convert
 from onnxhub.errors import MismatchError
 
 __all__ = ["assert_same_answers"]

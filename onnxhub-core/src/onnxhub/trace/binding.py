@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onnxhub.trace.functions import column_stack
+from onnxhub.trace.numpy.functions import column_stack
 from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic
 
 Substitute: TypeAlias = Callable[[Any], Callable[..., Any] | None]

@@ -6,10 +6,10 @@ from typing import Any
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Table, Value
-from onnxhub.trace.arrays import Array, Masked
 from onnxhub.trace.binding import Binder, Substitute
-from onnxhub.trace.frames import Frame
-from onnxhub.trace.series import Series
+from onnxhub.trace.numpy.arrays import Array, Masked
+from onnxhub.trace.pandas.frames import Frame
+from onnxhub.trace.pandas.series import Series
 from onnxhub.trace.symbolic import Symbolic
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import STRING, Answers, Array, Builder, Operator, Table, Value, Variable
-from onnxhub.ir.replay import Replay
+from onnxhub.ir.rewriter import Replay
 from onnxhub.ir.tables import Unread
 from onnxhub.progress import log
+from onnxhub.runtime.session import Session
 from onnxhub.verify.comparison import as_rows, compare, plain, working_precision
 from onnxhub.verify.probes import Feeds
-from onnxhub.verify.runtime import Session
 
 Opener = Callable[[ir.Graph], Session]
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from onnxhub.ir.types import STRING, Array, TensorType
-from onnxhub.verify.clues import EVERY, Clues, beside
+from onnxhub.verify.hints import EVERY, Clues, beside
 
 Feeds = dict[str, Array]
 Cell = tuple[str, int]

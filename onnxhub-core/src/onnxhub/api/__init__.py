@@ -1,0 +1,1 @@
+"""The four things that a user asks for: convert, verify, inspect and run."""

@@ -1,0 +1,1 @@
+"""The front end and the reference of any model that has `predict` or `transform`."""

@@ -1,0 +1,1 @@
+"""Recognises a model's file or folder, and reads pickles."""

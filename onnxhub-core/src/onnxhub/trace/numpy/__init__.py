@@ -1,0 +1,1 @@
+"""Symbolic NumPy arrays, and the functions that take them."""

@@ -1,0 +1,1 @@
+"""Symbolic pandas frames and series."""
