@@ -10,7 +10,7 @@ import onnxhub
 from onnxhub_tf.graph.nodes import all_nodes
 from onnxhub_tf.graph.program import Selection, select
 from onnxhub_tf.sources.memory import read_object
-from onnxhub_tf.sources.running import to_numpy
+from onnxhub_tf.sources.sessions import to_numpy
 
 raw = tf.raw_ops
 FLOATS = ("float32", "float64", "float16")

@@ -7,7 +7,7 @@ from pathlib import Path
 from tensorflow.python.framework import op_def_registry
 
 from onnxhub_tf.formats import op_defs, protos
-from onnxhub_tf.graph import endpoints, inlining, state, wiring
+from onnxhub_tf.graph import endpoints, inlining, library, state
 from onnxhub_tf.ops.table import COMPLEX_OPS, OPS
 
 PAGE = Path(__file__).parents[2] / "docs" / "tensorflow.md"
@@ -15,7 +15,7 @@ CONVERTED = sorted(name for name in OPS if not name.startswith("_"))
 # The ops that are gone before any converter runs.
 RESOLVED = sorted(
     {
-        *wiring.SYNONYMS,
+        *library.SYNONYMS,
         *inlining.PASSING,
         *endpoints.BATCH_SOURCES,
         *(*state.VARIABLES, *state.TABLES, *state.FILLS, *state.FILLS_FROM_FILE),

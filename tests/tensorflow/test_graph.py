@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats import protos
+from onnxhub_tf.graph.library import Library
 from onnxhub_tf.graph.nodes import all_nodes
 from onnxhub_tf.graph.program import Selection, select
-from onnxhub_tf.graph.wiring import Library
 from onnxhub_tf.sources import files, memory
 from onnxhub_tf.sources.source import Source
 from tests.tensorflow.graphs import floats, save_module, tf1_session, v1

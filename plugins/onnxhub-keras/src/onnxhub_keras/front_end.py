@@ -9,18 +9,18 @@ from onnxhub import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope
 from onnxhub_keras import loading
-from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
-from onnxhub_keras.edges import Inputs, choose_outputs, describe_inputs, name_outputs
+from onnxhub_keras.dispatch import Dispatcher, operation_of
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked, MaskRules
+from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
 from onnxhub_keras.ops.table import OPERATIONS
-from onnxhub_keras.oracle import Oracle
 from onnxhub_keras.plugin import registry
-from onnxhub_keras.running import Run, operation_of
+from onnxhub_keras.preflight import faults, needs_code
+from onnxhub_keras.reference import KerasRunner
+from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer
 from onnxhub_keras.states import find_states
-from onnxhub_keras.support import faults, needs_code
 
 _LAYER_CLASSES = (
     "keras.src.layers.layer.Layer",
@@ -29,7 +29,7 @@ _LAYER_CLASSES = (
 
 
 @dataclass(frozen=True)
-class Several:
+class Structure:
     """A result that is lists or dicts of tensors. It travels between operators as one."""
 
     tree: Any
@@ -44,11 +44,11 @@ class Several:
 
 
 def _packed(result: Any) -> Any:
-    return result if isinstance(result, Value) else Several(result)
+    return result if isinstance(result, Value) else Structure(result)
 
 
 def _unpacked(places: list[int], given: tuple[Any, ...]) -> dict[int, Any]:
-    return {place: x.tree if isinstance(x, Several) else x for place, x in zip(places, given, strict=True)}
+    return {place: x.tree if isinstance(x, Structure) else x for place, x in zip(places, given, strict=True)}
 
 
 def _reads(tree: Any) -> list[int]:
@@ -64,8 +64,8 @@ def _operation_kind(name: str) -> str:
     *map(_operation_kind, OPERATIONS),
     takes="anything",
 )
-def convert_call(op: Builder, call: Call, run: Run, *given: Any) -> Any:
-    return _packed(run.step(call, _unpacked(_reads([call.args, call.kwargs]), given)))
+def convert_call(op: Builder, call: Call, dispatcher: Dispatcher, *given: Any) -> Any:
+    return _packed(dispatcher.step(call, _unpacked(_reads([call.args, call.kwargs]), given)))
 
 
 @registry.parser("keras.Refused")
@@ -79,7 +79,7 @@ def _kind(layer: Layer) -> str:
     return f"keras.{layer.kind if layer.kind in LAYERS or layer.network else 'Custom'}"
 
 
-def _parse_call(scope: Scope, call: Call, run: Variable, variables: Mapping[int, Variable]) -> Variable:
+def _parse_call(scope: Scope, call: Call, dispatcher: Variable, variables: Mapping[int, Variable]) -> Variable:
     layer, reads = call.layer, _reads([call.args, call.kwargs])
     given = [variables[place] for place in reads]
     # Another plugin may have a converter for the class. One that offers for anything with `predict` is not meant.
@@ -93,7 +93,7 @@ def _parse_call(scope: Scope, call: Call, run: Variable, variables: Mapping[int,
         return scope.apply(lambda op, y: Masked(y), result)
     if found := faults(layer):
         return scope.parse("; ".join(found), *given, kind="keras.Refused", name=layer.name)
-    return scope.parse(call, run, *given, kind=_kind(layer), name=layer.name)
+    return scope.parse(call, dispatcher, *given, kind=_kind(layer), name=layer.name)
 
 
 def _as_network(model: Layer, inputs: Inputs) -> Network:
@@ -112,20 +112,23 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
     outputs = chosen or network.outputs
     states = find_states(scope, model, describe, inputs)
     declared = {name: scope.input(name, given) for name, given in (inputs.types | states.types).items()}
-    run = scope.apply(
-        lambda op, *values: Run(op, scope, describe, states.spread(values)), *map(declared.__getitem__, states.types)
+    dispatcher = scope.apply(
+        lambda op, *values: Dispatcher(op, scope, describe, states.spread(values)),
+        *map(declared.__getitem__, states.types),
     )
 
     variables = {}
     for ref, name in zip(leaves(network.inputs), leaves(inputs.args), strict=True):
-        admit = functools.partial(lambda op, run, x, entry: run.admit(entry, x), entry=network.calls[ref.call].layer)
-        variables[ref.call] = scope.apply(admit, run, declared[name])
+        fit = functools.partial(
+            lambda op, dispatcher, x, entry: dispatcher.fit_to_input(entry, x), entry=network.calls[ref.call].layer
+        )
+        variables[ref.call] = scope.apply(fit, dispatcher, declared[name])
     needed = set(_reads(outputs))
     for place in reversed(range(len(network.calls))):
         if place in needed:
             needed.update(_reads([network.calls[place].args, network.calls[place].kwargs]))
     for place in sorted(needed - set(variables)):
-        variables[place] = _parse_call(scope, network.calls[place], run, variables)
+        variables[place] = _parse_call(scope, network.calls[place], dispatcher, variables)
 
     def named(results: Any) -> dict[str, Any]:
         found = name_outputs(model, results)
@@ -133,10 +136,10 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
             raise UsageError(f"the model has no output {unknown[0]}: it has {', '.join(found)}")
         return found if chosen else {name: found[name] for name in scope.options.outputs or found}
 
-    def gather(op: Builder, run: Run, *given: Any) -> dict[str, Value]:
-        return named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(run.states)
+    def gather(op: Builder, dispatcher: Dispatcher, *given: Any) -> dict[str, Value]:
+        return named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(dispatcher.states)
 
-    scope.output("", scope.apply(gather, run, *(variables[place] for place in _reads(outputs))))
+    scope.output("", scope.apply(gather, dispatcher, *(variables[place] for place in _reads(outputs))))
     if any("float16" in layer.policy for layer in model.walk() if layer.kind != "InputLayer"):
         scope.notices.append(
             "its 16-bit layers compute in float32, and are compared with Keras doing the same:"
@@ -144,14 +147,14 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
         )
     if isinstance(source, str):
         return Reference("Keras", None, source)
-    oracle = Oracle(functools.cache(source), inputs, states, network)
+    runner = KerasRunner(functools.cache(source), inputs, states, network)
 
     def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
-        results, final = oracle.run(feeds)
-        return named(resolve(chosen, oracle.steps(feeds)) if chosen else results) | final
+        results, final = runner.run(feeds)
+        return named(resolve(chosen, runner.steps(feeds)) if chosen else results) | final
 
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Any]:
-        return {variables[place]: leaves(y)[0] for place, y in oracle.steps(feeds).items() if place in variables}
+        return {variables[place]: leaves(y)[0] for place, y in runner.steps(feeds).items() if place in variables}
 
     return Reference("Keras", answers, steps=steps if network is model.network else None)
 
@@ -171,7 +174,7 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
     model, options = saved.describe(), scope.options
     own = loading.user_objects(options)
     with reading(saved.path):
-        obstacle, custom = loading.obstacle(saved, options), needs_code(model, own)
+        obstacle, custom = loading.why_not_loadable(saved, options), needs_code(model, own)
     if custom:
         advice = "" if obstacle else ": give their code with --import FILE.py, or convert the model in memory"
         try:

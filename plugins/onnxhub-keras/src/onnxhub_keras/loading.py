@@ -16,9 +16,9 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import Options, import_file, install_hint, quiet_stderr
-from onnxhub_keras.description import parse_version
+from onnxhub_keras.network import parse_version
 from onnxhub_keras.sources.files import SavedModel
-from onnxhub_keras.trust import foreign_modules, objection
+from onnxhub_keras.trust import foreign_modules, why_untrusted
 
 _BACKENDS = ("tensorflow", "jax", "torch")
 
@@ -42,9 +42,9 @@ def package_for(saved: SavedModel) -> str:
     return "tf_keras" if is_legacy and installed_version("keras")[:1] != (2,) else "keras"
 
 
-def obstacle(saved: SavedModel, options: Options) -> str | None:
+def why_not_loadable(saved: SavedModel, options: Options) -> str | None:
     """Why Keras cannot or may not load this file here."""
-    if found := objection(saved.config, options):
+    if found := why_untrusted(saved.config, options):
         return found
     if package_for(saved) == "tf_keras":
         return None if _has("tf_keras") else f"Keras 2 is not installed: {install_hint('keras[keras2]')}"
@@ -117,7 +117,7 @@ def _lambdas_see(keras: Any, names: dict[str, Any]) -> Iterator[None]:
 
 
 def load_with_keras(saved: SavedModel, options: Options) -> Any:
-    """The caller has checked that there is no `obstacle`."""
+    """The caller has checked that there is nothing in `why_not_loadable`."""
     try:
         keras = _imported(package_for(saved))
         for module in foreign_modules(saved.config) - {"__main__"}:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxhub.ir import Value
-from onnxhub_keras.description import map_leaves
+from onnxhub_keras.network import map_leaves
 
 
 class Masked(Value):

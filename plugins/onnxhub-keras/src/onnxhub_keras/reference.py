@@ -1,139 +1,52 @@
-"""Runs the Keras model itself, for verification. The model is left as it was found."""
+"""Keras's answers for the file's feeds: the model's outputs, and the result of each call in it."""
 
-import contextlib
-import copy
-import functools
-import re
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub_keras.description import Array, Layer, leaves, map_leaves, resolve
-from onnxhub_keras.layers.table import LAYERS
-from onnxhub_keras.sources.memory import package_of, to_numpy
-
-_WINDOWS = ("kernel_size", "pool_size", "frame_length")
-
-
-def gist(error: BaseException) -> str:
-    """The first line of an error that tells something. Keras wraps it in a heading, bold type and arguments."""
-    lines = re.sub(r"\x1b\[\d+m|\{\{function_node \S+\}\} ", "", str(error)).splitlines()
-    return next((line for line in lines if line.strip() and not line.startswith("Exception encountered")), "")
+from onnxhub.ir import Array
+from onnxhub_keras import eager
+from onnxhub_keras.network import Network, Ref, find, leaves
+from onnxhub_keras.signature import Inputs
+from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.states import States
 
 
-def _inner_layers(model: Any) -> list[Any]:
-    return list(model._flatten_layers()) if hasattr(model, "_flatten_layers") else []
+@dataclass(frozen=True)
+class KerasRunner:
+    source: Callable[[], Any]
+    """Gives the model in memory, or the error that loading it raised."""
+    inputs: Inputs
+    states: States
+    network: Network
+
+    def _model(self) -> Any:
+        if isinstance(model := self.source(), Exception):
+            raise model
+        return model
+
+    def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
+        model, state = self._model(), [feeds[name] for name in self.states.types]
+        try:
+            results, final = eager.run_model(model, self.inputs.fill(feeds), self.states.variables(model), state)
+        except Exception as error:
+            raise OnnxHubError(eager.first_message(error) or type(error).__name__) from error
+        return results, dict(zip(self.states.output_names, final, strict=True))
+
+    def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
+        """By the places of our own calls, which a file may list in another order than the loaded model."""
+        model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
+        assert model.network is not None
+        results = eager.run_steps(model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state)
+        theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
+        return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
 
 
-def _is_half_precision(layer: Any) -> bool:
-    return "float16" in (layer.compute_dtype or "") and type(layer).__name__ != "InputLayer"
-
-
-def _widened(layer: Any) -> dict[str, Any]:
-    """The attributes that make a layer compute in float32."""
-    policy = copy.copy(layer.dtype_policy)
-    policy._compute_dtype = "float32"
-    changes = {"_dtype_policy": policy}
-    if "_compute_dtype_object" in vars(layer):
-        changes["_compute_dtype_object"] = sys.modules["tensorflow"].float32
-    for name, value in vars(layer).items():
-        if (
-            "float16" in str(getattr(value, "dtype", ""))
-            and hasattr(value, "__array__")
-            and not hasattr(value, "assign")
-        ):
-            changes[name] = _as_tensor(layer, to_numpy(value).astype("float32"))
-    return changes
-
-
-@contextlib.contextmanager
-def full_precision(model: Any) -> Iterator[None]:
-    """Has the layers that compute in 16 bits compute in float32, as the graph does."""
-    with contextlib.ExitStack() as stack:
-        for layer in filter(_is_half_precision, _inner_layers(model)):
-            changes = _widened(layer)
-            stack.callback(vars(layer).update, {name: vars(layer)[name] for name in changes})
-            vars(layer).update(changes)
-        yield
-
-
-def _as_tensor(model: Any, array: Array) -> Any:
-    package = package_of(model)
-    if package.backend.backend() == "tensorflow":
-        return sys.modules["tensorflow"].constant(array, "string" if array.dtype == object else None)
-    return array if array.dtype == object else package.ops.convert_to_tensor(array)
-
-
-def _as_array(result: Any) -> Array:
-    if type(result).__name__ == "SparseTensor":
-        result = sys.modules["tensorflow"].sparse.to_dense(result)
-    return to_numpy(result)
-
-
-def stateful_layers(model: Any) -> list[Any]:
-    return [layer for layer in _inner_layers(model) if hasattr(layer, "cell") and getattr(layer, "stateful", False)]
-
-
-@contextlib.contextmanager
-def _from_state(variables: Sequence[Any], state: Sequence[Array]) -> Iterator[None]:
-    before = [to_numpy(variable).copy() for variable in variables]
-    try:
-        for variable, array in zip(variables, state, strict=True):
-            variable.assign(array)
-        yield
-    finally:
-        for variable, array in zip(variables, before, strict=True):
-            variable.assign(array)
-
-
-@contextlib.contextmanager
-def _windows_must_fit(model: Any) -> Iterator[None]:
-    """On some processors, TensorFlow answers an input shorter than a window with an empty result, not an error."""
-
-    def checked(call: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(call)
-        def run(*args: Any, **kwargs: Any) -> Any:
-            result = call(*args, **kwargs)
-            if any(0 in tuple(y.shape)[1:] for y in leaves(result)):
-                raise OnnxHubError("the input is smaller than a layer's window")
-            return result
-
-        return run
-
-    with contextlib.ExitStack() as stack:
-        for layer in _inner_layers(model):
-            if type(layer).__name__ in LAYERS and any(hasattr(layer, name) for name in _WINDOWS):
-                own = vars(layer)
-                if "call" in own:
-                    stack.callback(own.update, call=own["call"])
-                else:
-                    stack.callback(own.pop, "call")
-                own["call"] = checked(layer.call)
-        yield
-
-
-def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[Array]) -> tuple[Any, list[Array]]:
-    """The model's results as arrays, and the state that it ends in."""
-    with full_precision(model), _from_state(variables, state), _windows_must_fit(model):
-        mode = {} if type(model).__name__ == "FeatureSpace" else {"training": False}
-        results = model(*map_leaves(lambda array: _as_tensor(model, array), args), **mode)
-        arrays = map_leaves(lambda y: None if y is None else _as_array(y), results)
-        return arrays, [to_numpy(variable).copy() for variable in variables]
-
-
-def run_steps(
-    model: Layer, inputs: Sequence[Array], variables: Sequence[Any], state: Sequence[Array]
-) -> Mapping[int, Any]:
-    """The result of each call of a functional or sequential model in memory."""
-    network, source = model.network, model.source
-    assert network is not None
-    results = {ref.call: _as_tensor(source, array) for ref, array in zip(leaves(network.inputs), inputs, strict=True)}
-    with full_precision(source), _from_state(variables, state):
-        for place, call in enumerate(network.calls):
-            if call.layer.kind != "InputLayer":
-                kwargs = resolve(call.kwargs, results)
-                if model.legacy or getattr(call.layer.source, "_call_has_training_arg", False):
-                    kwargs["training"] = False
-                results[place] = call.layer.source(*resolve(call.args, results), **kwargs)
-    return {place: map_leaves(_as_array, result) for place, result in results.items()}
+def _call_keys(network: Network) -> list[int]:
+    """Tells calls apart by their layer's name and by what they read."""
+    keys: list[int] = []
+    for place, call in enumerate(network.calls):
+        reads = tuple(keys[ref.call] for ref in find(Ref, [call.args, call.kwargs]))
+        keys.append(hash((call.layer.name, reads) if reads else leaves(network.inputs).index(Ref(place, 0))))
+    return keys

@@ -8,11 +8,11 @@ from typing import Any
 from onnxhub import OnnxHubError
 from onnxhub.ir import Builder, TensorType, Value
 from onnxhub.plugins import Scope
-from onnxhub_keras.description import Layer, leaves
-from onnxhub_keras.edges import Inputs, unique
+from onnxhub_keras.dispatch import Dispatcher
+from onnxhub_keras.eager import stateful_layers
 from onnxhub_keras.masks import Masked
-from onnxhub_keras.reference import stateful_layers
-from onnxhub_keras.running import Run
+from onnxhub_keras.network import Layer, leaves
+from onnxhub_keras.signature import Inputs, unique
 from onnxhub_keras.sources.memory import Describer
 
 
@@ -57,13 +57,15 @@ def find_states(scope: Scope, model: Layer, describe: Describer, inputs: Inputs)
     if not (layers := _stateful(model, describe)):
         return States()
     op = Builder(scope.options)
-    run = Run(op, scope, describe)
+    dispatcher = Dispatcher(op, scope, describe)
     # The real conversion meets the same refusal, and reports it in its place.
     with contextlib.suppress(OnnxHubError, ValueError, TypeError):
-        run(model, *inputs.fill({name: Masked(op.input(name, given)) for name, given in inputs.types.items()}))
+        dispatcher.call(
+            model, *inputs.fill({name: Masked(op.input(name, given)) for name, given in inputs.types.items()})
+        )
     states = States()
     for layer, title in zip(layers, unique(layer.name for layer in layers), strict=True):
-        if values := run.states.get(layer):
+        if values := dispatcher.states.get(layer):
             states.names[layer] = unique([f"{title}_state"] * len(values))
             states.types.update({name: x.type for name, x in zip(states.names[layer], values, strict=True)})
     return states

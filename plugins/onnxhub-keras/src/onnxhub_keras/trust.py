@@ -36,7 +36,7 @@ def foreign_modules(config: dict[str, Any]) -> set[str]:
     return {module for _, module in named - {(True, "builtins")} if not KERAS_MODULE.match(module)}
 
 
-def objection(config: dict[str, Any], options: Options) -> str | None:
+def why_untrusted(config: dict[str, Any], options: Options) -> str | None:
     """Why Keras may not load this model, given what the user has said that they trust."""
     if options.trust_all:
         return None

@@ -10,17 +10,17 @@ from typing import Any
 from onnxhub import UnsupportedError, UsageError
 from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope, install_hint
+from onnxhub_tf.graph.library import split_name
 from onnxhub_tf.graph.nodes import Node, Tensor, all_nodes
 from onnxhub_tf.graph.program import Program, Selection, select
-from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.inputs import input_types
 from onnxhub_tf.operators import Parser, convert_node, pass_through
 from onnxhub_tf.ops.table import OPS, Complex, is_random
+from onnxhub_tf.options import PluginOptions
 from onnxhub_tf.patterns import apply_patterns
 from onnxhub_tf.plugin import registry
-from onnxhub_tf.request import Request
-from onnxhub_tf.sources import running
-from onnxhub_tf.sources.source import Run, Source
+from onnxhub_tf.sources import sessions
+from onnxhub_tf.sources.source import Fetcher, Source
 
 # By name, so that listing the plugin's converters does not import TensorFlow.
 IN_MEMORY = (
@@ -52,18 +52,18 @@ def parse_part(scope: Scope, function: Any, *inputs: Variable) -> list[Variable]
 
     program = select(memory.read_object(function, None, lambda: None), Selection())
     apply_patterns(program.graph)
-    return Parser(program.graph, Request.of(scope.options)).parse(scope, program.graph, inputs, program.changes)
+    return Parser(program.graph, PluginOptions.of(scope.options)).parse(scope, program.graph, inputs, program.changes)
 
 
 @registry.front_end(Source)
 def parse_source(scope: Scope, source: Source) -> Reference:
     if scope.options.plugin.get("all_signatures"):
         raise UsageError("all_signatures writes several files, which only the command line does: pass signature_def")
-    request = Request.of(scope.options)
-    program = select(source, request.selection)
+    settings = PluginOptions.of(scope.options)
+    program = select(source, settings.selection)
     inputs = [scope.input(name, given) for name, given in input_types(scope, program).items()]
     apply_patterns(program.graph)
-    parser = Parser(program.graph, request)
+    parser = Parser(program.graph, settings)
     results = parser.parse(scope, program.graph, inputs, program.changes)
     for name, result in zip(program.outputs, results, strict=True):
         scope.output(name, scope.apply(functools.partial(_output, name), result))
@@ -94,7 +94,7 @@ def parse_source(scope: Scope, source: Source) -> Reference:
         absent,
         steps=steps,
         uncompared=[name for name, t in zip(program.outputs, program.graph.results, strict=True) if t.node in random],
-        partial=_incomplete(scope, parser) if request.continue_on_error else None,
+        partial=_incomplete(scope, parser) if settings.continue_on_error else None,
     )
 
 
@@ -105,8 +105,8 @@ def _output(name: str, op: Builder, x: Any) -> Value:
     return x
 
 
-def _start(source: Source) -> Run:
-    running.import_tensorflow()
+def _start(source: Source) -> Fetcher:
+    sessions.import_tensorflow()
     if any(op.startswith(("Sentencepiece", "Wordpiece", "RegexSplit")) for op in source.library.ops_met):
         importlib.import_module("tensorflow_text")
     try:

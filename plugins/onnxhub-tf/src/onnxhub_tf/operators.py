@@ -16,7 +16,7 @@ from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes
 from onnxhub_tf.ops import extensions
 from onnxhub_tf.ops.control import Body
 from onnxhub_tf.ops.table import convert, is_random, unhandled_attributes
-from onnxhub_tf.request import Request
+from onnxhub_tf.options import PluginOptions
 
 UNCONVERTED_DOMAIN = "onnxhub.unconverted"
 _ADVICE = {
@@ -79,8 +79,8 @@ def _is_plain(value: Any) -> bool:
 
 
 class Parser:
-    def __init__(self, graph: Block, request: Request) -> None:
-        self.request = request
+    def __init__(self, graph: Block, settings: PluginOptions) -> None:
+        self.settings = settings
         self.failures: dict[str, str] = {}
         """With --continue_on_error: why each node that was passed through could not be converted."""
         self.variables: dict[Tensor, Variable] = {}
@@ -97,7 +97,7 @@ class Parser:
         for node in changes:
             cause = f"{node.op} changes a variable or table that the outputs read, and an ONNX file keeps no state: "
             cause += "export the model for inference, or make the state an input and an output"
-            if self.request.continue_on_error:
+            if self.settings.continue_on_error:
                 self.failures[node.name] = cause
             else:
                 scope.parse(node, kind=f"tf.{node.op}", name=node.name, outputs=0)
@@ -128,11 +128,11 @@ class Parser:
     def _node(self, scope: Scope, node: Node, inputs: list[Variable], bodies: list[Body]) -> list[Variable]:
         details: dict[str, Any] = {"name": node.name, "bodies": bodies}
         count, kind = self._counts[node], f"tf.{node.op}"
-        if node.op in self.request.custom_ops:
-            kind, details["domain"] = "tf._Custom", self.request.custom_ops[node.op]
+        if node.op in self.settings.custom_ops:
+            kind, details["domain"] = "tf._Custom", self.settings.custom_ops[node.op]
         if node.depth and is_random(node):
             details["stream"] = next(self._streams)
-        if self.request.continue_on_error:
+        if self.settings.continue_on_error:
             details["failures"] = self.failures
         outputs = scope.parse(node, *inputs, kind=kind, outputs=count, **details)
         operator = scope.topology.operators[-1] if scope.topology.operators else None
@@ -145,7 +145,7 @@ class Parser:
         elif operator.refusal and not operator.cause:
             advice = next(text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, node.op, re.DOTALL))
             operator.refusal = f"{node.op} has no converter: {advice}"
-        if operator.refusal and self.request.continue_on_error:
+        if operator.refusal and self.settings.continue_on_error:
             self.failures[node.name] = operator.refusal
             operator.refusal, operator.convert, operator.takes, operator.attributes = None, pass_through, "anything", {}
         return outputs

@@ -71,11 +71,11 @@ def load(path: Path, options: Options) -> Any:
         raise UsageError(f"{path} is a SavedModel: give it with --saved-model")
     if (kind := named or found) is None:
         return None
-    from onnxhub_tf.request import Request
+    from onnxhub_tf.options import PluginOptions
     from onnxhub_tf.sources import files
 
     if kind == "saved_model":
-        return files.read_saved_model(path, Request.of(options).tags)
+        return files.read_saved_model(path, PluginOptions.of(options).tags)
     return files.read_checkpoint(path) if kind == "checkpoint" else files.read_graph_def(path)
 
 
@@ -83,6 +83,6 @@ def load(path: Path, options: Options) -> Any:
 def one_file_per_signature(model: Any, options: Options) -> dict[str, dict[str, Any]] | None:
     if not options.plugin.get("all_signatures"):
         return None
-    from onnxhub_tf.request import signature_files
+    from onnxhub_tf.options import signature_files
 
     return signature_files(model, options)

@@ -1,7 +1,7 @@
-"""Stands in for Keras's backend while custom code is traced.
+"""Intercepts Keras's backend while custom code is traced.
 
 Every function of `keras.ops` ends in a call to the backend, whichever backend is loaded and however the function was
-imported. So for the length of a trace, the backend's modules are swapped for stand-ins that hand each call to the
+imported. So for the length of a trace, the backend's modules are swapped for proxies that hand each call to the
 tracer. Calls from other threads, and the tracer's own, pass through to the real backend.
 """
 
@@ -36,7 +36,7 @@ _FUNCTIONS = (
 )
 
 
-def _diverted(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
+def _intercepted(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         handler = _HANDLER.get()
         return real(*args, **kwargs) if handler is None else handler.operation(name, real, args, kwargs)
@@ -44,18 +44,18 @@ def _diverted(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-class _StandIn:
+class _ModuleProxy:
     def __init__(self, module: ModuleType, prefix: str) -> None:
         self._module, self._prefix = module, prefix
 
     def __getattr__(self, name: str) -> Any:
-        return _stand_in(name, getattr(self._module, name), self._prefix)
+        return _proxy(name, getattr(self._module, name), self._prefix)
 
 
-def _stand_in(name: str, real: Any, prefix: str = "") -> Any:
+def _proxy(name: str, real: Any, prefix: str = "") -> Any:
     if isinstance(real, ModuleType):
-        return _StandIn(real, "random." if name == "random" else "") if name in _MODULES else real
-    return _diverted(prefix + name, real) if callable(real) and not isinstance(real, type) else real
+        return _ModuleProxy(real, "random." if name == "random" else "") if name in _MODULES else real
+    return _intercepted(prefix + name, real) if callable(real) and not isinstance(real, type) else real
 
 
 @contextlib.contextmanager
@@ -78,14 +78,14 @@ def handled_by(handler: Handler | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def diverted(handler: Handler) -> Iterator[None]:
+def intercepted(handler: Handler) -> Iterator[None]:
     """Sends operations, calls of layers and reads of variables to the handler, and restores all afterwards."""
     keras, backend = sys.modules["keras"], sys.modules["keras.src.backend"]
     with _LOCK, contextlib.ExitStack() as stack:
-        if not isinstance(backend.random, _StandIn):
+        if not isinstance(backend.random, _ModuleProxy):
             for name in (*_MODULES, *_FUNCTIONS):
                 if isinstance(real := vars(backend).get(name), ModuleType | FunctionType):
-                    stack.enter_context(_replaced(backend, name, _stand_in(name, real)))
+                    stack.enter_context(_replaced(backend, name, _proxy(name, real)))
             real_call, real_value = keras.Layer.__call__, keras.Variable.value
 
             def call(layer: Any, *args: Any, **kwargs: Any) -> Any:

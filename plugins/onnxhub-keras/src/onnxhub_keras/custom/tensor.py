@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Value
 from onnxhub_keras.masks import Masked
-
-if TYPE_CHECKING:
-    from onnxhub_keras.custom.tracer import Tracer
 
 _OPERATORS = {
     "add": "add",
@@ -42,6 +39,16 @@ _ONE_WAY = {
 }
 
 
+class Recorder(Protocol):
+    """What a tensor needs of the tracer that made it."""
+
+    def apply(self, name: str, *args: Any) -> Any:
+        """Applies the function of `keras.ops` that has this name."""
+
+    def to_values(self, tree: Any) -> Any:
+        """The same nesting, with the builder's values in place of tensors."""
+
+
 class Shape(tuple[int | None, ...]):
     """A tuple that also answers as TensorFlow's shapes do."""
 
@@ -56,7 +63,7 @@ class Shape(tuple[int | None, ...]):
 class Tensor:
     __array_ufunc__ = None  # So that `array * tensor` comes here.
 
-    def __init__(self, tracer: Tracer, value: Value) -> None:
+    def __init__(self, tracer: Recorder, value: Value) -> None:
         self.tracer = tracer
         self.traced = value if isinstance(value, Masked) else Masked(value)
 
@@ -88,7 +95,7 @@ class Tensor:
 
     @_keras_mask.setter
     def _keras_mask(self, mask: Any) -> None:
-        self.traced.mask = self.tracer.inward(mask)
+        self.traced.mask = self.tracer.to_values(mask)
 
     def numpy(self) -> Array:
         if self.traced.const is None:

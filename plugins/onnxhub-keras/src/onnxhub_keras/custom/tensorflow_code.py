@@ -1,26 +1,24 @@
 """Custom code that calls TensorFlow itself. It becomes a `tf.function`, which core hands to the plugin for those."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Value
 from onnxhub.plugins import install_hint
-from onnxhub_keras.description import Layer, find, map_leaves
+from onnxhub_keras.caller import LayerCaller
+from onnxhub_keras.eager import full_precision
 from onnxhub_keras.masks import Masked, mask_of
-from onnxhub_keras.reference import full_precision
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
+from onnxhub_keras.network import Layer, find, map_leaves
 
 
 def runs_on_tensorflow(layer: Layer) -> bool:
     return layer.legacy or sys.modules["keras"].backend.backend() == "tensorflow"
 
 
-def call_tensorflow_code(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any], cause: str) -> Any:
+def call_tensorflow_code(
+    caller: LayerCaller, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any], cause: str
+) -> Any:
     """`cause` says why it has come to this."""
     tf = sys.modules["tensorflow"]
     values = [x for value in find(Value, (args, kwargs)) for x in (value, mask_of(value)) if x is not None]
@@ -57,14 +55,14 @@ def call_tensorflow_code(run: Run, layer: Layer, args: tuple[Any, ...], kwargs: 
     except Exception as error:
         detail = f", and cannot be traced: {str(error).strip().splitlines()[0]}" if layer.legacy else ""
         raise UnsupportedError(cause + detail) from error
-    if not run.scope.supports(type(concrete)):
+    if not caller.scope.supports(type(concrete)):
         raise UnsupportedError(f"{cause}. Code that calls TensorFlow needs onnxhub-tf: {install_hint('keras', 'tf')}")
 
-    body = run.scope.body(layer.name)
+    body = caller.scope.body(layer.name)
     inputs = [body.input() for _ in values]
     for number, variable in enumerate(body.parse(concrete, *inputs, outputs=len(concrete.structured_outputs))):
         body.output(str(number), variable)
-    results, has_mask = iter(run.op.inline(body.topology, *values)), iter(made[-1])
+    results, has_mask = iter(caller.op.inline(body.topology, *values)), iter(made[-1])
 
     def give(leaf: Any) -> Any:
         if not isinstance(leaf, tf.Tensor):

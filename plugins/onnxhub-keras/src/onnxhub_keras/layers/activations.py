@@ -1,19 +1,15 @@
 """Activations, by name and as layers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.table import Activation, converts
 from onnxhub_keras.masks import MaskRules
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops.activations import relu
 from onnxhub_keras.ops.table import OPERATIONS, axes_of, tensor
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
 
 _ALIASES = {"exponential": "exp", "hard_swish": "hard_silu", "swish": "silu", "softmax_v2": "softmax", "linear": "copy"}
 _NAMES = (
@@ -37,10 +33,10 @@ def activation_name(layer: Layer, key: str) -> str | None:
     return name if name in _NAMES else None
 
 
-def activation_of(run: Run, layer: Layer, key: str) -> Activation:
-    op, name = run.op, activation_name(layer, key)
+def activation_of(caller: LayerCaller, layer: Layer, key: str) -> Activation:
+    op, name = caller.op, activation_name(layer, key)
     if key in layer.parts:
-        return lambda x: run(layer.parts[key], x)
+        return lambda x: caller.call(layer.parts[key], x)
     if name is None:
         raise UnsupportedError(f"its {key} {layer.config[key]!r} has no converter")
     if name.endswith("gelu"):

@@ -1,25 +1,21 @@
 """Attention layers."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from onnxhub import nn
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.activations import with_mask_added
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.masks import Masked, MaskRules, mask_of
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import shaping
 from onnxhub_keras.ops.table import axes_of, tensor
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
 
 
 def _all(masks: list[Value | None]) -> Value | None:
@@ -81,7 +77,7 @@ def multi_head_attention(
     use_causal_mask: bool = False,
     *,
     layer: Layer,
-    run: Run,
+    caller: LayerCaller,
     rules: MaskRules,
     attention_axes: Any = None,
     sliding_window: int | None = None,
@@ -112,7 +108,8 @@ def multi_head_attention(
     )
 
     q, k, v = (
-        run(layer.parts[f"{name}_dense"], x, 1) for name, x in (("query", query), ("key", key), ("value", value))
+        caller.call(layer.parts[f"{name}_dense"], x, 1)
+        for name, x in (("query", query), ("key", key), ("value", value))
     )
     if q.dims[-2] != k.dims[-2]:
         k, v = (shaping.repeat(op, x, q.dims[-2] // x.dims[-2], -2) for x in (k, v))
@@ -129,8 +126,8 @@ def multi_head_attention(
 
     mixed, weights = _over_axes(op, attend, q * (1 / math.sqrt(q.dims[-1])), k, v, axes, mask)
     if "gate_dense" in layer.parts:
-        mixed = mixed * op.Sigmoid(run(layer.parts["gate_dense"], query, 1))
-    y = Masked(run(layer.parts["output_dense"], mixed, 2), own_mask)
+        mixed = mixed * op.Sigmoid(caller.call(layer.parts["gate_dense"], query, 1))
+    y = Masked(caller.call(layer.parts["output_dense"], mixed, 2), own_mask)
     return (y, weights) if return_attention_scores else y
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from onnxhub import nn
 from onnxhub.ir import Array, Builder, Value
 from onnxhub.maths import arctan2
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import shaping, spatial
 from onnxhub_keras.ops.table import EPSILON
 

@@ -7,8 +7,8 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Value
 from onnxhub.ml import text
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import arithmetic, creation
 
 _CROSSING_KEY = 0xDECAFCAFFE

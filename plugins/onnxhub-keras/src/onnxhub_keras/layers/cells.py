@@ -1,17 +1,13 @@
 """One step of each recurrent cell, for a Scan or for code that calls a cell itself."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer, leaves
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.convolution import add_bias
 from onnxhub_keras.layers.table import Activation, converts
+from onnxhub_keras.network import Layer, leaves
 from onnxhub_keras.ops import shaping, spatial
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
 
 LOOP_OPTIONS = "return_sequences return_state go_backwards stateful unroll zero_output_for_mask time_major use_cudnn"
 _IGNORED = f"{LOOP_OPTIONS} implementation unit_forget_bias input_dim input_length"
@@ -107,9 +103,9 @@ def conv_lstm_cell(
 
 
 @converts("StackedRNNCells", ignores="cells")
-def stacked_cells(op: Builder, x: Value, states: Any, *, layer: Layer, run: Run) -> Any:
+def stacked_cells(op: Builder, x: Value, states: Any, *, layer: Layer, caller: LayerCaller) -> Any:
     following = []
     for cell, own in zip(layer.parts.values(), states, strict=True):
-        x, new = run(cell, x, leaves(own))
+        x, new = caller.call(cell, x, leaves(own))
         following.append(new)
     return x, following

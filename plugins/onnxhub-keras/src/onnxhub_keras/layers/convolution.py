@@ -7,8 +7,8 @@ import numpy as np
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import Activation, converts
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import spatial
 from onnxhub_keras.ops.spatial import is_last
 from onnxhub_keras.ops.table import OPERATIONS, along, floating

@@ -6,10 +6,10 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.kernels import Kernel
 from onnxhub_keras.layers.table import Activation, converts
 from onnxhub_keras.masks import Masked
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops.table import dtype_of, floating
 
 

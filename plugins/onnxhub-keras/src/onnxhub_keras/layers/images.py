@@ -6,8 +6,8 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import arithmetic, creation, shaping, spatial
 
 _LEVELS = 256

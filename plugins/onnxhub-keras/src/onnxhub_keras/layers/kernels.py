@@ -9,7 +9,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops.table import EPSILON
 
 _INT8_LIMIT = 127

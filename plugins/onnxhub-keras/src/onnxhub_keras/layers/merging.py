@@ -8,9 +8,9 @@ from typing import Any
 
 from onnxhub import nn
 from onnxhub.ir import Builder, Value
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.masks import Masked, MaskRules
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import neural, reductions, shaping
 from onnxhub_keras.ops.table import OPERATIONS, axis_of, promote
 

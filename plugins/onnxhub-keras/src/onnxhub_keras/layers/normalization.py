@@ -1,22 +1,18 @@
 """Layers that normalise or rescale."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Value
-from onnxhub_keras.description import Layer
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.masks import Masked
+from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import neural
 from onnxhub_keras.ops.table import EPSILON, along, axes_of, axis_of, floating
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
 
 
 @converts(
@@ -89,9 +85,9 @@ def unit_normalization(op: Builder, x: Value, *, layer: Layer, axis: Any) -> Val
 
 
 @converts("SpectralNormalization", ignores="power_iterations")
-def spectral_normalization(op: Builder, x: Value, *, layer: Layer, run: Run) -> Any:
+def spectral_normalization(op: Builder, x: Value, *, layer: Layer, caller: LayerCaller) -> Any:
     """The kernel was normalised in place during training."""
-    return run(layer.parts["layer"], x)
+    return caller.call(layer.parts["layer"], x)
 
 
 @converts("Normalization", masks="own")

@@ -1,27 +1,22 @@
 """Recurrent layers and their wrappers."""
 
-from __future__ import annotations
-
 import functools
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Builder, Value
-from onnxhub_keras.custom.calling import custom_initial_state
-from onnxhub_keras.description import Layer, leaves, map_leaves
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.activations import activation_name
 from onnxhub_keras.layers.cells import convolve_input
 from onnxhub_keras.layers.table import LAYERS, converts, unknown_options
 from onnxhub_keras.masks import Masked, MaskRules, mask_of
+from onnxhub_keras.network import Layer, leaves, map_leaves
 from onnxhub_keras.ops import reductions, shaping, spatial
 from onnxhub_keras.ops.table import floating
-from onnxhub_keras.sources.anatomy import CELL_OF
-
-if TYPE_CHECKING:
-    from onnxhub_keras.running import Run
+from onnxhub_keras.sources.weight_names import CELL_OF
 
 _NATIVE: dict[str, Any] = {"LSTMCell": "LSTM", "GRUCell": "GRU", "SimpleRNNCell": "RNN"}
 _NATIVE_ACTIVATIONS = {
@@ -47,12 +42,12 @@ def _as_native(cell: Layer) -> nn.Cell | None:
     return nn.Cell(_NATIVE[cell.kind], *kernels, biases[0], biases[1], inner, gate, reset_after)
 
 
-def _zero_state(run: Run, cell: Layer, x: Value) -> list[Any]:
-    op, batch = run.op, run.op.size(x, 0)
+def _zero_state(caller: LayerCaller, cell: Layer, x: Value) -> list[Any]:
+    op, batch = caller.op, caller.op.size(x, 0)
     if cell.kind == "StackedRNNCells":
-        return [_zero_state(run, inner, x) for inner in cell.parts.values()]
+        return [_zero_state(caller, inner, x) for inner in cell.parts.values()]
     if cell.kind not in LAYERS:
-        return custom_initial_state(run, cell, batch)
+        return caller.custom_initial_state(cell, batch)
     if cell.kind == "ConvLSTMCell":
         axis = -1 if spatial.is_last(cell.config["data_format"]) else 1
         gate = shaping.split(op, convolve_input(op, cell, x[:, 0]), 4, axis)[0]
@@ -60,30 +55,32 @@ def _zero_state(run: Run, cell: Layer, x: Value) -> list[Any]:
     return [op.full([batch, len(cell.weights["recurrent_kernel"])], 0, cell.dtype)] * (1 + (cell.kind == "LSTMCell"))
 
 
-def _recur(run: Run, layer: Layer, x: Value, given: Any, mask: Value | None, zero_masked: bool) -> nn.Recurrence:
+def _recur(
+    caller: LayerCaller, layer: Layer, x: Value, given: Any, mask: Value | None, zero_masked: bool
+) -> nn.Recurrence:
     """Runs a recurrent layer. The sequence comes in the input's order of time, even if the layer goes backwards."""
-    op, cell, config = run.op, layer.parts["cell"], layer.config
+    op, cell, config = caller.op, layer.parts["cell"], layer.config
     x, mask = floating(op, x).astype(layer.dtype), None if mask is None else mask.astype(bool)
     if config.get("time_major"):
         x, mask = shaping.swapaxes(op, x, 0, 1), None if mask is None else shaping.swapaxes(op, mask, 0, 1)
     state = None if given is None else [op.constant(part, layer.dtype) for part in leaves(given)]
     if state is None and config.get("stateful"):
-        state = run.states.get(layer)
+        state = caller.states.get(layer)
     options: Any = {"mask": mask, "backwards": bool(config.get("go_backwards")), "zero_masked": zero_masked}
 
     if native := _as_native(cell):
         result = nn.recurrent(op, native, x, state, **options)
     else:
-        zeros = _zero_state(run, cell, x)
+        zeros = _zero_state(caller, cell, x)
 
         def step(item: Value, current: list[Value]) -> tuple[Value, list[Value]]:
             rest = iter(current)
-            output, following = run(cell, item, map_leaves(lambda _: next(rest), zeros))
+            output, following = caller.call(cell, item, map_leaves(lambda _: next(rest), zeros))
             return output, leaves(following)
 
         result = nn.scan_cell(op, step, x, state or leaves(zeros), **options)
     if config.get("stateful"):
-        run.states[layer] = result.state
+        caller.states[layer] = result.state
     return result
 
 
@@ -104,11 +101,18 @@ def _split_inputs(inputs: Any, initial_state: Any, layer: Layer) -> tuple[Value,
 
 @converts("RNN", *CELL_OF, masks="own", ignores=None)
 def recurrent(
-    op: Builder, inputs: Any, initial_state: Any = None, mask: Any = None, *, layer: Layer, run: Run, rules: MaskRules
+    op: Builder,
+    inputs: Any,
+    initial_state: Any = None,
+    mask: Any = None,
+    *,
+    layer: Layer,
+    caller: LayerCaller,
+    rules: MaskRules,
 ) -> Any:
     """The options are checked on the cell, which has them all."""
     config, (x, state), mask = layer.config, _split_inputs(inputs, initial_state, layer), leaves(mask)[0]
-    result = _recur(run, layer, x, state, mask, bool(config.get("zero_output_for_mask")))
+    result = _recur(caller, layer, x, state, mask, bool(config.get("zero_output_for_mask")))
     y = _output(op, layer, result, bool(config.get("go_backwards")))
     y = Masked(
         y,
@@ -125,7 +129,7 @@ def bidirectional(
     mask: Any = None,
     *,
     layer: Layer,
-    run: Run,
+    caller: LayerCaller,
     rules: MaskRules,
     merge_mode: str | None,
 ) -> Any:
@@ -135,7 +139,7 @@ def bidirectional(
         raise UnsupportedError(f"Bidirectional converts around Keras's own recurrent layers, and not {pair[0].kind}")
     sequences, given = bool(pair[0].config.get("return_sequences")), leaves(state)
     halves = (None, None) if state is None else (given[: len(given) // 2], given[len(given) // 2 :])
-    results = [_recur(run, part, x, half, mask, sequences) for part, half in zip(pair, halves, strict=True)]
+    results = [_recur(caller, part, x, half, mask, sequences) for part, half in zip(pair, halves, strict=True)]
     ys = [
         _output(op, part, result, bool(part.config.get("go_backwards")) != is_second)
         for is_second, (part, result) in enumerate(zip(pair, results, strict=True))
@@ -152,7 +156,9 @@ def bidirectional(
 
 
 @converts("TimeDistributed", masks="own")
-def time_distributed(op: Builder, inputs: Any, mask: Any = None, *, layer: Layer, run: Run, rules: MaskRules) -> Any:
+def time_distributed(
+    op: Builder, inputs: Any, mask: Any = None, *, layer: Layer, caller: LayerCaller, rules: MaskRules
+) -> Any:
     """The steps are laid end to end as one batch."""
     first, mask = leaves(inputs)[0], leaves(mask)[0]
 
@@ -171,4 +177,6 @@ def time_distributed(op: Builder, inputs: Any, mask: Any = None, *, layer: Layer
         return Masked(parted(y), None if mask is None else reductions.any_(op, mask, list(range(2, mask.rank))))
 
     inner_mask = joined(mask) if mask is not None and mask.rank > 2 else None
-    return map_leaves(result, run(layer.parts["layer"], map_leaves(lambda x: Masked(joined(x), inner_mask), inputs)))
+    return map_leaves(
+        result, caller.call(layer.parts["layer"], map_leaves(lambda x: Masked(joined(x), inner_mask), inputs))
+    )

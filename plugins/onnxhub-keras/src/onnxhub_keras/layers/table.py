@@ -1,8 +1,8 @@
 """The table of layers.
 
 A converter is `function(op, *what the layer is called with, *, options)`. Its keyword-only parameters are filled by
-name from the layer's config and weights. `activation` comes as a function, and `layer`, `run` and `rules` are on offer
-too. An option that the converter does not name is refused, unless it cannot matter at inference.
+name from the layer's config and weights. `activation` comes as a function, and `layer`, `caller` and `rules` are on
+offer too. An option that the converter does not name is refused, unless it cannot matter at inference.
 """
 
 import inspect
@@ -11,13 +11,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from onnxhub_keras.description import Layer
+from onnxhub_keras.network import Layer
 
 F = TypeVar("F", bound=Callable[..., Any])
 Activation = Callable[[Any], Any]
 
 # These shape the training, or say what the weights' shapes say too.
-_SILENT = re.compile(
+_IRRELEVANT_OPTIONS = re.compile(
     r"\w+_(initializer|regularizer|constraint)|name|trainable|dtype|autocast|seed|rng_type|force_generator"
     r"|batch_input_shape|batch_shape|dynamic|(recurrent_)?dropout|lora_(rank|alpha)|units|filters|kernel_size|use_bias"
     r"|bounding_box_format|sparse"
@@ -25,7 +25,7 @@ _SILENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Rule:
+class LayerConverter:
     function: Callable[..., Any]
     masks: Literal["drop", "keep", "own"]
     """Whether the result has no mask, the input's, or the one that the converter gave it."""
@@ -38,7 +38,7 @@ class Rule:
     options: frozenset[str]
 
 
-LAYERS: dict[str, Rule] = {}
+LAYERS: dict[str, LayerConverter] = {}
 
 
 def converts(
@@ -53,7 +53,7 @@ def converts(
         parameters = inspect.signature(function).parameters
         options = frozenset(name for name, given in parameters.items() if given.kind == given.KEYWORD_ONLY)
         ignored = None if ignores is None else frozenset(ignores.split())
-        rule = Rule(
+        converter = LayerConverter(
             function,
             masks,
             ignored,
@@ -61,7 +61,7 @@ def converts(
             tuple(name for name in parameters if name not in options)[1:],
             options,
         )
-        LAYERS.update({kind.replace("#", rank): rule for kind in kinds for rank in "123"})
+        LAYERS.update({kind.replace("#", rank): converter for kind in kinds for rank in "123"})
         return function
 
     return add
@@ -69,15 +69,15 @@ def converts(
 
 def unknown_options(layer: Layer) -> list[str]:
     """What is set in a built-in layer's config that its converter would not honour."""
-    rule = LAYERS[layer.kind]
+    converter = LAYERS[layer.kind]
     faults = []
     if not layer.has_known_weights:
         faults.append(f"its dtype policy {layer.policy} has no converter: use int8, float8, or the int4 of Keras 3.16")
-    if rule.ignores is not None:
+    if converter.ignores is not None:
         faults += [
             f"its option {name}={value!r} has no converter"
             for name, value in layer.config.items()
             if value is not None and value is not False
-            if not (name in rule.options or name in rule.ignores or _SILENT.fullmatch(name))
+            if not (name in converter.options or name in converter.ignores or _IRRELEVANT_OPTIONS.fullmatch(name))
         ]
     return faults

@@ -9,9 +9,9 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import text
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.categories import encode, hash_buckets
 from onnxhub_keras.layers.table import converts
+from onnxhub_keras.network import Layer
 
 # TensorFlow knows only ASCII's cases and spaces here.
 _LOWER = dict(zip(string.ascii_uppercase, string.ascii_lowercase, strict=True))

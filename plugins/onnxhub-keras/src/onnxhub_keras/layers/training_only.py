@@ -3,9 +3,9 @@
 from typing import Any
 
 from onnxhub.ir import Builder, Value
-from onnxhub_keras.description import Layer
 from onnxhub_keras.layers.images import fit_by_cropping
 from onnxhub_keras.layers.table import converts
+from onnxhub_keras.network import Layer
 
 _RANDOM = """
     Brightness ColorDegeneration ColorJitter Contrast ElasticTransform Erasing Flip GaussianBlur Grayscale Height Hue

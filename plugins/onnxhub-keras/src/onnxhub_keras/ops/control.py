@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Builder, Step, Value
-from onnxhub_keras.description import leaves, map_leaves
+from onnxhub_keras.network import leaves, map_leaves
 from onnxhub_keras.ops.table import operation, tensor
 
 Function = Callable[..., Any]

@@ -1,13 +1,14 @@
 """The table of operations, and the rules by which their arguments become tensors."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub_keras.description import find
+from onnxhub_keras.network import find
 
 F = TypeVar("F", bound=Callable[..., Any])
 DType = np.dtype[Any]
@@ -31,6 +32,15 @@ def operation(*names: str) -> Callable[[F], F]:
 def known_as(name: str) -> str | None:
     """The operation for a name made from a class's, whose underscores may differ."""
     return _BY_LETTERS.get(name.replace("_", ""))
+
+
+def call_converter(function: Callable[..., Any], op: Builder, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    """Calls a converter, and refuses by name an argument that it does not take."""
+    try:
+        inspect.signature(function).bind(op, *args, **kwargs)
+    except TypeError as error:
+        raise UnsupportedError(f"it cannot be converted with these arguments: {error}") from None
+    return function(op, *args, **kwargs)
 
 
 def dtype_of(given: Any) -> DType:

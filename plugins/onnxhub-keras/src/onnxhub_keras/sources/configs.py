@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from onnxhub import OnnxHubError
-from onnxhub_keras.description import Call, Layer, Network, Ref, chain, find, map_leaves, snake_case
-from onnxhub_keras.sources.anatomy import ATTENTION, CELL_OF, operation_kind, projections
+from onnxhub_keras.network import Call, Layer, Network, Ref, chain, find, map_leaves, snake_case
+from onnxhub_keras.sources.weight_names import ATTENTION, CELL_OF, operation_kind, projections
 
 Json = Any
 TF_OPERATIONS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty")

@@ -12,7 +12,7 @@ from typing import Any
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import check_archive
-from onnxhub_keras.description import Layer, parse_version
+from onnxhub_keras.network import Layer, parse_version
 from onnxhub_keras.sources import hdf5
 from onnxhub_keras.sources.configs import read_layer
 from onnxhub_keras.sources.hdf5 import Hdf5

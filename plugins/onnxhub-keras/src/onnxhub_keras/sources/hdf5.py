@@ -15,7 +15,7 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import check_unpacked
-from onnxhub_keras.description import Array
+from onnxhub_keras.network import Array
 from onnxhub_keras.sources import hdf5_index
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import OnnxHubError
-from onnxhub_keras.description import (
+from onnxhub_keras.network import (
     Array,
     Call,
     Layer,
@@ -22,7 +22,8 @@ from onnxhub_keras.description import (
     parse_version,
     snake_case,
 )
-from onnxhub_keras.sources.anatomy import (
+from onnxhub_keras.sources.configs import TF_OPERATIONS, decode, tf_operation_kind
+from onnxhub_keras.sources.weight_names import (
     ATTENTION,
     CELL_OF,
     LOOKUPS,
@@ -31,7 +32,6 @@ from onnxhub_keras.sources.anatomy import (
     projections,
     weight_names,
 )
-from onnxhub_keras.sources.configs import TF_OPERATIONS, decode, tf_operation_kind
 
 _PROJECTION_OPTIONS = ("quantization_config", "equation", "output_shape")
 _PACKAGE = re.compile(r"(keras|tf_keras)\.")

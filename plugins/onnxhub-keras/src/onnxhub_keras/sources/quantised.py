@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import ml_dtypes
 import numpy as np
 
-from onnxhub_keras.description import Array, FinalError, Layer
+from onnxhub_keras.network import Array, FinalError, Layer
 
 _LARGEST_FLOAT8 = 448
 _FLOAT8 = ("inputs_scale", "_inputs_history", "kernel_scale", "_kernel_history", "_grad_scale", "_grad_history")

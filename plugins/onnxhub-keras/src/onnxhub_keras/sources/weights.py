@@ -6,9 +6,9 @@ from itertools import count, takewhile
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub_keras.description import Array, Layer, snake_case
-from onnxhub_keras.sources.anatomy import LOOKUPS, name_weights, weight_names
+from onnxhub_keras.network import Array, Layer, snake_case
 from onnxhub_keras.sources.hdf5 import Hdf5
+from onnxhub_keras.sources.weight_names import LOOKUPS, name_weights, weight_names
 
 Slot = tuple[Layer, str]
 """A weight, by its layer and name."""
@@ -41,11 +41,11 @@ def assign_tree(model: Layer, file: Hdf5, assets: Mapping[str, bytes]) -> None:
             if listed:
                 name = _group_name(part)
                 place += f"/{name}_{numbers[name]}" if numbers[name] else f"/{name}"
-                twin = stored.get((part.kind, part.name))
+                shared = stored.get((part.kind, part.name))
                 # Keras 3 keeps a number for the second place, and Keras 2 gives it to the next layer.
                 last = f"{place.rpartition('/')[0]}/{name}_{totals[name] - 1}".removesuffix("_0")
-                if twin and _has_state(part) and (last if part.legacy else place) not in groups:
-                    part.weights, part.parts, part.network = twin.weights, twin.parts, twin.network
+                if shared and _has_state(part) and (last if part.legacy else place) not in groups:
+                    part.weights, part.parts, part.network = shared.weights, shared.parts, shared.network
                     numbers[name] += not part.legacy
                     totals[name] -= 1
                     continue

@@ -10,7 +10,7 @@ import numpy as np
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats import protos
 from onnxhub_tf.formats.protos import Message
-from onnxhub_tf.formats.sorted_table import DamageError, masked, read_table, varint
+from onnxhub_tf.formats.sstable import DamageError, masked, read_table, varint
 from onnxhub_tf.formats.values import Array, dtype_of, fixed_shape, is_opaque, type_name
 
 

@@ -78,7 +78,7 @@ def _add_field(message: Message, declaration: str) -> None:
             message.oneof_decl.add(name="kind")
         field.oneof_index = 0
     if mark == "{":
-        entry = message.nested_type.add(name=name.title().replace("_", "") + "Entry")
+        entry = message.nested_type.add(name=name.title().replace("_", "") + "OpConverter")
         entry.options.map_entry = True
         _add_field(entry, "string key 1")
         _add_field(entry, f"{kind} value 2")

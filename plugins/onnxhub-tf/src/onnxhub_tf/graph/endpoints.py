@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from onnxhub import OnnxHubError
-from onnxhub_tf.graph.wiring import split_name
+from onnxhub_tf.graph.library import split_name
 from onnxhub_tf.sources.source import Source
 
 BATCH_SOURCES = (

@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from onnxhub import OnnxHubError
+from onnxhub_tf.graph.library import Library
 from onnxhub_tf.graph.nodes import Block, Node, Tensor, check_nesting, damaged, origin
-from onnxhub_tf.graph.wiring import Library
 
 # Functions that each call the next one twice can describe more nodes than any machine holds.
 MOST_NODES = 2_000_000

@@ -9,10 +9,10 @@ from onnxhub import OnnxHubError
 from onnxhub_tf.formats.values import DType, Shape
 from onnxhub_tf.graph.endpoints import BATCH_SOURCES, find_outputs
 from onnxhub_tf.graph.inlining import Inliner, pick, short_name
+from onnxhub_tf.graph.library import split_name
 from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes, origin, schedule
 from onnxhub_tf.graph.pruning import prune
 from onnxhub_tf.graph.state import State, given_cuts
-from onnxhub_tf.graph.wiring import split_name
 from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, Signature, Source, choose_signature
 
 _SEEDS = ("seed", "key", "counter", "alg", "resource", "algorithm")

@@ -26,7 +26,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Form:
+class ListLayout:
     """How a list that has items crosses the border of a block: as their tensor, and their shapes if ragged."""
 
     dtype: DType
@@ -34,13 +34,13 @@ class Form:
     ragged: bool
 
 
-def _form(x: Any) -> Form | None:
+def _form(x: Any) -> ListLayout | None:
     if isinstance(x, TensorList) and x.items is not None:
-        return Form(x.items.dtype, x.items.dims[1:], x.shapes is not None)
+        return ListLayout(x.items.dtype, x.items.dims[1:], x.shapes is not None)
     return None
 
 
-def _common(a: Form | None, b: Form | None) -> Form | None:
+def _common(a: ListLayout | None, b: ListLayout | None) -> ListLayout | None:
     if a is None or b is None:
         # A blank list gets its zeros before their dims are known, unless those are fixed.
         written = a or b
@@ -48,7 +48,7 @@ def _common(a: Form | None, b: Form | None) -> Form | None:
     return replace(a, ragged=a.ragged or b.ragged)
 
 
-def _in_form(op: Builder, x: Any, form: Form | None) -> Any:
+def _in_form(op: Builder, x: Any, form: ListLayout | None) -> Any:
     if form is None:
         return x
     dims: list[Size] = [dim if isinstance(dim, int) else 0 for dim in form.dims]
@@ -95,14 +95,14 @@ def _either(
 ) -> list[Any]:
     if condition.const is not None:
         return then() if condition.const.item() else otherwise()
-    forms: list[Form | None] = []
+    forms: list[ListLayout | None] = []
     made: list[list[Any]] = []
 
     def branch(build: Callable[[], list[Any]]) -> list[Value]:
         results = build()
         made.append([_in_form(op, x, form) for x, form in zip(results, forms or [None] * len(results), strict=True)])
         if _layouts(made[-1]) != _layouts(made[0]):
-            # This If is a trial, and its results are dropped.
+            # This If only finds the layout, and its results are dropped.
             return [op.constant(zero_of(x.dtype), x.dtype) for x in _tensors(made[0])]
         return _tensors(made[-1])
 
@@ -173,7 +173,7 @@ def while_(op: Builder, *inputs: Any, variables: int, limits: int, scanned: list
         results = body.build(op, inputs, *every(state, blanks))
         after[:] = [results[port] for port in carried]
         after[:] = [_in_form(op, x, _form(before)) for x, before in zip(after, state, strict=True)]
-        # Where a list's form changed, this Loop is a trial, and its results are dropped.
+        # Where a list's form changed, this Loop only finds the layout, and its results are dropped.
         following = after if _layouts(after) == _layouts(start) else state
         return Step(_tensors(following), [results[port] for port in scanned], goes_on(following))
 

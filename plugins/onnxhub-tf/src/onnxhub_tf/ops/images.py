@@ -12,7 +12,7 @@ from onnxhub.maths import remainder
 from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.arithmetic import round_away
 from onnxhub_tf.ops.operands import Size, arange, items, long, reshape, size, sizes
-from onnxhub_tf.ops.sampling import normal, uniform
+from onnxhub_tf.ops.random import normal, uniform
 from onnxhub_tf.ops.table import converts, rows
 
 

@@ -14,13 +14,13 @@ from onnxhub_tf.ops.table import converts
 _NO_TEXT = re.compile("[\udc80-\udcff]")
 
 
-class Table(NamedTuple):
+class LookupTable(NamedTuple):
     keys: Value
     values: Value
 
 
 @converts("_Table")
-def table(op: Builder, keys: Value, values: Value, *unused_keys: Value) -> Table:
+def table(op: Builder, keys: Value, values: Value, *unused_keys: Value) -> LookupTable:
     """A dense table is saved with its unused buckets, and with an axis more."""
     if keys.rank > 1 and keys.dims[1:] != (1,):
         raise UnsupportedError("a table whose keys are vectors has no converter")
@@ -28,13 +28,13 @@ def table(op: Builder, keys: Value, values: Value, *unused_keys: Value) -> Table
         values = flat(values)
     keys = flat(keys)
     if keys.const is None:
-        return Table(keys, values)
+        return LookupTable(keys, values)
     unused = [marker.const.item() for marker in unused_keys if marker.const is not None]
     rows = {key: row for row, key in enumerate(keys.const.tolist()) if key not in unused}
     if len(rows) == len(keys.const):
-        return Table(keys, values)
+        return LookupTable(keys, values)
     kept = np.array(list(rows.values()), np.int64)
-    return Table(op.Gather(keys, kept), op.Gather(values, kept))
+    return LookupTable(op.Gather(keys, kept), op.Gather(values, kept))
 
 
 def _rows(op: Builder, keys: Value, x: Value) -> Value:
@@ -50,7 +50,7 @@ def _rows(op: Builder, keys: Value, x: Value) -> Value:
 
 
 @converts("LookupTableFind", "LookupTableFindV2", anything=True)
-def find(op: Builder, table: Table, x: Value, default: Value) -> Value:
+def find(op: Builder, table: LookupTable, x: Value, default: Value) -> Value:
     rows, values = _rows(op, table.keys, x), table.values
     if default.rank < values.rank:
         spare = op.Expand(default, op.vector(1, op.Shape(values)[1:]))

@@ -22,7 +22,7 @@ from onnxhub_tf.ops.table import converts
 
 
 @dataclass(frozen=True)
-class Masks:
+class SliceMasks:
     """Bit i of each says how to read item i of a strided slice's bounds."""
 
     begin: int
@@ -46,11 +46,11 @@ def strided_slice(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Value:
-    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks = SliceMasks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     return _sliced(op, x, list(zip(items(begin), items(end), items(strides), strict=True)), masks)
 
 
-def _sliced(op: Builder, x: Value, bounds: Sequence[tuple[Size, Size, Size]], masks: Masks) -> Value:
+def _sliced(op: Builder, x: Value, bounds: Sequence[tuple[Size, Size, Size]], masks: SliceMasks) -> Value:
     ranges, picks, fresh = [], [], []
     axis = place = 0  # in the input, and in the output
     for index, (start, stop, step) in enumerate(bounds):
@@ -104,7 +104,7 @@ def strided_slice_update(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Value:
-    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks = SliceMasks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     places = reshape(arange(op, op.Size(x)), op.Shape(x))
     chosen = _sliced(op, places, list(zip(items(begin), items(end), items(strides), strict=True)), masks)
     return reshape(op.ScatterElements(flat(x), flat(chosen), flat(op.Expand(update, op.Shape(chosen)))), op.Shape(x))

@@ -16,6 +16,7 @@ from onnxhub_tf.graph.nodes import Node
 Function = TypeVar("Function", bound=Callable[..., Any])
 Test = Callable[[Mapping[str, Any]], bool]
 
+_ACRONYMS = {"ctc": "CTC", "cudnn": "CuDNN", "nms": "NMS"}
 # These choose a kernel, a check or a gradient, and never change an answer.
 HARMLESS = {
     *("use_cudnn_on_gpu", "grad_a", "grad_b", "grad_x", "grad_y", "validate_indices", "sparse_gradient", "sorted"),
@@ -32,7 +33,7 @@ class Complex(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class OpConverter:
     function: Callable[..., Any]
     linear: bool = False  # acts on the real and imaginary parts alike
     anything: bool = False  # takes lists, tables or complex tensors as they are
@@ -42,7 +43,8 @@ class Entry:
     @property
     def family(self) -> str:
         module: str = getattr(self.function, "func", self.function).__module__
-        return module.rpartition(".")[2].replace("_", " ").capitalize()
+        name = module.rpartition(".")[2]
+        return _ACRONYMS.get(name) or name.replace("_", " ").capitalize()
 
     @cached_property
     def keywords(self) -> tuple[str, ...]:
@@ -56,15 +58,15 @@ class Entry:
         return made if isinstance(made, list) else [made]
 
 
-OPS: dict[str, Entry] = {}
-COMPLEX_OPS: dict[str, Entry] = {}
+OPS: dict[str, OpConverter] = {}
+COMPLEX_OPS: dict[str, OpConverter] = {}
 
 
 def converts(
     *names: str, linear: bool = False, anything: bool = False, note: str = "", is_random: Test | None = None
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        OPS.update(dict.fromkeys(names, Entry(function, linear, anything, note, is_random)))
+        OPS.update(dict.fromkeys(names, OpConverter(function, linear, anything, note, is_random)))
         return function
 
     return register
@@ -78,7 +80,7 @@ def rows(table: dict[str, Callable[..., Any]], linear: bool = False, note: str =
 
 def complex_rows(table: dict[str, Callable[..., Any]]) -> None:
     """Registers what ops do when an input is complex."""
-    COMPLEX_OPS.update({name: Entry(function) for names, function in table.items() for name in names.split()})
+    COMPLEX_OPS.update({name: OpConverter(function) for names, function in table.items() for name in names.split()})
 
 
 def is_random(node: Node) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Step, Value
 from onnxhub.ml import lookup, text
-from onnxhub_tf.ops.lookups import Table
+from onnxhub_tf.ops.lookups import LookupTable
 from onnxhub_tf.ops.operands import arange, flat, known, long, positions, size, summed
 from onnxhub_tf.ops.ragged import splits_of
 from onnxhub_tf.ops.strings import length
@@ -16,7 +16,7 @@ from onnxhub_tf.ops.table import converts
 def wordpiece(
     op: Builder,
     words: Value,
-    table: Table,
+    table: LookupTable,
     *,
     suffix_indicator: str,
     max_bytes_per_word: int,

@@ -10,9 +10,9 @@ import numpy as np
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats import protos
 from onnxhub_tf.formats.protos import Message
+from onnxhub_tf.graph.library import Library, split_name
 from onnxhub_tf.graph.state import FILLS, FILLS_FROM_FILE
-from onnxhub_tf.graph.wiring import Library, split_name
-from onnxhub_tf.sources import running
+from onnxhub_tf.sources import sessions
 from onnxhub_tf.sources.source import Signature, Source
 
 INIT_SIGNATURE = "__saved_model_init_op"
@@ -36,7 +36,7 @@ def read_saved_model(path: Path, tags: Sequence[str] | None = None) -> Source:
     return Source(
         str(folder),
         library,
-        partial(running.saved_model, folder, list(meta.meta_info_def.tags), copies),
+        partial(sessions.saved_model, folder, list(meta.meta_info_def.tags), copies),
         signatures={name: _signature(meta.signature_def[name], library) for name in names},
         version=meta.meta_info_def.tensorflow_version,
         checkpoint=folder / "variables" / "variables",
@@ -50,7 +50,7 @@ def read_saved_model(path: Path, tags: Sequence[str] | None = None) -> Source:
 def read_graph_def(path: Path) -> Source:
     library = _library(protos.read("GraphDef", path), path)
     setup = table_initialisers(library)
-    return Source(str(path), library, partial(running.graph_file, path, setup), setup=setup, folder=path.parent)
+    return Source(str(path), library, partial(sessions.graph_file, path, setup), setup=setup, folder=path.parent)
 
 
 def read_checkpoint(path: Path) -> Source:
@@ -69,7 +69,7 @@ def read_checkpoint(path: Path) -> Source:
     return Source(
         str(file),
         library,
-        partial(running.checkpoint, prefix, tables),
+        partial(sessions.checkpoint, prefix, tables),
         version=meta.meta_info_def.tensorflow_version,
         checkpoint=prefix,
         setup=(*restore, *tables),

@@ -12,10 +12,10 @@ from onnxhub import OnnxHubError
 from onnxhub.plugins import InputSpec
 from onnxhub_tf.formats import op_defs, protos
 from onnxhub_tf.formats.values import Array, DType
-from onnxhub_tf.graph.wiring import Library, split_name
-from onnxhub_tf.sources import running
+from onnxhub_tf.graph.library import Library, split_name
+from onnxhub_tf.sources import sessions
 from onnxhub_tf.sources.files import table_initialisers
-from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, LiveResource, Run, Signature, Source, choose_signature
+from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, Fetcher, LiveResource, Signature, Source, choose_signature
 
 # Makes the arguments to trace a function with, where it states none itself.
 Specs = Callable[[], tuple[list[Any], dict[str, Any]] | None]
@@ -25,7 +25,7 @@ def read_object(model: Any, signature: str | None, specs: Specs) -> Source:
     if isinstance(model, tf.compat.v1.GraphDef):
         library = _library(model)
         setup = table_initialisers(library)
-        start = partial(running.graph_message, model, setup)
+        start = partial(sessions.graph_message, model, setup)
         return Source("the GraphDef", library, start, version=tf.__version__, setup=setup)
     if isinstance(model, tf.compat.v1.Session):
         return _from_session(model)
@@ -140,7 +140,7 @@ def _from_session(session: Any) -> Source:
     return Source(
         "the session",
         library,
-        partial(running.in_session, session),
+        partial(sessions.in_session, session),
         version=tf.__version__,
         setup=table_initialisers(library),
         live=partial(_session_value, session),
@@ -163,15 +163,15 @@ def _from_function(function: Any, signature: str) -> Source:
         if tensors.keys() == set(inputs.values()) and set(fetches) <= set(outputs.values()):
             results = function._call_flat([tensors[name] for name in inputs.values()], function.captured_inputs)
             by_name = dict(zip(outputs.values(), _leaves(results), strict=True))
-            return [running.to_numpy(by_name[name].numpy()) for name in fetches]
+            return [sessions.to_numpy(by_name[name].numpy()) for name in fetches]
 
         def part() -> Any:
             bound = {name: tf.identity(value) for name, value in (captures | tensors).items()}
             return tf.graph_util.import_graph_def(function.graph.as_graph_def(), bound, list(fetches), name="")
 
-        return [running.to_numpy(value.numpy()) for value in tf.compat.v1.wrap_function(part, [])()]
+        return [sessions.to_numpy(value.numpy()) for value in tf.compat.v1.wrap_function(part, [])()]
 
-    def start() -> Run:
+    def start() -> Fetcher:
         return run
 
     name = function.graph.name

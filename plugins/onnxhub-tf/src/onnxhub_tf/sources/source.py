@@ -7,12 +7,12 @@ from typing import Protocol
 
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats.values import Array, DType
-from onnxhub_tf.graph.wiring import Library
+from onnxhub_tf.graph.library import Library
 
 DEFAULT_SIGNATURE = "serving_default"
 
 # Takes arrays by their tensors' names, and gives the named tensors as TensorFlow computes them.
-Run = Callable[[Mapping[str, Array], Sequence[str]], list[Array]]
+Fetcher = Callable[[Mapping[str, Array], Sequence[str]], list[Array]]
 
 
 class LiveResource(Protocol):
@@ -35,7 +35,7 @@ class Signature:
 class Source:
     name: str
     library: Library
-    start: Callable[[], Run]  # loads the model into TensorFlow, for verification only
+    start: Callable[[], Fetcher]  # loads the model into TensorFlow, for verification only
     signatures: dict[str, Signature] = field(default_factory=dict)
     version: str = ""
     checkpoint: Path | None = None

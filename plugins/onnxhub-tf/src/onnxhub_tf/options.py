@@ -23,14 +23,14 @@ def _names(options: Options, name: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Request:
+class PluginOptions:
     selection: Selection
     tags: list[str] | None
     custom_ops: dict[str, str]  # the domain of each
     continue_on_error: bool
 
     @classmethod
-    def of(cls, options: Options) -> "Request":
+    def of(cls, options: Options) -> "PluginOptions":
         defaults = [_names(options, name) for name in ("use_default", "ignore_default")]
         if both := set(defaults[0]) & set(defaults[1]):
             raise UsageError(f"{', '.join(sorted(both))} is in both --use_default and --ignore_default: drop one")

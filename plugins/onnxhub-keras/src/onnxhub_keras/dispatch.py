@@ -1,4 +1,4 @@
-"""Builds the graph of a layer, of an operation, or of a whole network of them."""
+"""Builds the graph of a layer, an operation or a nested model, by handing each to its converter."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Builder, Value
 from onnxhub.plugins import Scope
 from onnxhub_keras import layers, ops  # noqa: F401  (they fill their tables)
-from onnxhub_keras.custom.calling import call_custom
-from onnxhub_keras.description import Call, Layer, Network, Ref, find, leaves, map_leaves, resolve
+from onnxhub_keras.custom.conversion import call_custom, custom_initial_state
 from onnxhub_keras.layers.activations import activation_of
-from onnxhub_keras.layers.table import LAYERS, Rule, unknown_options
+from onnxhub_keras.layers.table import LAYERS, LayerConverter, unknown_options
 from onnxhub_keras.masks import Masked, MaskRules, mask_of, masks_of
-from onnxhub_keras.ops.table import OPERATIONS, dtype_of, known_as
+from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, map_leaves, resolve
+from onnxhub_keras.ops.table import OPERATIONS, call_converter, dtype_of, known_as
 from onnxhub_keras.ops.tensorflow_layers import DEFAULTS
 from onnxhub_keras.sources.memory import Describer
 
 
-class PlacedError(UnsupportedError):
+class NestedLayerError(UnsupportedError):
     """A refusal from inside a nested model, with the path to the layer."""
 
     def __init__(self, path: str, cause: str) -> None:
@@ -42,8 +42,8 @@ def is_built_in(layer: Layer) -> bool:
 
 
 @dataclass(eq=False)
-class Run:
-    """One conversion of one model."""
+class Dispatcher:
+    """Sends each call in one model to what converts it: a table's function, the tracer, or a nested network."""
 
     op: Builder
     scope: Scope
@@ -51,7 +51,7 @@ class Run:
     states: dict[Layer, list[Value]] = field(default_factory=dict)
     """Of the stateful layers, as they stand."""
 
-    def __call__(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
         """Calls the layer as Keras would at inference. Gives a tensor, or lists and dicts of them."""
         if kwargs.pop("training", None) is True and _trains_differently(layer):
             raise UnsupportedError("it is called with training=True, and only inference converts: drop that argument")
@@ -65,8 +65,11 @@ class Run:
             raise UnsupportedError(f"{layer.kind} has no converter")
         return call_custom(self, layer, args, kwargs)
 
+    def custom_initial_state(self, cell: Layer, batch: Value) -> list[Value]:
+        return custom_initial_state(self, cell, batch)
+
     def step(self, call: Call, results: Mapping[int, Any]) -> Any:
-        return self(call.layer, *resolve(call.args, results), **resolve(call.kwargs, results))
+        return self.call(call.layer, *resolve(call.args, results), **resolve(call.kwargs, results))
 
     def _network(self, network: Network, inputs: Any, mask: Any = None) -> Any:
         wanted = leaves(network.inputs)
@@ -83,20 +86,21 @@ class Run:
             results[0] = inputs  # A sequential model hands them all to its first layer.
         else:
             results = {
-                ref.call: self.admit(network.calls[ref.call].layer, x) for ref, x in zip(wanted, given, strict=True)
+                ref.call: self.fit_to_input(network.calls[ref.call].layer, x)
+                for ref, x in zip(wanted, given, strict=True)
             }
         for place, call in enumerate(network.calls):
             if place not in results:
                 try:
                     results[place] = self.step(call, results)
-                except PlacedError as error:
-                    raise PlacedError(f"{call.layer.name}/{error.path}", error.cause) from error
+                except NestedLayerError as error:
+                    raise NestedLayerError(f"{call.layer.name}/{error.path}", error.cause) from error
                 except OnnxHubError as error:
-                    raise PlacedError(call.layer.name, str(error)) from error
+                    raise NestedLayerError(call.layer.name, str(error)) from error
         outputs = resolve(network.outputs, results)
         return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
 
-    def admit(self, entry: Layer, x: Any) -> Any:
+    def fit_to_input(self, entry: Layer, x: Any) -> Any:
         """A model casts what it is given to the dtype of its Input, and adds or drops a last axis of 1 to fit it."""
         if not isinstance(x, Value):
             return x
@@ -127,9 +131,9 @@ class Run:
         elif options:  # The tensors come in order, around the options that the operation holds.
             free = [parameter.name for parameter in parameters if parameter.name not in options]
             args, kwargs = (), dict(zip(free, args, strict=False)) | kwargs
-        return apply(function, self.op, args, kwargs | options)
+        return call_converter(function, self.op, args, kwargs | options)
 
-    def _layer(self, layer: Layer, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _layer(self, layer: Layer, converter: LayerConverter, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if faults := unknown_options(layer):
             raise UnsupportedError("; ".join(faults))
 
@@ -140,43 +144,34 @@ class Run:
 
         if not args:
             args = (kwargs.pop(next(iter(kwargs))),)
-        if 1 < len(args) <= len(rule.parameters):
-            args, kwargs = args[:1], dict(zip(rule.parameters[1:], args[1:], strict=False)) | kwargs
+        if 1 < len(args) <= len(converter.parameters):
+            args, kwargs = args[:1], dict(zip(converter.parameters[1:], args[1:], strict=False)) | kwargs
         args, kwargs = map_leaves(autocast, (args, {key: x for key, x in kwargs.items() if x is not None}))
         mask = kwargs.pop("mask", None)
         # Keras 3 hands a layer its input's mask only if no other argument is a tensor.
         is_alone = layer.legacy or not find(Value, kwargs)
         if is_alone and all(leaf is None for leaf in leaves(mask)):
             mask = masks_of(args[0])
-        if "mask" in rule.parameters:
+        if "mask" in converter.parameters:
             kwargs["mask"] = mask
-        result = apply(rule.function, self.op, args, kwargs | self._options(layer, rule))
-        if rule.masks == "own":
+        result = call_converter(converter.function, self.op, args, kwargs | self._options(layer, converter))
+        if converter.masks == "own":
             return map_leaves(lambda y: y if isinstance(y, Masked) else Masked(y), result)
-        if rule.masks == "keep" and result is args[0] and mask_of(result) is not None:
+        if converter.masks == "keep" and result is args[0] and mask_of(result) is not None:
             return result
-        masks = iter(leaves(mask) if rule.masks == "keep" else [])
+        masks = iter(leaves(mask) if converter.masks == "keep" else [])
         return map_leaves(lambda y: Masked(y, next(masks, None)), result)
 
-    def _options(self, layer: Layer, rule: Rule) -> dict[str, Any]:
+    def _options(self, layer: Layer, converter: LayerConverter) -> dict[str, Any]:
         weights = {
             name: array if array.dtype.kind in "iu" else array.astype(layer.dtype, copy=False)
             for name, array in layer.weights.items()
         }
-        known = {**layer.config, **weights, "layer": layer, "run": self, "rules": MaskRules.of(layer.version)}
+        known = {**layer.config, **weights, "layer": layer, "caller": self, "rules": MaskRules.of(layer.version)}
         for name in ("activation", "recurrent_activation"):
-            if name in rule.options:
+            if name in converter.options:
                 known[name] = activation_of(self, layer, name)
-        return {name: known[name] for name in rule.options if name in known}
-
-
-def apply(function: Callable[..., Any], op: Builder, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
-    """Calls a converter, and refuses by name an argument that it does not take."""
-    try:
-        inspect.signature(function).bind(op, *args, **kwargs)
-    except TypeError as error:
-        raise UnsupportedError(f"it cannot be converted with these arguments: {error}") from None
-    return function(op, *args, **kwargs)
+        return {name: known[name] for name in converter.options if name in known}
 
 
 def _fresh(y: Any) -> Any:

@@ -5,8 +5,8 @@ import numpy as np
 from onnxhub.ir import Builder, Step, Value
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.complex_numbers import adjoint, bilinear, divide, each, square_root
-from onnxhub_tf.ops.decompositions import columns, line
 from onnxhub_tf.ops.operands import arange, filled, size, sizes, summed
+from onnxhub_tf.ops.rare.decompositions import columns, line
 from onnxhub_tf.ops.solvers import identity_like
 from onnxhub_tf.ops.table import Complex, converts
 

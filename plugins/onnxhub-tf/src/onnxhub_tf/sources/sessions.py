@@ -13,7 +13,7 @@ import numpy as np
 from onnxhub.plugins import quiet_stderr
 from onnxhub_tf.formats import protos
 from onnxhub_tf.formats.values import Array, text_of
-from onnxhub_tf.sources.source import Run
+from onnxhub_tf.sources.source import Fetcher
 
 
 def import_tensorflow() -> None:
@@ -39,7 +39,7 @@ def to_numpy(value: Any) -> Array:
     return array
 
 
-def in_session(session: Any) -> Run:
+def in_session(session: Any) -> Fetcher:
     def run(feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
         return [to_numpy(value) for value in session.run(list(fetches), dict(feeds))]
 
@@ -53,7 +53,7 @@ def new_session(graph: Any = None) -> Any:
     return tf.compat.v1.Session(graph=graph or tf.Graph(), config=config)
 
 
-def saved_model(folder: Path, tags: Sequence[str], copies: Mapping[str, str]) -> Run:
+def saved_model(folder: Path, tags: Sequence[str], copies: Mapping[str, str]) -> Fetcher:
     """The session loader takes TF1 and TF2 models alike, as TensorFlow Serving does."""
     import tensorflow as tf
     from tensorflow.python.saved_model.loader_impl import SavedModelLoader
@@ -72,7 +72,7 @@ def saved_model(folder: Path, tags: Sequence[str], copies: Mapping[str, str]) ->
     return in_session(session)
 
 
-def graph_file(path: Path, setup: Sequence[str]) -> Run:
+def graph_file(path: Path, setup: Sequence[str]) -> Fetcher:
     import tensorflow as tf
     from google.protobuf import text_format
 
@@ -84,7 +84,7 @@ def graph_file(path: Path, setup: Sequence[str]) -> Run:
     return graph_message(graph_def, setup)
 
 
-def graph_message(graph_def: Any, setup: Sequence[str]) -> Run:
+def graph_message(graph_def: Any, setup: Sequence[str]) -> Fetcher:
     import tensorflow as tf
 
     session = new_session()
@@ -94,7 +94,7 @@ def graph_message(graph_def: Any, setup: Sequence[str]) -> Run:
     return in_session(session)
 
 
-def checkpoint(prefix: Path, setup: Sequence[str]) -> Run:
+def checkpoint(prefix: Path, setup: Sequence[str]) -> Fetcher:
     import tensorflow as tf
 
     session = new_session()

@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.ops.operands import arange, fixed_dim, long, scalar, summed, trailing
-from onnxhub_tf.ops.sampling import chances, shuffle
+from onnxhub_tf.ops.random import chances, shuffle
 from onnxhub_tf.ops.table import converts
 
 _WORD = 0xFFFFFFFF

@@ -69,7 +69,7 @@ class Library:
 
     def graph(self, results: Sequence[str], effects: Sequence[str] = ()) -> Block:
         """The part of the main graph that gives these tensors and runs these nodes."""
-        return _Wiring(self, self.node_defs, []).block(results, effects)
+        return _BlockReader(self, self.node_defs, []).block(results, effects)
 
     def function(self, name: str, caller: Node) -> Block:
         if name not in self._bodies:
@@ -77,13 +77,13 @@ class Library:
                 raise damaged(caller, f"calls the function {name}, which the file lacks")
             function = self.functions[name]
             parameters = [Node("Parameter", arg.name) for arg in function.signature.input_arg]
-            wiring = _Wiring(self, {node.name: node for node in function.node_def}, parameters)
+            wiring = _BlockReader(self, {node.name: node for node in function.node_def}, parameters)
             results = [function.ret.get(arg.name, arg.name) for arg in function.signature.output_arg]
             self._bodies[name] = wiring.block(results, sorted(function.control_ret.values()))
         return self._bodies[name]
 
 
-class _Wiring:
+class _BlockReader:
     def __init__(self, library: Library, node_defs: dict[str, Message], parameters: list[Node]) -> None:
         self.library = library
         self.node_defs = node_defs

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from onnxhub_keras.description import Layer
+from onnxhub_keras.dispatch import is_built_in
 from onnxhub_keras.layers.activations import activation_name
 from onnxhub_keras.layers.table import LAYERS, unknown_options
-from onnxhub_keras.running import is_built_in
+from onnxhub_keras.network import Layer
 
 
 def faults(layer: Layer) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.ir import STRING, Dim, TensorType
 from onnxhub.plugins import InputSpec, Scope
-from onnxhub_keras.description import Layer, Network, Ref, leaves, map_leaves
+from onnxhub_keras.network import Layer, Network, Ref, leaves, map_leaves
 from onnxhub_keras.ops.table import dtype_of
 
 _TAKES_STRINGS = ("StringLookup", "TextVectorization")
@@ -46,7 +46,7 @@ def unique(names: Iterable[str]) -> list[str]:
     return result
 
 
-def _edge_name(path: tuple[str | int, ...], fallback: str) -> str:
+def _tensor_name(path: tuple[str | int, ...], fallback: str) -> str:
     return "_".join(map(str, path)) if any(isinstance(key, str) for key in path) else fallback
 
 
@@ -60,7 +60,7 @@ def name_outputs(model: Layer, results: Any) -> dict[str, Any]:
             model.network.calls[ref.call].layer.name
             for ref in (refs if len(refs) == len(found) else refs[:1] * len(found))
         ]
-    names = unique(_edge_name(path, maker) for (path, _), maker in zip(found, makers, strict=True))
+    names = unique(_tensor_name(path, maker) for (path, _), maker in zip(found, makers, strict=True))
     return {name: leaf for name, (_, leaf) in zip(names, found, strict=True)}
 
 
@@ -93,7 +93,7 @@ def describe_inputs(model: Layer, scope: Scope) -> Inputs:
 
 
 def _declared(network: Network, specs: dict[str, InputSpec]) -> Inputs:
-    names = {ref: _edge_name(path, network.calls[ref.call].layer.name) for path, ref in _paths(network.inputs)}
+    names = {ref: _tensor_name(path, network.calls[ref.call].layer.name) for path, ref in _paths(network.inputs)}
     if unknown := [name for name in specs if name not in names.values()]:
         raise UsageError(f"the model has no input {unknown[0]}: it has {', '.join(names.values())}")
     types = {}

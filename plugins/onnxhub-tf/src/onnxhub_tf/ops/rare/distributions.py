@@ -10,8 +10,8 @@ from onnxhub.ir import Builder, Step, Value
 from onnxhub.maths import expm1, log1p
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import arange, filled, flat, limits, long, positions, size, summed
+from onnxhub_tf.ops.random import chances, draws, normal
 from onnxhub_tf.ops.reductions import upper_bound
-from onnxhub_tf.ops.sampling import chances, draws, normal
 from onnxhub_tf.ops.special import lgamma
 from onnxhub_tf.ops.table import converts
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from onnxhub_keras.description import Array, FinalError, Layer
+from onnxhub_keras.network import Array, FinalError, Layer
 from onnxhub_keras.sources import quantised
 
 # The order is the one in which a layer lists its weights.
