@@ -128,7 +128,7 @@ def _from_members(path: Path, members: dict[str, bytes]) -> SavedModel:
         if name not in members:
             raise OnnxHubError(f"{path.name} has no {name}, which holds {role}: save it again with model.save()")
     version = json.loads(members["metadata.json"])["keras_version"]
-    weights = hdf5.read_bytes(f"{_WEIGHTS} in {path.name}", members[_WEIGHTS])
+    weights = hdf5.read_member(f"{_WEIGHTS} in {path.name}", members[_WEIGHTS])
     assets = {name.removeprefix("assets/"): data for name, data in members.items() if name.startswith("assets/")}
     return SavedModel(path, json.loads(members["config.json"]), version, weights, assets)
 

@@ -1,10 +1,7 @@
-"""The arrays and attributes of an HDF5 file. The arrays are views of the file's bytes, not copies."""
+"""The arrays and attributes of an HDF5 file, as h5py reads them."""
 
 import io
-import json
-import math
-import subprocess
-import sys
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +12,21 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import check_unpacked
+from onnxhub.verify import survives
 from onnxhub_keras.network import Array
-from onnxhub_keras.sources import hdf5_index
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_PATIENCE_SECONDS = 30
+_H5PY_ERRORS = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError)
+_WALK_THE_INDEX = """
+import faulthandler, sys, h5py
+faulthandler.dump_traceback_later(30, exit=True)
+def visit(name, item):
+    dict(item.attrs)
+    getattr(item, "dtype", None)
+with h5py.File(sys.stdin.buffer.read(), "r") as file:
+    visit("", file)
+    file.visititems(visit)
+"""
 
 
 @dataclass(frozen=True)
@@ -31,53 +38,64 @@ class Hdf5:
 
 
 def read_file(path: Path) -> Hdf5:
-    """A file on disk. It has no checksum, so the HDF5 library first meets it in another process."""
-    command = [sys.executable, "-P", hdf5_index.__file__, str(path.resolve())]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=_PATIENCE_SECONDS, check=False)
-    except subprocess.TimeoutExpired:
-        raise _damaged(path.name, "reading its index does not end") from None
-    if done.returncode:
-        lines = done.stderr.decode(errors="replace").strip().splitlines()
-        raise _damaged(path.name, lines[-1].partition(": ")[2] if lines else "its index cannot be read")
-    return _assemble(path.name, path.read_bytes(), json.loads(done.stdout))
+    """A file on disk has no checksum, and damage can crash or hang HDF5. So another process opens it first."""
+    if not survives(_WALK_THE_INDEX, os.fsencode(path.resolve())):
+        raise _damaged(path.name, "its index cannot be read")
+    return _read(path.name, path, path.stat().st_size)
 
 
-def read_bytes(name: str, data: bytes) -> Hdf5:
+def read_member(name: str, data: bytes) -> Hdf5:
     """A member of an archive, which has passed the archive's checksum."""
+    return _read(name, io.BytesIO(data), len(data))
+
+
+def _read(name: str, source: Path | io.BytesIO, size: int) -> Hdf5:
     try:
-        index = hdf5_index.index(io.BytesIO(data))
-    except (OSError, RuntimeError, KeyError, ValueError, OverflowError) as error:
+        with h5py.File(source, "r") as file:
+            items = _items(file)
+            groups = {path: _attributes(item) for path, item in items.items() if isinstance(item, h5py.Group)}
+            datasets = {path: item for path, item in items.items() if _holds_numbers(item)}
+            check_unpacked(name, sum(dataset.nbytes for dataset in datasets.values()), size)
+            return Hdf5(groups, {path: _array(dataset) for path, dataset in datasets.items()})
+    except _H5PY_ERRORS as error:
         raise _damaged(name, str(error)) from None
-    return _assemble(name, data, index)
+
+
+def _items(file: h5py.File) -> dict[str, h5py.HLObject]:
+    """Every group and dataset by its path. Links to other files are not followed."""
+    items = {"": file}
+    file.visititems(items.__setitem__)
+    # Some releases wrote paths with the separator of Windows.
+    return {path.replace("\\", "/"): item for path, item in items.items()}
+
+
+def _holds_numbers(item: h5py.HLObject) -> bool:
+    return isinstance(item, h5py.Dataset) and item.shape is not None and item.dtype.kind not in "OSU"
+
+
+def _array(dataset: h5py.Dataset) -> Array:
+    if dataset.external or dataset.is_virtual:
+        raise ValueError(f"the data of {dataset.name} lies in another file")
+    array: Array = np.asarray(dataset[()])
+    if dataset.attrs.get("dtype") == "bfloat16":  # HDF5 has no such type, so Keras notes it beside the bytes.
+        return array.view(ml_dtypes.bfloat16)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _attributes(group: h5py.Group) -> dict[str, Any]:
+    return {name: _plain(value) for name, value in group.attrs.items()}
+
+
+def _plain(value: object) -> object:
+    """An attribute as Python's own text, numbers and lists."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode()
+    return value
 
 
 def _damaged(name: str, cause: str) -> OnnxHubError:
     return OnnxHubError(f"{name} is a damaged HDF5 file ({cause}): copy or save it again")
-
-
-def _assemble(name: str, data: bytes, index: dict[str, Any]) -> Hdf5:
-    arrays: dict[str, Array] = {}
-    packed = []
-    total = 0
-    for path, entry in index["datasets"].items():
-        dtype = np.dtype(ml_dtypes.bfloat16 if entry["dtype"] == "bfloat16" else entry["dtype"])
-        count = math.prod(entry["shape"])
-        total += count * dtype.itemsize
-        check_unpacked(name, total, len(data))
-        if entry["offset"] is not None and entry["offset"] + count * dtype.itemsize > len(data):
-            raise _damaged(name, f"{path} claims more data than the file holds")
-        if dtype.kind in "OSU":
-            continue
-        if entry["offset"] is None:
-            packed.append(path)
-        else:
-            arrays[path] = np.frombuffer(data, dtype, count, entry["offset"]).reshape(entry["shape"])
-    if packed:
-        with h5py.File(io.BytesIO(data), "r") as file:
-            arrays |= {path: np.asarray(file[path][()]) for path in packed}
-    # Some releases wrote paths with the separator of Windows.
-    return Hdf5(
-        {path.replace("\\", "/"): attributes for path, attributes in index["groups"].items()},
-        {path.replace("\\", "/"): x if x.dtype.isnative else x.astype(x.dtype.name) for path, x in arrays.items()},
-    )
