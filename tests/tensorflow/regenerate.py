@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from google.protobuf import descriptor_pb2
+from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.framework import op_def_registry
 
 from onnxhub_tf.formats import op_defs, protos
@@ -47,6 +49,20 @@ READ = [
 TEXT = {"SentencepieceOp", "SentencepieceTokenizeOp", "RegexSplitWithOffsets", "WordpieceTokenizeWithOffsets"}
 
 
+def descriptor_set():
+    """The schemas of SavedModels and checkpoints, each file after those that it imports."""
+    files = {}
+
+    def add(file):
+        for imported in file.dependencies:
+            add(imported)
+        files.setdefault(file.name, descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb))
+
+    add(saved_model_pb2.DESCRIPTOR)
+    add(tensor_bundle_pb2.DESCRIPTOR)
+    return descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString(deterministic=True)
+
+
 def op_table():
     """The definitions of the ops that we know, from TensorFlow's registry."""
     rows = {}
@@ -74,5 +90,6 @@ def page():
 
 
 if __name__ == "__main__":
+    protos.DESCRIPTOR_SET.write_bytes(descriptor_set())
     op_defs.TABLE.write_text(op_table())
     PAGE.write_text(page())

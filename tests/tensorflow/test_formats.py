@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
-from tensorflow.core.framework import types_pb2
-from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
 
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats import protos
@@ -28,20 +26,6 @@ TENSORS = {
 
 def assert_identical(ours, theirs):
     np.testing.assert_array_equal(ours, np.array(theirs, ours.dtype if ours.dtype == object else None), strict=True)
-
-
-def test_every_declared_field_is_tensorflows():
-    roots = [saved_model_pb2.SavedModel, tensor_bundle_pb2.BundleEntryProto, tensor_bundle_pb2.BundleHeaderProto]
-    pairs = [(protos.new(root.DESCRIPTOR.name).DESCRIPTOR, root.DESCRIPTOR) for root in roots]
-    for ours, theirs in pairs:
-        for field in ours.fields:
-            real = theirs.fields_by_name[field.name]
-            assert (field.number, field.is_repeated) == (real.number, real.is_repeated), field.full_name
-            assert field.type == real.type or field.name == "endianness", field.full_name
-            if field.message_type and (field.message_type, real.message_type) not in pairs:
-                pairs.append((field.message_type, real.message_type))
-    assert {ours.name for ours, _ in pairs} >= set(protos.MESSAGES)
-    assert [types_pb2.DataType.Value(f"DT_{name}") for name in protos.DATA_TYPES] == [*range(len(protos.DATA_TYPES))]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """What is generated is current."""
 
-from onnxhub_tf.formats import op_defs
+from onnxhub_tf.formats import op_defs, protos
 from tests.tensorflow import regenerate
+
+
+def test_message_schemas_are_tensorflows():
+    assert protos.DESCRIPTOR_SET.read_bytes() == regenerate.descriptor_set(), regenerate.__doc__
 
 
 def test_op_definitions_are_tensorflows():

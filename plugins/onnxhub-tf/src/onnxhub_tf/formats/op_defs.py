@@ -72,7 +72,7 @@ def row_of(op_def: Message) -> list[Any]:
 
     def attribute(attr: Message) -> list[Any]:
         value = attr.default_value
-        kind = value.WhichOneof("kind")
+        kind = value.WhichOneof("value")
         if kind in (None, "tensor"):
             return [attr.type]
         if attr.type in ("type", "list(type)"):

@@ -1,6 +1,6 @@
-"""The few TensorFlow messages that we read, declared in a descriptor pool of our own.
+"""TensorFlow's protobuf messages, from a descriptor that `tests/tensorflow/regenerate.py` writes.
 
-Importing any of TensorFlow's protobuf modules imports all of TensorFlow. Fields left out here are skipped when parsing.
+Importing any of TensorFlow's own protobuf modules would import all of TensorFlow.
 """
 
 from functools import cache
@@ -15,100 +15,26 @@ from onnxhub import OnnxHubError
 # A message of a class that is made at run time.
 Message = Any
 
-PACKAGE = "onnxhub_tf"
-
-# The names of DataType, in the order of their numbers. A reference to a variable has its type's number plus 100.
-DATA_TYPES = (  # noqa: SIM905
-    "INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16 "
-    "QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 FLOAT8_E4M3FN FLOAT8_E4M3FNUZ "
-    "FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"
-).split()
-
-# Each field is "TYPE NAME NUMBER". *TYPE is repeated, {TYPE is a map from strings, and |TYPE is in the oneof "kind".
-MESSAGES = {
-    "SavedModel": "*MetaGraphDef meta_graphs 2",
-    "MetaGraphDef": "MetaInfoDef meta_info_def 1, GraphDef graph_def 2, SaverDef saver_def 3,"
-    "{CollectionDef collection_def 4, {SignatureDef signature_def 5, *AssetFileDef asset_file_def 6",
-    "MetaInfoDef": "OpList stripped_op_list 2, *string tags 4, string tensorflow_version 5",
-    "SaverDef": "string filename_tensor_name 1, string restore_op_name 3",
-    "CollectionDef": "NodeList node_list 1, AnyList any_list 5",
-    "NodeList": "*string value 1",
-    "AnyList": "*Any value 1",
-    "Any": "string type_url 1, bytes value 2",
-    "SignatureDef": "{TensorInfo inputs 1, {TensorInfo outputs 2",
-    "TensorInfo": "|string name 1, |CooSparse coo_sparse 4, |CompositeTensor composite_tensor 5",
-    "CooSparse": "string values_tensor_name 1, string indices_tensor_name 2, string dense_shape_tensor_name 3",
-    "CompositeTensor": "*TensorInfo components 2",
-    "AssetFileDef": "TensorInfo tensor_info 1, string filename 2",
-    "OpList": "*OpDef op 1",
-    "OpDef": "string name 1, *ArgDef input_arg 2, *ArgDef output_arg 3, *AttrDef attr 4",
-    "ArgDef": "string name 1, DataType type 3, string type_attr 4, string number_attr 5, string type_list_attr 6",
-    "AttrDef": "string name 1, string type 2, AttrValue default_value 3",
-    "GraphDef": "*NodeDef node 1, FunctionDefLibrary library 2",
-    "NodeDef": "string name 1, string op 2, *string input 3, {AttrValue attr 5",
-    "FunctionDefLibrary": "*FunctionDef function 1",
-    "FunctionDef": "OpDef signature 1, *NodeDef node_def 3, {string ret 4, {string control_ret 6",
-    "AttrValue": "|ListValue list 1, |bytes s 2, |int64 i 3, |float f 4, |bool b 5, |DataType type 6,"
-    "|TensorShapeProto shape 7, |TensorProto tensor 8, |string placeholder 9, |NameAttrList func 10",
-    "ListValue": "*bytes s 2, *int64 i 3, *float f 4, *bool b 5, *DataType type 6, *TensorShapeProto shape 7,"
-    "*TensorProto tensor 8, *NameAttrList func 9",
-    "NameAttrList": "string name 1",
-    "TensorShapeProto": "*Dim dim 2, bool unknown_rank 3",
-    "Dim": "int64 size 1",
-    "TensorProto": "DataType dtype 1, TensorShapeProto tensor_shape 2, bytes tensor_content 4, *float float_val 5,"
-    "*double double_val 6, *int32 int_val 7, *bytes string_val 8, *float scomplex_val 9, *int64 int64_val 10,"
-    "*bool bool_val 11, *double dcomplex_val 12, *int32 half_val 13, *uint32 uint32_val 16, *uint64 uint64_val 17",
-    "BundleHeaderProto": "int32 num_shards 1, int32 endianness 2",
-    "BundleEntryProto": "DataType dtype 1, TensorShapeProto shape 2, int32 shard_id 3, int64 offset 4, int64 size 5,"
-    "fixed32 crc32c 6, *TensorSliceProto slices 7",
-    "TensorSliceProto": "*Extent extent 1",
-    "Extent": "int64 start 1, |int64 length 2",
-}
-
-_Field = descriptor_pb2.FieldDescriptorProto
-
-
-def _add_field(message: Message, declaration: str) -> None:
-    kind, name, number = declaration.split()
-    mark, kind = (kind[0], kind[1:]) if kind[0] in "*{|" else ("", kind)
-    label = _Field.LABEL_REPEATED if mark in ("*", "{") else _Field.LABEL_OPTIONAL
-    field = message.field.add(name=name, number=int(number), label=label)
-    if mark == "|":
-        if not message.oneof_decl:
-            message.oneof_decl.add(name="kind")
-        field.oneof_index = 0
-    if mark == "{":
-        entry = message.nested_type.add(name=name.title().replace("_", "") + "OpConverter")
-        entry.options.map_entry = True
-        _add_field(entry, "string key 1")
-        _add_field(entry, f"{kind} value 2")
-        kind = f"{message.name}.{entry.name}"
-    if kind.islower():
-        field.type = getattr(_Field, f"TYPE_{kind.upper()}")
-    else:
-        field.type = _Field.TYPE_ENUM if kind == "DataType" else _Field.TYPE_MESSAGE
-        field.type_name = f".{PACKAGE}.{kind}"
+DESCRIPTOR_SET = Path(__file__).with_name("tensorflow.binpb")
 
 
 @cache
-def _pool() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name=f"{PACKAGE}.proto", package=PACKAGE, syntax="proto3")
-    types = file.enum_type.add(name="DataType")
-    for number, name in enumerate(DATA_TYPES):
-        types.value.add(name=f"DT_{name}", number=number)
-        if number:
-            types.value.add(name=f"DT_{name}_REF", number=number + 100)
-    for name, fields in MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for declaration in fields.split(","):
-            _add_field(message, declaration)
+def _pool() -> descriptor_pool.DescriptorPool:
+    """A pool of our own, so that it cannot clash with TensorFlow's in one process."""
     pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
+    for file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET.read_bytes()).file:
+        pool.Add(file)
     return pool
 
 
+def data_types() -> dict[int, str]:
+    """The names of DataType by number, such as `FLOAT` for 1. Those of references to variables are left out."""
+    values = _pool().FindEnumTypeByName("tensorflow.DataType").values
+    return {value.number: value.name.removeprefix("DT_") for value in values if not value.name.endswith("_REF")}
+
+
 def new(kind: str) -> Message:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"{PACKAGE}.{kind}"))()
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"tensorflow.{kind}"))()
 
 
 def parse(kind: str, data: bytes, origin: object) -> Message:
@@ -130,7 +56,7 @@ def read(kind: str, path: Path) -> Message:
     if not looks_like_text(data):
         return parse(kind, data, path)
     try:
-        return text_format.Parse(data.decode(), new(kind), allow_unknown_field=True)
+        return text_format.Parse(data.decode(), new(kind), allow_unknown_field=True, descriptor_pool=_pool())
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise _not_a(kind, path, error) from None
 
@@ -141,5 +67,5 @@ def looks_like_text(data: bytes) -> bool:
 
 
 def _not_a(kind: str, origin: object, error: Exception) -> OnnxHubError:
-    cause = " ".join(str(error).replace(f"{PACKAGE}.", "").split())[:120]
+    cause = " ".join(str(error).split())[:120]
     return OnnxHubError(f"{origin} is cut short, damaged or not a TensorFlow {kind} ({cause}): save or copy it again")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnxhub import OnnxHubError
-from onnxhub_tf.formats.protos import DATA_TYPES, Message
+from onnxhub_tf.formats.protos import Message, data_types
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -43,16 +43,19 @@ class Opaque:
     what: str
 
 
+_UINT64 = 23  # The types after it are floats and integers of 8 bits or fewer, which NumPy lacks.
+
+
 def _numpy_type(number: int, name: str) -> DType:
     if name == "BFLOAT16":
         brain: DType = np.dtype(ml_dtypes.bfloat16)
         return brain
-    if name in ("INVALID", "RESOURCE", "VARIANT") or number > DATA_TYPES.index("UINT64"):
+    if name in ("INVALID", "RESOURCE", "VARIANT") or number > _UINT64:
         return np.dtype([(name.lower(), "u1")])
     return np.dtype(_NUMPY_NAMES.get(name, name.removeprefix("Q").lower()))
 
 
-_DTYPES = {number: _numpy_type(number, name) for number, name in enumerate(DATA_TYPES)}
+_DTYPES = {number: _numpy_type(number, name) for number, name in data_types().items()}
 
 
 def dtype_of(number: int) -> DType:
@@ -131,7 +134,7 @@ _DECODERS: dict[str, Any] = {
 
 def attribute_of(attribute: Message) -> Any:
     """An attribute's value. A function is its name."""
-    kind = attribute.WhichOneof("kind")
+    kind = attribute.WhichOneof("value")
     if kind == "list":
         return [_DECODERS[field.name](item) for field, items in attribute.list.ListFields() for item in items]
     return _DECODERS[kind](getattr(attribute, kind)) if kind in _DECODERS else Opaque("an attribute with no value")
