@@ -6,6 +6,7 @@ import onnxruntime as ort
 
 from onnxhub.ir import Builder, TensorType
 from onnxhub.ir.graphs import remove_unused
+from onnxhub.ir.guards import set_outputs
 
 
 def build(function, arrays, free=(0,)):
@@ -15,7 +16,7 @@ def build(function, arrays, free=(0,)):
         op.input(f"x{i}", TensorType(x.dtype, shape)) for i, (x, shape) in enumerate(zip(arrays, shapes, strict=True))
     ]
     results = function(op, *inputs)
-    op._close(results if isinstance(results, list | tuple) else [results])
+    set_outputs(op.writer, results if isinstance(results, list | tuple) else [results])
     remove_unused(op.graph)
     return op.graph
 

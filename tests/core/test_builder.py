@@ -153,11 +153,8 @@ def test_every_inferred_dim_and_value_holds_in_a_real_run(data):
         choices.append(data.draw(strategy))
         return choices[-1]
 
-    class Literal(Builder):
-        def _build(self, name, domain, inputs, attributes, types):
-            return self._emit(name, domain, inputs, attributes, types)
-
-    inferred, literal, again = program(Builder(), recorded), Literal(), iter(choices)
+    inferred, literal, again = program(Builder(), recorded), Builder(), iter(choices)
+    literal.writer.build = literal.writer.emit  # every node is written as it is asked for
     graph = finish(literal, made := program(literal, lambda _: next(again)), [f"y{i}" for i in range(len(made))])
     model = Export(graph, {"": 21}, 10).proto()
     for output in model.graph.output:

@@ -4,8 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+
+def shape_text(shape: Sequence[int | str | None] | None) -> str:
+    """Such as `N,?,3`, or `...` if the rank is unknown."""
+    if shape is None:
+        return "..."
+    return ",".join("?" if dim is None else str(dim) for dim in shape)
 
 
 @dataclass(frozen=True)
@@ -17,8 +25,7 @@ class Port:
     shape: list[int | str | None] | None
 
     def __str__(self) -> str:
-        dims = "..." if self.shape is None else ",".join("?" if dim is None else str(dim) for dim in self.shape)
-        return f"{self.name} {self.dtype}[{dims}]"
+        return f"{self.name} {self.dtype}[{shape_text(self.shape)}]"
 
 
 @dataclass(frozen=True)

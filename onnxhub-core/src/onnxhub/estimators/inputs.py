@@ -11,6 +11,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Dim, TensorType, Value
+from onnxhub.ir.annotations import HINTS
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64, DType, dtype_name, set_type
 
 
@@ -70,9 +71,9 @@ class InputColumns:
     def _stand_in(self, positions: tuple[int, ...]) -> Value:
         """An Identity whose input is filled in later."""
         if positions not in self._reads:
-            with self.op._writing_outermost():
+            with self.op.writer.outermost():
                 given = TensorType(self._common(positions), ("N", len(positions)))
-                (self._reads[positions],) = self.op._append("Identity", "", [None], [], [given])
+                (self._reads[positions],) = self.op.writer.append("Identity", "", [None], [], [given])
         return self._reads[positions]
 
     def settle(self) -> None:
@@ -80,14 +81,14 @@ class InputColumns:
             raise OnnxHubError("the model reads none of its input")
         used = sorted({position for positions in self._reads for position in positions})
         kinds = {"n" if dtype.kind in "biuf" else dtype.kind for i in used if (dtype := self.dtypes[i]) is not None}
-        categorical = any(hint.categorical for x in self._reads.values() for hint in x.raw.meta.get("hints", ()))
+        categorical = any(hint.categorical for x in self._reads.values() for hint in HINTS.get(x.raw))
         # A column that is read as an integer cannot be cut from a matrix of floats.
         mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
         apart = self.apart or len(kinds) > 1 or (self.named and (kinds != {"n"} or categorical or mixed))
         self.inputs = {self.names[i]: [i] for i in used} if apart else {self.whole_name: range(len(self.names))}
         if times := [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]:
             self.op.metadata["datetime_columns"] = json.dumps(times, ensure_ascii=False)
-        with self.op._before(self.op.graph[0]):
+        with self.op.writer.before(self.op.graph[0]):
             values = [self._declare(name, positions) for name, positions in self.inputs.items()]
             columns = dict(zip(used, values, strict=False))
             for positions, stand_in in self._reads.items():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir.tables import Sparse, Table
@@ -11,21 +12,24 @@ from onnxhub.ir.values import Value
 
 MAIN_METHODS = ("predict", "transform", "score_samples")
 
+Answer: TypeAlias = Value | Table | Sparse | Sequence[Value]
+"""What one method returns."""
+
 
 class Answers:
     """`Answers(predict=label, predict_proba=lambda: ...)`: each method's result, or a function that builds it.
 
     A result has the shape that the method returns: a Value, a Table, or a list of Values for several targets.
-    A method given as None is left out.
+    A method given as None is left out. `answers[method]` gives a result, and `method in answers` says if there is one.
     """
 
-    def __init__(self, **methods: Any) -> None:
+    def __init__(self, **methods: Answer | Callable[[], Answer] | None) -> None:
         self._methods = {name: given for name, given in methods.items() if given is not None}
-        self._results: dict[str, Any] = {}
-        self._builds: list[Callable[[str, Callable[[], Any]], Any]] = []
+        self._results: dict[str, Answer] = {}
 
     @property
     def methods(self) -> list[str]:
+        """The names of the methods that have a result."""
         return list(self._methods)
 
     def __contains__(self, method: str) -> bool:
@@ -33,22 +37,39 @@ class Answers:
 
     def __getitem__(self, method: str) -> Any:
         if method not in self._results:
-            self._results[method] = self._build(method, len(self._builds))
+            self._results[method] = self._build(method)
         return self._results[method]
 
     def value(self, method: str) -> Value:
-        """The result as one dense tensor."""
+        """The method's result as one dense tensor."""
         result = self[method]
         return result if isinstance(result, Value) else Table.of(result).tensor()
 
     def table(self, method: str = "transform") -> Table:
+        """The method's result as a table."""
         return Table.of(self[method])
 
-    def _build(self, method: str, depth: int) -> Any:
-        if depth:
-            return self._builds[depth - 1](method, lambda: self._build(method, depth - 1))
+    def _build(self, method: str) -> Answer:
         if method not in self._methods:
             raise UnsupportedError(f"its {method} has no converter, only {', '.join(self._methods)}")
         given = self._methods[method]
         result = given() if callable(given) else given
         return Table.of(result) if isinstance(result, Sparse) else result
+
+
+class OperatorAnswers(Answers):
+    """An operator's answers as its readers get them. Whoever asks, `run` builds a method on the operator's behalf."""
+
+    def __init__(self, answers: Answers, run: Callable[[str, Callable[[], Answer]], Answer]) -> None:
+        super().__init__()
+        self._answers = answers
+        self._run = run
+        self._methods = dict.fromkeys(answers.methods, ())
+
+    @property
+    def built(self) -> Mapping[str, Answer]:
+        """The results that have been asked for so far."""
+        return dict(self._results)
+
+    def _build(self, method: str) -> Answer:
+        return self._run(method, functools.partial(self._answers.__getitem__, method))

@@ -2,112 +2,149 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from onnxhub.errors import explained
-from onnxhub.ir.answers import MAIN_METHODS, Answers
-from onnxhub.ir.builder import Builder
+from onnxhub.ir.answers import MAIN_METHODS, Answer, Answers, OperatorAnswers
+from onnxhub.ir.shapes import Stated, VariableType, calculate_shapes, check_result, type_of_result
 from onnxhub.ir.tables import Sparse, Table
 from onnxhub.ir.topology import Operator, Topology, Variable
-from onnxhub.ir.types import TableType, TensorType
 from onnxhub.ir.values import Value
 from onnxhub.progress import counted
 
+if TYPE_CHECKING:
+    from onnxhub.ir.builder import Builder
+
 Results = dict[Variable, Any]
+"""What each variable has been converted to: a Value, a Table, Answers, or a plugin's own object."""
 
 
 class Blocked(BaseException):
     """An operator further in has been refused, and holds the reason. No converter's `except` may swallow this."""
 
 
-def evaluate(op: Builder, topology: Topology, inputs: Sequence[Any], results: Results | None = None) -> list[Any]:
-    """Goes on past a refusal, with all that does not depend on it, and raises `Blocked` at the end."""
-    results = {} if results is None else results
+def evaluate(op: Builder, topology: Topology, inputs: Sequence[object], results: Results | None = None) -> list[Any]:
+    """Converts each operator, and gives the topology's outputs. `results` is filled with those of all variables.
+
+    After a refusal it goes on with all that does not depend on it, and raises `Blocked` at the end. Behind a refusal,
+    types still flow through the shape calculators.
+    """
+    if results is None:
+        results = {}
     results.update(zip(topology.inputs, inputs, strict=True))
     blocked = False
     for operator in counted("converting", topology.operators):
-        if operator.refusal or not all(variable in results for variable in operator.inputs):
-            blocked = True
-            continue
-        given = [results[variable] for variable in operator.inputs]
         try:
-            results.update(zip(operator.outputs, _guarded(op, operator, _convert, op, operator, given), strict=True))
+            if operator.refusal or not all(variable in results for variable in operator.inputs):
+                raise Blocked
+            with _converting(op, operator):
+                outputs = _convert(op, operator, [results[variable] for variable in operator.inputs])
         except Blocked:
             blocked = True
+            _state_types(operator)
+        else:
+            results.update(zip(operator.outputs, outputs, strict=True))
     if blocked:
         raise Blocked
     return [results[variable] for _, variable in topology.outputs]
 
 
-def _guarded(op: Builder, operator: Operator, function: Callable[..., Any], *arguments: Any) -> Any:
+@contextlib.contextmanager
+def _converting(op: Builder, operator: Operator) -> Iterator[None]:
+    """Nodes are written on this operator's behalf, and an error becomes its refusal."""
+    previous = op.operator
+    op.operator = operator
     try:
-        with op._acting(operator, operator.path):
-            return function(*arguments)
+        with op.writer.on_behalf_of(operator.path):
+            yield
     except Exception as error:
-        operator.refusal, operator.cause = explained(error), error
+        operator.refusal = explained(error)
+        operator.cause = error
         raise Blocked from error
+    finally:
+        op.operator = previous
 
 
-def _convert(op: Builder, operator: Operator, given: Sequence[Any]) -> list[Any]:
+def _convert(op: Builder, operator: Operator, inputs: Sequence[object]) -> list[object]:
+    """Calculates one operator's shapes, converts it, and holds the results to the types that were stated."""
     assert operator.convert is not None
-    if operator.takes != "anything":
-        given = [_taken(x, operator.takes == "tables") for x in given]
-    stated = operator.calculate(operator.source, *map(_type_of, given)) if operator.calculate else None
-    made = operator.convert(op, operator.source, *given)
+    inputs = [_as_taken(operator, x) for x in inputs]
+    stated: Sequence[Stated] = [None] * len(operator.outputs)
+    if operator.calculate:
+        stated = calculate_shapes(operator, [type_of_result(x) for x in inputs])
+
+    made = operator.convert(op, operator.source, *inputs)
     results = list(made) if isinstance(made, list | tuple) else [made]
-    if len(operator.outputs) != len(results):
+    if len(results) != len(operator.outputs):
         raise TypeError(f"it gave {len(results)} outputs where {len(operator.outputs)} were parsed")
-    main = next((m for m in MAIN_METHODS if isinstance(operator.kind, type) and hasattr(operator.source, m)), None)
-    if main and len(results) == 1 and isinstance(made, Value | Table | Sparse):
-        results = [Answers(**{main: made})]
-    if stated is not None:
-        for result, expected in zip(results, stated if isinstance(stated, list | tuple) else [stated], strict=True):
-            _hold(result[main] if main and isinstance(result, Answers) else result, expected)
-    for variable, result in zip(operator.outputs, results, strict=True):
+    if isinstance(made, Value | Table | Sparse) and (method := _main_method(operator)):
+        results = [Answers(**{method: made})]
+
+    for index, (variable, result) in enumerate(zip(operator.outputs, results, strict=True)):
         if isinstance(result, Answers):
-            result._builds.append(_late_builder(op, operator, variable))
-        variable.type = _type_of(result) or variable.type
+            results[index] = _built_later(op, operator, variable, result, _by_method(operator, stated[index]))
+        else:
+            check_result(result, _main_type(operator, stated[index]))
+            variable.type = type_of_result(result) or variable.type
     return results
 
 
-def _late_builder(op: Builder, operator: Operator, variable: Variable) -> Callable[[str, Callable[[], Any]], Any]:
-    """A method that is asked for later still counts as its own operator's work, in the graph where that stands."""
-    frames = list(op._frames)
-
-    def build(method: str, function: Callable[[], Any]) -> Any:
-        current, op._frames = op._frames, list(frames)
-        try:
-            result = _guarded(op, operator, function)
-        finally:
-            op._frames = current
-        variable.type = variable.type or _type_of(result)
-        return result
-
-    return build
-
-
-def _taken(x: Any, as_table: bool) -> Any:
+def _as_taken(operator: Operator, x: object) -> object:
+    """An input in the form that the operator's converter has asked for."""
+    if operator.takes == "anything":
+        return x
     if isinstance(x, Answers):
         x = x.table()
-    if as_table and isinstance(x, Value | Sparse):
+    if operator.takes == "tables" and isinstance(x, Value | Sparse):
         return Table.of(x)
-    return x.matrix() if isinstance(x, Table) and not as_table else x
+    if operator.takes == "values" and isinstance(x, Table):
+        return x.matrix()
+    return x
 
 
-def _type_of(x: Any) -> TensorType | TableType | None:
-    found = getattr(x, "type", None)
-    return found if isinstance(found, TensorType | TableType) else None
+def _built_later(
+    op: Builder, operator: Operator, variable: Variable, answers: Answers, stated: Mapping[str, VariableType | None]
+) -> Answers:
+    """A method that is asked for later still counts as its own operator's work, in the graph where that stands."""
+    blocks = list(op.writer.blocks)
+
+    def run(method: str, build: Callable[[], Answer]) -> Answer:
+        with op.writer.at(blocks), _converting(op, operator):
+            result = build()
+            check_result(result, stated.get(method))
+        variable.type = variable.type or type_of_result(result)
+        return result
+
+    return OperatorAnswers(answers, run)
 
 
-def _hold(result: Any, expected: TensorType | TableType | None) -> None:
-    actual = _type_of(result)
-    if expected is None:
+def _state_types(operator: Operator) -> None:
+    """Gives the outputs of an operator that cannot be converted the types that its shape calculator states."""
+    if operator.calculate is None:
         return
-    if isinstance(expected, TensorType) and isinstance(actual, TableType):
-        actual = TensorType(result.dtype, ("N", len(actual.names)))
-    if isinstance(expected, TensorType) and isinstance(actual, TensorType) and expected.admits(actual):
-        if isinstance(result, Value):
-            result.refine(expected.shape)
-    elif actual != expected:
-        raise TypeError(f"it gave {actual}, but its shape calculator states {expected}")
+    # The conversion is refused already, and a calculator may be unable to work from an unknown type.
+    with contextlib.suppress(Exception):
+        stated = calculate_shapes(operator, [variable.type for variable in operator.inputs])
+        for variable, types in zip(operator.outputs, stated, strict=True):
+            variable.type = _main_type(operator, types) or variable.type
+
+
+def _main_method(operator: Operator) -> str | None:
+    """The method that a converter answers for if it returns a bare result. None if the source is no estimator."""
+    if not isinstance(operator.kind, type):
+        return None
+    return next((method for method in MAIN_METHODS if hasattr(operator.source, method)), None)
+
+
+def _by_method(operator: Operator, stated: Stated) -> Mapping[str, VariableType | None]:
+    if isinstance(stated, Mapping):
+        return stated
+    return {_main_method(operator) or "": stated}
+
+
+def _main_type(operator: Operator, stated: Stated) -> VariableType | None:
+    if isinstance(stated, Mapping):
+        return stated.get(_main_method(operator) or "") or next(iter(stated.values()), None)
+    return stated

@@ -6,23 +6,29 @@ import functools
 import hashlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
-from onnxhub.ir.types import STRING, Array, DType, as_dtype, numpy_dtype, onnx_dtype
+from onnxhub.ir.types import STRING, Array, DType, DTypeLike, as_dtype, numpy_dtype, onnx_dtype
+from onnxhub.ir.values import Operand, Value
 
 ML, MICROSOFT, EXTENSIONS = "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib"
 WRITTEN = {"": 21, ML: 5}
 """The versions that converters are written against."""
 
+Attributes: TypeAlias = Mapping[str, Any]
+"""A node's attributes by name: ints, floats, texts, tuples of them, arrays and graphs."""
+
 _Kind = ir.AttributeType
 _SCALARS = {_Kind.INT: int, _Kind.FLOAT: float, _Kind.STRING: str}
 _LISTS = {_Kind.INTS: np.int64, _Kind.FLOATS: np.float64, _Kind.STRINGS: object}
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_FALLBACK_DTYPES = (np.dtype(np.int64), np.dtype(np.int32), np.dtype(np.float32))
 _LONG = 256
+"""From this length on, a list stays an array, and a key holds a digest in place of the content."""
 
 
 class _LongInts(ir.Attr):
@@ -61,50 +67,81 @@ class Signature:
 
 @functools.cache
 def signature(name: str, domain: str, version: int) -> Signature | None:
+    """The op as this version of its domain has it, or None if that lacks it."""
     try:
         schema = onnx.defs.get_schema(name, version, domain)
     except onnx.defs.SchemaError:
         return None
     if schema.deprecated and name != "GroupNormalization":
         return None
-    formals = [*schema.inputs, *schema.outputs]
-    texts = {formal.type_str: [formal.type_str] for formal in formals}
-    texts |= {item.type_param_str: list(item.allowed_type_strs) for item in schema.type_constraints}
-    allowed = {
-        key: frozenset(numpy_dtype(ir.DataType[text[7:-1].upper()]) for text in group if text.startswith("tensor("))
-        for key, group in texts.items()
+    defaults = {
+        key: ir.serde.deserialize_attribute(item.default_value).value
+        for key, item in schema.attributes.items()
+        if item.default_value.name
     }
-    attributes = {key: _Kind(int(item.type)) for key, item in schema.attributes.items()}  # type: ignore[call-overload]
-    given = {key: item.default_value for key, item in schema.attributes.items() if item.default_value.name}
-    defaults = {key: ir.serde.deserialize_attribute(proto).value for key, proto in given.items()}
-    inputs, outputs = (tuple(formal.type_str for formal in side) for side in (schema.inputs, schema.outputs))
-    mixed = any(not formal.is_homogeneous for formal in schema.inputs)
-    return Signature(schema, inputs, outputs, allowed, attributes, defaults, mixed)
+    return Signature(
+        schema,
+        inputs=tuple(formal.type_str for formal in schema.inputs),
+        outputs=tuple(formal.type_str for formal in schema.outputs),
+        allowed=_allowed_dtypes(schema),
+        attributes={key: _Kind(int(item.type)) for key, item in schema.attributes.items()},  # type: ignore[call-overload]
+        defaults=defaults,
+        mixed=any(not formal.is_homogeneous for formal in schema.inputs),
+    )
+
+
+def _allowed_dtypes(schema: onnx.defs.OpSchema) -> dict[str, frozenset[DType]]:
+    """For each type variable. A parameter of one fixed type has that type's name for its variable."""
+    type_names = {formal.type_str: [formal.type_str] for formal in (*schema.inputs, *schema.outputs)}
+    for constraint in schema.type_constraints:
+        type_names[constraint.type_param_str] = list(constraint.allowed_type_strs)
+    allowed = {}
+    for variable, names in type_names.items():
+        elements = [name.removeprefix("tensor(").removesuffix(")") for name in names if name.startswith("tensor(")]
+        allowed[variable] = frozenset(numpy_dtype(ir.DataType[element.upper()]) for element in elements)
+    return allowed
+
+
+def written_signature(name: str, domain: str) -> Signature | None:
+    """The op as converters write it, or None if it is of another domain."""
+    return signature(name, domain, WRITTEN[domain]) if domain in WRITTEN else None
 
 
 @functools.cache
 def domain_of(name: str) -> str | None:
+    """The standard domain that has an op of this name."""
     return next((domain for domain, version in WRITTEN.items() if signature(name, domain, version)), None)
 
 
-def as_array(given: Any, dtype: Any = None) -> Array:
+def as_array(given: object, dtype: DTypeLike = None) -> Array:
     """A NumPy array of the operand, not copied if it fits. Strings become `str` objects."""
     wanted = None if dtype is None else as_dtype(dtype)
-    array = np.asarray(given, dtype=object if wanted == STRING else None)
-    if wanted == STRING or (wanted is None and array.dtype.kind in "OUST"):
-        if array.dtype == STRING and set(map(type, array.flat)) <= {str}:
-            return array
-        texts = [item.decode(errors="surrogateescape") if isinstance(item, bytes) else item for item in array.flat]
-        if not all(isinstance(text, str) for text in texts):
-            raise TypeError(f"a string constant holds {next(t for t in texts if not isinstance(t, str))!r}")
-        return np.array([str(text) for text in texts], dtype=object).reshape(array.shape)
-    if wanted is None or wanted == array.dtype:
+    if wanted == STRING:
+        return _as_strings(np.asarray(given, dtype=object))
+    array = np.asarray(given)
+    if wanted is None:
+        return _as_strings(array) if array.dtype.kind in "OUST" else array
+    if wanted == array.dtype:
         return array
     with np.errstate(all="ignore"):
         cast: Array = array.astype(wanted)
     if wanted.kind in "iub" and not np.array_equal(cast, array):
         raise TypeError(f"the constant {np.array2string(array, threshold=6)} does not fit {wanted}")
     return cast
+
+
+def _as_strings(array: Array) -> Array:
+    if array.dtype == STRING and set(map(type, array.flat)) <= {str}:
+        return array
+    texts = []
+    for item in array.flat:
+        if isinstance(item, bytes):
+            texts.append(item.decode(errors="surrogateescape"))
+        elif isinstance(item, str):
+            texts.append(str(item))
+        else:
+            raise TypeError(f"a string constant holds {item!r}")
+    return np.array(texts, dtype=object).reshape(array.shape)
 
 
 def as_tensor(array: Array) -> ir.TensorProtocol:
@@ -119,25 +156,26 @@ def array_of(tensor: ir.TensorProtocol) -> Array:
     return tensor.numpy()
 
 
-def operand_dtype(found: Signature, index: int, operands: Sequence[Any]) -> DType | None:
+def operand_dtype(found: Signature, index: int, operands: Sequence[Operand]) -> DType | None:
     """The dtype for a Python or NumPy operand: that of a value with the same type variable, or one that is allowed."""
     if found.mixed and index >= len(found.inputs) - 1:
         return None
     variable = found.input(index)
-    peers = [x for i, x in enumerate(operands) if x is not None and found.input(i) == variable]
-    if found.schema.name == "Pow" and hasattr(operands[0], "raw"):
-        peers = list(operands)
-    for peer in sorted(peers, key=lambda x: not hasattr(x, "raw")):
-        if hasattr(peer, "raw") or (hasattr(peer, "dtype") and as_dtype(peer.dtype) in found.allowed[variable]):
+    allowed = found.allowed[variable]
+    if found.schema.name == "Pow" and isinstance(operands[0], Value):
+        return operands[0].dtype  # the exponent has a variable of its own, but few kernels mix types
+    peers = [x for position, x in enumerate(operands) if x is not None and found.input(position) == variable]
+    for peer in peers:
+        if isinstance(peer, Value):
+            return peer.dtype
+    for peer in peers:
+        if isinstance(peer, np.ndarray | np.generic) and as_dtype(peer.dtype) in allowed:
             return as_dtype(peer.dtype)
-    arrays = [np.asarray(peer) for peer in peers]
-    natural = as_dtype(np.result_type(*arrays))
-    if natural in found.allowed[variable]:
-        return natural
-    return next((d for d in map(np.dtype, ("int64", "int32", "float32")) if d in found.allowed[variable]), None)
+    natural = as_dtype(np.result_type(*map(np.asarray, peers)))
+    return next((dtype for dtype in (natural, *_FALLBACK_DTYPES) if dtype in allowed), None)
 
 
-def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def coerce_attributes(found: Signature | None, given: Attributes) -> dict[str, Any]:
     """Attributes as ints, floats, texts, tuples of them, arrays (for long lists of ints too) and graphs, less Nones."""
     attributes: dict[str, Any] = {}
     for name, value in given.items():
@@ -160,19 +198,22 @@ def coerce_attributes(found: Signature | None, given: Mapping[str, Any]) -> dict
     return attributes
 
 
-def _guess(value: Any) -> ir.AttributeType:
+def _guess(value: object) -> ir.AttributeType:
+    """The kind of an attribute of an op that has no schema."""
     if isinstance(value, list | tuple):
         return _Kind.__members__[f"{_guess(value[0]).name}S"] if value else _Kind.INTS
-    kinds: Sequence[tuple[Any, ir.AttributeType]] = [
-        (np.ndarray, _Kind.TENSOR),
-        (str | bytes, _Kind.STRING),
-        (int | np.integer, _Kind.INT),
-        (ir.Graph, _Kind.GRAPH),
-    ]
-    return next((kind for classes, kind in kinds if isinstance(value, classes)), _Kind.FLOAT)
+    if isinstance(value, np.ndarray):
+        return _Kind.TENSOR
+    if isinstance(value, str | bytes):
+        return _Kind.STRING
+    if isinstance(value, int | np.integer):
+        return _Kind.INT
+    if isinstance(value, ir.Graph):
+        return _Kind.GRAPH
+    return _Kind.FLOAT
 
 
-def make_attributes(found: Signature | None, attributes: Mapping[str, Any]) -> list[ir.Attr]:
+def make_attributes(found: Signature | None, attributes: Attributes) -> list[ir.Attr]:
     made: list[ir.Attr] = []
     for name, value in sorted(attributes.items()):
         kind = found.attributes[name] if found else _guess(value)
@@ -184,17 +225,19 @@ def make_attributes(found: Signature | None, attributes: Mapping[str, Any]) -> l
 
 
 def attributes_of(node: ir.Node) -> dict[str, Any]:
-    return {
-        name: item.array
-        if isinstance(item, _LongInts)
-        else array_of(item.value)
-        if item.type == _Kind.TENSOR
-        else item.value
-        for name, item in node.attributes.items()
-    }
+    """A node's attributes in the form that `coerce_attributes` gives."""
+    attributes: dict[str, Any] = {}
+    for name, item in node.attributes.items():
+        if isinstance(item, _LongInts):
+            attributes[name] = item.array
+        elif item.type == _Kind.TENSOR:
+            attributes[name] = array_of(item.value)
+        else:
+            attributes[name] = item.value
+    return attributes
 
 
-def frozen(attributes: Mapping[str, Any]) -> Hashable:
+def frozen(attributes: Attributes) -> Hashable:
     """A key that equal attributes share."""
     return tuple(
         (name, array_key(value) if isinstance(value, np.ndarray) else value)
@@ -203,9 +246,10 @@ def frozen(attributes: Mapping[str, Any]) -> Hashable:
 
 
 def array_key(array: Array) -> Hashable:
-    content = tuple(array.flat) if array.dtype == STRING else array.tobytes()
-    return (
-        array.dtype,
-        array.shape,
-        hashlib.sha256(content).digest() if isinstance(content, bytes) and len(content) > 256 else content,
-    )
+    """A key that equal arrays share."""
+    if array.dtype == STRING:
+        return array.dtype, array.shape, tuple(array.flat)
+    content = array.tobytes()
+    if len(content) > _LONG:
+        content = hashlib.sha256(content).digest()
+    return array.dtype, array.shape, content

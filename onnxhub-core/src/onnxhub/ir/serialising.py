@@ -10,6 +10,7 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
+from onnxhub.ir.annotations import GUARD, PATH
 from onnxhub.ir.graphs import all_nodes, bodies
 from onnxhub.ir.schemas import WRITTEN
 
@@ -20,6 +21,8 @@ _BULKY_BYTES = 1024
 
 @dataclass(eq=False)
 class Export:
+    """A graph that is ready to be written, with what the file says of it."""
+
     graph: ir.Graph
     opsets: Mapping[str, int]
     ir_version: int
@@ -30,25 +33,32 @@ class Export:
         nodes = list(all_nodes(self.graph))
         read = (value for node in nodes for value in node.inputs if value is not None)
         self.constants = list(dict.fromkeys(value for value in read if value.const_value is not None))
-        edges = {*self.graph.inputs, *self.graph.outputs}
-        taken = {value.name for value in edges}
-        names = (name for name in map("v{}".format, itertools.count()) if name not in taken)
-        inner = (
-            value for node in nodes for value in (*(x for body in bodies(node) for x in body.inputs), *node.outputs)
-        )
-        for value in (*self.constants, *inner):
-            if value not in edges:
-                value.name = next(names)
+        self._name_values(nodes)
         for index, node in enumerate(nodes):
             # A runtime's error quotes the node's name, so a guard's name holds its message.
-            place = ": ".join(filter(None, [node.meta.get("path"), node.meta.get("guard")]))
+            place = ": ".join(filter(None, [PATH.get(node), GUARD.get(node)]))
             node.name = "/".join(filter(None, [place, f"{node.op_type}_{index}"]))
+
+    def _name_values(self, nodes: Sequence[ir.Node]) -> None:
+        """Names all but the graph's inputs and outputs v0, v1 and so on."""
+        values = list(self.constants)
+        for node in nodes:
+            for body in bodies(node):
+                values.extend(body.inputs)
+            values.extend(node.outputs)
+        ports = {*self.graph.inputs, *self.graph.outputs}
+        taken = {value.name for value in ports}
+        names = (name for name in map("v{}".format, itertools.count()) if name not in taken)
+        for value in values:
+            if value not in ports:
+                value.name = next(names)
 
     @property
     def weight_bytes(self) -> int:
         return sum(value.const_value.nbytes for value in self.constants if value.const_value is not None)
 
     def proto(self) -> onnx.ModelProto:
+        """The model as one message."""
         return self._model(self.graph.inputs, list(self.graph), self.constants)
 
     def proto_beside(self, data: Path) -> onnx.ModelProto:
@@ -64,18 +74,17 @@ class Export:
             for value, original in zip(bulky, tensors, strict=True):
                 value.const_value = original
 
-    def hollow(self) -> onnx.ModelProto:
+    def weightless(self) -> onnx.ModelProto:
         """The model with inputs in place of its weights and trees. It loads in no time, whatever the size."""
-        trees = {
-            node: None
-            for node in self.graph
-            if node.op_type.startswith("TreeEnsemble") and not node.outputs[0].is_graph_output()
-        }
         bulky = dict.fromkeys(self._bulky())
-        inputs = [*self.graph.inputs, *bulky, *(value for node in trees for value in node.outputs)]
-        return self._model(
-            inputs, [n for n in self.graph if n not in trees], [v for v in self.constants if v not in bulky]
-        )
+        inputs = [*self.graph.inputs, *bulky]
+        nodes = []
+        for node in self.graph:
+            if node.op_type.startswith("TreeEnsemble") and not node.outputs[0].is_graph_output():
+                inputs.extend(node.outputs)
+            else:
+                nodes.append(node)
+        return self._model(inputs, nodes, [value for value in self.constants if value not in bulky])
 
     def _bulky(self) -> list[ir.Value]:
         numeric = (value for value in self.constants if value.dtype != ir.DataType.STRING)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, SupportsInt, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import onnx_ir as ir
 
-from onnxhub.report import Port
+from onnxhub.report import Port, shape_text
 
 Array: TypeAlias = npt.NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+DTypeLike: TypeAlias = npt.DTypeLike | None
+"""What NumPy takes for a dtype, or "string"."""
 Dim: TypeAlias = int | str | None
 """A size, a symbol that stands for one size throughout the graph, or unknown."""
 Shape: TypeAlias = tuple[Dim, ...]
@@ -24,10 +27,14 @@ FLOAT64: DType = np.dtype(np.float64)
 INT64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
+_SHOWN_COLUMNS = 6
 
-def as_dtype(dtype: Any) -> DType:
+
+def as_dtype(dtype: DTypeLike) -> DType:
     """Takes what NumPy takes, and "string". All strings are the object dtype."""
-    found: DType = STRING if isinstance(dtype, str) and dtype == "string" else np.dtype(dtype)
+    if isinstance(dtype, str) and dtype == "string":
+        return STRING
+    found: DType = np.dtype(dtype)
     return STRING if found.kind in "UST" else found
 
 
@@ -56,30 +63,57 @@ class TensorType:
     """Whether the framework would hold it as sparse. The graph holds it dense all the same."""
     sequence: bool
 
-    def __init__(self, dtype: Any, shape: Any = None, sparse: bool = False, sequence: bool = False) -> None:
-        dims = None if shape is None else tuple(d if d is None or isinstance(d, str) else int(d) for d in shape)
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        shape: Iterable[SupportsInt | str | None] | None = None,
+        sparse: bool = False,
+        sequence: bool = False,
+    ) -> None:
+        dims = None if shape is None else tuple(map(_as_dim, shape))
+        # The class is frozen, so plain assignment is barred.
         self.__dict__.update(dtype=as_dtype(dtype), shape=dims, sparse=sparse, sequence=sequence)
 
     def __str__(self) -> str:
-        dims = "..." if self.shape is None else ",".join("?" if dim is None else str(dim) for dim in self.shape)
-        text = f"{'sparse ' * self.sparse}{dtype_name(self.dtype)}[{dims}]"
-        return f"sequence of {text}" if self.sequence else text
+        text = f"{dtype_name(self.dtype)}[{shape_text(self.shape)}]"
+        if self.sparse:
+            text = f"sparse {text}"
+        if self.sequence:
+            text = f"sequence of {text}"
+        return text
 
     def admits(self, other: TensorType) -> bool:
         """Whether nothing known of `other` contradicts this type."""
-        if self.dtype != other.dtype or self.shape is None or other.shape is None:
-            return self.dtype == other.dtype
-        return len(self.shape) == len(other.shape) and all(
-            a == b for a, b in zip(self.shape, other.shape, strict=True) if isinstance(a, int) and isinstance(b, int)
-        )
+        if self.dtype != other.dtype:
+            return False
+        if self.shape is None or other.shape is None:
+            return True
+        if len(self.shape) != len(other.shape):
+            return False
+        pairs = zip(self.shape, other.shape, strict=True)
+        return all(a == b for a, b in pairs if isinstance(a, int) and isinstance(b, int))
+
+
+def _as_dim(dim: SupportsInt | str | None) -> Dim:
+    if dim is None or isinstance(dim, str):
+        return dim
+    return int(dim)
 
 
 def refined(given: TensorType, shape: Shape | None) -> TensorType:
     """The type, with its gaps filled from another true shape of the same tensor."""
-    if given.shape is not None and shape is not None:
-        pairs = zip(given.shape, shape, strict=True)
-        shape = tuple(b if a is None or (isinstance(b, int) and isinstance(a, str)) else a for a, b in pairs)
-    return TensorType(given.dtype, given.shape if shape is None else shape, given.sparse, given.sequence)
+    if shape is None:
+        return given
+    if given.shape is not None:
+        shape = tuple(_better_known(a, b) for a, b in zip(given.shape, shape, strict=True))
+    return TensorType(given.dtype, shape, given.sparse, given.sequence)
+
+
+def _better_known(first: Dim, second: Dim) -> Dim:
+    """A size says more than a symbol, and a symbol more than nothing."""
+    if first is None or (isinstance(first, str) and isinstance(second, int)):
+        return second
+    return first
 
 
 def widened(given: TensorType, other: TensorType) -> TensorType:
@@ -99,17 +133,22 @@ class TableType:
     sparse: bool = False
 
     def __str__(self) -> str:
-        pairs = zip(self.names[:6], self.dtypes, strict=False)
-        shown = [name if dtype is None else f"{name} {dtype_name(dtype)}" for name, dtype in pairs]
-        rest = [f"and {len(self.names) - 6} more"] if len(self.names) > 6 else []
-        return f"{'sparse ' * self.sparse}table({', '.join(shown + rest)})"
+        shown = []
+        for name, dtype in zip(self.names[:_SHOWN_COLUMNS], self.dtypes, strict=False):
+            shown.append(name if dtype is None else f"{name} {dtype_name(dtype)}")
+        if len(self.names) > _SHOWN_COLUMNS:
+            shown.append(f"and {len(self.names) - _SHOWN_COLUMNS} more")
+        text = f"table({', '.join(shown)})"
+        return f"sparse {text}" if self.sparse else text
 
 
 def port_of(name: str, given: TensorType) -> Port:
+    """An input or output as the report shows it."""
     return Port(name, dtype_name(given.dtype), None if given.shape is None else list(given.shape))
 
 
 def type_of(value: ir.Value) -> TensorType:
+    """The type of a value of the graph."""
     assert value.dtype is not None
     shape = None if value.shape is None else [dim if isinstance(dim, int) else dim.value for dim in value.shape]
     return TensorType(numpy_dtype(value.dtype), shape, sequence=isinstance(value.type, ir.SequenceType))

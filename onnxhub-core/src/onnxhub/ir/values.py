@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.types import STRING, Array, DType, Shape, TensorType, as_dtype, refined, set_type
+from onnxhub.ir.types import STRING, Array, DType, DTypeLike, Shape, TensorType, as_dtype, refined, set_type
 
 if TYPE_CHECKING:
     from onnxhub.ir.builder import Builder
@@ -33,14 +36,17 @@ class Value:
 
     @property
     def dtype(self) -> DType:
+        """The NumPy dtype. Strings have `STRING`."""
         return self.type.dtype
 
     @property
     def shape(self) -> Shape | None:
+        """A size, a symbol or None for each axis. It is None itself if the rank is unknown."""
         return self.type.shape
 
     @property
     def rank(self) -> int:
+        """The number of axes. If it is unknown, the operator is refused."""
         if self.type.shape is None:
             raise UnsupportedError("it needs an input of known rank: give the model's input shapes with --inputs")
         return len(self.type.shape)
@@ -59,7 +65,8 @@ class Value:
         set_type(self.raw, self.type)
         return self
 
-    def astype(self, dtype: Any) -> Value:
+    def astype(self, dtype: DTypeLike) -> Value:
+        """This value cast to `dtype`, or itself if it has that already."""
         return self if as_dtype(dtype) == self.dtype else self.op.Cast(self, to=dtype)
 
     def __repr__(self) -> str:
@@ -68,87 +75,78 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a Value has no truth until the graph runs: use op.Where or op.if_, or test `is None`")
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> NoReturn:
         raise TypeError("a Value cannot be unpacked: op.node(...) returns all of an op's outputs")
 
-    def __getitem__(self, key: Any) -> Value:
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> Value:
         """NumPy's basic indexing, with constant steps. One index may be a list or a Value."""
-        keys = list(key) if isinstance(key, tuple) else [key]
-        if (dots := next((i for i, k in enumerate(keys) if k is Ellipsis), None)) is not None:
-            keys[dots : dots + 1] = [slice(None)] * (self.rank - sum(k is not None for k in keys) + 1)
+        keys = _without_ellipsis(self, key if isinstance(key, tuple) else (key,))
         x = self
-        if fresh := [axis for axis, k in enumerate(keys) if k is None]:
-            x = self.op.Unsqueeze(x, fresh)
-        for axis, k in reversed(list(enumerate(keys))):
-            if isinstance(k, slice):
-                x = x._sliced(k, axis)
-            elif k is not None:
-                x = self.op.Gather(x, k, axis=axis)
+        if new_axes := [axis for axis, item in enumerate(keys) if item is None]:
+            x = self.op.Unsqueeze(x, new_axes)
+        # From the last axis, since a Gather may remove its own.
+        for axis, item in reversed(list(enumerate(keys))):
+            if isinstance(item, slice):
+                x = _sliced(x, item, axis)
+            elif item is not None:
+                x = self.op.Gather(x, item, axis=axis)
         return x
 
-    def _sliced(self, key: slice, axis: int) -> Value:
-        step = key.step or 1
-        if key.start is None and key.stop is None and step == 1:
-            return self
-        start = key.start if key.start is not None else 0 if step > 0 else -1
-        stop = key.stop if key.stop is not None else _END if step > 0 else -_END
-        return self.op.Slice(self, self.op.vector(start), self.op.vector(stop), [axis], [step])
-
-    def __add__(self, other: Any) -> Value:
+    def __add__(self, other: Operand) -> Value:
         return self.op.StringConcat(self, other) if self.dtype == STRING else self.op.Add(self, other)
 
-    def __radd__(self, other: Any) -> Value:
+    def __radd__(self, other: Operand) -> Value:
         return self.op.StringConcat(other, self) if self.dtype == STRING else self.op.Add(self, other)
 
-    def __sub__(self, other: Any) -> Value:
+    def __sub__(self, other: Operand) -> Value:
         return self.op.Sub(self, other)
 
-    def __rsub__(self, other: Any) -> Value:
+    def __rsub__(self, other: Operand) -> Value:
         return self.op.Sub(other, self)
 
-    def __mul__(self, other: Any) -> Value:
+    def __mul__(self, other: Operand) -> Value:
         return self.op.Mul(self, other)
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Value:
+    def __truediv__(self, other: Operand) -> Value:
         return self.op.Div(self, other)
 
-    def __rtruediv__(self, other: Any) -> Value:
+    def __rtruediv__(self, other: Operand) -> Value:
         return self.op.Div(other, self)
 
-    def __pow__(self, other: Any) -> Value:
+    def __pow__(self, other: Operand) -> Value:
         return self.op.Pow(self, other)
 
-    def __rpow__(self, other: Any) -> Value:
+    def __rpow__(self, other: Operand) -> Value:
         return self.op.Pow(other, self)
 
-    def __matmul__(self, other: Any) -> Value:
+    def __matmul__(self, other: Operand) -> Value:
         return self.op.MatMul(self, other)
 
-    def __rmatmul__(self, other: Any) -> Value:
+    def __rmatmul__(self, other: Operand) -> Value:
         return self.op.MatMul(other, self)
 
-    def __and__(self, other: Any) -> Value:
+    def __and__(self, other: Operand) -> Value:
         return self.op.And(self, other)
 
     __rand__ = __and__
 
-    def __or__(self, other: Any) -> Value:
+    def __or__(self, other: Operand) -> Value:
         return self.op.Or(self, other)
 
     __ror__ = __or__
 
-    def __lt__(self, other: Any) -> Value:
+    def __lt__(self, other: Operand) -> Value:
         return self.op.Less(self, other)
 
-    def __le__(self, other: Any) -> Value:
+    def __le__(self, other: Operand) -> Value:
         return self.op.LessOrEqual(self, other)
 
-    def __gt__(self, other: Any) -> Value:
+    def __gt__(self, other: Operand) -> Value:
         return self.op.Greater(self, other)
 
-    def __ge__(self, other: Any) -> Value:
+    def __ge__(self, other: Operand) -> Value:
         return self.op.GreaterOrEqual(self, other)
 
     def __neg__(self) -> Value:
@@ -159,3 +157,35 @@ class Value:
 
     def __invert__(self) -> Value:
         return self.op.Not(self)
+
+
+Operand: TypeAlias = Value | npt.ArrayLike | Sequence[object] | None
+"""What an op takes: a Value, or a Python or NumPy constant. None leaves an optional input out."""
+Inputs: TypeAlias = Sequence[Value | None]
+Index: TypeAlias = Operand | slice | EllipsisType
+
+
+def known_items(x: Value) -> Array | None:
+    """The items of a constant, or the ints, symbols and Nones of an integer tensor that is known in part."""
+    return x.items if x.const is None else x.const
+
+
+def _without_ellipsis(x: Value, keys: Sequence[Index]) -> list[Index]:
+    spelled: list[Index] = []
+    for item in keys:
+        if item is Ellipsis:
+            indexed_axes = sum(other is not None and other is not Ellipsis for other in keys)
+            spelled += [slice(None)] * (x.rank - indexed_axes)
+        else:
+            spelled.append(item)
+    return spelled
+
+
+def _sliced(x: Value, key: slice, axis: int) -> Value:
+    step = key.step or 1
+    if key.start is None and key.stop is None and step == 1:
+        return x
+    first, end = (0, _END) if step > 0 else (-1, -_END)
+    start = first if key.start is None else key.start
+    stop = end if key.stop is None else key.stop
+    return x.op.Slice(x, x.op.vector(start), x.op.vector(stop), [axis], [step])

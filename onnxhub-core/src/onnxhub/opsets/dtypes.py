@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Value
+from onnxhub.ir.annotations import VALUE_RANGE
 from onnxhub.ir.schemas import Signature
 from onnxhub.ir.types import DType
 
@@ -61,7 +62,7 @@ def reach(x: Value) -> float:
         return math.inf
     if x.const is not None:
         return float(np.abs(x.const.astype(float)).max(initial=0))
-    return float(min(x.raw.meta.get("reach", math.inf), capacity(x.dtype)))
+    return float(min(VALUE_RANGE.get(x.raw), capacity(x.dtype)))
 
 
 def result_reach(name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> float:

@@ -8,14 +8,14 @@ import onnx_ir as ir
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Builder, Value, schemas
-from onnxhub.ir.rewriter import Replay
+from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.serialising import Export
 from onnxhub.opsets.lowering import Lowerer
 from onnxhub.opsets.plan import LOWEST, Plan
 from onnxhub.options import Options
 
 
-class _Lifted(Replay):
+class _Lifted(Rewriter):
     op: Lowerer
 
     def node(self, node: ir.Node, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Sequence[Value]:

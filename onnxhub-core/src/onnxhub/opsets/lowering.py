@@ -12,8 +12,9 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value, schemas
+from onnxhub.ir.annotations import PATH, VALUE_RANGE
 from onnxhub.ir.graphs import bodies
-from onnxhub.ir.rewriter import Replay
+from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.schemas import ML, WRITTEN, Signature
 from onnxhub.ir.types import Array, DType, dtype_name
 from onnxhub.opsets import dtypes
@@ -40,7 +41,7 @@ class Call:
 def _with_reach(call: Call, results: list[Value]) -> list[Value]:
     for x in results:
         if x.dtype.kind in "iu" and x.raw.producer():
-            x.raw.meta["reach"] = min(dtypes.reach(x), dtypes.result_reach(call.name, call.inputs, call.attributes))
+            VALUE_RANGE.set(x.raw, min(dtypes.reach(x), dtypes.result_reach(call.name, call.inputs, call.attributes)))
     return results
 
 
@@ -169,7 +170,7 @@ class Lowerer(Builder):
         if not self.plan.version(call.domain):
             raise UnsupportedError(f"{call.name} of {call.domain} is not available")
         if call.domain not in WRITTEN:
-            return self._append(
+            return self.writer.append(
                 call.name, call.domain, call.inputs, schemas.make_attributes(None, call.attributes), call.types
             )
         found = self._signature(call.name, call.domain)
@@ -249,10 +250,12 @@ class Lowerer(Builder):
         for index, x in enumerate(call.inputs):
             if x is not None and not x.type.sequence and x.dtype not in found.allowed[found.input(index)]:
                 raise UnsupportedError(f"{call.name} is not available for {dtype_name(x.dtype)}")
-        return self._append(call.name, call.domain, call.inputs, schemas.make_attributes(found, attributes), call.types)
+        return self.writer.append(
+            call.name, call.domain, call.inputs, schemas.make_attributes(found, attributes), call.types
+        )
 
 
-class Lowered(Replay):
+class Lowered(Rewriter):
     """A graph taken to a plan. It goes on past a node that it cannot lower, so that all such nodes are found."""
 
     op: Lowerer
@@ -266,15 +269,17 @@ class Lowered(Replay):
         if plan.has("inputs read outside bodies"):
             for raw in self.graph.inputs:
                 if not any(node.graph is self.graph for node in raw.consumers()):
-                    self.op._append("Identity", "", [self.op._wrap(raw)], [], [self.type(raw)])
+                    self.op.writer.append("Identity", "", [self.op.writer.wrap(raw)], [], [self.type(raw)])
 
     def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
         self.op.losses.clear()
         try:
             results = super().node(node, inputs, attributes)
         except UnsupportedError as error:
-            self.blocked[node.meta.get("path", ""), str(error)] = None
-            return self.op._append(node.op_type, node.domain, inputs, [], [self.type(raw) for raw in node.outputs])
+            self.blocked[PATH.get(node), str(error)] = None
+            return self.op.writer.append(
+                node.op_type, node.domain, inputs, [], [self.type(raw) for raw in node.outputs]
+            )
         if self.op.losses:
             self.narrowed[node] = self.op.losses[0]
         return results

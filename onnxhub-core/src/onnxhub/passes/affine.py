@@ -32,9 +32,9 @@ def fuse_products(graph: ir.Graph) -> None:
         assert x is not None
         source, weights, bias = _with_earlier_steps(x, weights, bias)
         if source is not x or result is not node.outputs[0]:
-            with op._before(node):
-                fused = op.Gemm(op._wrap(source), weights, bias)
-            hand_over(result, fused.refine(op._wrap(result).shape).raw)
+            with op.writer.before(node):
+                fused = op.Gemm(op.writer.wrap(source), weights, bias)
+            hand_over(result, fused.refine(op.writer.wrap(result).shape).raw)
             _drop_unread(graph, result)
 
 

@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UsageError
 from onnxhub.ir import Array, Builder, TensorType
-from onnxhub.ir.rewriter import Replay, finish
+from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.types import type_of
 from onnxhub.options import Options
 
@@ -68,6 +68,6 @@ def copy_with_edges(graph: ir.Graph, inputs: Sequence[Edge], outputs: Sequence[E
             edge.name, TensorType(given.dtype, [(given.shape or ())[i] for i in edge.perm]) if edge.perm else given
         )
         values.append(op.Transpose(x, perm=np.argsort(edge.perm)) if edge.perm else x)
-    results = Replay(op).body(graph)(*values)
+    results = Rewriter(op).body(graph)(*values)
     turned = [op.Transpose(x, perm=edge.perm) if edge.perm else x for edge, x in zip(outputs, results, strict=True)]
     return finish(op, turned, [edge.name for edge in outputs])

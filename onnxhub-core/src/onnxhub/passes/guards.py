@@ -7,12 +7,13 @@ No clean-up can drop that, so it needs no counting of faults and no anchor.
 import numpy as np
 import onnx_ir as ir
 
+from onnxhub.ir.annotations import GUARD, PATH
 from onnxhub.ir.schemas import ML, attributes_of
 from onnxhub.passes.rewiring import constant, known, made_by, node_beside, only_reader
 
 
 def inline_guards(graph: ir.Graph) -> None:
-    for guard in [node for node in graph if "guard" in node.meta]:
+    for guard in [node for node in graph if GUARD.get(node) is not None]:
         if (test := _test_of_codes(guard)) is None or (codes := test.inputs[0]) is None:
             continue
         lookup, readers = codes.producer(), [use for use in codes.uses() if use.node is not test]
@@ -27,7 +28,7 @@ def inline_guards(graph: ir.Graph) -> None:
             continue
         lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", count := int(values.max()) + 1)
         checked = node_beside(guard, "Gather", [constant(np.arange(count)), codes])
-        checked.meta["path"] += f": {guard.meta['guard']}"
+        PATH.set(checked, f"{PATH.get(guard)}: {GUARD.get(guard)}")
         checked.outputs[0].shape = codes.shape
         graph.insert_after(lookup, checked)
         for reader, place in readers:

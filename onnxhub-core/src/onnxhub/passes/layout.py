@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import onnx_ir as ir
 
+from onnxhub.ir.annotations import GUARD
 from onnxhub.passes.rewiring import constant, hand_over, known, made_by, node_beside, operand, set_operand
 
 Permutation = tuple[int, ...]
@@ -78,7 +79,7 @@ class _Sweep:
 
     def run(self) -> None:
         for node in list(self.graph):
-            if node.domain or "guard" in node.meta:
+            if node.domain or GUARD.get(node) is not None:
                 continue
             if node.op_type == "Transpose":
                 self.merge(node)

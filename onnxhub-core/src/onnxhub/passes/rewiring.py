@@ -4,6 +4,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from onnxhub.ir.annotations import PATH
 from onnxhub.ir.types import Array
 
 
@@ -43,7 +44,7 @@ def node_beside(like: ir.Node, op_type: str, inputs: list[ir.Value], **attribute
     """A node on the account of the same source operator as `like`. It is not yet in a graph."""
     node = ir.node(op_type, inputs, attributes)
     node.outputs[0].dtype = inputs[0].dtype  # type: ignore[assignment]
-    node.meta["path"] = like.meta.get("path", "")
+    PATH.set(node, PATH.get(like))
     return node
 
 

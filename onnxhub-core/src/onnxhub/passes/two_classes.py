@@ -18,12 +18,12 @@ def pair_classes(graph: ir.Graph) -> None:
         if (joint := made_by(output, "Concat")) is None or (z := _margin(joint)) is None:
             continue
         assert z.dtype is not None
-        with op._before(min(z.consumers(), key=list(graph).index)):
-            pair = op._wrap(z) @ np.array([[1, -1]], z.dtype.numpy())
-            hand_over(output, op.Reciprocal(op.Exp(pair) + 1).refine(op._wrap(output).shape).raw)
+        with op.writer.before(min(z.consumers(), key=list(graph).index)):
+            pair = op.writer.wrap(z) @ np.array([[1, -1]], z.dtype.numpy())
+            hand_over(output, op.Reciprocal(op.Exp(pair) + 1).refine(op.writer.wrap(output).shape).raw)
             for cast, ties_count in _labels(z):
                 place = op.ArgMin(pair, axis=1, keepdims=0, select_last_index=ties_count or None)
-                hand_over(cast, place.astype(op._wrap(cast).dtype).refine(op._wrap(cast).shape).raw)
+                hand_over(cast, place.astype(op.writer.wrap(cast).dtype).refine(op.writer.wrap(cast).shape).raw)
 
 
 def _is(value: ir.Value | None, number: int) -> bool:

@@ -113,15 +113,15 @@ def make_product(draft: Draft, plan: Plan) -> Product:
 
 def _check(product: Product) -> None:
     step("checking the file")
-    hollow = product.export.hollow()
+    weightless = product.export.weightless()
     try:
         if not product.foreign_domains and product.export.opsets[""] >= LOWEST:
-            Session(hollow, optimize=False)
+            Session(weightless, optimize=False)
         # The checker wants a rank for every input and output. Runtimes do not.
-        for edge in (*hollow.graph.input, *hollow.graph.output):
+        for edge in (*weightless.graph.input, *weightless.graph.output):
             if edge.type.HasField("tensor_type"):
                 edge.type.tensor_type.shape.SetInParent()
-        onnx.checker.check_model(hollow)
+        onnx.checker.check_model(weightless)
     except (onnx.checker.ValidationError, RunError) as error:
         raise OnnxHubError(
             f"the converted graph does not load, which is a fault in onnxhub or a plugin: {error}"

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from onnxhub.context import ConversionContext
 from onnxhub.data.samples import Sample, listed
 from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError, listing
 from onnxhub.ir import Builder, Table, TensorType, Topology, Value, Variable
 from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.evaluation import Blocked, evaluate
+from onnxhub.ir.guards import set_outputs
 from onnxhub.ir.types import type_of
 from onnxhub.loading.models import load
 from onnxhub.ml import parse_estimator
@@ -131,8 +133,7 @@ def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
         raise OnnxHubError(
             f"{title} holds a {kind.__name__}, which {hint}" if title != kind.__name__ else f"a {title} {hint}"
         )
-    op = Builder(options)
-    op.notices, op.metadata = scope.notices, scope.metadata
+    op = Builder(context=ConversionContext(options, sample, notices=scope.notices, metadata=scope.metadata))
     if options.missing_string:
         op.metadata["missing_string"] = options.missing_string
     draft = Draft(title, scope, reference, op)
@@ -142,7 +143,7 @@ def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
         inner.output("", inner.parse(part, inner.input()))
         return evaluate(op, inner.topology, [x])[0]
 
-    op._converter = convert_part
+    op.context.convert_part = convert_part
     step(f"converting {len(scope.topology.operators)} operators")
     inputs = [op.input(v.name, v.type) for v in scope.topology.inputs if isinstance(v.type, TensorType)]
     with contextlib.suppress(Blocked):
@@ -158,7 +159,7 @@ def _declare_outputs(draft: Draft, results: list[Any]) -> None:
     if not outputs:
         raise OnnxHubError(f"{draft.title} has no outputs: name some with --outputs")
     draft.outputs = list(outputs)
-    draft.op._close(list(outputs.values()))
+    set_outputs(draft.op.writer, list(outputs.values()))
     taken = set(draft.inputs)
     for name, raw in zip(outputs, draft.op.graph.outputs, strict=True):
         raw.name = name

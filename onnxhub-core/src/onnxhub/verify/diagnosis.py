@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir import STRING, Answers, Array, Builder, Operator, Table, Value, Variable
-from onnxhub.ir.rewriter import Replay
+from onnxhub.ir import STRING, Array, Builder, Operator, Table, Value, Variable
+from onnxhub.ir.annotations import DOUBTED
+from onnxhub.ir.answers import OperatorAnswers
+from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.tables import Unread
 from onnxhub.progress import log
 from onnxhub.runtime.session import Session
@@ -22,22 +24,23 @@ Opener = Callable[[ir.Graph], Session]
 
 
 def _reader(op: Builder, values: Sequence[Value], open_session: Opener) -> Callable[[Feeds], list[Array]]:
-    session = open_session(Replay(Builder(op.options)).run(op.graph, [x.raw for x in values]))
+    session = open_session(Rewriter(Builder(op.options)).run(op.graph, [x.raw for x in values]))
     return lambda feeds: list(session.run(feeds).values())
 
 
 def doubted_rows(op: Builder, open_session: Opener) -> Callable[[Feeds], Array | None]:
-    reader = functools.cache(lambda: _reader(op, op._doubts, open_session))
+    marks = [op.writer.wrap(raw) for node in op.graph for raw in node.outputs if DOUBTED.get(raw)]
+    reader = functools.cache(lambda: _reader(op, marks, open_session))
 
     def doubts(feeds: Feeds) -> Array | None:
-        return np.any([as_rows(rows).any(axis=1) for rows in reader()(feeds)], axis=0) if op._doubts else None
+        return np.any([as_rows(rows).any(axis=1) for rows in reader()(feeds)], axis=0) if marks else None
 
     return doubts
 
 
 def _comparable(ours: Any, theirs: Any) -> Iterator[tuple[Value, Any]]:
-    if isinstance(ours, Answers) and isinstance(theirs, Mapping):
-        for method, result in list(ours._results.items()):
+    if isinstance(ours, OperatorAnswers) and isinstance(theirs, Mapping):
+        for method, result in ours.built.items():
             yield from _comparable(result, theirs[method]) if method in theirs else ()
     elif isinstance(ours, Table) and not any(isinstance(block, Unread) for block in ours.blocks):
         if ours.blocks and len({dtype == STRING for dtype in ours.dtypes}) == 1:

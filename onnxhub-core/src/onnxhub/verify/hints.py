@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import onnx_ir as ir
 
+from onnxhub.ir.annotations import HINTS
 from onnxhub.ir.schemas import array_of, attributes_of
 from onnxhub.ir.types import Array
 
@@ -119,7 +120,7 @@ def _spread(role: Role, values: Any, width: int | None = None) -> Clue:
 
 
 def _hinted(value: ir.Value) -> Iterator[Clue]:
-    for hint in value.meta.get("hints", ()):
+    for hint in HINTS.get(value):
         role: Role = "category" if hint.categorical or hint.values.dtype.kind != "f" else "typical"
         if hint.values.size or hint.categorical:
             yield _thinned(replace(_spread(role, hint.values, _width(value)), categorical=hint.categorical))

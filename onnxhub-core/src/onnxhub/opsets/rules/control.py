@@ -15,11 +15,11 @@ from onnxhub.opsets.table import lowering
 def _new_input(op: Lowerer, body: ir.Graph, place: int, given: TensorType) -> Value:
     set_type(raw := ir.Value(), given)
     body.inputs.insert(place, raw)
-    return op._wrap(raw)
+    return op.writer.wrap(raw)
 
 
 def _passed_on(op: Lowerer, body: ir.Graph, place: int, x: Value) -> None:
-    with op._before(body[0]):
+    with op.writer.before(body[0]):
         body.outputs.insert(place, op.old("Identity", x, outputs=[x.type])[0].raw)
 
 
@@ -31,7 +31,7 @@ def scan(op: Lowerer, *inputs: Value, body: ir.Graph, num_scan_inputs: int, **ot
     state, sequences = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
     items = [body.inputs.pop() for _ in sequences][::-1]
     turn = _new_input(op, body, 0, TensorType(np.int64, ()))
-    with op._before(body[0]):
+    with op.writer.before(body[0]):
         for raw, sequence in zip(items, sequences, strict=True):
             raw.replace_all_uses_with(op.take(sequence, turn, 0).raw)
     _passed_on(op, body, 0, _new_input(op, body, 1, TensorType(bool, ())))
@@ -52,7 +52,7 @@ def loop(op: Lowerer, trips: Value | None, going: Value, *state: Value, body: ir
     if op.plan.has("simple bodies") and _misaligns_integers(body):
         raise UnsupportedError("a Loop that computes vectors of indices is not available")
     turn = _new_input(op, body, 0, TensorType(np.int64, (1,)))
-    with op._before(body[0]):
+    with op.writer.before(body[0]):
         body.inputs.pop(1).replace_all_uses_with(
             op.old("Squeeze", turn, axes=[0], outputs=[TensorType(np.int64, ())])[0].raw
         )

@@ -126,10 +126,10 @@ def range_(op: Lowerer, start: Value, limit: Value, step: Value) -> Value:
         return op.constant(np.arange(start.const.item(), limit.const.item(), step.const.item()), start.dtype)
     symbol = limit.items.item() if limit.items is not None and start.const == 0 and step.const == 1 else None
     sized = [x for x in op.inputs if symbol is not None and symbol in (x.shape or ())]
-    if sized and len(op._frames) > 1:
+    if sized and op.writer.in_body:
         # Inside a body this would be a Loop within a Loop, run anew on every turn.
-        built, key = op._frames[0].built, ("Range", symbol, start.dtype)
-        with op._writing_outermost():
+        built, key = op.writer.blocks[0].built, ("Range", symbol, start.dtype)
+        with op.writer.outermost():
             size = op.size(sized[0], sized[0].dims.index(symbol)).astype(start.dtype)
             built[key] = built.get(key) or [range_(op, start, size, step)]
         return built[key][0]

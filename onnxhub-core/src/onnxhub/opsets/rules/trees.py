@@ -22,8 +22,8 @@ from onnxhub.opsets.table import lowering
 def tree_ensemble(op: Lowerer, x: Value, **attributes: Any) -> Value:
     trees, dtype = Ensemble.read(attributes), x.dtype
     cast = x.raw.producer()
-    if cast and cast.op_type == "Cast" and cast.inputs[0] and op._wrap(cast.inputs[0]).dtype == FLOAT32:
-        x = op._wrap(cast.inputs[0])
+    if cast and cast.op_type == "Cast" and cast.inputs[0] and op.writer.wrap(cast.inputs[0]).dtype == FLOAT32:
+        x = op.writer.wrap(cast.inputs[0])
         trees = replace(trees, threshold=rounded(trees.threshold, FLOAT32, trees.mode == LT))
     if (trees.mode == EQ).any():
         x, trees = _without_codes(op, x, trees)

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Builder, TensorType, Value, schemas
-from onnxhub.ir.rewriter import Replay
+from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType, numpy_dtype, onnx_dtype, type_of
 from onnxhub.passes.precision.thresholds import narrow_trees
 
@@ -38,7 +38,7 @@ def _narrowed_constant(op: Builder, x: Value, dtype: DType) -> Value:
     return op.constant(kept, dtype)
 
 
-class Narrowed(Replay):
+class Narrowed(Rewriter):
     """Every wider float becomes `dtype`, in inputs and outputs too. Ops that cannot take it work in float32."""
 
     def __init__(self, op: Builder, dtype: DType) -> None:
@@ -81,13 +81,13 @@ class Narrowed(Replay):
                 t if t.sequence or t.dtype in found.allowed[found.output(i)] else TensorType(FLOAT32, t.shape)
                 for i, t in enumerate(types)
             ]
-        results = self.op._build(
+        results = self.op.writer.build(
             node.op_type, node.domain, narrow, _narrowed_attributes(node.op_type, attributes, change), inner
         )
         return [x if x.type.sequence else x.astype(t.dtype) for x, t in zip(results, types, strict=True)]
 
 
-class NarrowedInPlaces(Replay):
+class NarrowedInPlaces(Rewriter):
     """The opset 21 twin of a lowered graph: each node that lost precision there gets inputs that have lost the same."""
 
     def __init__(self, op: Builder, places: Mapping[ir.Node, tuple[str, DType, DType]]) -> None:

@@ -1,0 +1,35 @@
+"""What every part of one conversion shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from onnxhub.options import Options
+
+if TYPE_CHECKING:
+    from onnxhub.data.samples import Sample
+
+
+@dataclass
+class ConversionContext:
+    """What the user gave, and what the conversion has to tell. Plugins reach it through a `Scope` or a `Builder`."""
+
+    options: Options = field(default_factory=Options)
+    sample: Sample | None = None
+    input_dtypes: Mapping[str, str] = field(default_factory=dict)
+    """The input types that were saved with the model, as in an MLflow signature."""
+    notices: list[str] = field(default_factory=list)
+    """Lines for the summary."""
+    metadata: dict[str, str] = field(default_factory=dict)
+    """Entries for the file's metadata."""
+    must_verify: bool = False
+    """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
+    convert_part: Callable[[object, object, str], object] | None = None
+    """Parses and converts `(model, input, path)`, for a model that turns up during conversion."""
+
+    def notice(self, text: str) -> None:
+        """Adds a line to the summary, once."""
+        if text not in self.notices:
+            self.notices.append(text)

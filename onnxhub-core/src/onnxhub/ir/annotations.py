@@ -1,0 +1,54 @@
+"""Every note that onnxhub attaches to a node or a value of the graph. None of them is written to the file."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import onnx_ir as ir
+
+from onnxhub.ir.types import Array
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Annotation(Generic[T]):
+    """One kind of note, and its value where none was set."""
+
+    key: str
+    default: T
+
+    def get(self, holder: ir.Node | ir.Value) -> T:
+        value: T = holder.meta.get(self.key, self.default)
+        return value
+
+    def set(self, holder: ir.Node | ir.Value, value: T) -> None:
+        holder.meta[self.key] = value
+
+
+@dataclass(frozen=True)
+class Hint:
+    """The arguments of one call of `Builder.hint`."""
+
+    values: Array
+    words: tuple[str, ...] = ()
+    bounds: tuple[float, float] | None = None
+    categorical: bool = False
+
+
+PATH = Annotation[str]("path", "")
+"""On a node: the path of the source operator that it was built for."""
+GUARD = Annotation[str | None]("guard", None)
+"""On the Gather of a guard: the message that it fails with."""
+ANCHOR = Annotation[bool]("anchor", False)
+"""On the Reshape that makes an output depend on the guards."""
+HINTS = Annotation[tuple[Hint, ...]]("hints", ())
+"""On a value: what verification should try for it."""
+DOUBTED = Annotation[bool]("doubted", False)
+"""On a value that marks the rows whose answer hangs on rounding or on a tie."""
+IMPUTED = Annotation[str | None]("imputed", None)
+"""On a column of strings: what has been put in place of the missing ones."""
+VALUE_RANGE = Annotation[float]("value range", math.inf)
+"""On an integer value: a bound on the magnitude of its items."""
