@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,17 +23,37 @@ def check_writable(path: Path) -> None:
 
 
 @contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder in `parent`, whose files get the permissions that they would get in `parent` itself.
+
+    On Windows, a file made in a folder of `tempfile` is private to its owner, and stays so when it is moved out.
+    """
+    folder = parent / f".onnxhub-{uuid.uuid4().hex[:12]}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
 def staged(path: Path, *, keep: bool = True) -> Iterator[Path]:
     """Gives a place to write `path` and any files beside it. They take their real places only when all are written."""
     try:
         final = path.resolve()
-        with tempfile.TemporaryDirectory(dir=final.parent, prefix=".onnxhub-") as folder:
-            yield Path(folder, final.name)
-            for file in sorted(Path(folder).iterdir() if keep else (), key=lambda file: file.name == final.name):
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-                if (old := final.with_name(file.name)).is_file():
-                    shutil.copymode(old, file)
-                file.replace(old)
+        with scratch_folder(final.parent) as folder:
+            yield folder / final.name
+            if keep:
+                main_file_last = sorted(folder.iterdir(), key=lambda file: file.name == final.name)
+                for file in main_file_last:
+                    _move_into_place(file, final.with_name(file.name))
     except OSError as error:
         raise OnnxHubError(f"cannot write {path}: {error.strerror or error}; choose another place") from error
+
+
+def _move_into_place(file: Path, place: Path) -> None:
+    with file.open("r+b") as written:
+        os.fsync(written.fileno())
+    if place.is_file():
+        shutil.copymode(place, file)
+    file.replace(place)

@@ -1,14 +1,14 @@
 """Writes a new plugin package from the template beside this module."""
 
 import re
-import shlex
 import shutil
-import tempfile
 from importlib import resources
 from pathlib import Path
 from string import Template
 
 from onnxhub.errors import OnnxHubError, UsageError
+from onnxhub.files import scratch_folder
+from onnxhub.shell import shell_command
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",
@@ -31,7 +31,7 @@ def write_plugin(name: str, folder: Path | None) -> tuple[Path, list[str]]:
     if folder.exists():
         raise OnnxHubError(f"{folder} exists already: choose another name, or another folder with -o")
     try:
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".onnxhub-") as scratch:
+        with scratch_folder(folder.parent) as scratch:
             for source, place in _FILES.items():
                 path = Path(scratch, "new", Template(place).substitute(words))
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,4 +45,4 @@ def write_plugin(name: str, folder: Path | None) -> tuple[Path, list[str]]:
     except OSError as error:
         raise OnnxHubError(f"cannot write {folder}: {error.strerror}") from error
     place = str(folder if folder.is_absolute() else f"./{folder}")
-    return folder, [f"pip install -e {shlex.quote(f'{place}[test]')}", f"pytest {shlex.quote(place)}"]
+    return folder, [shell_command("pip", "install", "-e", f"{place}[test]"), shell_command("pytest", place)]

@@ -10,6 +10,7 @@ from onnxhub.plugins.hints import install_hint
 from onnxhub.plugins.hookspecs import API_VERSION, Claim, Description, Lowering, Option, Reference, hookimpl
 from onnxhub.plugins.registry import Registry
 from onnxhub.progress import quiet_stderr
+from onnxhub.shell import shell_command
 
 if TYPE_CHECKING:
     from onnxhub.loading.trust import import_file
@@ -35,6 +36,7 @@ __all__ = [
     "quiet_stderr",
     "read_description",
     "register",
+    "shell_command",
     "unregister",
 ]
 

@@ -2,10 +2,11 @@
 
 import importlib.metadata
 import json
-import shlex
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
+
+from onnxhub.shell import shell_command
 
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark"}
@@ -22,7 +23,7 @@ def install_hint(*plugins: str) -> str:
         for name, _, extra in (p.removeprefix("onnxhub-").partition("[") for p in plugins)
     }
     words = [_requirement(origin, name, extra) for name, extra in wanted.items()]
-    return f"pip install {shlex.join(words)}" + (
+    return shell_command("pip", "install", *words) + (
         "   (in a clone of onnxhub)" if any(w[0] == "." for w in words) else ""
     )
 
