@@ -17,6 +17,7 @@ import skops.io
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError
+from onnxhub.loading.trust import Trust, import_file
 from onnxhub.loading.unpickle import is_pickle, load_pickle
 
 DATA = {
@@ -50,8 +51,8 @@ def path(tmp_path):
     return tmp_path / "model.anything"
 
 
-def load(path, **options):
-    return load_pickle(path, **{"vouched": lambda module, name: False, **options})[0]
+def load(path, vouched=lambda module, name: False, trust=(), trust_all=False, imports=(), upgrade=lambda pickled: None):
+    return load_pickle(path, Trust(vouched, trust, trust_all, [*map(import_file, imports)]), upgrade)[0]
 
 
 @pytest.mark.parametrize("form", SAVERS)
@@ -108,8 +109,8 @@ def test_a_forbidden_call_is_refused_by_name_even_inside_an_object_array(path, t
         (b"\x80\x04cbuiltins\ngetattr\n(cnumpy\nndarray\nVtofile\ntR.", "ndarray.tofile"),
         (b"\x80\x04cbuiltins\ngetattr\n(cnumpy\nmean\nV__globals__\ntR.", "__globals__"),
         (b"\x80\x04cjson\ncodecs.open\n.", "reaches through"),
-        (b"\x80\x04ccollections\nCounter\nN}Vmost_common\nNs\x86b.", "tries to change"),
-        (b"\x80\x04cnumpy\nndarray\n(K\x01tR.", "directly"),
+        (b"\x80\x04ccollections\nCounter\nN}Vmost_common\nNs\x86b.", "a change to collections.Counter"),
+        (b"\x80\x04cnumpy\nndarray\n(K\x01tR.", "a call of numpy.ndarray"),
         (b"\x80\x04(cone\nA\nctwo\nB\nt.", r"(?s)one\.A.*--trust one.*two\.B"),
         (b"\x80\x05\x96\xff\xff\xff\xff\xff\x00\x00\x00.", "cut short"),
     ],
@@ -162,7 +163,8 @@ def test_the_unpacked_size_is_capped(path, monkeypatch):
 
 def test_a_second_object_gets_a_notice(path):
     path.write_bytes(pickle.dumps([1]) + pickle.dumps([2]))
-    assert "first object" in load_pickle(path, vouched=lambda module, name: False)[1][0]
+    _, pickled = load_pickle(path, Trust(lambda module, name: False), lambda pickled: None)
+    assert "first object" in pickled.notices[0]
 
 
 @pytest.mark.parametrize("form", ["protocol 0", "protocol 2", "protocol 5", "joblib 0", "joblib zlib", "skops"])

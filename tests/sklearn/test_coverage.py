@@ -9,6 +9,7 @@ from sklearn.preprocessing import Binarizer
 from sklearn.utils import all_estimators
 
 import onnxhub
+from onnxhub.loading.trust import Trust
 from onnxhub.loading.unpickle import load_pickle
 from onnxhub_sklearn import parameters, registry
 from onnxhub_sklearn.estimators import LIMITS, RELEASE
@@ -66,7 +67,7 @@ def test_inference_reads_no_training_parameter_and_the_pickle_needs_no_flag(
     assert read == set()
     if "lambda" not in source:
         (path := tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
-        assert type(load_pickle(path, vouched=registry.onnxhub_vouch)[0]) is type(model)
+        assert type(load_pickle(path, Trust(registry.onnxhub_vouch), registry.onnxhub_upgrade)[0]) is type(model)
 
 
 @pytest.mark.skipif(RELEASE < (1, 9), reason="the table lists the classes of the newest release")

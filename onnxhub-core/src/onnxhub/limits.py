@@ -26,7 +26,19 @@ def check_unpacked(name: object, unpacked: int, packed: int) -> None:
         )
 
 
+def check_nesting(name: object, depth: int) -> None:
+    """Refuses a file whose models or containers lie too deep within each other."""
+    if depth > NESTING:
+        raise too_deep(name)
+
+
+def too_deep(name: object) -> OnnxHubError:
+    """The error for a file that is past the limit on nesting."""
+    return OnnxHubError(f"{name} is nested over {NESTING} deep, the limit for models and containers")
+
+
 def check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+    """Refuses a zip archive with too many members, or too much in them."""
     members = archive.infolist()
     if len(members) > ARCHIVE_MEMBERS:
         raise OnnxHubError(f"{path} has over {ARCHIVE_MEMBERS:,} members, the limit for an archive")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import zipfile
 from pathlib import Path
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.loading.pickles.records import Pickled
+from onnxhub.loading.trust import Trust, import_file
 from onnxhub.loading.unpickle import is_pickle, load_pickle
 from onnxhub.options import Options
 from onnxhub.plugins.discovery import Plugin, plugins
@@ -56,17 +59,26 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
 
 
 def _unpickle(path: Path, options: Options, notices: list[str]) -> object:
-    def vouched(module: str, name: str) -> bool:
-        return any(answer for _, answer in plugins().ask("onnxhub_vouch", module=module, name=name))
-
+    own_files = [import_file(file) for file in options.imports]
+    trust = Trust(functools.cache(_is_vouched), options.trust, options.trust_all, own_files)
     with contextlib.ExitStack() as stack:
         for _, context in plugins().ask("onnxhub_unpickling", path=path, notices=notices):
             stack.enter_context(context)
-        model, said = load_pickle(
-            path, vouched=vouched, trust=options.trust, trust_all=options.trust_all, imports=options.imports
-        )
-    notices += said
+        model, pickled = load_pickle(path, trust, _upgrade)
+    notices += pickled.notices
     return model
+
+
+def _is_vouched(module: str, name: str) -> bool:
+    return any(answer for _, answer in plugins().ask("onnxhub_vouch", module=module, name=name))
+
+
+def _upgrade(pickled: Pickled) -> None:
+    """Has each plugin upgrade its records. A failure is laid to the file, and leaves the plugin in service."""
+    crashes: list[tuple[Plugin, Exception]] = []
+    list(plugins().ask("onnxhub_upgrade", crashes, pickled=pickled))
+    for _, crash in crashes:
+        raise crash
 
 
 def _framework(path: Path) -> str:

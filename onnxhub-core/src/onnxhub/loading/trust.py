@@ -1,77 +1,65 @@
-"""Decides which names a pickle may use, and finds the objects behind them."""
+"""What the user has admitted with `--trust`, `--trust-all` and `--import`, and the objects behind admitted names."""
 
 import importlib
 import importlib.util
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from onnxhub.errors import OnnxHubError, listing
-from onnxhub.loading.admitted import is_admitted
-from onnxhub.plugins.hints import missing_plugin
+from onnxhub.errors import OnnxHubError
 
 
-@dataclass
+@dataclass(frozen=True)
 class Trust:
-    """What one load may use, and the names that it has refused so far."""
+    """Who stands behind the names in one file."""
 
     vouched: Callable[[str, str], bool]
-    modules: Sequence[str]
-    everything: bool
-    own: Sequence[ModuleType]
-    refused: dict[tuple[str, str], None] = field(default_factory=dict)
-
-    def admits(self, module: str, name: str) -> bool:
-        """Whether the name may be used. A refusal is recorded, and imports nothing."""
-        if self.trusts(module, name) or is_admitted(module, name) or self.vouched(module, name):
-            return True
-        self.refused[module, name] = None
-        return False
+    """Whether a plugin vouches for a module's name."""
+    modules: Sequence[str] = ()
+    everything: bool = False
+    own_files: Sequence[ModuleType] = ()
 
     def trusts(self, module: str, name: str) -> bool:
         """Whether the user has admitted the name."""
         named = any(f"{module}.".startswith(f"{trusted}.") for trusted in self.modules)
-        return self.everything or named or self.own_module(module, name) is not None
+        return self.everything or named or self._own_file(module, name) is not None
 
-    def own_module(self, module: str, name: str) -> ModuleType | None:
+    def find(self, module: str, name: str) -> Any:
+        """The object behind an admitted name."""
+        if (module, name) == ("builtins", "__main__"):
+            # This is dill's name for the globals of the training script.
+            return {key: value for file in self.own_files for key, value in vars(file).items()}
+        found: Any = self._own_file(module, name) or importlib.import_module(module)
+        outermost, *inner = name.split(".")
+        if module == "__main__" and not hasattr(found, outermost):
+            raise OnnxHubError(f"{name} was defined in the training script: give its code with --import FILE.py")
+        found = getattr(found, outermost)
+        for part in inner:
+            # A dotted name is a nested class or a method. Through anything else it could reach any module.
+            if not self.everything and (not isinstance(found, type) or part.startswith("__")):
+                raise OnnxHubError(f"the file reaches through {module}.{name}, which no saved model does")
+            found = getattr(found, part)
+        return found
+
+    def _own_file(self, module: str, name: str) -> ModuleType | None:
         """The user's file that defines the name. What a file merely imports does not count."""
-        for file in self.own:
+        for file in self.own_files:
             if module == "__main__" or module.rpartition(".")[2] == Path(str(file.__file__)).stem:
                 found = vars(file).get(name.partition(".")[0])
                 if getattr(found, "__module__", None) == file.__name__:
                     return file
         return None
 
-    def find(self, module: str, name: str) -> Any:
-        """The object behind an admitted name."""
-        found: Any = self.own_module(module, name) or importlib.import_module(module)
-        for depth, part in enumerate(name.split(".")):
-            # A dotted name is a nested class or a method. Through anything else it could reach any module.
-            if depth and not self.everything and (not isinstance(found, type) or part.startswith("__")):
-                raise OnnxHubError(f"the file reaches through {module}.{name}, which no saved model does")
-            if module == "__main__" and not depth and not hasattr(found, part):
-                raise OnnxHubError(f"{name} was defined in the training script: give its code with --import FILE.py")
-            found = getattr(found, part)
-        return found
 
-    def raise_refusals(self, path: Path) -> None:
-        """Raises one error for all the names that were refused, if any."""
-        for module, _ in self.refused:
-            if hint := missing_plugin(module):
-                raise OnnxHubError(f"{path} {hint}")
-        if self.refused:
-            rows = [(f"{module}.{name}", _way_out(module)) for module, name in self.refused]
-            raise OnnxHubError(listing(f"{path} would run code that no installed plugin vouches for", rows))
-
-
-def _way_out(module: str) -> str:
+def way_out(module: str) -> str:
+    """How the user can admit a module's names."""
     package = module.partition(".")[0]
     if module == "__main__":
         return "defined in the training script: give its code with --import FILE.py"
-    if package in sys.stdlib_module_names or package in ("cloudpickle", "dill"):
+    if not package or package in sys.stdlib_module_names:
         return "if you trust whoever made the file, use --trust-all"
     return f"if you trust it, use --trust {package}, or --import FILE.py for your own code"
 

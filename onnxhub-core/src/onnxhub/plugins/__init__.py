@@ -13,6 +13,7 @@ from onnxhub.progress import quiet_stderr
 from onnxhub.shell import shell_command
 
 if TYPE_CHECKING:
+    from onnxhub.loading.pickles.records import Pickled, Record
     from onnxhub.loading.trust import import_file
     from onnxhub.plugins.scope import Scope
 
@@ -25,6 +26,8 @@ __all__ = [
     "Lowering",
     "Option",
     "Options",
+    "Pickled",
+    "Record",
     "Reference",
     "Registry",
     "Scope",
@@ -41,7 +44,12 @@ __all__ = [
 ]
 
 
-_HOMES = {"Scope": "onnxhub.plugins.scope", "import_file": "onnxhub.loading.trust"}
+_HOMES = {
+    "Pickled": "onnxhub.loading.pickles.records",
+    "Record": "onnxhub.loading.pickles.records",
+    "Scope": "onnxhub.plugins.scope",
+    "import_file": "onnxhub.loading.trust",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ import pluggy
 if TYPE_CHECKING:
     from onnxhub.ir.topology import Takes, Variable
     from onnxhub.ir.types import Array
+    from onnxhub.loading.pickles.records import Pickled
     from onnxhub.options import Options
 
 API_VERSION = 1
@@ -108,7 +109,16 @@ def onnxhub_load(path: Path, options: Options) -> object | None:
 
 @hookspec
 def onnxhub_vouch(module: str, name: str) -> bool | None:
-    """Whether a pickle may use exactly this class or function."""
+    """Whether a pickle may use exactly this class or function.
+
+    The file chooses an instance's state and a function's arguments. A class's `__init__` is run only if the class
+    defines `__reduce__`.
+    """
+
+
+@hookspec
+def onnxhub_upgrade(pickled: Pickled) -> None:
+    """Rewrites a pickle's inert records for the installed release, before any name is checked or any object built."""
 
 
 @hookspec

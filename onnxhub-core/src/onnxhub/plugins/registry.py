@@ -13,6 +13,7 @@ from onnxhub.plugins.hookspecs import Claim, Description, Kind, Lowering, Option
 
 if TYPE_CHECKING:
     from onnxhub.ir.topology import Takes
+    from onnxhub.loading.pickles.records import Pickled
     from onnxhub.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -92,6 +93,14 @@ class Registry:
         """`function(module, name) -> bool` admits a name to pickles. Classes with a converter are admitted anyway."""
         return self._add("vouch", function)
 
+    def admit(self, names: Mapping[str, str]) -> None:
+        """Admits names to pickles from a table, as in `{"acme.trees": "Leaf Split"}`."""
+        self.vouches(lambda module, name: name in names.get(module, "").split())
+
+    def upgrade(self, function: F) -> F:
+        """`function(pickled)` rewrites a pickle's records from the release that saved them to the installed one."""
+        return self._add("upgrade", function)
+
     def unpickling(self, function: F) -> F:
         """`function(path, notices)` returns a context manager, which is held while any pickle is read."""
         return self._add("unpickling", function)
@@ -149,6 +158,11 @@ class Registry:
         self._wake(module)
         classes = (kind for hook in ("parse", "convert") for kind in self._claims[hook] if isinstance(kind, type))
         return any((kind.__module__, kind.__qualname__) == (module, name) for kind in classes)
+
+    @hookimpl
+    def onnxhub_upgrade(self, pickled: Pickled) -> None:
+        for upgrade in self._functions["upgrade"]:
+            upgrade(pickled)
 
     @hookimpl
     def onnxhub_unpickling(self, path: Path, notices: list[str]) -> AbstractContextManager[Any] | None:
