@@ -1,6 +1,7 @@
 """The ways a model is put together and saved, and what is said of a file that holds less than a model."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -16,6 +17,7 @@ import onnxhub
 from onnxhub.testing import assert_same_answers
 from tests.keras.models import check_saved, functional, randomised
 from tests.keras.tables import OTHER, SEQUENCE, TEXT, TOKENS, WORDS, floats
+from tests.mutations import is_refused
 
 FORMATS = [(keras, ".keras"), (keras, ".h5"), (tf_keras, ".h5"), (tf_keras, ".keras")]
 each_format = pytest.mark.parametrize(
@@ -138,8 +140,9 @@ def test_json_with_weights(library, weights, tmp_path):
     assert_same_answers(tmp_path / "model.json", weights=tmp_path / weights)
     with pytest.raises(onnxhub.OnnxHubError, match="the weights are missing: add --weights"):
         onnxhub.convert(tmp_path / "model.json")
+    (alone := tmp_path / "alone").mkdir()
     with pytest.raises(onnxhub.OnnxHubError, match="holds weights only, and the layers are missing"):
-        onnxhub.convert(tmp_path / weights)
+        onnxhub.convert(shutil.copy(tmp_path / weights, alone))
     library.Sequential([library.Input((4,)), library.layers.Dense(2)]).save_weights(tmp_path / weights)
     with pytest.raises(onnxhub.OnnxHubError, match="belong"):
         onnxhub.convert(tmp_path / "model.json", weights=tmp_path / weights)
@@ -260,11 +263,7 @@ def test_hdf5_of_something_else(tmp_path):
 
 
 def outcome(path):
-    try:
-        onnxhub.convert(path, verify=False)
-    except onnxhub.OnnxHubError:
-        return "refused"
-    return "converted"
+    return "refused" if is_refused(lambda: onnxhub.convert(path, verify=False)) else "converted"
 
 
 def test_damaged_bytes(saved, tmp_path):

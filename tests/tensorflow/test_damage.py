@@ -1,6 +1,5 @@
 """A damaged file converts or is refused. It never raises anything else."""
 
-import contextlib
 import shutil
 
 import numpy as np
@@ -11,6 +10,7 @@ import tf_keras
 import onnxhub
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats import protos
+from tests.mutations import assert_survives_mutation, is_refused
 from tests.tensorflow.graphs import floats, save_module, tf1_session, v1
 
 
@@ -46,11 +46,6 @@ def copied(files, kind, tmp_path):
     return shutil.copy(model, tmp_path / model.name)
 
 
-def attempt(model):
-    with contextlib.suppress(OnnxHubError):
-        onnxhub.convert(model, verify=False)
-
-
 @pytest.mark.parametrize(
     ("kind", "part"),
     [
@@ -64,12 +59,9 @@ def attempt(model):
     ],
 )
 def test_changed_bytes(files, tmp_path, kind, part):
-    model, random = copied(files, kind, tmp_path), np.random.default_rng(0)
-    data = (model / part).read_bytes()
-    for turn in range(20 if kind == "tf2" else 80):
-        at = random.integers(len(data))
-        (model / part).write_bytes(data[:at] + bytes([random.integers(256)]) + data[at + 1 :] * (turn % 8 > 0))
-        attempt(model)
+    model = copied(files, kind, tmp_path)
+    count = 20 if kind == "tf2" else 80
+    assert_survives_mutation(model / part, count, lambda: onnxhub.convert(model, verify=False), alphabet=range(256))
 
 
 def change_a_node(nodes, random):
@@ -92,6 +84,7 @@ def test_changed_nodes(files, tmp_path, kind, turns):
     model, random = copied(files, kind, tmp_path), np.random.default_rng(0)
     file = model / "saved_model.pb" if kind == "tf2" else model
     data = file.read_bytes()
+    refused = 0
     for _ in range(turns):
         message = protos.parse("SavedModel" if kind == "tf2" else "GraphDef", data, "")
         graph = message.meta_graphs[0].graph_def if kind == "tf2" else message
@@ -99,7 +92,8 @@ def test_changed_nodes(files, tmp_path, kind, turns):
             [*graph.node, *(node for function in graph.library.function for node in function.node_def)], random
         )
         file.write_bytes(message.SerializeToString())
-        attempt(model)
+        refused += is_refused(lambda: onnxhub.convert(model, verify=False))
+    assert 0 < refused < turns
 
 
 @pytest.mark.parametrize(

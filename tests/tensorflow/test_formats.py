@@ -1,5 +1,10 @@
 """Our readers of messages and checkpoints, held to TensorFlow's."""
 
+import shutil
+import struct
+
+import cramjam
+import google_crc32c
 import ml_dtypes
 import numpy as np
 import pytest
@@ -7,7 +12,8 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 from onnxhub import OnnxHubError
-from onnxhub_tf.formats import protos
+from onnxhub.testing import assert_same_answers
+from onnxhub_tf.formats import protos, sstable
 from onnxhub_tf.formats.checkpoint import Checkpoint
 from onnxhub_tf.formats.values import array_of
 from onnxhub_tf.formats.vocabulary import locate, read_vocabulary
@@ -121,3 +127,29 @@ def test_assets_stay_inside_the_models_folder(tmp_path, name):
     (tmp_path / "model" / "assets" / "link.txt").symlink_to(tmp_path / "outside.txt")
     with pytest.raises(OnnxHubError, match="not in its folder"):
         locate(name.format(root=tmp_path), tmp_path / "model")
+
+
+def as_varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + as_varint(number >> 7)
+
+
+def snappy_table(entries):
+    """A table with one block of entries, in which every block is compressed."""
+    content = bytearray()
+
+    def add_block(pairs):
+        body = b"".join(b"\0" + as_varint(len(key)) + as_varint(len(value)) + key + value for key, value in pairs)
+        packed = bytes(cramjam.snappy.compress_raw(body + struct.pack("<II", 0, 1))) + b"\1"
+        handle = as_varint(len(content)) + as_varint(len(packed) - 1)
+        content.extend(packed + struct.pack("<I", sstable.masked(google_crc32c.value(packed))))
+        return handle
+
+    data = add_block(sorted(entries.items()))
+    handles = add_block([]) + add_block([(b"\xff", data)])
+    return bytes(content) + handles.ljust(40, b"\0") + sstable.MAGIC
+
+
+def test_compressed_index_is_read_as_tensorflow_reads_it(formats, tmp_path):
+    index = shutil.copytree(formats["saved"], tmp_path / "saved") / "variables/variables.index"
+    index.write_bytes(snappy_table(sstable.read_table(index.read_bytes())))
+    assert_same_answers(tmp_path / "saved")

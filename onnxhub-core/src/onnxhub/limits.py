@@ -1,7 +1,9 @@
 """How much a reader takes before it refuses. Each limit lies well above what real models need."""
 
+import json
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from onnxhub.errors import OnnxHubError
 
@@ -50,3 +52,24 @@ def read_description(path: Path) -> bytes:
     if path.stat().st_size > DESCRIPTION_BYTES:
         raise OnnxHubError(f"{path} is over {DESCRIPTION_BYTES:,} bytes, the limit for a model's description")
     return path.read_bytes()
+
+
+def read_json(content: str | bytes, name: object) -> Any:
+    """Parses a file's JSON, and refuses it if it is nested too deep. Broken JSON raises `ValueError` as usual."""
+    too_deep = OnnxHubError(f"{name} is nested over {NESTING} deep, the limit for JSON")
+    try:
+        document = json.loads(content)
+    except RecursionError:
+        raise too_deep from None
+    items = [document]
+    for _ in range(NESTING):
+        level, items = items, []
+        for container in level:
+            if isinstance(container, dict):
+                container = container.values()
+            elif not isinstance(container, list):
+                continue
+            items += [item for item in container if type(item) in (dict, list)]
+    if items:
+        raise too_deep
+    return document

@@ -5,7 +5,7 @@ from onnxhub.ir.builder import Builder
 from onnxhub.ir.control import Step
 from onnxhub.ir.tables import Sparse, Table
 from onnxhub.ir.topology import Operator, Topology, Variable
-from onnxhub.ir.types import STRING, Array, Dim, TableType, TensorType
+from onnxhub.ir.types import STRING, Array, Dim, ShapeMismatchError, TableType, TensorType
 from onnxhub.ir.values import Value
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Builder",
     "Dim",
     "Operator",
+    "ShapeMismatchError",
     "Sparse",
     "Step",
     "Table",

@@ -43,6 +43,8 @@ def set_outputs(writer: Writer, results: Sequence[Value]) -> None:
 
 def _anchored(writer: Writer, x: Value) -> Value:
     """`x`, reshaped to its own shape plus the zeros that the guards give."""
+    if x.shape == ():  # A scalar, such as a loop's condition, has no dim to add the zeros to.
+        return writer.op.Gather(_anchored(writer, writer.op.Unsqueeze(x, [0])), 0)
     zero = functools.reduce(writer.op.Add, writer.block.guards)
     # To Reshape, a zero means that the dim stays.
     same_shape = [0] * len(x.shape) if x.shape else writer.op.Shape(x)

@@ -12,7 +12,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxhub.ir.schemas import WRITTEN, Signature, array_key, frozen, make_attributes
-from onnxhub.ir.types import Dim, Shape, TensorType, numpy_dtype, onnx_dtype, refined
+from onnxhub.ir.types import Dim, Shape, ShapeMismatchError, TensorType, numpy_dtype, onnx_dtype, refined
 from onnxhub.ir.values import Value
 
 _IMPORTS = [onnx.helper.make_opsetid(domain, version) for domain, version in WRITTEN.items()]
@@ -55,7 +55,9 @@ def _ask_onnx(
     try:
         results = onnx.shape_inference.infer_node_outputs(found.schema, node, protos, known, opset_imports=_IMPORTS)
         return [_from_proto(results[output]) for output in node.output]
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, KeyError) as error:
+    except onnx.shape_inference.InferenceError as error:
+        raise ShapeMismatchError(f"{name}({', '.join(map(str, types))}) is not valid: {error}") from None
+    except (onnx.checker.ValidationError, KeyError) as error:
         raise ValueError(f"{name}({', '.join(map(str, types))}) is not valid: {error}") from None
 
 

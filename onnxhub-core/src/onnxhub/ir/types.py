@@ -53,6 +53,10 @@ def numpy_dtype(code: int) -> DType:
     return STRING if code == ir.DataType.STRING else np.dtype(ir.DataType(code).numpy())
 
 
+class ShapeMismatchError(ValueError):
+    """A value's shape is not one that its reader can take. A plugin that reads a graph may blame the file."""
+
+
 @dataclass(frozen=True, init=False)
 class TensorType:
     """`shape` is None where even the rank is unknown. `sequence` makes it an ONNX sequence of such tensors."""

@@ -11,7 +11,18 @@ import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.types import STRING, Array, DType, DTypeLike, Shape, TensorType, as_dtype, refined, set_type
+from onnxhub.ir.types import (
+    STRING,
+    Array,
+    DType,
+    DTypeLike,
+    Shape,
+    ShapeMismatchError,
+    TensorType,
+    as_dtype,
+    refined,
+    set_type,
+)
 
 if TYPE_CHECKING:
     from onnxhub.ir.builder import Builder
@@ -60,7 +71,7 @@ class Value:
         """Records dims that the caller knows to be true and inference could not find. Returns this value."""
         claimed = TensorType(self.dtype, shape)
         if not self.type.admits(claimed):
-            raise ValueError(f"a value of type {self.type} cannot be {claimed}")
+            raise ShapeMismatchError(f"a value of type {self.type} cannot be {claimed}")
         self.type = refined(self.type, claimed.shape)
         set_type(self.raw, self.type)
         return self

@@ -5,6 +5,7 @@ takes are removed later by the layout pass.
 """
 
 from onnxhub.nn.attention import attention, causal_mask, softmax
+from onnxhub.nn.batch_axes import name_batch_axes
 from onnxhub.nn.contraction import einsum
 from onnxhub.nn.convolution import convolution, depthwise_convolution, patches, transposed_convolution
 from onnxhub.nn.pooling import adaptive_pool, average_pool, global_pool, max_pool
@@ -26,6 +27,7 @@ __all__ = [
     "einsum",
     "global_pool",
     "max_pool",
+    "name_batch_axes",
     "patches",
     "recurrent",
     "resample",

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from onnxhub.limits import NESTING, check_archive, check_unpacked, read_description
+from onnxhub.limits import NESTING, check_archive, check_unpacked, read_description, read_json
 from onnxhub.options import InputSpec, Options
 from onnxhub.plugins.discovery import register, unregister
 from onnxhub.plugins.hints import install_hint
@@ -38,6 +38,7 @@ __all__ = [
     "install_hint",
     "quiet_stderr",
     "read_description",
+    "read_json",
     "register",
     "shell_command",
     "unregister",

@@ -20,5 +20,8 @@ class LayerCaller(Protocol):
     def call(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
         """Calls the layer as Keras would at inference. Gives a tensor, or lists and dicts of them."""
 
+    def has_plugin_converter(self, layer: Layer) -> bool:
+        """Whether another plugin converts the layer's class, so that its code is not to be traced."""
+
     def custom_initial_state(self, cell: Layer, batch: Value) -> list[Value]:
         """The state that a recurrent cell of the user's own starts from."""

@@ -15,11 +15,14 @@ from onnxhub.plugins import Scope
 from onnxhub_keras import layers, ops  # noqa: F401  (they fill their tables)
 from onnxhub_keras.custom.conversion import call_custom, custom_initial_state
 from onnxhub_keras.layers.activations import activation_of
+from onnxhub_keras.layers.diagnosis import fault_of_the_layer
 from onnxhub_keras.layers.table import LAYERS, LayerConverter, unknown_options
 from onnxhub_keras.masks import Masked, MaskRules, mask_of, masks_of
 from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, map_leaves, resolve
+from onnxhub_keras.ops.activations import former_sparsemax
 from onnxhub_keras.ops.table import OPERATIONS, call_converter, dtype_of, known_as
 from onnxhub_keras.ops.tensorflow_layers import DEFAULTS
+from onnxhub_keras.releases import has_former_sparsemax
 from onnxhub_keras.sources.memory import Describer
 
 
@@ -41,6 +44,11 @@ def is_built_in(layer: Layer) -> bool:
     return layer.kind in LAYERS or layer.kind in ("Model", "InputLayer") or operation_of(layer) is not None
 
 
+def has_plugin_converter(scope: Scope, layer: Layer) -> bool:
+    """Whether another plugin converts the layer's class. One that offers for anything with `predict` is not meant."""
+    return layer.source is not None and not hasattr(layer.source, "predict") and scope.supports(type(layer.source))
+
+
 @dataclass(eq=False)
 class Dispatcher:
     """Sends each call in one model to what converts it: a table's function, the tracer, or a nested network."""
@@ -53,6 +61,8 @@ class Dispatcher:
 
     def call(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
         """Calls the layer as Keras would at inference. Gives a tensor, or lists and dicts of them."""
+        if self.has_plugin_converter(layer):
+            return self._by_plugin(layer, find(Value, [args, kwargs]))
         if kwargs.pop("training", None) is True and _trains_differently(layer):
             raise UnsupportedError("it is called with training=True, and only inference converts: drop that argument")
         if layer.network:
@@ -64,6 +74,14 @@ class Dispatcher:
         if layer.source is None:
             raise UnsupportedError(f"{layer.kind} has no converter")
         return call_custom(self, layer, args, kwargs)
+
+    def has_plugin_converter(self, layer: Layer) -> bool:
+        return has_plugin_converter(self.scope, layer)
+
+    def _by_plugin(self, layer: Layer, tensors: list[Value]) -> Value:
+        body = self.scope.body(layer.name)
+        body.output("", body.parse(layer.source, *(body.input() for _ in tensors)))
+        return Masked(self.op.inline(body.topology, *tensors)[0])
 
     def custom_initial_state(self, cell: Layer, batch: Value) -> list[Value]:
         return custom_initial_state(self, cell, batch)
@@ -123,6 +141,8 @@ class Dispatcher:
                 for key, value in kwargs.items()
                 if key != "name" and value is not None and (key not in DEFAULTS or DEFAULTS[key] != value)
             }
+        if layer.kind == "ops.sparsemax" and has_former_sparsemax(layer.version):
+            function = former_sparsemax
         parameters = list(inspect.signature(function).parameters.values())[1:]
         if isinstance(options.get("dtype"), dict):  # Early releases gave operations a policy, which they did not use.
             del options["dtype"]
@@ -154,7 +174,12 @@ class Dispatcher:
             mask = masks_of(args[0])
         if "mask" in converter.parameters:
             kwargs["mask"] = mask
-        result = call_converter(converter.function, self.op, args, kwargs | self._options(layer, converter))
+        try:
+            result = call_converter(converter.function, self.op, args, kwargs | self._options(layer, converter))
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            if fault := fault_of_the_layer(layer, converter, args[0], error):
+                raise UnsupportedError(fault) from error
+            raise
         if converter.masks == "own":
             return map_leaves(lambda y: y if isinstance(y, Masked) else Masked(y), result)
         if converter.masks == "keep" and result is args[0] and mask_of(result) is not None:

@@ -8,14 +8,14 @@ from typing import Any
 from onnxhub import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope
-from onnxhub_keras import loading
-from onnxhub_keras.dispatch import Dispatcher, operation_of
+from onnxhub_keras import loading, releases, tasks
+from onnxhub_keras.dispatch import Dispatcher, has_plugin_converter, operation_of
 from onnxhub_keras.layers.table import LAYERS
-from onnxhub_keras.masks import Masked, MaskRules
+from onnxhub_keras.masks import Masked
 from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
 from onnxhub_keras.ops.table import OPERATIONS
 from onnxhub_keras.plugin import registry
-from onnxhub_keras.preflight import faults, needs_code
+from onnxhub_keras.preflight import check_own_activations, faults, needs_code
 from onnxhub_keras.reference import KerasRunner
 from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.sources.files import SavedModel, reading
@@ -82,8 +82,7 @@ def _kind(layer: Layer) -> str:
 def _parse_call(scope: Scope, call: Call, dispatcher: Variable, variables: Mapping[int, Variable]) -> Variable:
     layer, reads = call.layer, _reads([call.args, call.kwargs])
     given = [variables[place] for place in reads]
-    # Another plugin may have a converter for the class. One that offers for anything with `predict` is not meant.
-    if layer.source is not None and not hasattr(layer.source, "predict") and scope.supports(type(layer.source)):
+    if has_plugin_converter(scope, layer):
 
         def arguments(op: Builder, *results: Any) -> list[Value]:
             return find(Value, resolve([call.args, call.kwargs], _unpacked(reads, results)))
@@ -107,6 +106,8 @@ def _as_network(model: Layer, inputs: Inputs) -> Network:
 
 def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str) -> Reference:
     """`source` gives the model in memory, or says why there is none."""
+    scope.notices.extend(tasks.left_out(model))
+    model = tasks.with_preprocessor(model, describe, pixel_dtype=tasks.pixel_dtype(scope))
     inputs = describe_inputs(model, scope)
     network, chosen = _as_network(model, inputs), choose_outputs(model, scope.options.outputs)
     outputs = chosen or network.outputs
@@ -147,7 +148,7 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
         )
     if isinstance(source, str):
         return Reference("Keras", None, source)
-    runner = KerasRunner(functools.cache(source), inputs, states, network)
+    runner = KerasRunner(functools.cache(source), inputs, states, network, tasks.converts_preprocessor(model))
 
     def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
         results, final = runner.run(feeds)
@@ -173,6 +174,8 @@ def in_memory(scope: Scope, source: Any) -> Reference:
 def from_file(scope: Scope, saved: SavedModel) -> Reference:
     model, options = saved.describe(), scope.options
     own = loading.user_objects(options)
+    if saved.found_beside:
+        scope.notices.append(f"the file holds weights only, so the layers are those of {saved.path.name} beside it")
     with reading(saved.path):
         obstacle, custom = loading.why_not_loadable(saved, options), needs_code(model, own)
     if custom:
@@ -184,9 +187,11 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
         except OnnxHubError as error:
             listed = ", ".join(custom[:8]) + (f" and {len(custom) - 8} more" if len(custom) > 8 else "")
             raise UnsupportedError(f"{saved.path.name} has custom parts, {listed}{advice}\n  {error}") from error
-        describe = Describer()
+        describe = Describer(parse_version(saved.version))
+        model = describe(loaded)
+        check_own_activations(saved, model)
         scope.metadata["keras_version"] = saved.version
-        return _parse(scope, describe(loaded), describe, lambda: loaded)
+        return _parse(scope, model, describe, _why_not_comparable(saved, model) or (lambda: loaded))
 
     def load() -> Any:
         try:
@@ -197,15 +202,17 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
     saved.add_weights(model)
     if saved.is_version_stated:
         scope.metadata["keras_version"] = saved.version
+    if model.legacy and any(layer.config.get("activation") == "gelu" for layer in model.walk()):
+        scope.notices.append("gelu is taken to be Keras's own: if it was your function, give it with --import FILE.py")
     with reading(saved.path):
-        return _parse(scope, model, Describer(), obstacle or _other_mask_rules(saved, model) or load)
+        return _parse(scope, model, Describer(), obstacle or _why_not_comparable(saved, model) or load)
 
 
-def _other_mask_rules(saved: SavedModel, model: Layer) -> str | None:
+def _why_not_comparable(saved: SavedModel, model: Layer) -> str | None:
     installed = loading.installed_version(loading.package_for(saved))
-    has_masks = any(layer.config.get("mask_zero") or layer.kind == "Masking" for layer in model.walk())
-    if has_masks and installed and MaskRules.of(installed) != MaskRules.of(parse_version(saved.version)):
-        return (
-            f"the installed Keras treats masks differently from the one that saved it: install keras=={saved.version}"
-        )
-    return None
+    if not installed or not (parts := releases.differences(model, installed)):
+        return None
+    return (
+        f"the installed Keras treats {' and '.join(parts)} differently from the one that saved it:"
+        f" install keras=={saved.version}"
+    )

@@ -17,6 +17,7 @@ import numpy as np
 from onnxhub import OnnxHubError
 from onnxhub.plugins import Options, import_file, install_hint, quiet_stderr
 from onnxhub_keras.network import parse_version
+from onnxhub_keras.releases import RENAMED_CLASSES, drop_saved_training_defaults
 from onnxhub_keras.sources.files import SavedModel
 from onnxhub_keras.trust import foreign_modules, why_untrusted
 
@@ -134,6 +135,8 @@ def load_with_keras(saved: SavedModel, options: Options) -> Any:
 
 
 def _load(keras: Any, saved: SavedModel, objects: dict[str, Any], trusted: bool) -> Any:
+    renamed = {old: getattr(keras.layers, new) for old, new in RENAMED_CLASSES.items() if hasattr(keras.layers, new)}
+    objects = renamed | objects
     if saved.is_json:
         if parse_version(saved.version) < (3,):
             model = keras.models.model_from_json(json.dumps(saved.config), objects)
@@ -146,4 +149,5 @@ def _load(keras: Any, saved: SavedModel, objects: dict[str, Any], trusted: bool)
     for layer in getattr(model, "submodules", ()):
         if type(layer).__name__ == "Discretization":
             layer.finalize_state()  # Keras 2 forgets this for a .keras file, and then has no boundaries.
+    drop_saved_training_defaults(model, parse_version(saved.version))
     return model

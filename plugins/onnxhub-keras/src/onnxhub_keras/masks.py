@@ -28,6 +28,8 @@ def masks_of(tree: Any) -> Any:
 class MaskRules:
     """A model follows the rules of the Keras that made it, since it was trained under those."""
 
+    merges_pass_on: bool
+    """Whether the result of a merging layer has a mask at all."""
     merges_unite: bool
     """Whether a merged step counts if any input's does. Before, all had to."""
     attention_is_fused: bool
@@ -42,6 +44,7 @@ class MaskRules:
     @classmethod
     def of(cls, version: tuple[int, ...]) -> "MaskRules":
         return cls(
+            merges_pass_on=not (3,) <= version < (3, 4),
             merges_unite=version >= (3, 4),
             attention_is_fused=version >= (3, 7),
             attention_clears_inputs=version >= (3, 8),

@@ -12,7 +12,7 @@ registry = Registry(
     lazy=dict.fromkeys(("keras", "tf_keras", "onnxhub_keras"), "onnxhub_keras.front_end"),
     options=[
         Option("keras", "A Keras model: .keras, .h5, or model.json with --weights.", "path", source=True),
-        Option("weights", "The weights for a Keras model.json, as an HDF5 file.", "path"),
+        Option("weights", "The weights for a Keras model.json, as an HDF5 file or the JSON map of its shards.", "path"),
     ],
 )
 
@@ -26,6 +26,8 @@ def _is_keras(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         head = file.read(4096)
+    if path.name.endswith(".weights.json") and b'"weight_map"' in head:
+        return True
     if head.startswith(b"\x89HDF") or re.match(rb'\s*\{.*"class_name":\s*"', head, re.DOTALL):
         return True
     if zipfile.is_zipfile(path) and b"metadata.json" in head[:64]:

@@ -6,10 +6,10 @@ from typing import Any
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array
-from onnxhub_keras import eager
-from onnxhub_keras.network import Network, Ref, find, leaves
+from onnxhub_keras import eager, tasks
+from onnxhub_keras.network import Network, Ref, find, leaves, map_leaves
 from onnxhub_keras.signature import Inputs
-from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.sources.memory import Describer, to_numpy
 from onnxhub_keras.states import States
 
 
@@ -20,6 +20,8 @@ class KerasRunner:
     inputs: Inputs
     states: States
     network: Network
+    preprocesses: bool = False
+    """Whether the model is a KerasHub task whose preprocessor is in the file."""
 
     def _model(self) -> Any:
         if isinstance(model := self.source(), Exception):
@@ -29,14 +31,19 @@ class KerasRunner:
     def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
         model, state = self._model(), [feeds[name] for name in self.states.types]
         try:
-            results, final = eager.run_model(model, self.inputs.fill(feeds), self.states.variables(model), state)
+            args = self.inputs.fill(feeds)
+            if self.preprocesses:
+                with eager.full_precision(model.preprocessor):
+                    args = (map_leaves(to_numpy, model.preprocess_samples(*args)),)
+            results, final = eager.run_model(model, args, self.states.variables(model), state)
         except Exception as error:
             raise OnnxHubError(eager.first_message(error) or type(error).__name__) from error
         return results, dict(zip(self.states.output_names, final, strict=True))
 
     def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
         """By the places of our own calls, which a file may list in another order than the loaded model."""
-        model, state = Describer()(self._model()), [feeds[name] for name in self.states.types]
+        describe, state = Describer(), [feeds[name] for name in self.states.types]
+        model = tasks.with_preprocessor(describe(self._model()), describe)
         assert model.network is not None
         results = eager.run_steps(model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state)
         theirs = {key: place for place, key in enumerate(_call_keys(model.network))}

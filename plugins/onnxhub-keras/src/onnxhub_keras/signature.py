@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub import OnnxHubError, UnsupportedError, UsageError
+from onnxhub import OnnxHubError, UnsupportedError, UsageError, nn
 from onnxhub.ir import STRING, Dim, TensorType
 from onnxhub.plugins import InputSpec, Scope
 from onnxhub_keras.network import Layer, Network, Ref, leaves, map_leaves
 from onnxhub_keras.ops.table import dtype_of
+from onnxhub_keras.pairing import paired_inputs
 
 _TAKES_STRINGS = ("StringLookup", "TextVectorization")
 
@@ -86,10 +87,31 @@ def _sample_type(array: Any, model: Layer) -> tuple[Any, list[int | None]]:
 
 def describe_inputs(model: Layer, scope: Scope) -> Inputs:
     specs = {spec.name: spec for spec in scope.options.inputs}
+    arrays = scope.sample.arrays if scope.sample else {}
     entries = [model.network.calls[ref.call].layer for ref in leaves(model.network.inputs)] if model.network else []
     if model.network and all(entry.input_shape for entry in entries):
-        return _declared(model.network, specs)
-    return _undeclared(model, specs, scope.sample.arrays if scope.sample else {})
+        inputs = _declared(model.network, specs)
+        paired: Iterable[Iterable[str]] = paired_inputs(model.network, leaves(inputs.args))
+    else:
+        inputs = _undeclared(model, specs, arrays)
+        paired = [inputs.types]
+    return _with_batch_axes(inputs, paired, specs, arrays)
+
+
+def _with_batch_axes(
+    inputs: Inputs, paired: Iterable[Iterable[str]], specs: dict[str, InputSpec], arrays: dict[Any, Any]
+) -> Inputs:
+    """Gives the inputs that the model does not pair a first axis of their own, unless `--inputs` has named it."""
+    if not all(isinstance(key, str) for key in arrays):
+        arrays = dict(zip(inputs.types, arrays.values(), strict=False))
+    sample_rows = {name: len(array) for name, array in arrays.items() if array.ndim}
+    batched = [name for name, given in inputs.types.items() if given.shape and given.shape[0] == "N"]
+    types = dict(inputs.types)
+    for name, axis in nn.name_batch_axes(batched, paired, sample_rows).items():
+        stated = specs[name].shape if name in specs else None
+        if not stated or stated[0] is None:
+            types[name] = TensorType(types[name].dtype, (axis, *(types[name].shape or ())[1:]))
+    return Inputs(types, inputs.args)
 
 
 def _declared(network: Network, specs: dict[str, InputSpec]) -> Inputs:

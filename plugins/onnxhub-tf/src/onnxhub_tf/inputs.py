@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from onnxhub import OnnxHubError
+from onnxhub import OnnxHubError, nn
 from onnxhub.ir import Array, Dim, TensorType
 from onnxhub.plugins import InputSpec, Scope
 from onnxhub_tf.formats.values import DType, Shape, is_opaque, type_name
 from onnxhub_tf.graph.nodes import Tensor, all_nodes
+from onnxhub_tf.graph.pairing import paired_inputs
 from onnxhub_tf.graph.program import Input, Program, forget_shapes
 
 
@@ -19,7 +20,7 @@ def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
     sample = _sample(scope, list(program.inputs))
     parts = _parts(program)
     types: dict[str, TensorType] = {}
-    batch: dict[str, int] = {}
+    batched = []
     for name, entry in program.inputs.items():
         spec, array = specs.get(name, InputSpec(name)), sample.get(name)
         shape = _shape(name, entry, spec, array)
@@ -27,13 +28,14 @@ def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
             forget_shapes(program)
         stem = re.sub(r"\W", "_", name.removesuffix(":0"))
         dims: list[Dim] = [f"{stem}_dim{axis}" if dim is None else dim for axis, dim in enumerate(shape)]
-        # Inputs share the batch dim N, unless one is known to have a length of its own.
         if shape and shape[0] is None and name not in parts:
-            rows = len(array) if array is not None and array.ndim else None
-            dims[0] = "N" if rows is None or batch.setdefault("N", rows) == rows else dims[0]
+            batched.append(name)
         types[name] = TensorType(
             _dtype(name, _type_read(program, entry) if entry.dtype is None else entry.dtype, spec), dims
         )
+    sample_rows = {name: len(array) for name, array in sample.items() if array.ndim}
+    for name, axis in nn.name_batch_axes(batched, paired_inputs(program), sample_rows).items():
+        types[name] = TensorType(types[name].dtype, (axis, *(types[name].shape or ())[1:]))
     return types
 
 

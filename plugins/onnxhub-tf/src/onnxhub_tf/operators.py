@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, TensorType, Value, Variable
+from onnxhub import OnnxHubError, UnsupportedError
+from onnxhub.ir import Builder, ShapeMismatchError, TensorType, Value, Variable
 from onnxhub.plugins import Scope
-from onnxhub_tf.formats.values import is_opaque
+from onnxhub_tf.formats.values import is_opaque, type_name
 from onnxhub_tf.graph.nodes import Block, Node, Tensor, all_nodes
 from onnxhub_tf.ops import extensions
 from onnxhub_tf.ops.control import Body
@@ -26,7 +26,7 @@ _ADVICE = {
     r"XlaCallModule": "export the model without jax2tf's native serialisation",
     r"(Eager)?PyFunc.*": "write the function with TensorFlow ops",
     r"Merge|Exit": "its TF1 control flow is incomplete, so convert the graph as TensorFlow wrote it",
-    r".*": "cut it off with --inputs or --outputs, pass it through with --custom-ops, or see docs/tensorflow.md",
+    r".*": "cut it off with --inputs or --outputs, or pass it through with --custom-ops",
 }
 
 
@@ -39,6 +39,8 @@ def convert_node(op: Builder, node: Node, *inputs: Any) -> list[Any]:
             raise UnsupportedError(f"output {count - 1} of {node.op} has no converter")
     except Exception as error:
         if failures is None:
+            if fault := _fault_of_the_graph(node, inputs, error):
+                raise UnsupportedError(fault) from error
             raise
         failures[node.name] = str(error)
         return pass_through(op, node, *inputs)
@@ -54,6 +56,19 @@ def convert_node(op: Builder, node: Node, *inputs: Any) -> list[Any]:
         ):
             result.refine(recorded)
     return results[:count]
+
+
+def _fault_of_the_graph(node: Node, inputs: Sequence[Any], error: Exception) -> str:
+    """Why a converter has failed, if that is because TensorFlow could not run the node either."""
+    if isinstance(error, OnnxHubError):
+        return ""
+    for index, x in enumerate(inputs if node.definition else ()):
+        wanted = node.definition and node.definition.input_type(index, node.attrs)
+        if isinstance(x, Value) and wanted is not None and x.dtype.kind != wanted.kind:
+            return f"the graph is damaged: input {index} is {x.type}, not {type_name(wanted)}. Save the model again"
+    if isinstance(error, ShapeMismatchError):
+        return f"its inputs' shapes do not fit: check any that --inputs gives, or save the model again ({error})"
+    return ""
 
 
 def pass_through(op: Builder, node: Node, *inputs: Any) -> list[Value]:

@@ -115,7 +115,7 @@ class Tracer:
         try:
             with handled_by(None):
                 layer = self.caller.describe(source)
-            if layer.network or layer.kind in LAYERS:
+            if layer.network or layer.kind in LAYERS or self.caller.has_plugin_converter(layer):
                 args, kwargs = self.to_values((args, kwargs))
                 with handled_by(None):
                     return self.to_tensors(self.caller.call(layer, *args, **kwargs))

@@ -8,8 +8,9 @@ from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.table import Activation, converts
 from onnxhub_keras.masks import MaskRules
 from onnxhub_keras.network import Layer
-from onnxhub_keras.ops.activations import relu
+from onnxhub_keras.ops.activations import former_sparsemax, relu
 from onnxhub_keras.ops.table import OPERATIONS, axes_of, tensor
+from onnxhub_keras.releases import had_activation, has_former_sparsemax
 
 _ALIASES = {"exponential": "exp", "hard_swish": "hard_silu", "swish": "silu", "softmax_v2": "softmax", "linear": "copy"}
 _NAMES = (
@@ -29,7 +30,9 @@ def activation_name(layer: Layer, key: str) -> str | None:
         if module.startswith("keras.ops") and given["config"] == "gelu":
             return "approximate_gelu"
         given = given["config"] if module.startswith(("keras", "tf_keras", "tensorflow.")) else None
-    name = _ALIASES.get(given, given) if isinstance(given, str) and key not in layer.parts else None
+    if not isinstance(given, str) or key in layer.parts or not had_activation(given, layer.version):
+        return None
+    name = _ALIASES.get(given, given)
     return name if name in _NAMES else None
 
 
@@ -41,6 +44,8 @@ def activation_of(caller: LayerCaller, layer: Layer, key: str) -> Activation:
         raise UnsupportedError(f"its {key} {layer.config[key]!r} has no converter")
     if name.endswith("gelu"):
         return lambda x: OPERATIONS["gelu"](op, x, approximate=name != "gelu")
+    if name == "sparsemax" and has_former_sparsemax(layer.version):
+        return lambda x: former_sparsemax(op, x)
     if name == "hard_sigmoid" and layer.legacy:
         return lambda x: OPERATIONS[name](op, x, slope=0.2)
     return lambda x: OPERATIONS[name](op, x)

@@ -6,6 +6,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.network import Layer
 from onnxhub_keras.ops import arithmetic, creation, shaping, spatial
@@ -34,6 +35,26 @@ def resizing(
     if x.dtype.kind == "f" or layer.legacy:
         return y.astype(layer.dtype)
     return y if y.dtype == x.dtype else arithmetic.saturate_cast(op, op.Round(y), x.dtype)
+
+
+@converts("ImageConverter")
+def image_converter(
+    op: Builder, x: Value, *, layer: Layer, caller: LayerCaller, scale: Any, offset: Any, data_format: str
+) -> Value:
+    """KerasHub's, as the preprocessor of a task."""
+
+    def per_channel(values: Any) -> Any:
+        shape = (-1, 1, 1) if data_format == "channels_first" else (-1,)
+        return np.reshape(values, shape).astype(layer.dtype)
+
+    if "resizing" in layer.parts:
+        x = caller.call(layer.parts["resizing"], x)
+    x = x.astype(layer.dtype)
+    if scale is not None:
+        x = x * per_channel(scale)
+    if offset is not None:
+        x = x + per_channel(offset)
+    return x
 
 
 def fit_by_cropping(op: Builder, x: Value, height: int, width: int) -> Value:

@@ -21,7 +21,7 @@ _OPERATIONS |= {"Minimum": "minimum"}
 
 def _merged_mask(masks: Masks, rules: MaskRules) -> Value | None:
     present = [mask.astype(bool) for mask in masks if mask is not None]
-    if not present or (rules.merges_unite and len(present) < len(masks)):
+    if not present or not rules.merges_pass_on or (rules.merges_unite and len(present) < len(masks)):
         return None
     return functools.reduce(operator.or_ if rules.merges_unite else operator.and_, present)
 
@@ -55,7 +55,7 @@ def elementwise(op: Builder, inputs: list[Value], mask: Masks, *, layer: Layer, 
 @converts("Concatenate", masks="own")
 def concatenate(op: Builder, inputs: list[Value], mask: Masks, *, axis: int, rules: MaskRules) -> Value:
     y = shaping.concatenate(op, inputs, axis)
-    if all(own is None for own in mask):
+    if all(own is None for own in mask) or not rules.merges_pass_on:
         return Masked(y)
 
     def spread(x: Value, own: Value | None) -> Value:

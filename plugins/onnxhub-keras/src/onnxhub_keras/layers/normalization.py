@@ -81,7 +81,7 @@ def rms_normalization(op: Builder, x: Value, *, gamma: Array, axis: Any, epsilon
 
 @converts("UnitNormalization", masks="keep")
 def unit_normalization(op: Builder, x: Value, *, layer: Layer, axis: Any) -> Value:
-    return neural.normalize(op, x, axis, epsilon=1e-6 if layer.legacy else 1e-12)
+    return neural.normalize(op, x, axis, epsilon=1e-6 if layer.version < (3, 6) else 1e-12)
 
 
 @converts("SpectralNormalization", ignores="power_iterations")

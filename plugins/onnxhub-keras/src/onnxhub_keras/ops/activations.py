@@ -28,13 +28,20 @@ def _log_softmax(op: Builder, x: Value, axis: Any = -1) -> Value:
     return shifted - op.Log(op.ReduceSum(op.Exp(shifted), axes))
 
 
-def _sparsemax(op: Builder, x: Value, axis: int = -1) -> Value:
+def _sparsemax(op: Builder, x: Value, axis: int = -1, *, sums_twice: bool = False) -> Value:
     axis = axis_of(axis, x.rank)
     ordered = op.TopK(x, op.vector(op.size(x, axis)), axis=axis)
     ranks = op.Range(1, op.size(x, axis) + 1, 1).astype(x.dtype)[(..., *[None] * (x.rank - 1 - axis))]
-    support = ordered - (op.CumSum(ordered, axis) - 1) / ranks > 0
-    level = (op.ReduceSum(op.Where(support, ordered, 0), [axis]) - 1) / op.ReduceSum(support.astype(x.dtype), [axis])
+    cumulative = op.CumSum(ordered, axis)
+    support = ordered - (cumulative - 1) / ranks > 0
+    total = op.ReduceSum(op.Where(support, cumulative if sums_twice else ordered, 0), [axis])
+    level = (total - 1) / op.ReduceSum(support.astype(x.dtype), [axis])
     return op.Relu(x - level).refine(x.shape)
+
+
+def former_sparsemax(op: Builder, x: Value, axis: int = -1) -> Value:
+    """As Keras computed it up to 3.15."""
+    return _sparsemax(op, x, axis, sums_twice=True)
 
 
 def _sparse_plus(op: Builder, x: Value) -> Value:

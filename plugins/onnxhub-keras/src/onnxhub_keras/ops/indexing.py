@@ -78,8 +78,10 @@ def scatter(op: Builder, indices: Any, values: Any, shape: Any) -> Value:
 @operation("slice_update")
 def slice_update(op: Builder, inputs: Any, start_indices: Any, updates: Any) -> Value:
     x, patch = promote(op, inputs, updates)
-    before = integers(op, start_indices)
-    pads = op.vector(before, op.Shape(x) - op.Shape(patch) - before)
+    room = op.Shape(x) - op.Shape(patch)
+    # Keras moves an update that would stick out, so that it fits.
+    before = op.Max(op.Min(integers(op, start_indices), room), 0)
+    pads = op.vector(before, room - before)
     inside = op.Pad(op.full(op.Shape(patch), 1, np.float32), pads) > 0
     return op.Where(inside, op.Pad(patch, pads), x).refine(x.shape)
 

@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import UnsupportedError, nn
 from onnxhub.ir import Builder, Value
 from onnxhub_keras.ops import activations, arithmetic, creation, indexing, neural, products, reductions, shaping
-from onnxhub_keras.ops.table import OPERATIONS, axis_of, dtype_of, operation, static, tensor
+from onnxhub_keras.ops.table import OPERATIONS, axes_of, axis_of, dtype_of, operation, static, tensor
 
 _SAME = """
     abs add ceil cos cosh divide divide_no_nan equal erf exp expm1 floor greater greater_equal less less_equal log
@@ -34,7 +34,7 @@ _RENAMED = {
     "pow": "power",
     "truediv": "divide",
 }
-_REDUCTIONS = {name: name for name in ("all", "any", "logsumexp", "max", "mean", "min", "prod", "std", "sum")}
+_REDUCTIONS = {name: name for name in ("all", "any", "logsumexp", "max", "min", "prod", "std", "sum")}
 
 
 def _elementwise(name: str) -> Callable[..., Any]:
@@ -80,6 +80,25 @@ def _resize(op: Builder, x: Value, size: Any, method: str = "bilinear", antialia
     return nn.resize(op, x, size, method, antialias=antialias)
 
 
+def _where_v1(op: Builder, condition: Any, x: Any, y: Any) -> Value:
+    """A vector picks whole rows, where `tf.where` would broadcast it along the last axis."""
+    picks, rank = tensor(op, condition), tensor(op, x).rank
+    if picks.rank == 1 and rank > 1:
+        picks = op.Unsqueeze(picks, list(range(1, rank)))
+    return arithmetic.where(op, picks, x, y)
+
+
+def _mean(op: Builder, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+    """The mean of integers is an integer, rounded toward zero."""
+    if x.dtype.kind not in "iu":
+        return reductions.mean(op, x, axis, bool(keepdims))
+    count = op.constant(1, np.int64)
+    for reduced in axes_of(axis, x.rank):
+        count = count * op.size(x, reduced)
+    total = reductions.sum_(op, x.astype(np.int64), axis, bool(keepdims))
+    return op.Div(total, op.Max(count, 1)).astype(x.dtype)
+
+
 def _blocks(function: Callable[..., Value]) -> Callable[..., Value]:
     return lambda op, x, block_size: function(op, x, block_size)
 
@@ -95,6 +114,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip_by_value": lambda op, x, clip_value_min, clip_value_max: arithmetic.clip(
         op, x, clip_value_min, clip_value_max
     ),
+    "compat.v1.where": _where_v1,
     "concat": lambda op, x, axis: shaping.concatenate(op, x, axis),
     "convert_to_tensor": arithmetic.convert_to_tensor,
     "cumsum": lambda op, x, axis=0, exclusive=False, reverse=False: op.CumSum(
@@ -120,6 +140,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         op, x, paddings, mode, constant_values
     ),
     "range": lambda op, x, limit=None, delta=1, dtype=None: creation.arange(op, x, limit, delta, dtype),
+    "reduce_mean": _mean,
     "repeat": shaping.repeat,
     "reshape": lambda op, x, shape: shaping.reshape(op, x, shape),
     "reverse": shaping.flip,

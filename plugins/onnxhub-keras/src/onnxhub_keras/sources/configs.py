@@ -11,6 +11,7 @@ import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub_keras.network import Call, Layer, Network, Ref, chain, find, map_leaves, snake_case
+from onnxhub_keras.releases import RENAMED_CLASSES
 from onnxhub_keras.sources.weight_names import ATTENTION, CELL_OF, operation_kind, projections
 
 Json = Any
@@ -38,6 +39,7 @@ def read_layer(entry: Json, version: tuple[int, ...]) -> Layer:
     # A class of the training script has a name to be found by, and no module.
     if not KERAS_MODULE.match(module) and (module or entry.get("registered_name")):
         return Layer(f"{module or '__main__'}.{kind}", name, config, version)
+    kind = RENAMED_CLASSES.get(kind, kind)
     if kind in ("Functional", "Model", "Sequential", "Pipeline") and "layers" in config:
         return _read_model(entry, name, config, version)
     if kind in TF_OPERATIONS:
@@ -50,6 +52,8 @@ def read_layer(entry: Json, version: tuple[int, ...]) -> Layer:
 
 def tf_operation_kind(config: Json) -> str:
     function = config.get("function") or config["attr_name"]
+    if function == "compat.v1.where":  # It is not its namesake of TensorFlow 2.
+        return f"tf.{function}"
     return f"tf.{function.removeprefix('compat.v1.').removeprefix('math.')}"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub.plugins import check_archive
+from onnxhub.plugins import check_archive, read_description, read_json
 from onnxhub_keras.network import Layer, parse_version
 from onnxhub_keras.sources import hdf5
 from onnxhub_keras.sources.configs import read_layer
@@ -33,6 +33,8 @@ class SavedModel:
     assets: dict[str, bytes] = field(default_factory=dict)
     weights_path: Path | None = None
     is_json: bool = False
+    found_beside: bool = False
+    """Whether the user gave the weights, and this JSON was found beside them."""
 
     @property
     def is_version_stated(self) -> bool:
@@ -71,6 +73,8 @@ def open_model(path: Path, weights: Path | None = None) -> SavedModel:
             saved = _from_members(path, _folder_members(path) if path.is_dir() else _zip_members(path))
         elif head.startswith(hdf5.SIGNATURE):
             saved = _from_hdf5(path)
+        elif _is_shard_map(path):
+            saved = _from_weights(path, _read_weights(path))
         elif head.lstrip().startswith(b"{"):
             saved = _from_json(path, weights)
         else:
@@ -80,9 +84,7 @@ def open_model(path: Path, weights: Path | None = None) -> SavedModel:
             raise OnnxHubError(f"{path.name} is from Keras {saved.version}: load it in Keras 2 and save it again")
     if weights is not None:
         with reading(weights):
-            if not _head(weights).startswith(hdf5.SIGNATURE):
-                raise OnnxHubError(f"{weights.name} is not an HDF5 file: pass the file that save_weights wrote")
-            saved = replace(saved, weights=hdf5.read_file(weights), weights_path=weights)
+            saved = replace(saved, weights=_read_weights(weights), weights_path=weights)
     _refuse_theano_kernels(saved)
     return saved
 
@@ -90,6 +92,50 @@ def open_model(path: Path, weights: Path | None = None) -> SavedModel:
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(64)
+
+
+def _is_shard_map(path: Path) -> bool:
+    return path.name.endswith(".weights.json")
+
+
+def _read_weights(path: Path) -> Hdf5:
+    """What `save_weights` wrote: one HDF5 file, or a JSON map of several."""
+    head = _head(path)
+    if head.startswith(hdf5.SIGNATURE):
+        return hdf5.read_file(path)
+    if not head.lstrip().startswith(b"{"):
+        raise OnnxHubError(f"{path.name} is not an HDF5 file: pass the file that save_weights wrote")
+    groups, arrays = {}, {}
+    for name in _shard_names(path):
+        if not (shard_path := path.parent / name).is_file():
+            raise OnnxHubError(f"{path.name} lists the shard {name}, which is not beside it: copy it too")
+        shard = hdf5.read_file(shard_path)
+        groups.update(shard.groups)
+        arrays.update(shard.arrays)
+    return Hdf5(groups, arrays)
+
+
+def _shard_names(path: Path) -> list[str]:
+    names = set()
+    for entry in read_json(read_description(path), path.name)["weight_map"].values():
+        names.update([entry] if isinstance(entry, str) else entry)
+    for name in names:
+        if Path(name).name != name:
+            raise OnnxHubError(f"{path.name} lists the shard {name}, which lies outside its folder")
+    return sorted(names)
+
+
+def _from_weights(path: Path, weights: Hdf5) -> SavedModel:
+    """A file of weights alone goes with the JSON of the same name, or else with the folder's `model.json`."""
+    stem = path.stem.removesuffix(".weights").removesuffix("_weights")
+    for name in (f"{stem}.json", "model.json"):
+        neighbour = path.with_name(name)
+        if neighbour.is_file() and b'"class_name"' in read_description(neighbour):
+            return replace(_from_json(neighbour, path), weights=weights, weights_path=path, found_beside=True)
+    raise OnnxHubError(
+        f"{path.name} holds weights only, and the layers are missing: convert the model's JSON with"
+        f" --weights {path.name}, or save the whole model with model.save()"
+    )
 
 
 def _refuse_theano_kernels(saved: SavedModel) -> None:
@@ -127,10 +173,10 @@ def _from_members(path: Path, members: dict[str, bytes]) -> SavedModel:
     for name, role in (("config.json", "the layers"), ("metadata.json", "the version"), (_WEIGHTS, "the weights")):
         if name not in members:
             raise OnnxHubError(f"{path.name} has no {name}, which holds {role}: save it again with model.save()")
-    version = json.loads(members["metadata.json"])["keras_version"]
+    version = read_json(members["metadata.json"], path.name)["keras_version"]
     weights = hdf5.read_member(f"{_WEIGHTS} in {path.name}", members[_WEIGHTS])
     assets = {name.removeprefix("assets/"): data for name, data in members.items() if name.startswith("assets/")}
-    return SavedModel(path, json.loads(members["config.json"]), version, weights, assets)
+    return SavedModel(path, read_json(members["config.json"], path.name), version, weights, assets)
 
 
 def _from_hdf5(path: Path) -> SavedModel:
@@ -140,17 +186,14 @@ def _from_hdf5(path: Path) -> SavedModel:
         if "model_weights" not in file.groups:
             raise OnnxHubError(f"{path.name} holds the layers and no weights: save it again with model.save()")
         version = root.get("keras_version") or file.groups["model_weights"].get("keras_version") or "1"
-        return SavedModel(path, json.loads(root["model_config"]), version, file)
+        return SavedModel(path, read_json(root["model_config"], path.name), version, file)
     if not is_tree(file) or any("/vars/" in name for name in file.arrays):
-        raise OnnxHubError(
-            f"{path.name} holds weights only, and the layers are missing: convert the model's JSON with"
-            f" --weights {path.name}, or save the whole model with model.save()"
-        )
+        return _from_weights(path, file)
     raise OnnxHubError(f"{path.name} is an HDF5 file with no Keras model in it: save one with model.save()")
 
 
 def _from_json(path: Path, weights: Path | None) -> SavedModel:
-    config = json.loads(path.read_bytes())
+    config = read_json(read_description(path), path.name)
     if "class_name" not in config:
         raise OnnxHubError(f"{path.name} is JSON with no Keras model in it: write one with model.to_json()")
     if weights is None:

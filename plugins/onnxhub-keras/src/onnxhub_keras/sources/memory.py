@@ -78,7 +78,9 @@ def _runs_as(layer: Any, class_name: str) -> bool:
 class Describer:
     """Describes each object once, so that shared layers stay shared."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: tuple[int, ...] | None = None) -> None:
+        """`version` is the release that saved the model, if another one has loaded it."""
+        self._version = version
         self._described: dict[int, Layer] = {}
         self._arrays: dict[int, tuple[Any, Array]] = {}
 
@@ -94,7 +96,7 @@ class Describer:
         return self._described[id(source)]
 
     def _describe(self, source: Any) -> Layer:
-        layer = Layer("Model", source.name, {}, _version(source), source=source)
+        layer = Layer("Model", source.name, {}, self._version or _version(source), source=source)
         if _runs_as(source, "Sequential") or _runs_as(source, "Pipeline"):
             layer.network = self._sequence(source, layer.version)
         elif _runs_as(source, "Functional"):

@@ -8,7 +8,7 @@ from onnxhub_keras.sources import quantised
 
 # The order is the one in which a layer lists its weights.
 PROJECTIONS = ("query_dense", "key_dense", "gate_dense", "value_dense", "output_dense")
-ATTENTION = ("MultiHeadAttention", "GroupedQueryAttention", "GroupQueryAttention")
+ATTENTION = ("MultiHeadAttention", "GroupedQueryAttention")
 CELL_OF = {
     **{kind: f"{kind}Cell" for kind in ("LSTM", "GRU", "SimpleRNN")},
     **{f"ConvLSTM{rank}D": "ConvLSTMCell" for rank in (1, 2, 3)},

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+import cramjam
 import google_crc32c
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 FOOTER_SIZE = 48
+_PLAIN, _SNAPPY = 0, 1
+_SNAPPY_RATIO = 32
+"""More than Snappy can pack: its best is 64 bytes in 3."""
 
 
 class DamageError(Exception):
@@ -55,9 +59,21 @@ def _block(data: bytes, start: int, size: int) -> bytes:
         raise DamageError("a block lies outside the file")
     if masked(google_crc32c.value(data[start : end + 1])) != int.from_bytes(data[end + 1 : end + 5], "little"):
         raise DamageError("a block fails its checksum")
-    if data[end]:
-        raise DamageError("it is compressed, as only the earliest TensorFlow releases wrote it")
-    return data[start:end]
+    if data[end] == _PLAIN:
+        return data[start:end]
+    if data[end] == _SNAPPY:
+        return _unpacked(data[start:end])
+    raise DamageError(f"a block has the unknown compression {data[end]}")
+
+
+def _unpacked(packed: bytes) -> bytes:
+    stated_size, _ = varint(packed, 0)
+    if stated_size > _SNAPPY_RATIO * len(packed):
+        raise DamageError("a compressed block states a size that it cannot hold")
+    try:
+        return bytes(cramjam.snappy.decompress_raw(packed))
+    except cramjam.DecompressionError as error:
+        raise DamageError(f"a compressed block is broken ({error})") from None
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
