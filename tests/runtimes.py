@@ -1,77 +1,67 @@
-"""Runs a file on a runtime of another time, in the Python that the `runtimes` nox session made for it."""
+"""Runs a file on another runtime, in the environment that a nox session made for it.
 
-import functools
+Each runtime is a worker process that answers one line of JSON with another. A request holds `model` in base64, and
+`feeds` by name. A reply holds `outputs` or `error`. A tensor is its `dtype`, `shape` and `data`.
+"""
+
+import base64
+import json
 import os
-import pickle
+import select
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from onnxhub.api.run import OpenFile
 from onnxhub.verify import Sample
+from tests.matrix.worker import decode, encode
 
 FOLDER = Path(os.environ.get("ONNXHUB_RUNTIMES", Path(__file__).parents[1] / ".cache" / "runtimes"))
+WORKERS = Path(__file__).with_name("matrix")
 STAND_INS = {"rs5": "0.1.4", "rs6": "0.3.0", "onnxruntime:1.16": "1.16.3", "core-ops": "openvino"}
+SECONDS = 60
+"""For loading and running one file."""
 
-# Arrays travel as lists, since the two sides have different NumPys.
-_SERVER = """
-import pickle, sys, numpy
-def onnxruntime(model, feeds):
-    import onnxruntime
-    return onnxruntime.InferenceSession(model).run(None, feeds)
-def openvino(model, feeds):
-    import openvino
-    core = openvino.Core()
-    return core.compile_model(core.read_model(model), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(feeds).values()
-sys.modules["openvino_telemetry"] = None
-while True:
-    try:
-        model, feeds = pickle.load(sys.stdin.buffer)
-    except EOFError:
-        break
-    try:
-        feeds = {name: numpy.array(items, dtype).reshape(shape) for name, (items, dtype, shape) in feeds.items()}
-        results = (openvino if sys.argv[1] == "openvino" else onnxruntime)(model, feeds)
-        reply = [(a.tolist(), a.dtype.str, a.shape) for a in results]
-    except Exception as error:
-        reply = str(error)
-    pickle.dump(reply, sys.stdout.buffer, 3)
-    sys.stdout.flush()
-"""
+_workers = {}
 
 
-@functools.cache
-def _server(name):
-    python = FOLDER / name / "bin" / "python"
-    if not python.exists():
-        pytest.skip(f"no Python with {name} in {FOLDER}: `nox -s runtimes` makes one, and says why if it cannot")
-    return subprocess.Popen(
-        [python, "-c", _SERVER, name], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
+def _start(runtime):
+    folder = FOLDER / runtime
+    if not folder.exists():
+        pytest.skip(f"there is no {folder}: `nox -s runtimes` makes it, and says why if it cannot")
+    command = [folder / "bin" / "python", WORKERS / "worker.py", runtime]
+    if runtime == "web":
+        command = ["node", "--liftoff-only", WORKERS / "worker.cjs"]  # a short run does not repay optimised code
+    environment = {**os.environ, "NODE_PATH": str(folder / "node_modules")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
 
 
-def run_feeds(target, model, feeds):
-    """The outputs by name, from the stand-in for this target."""
-    server = _server(STAND_INS[target])
-    pickle.dump(
-        (model.SerializeToString(), {n: (a.tolist(), a.dtype.str, a.shape) for n, a in feeds.items()}), server.stdin, 3
-    )
-    server.stdin.flush()
-    try:
-        reply = pickle.load(server.stdout)
-    except EOFError:
-        _server.cache_clear()
-        raise RuntimeError(f"the stand-in for {target} crashed") from None
-    if isinstance(reply, str):
-        raise RuntimeError(reply)
-    return {
-        out.name: np.array(items, dtype).reshape(shape)
-        for out, (items, dtype, shape) in zip(model.graph.output, reply, strict=True)
+def _ask(runtime, request):
+    if runtime not in _workers:
+        _workers[runtime] = _start(runtime)
+    worker = _workers[runtime]
+    print(json.dumps(request), file=worker.stdin, flush=True)
+    answered, _, _ = select.select([worker.stdout], [], [], SECONDS)
+    if answered and (line := worker.stdout.readline()):
+        return json.loads(line)
+    _workers.pop(runtime).kill()
+    return {"error": "it crashed" if answered else f"it took over {SECONDS} seconds"}
+
+
+def run_feeds(runtime, model, feeds):
+    """The outputs by name. `runtime` is a folder's name, or a target that has a stand-in."""
+    request = {
+        "model": base64.b64encode(model.SerializeToString()).decode(),
+        "feeds": {name: encode(array) for name, array in feeds.items()},
     }
+    reply = _ask(STAND_INS.get(runtime, runtime), request)
+    if "error" in reply:
+        raise RuntimeError(f"{runtime}: {reply['error']}")
+    return {port.name: decode(tensor) for port, tensor in zip(model.graph.output, reply["outputs"], strict=True)}
 
 
-def run_on(target, model, data):
+def run_on(runtime, model, data):
     """Like `onnxhub.run`."""
-    return run_feeds(target, model, OpenFile(model).feeds(Sample(data, whole=True)))
+    return run_feeds(runtime, model, OpenFile(model).feeds(Sample(data, whole=True)))

@@ -19,7 +19,7 @@ from onnx import helper
 from onnxhub.ir.schemas import signature
 from onnxhub.ir.types import dtype_name, onnx_dtype
 from onnxhub.opsets.dtypes import main_variable
-from onnxhub.targets.profiles import RELEASES, release_of
+from onnxhub.targets.releases import ceilings_of, format_release, parse_release
 
 SNAPSHOTS = Path(__file__).parents[1] / "onnxhub-core/src/onnxhub/targets/snapshots"
 NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 object"
@@ -27,6 +27,7 @@ REQUIRED = {"axis": 0, "axes": [0], "kernel_shape": [1], "blocksize": 1, "size":
 REQUIRED |= {"direction": "LEFT", "equation": "i->i", "pads": [0, 0], "starts": [0], "ends": [1], "scales": [1.0]}
 REQUIRED |= {"pooled_shape": [1, 1], "hidden_size": 1, "q_num_heads": 1, "kv_num_heads": 1}
 RAN, ABSENT, UNLOADED = range(3)
+FIRST_OPSETS = {(0, 1): 8, (0, 3): 9}
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 # Each model runs in a fork, since made-up inputs may crash an old kernel. A crash or a complaint about them shows
@@ -90,10 +91,8 @@ def one_op(found, opset, dtype):
 def main(python):
     asked = [python, "-c", "import onnxruntime; print(onnxruntime.__version__)"]
     version = subprocess.run(asked, capture_output=True, text=True, check=True).stdout.strip()
-    release = release_of(version)
-    newest = max(
-        (opset for first, (opset, _, _) in RELEASES.items() if first <= release), default=9 if release >= (0, 3) else 8
-    )
+    release = parse_release(version)
+    newest = FIRST_OPSETS.get(release) or ceilings_of(release).opset
     cases = []
     for schema in onnx.defs.get_all_schemas_with_history():
         found = None if schema.domain else signature(schema.name, "", opset := max(schema.since_version, 7))
@@ -123,7 +122,7 @@ def main(python):
         steps = [(since, " ".join(gaps)) for since, gaps in sorted(versions.items())]
         changes = {since: gaps for index, (since, gaps) in enumerate(steps) if not index or gaps != steps[index - 1][1]}
         lines.append(f" {json.dumps(name)}: {json.dumps(changes)}")
-    title = version if release < (1, 0) else "{}.{}".format(*release)
+    title = version if release < (1, 0) else format_release(release)
     (SNAPSHOTS / f"{title}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

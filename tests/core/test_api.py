@@ -104,7 +104,7 @@ def test_bad_request_names_its_cause(given, error, message):
         ({"target": "rs6"}, (8, 1), 3),
         ({"target": "rs6,rs5"}, (7, 1), 3),
         ({"target": "onnxruntime:1.12"}, (17, 3), 8),
-        ({"target": "tensorrt"}, (21,), 10),
+        ({"target": "core-ops"}, (21,), 10),
     ],
 )
 def test_negotiated_versions(options, opsets, ir_version):

@@ -15,7 +15,7 @@ from onnxhub.runtime.session import RunError
 from tests.core.graphs import assert_same, build, lower, run
 
 # Their bodies and tables are tested with the builder's own in test_lowering.py. CastLike's cases are all of odd types.
-OPS = sorted(RULES.keys() - {"Loop", "Scan", "TreeEnsemble", "LabelEncoder", "Cast", "CastLike", "RoiAlign"})
+OPS = sorted(RULES.keys() - {"If", "Loop", "Scan", "TreeEnsemble", "LabelEncoder", "Cast", "CastLike", "RoiAlign"})
 
 
 @functools.cache

@@ -1,88 +1,107 @@
-"""Takes a graph to the plan's opsets, or says which operators are in the way and what would work."""
+"""Which plans a graph can meet, what stands in the way of another, and which runtimes a lowered graph needs."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import onnx_ir as ir
 import onnxruntime
 
 from onnxhub.ir import schemas
 from onnxhub.ir.graphs import all_nodes
-from onnxhub.ir.schemas import EXTENSIONS, ML
+from onnxhub.ir.schemas import EXTENSIONS, ML, WRITTEN
 from onnxhub.ir.types import dtype_name, numpy_dtype
 from onnxhub.opsets.dtypes import main_variable
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan, newest
+from onnxhub.opsets.workarounds.onnxruntime import faults_met
 from onnxhub.options import Options
 from onnxhub.targets import kernels
-from onnxhub.targets.profiles import RELEASES, release_of
+from onnxhub.targets.releases import FIXED_IN, Release, first_to_load, format_release, parse_release
 
 
 def obstacles(graph: ir.Graph, lowered: Lowered, options: Options) -> list[tuple[str, str]]:
-    """Each operator that blocks the plan, with the reason and the way out."""
-    reasons, ways = dict(list(lowered.blocked)), dict[str, str]()
-    for way, other in _other_plans(lowered.op.plan):
-        if reasons.keys() <= ways.keys():
+    """The path of each operator that blocks the plan, with the reason and the way out."""
+    reasons = dict(lowered.blocked.keys())
+    ways_out: dict[str, str] = {}
+    for advice, plan in _other_plans(lowered.op.plan):
+        unsolved = reasons.keys() - ways_out.keys()
+        if not unsolved:
             break
-        still = dict(list(Lowered(graph, other, options).blocked))
-        ways = dict.fromkeys(reasons.keys() - still.keys(), way) | ways
-        # The obstacle to name is the last one to fall.
-        if other.targets == lowered.op.plan.targets:
-            reasons |= {path: still[path] for path in reasons if path not in ways}
-    return [(path, f"{reason}: {ways.get(path, 'no opset has it')}") for path, reason in reasons.items()]
+        still_blocked = dict(Lowered(graph, plan, options).blocked.keys())
+        for path in unsolved:
+            if path not in still_blocked:
+                ways_out[path] = advice
+            elif plan.targets == lowered.op.plan.targets:
+                reasons[path] = still_blocked[path]  # the obstacle to name is the last one to fall
+    return [(path, f"{reason}: {ways_out.get(path, 'no opset has it')}") for path, reason in reasons.items()]
 
 
-def _other_plans(plan: Plan) -> list[tuple[str, Plan]]:
-    ceiling = plan.ceiling("") or newest()
-    higher = range(max(plan.opset + 1, LOWEST), min(ceiling, DEFAULT) + 1)
-    plans = [(f"it needs opset {n} or later: use --opset {n}", dataclasses.replace(plan, opset=n)) for n in higher]
+def _other_plans(plan: Plan) -> Iterator[tuple[str, Plan]]:
+    """The plans to try in its place, nearest first, each with the advice that leads to it."""
+    highest = min(plan.ceiling("") or DEFAULT, DEFAULT)
+    for opset in range(max(plan.opset + 1, LOWEST), highest + 1):
+        yield f"it needs opset {opset} or later: use --opset {opset}", replace(plan, opset=opset)
     if plan.opset > DEFAULT:
-        plans.append((f"use --opset {DEFAULT}", dataclasses.replace(plan, opset=DEFAULT)))
+        yield f"use --opset {DEFAULT}", replace(plan, opset=DEFAULT)
     if plan.ceiling(EXTENSIONS) is None:
-        extended = dataclasses.replace(plan, extra={**plan.extra, EXTENSIONS: 1})
-        plans.append((f"it needs onnxruntime-extensions: use --extra-opset {EXTENSIONS}:1", extended))
+        extended = replace(plan, extra={**plan.extra, EXTENSIONS: 1})
+        yield f"it needs onnxruntime-extensions: use --extra-opset {EXTENSIONS}:1", extended
     if ML in plan.extra:
-        plans += [
-            (f"it needs {ML} {n}", dataclasses.replace(plan, extra={**plan.extra, ML: n}))
-            for n in range(plan.extra[ML] + 1, 6)
-        ]
+        for version in range(plan.extra[ML] + 1, WRITTEN[ML] + 1):
+            yield f"it needs {ML} {version}", replace(plan, extra={**plan.extra, ML: version})
     if plan.targets:
-        plans += [
-            (f"it needs opset {n} or later, with no such target", Plan(n, plan.extra))
-            for n in range(LOWEST, DEFAULT + 1)
-        ]
-    return plans
+        for opset in range(LOWEST, DEFAULT + 1):
+            yield f"it needs opset {opset} or later, with no such target", Plan(opset, plan.extra)
 
 
 def reachable(graph: ir.Graph, options: Options) -> list[int]:
     """The opsets that a graph can be lowered to."""
-    return [n for n in range(LOWEST, newest() + 1) if not Lowered(graph, Plan(n, options.extra_opset), options).blocked]
+    plans = (Plan(opset, options.extra_opset) for opset in range(LOWEST, newest() + 1))
+    return [plan.opset for plan in plans if not Lowered(graph, plan, options).blocked]
 
 
 def used_opsets(graph: ir.Graph, plan: Plan) -> dict[str, int]:
-    return {domain: plan.version(domain) for domain in sorted({"", *(node.domain for node in all_nodes(graph))})}
+    """The version of each domain that a lowered graph uses."""
+    domains = {"", *(node.domain for node in all_nodes(graph))}
+    return {domain: plan.version(domain) for domain in sorted(domains)}
 
 
 def oldest_runtime(graph: ir.Graph, opsets: Mapping[str, int]) -> str:
-    """The first onnxruntime release that loads these opsets and is known to have every kernel."""
-    first = min(
-        (r for r, (opset, ml, _) in RELEASES.items() if opset >= opsets[""] and ml >= opsets.get(ML, 0)), default=None
-    )
+    """The oldest onnxruntime release from which every one loads this graph, has its kernels and no fault that it meets.
+
+    It is empty if no release loads the graph's opsets.
+    """
+    first = first_to_load(opsets[""], opsets.get(ML, 0))
     if first is None or opsets[""] < LOWEST:
         return ""
-    needs = set()
+    with_kernels = _first_with_kernels(_kernels_used(graph, opsets), first)
+    without_faults = [FIXED_IN[fault] for fault in faults_met(graph)]
+    return format_release(max([with_kernels, *without_faults]))
+
+
+def _kernels_used(graph: ir.Graph, opsets: Mapping[str, int]) -> set[tuple[str, int, str]]:
+    """Each as the op's name, the op's version and the dtype's name."""
+    used = set()
     for node in all_nodes(graph):
-        if node.domain in schemas.WRITTEN and (
-            found := schemas.signature(node.op_type, node.domain, opsets[node.domain])
-        ):
-            typed = (x for i, x in enumerate(node.inputs) if x is not None and found.input(i) == main_variable(found))
-            needs |= {
-                (node.op_type, found.schema.since_version, dtype_name(numpy_dtype(x.dtype))) for x in typed if x.dtype
-            }
-    for release in (first, *(r for r in map(release_of, kernels.releases()) if r > first)):
-        text = ".".join(map(str, release))
-        if not any(dtype in kernels.gaps(text, name, since) for name, since, dtype in needs):
-            return text
-    return str(onnxruntime.__version__)
+        signature = schemas.signature(node.op_type, node.domain, opsets[node.domain])
+        if signature is None or node.domain not in WRITTEN:
+            continue
+        variable = main_variable(signature)
+        for index, x in enumerate(node.inputs):
+            if x is not None and x.dtype and signature.input(index) == variable:
+                used.add((node.op_type, signature.schema.since_version, dtype_name(numpy_dtype(x.dtype))))
+    return used
+
+
+def _first_with_kernels(used: set[tuple[str, int, str]], first: Release) -> Release:
+    """The oldest release, from `first` on, after which none is known to lack one of these kernels."""
+    installed = parse_release(onnxruntime.__version__)
+    snapshots = [release for release in map(parse_release, kernels.releases()) if release > first]
+    oldest = max(first, installed)
+    for release in reversed([first, *snapshots]):
+        if any(dtype in kernels.gaps(format_release(release), name, since) for name, since, dtype in used):
+            break
+        oldest = release
+    return oldest

@@ -97,8 +97,6 @@ def make_product(draft: Draft, plan: Plan) -> Product:
         op.notice(
             f"{', '.join(names)} narrowed from {dtype_name(wide_type)} to {narrow_type}: {plan.title} has no kernel"
         )
-    if plan.has("32-bit integers") and (long := [str(x.name) for x in narrow.inputs if x.dtype == ir.DataType.INT64]):
-        op.notice(f"OpenVINO computes int64 in 32 bits: keep {', '.join(long)} below 2**31, which rules out dates")
     for notice in lowered.op.notices:
         op.notice(notice)
     if draft.reference.partial:

@@ -6,27 +6,32 @@ import functools
 import json
 from importlib import resources
 
-from onnxhub.targets.profiles import release_of
+from onnxhub.targets.releases import parse_release
 
 _FOLDER = resources.files("onnxhub.targets") / "snapshots"
 
 
 @functools.cache
 def releases() -> list[str]:
-    return sorted((item.name.removesuffix(".json") for item in _FOLDER.iterdir()), key=release_of)
+    """The releases that have a snapshot, oldest first."""
+    return sorted((item.name.removesuffix(".json") for item in _FOLDER.iterdir()), key=parse_release)
 
 
 @functools.cache
 def _snapshot(release: str) -> dict[str, dict[str, str]]:
-    return json.loads((_FOLDER / f"{release}.json").read_text())  # type: ignore[no-any-return]
+    """For each op, and each version at which its kernels change: the dtypes that it lacks, split by spaces."""
+    snapshot: dict[str, dict[str, str]] = json.loads((_FOLDER / f"{release}.json").read_text())
+    return snapshot
 
 
 @functools.cache
 def gaps(release: str, name: str, since: int) -> frozenset[str]:
     """The dtypes that this version of the op lacks. Between snapshots the older counts, if it has the op at all."""
-    older = [r for r in releases() if release_of(r) <= release_of(release)]
-    for candidate in (*older[-1:], *releases()[len(older) :]):
-        versions = _snapshot(candidate).get(name, {})
-        if known := [version for version in map(int, versions) if version <= since]:
-            return frozenset(versions[str(max(known))].split())
+    older = [other for other in releases() if parse_release(other) <= parse_release(release)]
+    newer = releases()[len(older) :]
+    for candidate in (*older[-1:], *newer):
+        lacking = _snapshot(candidate).get(name, {})
+        versions = [version for version in map(int, lacking) if version <= since]
+        if versions:
+            return frozenset(lacking[str(max(versions))].split())
     return frozenset()

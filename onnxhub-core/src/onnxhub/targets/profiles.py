@@ -10,29 +10,14 @@ from onnxhub.errors import UsageError
 from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
 from onnxhub.plugins import Lowering
 from onnxhub.plugins.discovery import plugins
-
-# The first onnxruntime release to load each opset, with its ai.onnx.ml and IR ceilings.
-RELEASES: dict[tuple[int, int], tuple[int, int, int]] = {
-    (1, 0): (11, 2, 6),
-    (1, 3): (12, 2, 7),
-    (1, 6): (13, 2, 7),
-    (1, 8): (14, 2, 7),
-    (1, 9): (15, 2, 8),
-    (1, 11): (16, 2, 8),
-    (1, 12): (17, 3, 8),
-    (1, 14): (18, 3, 8),
-    (1, 15): (19, 3, 9),
-    (1, 17): (20, 4, 9),
-    (1, 18): (21, 4, 10),
-    (1, 21): (22, 5, 10),
-    (1, 23): (23, 5, 11),
-    (1, 24): (25, 5, 13),
-    (1, 32): (28, 5, 14),
-}
+from onnxhub.targets import releases, tensorrt
+from onnxhub.targets.quirks import Quirk
 
 
 @dataclass(frozen=True)
 class Target:
+    """What a runtime accepts. `--target NAME` makes a file that keeps within it."""
+
     name: str
     description: str
     opset: int | None = None
@@ -51,12 +36,15 @@ class Target:
     rules: Sequence[Lowering] = ()
     """Tried before all others."""
     quirks: Collection[str] = ()
-    """Work-arounds of core's that it needs."""
+    """Its faults and limits that core can work round, as listed in targets/quirks.py."""
     aliases: Sequence[str] = ()
+    lowest_opset: int | None = None
+    only_ops: Mapping[str, Collection[str]] | None = None
+    """If it has a closed list of standard ops: each one, with the dtypes that it runs in."""
 
 
 _ONLY_STANDARD = {ML: 1, MICROSOFT: 0, EXTENSIONS: 0}
-_FIRST_RUNTIME = ("simple bodies", "whole vectors of channels", "inputs read outside bodies")
+_FIRST_RUNTIME = (Quirk.SIMPLE_BODIES, Quirk.WHOLE_CHANNEL_VECTORS, Quirk.INPUTS_READ_OUTSIDE_BODIES)
 BUILT_IN = (
     Target(
         "rs4",
@@ -66,7 +54,7 @@ BUILT_IN = (
         ir_version=3,
         kernels="0.1.4",
         precision="float32",
-        quirks=("no scalar operands", "higher rank first", *_FIRST_RUNTIME),
+        quirks=(Quirk.NO_SCALAR_OPERANDS, Quirk.HIGHER_RANK_FIRST, *_FIRST_RUNTIME),
     ),
     Target(
         "rs5",
@@ -87,44 +75,63 @@ BUILT_IN = (
         missing_ops=("Scatter", "Sign"),
         kernels="0.3.0",
         precision="float32",
-        quirks=("integer OneHot",),
+        quirks=(Quirk.INTEGER_ONE_HOT,),
     ),
     Target(
         "core-ops",
-        "OpenVINO and TensorRT: standard ops only, and trees as tensor ops",
+        "OpenVINO: standard ops only, and trees as tensor ops",
         ceilings={ML: 0, MICROSOFT: 0, EXTENSIONS: 0},
         precision="float32",
-        quirks=("no reductions at rank 3", "plain recurrence", "floats compare by Less", "32-bit integers"),
-        aliases=("tensorrt",),
+        quirks=(
+            Quirk.NO_REDUCTIONS_AT_RANK_3,
+            Quirk.PLAIN_RECURRENCE,
+            Quirk.FLOATS_COMPARE_BY_LESS,
+            Quirk.INT64_AS_INT32,
+        ),
+    ),
+    Target(
+        "tensorrt",
+        "TensorRT 10.15: the ops and types of its table, and labels as class indices",
+        lowest_opset=tensorrt.LOWEST_OPSET,
+        ceilings={"": tensorrt.HIGHEST_OPSET, ML: 0, MICROSOFT: 0, EXTENSIONS: 0},
+        only_ops=tensorrt.OPS,
+        precision="float32",
+        quirks=(Quirk.TENSORRT_RESTRICTIONS, Quirk.NO_STRINGS),
     ),
 )
 
 
-def release_of(text: str) -> tuple[int, int]:
-    major, minor, *_ = (*text.split("."), "0")
-    return int(major), int(minor)
-
-
 def onnxruntime_target(version: str) -> Target:
+    """The target for one release of onnxruntime. A file made for it is right on the later ones too."""
     try:
-        opset, ml, ir_version = RELEASES[max(first for first in RELEASES if first <= release_of(version))]
+        release = releases.parse_release(version)
+        highest = releases.ceilings_of(release)
     except ValueError:
         raise UsageError(
             f"onnxruntime:{version} is no release from 1.0 on: write one such as onnxruntime:1.16"
         ) from None
-    return Target(f"onnxruntime:{version}", "", None, {"": opset, ML: ml}, ir_version, kernels=version)
+    return Target(
+        f"onnxruntime:{version}",
+        description="",
+        ceilings={"": highest.opset, ML: highest.ml},
+        ir_version=highest.ir_version,
+        kernels=version,
+        quirks=releases.faults_from(release),
+    )
 
 
 def all_targets() -> list[Target]:
+    """The built-in targets, then those of plugins."""
     return [*BUILT_IN, *(target for _, targets in plugins().ask("onnxhub_targets") for target in targets)]
 
 
 def find_target(name: str) -> Target:
+    """The target of this name or alias, in any case."""
     if name.lower().startswith("onnxruntime:"):
         return onnxruntime_target(name.partition(":")[2])
     targets = all_targets()
-    if found := next((t for t in targets if name.lower() in map(str.lower, (t.name, *t.aliases))), None):
-        return found
-    raise UsageError(
-        f"the target {name!r} is not supported: use {', '.join(t.name for t in targets)} or onnxruntime:VERSION"
-    )
+    for target in targets:
+        if name.lower() in map(str.lower, (target.name, *target.aliases)):
+            return target
+    names = ", ".join(target.name for target in targets)
+    raise UsageError(f"the target {name!r} is not supported: use {names} or onnxruntime:VERSION")

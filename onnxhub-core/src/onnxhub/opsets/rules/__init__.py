@@ -1,21 +1,20 @@
-"""Lowering rules by family. Importing a module fills the table."""
+"""Lowering rules by family of ops. Importing a module adds its rules to the table."""
 
 from onnxhub.opsets.rules import (  # noqa: F401
     activations,
     arithmetic,
-    channels,
     control,
-    first_form,
     gathering,
     logic,
     lookups,
     networks,
-    openvino,
+    opset1,
+    padding,
+    quantisation,
     reductions,
     resizing,
     scattering,
     shapes,
     signals,
-    strings,
     trees,
 )

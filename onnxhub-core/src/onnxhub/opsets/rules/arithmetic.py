@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -10,108 +9,127 @@ from onnxhub import maths
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
 from onnxhub.nn.contraction import spelled_out
-from onnxhub.opsets.lowering import Lowerer
-from onnxhub.opsets.table import ALWAYS, lowering
+from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.opsets.table import ALWAYS, Result, decomposition, lowering
 
 
-@lowering("Sum", "Mean", below=8, stands_in=True)
+@decomposition("Sum", "Mean", below=8)
 def sum_(op: Lowerer, *xs: Value) -> Value:
-    return functools.reduce(op.Add, xs) / (len(xs) if op.name == "Mean" else 1)
+    total: Value = functools.reduce(op.Add, xs)
+    if op.name == "Mean":
+        return total / len(xs)
+    return total
 
 
-@lowering("Neg", below=0, stands_in=True)
+@decomposition("Neg")
 def negative(op: Lowerer, x: Value) -> Value:
     return x * -1
 
 
-@lowering("Reciprocal", below=0, stands_in=True)
+@decomposition("Reciprocal")
 def reciprocal(op: Lowerer, x: Value) -> Value:
     return 1 / x
 
 
-@lowering("Abs", below=0, stands_in=True)
+@decomposition("Abs")
 def absolute(op: Lowerer, x: Value) -> Value:
     return x * op.Sign(x)
 
 
-@lowering("Sign", below=9, stands_in=True)
+@decomposition("Sign", below=9)
 def sign(op: Lowerer, x: Value) -> Value:
     result = (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
+    if x.dtype.kind != "f":
+        return result
     # Dividing zero by zero gives NaN just where the input has it.
-    return result / (~op.IsNaN(x)).astype(x.dtype) if x.dtype.kind == "f" else result
+    return result / (~op.IsNaN(x)).astype(x.dtype)
 
 
-@lowering("Floor", "Ceil", below=0, stands_in=True)
-def floor(op: Lowerer, x: Value) -> Value:
-    whole = x.astype(np.int64).astype(x.dtype)
-    result = whole - (whole > x).astype(x.dtype) if op.name == "Floor" else whole + (whole < x).astype(x.dtype)
+@decomposition("Floor", "Ceil")
+def floor_or_ceil(op: Lowerer, x: Value) -> Value:
+    truncated = x.astype(np.int64).astype(x.dtype)
+    if op.name == "Floor":
+        result = truncated - (truncated > x).astype(x.dtype)
+    else:
+        result = truncated + (truncated < x).astype(x.dtype)
+    # Larger floats are whole already, and may not fit int64.
     return op.Where(abs(x) < 2.0**52, result, x)
 
 
-@lowering("Round", below=11, stands_in=True)
-def round_(op: Lowerer, x: Value) -> Value:
+@decomposition("Round", below=11)
+def round_half_to_even(op: Lowerer, x: Value) -> Value:
     below = op.Floor(x)
     is_odd = below > op.Floor(below / 2) * 2
-    return below + ((x - below > 0.5) | (is_odd & ~(x - below < 0.5))).astype(x.dtype)
+    fraction = x - below
+    rounds_up = (fraction > 0.5) | (is_odd & ~(fraction < 0.5))
+    return below + rounds_up.astype(x.dtype)
 
 
-@lowering("Mod", below=10, stands_in=True)
+@decomposition("Mod", below=10)
 def mod(op: Lowerer, a: Value, b: Value, fmod: int = 0) -> Value:
     if a.dtype.kind == "f":
         return (abs(a) - op.Floor(abs(a / b)) * abs(b)) * op.Sign(a)
     rest = a - a / b * b
-    return rest if fmod else rest + b * (((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))).astype(a.dtype)
+    if fmod:
+        return rest
+    signs_differ = ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))
+    return rest + b * signs_differ.astype(a.dtype)
 
 
 @lowering("Pow", below=ALWAYS)
-def power(op: Lowerer, x: Value, exponent: Value) -> Any:
+def power(op: Lowerer, x: Value, exponent: Value) -> Result:
+    """A small power of an integer is a product, which is exact. Few kernels take two dtypes."""
     if x.dtype.kind in "iu" and exponent.const is not None and not exponent.rank and exponent.const in range(1, 9):
         return functools.reduce(op.Mul, [x] * int(exponent.const))
-    if x.dtype == exponent.dtype or (
-        op.plan.opset >= 12 and x.dtype.itemsize >= 4 <= exponent.dtype.itemsize and op.runs("Pow", x.dtype)
-    ):
+    neither_is_short = min(x.dtype.itemsize, exponent.dtype.itemsize) >= 4
+    has_mixed_kernel = op.plan.opset >= 12 and neither_is_short and op.runs("Pow", x.dtype)
+    if x.dtype == exponent.dtype or has_mixed_kernel:
         return NotImplemented
-    wide = x.dtype if x.dtype.kind == "f" else np.result_type(x.dtype, exponent.dtype)
-    return op.Pow(x.astype(wide), exponent.astype(wide)).astype(x.dtype)
+    common = x.dtype if x.dtype.kind == "f" else np.result_type(x.dtype, exponent.dtype)
+    return op.Pow(x.astype(common), exponent.astype(common)).astype(x.dtype)
 
 
-@lowering("Sinh", below=9, stands_in=True)
+@decomposition("Sinh", below=9)
 def sinh(op: Lowerer, x: Value) -> Value:
     return op.Tanh(x) * op.Cosh(x)
 
 
-@lowering("Cosh", below=9, stands_in=True)
+@decomposition("Cosh", below=9)
 def cosh(op: Lowerer, x: Value) -> Value:
     return (op.Exp(x) + op.Exp(-x)) / 2
 
 
-@lowering("Asinh", below=9, stands_in=True)
+@decomposition("Asinh", below=9)
 def asinh(op: Lowerer, x: Value) -> Value:
     return op.Sign(x) * op.Log(abs(x) + op.Sqrt(x * x + 1))
 
 
-@lowering("Acosh", below=9, stands_in=True)
+@decomposition("Acosh", below=9)
 def acosh(op: Lowerer, x: Value) -> Value:
     return op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1))
 
 
-@lowering("Atanh", below=9, stands_in=True)
+@decomposition("Atanh", below=9)
 def atanh(op: Lowerer, x: Value) -> Value:
     return op.Log((1 + x) / (1 - x)) / 2
 
 
-@lowering("Tan", below=0, stands_in=True)
-def tan(op: Lowerer, x: Value) -> Any:
-    return op.Sin(x) / op.Cos(x) if op.runs("Sin", x.dtype) else NotImplemented
+@decomposition("Tan")
+def tan(op: Lowerer, x: Value) -> Result:
+    if not op.runs("Sin", x.dtype):
+        return NotImplemented
+    return op.Sin(x) / op.Cos(x)
 
 
-@lowering("Cos", below=0, stands_in=True)
-def cos(op: Lowerer, x: Value) -> Any:
-    return op.Sin(x + math.pi / 2) if op.runs("Sin", x.dtype) else NotImplemented
+@decomposition("Cos")
+def cos(op: Lowerer, x: Value) -> Result:
+    if not op.runs("Sin", x.dtype):
+        return NotImplemented
+    return op.Sin(x + math.pi / 2)
 
 
-@lowering("Atan", below=0, stands_in=True)
-def atan(op: Lowerer, x: Value) -> Any:
+@decomposition("Atan")
+def atan(op: Lowerer, x: Value) -> Result:
     if x.dtype != np.float64 or not op.runs("Sin", x.dtype):
         return NotImplemented
     # One step of Newton's method doubles the digits of the float32 result.
@@ -121,62 +139,78 @@ def atan(op: Lowerer, x: Value) -> Any:
     return rough + (x * cosine - sine) / (cosine + x * sine)
 
 
-@lowering("Asin", "Acos", below=0, stands_in=True)
-def asin(op: Lowerer, x: Value) -> Any:
+@decomposition("Asin", "Acos")
+def asin(op: Lowerer, x: Value) -> Result:
     if x.dtype != np.float64:
         return NotImplemented
-    return op.Atan(x / op.Sqrt((1 - x) * (1 + x))) if op.name == "Asin" else op.Atan(op.Sqrt((1 - x) / (1 + x))) * 2
+    if op.name == "Asin":
+        return op.Atan(x / op.Sqrt((1 - x) * (1 + x)))
+    return op.Atan(op.Sqrt((1 - x) / (1 + x))) * 2
 
 
-@lowering("Erf", below=9, stands_in=True)
-def erf(op: Lowerer, x: Value) -> Any:
-    return maths.erf(op, x) if x.dtype.kind == "f" else NotImplemented
+@decomposition("Erf", below=9)
+def erf(op: Lowerer, x: Value) -> Result:
+    if x.dtype.kind != "f":
+        return NotImplemented
+    return maths.erf(op, x)
 
 
-@lowering("BitwiseNot", below=18, stands_in=True)
+@decomposition("BitwiseNot", below=18)
 def bitwise_not(op: Lowerer, x: Value) -> Value:
-    return (-1 if x.dtype.kind == "i" else np.iinfo(x.dtype).max) - x
+    all_ones = -1 if x.dtype.kind == "i" else np.iinfo(x.dtype).max
+    return all_ones - x
 
 
-@lowering("BitwiseAnd", "BitwiseOr", "BitwiseXor", below=18, stands_in=True)
+@decomposition("BitwiseAnd", "BitwiseOr", "BitwiseXor", below=18)
 def bitwise(op: Lowerer, a: Value, b: Value) -> Value:
-    name, width = op.name.removeprefix("Bitwise"), 8 * a.dtype.itemsize
-
-    def bits(x: Value) -> Value:
-        whole = x.astype(np.int64)[..., None]
-        negative = (whole < 0).astype(np.int64)
-        # A negative number's bits are those of its complement, flipped. The complement's top bit is always clear.
-        shifted = (
-            (whole + negative) * (1 - 2 * negative) / (1 << np.minimum(np.arange(width), 62)) * (np.arange(width) < 63)
-        )
-        return op.Xor(op.Mod(shifted, 2).astype(bool), negative.astype(bool))
-
-    terms = op.node(name, bits(a), bits(b))[0].astype(np.int64) * (1 << np.arange(width))
+    width = 8 * a.dtype.itemsize
+    (bits,) = op.node(op.name.removeprefix("Bitwise"), _bits(op, a, width), _bits(op, b, width))
+    terms = bits.astype(np.int64) * (1 << np.arange(width))
     # Halving adds exactly, where a runtime's ReduceSum may go through floats.
-    while (width := width // 2) > 0:
+    while width > 1:
+        width //= 2
         terms = terms[..., :width] + terms[..., width:]
     return terms[..., 0].astype(a.dtype)
 
 
-@lowering("BitShift", below=11, stands_in=True)
-def bit_shift(op: Lowerer, x: Value, count: Value, direction: str) -> Any:
+def _bits(op: Lowerer, x: Value, width: int) -> Value:
+    """Each integer's lowest bits along a new last axis, as bools."""
+    whole = x.astype(np.int64)[..., None]
+    negative = (whole < 0).astype(np.int64)
+    # A negative number's bits are those of its complement, flipped. The complement's top bit is always clear.
+    complement = (whole + negative) * (1 - 2 * negative)
+    places = np.arange(width)
+    shifted = complement / (1 << np.minimum(places, 62)) * (places < 63)
+    return op.Xor(op.Mod(shifted, 2).astype(bool), negative.astype(bool))
+
+
+@decomposition("BitShift", below=11)
+def bit_shift(op: Lowerer, x: Value, count: Value, direction: str) -> Result:
     if x.dtype.itemsize > 4:
         return NotImplemented
     factor = op.take(op.constant(1 << np.arange(33)), op.Min(count.astype(np.int64), 32), 0)
-    return (x.astype(np.int64) * factor if direction == "LEFT" else x.astype(np.int64) / factor).astype(x.dtype)
+    if direction == "LEFT":
+        return (x.astype(np.int64) * factor).astype(x.dtype)
+    return (x.astype(np.int64) / factor).astype(x.dtype)
 
 
-@lowering("Einsum", below=12, stands_in=True)
+@decomposition("Einsum", below=12)
 def einsum(op: Lowerer, *xs: Value, equation: str) -> Value:
+    """Broadcasts the operands over all letters, multiplies them, and sums over the letters that the result lacks."""
     terms, wanted = spelled_out(equation, xs)
     if any(len(set(term)) < len(term) for term in terms):
         raise UnsupportedError("Einsum of a diagonal is not available")
-    letters = wanted + "".join(sorted(set("".join(terms)) - set(wanted)))
+    summed = "".join(sorted(set("".join(terms)) - set(wanted)))
+    letters = wanted + summed
 
-    def spread(x: Value, term: str) -> Value:
-        x = op.Transpose(x, perm=[term.index(letter) for letter in letters if letter in term]) if term else x
-        absent = [axis for axis, letter in enumerate(letters) if letter not in term]
-        return op.Unsqueeze(x, absent) if absent else x
+    def aligned(x: Value, term: str) -> Value:
+        if term:
+            x = op.Transpose(x, perm=[term.index(letter) for letter in letters if letter in term])
+        if absent := [axis for axis, letter in enumerate(letters) if letter not in term]:
+            x = op.Unsqueeze(x, absent)
+        return x
 
-    product = functools.reduce(op.Mul, map(spread, xs, terms))
-    return op.ReduceSum(product, list(range(len(wanted), len(letters))), keepdims=0) if letters != wanted else product
+    product: Value = functools.reduce(op.Mul, map(aligned, xs, terms))
+    if not summed:
+        return product
+    return op.ReduceSum(product, list(range(len(wanted), len(letters))), keepdims=0)

@@ -1,11 +1,9 @@
 """Ops that write by index. Where an opset lacks the reduction or the op, a Loop writes one slice at a time."""
 
-from typing import Any
-
 from onnxhub.ir import Step, Value
-from onnxhub.opsets.lowering import Lowerer
-from onnxhub.opsets.rules.gathering import along, coordinates_of, merged, offsets
-from onnxhub.opsets.table import lowering
+from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.opsets.rules.gathering import along, coordinates_of, element_coordinates, merged, offsets
+from onnxhub.opsets.table import Result, lowering
 
 _SINCE = {"none": 11, "add": 16, "mul": 16, "max": 18, "min": 18}
 _UNROLLED = 32
@@ -15,20 +13,27 @@ _UNROLLED = 32
 @lowering("ScatterElements", below=18)
 def scatter_elements(
     op: Lowerer, x: Value, indices: Value, updates: Value, axis: int = 0, reduction: str = "none"
-) -> Any:
+) -> Result:
     if op.plan.opset >= _SINCE[reduction]:
         return NotImplemented
     axis %= x.rank
     indices = op.wrapped(indices, op.size(x, axis))
     if reduction == "none" and op.runs("Scatter", x.dtype):
         return op.old("Scatter", x, indices, updates, axis=axis)
-    if reduction == "none" and any(
-        a != b or a is None for i, (a, b) in enumerate(zip(x.dims, indices.dims, strict=True)) if i != axis
-    ):
-        places = offsets(
-            op, x, [indices if i == axis else along(op, op.size(indices, i), i, x.rank) for i in range(x.rank)]
-        )
-        return op.Reshape(op.ScatterElements(*(op.Reshape(part, [-1]) for part in (x, places, updates))), op.Shape(x))
+    if reduction == "none" and not _spans_other_axes(indices, x, axis):
+        places = offsets(op, x, element_coordinates(op, indices, indices, axis))
+        flat = op.ScatterElements(*(op.Reshape(part, [-1]) for part in (x, places, updates)))
+        return op.Reshape(flat, op.Shape(x))
+    return _slice_by_slice(op, x, indices, updates, axis, reduction)
+
+
+def _spans_other_axes(indices: Value, x: Value, axis: int) -> bool:
+    """Whether the indices are known to be as long as `x` along every axis but this one."""
+    others = [other for other in range(x.rank) if other != axis]
+    return all(x.dims[other] is not None and x.dims[other] == indices.dims[other] for other in others)
+
+
+def _slice_by_slice(op: Lowerer, x: Value, indices: Value, updates: Value, axis: int, reduction: str) -> Result:
     positions = along(op, op.size(x, axis), axis, x.rank)
 
     # Within one slice along the axis, no two indices can name the same item.
@@ -47,9 +52,13 @@ def scatter_elements(
 
 
 @lowering("ScatterND", below=18)
-def scatter_nd(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Any:
+def scatter_nd(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Result:
     if op.plan.opset >= _SINCE[reduction]:
         return NotImplemented
+    return scatter_nd_by_elements(op, x, indices, updates, reduction)
+
+
+def scatter_nd_by_elements(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str) -> Value:
     coordinates = coordinates_of(op, x, indices)
     rows = merged(op, x, len(coordinates))
     places = op.Reshape(offsets(op, x, coordinates), [-1, *[1] * (rows.rank - 1)])

@@ -1,0 +1,97 @@
+"""Avoids the forms that OpenVINO loads, and then computes wrongly."""
+
+from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Value
+from onnxhub.ir.types import INT64
+from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.opsets.rules.reductions import REDUCTIONS
+from onnxhub.opsets.table import Result, workaround
+from onnxhub.targets.quirks import Quirk
+
+_SATURATING = 1e30
+
+
+def warn_of_int64_inputs(op: Lowerer) -> None:
+    if names := [str(x.raw.name) for x in op.inputs if x.dtype == INT64]:
+        op.notice(f"OpenVINO computes int64 in 32 bits: keep {', '.join(names)} below 2**31, which rules out dates")
+
+
+@workaround(Quirk.FLOATS_COMPARE_BY_LESS, "Greater", "GreaterOrEqual", last=True)
+def mirrored(op: Lowerer, a: Value, b: Value) -> Result:
+    """It finds NaN greater than any number, but rightly less than none."""
+    if a.dtype.kind != "f":
+        return NotImplemented
+    return op.node(op.name.replace("Greater", "Less"), b, a)
+
+
+@workaround(Quirk.NO_REDUCTIONS_AT_RANK_3, *REDUCTIONS)
+def reduce_at_rank_4(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Result:
+    if len(x.shape or ()) != 3 or axes is None or axes.const is None:
+        return NotImplemented
+    reduced_axes = axes.const % 3
+    if not reduced_axes.size or 1 in reduced_axes:  # no channels are left to mistake
+        return NotImplemented
+    (reduced,) = op.node(op.name, op.Unsqueeze(x, [3]), [*reduced_axes, 3], **attributes)
+    if attributes.get("keepdims", 1):
+        return op.Squeeze(reduced, [3])
+    return reduced
+
+
+@workaround(Quirk.NO_REDUCTIONS_AT_RANK_3, "GlobalAveragePool", "GlobalMaxPool", last=True)
+def pool_at_rank_4(op: Lowerer, x: Value) -> Result:
+    if len(x.shape or ()) != 3:
+        return NotImplemented
+    (pooled,) = op.node(op.name, op.Unsqueeze(x, [3]))
+    return op.Squeeze(pooled, [3])
+
+
+@workaround(Quirk.PLAIN_RECURRENCE, "LSTM", "GRU", "RNN")
+def forwards(op: Lowerer, x: Value, *others: Value | None, direction: str = "forward", **attributes: Any) -> Result:
+    """A reverse layer, as a forward one over the reversed sequence."""
+    has_lengths = len(others) > 3 and others[3] is not None
+    if direction != "reverse" or has_lengths or attributes.get("layout"):
+        return NotImplemented
+    y, *state = op.node(op.name, x[::-1], *others, outputs=len(op.results), **attributes)
+    return [y[::-1], *state]
+
+
+@workaround(Quirk.PLAIN_RECURRENCE, "LSTM", "GRU", "RNN")
+def without_lengths(
+    op: Lowerer,
+    x: Value,
+    w: Value,
+    r: Value,
+    bias: Value | None = None,
+    lengths: Value | None = None,
+    *state: Value | None,
+    **attributes: Any,
+) -> Result:
+    """It runs every row to the end, whatever its length. So the state is read from the row's last step."""
+    if lengths is None:
+        return NotImplemented
+    if attributes.get("direction", "forward") != "forward" or attributes.get("layout") or "clip" in attributes:
+        raise UnsupportedError(f"{op.name} with lengths and a direction, layout or clip is not available")
+    lengths = lengths.astype(np.int64)
+    batch = op.size(x, 1)
+    within = (op.Range(0, op.size(x, 0), 1)[:, None] < lengths)[:, :, None]
+    if op.name == "LSTM":
+        if attributes.get("activations", ["Sigmoid"])[0] not in ("Sigmoid", "HardSigmoid"):
+            raise UnsupportedError("LSTM with lengths and gates that are no sigmoids is not available")
+        x, w = _holding_the_cell(op, x, w, within, attributes["hidden_size"])
+    y, _, *cell = op.node(op.name, x, w, r, bias, None, *state, outputs=max(len(op.results), 2), **attributes)
+    y = op.Where(within[:, None], y, 0)
+    steps = op.Flatten(y, axis=3)
+    last_steps = op.Max(lengths - 1, 0) * batch + op.Range(0, batch, 1)
+    return [y, op.take(steps, last_steps, 0)[None], *cell]
+
+
+def _holding_the_cell(op: Lowerer, x: Value, w: Value, within: Value, units: int) -> tuple[Value, Value]:
+    """No output has each step's cell. One more feature holds it past the end: input gate shut, forget gate open."""
+    gates = np.repeat([-_SATURATING, 0, _SATURATING, 0], units)[None, :, None]
+    gates = gates.clip(np.finfo(x.dtype).min, np.finfo(x.dtype).max)
+    x = op.Concat(op.Where(within, x, 0), op.Not(within).astype(x.dtype), axis=2)
+    return x, op.Concat(w, op.constant(gates, x.dtype), axis=2)

@@ -1,0 +1,43 @@
+"""The faults and limits of runtimes that core knows. opsets/workarounds/ has the rules for each."""
+
+from enum import StrEnum
+
+
+class Quirk(StrEnum):
+    """An item of `Target.quirks`. The comments say what the runtime does."""
+
+    # Windows ML
+    NO_SCALAR_OPERANDS = "no scalar operands"
+    """It cannot broadcast a constant of rank 0."""
+    HIGHER_RANK_FIRST = "higher rank first"
+    """Add and Mul broadcast only their second operand."""
+    SIMPLE_BODIES = "simple bodies"
+    """It fails on an If or Loop inside a body, and may crash on a Loop that computes vectors of indices."""
+    WHOLE_CHANNEL_VECTORS = "whole vectors of channels"
+    """Convolutions and pools overrun their buffers unless the channels fill whole vector registers."""
+    INPUTS_READ_OUTSIDE_BODIES = "inputs read outside bodies"
+    """It drops a graph input that only a body reads."""
+    INTEGER_ONE_HOT = "integer OneHot"
+    """OneHot has a kernel for int64 alone."""
+
+    # OpenVINO
+    NO_REDUCTIONS_AT_RANK_3 = "no reductions at rank 3"
+    """It fuses a constant per channel into the reduction before it, and at rank 3 takes the wrong channels."""
+    PLAIN_RECURRENCE = "plain recurrence"
+    """It ignores sequence lengths, and confuses a reverse layer with a forward one of the same shape."""
+    FLOATS_COMPARE_BY_LESS = "floats compare by Less"
+    """It finds NaN greater than any number."""
+    INT64_AS_INT32 = "32-bit integers"
+    """It computes int64 in 32 bits."""
+
+    # TensorRT
+    TENSORRT_RESTRICTIONS = "TensorRT's restrictions"
+    """It takes some ops only in the forms that its operator table states."""
+    NO_STRINGS = "no strings"
+    """It has no string type, so a label must be its class's index."""
+
+    # onnxruntime. targets/releases.py says which releases have each.
+    UNROLLED_SETS = "unrolled sets"
+    """It copies the subtree of a TreeEnsemble's set split for each member, which takes gigabytes."""
+    FUSED_FLOAT64_GEMM = "fused float64 Gemm"
+    """It fuses a float64 Gemm with the activation after it, and has no kernel for the result."""
