@@ -58,7 +58,7 @@ def test_wrong_trees_are_caught(registry, fault, batch):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "message"), [(599, "city|rows"), (None, "answers for unseen values, where the source raises")]
+    ("wrong", "message"), [(599, "city|rows"), (None, "answers for missing values, where the source raises")]
 )
 def test_one_wrong_category_and_a_missing_guard_are_caught(registry, wrong, message):
     @registry.converter(OrdinalEncoder, override=True, takes="tables")

@@ -29,6 +29,7 @@ MODULES = [
     ".trace",
     ".verify",
 ]
+REPORT_PARTS = ["Latency", "LeafCoverage", "OutputCheck", "Port", "Step", "TiedRows", "Verification", "WorstRow"]
 # What instances hold, and their classes do not show.
 ATTRIBUTES = [
     (Builder(), "metadata must_verify notices operator options"),
@@ -66,8 +67,9 @@ def surface():
     for module in (importlib.import_module(f"onnxhub{suffix}") for suffix in MODULES):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
-    for thing in (report.Port, report.Step, report.Verification, report.OutputCheck, report.WorstRow, report.Latency):
-        yield from (f"report {thing.__name__}.{field.name}" for field in dataclasses.fields(thing) if field.repr)
+    for name in REPORT_PARTS:
+        fields = dataclasses.fields(getattr(report, name))
+        yield from (f"report {name}.{field.name}" for field in fields if field.repr)
     for thing, names in ATTRIBUTES:
         yield from (f"attribute {type(thing).__name__}.{name}" for name in names.split() if hasattr(thing, name))
     yield from (called(f"hook {name}", hook) for name, hook in vars(hookspecs).items() if name.startswith("onnxhub_"))

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from onnxhub.errors import MismatchError, OnnxHubError, UnsupportedError, UsageError
 
 if TYPE_CHECKING:
-    from onnxhub.api.convert import Conversion, convert
+    from onnxhub.api.convert import convert
     from onnxhub.api.run import run
+    from onnxhub.pipeline.conversion import Conversion
     from onnxhub.report import Report
 
 __all__ = ["Conversion", "MismatchError", "OnnxHubError", "Report", "UnsupportedError", "UsageError", "convert", "run"]
 
 # Imported on first use, so that the command line starts without onnx.
-_HOMES = {"Conversion": "api.convert", "convert": "api.convert", "Report": "report", "run": "api.run"}
+_HOMES = {"Conversion": "pipeline.conversion", "convert": "api.convert", "Report": "report", "run": "api.run"}
 
 
 def __getattr__(name: str) -> Any:

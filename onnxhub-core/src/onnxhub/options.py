@@ -30,6 +30,7 @@ class InputSpec:
 
     @classmethod
     def parse(cls, text: str) -> InputSpec:
+        """Reads one item, or raises `UsageError`."""
         match = _INPUT.fullmatch(text)
         if not match or (match["dims"] is None and text.count("[") != text.count("]")):
             raise UsageError(f"cannot read the input {text!r}: write NAME, NAME[1,4] or NAME=float32[N,4]")
@@ -75,6 +76,8 @@ class Options:
     trust_all: bool = False
     imports: tuple[Path, ...] = ()
     plugin: Mapping[str, Any] = field(default_factory=dict)
+    expected: object = None
+    """The answers that were recorded for the sample, in any form that a sample may have."""
 
 
 def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:
@@ -87,29 +90,41 @@ def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:
 def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> Options:
     """Checks keyword arguments, and sorts them into core's options and the plugins'."""
     own = {item.name: item for item in dataclasses.fields(Options) if item.name != "plugin"}
-    known = {*own, *plugin_names}
-    for name in given.keys() - known:
-        close = difflib.get_close_matches(name, known, 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"the options are {', '.join(sorted(known))}"
-        raise UsageError(f"unknown option {name!r}: {hint}")
-    values = {name: value for name, value in given.items() if name in own and value is not None}
-    for name, value in values.items():
-        if own[name].default == ():
-            if not isinstance(value, str | Path | Iterable):
-                raise UsageError(f"{name} is {value!r}: give a list of names")
-            values[name] = split_list(value)
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise UsageError(f"{name} is {value!r}: use {' or '.join(_CHOICES[name])}")
-    if not isinstance(values.get("opset", 0), int):
-        raise UsageError(f"opset is {values['opset']!r}: give a whole number")
-    if values.get("require_verify") and not values.get("verify", True):
-        raise UsageError("--require-verify and --no-verify contradict each other: drop one")
+    _check_names(given, {*own, *plugin_names})
+    stated = {name: value for name, value in given.items() if value is not None}
+    values = {name: _checked(own[name], value) for name, value in stated.items() if name in own}
+    if not values.get("verify", True):
+        if values.get("require_verify"):
+            raise UsageError("--require-verify and --no-verify contradict each other: drop one")
+        if "expected" in values:
+            raise UsageError("--expected and --no-verify contradict each other: drop one")
     values["opset"] = values.get("opset") or None
     values["inputs"] = tuple(map(InputSpec.parse, values.get("inputs", ())))
     values["imports"] = tuple(map(Path, values.get("imports", ())))
     values["extra_opset"] = _domains(values.get("extra_opset", {}))
-    plugin = {name: value for name, value in given.items() if name not in own and value is not None}
-    return Options(**values, plugin=plugin)
+    return Options(**values, plugin={name: value for name, value in stated.items() if name not in own})
+
+
+def _check_names(names: Iterable[str], known: set[str]) -> None:
+    for name in names:
+        if name in known:
+            continue
+        if close := difflib.get_close_matches(name, known, 1):
+            raise UsageError(f"unknown option {name!r}: did you mean {close[0]!r}?")
+        raise UsageError(f"unknown option {name!r}: the options are {', '.join(sorted(known))}")
+
+
+def _checked(option: dataclasses.Field[Any], value: Any) -> Any:
+    name = option.name
+    if option.default == ():
+        if not isinstance(value, str | Path | Iterable):
+            raise UsageError(f"{name} is {value!r}: give a list of names")
+        return split_list(value)
+    if name in _CHOICES and value not in _CHOICES[name]:
+        raise UsageError(f"{name} is {value!r}: use {' or '.join(_CHOICES[name])}")
+    if name == "opset" and not isinstance(value, int):
+        raise UsageError(f"opset is {value!r}: give a whole number")
+    return value
 
 
 def _domains(given: Mapping[str, int] | str | Iterable[str]) -> dict[str, int]:

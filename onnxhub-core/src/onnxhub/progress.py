@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from onnxhub.process import shared_by_threads
+
 T = TypeVar("T")
 
 log = logging.getLogger("onnxhub")
@@ -17,6 +19,7 @@ meter.propagate = False
 
 
 def step(title: str) -> None:
+    """Says what is being done now."""
     log.info("%s", title)
     meter.info("%s", title)
 
@@ -37,6 +40,13 @@ def quiet_stderr() -> Iterator[None]:
     if log.isEnabledFor(logging.INFO):
         yield
         return
+    with _stderr_dropped():
+        yield
+
+
+@shared_by_threads
+@contextlib.contextmanager
+def _stderr_dropped() -> Iterator[None]:
     sys.stderr.flush()
     kept = os.dup(2)
     try:

@@ -6,7 +6,9 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
+
+_SHOWN_PORTS = 12
 
 
 def shape_text(shape: Sequence[int | str | None] | None) -> str:
@@ -29,14 +31,18 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Step:
-    """An operator of the source model. `after` holds the places, in the same list, of the steps that feed it."""
+class OperatorSummary:
+    """An operator of the source model. `after` holds the places, in the same list, of those that feed it."""
 
     path: str
     kind: str
     outputs: list[str]
     after: list[int]
     refusal: str | None = None
+
+
+Step = OperatorSummary
+"""The name under which it was first released."""
 
 
 @dataclass
@@ -53,6 +59,8 @@ class OutputCheck:
 
 @dataclass(frozen=True)
 class WorstRow:
+    """One of the rows on which the answers are furthest apart."""
+
     output: str
     batch: str
     row: int
@@ -65,13 +73,50 @@ class WorstRow:
 
 @dataclass(frozen=True)
 class Latency:
+    """What each side takes for one batch."""
+
     rows: int
     source_seconds: float
     file_seconds: float
 
 
 @dataclass
+class TiedRows:
+    """Rows on which the answers differ, where the source's own hangs on rounding or on a tie."""
+
+    compared: int = 0
+    rows: int = 0
+    labels: int = 0
+    """How many labels or other exact answers differ."""
+    largest: float = 0
+    """The largest difference of a float."""
+
+    def amount(self) -> str:
+        """Such as `3 labels, and other answers by up to 0.2`."""
+        labels = "1 label" if self.labels == 1 else f"{self.labels:,} labels"
+        if not self.largest:
+            return labels
+        if not self.labels:
+            return f"by up to {self.largest:.2g}"
+        return f"{labels}, and other answers by up to {self.largest:.2g}"
+
+
+@dataclass(frozen=True)
+class LeafCoverage:
+    """How many of the leaves of a model's trees the compared rows have reached."""
+
+    leaves: int
+    reached: int
+
+    def __str__(self) -> str:
+        percent = math.floor(100 * self.reached / self.leaves)
+        return f"{percent}% of {self.leaves:,} leaves"
+
+
+@dataclass
 class Verification:
+    """How the file's answers compared with the source's."""
+
     status: Literal["same", "different", "not compared", "skipped"]
     framework: str = ""
     reason: str = ""
@@ -87,34 +132,60 @@ class Verification:
     """What less precision costs against the source, if the file has less."""
     latency: list[Latency] = field(default_factory=list)
     """Measured only for the HTML page."""
-
     culprit: str = ""
     """The path of the first step that diverges."""
+    sample_ties: TiedRows = field(default_factory=TiedRows)
+    probe_ties: TiedRows = field(default_factory=TiedRows)
+    """`ties` in detail, for the user's rows and for the generated ones."""
+    uncompared: list[str] = field(default_factory=list)
+    """The outputs that were left out, as those of a random op are."""
+    leaves: LeafCoverage | None = None
 
     @property
     def largest(self) -> float:
+        """The largest difference of a float, apart from ties."""
         return max((check.largest for check in self.outputs if not check.exact), default=0)
 
     def lines(self) -> list[str]:
+        """The verdict, as the summary prints it."""
+        if self.status == "skipped":
+            return ["not verified"]
         if self.status != "same":
-            return ["not verified"] if self.status == "skipped" else [f"{self.status}: {self.reason}"]
-        ties = f"; {self.ties:,} tied within rounding" if self.ties else ""
-        lines = [
-            f"same answers as {self.framework} on {self.rows:,} rows (largest difference {self.largest:.1g}{ties})"
-        ]
+            return [f"{self.status}: {self.reason}"]
+        details = [f"largest difference {self.largest:.1g}"]
+        if self.leaves:
+            details.append(f"{self.leaves} reached")
+        verdict = f"same answers as {self.framework} on {self.rows - self.ties:,} rows ({'; '.join(details)})"
         if self.loss:
-            costs = (
-                f"{c.name} changes on {c.differing:,} of {c.rows:,} rows"
-                if c.exact
-                else f"{c.name} moves by up to {c.largest:.1g}"
-                for c in self.loss
-            )
-            lines = [f"{lines[0]} at full precision", f"with less precision, {', '.join(costs)}"]
+            verdict += " at full precision"
+        lines = [", but ".join([verdict, *self._reservations()])]
+        if self.loss:
+            lines.append(f"with less precision, {', '.join(map(_cost, self.loss))}")
         return lines
+
+    def _reservations(self) -> list[str]:
+        """All that the verdict does not hold for, in one clause."""
+        parts = []
+        if (ties := self.sample_ties).rows:
+            parts.append(f"{ties.rows:,} of the sample's {ties.compared:,} rows differ ({ties.amount()})")
+        if (ties := self.probe_ties).rows:
+            parts.append(f"{ties.rows:,} generated rows differ ({ties.amount()})")
+        clauses = [f"{' and '.join(parts)}, being tied within rounding"] if parts else []
+        if self.uncompared:
+            clauses.append(f"nothing was compared for {', '.join(self.uncompared)}")
+        return [", and ".join(clauses)] if clauses else []
+
+
+def _cost(check: OutputCheck) -> str:
+    if check.exact:
+        return f"{check.name} changes on {check.differing:,} of {check.rows:,} rows"
+    return f"{check.name} moves by up to {check.largest:.1g}"
 
 
 @dataclass
 class Report:
+    """What a converted file takes and gives, what its user should know, and what was verified."""
+
     opsets: dict[str, int]
     """By domain. The default domain is `ai.onnx`."""
     ir_version: int
@@ -122,7 +193,7 @@ class Report:
     """The oldest onnxruntime that loads these opsets."""
     inputs: list[Port]
     outputs: list[Port]
-    steps: list[Step]
+    steps: list[OperatorSummary]
     notices: list[str]
     verification: Verification
     partial: str | None = None
@@ -130,23 +201,33 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data that is valid JSON."""
-        return as_data(self)  # type: ignore[no-any-return]
+        return cast("dict[str, Any]", as_data(self))
 
     def summary(self, title: str) -> str:
-        versions = [f"opset {self.opsets['ai.onnx']}", *(f"{d} {v}" for d, v in self.opsets.items() if d != "ai.onnx")]
-        runtime = f" (onnxruntime {self.runtime} or later)" if self.runtime else ""
-        lines = [f"in   {_ports(self.inputs)}", f"out  {_ports(self.outputs)}", *self.verification.lines()]
+        """The lines that the command prints. The first one starts with `title`."""
+        versions = [f"opset {self.opsets['ai.onnx']}"]
+        versions += [f"{domain} {version}" for domain, version in self.opsets.items() if domain != "ai.onnx"]
+        headline = title + ", ".join(versions)
+        if self.runtime:
+            headline += f" (onnxruntime {self.runtime} or later)"
+        lines = [headline, f"in   {_ports(self.inputs)}", f"out  {_ports(self.outputs)}", *self.verification.lines()]
         lines += [f"note: {notice}" for notice in self.notices]
-        return "\n  ".join([f"{title}{', '.join(versions)}{runtime}", *lines])
+        return "\n  ".join(lines)
 
 
 def _ports(ports: list[Port]) -> str:
-    return ", ".join(map(str, ports[:12])) + (f", and {len(ports) - 12} more" if len(ports) > 12 else "")
+    shown = list(map(str, ports[:_SHOWN_PORTS]))
+    if len(ports) > _SHOWN_PORTS:
+        shown.append(f"and {len(ports) - _SHOWN_PORTS} more")
+    return ", ".join(shown)
 
 
-def as_data(value: Any) -> Any:
+def as_data(value: object) -> object:
+    """Dataclasses become dicts, and a float that JSON cannot hold becomes text."""
     if dataclasses.is_dataclass(value):
-        return {f.name: as_data(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
+        return {item.name: as_data(getattr(value, item.name)) for item in dataclasses.fields(value) if item.repr}
     if isinstance(value, list | tuple):
         return [as_data(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
-from typing import Any
 
-from onnxhub.api.convert import port
 from onnxhub.opsets.negotiation import reachable
-from onnxhub.opsets.plan import DEFAULT
+from onnxhub.opsets.plan import DEFAULT, Plan
 from onnxhub.options import Options
-from onnxhub.pipeline.compile import optimised
-from onnxhub.pipeline.frontend import make_draft, open_model
-from onnxhub.report import Port, Step
+from onnxhub.pipeline.conversion import port
+from onnxhub.pipeline.frontend import run_frontend
+from onnxhub.pipeline.load import load_model
+from onnxhub.pipeline.program import Program
+from onnxhub.pipeline.stages import optimise
+from onnxhub.report import OperatorSummary, Port
+
+_WIDEST_COLUMN = 60
 
 
 @dataclass(frozen=True)
@@ -21,38 +23,47 @@ class Inspection:
     framework: str
     inputs: list[Port]
     outputs: list[Port]
-    steps: list[Step]
+    steps: list[OperatorSummary]
     opsets: list[int]
     """Those that the model can reach."""
     notices: list[str]
 
     def text(self) -> str:
-        widths = [
-            min(max((len(getattr(step, side)) for step in self.steps), default=0), 60) for side in ("path", "kind")
-        ]
-        lines = [f"{self.model}  {self.framework}, {len(self.steps)} operator{'s' * (len(self.steps) != 1)}"]
+        count = "1 operator" if len(self.steps) == 1 else f"{len(self.steps)} operators"
+        lines = [f"{self.model}  {self.framework}, {count}", *self._operator_lines()]
+        for title, ports in (("in  ", self.inputs), ("out ", self.outputs)):
+            if ports:
+                lines.append(f"{title} {', '.join(map(str, ports))}")
+        lines.append(f"opsets: {_ranges(self.opsets) or 'none, so it cannot be converted'}")
+        lines += [f"note: {notice}" for notice in self.notices]
+        return "\n".join(lines)
+
+    def _operator_lines(self) -> list[str]:
+        path_width = min(max((len(step.path) for step in self.steps), default=0), _WIDEST_COLUMN)
+        kind_width = min(max((len(step.kind) for step in self.steps), default=0), _WIDEST_COLUMN)
+        lines = []
         for step in self.steps:
             result = f"UNSUPPORTED: {step.refusal}" if step.refusal else ", ".join(step.outputs)
-            lines.append(f"  {step.path:<{widths[0]}}  {step.kind:<{widths[1]}}  {result}")
-        lines += [
-            f"{title} {', '.join(map(str, ports))}"
-            for title, ports in (("in  ", self.inputs), ("out ", self.outputs))
-            if ports
-        ]
-        runs = [
-            [n for _, n in run] for _, run in itertools.groupby(enumerate(self.opsets), lambda pair: pair[1] - pair[0])
-        ]
-        spans = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-        return "\n".join(
-            [*lines, f"opsets: {spans or 'none, so it cannot be converted'}", *(f"note: {n}" for n in self.notices)]
-        )
+            lines.append(f"  {step.path:<{path_width}}  {step.kind:<{kind_width}}  {result}")
+        return lines
 
 
-def inspect_model(model: Any, sample: Any, options: Options) -> Inspection:
-    draft = make_draft(open_model(model, sample, options), options, DEFAULT)
-    steps, graph = draft.steps(), draft.op.graph
+def _ranges(numbers: list[int]) -> str:
+    """Such as `7, 9 to 21`."""
+    starts = [number for number in numbers if number - 1 not in numbers]
+    ends = [number for number in numbers if number + 1 not in numbers]
+    return ", ".join(str(a) if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=True))
+
+
+def inspect_model(model: object, sample: object, options: Options) -> Inspection:
+    source = run_frontend(load_model(model, sample, options), options, DEFAULT)
+    steps = source.operator_summaries()
     if not any(step.refusal for step in steps):
-        draft.raise_refusals()
-    opsets = reachable(optimised(draft)[0], options) if draft.outputs else []
-    inputs, outputs = (list(map(port, side)) for side in (graph.inputs, graph.outputs))
-    return Inspection(draft.title, draft.reference.framework, inputs, outputs, steps, opsets, draft.op.notices)
+        source.raise_refusals()  # of the model as a whole
+    opsets = []
+    if source.outputs:
+        optimised = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
+        opsets = reachable(optimised.graph, options)
+    inputs = list(map(port, source.graph.inputs))
+    outputs = list(map(port, source.graph.outputs))
+    return Inspection(source.title, source.reference.framework, inputs, outputs, steps, opsets, source.context.notices)

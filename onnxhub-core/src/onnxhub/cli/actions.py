@@ -1,11 +1,15 @@
-"""What the commands do: each calls the library and prints its result."""
+"""What the commands do: each calls the library and prints its result.
+
+The library is imported only after the arguments have been checked, so that a wrong one is refused at once.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,32 +22,43 @@ from onnxhub.options import Options, make_options
 from onnxhub.plugins.discovery import plugins
 
 if TYPE_CHECKING:
+    from onnxhub.pipeline.conversion import Conversion
     from onnxhub.report import Report
 
 _MODEL_SUFFIXES = {".pkl", ".pickle", ".joblib", ".gz", ".xz", ".bz2", ".z", ".lzma"}
 
 
 def _request(model: str | None, given: dict[str, Any]) -> tuple[str, Options]:
-    known = plugins().options()
-    sources = [value for name, value in given.items() if name in known and known[name].source and value]
-    if len(paths := [*filter(None, [model]), *sources]) != 1:
-        raise UsageError(
-            "give one model: "
-            + (f"{' and '.join(paths)} were given" if paths else "a file or folder, as in `onnxhub convert model.pkl`")
-        )
-    return paths[0], make_options(given, known)
+    """The model's path, and the options."""
+    paths = [model] if model else []
+    paths += _paths_in_flags(given)
+    if not paths:
+        raise UsageError("give one model: a file or folder, as in `onnxhub convert model.pkl`")
+    if len(paths) > 1:
+        raise UsageError(f"give one model: {' and '.join(paths)} were given")
+    return paths[0], make_options(given, plugins().options())
+
+
+def _paths_in_flags(given: dict[str, Any]) -> list[str]:
+    """A plugin's flag may stand for MODEL."""
+    return [given[name] for name, option in plugins().options().items() if option.source and given.get(name)]
 
 
 def _default_output(model: str) -> Path:
-    path = Path(model.rstrip("/").rpartition("/")[2] if "://" in model else model)
-    path = path if path.name not in ("", "..") else path.resolve()
+    if "://" in model:
+        model = model.rstrip("/").rpartition("/")[2]
+    path = Path(model)
+    if path.name in ("", ".."):
+        path = path.resolve()
     if path.is_dir():
         return path.with_name(f"{path.name}.onnx")
-    inner = path.with_suffix("")
-    return (inner if inner.suffix in _MODEL_SUFFIXES else path).with_suffix(".onnx")
+    if path.with_suffix("").suffix in _MODEL_SUFFIXES:  # as in model.pkl.gz
+        path = path.with_suffix("")
+    return path.with_suffix(".onnx")
 
 
-def _check_places(written: Sequence[str | Path | None], read: Sequence[Any]) -> None:
+def _check_places(written: Sequence[str | Path | None], read: Sequence[object]) -> None:
+    """Refuses at once to write where that would fail, or would destroy what the command reads."""
     taken = [Path(path).resolve() for path in read if isinstance(path, str | Path)]
     for path in map(Path, filter(None, written)):
         if path.resolve() in taken or any(path.exists() and other.exists() and path.samefile(other) for other in taken):
@@ -53,7 +68,7 @@ def _check_places(written: Sequence[str | Path | None], read: Sequence[Any]) -> 
 
 
 @contextlib.contextmanager
-def _reporting(page: str | None, title: str, file: Path) -> Iterator[Callable[[Report], None]]:
+def _reporting(page: str | Path | None, title: str, file: Path) -> Iterator[Callable[[Report], None]]:
     """Gives a function that writes the page, and writes it for a failed comparison too."""
 
     def write(report: Report) -> None:
@@ -84,28 +99,23 @@ def convert(
 ) -> None:
     path, options = _request(model, given)
     target = Path(output) if output else _default_output(path)
-    _check_places([target, page], [path, sample, *options.imports, *options.plugin.values()])
-    from onnxhub.api.convert import convert_opened
+    _check_places([target, page], [path, sample, options.expected, *options.imports, *options.plugin.values()])
     from onnxhub.opsets.plan import make_plan
-    from onnxhub.pipeline.frontend import open_model
+    from onnxhub.pipeline.conversion import convert_loaded
+    from onnxhub.pipeline.load import load_model
 
     make_plan(options)  # a wrong request is refused before a long load
-    opened = open_model(path, sample, options)
-    variants = next(
-        (found for _, found in plugins().ask("onnxhub_variants", model=opened.model, options=options)), None
-    )
-    results = {}
+    loaded = load_model(path, sample, options)
+    variants = _variants(loaded.model, options)
+    results: dict[Path, Conversion] = {}
     for suffix, changes in (variants or {"": {}}).items():
-        tag = "".join(c if c.isalnum() or c in "-_" else "_" for c in suffix)
-        file = target.with_stem(f"{target.stem}.{tag}") if tag else target
-        while file in results:
-            file = file.with_stem(f"{file.stem}_")
-        own_page = page and str(Path(page).with_stem(Path(page).stem + file.stem.removeprefix(target.stem)))
-        with _reporting(own_page, opened.title, file) as write:
-            results[file] = convert_opened(
-                opened, dataclasses.replace(options, plugin={**options.plugin, **changes}), timed=bool(page)
-            )
-            write(results[file].report)
+        file = _variant_path(target, suffix, results)
+        own_options = dataclasses.replace(options, plugin={**options.plugin, **changes})
+        with _reporting(_page_beside(page, target, file), loaded.title, file) as write_page:
+            results[file] = convert_loaded(loaded, own_options, timed=bool(page))
+            write_page(results[file].report)
+
+    # No file is written until all have been verified.
     for file, result in results.items():
         result.save(file)
     data = [{"file": str(file), "bytes": file.stat().st_size, **r.report.as_dict()} for file, r in results.items()]
@@ -113,6 +123,29 @@ def convert(
     show(as_json, data if variants else data[0], "\n".join(texts))
     if any(result.report.partial for result in results.values()):
         raise click.exceptions.Exit(1)
+
+
+def _variants(model: object, options: Options) -> Mapping[str, Mapping[str, object]] | None:
+    """If a plugin wants several files written: the suffix of each, and the plugin options that make it."""
+    answers = plugins().ask("onnxhub_variants", model=model, options=options)
+    return next((variants for _, variants in answers), None)
+
+
+def _variant_path(target: Path, suffix: str, taken: Container[Path]) -> Path:
+    if not suffix:
+        return target
+    tag = re.sub(r"[^\w-]", "_", suffix)
+    path = target.with_stem(f"{target.stem}.{tag}")
+    while path in taken:
+        path = path.with_stem(f"{path.stem}_")
+    return path
+
+
+def _page_beside(page: str | None, target: Path, file: Path) -> Path | None:
+    """A variant's page gets the suffix that its file has."""
+    if page is None:
+        return None
+    return Path(page).with_stem(Path(page).stem + file.stem.removeprefix(target.stem))
 
 
 def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) -> None:
@@ -128,16 +161,15 @@ def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) 
 
 def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: bool, **given: Any) -> None:
     *models, file = paths
-    if len(models) > 1 or not (
-        models or any(given[name] for name, option in plugins().options().items() if option.source)
-    ):
+    if len(models) > 1 or not (models or _paths_in_flags(given)):
         raise UsageError("give the model and the ONNX file, as in `onnxhub verify model.pkl model.onnx`")
     path, options = _request(models[0] if models else None, given)
-    _check_places([page], [path, file, sample, *options.imports])
+    _check_places([page], [path, file, sample, options.expected, *options.imports])
     from onnxhub.api.verify import verify_file
 
-    with _reporting(page, Path(path).name, Path(file)) as write:
-        write(report := verify_file(path, Path(file), sample, options, timed=bool(page)))
+    with _reporting(page, Path(path).name, Path(file)) as write_page:
+        report = verify_file(path, Path(file), sample, options, timed=bool(page))
+        write_page(report)
     show(as_json, {"file": file, **report.as_dict()}, report.summary(f"{file}  "))
 
 

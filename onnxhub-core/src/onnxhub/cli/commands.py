@@ -32,7 +32,8 @@ def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
 @click.argument("model", type=FILE, required=False)
 @click.option("-o", "--output", type=FILE, metavar="OUT.onnx", help="Default: the model's name with .onnx, beside it.")
 @flags.source
-@flags.product
+@flags.compilation
+@flags.expected
 @flags.report
 @flags.common
 def convert(**given: Any) -> None:
@@ -52,6 +53,7 @@ def inspect(**given: Any) -> None:
 @main.command(cls=WithPluginFlags)
 @click.argument("paths", metavar="MODEL FILE.onnx", type=FILE, nargs=-1, required=True)
 @flags.source
+@flags.expected
 @flags.report
 @flags.common
 def verify(**given: Any) -> None:

@@ -43,10 +43,13 @@ source: Decorator = _stack(
     ),
     _list("--extra-opset", "--extra_opset", "extra_opset", metavar="DOMAIN:N", help="The version of another domain."),
 )
+expected: Decorator = click.option(
+    "--expected", type=FILE, metavar="FILE", help="Answers that were recorded for the sample, to compare with."
+)
 report: Decorator = click.option(
     "--report", "page", type=FILE, metavar="FILE.html", help="Write a page about the comparison."
 )
-product: Decorator = _stack(
+compilation: Decorator = _stack(
     click.option("--opset", type=int, metavar="N", help="7 to the newest that onnxruntime loads. Default: 21."),
     _list("--target", help="Runtimes that the file must run on: see `onnxhub targets`."),
     click.option("--precision", type=click.Choice(["float32", "float16"]), help="Compute in no wider float."),
@@ -72,7 +75,7 @@ class WithPluginFlags(click.Command):
 
     @functools.cached_property
     def _plugin_flags(self) -> list[click.Parameter]:
-        from onnxhub.plugins.discovery import plugins
+        from onnxhub.plugins.discovery import flags_of, plugins
 
         kinds: dict[str, dict[str, Any]] = {
             "text": {},
@@ -84,7 +87,7 @@ class WithPluginFlags(click.Command):
         taken = {flag for parameter in self.params for flag in (*parameter.opts, parameter.name)}
         flags: list[click.Parameter] = []
         for name, option in plugins().options().items():
-            spellings = [flag for flag in option.flags or [f"--{name.replace('_', '-')}"] if flag not in taken]
+            spellings = [flag for flag in flags_of(option) if flag not in taken]
             if spellings and name not in taken:
                 flags.append(click.Option([*spellings, name], help=option.help, **kinds[option.kind]))
         return flags

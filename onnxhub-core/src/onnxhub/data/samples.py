@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.data.clock import read_clock
 from onnxhub.data.files import read_sample
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import STRING, Array, DType, TensorType, dtype_name
@@ -27,10 +28,14 @@ class Sample:
 
     def __init__(self, given: Any, *, whole: bool = False) -> None:
         self.path = Path(given) if isinstance(given, str | os.PathLike) else None
+        self.given = given
+        """What the user gave."""
         self.sparse = hasattr(given, "toarray")
         self.library = type(given).__module__.partition(".")[0]
         self.categories: dict[str, Array] = {}
         """For each column of a categorical type, its categories in order."""
+        self.zones: dict[str, str] = {}
+        """The time zone of each column that has one. Its array holds the time as the clocks show it."""
         self.nones: set[str] = set()
         """The columns in which a missing value was None, not NaN."""
         if self.sparse:
@@ -63,6 +68,8 @@ class Sample:
 
     def feeds(self, inputs: Mapping[str, TensorType], metadata: Mapping[str, str]) -> dict[str, Array]:
         """The arrays for these inputs of a graph with this metadata."""
+        clock = {name: time for name, time in read_clock(metadata).items() if name in inputs}
+        inputs = {name: given for name, given in inputs.items() if name not in clock}
         features, missing = listed(metadata, "feature_names"), metadata.get("missing_string", "")
         texts = [name for name, given in inputs.items() if given.dtype == STRING]
         if self.path:
@@ -74,7 +81,7 @@ class Sample:
         feeds = {name: _as_feed(name, arrays[name], given, missing) for name, given in inputs.items()}
         if not any(array.size for array in feeds.values()):
             raise OnnxHubError("the sample has no rows: give one with rows, or none at all")
-        return feeds
+        return feeds | clock
 
     def _load(self, names: Collection[str] = (), texts: Collection[str] = ()) -> dict[Any, Array]:
         assert self.path is not None
@@ -171,6 +178,7 @@ class Sample:
             levels = native.cat.categories if series.implementation.is_pandas() else series.drop_nulls().unique().sort()
             self.categories[key] = np.array(list(levels), object if any(isinstance(v, str) for v in levels) else None)
         if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
+            self.zones[key] = dtype.time_zone
             return series.dt.replace_time_zone(None).to_numpy()
         if dtype.is_numeric() or dtype == narwhals.Boolean:
             nullable = series.implementation.is_pandas() and not isinstance(native.dtype, np.dtype)

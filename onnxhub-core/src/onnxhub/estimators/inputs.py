@@ -17,6 +17,8 @@ from onnxhub.ir.types import FLOAT32, FLOAT64, INT64, DType, dtype_name, set_typ
 
 @dataclass
 class InputColumns:
+    """The source of a table's unread columns. A dtype is None until the column's first reader settles it."""
+
     op: Builder
     names: Sequence[str]
     dtypes: list[DType | None]
@@ -32,7 +34,7 @@ class InputColumns:
     levels: Mapping[str, Array] = field(default_factory=dict)
     """The categories of the sample's categorical columns."""
     inputs: dict[str, Sequence[int]] = field(default_factory=dict)
-    """After `settle`: the columns that each graph input holds."""
+    """After `declare_inputs`: the columns that each graph input holds."""
     _reads: dict[tuple[int, ...], Value] = field(default_factory=dict)
 
     def dtype(self, position: int) -> DType | None:
@@ -54,7 +56,7 @@ class InputColumns:
                 raise UnsupportedError(
                     f"it needs {wanted} in the column {self.names[position]!r}, which is {dtype_name(known)}"
                 )
-        return [self._stand_in((position,)) for position in positions]
+        return [self._placeholder((position,)) for position in positions]
 
     def matrix(self, positions: Sequence[int]) -> Value:
         for position in positions:
@@ -62,13 +64,13 @@ class InputColumns:
                 self.dtypes[position] = FLOAT64
             elif known == STRING:
                 raise UnsupportedError(f"it needs numbers in the column {self.names[position]!r}, which holds strings")
-        return self._stand_in(tuple(positions))
+        return self._placeholder(tuple(positions))
 
     def _common(self, positions: Sequence[int]) -> DType:
         dtypes = {INT64 if dtype.kind == "M" else dtype for i in positions if (dtype := self.dtypes[i]) is not None}
         return np.result_type(*dtypes) if dtypes else FLOAT64
 
-    def _stand_in(self, positions: tuple[int, ...]) -> Value:
+    def _placeholder(self, positions: tuple[int, ...]) -> Value:
         """An Identity whose input is filled in later."""
         if positions not in self._reads:
             with self.op.writer.outermost():
@@ -76,40 +78,73 @@ class InputColumns:
                 (self._reads[positions],) = self.op.writer.append("Identity", "", [None], [], [given])
         return self._reads[positions]
 
-    def settle(self) -> None:
+    def declare_inputs(self) -> None:
+        """Adds the graph's inputs, and connects every placeholder to them."""
         if not self._reads:
             raise OnnxHubError("the model reads none of its input")
         used = sorted({position for positions in self._reads for position in positions})
-        kinds = {"n" if dtype.kind in "biuf" else dtype.kind for i in used if (dtype := self.dtypes[i]) is not None}
-        categorical = any(hint.categorical for x in self._reads.values() for hint in HINTS.get(x.raw))
-        # A column that is read as an integer cannot be cut from a matrix of floats.
-        mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
-        apart = self.apart or len(kinds) > 1 or (self.named and (kinds != {"n"} or categorical or mixed))
-        self.inputs = {self.names[i]: [i] for i in used} if apart else {self.whole_name: range(len(self.names))}
-        if times := [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]:
-            self.op.metadata["datetime_columns"] = json.dumps(times, ensure_ascii=False)
-        with self.op.writer.before(self.op.graph[0]):
-            values = [self._declare(name, positions) for name, positions in self.inputs.items()]
-            columns = dict(zip(used, values, strict=False))
-            for positions, stand_in in self._reads.items():
-                parts = [columns[i] for i in positions] if apart else [self.op.Gather(values[0], positions, axis=1)]
-                dtype = (
-                    FLOAT32 if _wants_float32(stand_in.raw) and FLOAT32 in [x.dtype for x in parts] else stand_in.dtype
-                )
-                real = self.op.Concat(*(part.astype(dtype) for part in parts), axis=1)
-                set_type(stand_in.raw, TensorType(dtype, stand_in.shape))
-                node = stand_in.raw.producer()
-                assert node is not None
-                node.replace_input_with(0, real.raw)
+        apart = self._must_be_apart(used)
+        if apart:
+            self.inputs = {self.names[position]: [position] for position in used}
+        else:
+            self.inputs = {self.whole_name: range(len(self.names))}
+        self._note_datetimes(used)
 
-    def _declare(self, name: str, positions: Sequence[int]) -> Value:
-        dtype = self._common(positions)
-        held = set(positions)
-        readers = [x.raw for read, x in self._reads.items() if held.intersection(read)]
-        if not held & self.stated and (dtype == FLOAT64 or len(held) > 1) and all(map(_wants_float32, readers)):
+        readers: dict[int, list[ir.Value]] = {position: [] for position in range(len(self.names))}
+        for positions, placeholder in self._reads.items():
+            for position in positions:
+                readers[position].append(placeholder.raw)
+        with self.op.writer.before(self.op.graph[0]):
+            values = [self._declare(name, positions, readers) for name, positions in self.inputs.items()]
+            by_position = dict(zip(used, values, strict=False))
+            for positions, placeholder in self._reads.items():
+                if apart:
+                    self._connect(placeholder, [by_position[position] for position in positions])
+                else:
+                    self._connect(placeholder, [self.op.Gather(values[0], positions, axis=1)])
+
+    def _must_be_apart(self, used: Sequence[int]) -> bool:
+        dtypes = [dtype for position in used if (dtype := self.dtypes[position]) is not None]
+        kinds = {"number" if dtype.kind in "biuf" else dtype.kind for dtype in dtypes}
+        if self.apart or len(kinds) > 1:
+            return True
+        if not self.named:
+            return False
+        is_categorical = any(hint.categorical for x in self._reads.values() for hint in HINTS.get(x.raw))
+        # A column that is read as an integer cannot be cut from a matrix of floats.
+        is_mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
+        return kinds != {"number"} or is_categorical or is_mixed
+
+    def _note_datetimes(self, used: Sequence[int]) -> None:
+        names = [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]
+        if not names:
+            return
+        self.op.metadata["datetime_columns"] = json.dumps(names, ensure_ascii=False)
+        zones = {} if self.op.context.sample is None else self.op.context.sample.zones
+        for name in names:
+            if name in zones:
+                self.op.notice(f"{name} takes the time as the clocks show it in the zone {zones[name]}")
+
+    def _connect(self, placeholder: Value, parts: Sequence[Value]) -> None:
+        dtype = placeholder.dtype
+        if _wants_float32(placeholder.raw) and any(part.dtype == FLOAT32 for part in parts):
             dtype = FLOAT32
-        x = self.op.input(name, TensorType(dtype, (self.rows,) if self.flat else (self.rows, len(positions))))
-        return x[:, None] if self.flat else x
+        joined = self.op.Concat(*(part.astype(dtype) for part in parts), axis=1)
+        set_type(placeholder.raw, TensorType(dtype, placeholder.shape))
+        node = placeholder.raw.producer()
+        assert node is not None
+        node.replace_input_with(0, joined.raw)
+
+    def _declare(self, name: str, positions: Sequence[int], readers: Mapping[int, list[ir.Value]]) -> Value:
+        """An input is float32 if all its readers cast it to that, so that callers need not send more."""
+        dtype = self._common(positions)
+        may_narrow = self.stated.isdisjoint(positions) and (dtype == FLOAT64 or len(positions) > 1)
+        own_readers = {reader for position in positions for reader in readers[position]}
+        if may_narrow and all(map(_wants_float32, own_readers)):
+            dtype = FLOAT32
+        if self.flat:
+            return self.op.input(name, TensorType(dtype, (self.rows,)))[:, None]
+        return self.op.input(name, TensorType(dtype, (self.rows, len(positions))))
 
 
 def _wants_float32(value: ir.Value) -> bool:

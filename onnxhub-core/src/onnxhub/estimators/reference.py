@@ -1,58 +1,68 @@
-"""Runs an estimator on the graph's feeds, put back into the frame, array or sparse matrix that it expects."""
+"""Runs an estimator for verification."""
 
 from __future__ import annotations
 
-import importlib
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
 
 import numpy as np
 
+from onnxhub.data.clock import clock_inputs
+from onnxhub.estimators.given_rows import rows_as_given
 from onnxhub.estimators.inputs import InputColumns
-from onnxhub.ir import STRING, Array, Variable
-from onnxhub.plugins import Scope
-from onnxhub.verify.hints import Clues, gather_clues
+from onnxhub.estimators.layout import Layout
+from onnxhub.estimators.outputs import Output
+from onnxhub.estimators.rebuilt_rows import RowBuilder
+from onnxhub.ir import Array, Variable
+from onnxhub.plugins.scope import Scope
 
 
 @dataclass
-class Oracle:
+class EstimatorRunner:
     scope: Scope
-    model: Any
-    native: Callable[[Any], Any] | None
+    model: object
+    layout: Layout
     columns: InputColumns | None = None
-    methods: dict[str, tuple[str, int | None]] = field(default_factory=dict)
-    """Each output's method, and its place if the method returns a list."""
-    scores: dict[str, str] = field(default_factory=dict)
-    _clues: dict[str, Clues] | None = None
+    """Known once the input has been converted. It stays None if that is one tensor."""
+    outputs: Mapping[str, Output] = field(default_factory=dict)
 
     @property
     def sparse(self) -> bool:
-        return self.scope.options.sparse_input or (self.scope.sample is not None and self.scope.sample.sparse)
+        sample = self.scope.sample
+        return self.scope.options.sparse_input or (sample is not None and sample.sparse)
 
     @property
-    def library(self) -> str | None:
-        preferred = ["polars"] if self.scope.sample is not None and self.scope.sample.library == "polars" else []
-        return next((name for name in (*preferred, "pandas", "polars") if importlib.util.find_spec(name)), None)
+    def frame_library(self) -> str | None:
+        """That of the sample, or else one that is installed."""
+        if self.scope.sample is not None and self.scope.sample.library == "polars":
+            return "polars"
+        return next((name for name in ("pandas", "polars") if importlib.util.find_spec(name)), None)
 
-    def lack(self, named: bool) -> str:
-        return "the model was fitted on a frame: pip install pandas" if named and not self.library else ""
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, object]:
+        """The answers for the graph's feeds, put back into the frame, array or sparse matrix that the model takes."""
+        return self._answers(lambda: self._rebuilt(feeds))
 
-    def run(self, feeds: Mapping[str, Array]) -> dict[str, Any]:
-        # Each call gets data of its own, since a model with copy=False writes into it.
-        results = {method: getattr(self.model, method)(self._data(feeds)) for method in dict(self.methods.values())}
-        return {name: results[m] if index is None else results[m][index] for name, (m, index) in self.methods.items()}
+    def run_sample(self, rows: slice) -> dict[str, object]:
+        """The answers for the user's own rows. They are rebuilt only if the model cannot take them as they are."""
+        columns, sample = self.columns, self.scope.sample
+        if columns is not None and rows_as_given(sample, rows, columns, self.layout) is not None:
+            return self._answers(lambda: rows_as_given(sample, rows, columns, self.layout))
+        return self.run({name: array[rows] for name, array in self._sample_feeds.items()})
 
-    def steps(self, feeds: Mapping[str, Array]) -> dict[Variable, Any]:
+    def steps(self, feeds: Mapping[str, Array]) -> dict[Variable, dict[str, object]]:
         """Watches the model run, and keeps what each part's methods first return. The model itself is left as it is."""
-        outputs = {id(o.source): o.outputs[0] for o in self.scope.topology.operators if o.kind and len(o.outputs) == 1}
-        seen: dict[Variable, dict[str, Any]] = {}
+        operators = [operator for operator in self.scope.topology.operators if operator.kind]
+        variables = {id(operator.source): operator.outputs[0] for operator in operators if len(operator.outputs) == 1}
+        seen: dict[Variable, dict[str, object]] = {}
 
-        def watch(frame: FrameType, event: str, result: Any) -> None:
-            if event == "return" and result is not None and (variable := outputs.get(id(frame.f_locals.get("self")))):
+        def watch(frame: FrameType, event: str, result: object) -> None:
+            if event != "return" or result is None:
+                return
+            if variable := variables.get(id(frame.f_locals.get("self"))):
                 kept = result.copy() if isinstance(result, np.ndarray) else result
                 seen.setdefault(variable, {}).setdefault(frame.f_code.co_name, kept)
 
@@ -64,77 +74,33 @@ class Oracle:
             sys.setprofile(previous)
         return seen
 
-    def _data(self, feeds: Mapping[str, Array]) -> Any:
-        data = next(iter(feeds.values())).copy() if self.columns is None else self._table(self.columns, feeds)
-        return self.native(data) if self.native else data
+    def _answers(self, make_data: Callable[[], object]) -> dict[str, object]:
+        results = {}
+        for method in dict.fromkeys(output.method for output in self.outputs.values()):
+            # Each call gets data of its own, since a model with copy=False writes into it.
+            data = make_data()
+            if self.layout.native:
+                data = self.layout.native(data)
+            results[method] = getattr(self.model, method)(data)
+        answers = {}
+        for name, output in self.outputs.items():
+            result = results[output.method]
+            answers[name] = result if output.place is None else result[output.place]
+        return answers
 
-    def _table(self, columns: InputColumns, feeds: Mapping[str, Array]) -> Any:
-        if self._clues is None:
-            self._clues = gather_clues(columns.op.graph)
-        first = next(iter(feeds.values()))
-        if not columns.named and first.dtype != STRING and columns.whole_name in columns.inputs:
-            return importlib.import_module("scipy.sparse").csr_matrix(first) if self.sparse else first.copy()
-        arrays: dict[str, Any] = {}
-        categorical = {title: list(levels) for title, levels in columns.levels.items()}
-        for name, positions in columns.inputs.items():
-            for offset, position in enumerate(positions):
-                title, values = columns.names[position], feeds[name].reshape(len(first), -1)[:, offset]
-                arrays[title] = self._column(title, values, columns.dtypes[position], self._clues[name].is_text(offset))
-                if levels := self._clues[name].levels:
-                    categorical[title] = levels
-        ordered = {
-            title: arrays[title] if title in arrays else self._filler(title, len(first)) for title in columns.names
-        }
-        if not columns.named:
-            return (
-                next(iter(ordered.values()))
-                if columns.flat
-                else np.column_stack([a.astype(object) for a in ordered.values()])
-            )
-        return self._frame(ordered, categorical)
+    def _rebuilt(self, feeds: Mapping[str, Array]) -> object:
+        if self.columns is None:
+            return next(iter(feeds.values())).copy()
+        return self._row_builder.rows(feeds)
 
-    def _column(self, title: str, values: Array, dtype: Any, is_text: bool) -> Array:
-        if dtype is not None and dtype.kind == "M":
-            return values.astype("datetime64[us]")
-        if values.dtype != STRING:
-            # A frame that is fed as one matrix gets its columns' own types back, where they hold the values.
-            with np.errstate(invalid="ignore"):
-                own: Array = values.astype(values.dtype if dtype is None else dtype)
-            return own if np.array_equal(own, values) else values.copy()
-        marker = self.scope.options.missing_string
-        if is_text and not marker:
-            return values.copy()
-        sample = self.scope.sample
-        none = self.library == "polars" or (sample is not None and title in sample.nones)
-        return np.where(values == (marker or ""), np.array(None if none else np.nan, object), values)
+    @functools.cached_property
+    def _row_builder(self) -> RowBuilder:
+        assert self.columns is not None
+        return RowBuilder(self.columns, self.layout, self.frame_library or "pandas", self.sparse)
 
-    def _filler(self, title: str, rows: int) -> Array:
-        """For a column that the graph never reads, but that the source wants to see."""
-        known = None if self.scope.sample is None else self.scope.sample.arrays.get(title)
-        return np.zeros(rows) if known is None or not len(known) else np.repeat(known[:1], rows)
-
-    def _frame(self, arrays: Mapping[str, Array], categorical: Mapping[str, list[Any]]) -> Any:
-        library = importlib.import_module(self.library or "pandas")
-        if self.library == "polars":
-            frame = library.DataFrame({title: a.tolist() if a.dtype == STRING else a for title, a in arrays.items()})
-            return frame.cast(
-                {title: library.Categorical for title in categorical if frame.schema[title] == library.String}
-            )
-        return library.DataFrame(
-            {
-                title: _categorical(library, a, categorical[title])
-                if title in categorical
-                else library.Series(a, dtype=a.dtype)
-                for title, a in arrays.items()
-            }
-        )
-
-
-def _categorical(pandas: Any, values: Array, levels: list[Any]) -> Any:
-    """Known categories keep their codes and their type, and unseen ones come after them."""
-    whole = all(isinstance(level, int | np.integer) for level in levels)
-    items = [
-        None if item is None or item != item else int(item) if whole and not item % 1 else item
-        for item in values.tolist()
-    ]
-    return pandas.Categorical(items, [item for item in dict.fromkeys([*levels, *items]) if item is not None])
+    @functools.cached_property
+    def _sample_feeds(self) -> Mapping[str, Array]:
+        op = next(iter(self.outputs.values())).value.op
+        inputs = {x.raw.name or "": x.type for x in op.inputs if x.raw.name not in clock_inputs(op.metadata)}
+        feeds: Mapping[str, Array] = self.scope.sample.feeds(inputs, op.metadata)
+        return feeds

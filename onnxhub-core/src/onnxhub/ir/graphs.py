@@ -1,31 +1,19 @@
 """Walking and trimming finished graphs, bodies included."""
 
-import contextlib
-import gc
 from collections.abc import Iterator
 
 import onnx_ir as ir
 
 
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """A growing graph is no garbage, yet Python's searches through it would take two fifths of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 def bodies(node: ir.Node) -> list[ir.Graph]:
+    """The graphs that a node holds."""
     if node.op_type not in ("If", "Loop", "Scan", "SequenceMap"):
         return []
     return [item.value for item in node.attributes.values() if item.type == ir.AttributeType.GRAPH]
 
 
 def all_nodes(graph: ir.Graph) -> Iterator[ir.Node]:
+    """Each node, followed by those of its bodies."""
     for node in graph:
         yield node
         for body in bodies(node):
@@ -40,9 +28,12 @@ def discard(graph: ir.Graph) -> None:
 
 
 def remove_unused(graph: ir.Graph) -> None:
+    """Removes the nodes that no output needs."""
     for node in reversed(graph):
-        used = any(value.uses() or value.is_graph_output() for value in node.outputs)
-        for body in bodies(node):
-            (remove_unused if used else discard)(body)
-        if not used:
+        if any(value.uses() or value.is_graph_output() for value in node.outputs):
+            for body in bodies(node):
+                remove_unused(body)
+        else:
+            for body in bodies(node):
+                discard(body)
             graph.remove(node, safe=True)

@@ -1,6 +1,7 @@
 """What the converters of classic models share: trees, linear heads, lookups, and the estimator front end."""
 
-from onnxhub.estimators.frontend import Layout, parse_estimator
+from onnxhub.estimators.frontend import parse_estimator
+from onnxhub.estimators.layout import Layout
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.trees import Tree, tree_sum

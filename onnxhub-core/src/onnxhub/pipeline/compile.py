@@ -1,126 +1,78 @@
-"""Core's half of a conversion: optimise, negotiate, lower and check."""
+"""Core's half of a conversion: runs the stages, and checks that the result loads."""
 
 from __future__ import annotations
 
-import functools
-import importlib.metadata
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import onnx
-import onnx_ir as ir
 
-from onnxhub.errors import OnnxHubError, UnsupportedError
-from onnxhub.ir import Builder
+from onnxhub.errors import OnnxHubError
 from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
 from onnxhub.ir.serialising import Export
-from onnxhub.ir.types import dtype_name
-from onnxhub.opsets.lowering import Lowered
-from onnxhub.opsets.negotiation import obstacles, used_opsets
-from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan
-from onnxhub.options import Options
-from onnxhub.passes import optimise
-from onnxhub.passes.edges import Edge, copy_with_edges, plan_edges
-from onnxhub.passes.precision.narrowing import Narrowed, NarrowedInPlaces
-from onnxhub.pipeline.frontend import Draft, refusal_text
+from onnxhub.opsets.plan import LOWEST, Plan
+from onnxhub.pipeline.frontend import SourceGraph
+from onnxhub.pipeline.program import Program
+from onnxhub.pipeline.stages import STAGES, Stage
 from onnxhub.progress import step
 from onnxhub.runtime.session import RunError, Session
 
-_STOCK = ("", ML, MICROSOFT, EXTENSIONS)
+_STOCK_DOMAINS = ("", ML, MICROSOFT, EXTENSIONS)
 
 
-@dataclass
-class Product:
-    """The graph at each stage. `narrow` is `wide` itself unless less precision was asked for."""
+class StageRun(NamedTuple):
+    stage: Stage
+    before: Program
+    after: Program
 
-    inputs: list[Edge]
-    outputs: list[Edge]
-    wide: ir.Graph
-    narrow: ir.Graph
-    lowered: Lowered
+
+@dataclass(frozen=True)
+class Compiled:
+    runs: list[StageRun]
+    """The stages that had something to do, in order."""
     export: Export
-    options: Options
+
+    @property
+    def program(self) -> Program:
+        """What the last stage gave."""
+        return self.runs[-1].after
 
     @property
     def foreign_domains(self) -> list[str]:
-        return [domain for domain in self.export.opsets if domain not in _STOCK]
-
-    def twin(self) -> ir.Graph:
-        """The opset 21 graph that has lost the same precision as the file."""
-        return NarrowedInPlaces(Builder(self.options), self.lowered.narrowed).run(self.narrow)
+        """The file's domains that onnxruntime cannot run."""
+        return [domain for domain in self.export.opsets if domain not in _STOCK_DOMAINS]
 
 
-@functools.cache
-def _version() -> str:
-    return importlib.metadata.version("onnxhub-core")
+def compile_graph(source: SourceGraph, plan: Plan) -> Compiled:
+    if source.reference.partial:
+        source.context.metadata["incomplete"] = source.reference.partial
+    program = Program(source, plan, source.graph)
+    runs = []
+    for stage in STAGES:
+        step(f"stage: {stage.name}")
+        result = stage.run(program)
+        if result is not program:
+            runs.append(StageRun(stage, program, result))
+        program = result
+    assert program.export is not None
+    compiled = Compiled(runs, program.export)
+    if not source.reference.partial:
+        _check(compiled)
+    return compiled
 
 
-def exported(lowered: Lowered, metadata: dict[str, str] | None = None) -> Export:
-    plan = lowered.op.plan
-    opsets = used_opsets(lowered.graph, plan)
-    return Export(lowered.graph, opsets, plan.ir_version(opsets), metadata or {}, _version())
-
-
-def plain(graph: ir.Graph, options: Options) -> Lowered:
-    """A graph as the installed runtime can run it, at opset 21."""
-    return Lowered(graph, Plan(DEFAULT, {EXTENSIONS: 1}), options)
-
-
-def optimised(draft: Draft) -> tuple[ir.Graph, list[Edge], list[Edge]]:
-    inputs, outputs = plan_edges(draft.op.graph, draft.outputs, draft.op.options)
-    graph = copy_with_edges(draft.op.graph, inputs, outputs, draft.op.options)
-    optimise(graph)
-    return graph, inputs, outputs
-
-
-def make_product(draft: Draft, plan: Plan) -> Product:
-    op, options = draft.op, draft.op.options
-    wide, inputs, outputs = optimised(draft)
-    narrow = wide
-    demand = next((target for target in plan.targets if target.precision), None)
-    if precision := options.precision or (demand and demand.precision):
-        narrowing = Narrowed(Builder(options), np.dtype(precision))
-        graph = narrowing.run(wide)
-        if narrowing.changed:
-            narrow = graph
-            op.notice(
-                f"narrowed to {precision}, as {'--precision' if options.precision or not demand else demand.name} asks"
-            )
-    step(f"lowering to {plan.title}")
-    lowered = Lowered(narrow, plan, options)
-    if lowered.blocked:
-        raise UnsupportedError(
-            refusal_text(draft.title, obstacles(narrow, lowered, options), f"cannot be converted to {plan.title}")
-        )
-    for wide_type, narrow_type in dict.fromkeys(loss[1:] for loss in lowered.narrowed.values()):
-        names = sorted({name for name, *types in lowered.narrowed.values() if types == [wide_type, narrow_type]})
-        op.notice(
-            f"{', '.join(names)} narrowed from {dtype_name(wide_type)} to {narrow_type}: {plan.title} has no kernel"
-        )
-    for notice in lowered.op.notices:
-        op.notice(notice)
-    if draft.reference.partial:
-        op.metadata["incomplete"] = draft.reference.partial
-    product = Product(inputs, outputs, wide, narrow, lowered, exported(lowered, op.metadata), options)
-    if MICROSOFT in product.export.opsets:
-        op.notice(f"it uses ops of {MICROSOFT}, which stock onnxruntime has and other runtimes may lack")
-    if not draft.reference.partial:
-        _check(product)
-    return product
-
-
-def _check(product: Product) -> None:
+def _check(compiled: Compiled) -> None:
     step("checking the file")
-    weightless = product.export.weightless()
+    export = compiled.export
+    model = export.weightless()
     try:
-        if not product.foreign_domains and product.export.opsets[""] >= LOWEST:
-            Session(weightless, optimize=False)
+        if not compiled.foreign_domains and export.opsets[""] >= LOWEST:
+            Session(model, optimize=False)
         # The checker wants a rank for every input and output. Runtimes do not.
-        for edge in (*weightless.graph.input, *weightless.graph.output):
-            if edge.type.HasField("tensor_type"):
-                edge.type.tensor_type.shape.SetInParent()
-        onnx.checker.check_model(weightless)
+        for port in (*model.graph.input, *model.graph.output):
+            if port.type.HasField("tensor_type"):
+                port.type.tensor_type.shape.SetInParent()
+        onnx.checker.check_model(model)
     except (onnx.checker.ValidationError, RunError) as error:
-        raise OnnxHubError(
-            f"the converted graph does not load, which is a fault in onnxhub or a plugin: {error}"
-        ) from error
+        message = f"the converted graph does not load, which is a fault in onnxhub or a plugin: {error}"
+        raise OnnxHubError(message) from error

@@ -1,170 +1,153 @@
-"""The plugins' half of a conversion: load, parse, calculate shapes and convert."""
+"""The plugins' half of a conversion: parse the model, calculate its shapes, and convert it to an opset 21 graph."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-from collections import defaultdict
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+
+import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
-from onnxhub.data.samples import Sample, listed
-from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError, listing
-from onnxhub.ir import Builder, Table, TensorType, Topology, Value, Variable
+from onnxhub.data.clock import clock_inputs
+from onnxhub.data.samples import Sample
+from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.estimators.frontend import parse_estimator
+from onnxhub.ir import Builder, Sparse, Table, TensorType, Topology, Value, Variable
 from onnxhub.ir.answers import MAIN_METHODS
-from onnxhub.ir.evaluation import Blocked, evaluate
+from onnxhub.ir.evaluation import Blocked, Results, evaluate
 from onnxhub.ir.guards import set_outputs
 from onnxhub.ir.types import type_of
-from onnxhub.loading.models import load
-from onnxhub.ml import parse_estimator
 from onnxhub.options import Options
-from onnxhub.plugins import Reference, Scope, import_file
+from onnxhub.pipeline.load import LoadedModel
+from onnxhub.pipeline.refusals import refusal_text
 from onnxhub.plugins.claims import front_end
 from onnxhub.plugins.discovery import plugins
 from onnxhub.plugins.hints import missing_plugin
+from onnxhub.plugins.hookspecs import Reference
+from onnxhub.plugins.scope import Scope, root_scope
 from onnxhub.progress import step
-from onnxhub.report import Step
+from onnxhub.report import OperatorSummary
 
 
 @dataclass
-class Draft:
-    """The graph as the converters wrote it. Later stages work on copies, so a mismatch can be traced in it."""
+class SourceGraph:
+    """The graph as the converters wrote it. Stages work on copies, so that a mismatch can be traced in this one."""
 
     title: str
-    scope: Scope
+    context: ConversionContext
+    topology: Topology
     reference: Reference
-    op: Builder
-    results: dict[Variable, Any] = field(default_factory=dict)
+    graph: ir.Graph
+    results: Results = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)
-    """The outputs' names as the source knows them."""
-    timed: bool = False
-    """Whether verification also measures latency."""
+    """The outputs' names as the source knows them. It is empty after a refusal."""
 
     @property
     def inputs(self) -> dict[str, TensorType]:
-        return {raw.name or "": type_of(raw) for raw in self.op.graph.inputs}
+        """What the source takes. The graph may read the clock too."""
+        clocks = clock_inputs(self.context.metadata)
+        return {raw.name or "": type_of(raw) for raw in self.graph.inputs if raw.name not in clocks}
 
-    @property
-    def features(self) -> list[str] | None:
-        return listed(self.scope.metadata, "feature_names")
-
-    def steps(self) -> list[Step]:
-        steps: list[Step] = []
-        makers: dict[Variable, list[int]] = defaultdict(list)
-        for operator in self.scope.topology.walk():
-            after = sorted({place for variable in operator.inputs for place in makers[variable]})
+    def operator_summaries(self) -> list[OperatorSummary]:
+        """The operators as the report lists them. Glue is left out."""
+        summaries: list[OperatorSummary] = []
+        makers: dict[Variable, list[int]] = {}
+        for operator in self.topology.walk():
+            places = sorted({place for variable in operator.inputs for place in makers.get(variable, ())})
             if operator.kind:
                 types = [str(variable.type or "?") for variable in operator.outputs]
-                steps.append(Step(operator.path, operator.title, types, after, operator.refusal))
-            makers.update(dict.fromkeys(operator.outputs, [len(steps) - 1] if operator.kind else after))
-        return steps
+                summaries.append(OperatorSummary(operator.path, operator.title, types, places, operator.refusal))
+                places = [len(summaries) - 1]
+            makers.update(dict.fromkeys(operator.outputs, places))
+        return summaries
 
     def raise_refusals(self) -> None:
-        refused = [operator for operator in self.scope.topology.walk() if operator.refusal]
+        """Raises one error for all operators that were refused, if any was."""
+        refused = [operator for operator in self.topology.walk() if operator.refusal]
         if not refused:
             return
         cause = refused[0].cause
-        if len(refused) == 1 and not refused[0].kind and isinstance(cause, OnnxHubError):
+        is_about_the_whole = len(refused) == 1 and not refused[0].kind
+        if is_about_the_whole and isinstance(cause, OnnxHubError):
             raise cause
-        rows = [(operator.path or "the model", operator.refusal or "") for operator in refused]
-        raise UnsupportedError(refusal_text(self.title, rows, "cannot be converted")) from cause
+        causes = [(operator.path or "the model", operator.refusal or "") for operator in refused]
+        raise UnsupportedError(refusal_text(self.title, causes, "cannot be converted")) from cause
 
 
-def refusal_text(title: str, rows: list[tuple[str, str]], verdict: str) -> str:
-    """Lists every cause once, with the first few steps that it stops."""
-    places = defaultdict(list)
-    for place, cause in rows:
-        places[cause].append(place)
-    shown = [
-        (paths[0] + f" and {len(paths) - 1} more", cause) if len(paths) > 3 else (path, cause)
-        for cause, paths in places.items()
-        for path in (paths[:1] if len(paths) > 3 else paths)
-    ]
-    count = len({place for place, _ in rows})
-    return listing(f"{count} step{'s' * (count > 1)} of {title} {verdict}", shown, most=200)
-
-
-@dataclass(frozen=True)
-class Opened:
-    title: str
-    """For messages."""
-    model: Any
-    sample: Any
-    notices: list[str]
-    dtypes: Mapping[str, str] = field(default_factory=dict)
-    """Input types that came with the model."""
-
-
-def open_model(model: Any, sample: Any, options: Options) -> Opened:
-    if model is None:
-        raise UsageError("no model was given")
-    for file in options.imports:
-        import_file(file)
-    notices: list[str] = []
-    if not isinstance(model, str | os.PathLike):
-        return Opened(type(model).__name__, model, sample, notices)
-    title = Path(model).resolve().name if Path(model).name in ("", "..") else Path(model).name
-    if (Path(model) / "MLmodel").is_file():
-        from onnxhub.loading.mlflow_folders import read_mlflow  # yaml is slow to import
-
-        folder = read_mlflow(Path(model))
-        if sample is None and (sample := folder.example) is not None:
-            notices.append("the folder's input example is the sample")
-        return Opened(title, load(folder.model, options, notices), sample, notices, folder.dtypes)
-    return Opened(title, load(model, options, notices), sample, notices)
-
-
-def make_draft(opened: Opened, options: Options, opset: int) -> Draft:
+def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGraph:
     """Goes as far as it can. Refusals stay on the operators."""
-    step("parsing")
-    title, model = opened.title, opened.model
-    sample = None if opened.sample is None else Sample(opened.sample)
-    scope = Scope(Topology(), options, sample, notices=list(opened.notices), _opset=opset, _dtypes=opened.dtypes)
-    if claim := front_end(type(model)):
-        reference = claim.function(scope, model)
-    elif any(hasattr(model, method) for method in MAIN_METHODS):
-        reference = parse_estimator(scope, model)
-    else:
-        kind = type(model)
-        hint = missing_plugin(kind.__module__) or f"is no model that an installed plugin converts{plugins().faults()}"
-        raise OnnxHubError(
-            f"{title} holds a {kind.__name__}, which {hint}" if title != kind.__name__ else f"a {title} {hint}"
-        )
-    op = Builder(context=ConversionContext(options, sample, notices=scope.notices, metadata=scope.metadata))
+    sample = None if loaded.sample is None else Sample(loaded.sample)
+    context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
     if options.missing_string:
-        op.metadata["missing_string"] = options.missing_string
-    draft = Draft(title, scope, reference, op)
+        context.metadata["missing_string"] = options.missing_string
 
-    def convert_part(part: Any, x: Any, path: str) -> Any:
-        inner = scope.body(path)
-        inner.output("", inner.parse(part, inner.input()))
-        return evaluate(op, inner.topology, [x])[0]
+    step("parsing")
+    scope = root_scope(context, opset)
+    reference = _parse(scope, loaded)
 
-    op.context.convert_part = convert_part
     step(f"converting {len(scope.topology.operators)} operators")
-    inputs = [op.input(v.name, v.type) for v in scope.topology.inputs if isinstance(v.type, TensorType)]
+    op = Builder(context=context)
+    context.convert_part = functools.partial(_convert_part, op, scope)
+    source = SourceGraph(loaded.title, context, scope.topology, reference, op.graph)
+    inputs = [op.input(x.name, x.type) for x in scope.topology.inputs if isinstance(x.type, TensorType)]
     with contextlib.suppress(Blocked):
-        _declare_outputs(draft, evaluate(op, scope.topology, inputs, draft.results))
-    return draft
+        outputs = _named_outputs(source, evaluate(op, scope.topology, inputs, source.results))
+        set_outputs(op.writer, list(outputs.values()))
+        source.outputs = list(outputs)
+        _name_graph_outputs(source)
+    return source
 
 
-def _declare_outputs(draft: Draft, results: list[Any]) -> None:
-    outputs: dict[str, Value] = {}
-    for (name, _), result in zip(draft.scope.topology.outputs, results, strict=True):
-        for title, x in result.items() if isinstance(result, dict) else [(name, result)]:
-            outputs[title] = x if isinstance(x, Value) else Table.of(x).tensor()
+def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
+    kind = type(loaded.model)
+    if claim := front_end(kind):
+        reference: Reference = claim.function(scope, loaded.model)
+        return reference
+    if any(hasattr(loaded.model, method) for method in MAIN_METHODS):
+        return parse_estimator(scope, loaded.model)
+    fault = missing_plugin(kind.__module__) or f"is no model that an installed plugin converts{plugins().faults()}"
+    if loaded.title == kind.__name__:
+        raise OnnxHubError(f"a {kind.__name__} {fault}")
+    raise OnnxHubError(f"{loaded.title} holds a {kind.__name__}, which {fault}")
+
+
+def _convert_part(op: Builder, scope: Scope, model: object, x: object, path: str) -> object:
+    """For a model that turns up during conversion, as when traced code calls it."""
+    body = scope.body(path)
+    body.output("", body.parse(model, body.input()))
+    return evaluate(op, body.topology, [x])[0]
+
+
+def _named_outputs(source: SourceGraph, results: Sequence[object]) -> dict[str, Value]:
+    """An output of the topology may have come to a dict of several."""
+    outputs = {}
+    for (name, _), result in zip(source.topology.outputs, results, strict=True):
+        parts = result if isinstance(result, Mapping) else {name: result}
+        for part_name, part in parts.items():
+            outputs[part_name] = _as_tensor(part)
     if not outputs:
-        raise OnnxHubError(f"{draft.title} has no outputs: name some with --outputs")
-    draft.outputs = list(outputs)
-    set_outputs(draft.op.writer, list(outputs.values()))
-    taken = set(draft.inputs)
-    for name, raw in zip(outputs, draft.op.graph.outputs, strict=True):
-        raw.name = name
-        while raw.name in taken or (raw.name != name and raw.name in outputs):
-            raw.name += "_out"
-        if raw.name != name:
-            draft.op.notice(f"the output {name} is named {raw.name}, since an input has its name")
-        taken.add(raw.name)
+        raise OnnxHubError(f"{source.title} has no outputs: name some with --outputs")
+    return outputs
+
+
+def _as_tensor(result: object) -> Value:
+    if isinstance(result, Value):
+        return result
+    if isinstance(result, Table | Sparse):
+        return Table.of(result).tensor()
+    raise TypeError(f"an output came to a {type(result).__name__}, and must be a Value or a Table")
+
+
+def _name_graph_outputs(source: SourceGraph) -> None:
+    """In ONNX, no output may have the name of an input."""
+    taken = {raw.name for raw in source.graph.inputs}
+    for name, raw in zip(source.outputs, source.graph.outputs, strict=True):
+        free_name = name
+        while free_name in taken or (free_name != name and free_name in source.outputs):
+            free_name += "_out"
+        if free_name != name:
+            source.context.notice(f"the output {name} is named {free_name}, since an input has its name")
+        raw.name = free_name
+        taken.add(free_name)

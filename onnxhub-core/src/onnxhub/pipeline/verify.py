@@ -1,155 +1,138 @@
-"""Holds a product to its source: directly, or in two steps where the file has less precision."""
+"""Verifies a compiled model, by walking the stages that it went through.
+
+If no stage has lost precision, the file is held to the source. Otherwise the graph before the first loss is held to
+the source, the file is held to the reference graph of the last loss, and the loss itself is measured.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
-from onnxhub.errors import OnnxHubError, UnsupportedError
-from onnxhub.ir import Array
-from onnxhub.ir.types import FLOAT32, DType, type_of
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.serialising import PROTOBUF_BYTES, Export
+from onnxhub.ir.types import FLOAT32, FLOAT64, DType, type_of
 from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import LOWEST
-from onnxhub.pipeline.compile import Product, exported, plain
-from onnxhub.pipeline.frontend import Draft
-from onnxhub.report import Verification
+from onnxhub.pipeline.compile import Compiled
+from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
+from onnxhub.pipeline.source_check import SourceCheck
+from onnxhub.report import OutputCheck, Verification
 from onnxhub.runtime.session import RunError, Session
+from onnxhub.verify.batches import Feeds, Side
 from onnxhub.verify.comparison import coarsest, working_precision
-from onnxhub.verify.diagnosis import doubted_rows, first_divergence
-from onnxhub.verify.differential import UNEVEN, Side, Trial, run_trial
-from onnxhub.verify.hints import gather_clues
-from onnxhub.verify.probes import Feeds, Probes
+from onnxhub.verify.differential import DifferentialTest
 
 
-def probes_for(draft: Draft) -> Probes:
-    return Probes(
-        draft.inputs, gather_clues(draft.op.graph), draft.reference.tabular, draft.op.options.missing_string or ""
-    )
+@dataclass(frozen=True)
+class Loss:
+    full_precision: ir.Graph
+    """The graph before the first stage that has lost precision."""
+    reference_graph: ir.Graph
+    """An opset 21 graph that has lost as much as the file."""
 
 
-def sample_feeds(draft: Draft) -> Feeds | None:
-    sample = draft.scope.sample
-    return None if sample is None else sample.feeds(draft.inputs, draft.op.metadata)
+def verify_compiled(compiled: Compiled, check: SourceCheck, content: Callable[[], onnx.ModelProto]) -> Verification:
+    """`content` gives the file as it will be written."""
+    program = compiled.program
+    assert program.lowered is not None
+    framework = program.source.reference.framework
+    if program.source.reference.partial:
+        return Verification("not compared", framework, "the file is incomplete")
+    if domains := compiled.foreign_domains:
+        return Verification("not compared", framework, f"onnxruntime has no ops of {', '.join(domains)}")
+
+    file = _as_side(check, program, program.graph, _open_file(compiled.export, content))
+    file_precisions = _precisions(program, program.graph, program.lowered)
+    loss = _find_loss(compiled)
+    if loss is None:
+        return check.run(file, file_precisions, file=file)
+
+    baseline = lowered_for_this_runtime(loss.full_precision, program.options)
+    full = _as_side(check, program, loss.full_precision, Session(exported(baseline)))
+    verification = check.run(full, _precisions(program, loss.full_precision, baseline), file=file)
+    if verification.status == "different":
+        return verification
+    reference = _as_side(check, program, loss.reference_graph, check.open(loss.reference_graph))
+    if (difference := _hold_to_reference_graph(check, reference, file, file_precisions)) is not None:
+        return difference
+    return dataclasses.replace(verification, loss=_measure_loss(check, full, file, file_precisions))
 
 
-def _opened(draft: Draft, graph: ir.Graph) -> Session:
-    return Session(exported(plain(graph, draft.op.options)))
+def _find_loss(compiled: Compiled) -> Loss | None:
+    loss = None
+    for stage, before, after in compiled.runs:
+        if stage.reference_graph and (graph := stage.reference_graph(after)) is not None:
+            loss = Loss(loss.full_precision if loss else before.graph, graph)
+    return loss
 
 
-def _side(product: Product, graph: ir.Graph, session: Session) -> Side:
+def _hold_to_reference_graph(
+    check: SourceCheck, reference: Side, file: Side, precisions: Mapping[str, DType]
+) -> Verification | None:
+    """Gives the verdict if they differ."""
+    test = check.new_test(reference, file, precisions)
+    for batch in check.compared:
+        test.run(batch)
+    if test.mismatch is None:
+        return None
+    reason = f"lowering changed the answers of the narrowed opset 21 graph: {test.mismatch.what}"
+    checks = list(test.tally.checks.values())
+    return Verification("different", check.source.reference.framework, reason, outputs=checks, worst=test.tally.worst)
+
+
+def _measure_loss(check: SourceCheck, full: Side, file: Side, outputs: Mapping[str, DType]) -> list[OutputCheck]:
+    """Probes on thresholds are made to be moved by rounding, so only lifelike rows count."""
+    scores = check.source.reference.scores
+    test = DifferentialTest(full, file, dict.fromkeys(outputs, FLOAT64), scores)
+    for batch in check.lifelike:
+        test.run(batch)
+        test.mismatch = None  # a difference is what is being measured
+    return list(test.tally.checks.values())
+
+
+def _open_file(export: Export, content: Callable[[], onnx.ModelProto]) -> Session:
+    try:
+        if export.opsets[""] < LOWEST:
+            return Session(lifted(export))
+        if export.weight_bytes > PROTOBUF_BYTES:
+            return Session(export)
+        return Session(content())
+    except RunError as error:
+        message = f"the converted file does not load, which is a fault in onnxhub or a plugin: {error}"
+        raise OnnxHubError(message) from error
+
+
+def _as_side(check: SourceCheck, program: Program, graph: ir.Graph, session: Session) -> Side:
     """A graph that takes and gives what the source does, whatever its names, layout and precision."""
     dtypes = [type_of(raw).dtype for raw in graph.inputs]
 
-    def run(feeds: Feeds) -> dict[str, Any]:
-        with np.errstate(over="ignore"):
-            given = {
-                e.name: e.to_file(feeds[e.source]).astype(d, copy=False)
-                for e, d in zip(product.inputs, dtypes, strict=True)
-            }
+    def run(feeds: Feeds) -> dict[str, object]:
+        given = {}
+        for edge, dtype in zip(program.inputs, dtypes, strict=True):
+            with np.errstate(over="ignore"):
+                given[edge.name] = edge.to_file(feeds[edge.source]).astype(dtype, copy=False)
         results = session.run(given)
-        return {edge.source: edge.from_file(results[edge.name]) for edge in product.outputs}
+        return {edge.source: edge.from_file(results[edge.name]) for edge in program.outputs}
 
-    return run
+    return check.bounded(run)
 
 
-def _precisions(draft: Draft, graph: ir.Graph, lowered: Lowered) -> dict[str, DType]:
-    floor = [FLOAT32] if any(wide.kind == "f" for _, wide, _ in lowered.narrowed.values()) else []
-    pairs = zip(draft.outputs, graph.outputs, strict=True)
+def _precisions(program: Program, graph: ir.Graph, lowered: Lowered) -> dict[str, DType]:
+    """The precision in which each output that can be compared is computed."""
+    floor = FLOAT64
+    if any(wide.kind == "f" for _, wide, _ in lowered.narrowed.values()):
+        floor = FLOAT32
+    source = program.source
+    outputs = zip(source.outputs, graph.outputs, strict=True)
     return {
-        name: coarsest(working_precision(raw), *floor) for name, raw in pairs if name not in draft.reference.uncompared
+        name: coarsest(working_precision(raw), floor)
+        for name, raw in outputs
+        if name not in source.reference.uncompared
     }
-
-
-def new_trial(draft: Draft, expected: Side, actual: Side, precisions: Mapping[str, DType]) -> Trial:
-    doubts = doubted_rows(draft.op, lambda graph: _opened(draft, graph))
-    return Trial(expected, actual, precisions, draft.reference.scores, doubts, draft.op.options.missing_string or "")
-
-
-def verify_product(draft: Draft, product: Product, model: onnx.ModelProto | None, sample: Feeds | None) -> Verification:
-    """`model` is the file itself, unless it is too large for one message."""
-    reference, options = draft.reference, draft.op.options
-    if reference.partial or product.foreign_domains:
-        reason = (
-            "the file is incomplete"
-            if reference.partial
-            else f"onnxruntime has no ops of {', '.join(product.foreign_domains)}"
-        )
-        return Verification("not compared", reference.framework, reason)
-    try:
-        ancient = product.export.opsets[""] < LOWEST
-        file = _side(product, product.narrow, Session(lifted(product.export) if ancient else model or product.export))
-    except RunError as error:
-        raise OnnxHubError(
-            f"the converted file does not load, which is a fault in onnxhub or a plugin: {error}"
-        ) from error
-    baseline = product.lowered
-    if product.narrow is not product.wide or (
-        baseline.narrowed and (options.opset or options.target or options.extra_opset)
-    ):
-        baseline = plain(product.wide, options)
-    narrowed = product.narrow is not product.wide or bool(product.lowered.narrowed.keys() - baseline.narrowed.keys())
-    wide = _side(product, product.wide, Session(exported(baseline))) if narrowed else file
-    trial = new_trial(draft, reference.run or wide, wide, _precisions(draft, product.wide, baseline))
-    run_trial(trial, probes_for(draft), sample)
-    found = conclude(draft, trial, sample is not None)
-    if found.status == "different" or not narrowed:
-        return found
-    twin = product.twin()
-    strict = new_trial(
-        draft, _side(product, twin, _opened(draft, twin)), file, _precisions(draft, product.narrow, product.lowered)
-    )
-    loss = Trial(wide, file, {name: np.dtype(np.float64) for name in trial.precisions}, reference.scores)
-    for index, (title, feeds) in enumerate(trial.accepted):
-        strict.attempt(title, feeds, may_fail="" if title == UNEVEN else None)
-        # Probes on thresholds are made to be moved by rounding, so the loss is measured on the first, lifelike, rows.
-        loss.attempt(title, None if index else feeds)
-    if strict.mismatch:
-        reason = f"lowering changed the answers of the narrowed opset 21 graph: {strict.mismatch.what}"
-        return dataclasses.replace(
-            found, status="different", reason=reason, outputs=list(strict.checks.values()), worst=strict.worst
-        )
-    latency = dataclasses.replace(trial, actual=file).latency() if draft.timed else []
-    return dataclasses.replace(found, loss=list(loss.checks.values()), latency=latency)
-
-
-def conclude(draft: Draft, trial: Trial, has_sample: bool, *, diagnose: bool = True) -> Verification:
-    reference, refusal = draft.reference, " ".join(str(trial.refusal).split())[:400]
-    if isinstance(trial.refusal, UnsupportedError) and not trial.accepted and not trial.mismatch:
-        return Verification("not compared", reference.framework, refusal)
-    if has_sample and not trial.accepted and not trial.mismatch:
-        side = reference.framework if reference.run else "the converted model"
-        raise OnnxHubError(f"{side} refuses the sample: {refusal}") from trial.refusal
-    if reference.run is None:
-        ran = "the file loads and runs" if trial.accepted else "the file loads"
-        return Verification("not compared", reference.framework, f"{ran}, but {reference.absent}")
-    if not trial.accepted and not trial.mismatch:
-        reason = f"{reference.framework} refuses generated rows, so give --sample ({refusal})"
-        return Verification("not compared", reference.framework, reason)
-    checks, latency = list(trial.checks.values()), trial.latency() if draft.timed else []
-    found = Verification(
-        "same", reference.framework, "", trial.rows, trial.ties, trial.guards, checks, trial.worst, [], latency
-    )
-    if trial.mismatch:
-        found.status, found.reason = "different", trial.mismatch.what
-        if diagnose and reference.steps:
-            feeds = _some_rows(trial.mismatch.feeds, trial.mismatch.rows if reference.tabular else None)
-            operators = draft.scope.topology.operators
-            if culprit := first_divergence(
-                draft.op, operators, draft.results, reference.steps, feeds, lambda g: _opened(draft, g)
-            ):
-                found.culprit = culprit.path
-                found.reason += f"\n  the first step that diverges is {culprit.path}" + f" ({culprit.title})" * (
-                    culprit.title != culprit.path
-                )
-    return found
-
-
-def _some_rows(feeds: Feeds, bad: Array | None) -> Feeds:
-    fits = bad is not None and all(len(array) == len(bad) for array in feeds.values())
-    return {name: array[bad][:256] for name, array in feeds.items()} if fits else feeds

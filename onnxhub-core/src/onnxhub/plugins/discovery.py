@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import importlib.metadata
 from collections.abc import Iterator
@@ -11,13 +12,18 @@ from typing import Any
 import pluggy
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.options import Options
 from onnxhub.plugins import hookspecs
 from onnxhub.plugins.hookspecs import API_VERSION, Description, Option
 from onnxhub.progress import log
 
+_CORE_OPTIONS = frozenset(item.name for item in dataclasses.fields(Options))
+
 
 @dataclass
 class Plugin:
+    """One installed plugin. `fault` says why it cannot be used, if so."""
+
     package: str
     version: str
     description: Description | None = None
@@ -37,15 +43,19 @@ class Plugin:
 
 
 class Plugins:
+    """All plugins of this process."""
+
     def __init__(self) -> None:
         self._manager = pluggy.PluginManager("onnxhub")
         self._manager.add_hookspecs(hookspecs)
         self.found: dict[str, Plugin] = {}
 
     def discover(self) -> None:
+        """Loads every installed plugin, and notes the fault of each that cannot be used."""
         for point in sorted(importlib.metadata.entry_points(group="onnxhub"), key=lambda point: point.name):
-            plugin = Plugin(*((point.dist.name, point.dist.version) if point.dist else (point.name, "")))
-            self.found[key := f"{plugin.package}:{point.name}"] = plugin
+            plugin = Plugin(point.dist.name, point.dist.version) if point.dist else Plugin(point.name, "")
+            key = f"{plugin.package}:{point.name}"
+            self.found[key] = plugin
             try:
                 plugin.fault = _core_conflict(point)
                 if not plugin.fault:
@@ -55,12 +65,14 @@ class Plugins:
 
     def add(self, implementation: object) -> None:
         key = f"script:{id(implementation)}"
-        if key not in self.found:
-            self.found[key] = plugin = Plugin("a script", "")
-            self._admit(key, implementation)
-            plugin.package = plugin.name
-            if plugin.fault:
-                raise OnnxHubError(f"the plugin {plugin.name} is {plugin.fault}")
+        if key in self.found:
+            return
+        plugin = self.found[key] = Plugin("a script", "")
+        self._admit(key, implementation)
+        plugin.package = plugin.name
+        if plugin.fault:
+            del self.found[key]
+            raise OnnxHubError(f"the plugin {plugin.name} is {plugin.fault}")
 
     def remove(self, implementation: object) -> None:
         self._manager.unregister(implementation)
@@ -69,11 +81,30 @@ class Plugins:
     def _admit(self, key: str, implementation: Any) -> None:
         plugin = self.found[key]
         description = implementation.onnxhub_describe()
-        if description.api == API_VERSION:
-            self._manager.register(implementation, key)
-        else:
+        if description.api != API_VERSION:
             plugin.fault = f"built for API {description.api}, and this core has API {API_VERSION}"
+        else:
+            plugin.fault = self._option_clash(description)
         plugin.description = description
+        if not plugin.fault:
+            self._manager.register(implementation, key)
+
+    def _option_clash(self, newcomer: Description) -> str | None:
+        """Plugins may share an option if they take it in the same way. Only its help may differ."""
+        for option in newcomer.options:
+            if option.name in _CORE_OPTIONS:
+                return f"in conflict with core over the option {option.name}"
+            for description in self._descriptions():
+                for other in description.options:
+                    is_shared = dataclasses.replace(option, help=other.help) == other
+                    if not is_shared and (option.name == other.name or set(flags_of(option)) & set(flags_of(other))):
+                        return f"in conflict with the plugin {description.name} over the option {option.name}"
+        return None
+
+    def _descriptions(self) -> list[Description]:
+        """Of the plugins that are in use."""
+        in_use = (plugin for key, plugin in self.found.items() if self._manager.has_plugin(key))
+        return [plugin.description for plugin in in_use if plugin.description]
 
     def ask(
         self, hook: str, crashes: list[tuple[Plugin, Exception]] | None = None, **arguments: Any
@@ -82,7 +113,7 @@ class Plugins:
 
         That one is marked as broken, unless `crashes` is there to take the error, whose cause may be the input.
         """
-        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+        for implementation in sorted(getattr(self._manager.hook, hook).get_hookimpls(), key=_turn):
             plugin = self.found[implementation.plugin_name]
             try:
                 answer = implementation.function(*(arguments[name] for name in implementation.argnames))
@@ -98,12 +129,28 @@ class Plugins:
                     yield plugin, answer
 
     def options(self) -> dict[str, Option]:
-        working = (plugin.description for key, plugin in self.found.items() if self._manager.has_plugin(key))
-        return {option.name: option for description in working if description for option in description.options}
+        """The plugins' options by name. One that several share has the help of each."""
+        options: dict[str, Option] = {}
+        for description in self._descriptions():
+            for option in description.options:
+                earlier = options.setdefault(option.name, option)
+                if option.help not in earlier.help:
+                    options[option.name] = dataclasses.replace(option, help=f"{earlier.help} {option.help}")
+        return options
 
     def faults(self) -> str:
         """An addition to a message that says nothing could do the job."""
         return "".join(f" (the plugin {p.name} is {p.fault})" for p in self.found.values() if p.fault)
+
+
+def flags_of(option: Option) -> list[str]:
+    """How the command line spells a plugin's option."""
+    return list(option.flags) or [f"--{option.name.replace('_', '-')}"]
+
+
+def _turn(implementation: pluggy.HookImpl) -> tuple[bool, bool]:
+    """Between `tryfirst` and `trylast` hooks, plugins answer in the order in which they were found."""
+    return not implementation.tryfirst, implementation.trylast
 
 
 def _break(plugin: Plugin, error: BaseException) -> None:
@@ -135,4 +182,5 @@ def register(registry: object) -> None:
 
 
 def unregister(registry: object) -> None:
+    """Removes a plugin that `register` has added."""
     plugins().remove(registry)

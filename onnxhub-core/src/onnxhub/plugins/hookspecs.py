@@ -40,6 +40,8 @@ class Option:
 
 @dataclass(frozen=True)
 class Description:
+    """What a plugin says of itself."""
+
     name: str
     api: int
     """The API version that the plugin was written for."""
@@ -95,6 +97,10 @@ class Reference:
     """Outputs whose values are random."""
     partial: str | None = None
     """Why the file is incomplete, if the user asked for one all the same. It is marked, and not checked or run."""
+    run_sample: Callable[[slice], Mapping[str, Any]] | None = None
+    """Like `run`, for some rows of the sample as the user gave it. Without it, `run` gets the sample's feeds."""
+    is_guard: Callable[[Exception], bool] | None = None
+    """Whether an error of `run` on a missing or unseen value is one that the file must raise too."""
 
 
 @hookspec

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
 from onnxhub import limits
+from onnxhub.context import ConversionContext
 from onnxhub.errors import UnsupportedError, explained
+from onnxhub.ir.builder import Builder
 from onnxhub.ir.topology import Operator, Topology, Variable
 from onnxhub.ir.types import TensorType
 from onnxhub.options import Options
@@ -32,7 +34,6 @@ class Scope:
     metadata: dict[str, str] = field(default_factory=dict)
     """Entries for the file's metadata."""
     _opset: int = 21
-    _dtypes: Mapping[str, str] = field(default_factory=dict)
     _depth: int = 0
     _handlers: dict[Kind, Handlers] = field(default_factory=dict)
 
@@ -51,6 +52,7 @@ class Scope:
         return dataclasses.replace(self._inside(name), topology=topology)
 
     def supports(self, kind: Kind) -> bool:
+        """Whether an installed plugin parses or converts this kind."""
         return self._find(kind).refusal is None
 
     @overload
@@ -64,15 +66,18 @@ class Scope:
         part's parser as `scope.attributes`, or its converter as `op.operator.attributes`.
         """
         kind = attributes.pop("kind", type(source))
-        inner = dataclasses.replace(self._inside(attributes.pop("name", "")), attributes=attributes)
+        name = attributes.pop("name", "")
+        inner = dataclasses.replace(self._inside(name), attributes=attributes)
         try:
-            parser = inner._find(kind).parse
             if inner._depth > limits.NESTING:
                 raise UnsupportedError(f"it is nested over {limits.NESTING} deep, or holds itself")
-            if parser:
+            if parser := inner._find(kind).parse:
                 return parser.function(inner, source, *inputs)
         except Exception as error:
-            return inner._operator(kind, source, inputs, outputs, refusal=explained(error), cause=error)
+            operator = inner._append(kind, source, inputs, outputs)
+            operator.refusal = explained(error)
+            operator.cause = error
+            return _variables(operator, outputs)
         return inner.add(source, *inputs, outputs=outputs, kind=kind, **attributes)
 
     @overload
@@ -81,14 +86,33 @@ class Scope:
     def add(self, source: Any, /, *inputs: Variable, outputs: None = None, **attributes: Any) -> Variable: ...
     def add(self, source: Any, /, *inputs: Variable, outputs: int | None = None, **attributes: Any) -> Any:
         """Like `parse`, but straight to the kind's converter. A parser joins its parts' results this way."""
-        found = self._find(kind := attributes.pop("kind", type(source)))
-        inner = self._inside(attributes.pop("name")) if "name" in attributes else self
-        if found.convert is None:
-            return inner._operator(kind, source, inputs, outputs, refusal=found.refusal or "it has no converter")
-        functions = {"convert": found.convert.function, "calculate": found.shapes and found.shapes.function}
-        return inner._operator(
-            kind, source, inputs, outputs, attributes=attributes, takes=found.convert.takes, **functions
-        )
+        kind = attributes.pop("kind", type(source))
+        found = self._find(kind)
+        operator = self._inside(attributes.pop("name", ""))._append(kind, source, inputs, outputs)
+        if found.shapes:
+            operator.calculate = found.shapes.function
+        if found.convert:
+            operator.convert = found.convert.function
+            operator.takes = found.convert.takes
+            operator.attributes = attributes
+        else:
+            operator.refusal = found.refusal or "it has no converter"
+        return _variables(operator, outputs)
+
+    @overload
+    def refuse(self, reason: str, /, *inputs: Variable, kind: Kind, name: str = "", outputs: int) -> list[Variable]: ...
+    @overload
+    def refuse(
+        self, reason: str, /, *inputs: Variable, kind: Kind, name: str = "", outputs: None = None
+    ) -> Variable: ...
+    def refuse(self, reason: str, /, *inputs: Variable, kind: Kind, name: str = "", outputs: int | None = None) -> Any:
+        """Adds an operator that cannot be converted, and gives its variables, so that parsing can go on.
+
+        `kind` and `name` are what the message calls it.
+        """
+        operator = self._inside(name)._append(kind, None, inputs, outputs)
+        operator.refusal = reason
+        return _variables(operator, outputs)
 
     @overload
     def apply(self, function: Callable[..., Any], /, *inputs: Variable, outputs: int) -> list[Variable]: ...
@@ -97,10 +121,14 @@ class Scope:
     def apply(self, function: Callable[..., Any], /, *inputs: Variable, outputs: int | None = None) -> Any:
         """Glue between operators: `function(op, *inputs)` gets its inputs as they were returned."""
 
-        def convert(op: Any, _: None, *values: Any) -> Any:
-            return [function(op, *values)] if outputs is None else list(function(op, *values))
+        def convert(op: Builder, source: None, *values: object) -> list[object]:
+            result = function(op, *values)
+            return [result] if outputs is None else list(result)
 
-        return self._operator("", None, inputs, outputs, convert=convert, takes="anything")
+        operator = self._append("", None, inputs, outputs)
+        operator.convert = convert
+        operator.takes = "anything"
+        return _variables(operator, outputs)
 
     def _inside(self, name: str) -> Scope:
         path = "/".join(part for part in (self.path, name) if part)
@@ -111,9 +139,20 @@ class Scope:
             self._handlers[kind] = handlers(kind, self._opset)
         return self._handlers[kind]
 
-    def _operator(self, kind: Kind, source: Any, inputs: Any, outputs: int | None, **details: Any) -> Any:
+    def _append(self, kind: Kind, source: object, inputs: Sequence[Variable], outputs: int | None) -> Operator:
         variables = [Variable() for _ in range(1 if outputs is None else outputs)]
-        operator = Operator(kind, source, self.path, inputs, variables, **details)
+        operator = Operator(kind, source, self.path, inputs, variables)
         operator.path = self.path or operator.title
         self.topology.operators.append(operator)
-        return variables[0] if outputs is None else variables
+        return operator
+
+
+def root_scope(context: ConversionContext, opset: int) -> Scope:
+    """The scope of a whole model. Its options, sample, notices and metadata are the context's own."""
+    return Scope(
+        Topology(), context.options, context.sample, notices=context.notices, metadata=context.metadata, _opset=opset
+    )
+
+
+def _variables(operator: Operator, outputs: int | None) -> Variable | list[Variable]:
+    return operator.outputs[0] if outputs is None else list(operator.outputs)

@@ -67,6 +67,8 @@ class Session:
         try:
             results = self.inner.run(None, {name: np.asarray(feeds[name], order="C") for name in self.inputs})
         except Exception as error:
+            if isinstance(error, MemoryError) or re.search("Failed to allocate|bad_alloc", str(error)):
+                raise OnnxHubError("onnxruntime ran out of memory: give it fewer rows at once") from error
             raise RunError(_reason(error)) from error
         return dict(zip(self.outputs, map(_unzipped, results), strict=True))
 

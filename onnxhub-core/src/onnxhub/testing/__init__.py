@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from onnxhub.api.convert import Conversion, convert
+from onnxhub.api.convert import convert
 from onnxhub.errors import MismatchError
+from onnxhub.pipeline.conversion import Conversion
 
 __all__ = ["assert_same_answers"]
 

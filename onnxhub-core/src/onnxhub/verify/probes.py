@@ -1,40 +1,58 @@
-"""Seeded rows made from the clues in a graph. Their number and size are bounded, whatever the model."""
+"""Seeded rows made from probe hints. Their number and size are bounded, whatever the model."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from onnxhub.ir.types import STRING, Array, TensorType
-from onnxhub.verify.hints import EVERY, Clues, beside
+from onnxhub.ir.types import STRING, Array, Dim, TensorType
+from onnxhub.verify.batches import Feeds
+from onnxhub.verify.hints import EVERY, InputHints, Role, beside
 
-Feeds = dict[str, Array]
-Cell = tuple[str, int]
-"""An input's name and one of its columns."""
-
-_ROWS, _EDGE_ROWS, _CATEGORY_ROWS, _ITEMS = 200, 1_000, 10_000, 1 << 21
-_WORDS = ["the", "Cat", "dog", "a", "naïve", "42", "Straße", "good", "don't", "e-mail", "мир"]
-_JOINTS = [" "] * 8 + [", ", ". ", "  ", "\t", "! "]
-# It sorts last, since XGBoost 3.1 and 3.2 mistake any other unseen category for the next one in order.
-_UNSEEN = "~~ never seen"
+Style = Literal["any", "positive", "whole"]
+STYLES: tuple[Style, ...] = ("any", "positive", "whole")
+"""Kinds of numbers, each tamer than the one before."""
 SIZES = ((8, 13), (32, 45), (96, 128), (224, 256))
 """Pairs of sizes for free dims. A network that shrinks its input may refuse the small ones."""
-Style = Literal["any", "positive", "whole"]
+
+_ROWS = 200
+_THRESHOLD_ROWS = 1_000
+_CATEGORY_ROWS = 10_000
+_NETWORK_ROWS = 4
+_ITEMS = 1 << 21
+_CHANGED_SHARE = 0.3
+"""Most cells keep their value where there are many, so that rows stay like real ones."""
+_WORDS = ["the", "Cat", "dog", "a", "naïve", "42", "Straße", "good", "don't", "e-mail", "мир"]
+_JOINTS = [" "] * 8 + [", ", ". ", "  ", "\t", "! "]
+# It sorts last, since some libraries mistake any other unseen category for the next one in order.
+_UNSEEN = "~~ never seen"
+
+
+class Cell(NamedTuple):
+    """One column of an input, or `EVERY` one."""
+
+    input: str
+    column: int
+
+    def of(self, feeds: Feeds) -> Array:
+        """A view, through which the feeds can be changed."""
+        array = feeds[self.input]
+        if array.ndim == 2 and self.column != EVERY:
+            return array[:, self.column]
+        return array
 
 
 @dataclass
 class Probes:
     inputs: Mapping[str, TensorType]
-    clues: Mapping[str, Clues]
+    hints: Mapping[str, InputHints]
     tabular: bool
-    missing: str
-
-    def __post_init__(self) -> None:
-        self.random = np.random.default_rng(0)
+    missing_string: str
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
     def batched(self) -> list[str]:
@@ -42,145 +60,191 @@ class Probes:
         return [name for name, given in self.inputs.items() if given.shape and not isinstance(given.shape[0], int)]
 
     @property
-    def has_free_dims(self) -> bool:
-        return any(not isinstance(dim, int) for given in self.inputs.values() for dim in (given.shape or ())[1:])
+    def shares_a_first_dim(self) -> bool:
+        symbols = [(self.inputs[name].shape or ())[0] for name in self.batched]
+        return len(set(symbols)) < len(symbols)
 
-    def typical(self, size: int, style: Style) -> Feeds:
-        shapes = {
-            name: [dim if isinstance(dim, int) else size for dim in given.shape or ()]
-            for name, given in self.inputs.items()
-        }
-        items = sum(math.prod(shapes[name][1:]) for name in self.batched)
-        rows = max(2, min(_ROWS if self.tabular else 4, _ITEMS // max(items, 1)))
+    @property
+    def has_free_dims(self) -> bool:
+        """Whether any axis but a first one is free."""
+        return any(not isinstance(dim, int) for dim in self._inner_dims())
+
+    @property
+    def inner_symbols(self) -> list[str]:
+        """The names of those axes."""
+        return list(dict.fromkeys(dim for dim in self._inner_dims() if isinstance(dim, str)))
+
+    def _inner_dims(self) -> list[Dim]:
+        return [dim for given in self.inputs.values() for dim in (given.shape or ())[1:]]
+
+    def typical(self, size: int, style: Style, *, spread: bool = False) -> Feeds:
+        """Lifelike rows, with this size for each free dim. With `spread`, dims of different names differ in size."""
+        sizes: dict[Dim, int] = {}
+        if spread:
+            sizes = {symbol: size * (1 + index % 2) + index // 2 for index, symbol in enumerate(self.inner_symbols)}
+        shapes = {}
+        for name, given in self.inputs.items():
+            shapes[name] = [dim if isinstance(dim, int) else sizes.get(dim, size) for dim in given.shape or ()]
+        row_items = sum(math.prod(shapes[name][1:]) for name in self.batched)
+        count = max(2, min(self._count(_ROWS), _ITEMS // max(row_items, 1)))
+        for name in self.batched:
+            shapes[name][0] = count
+
         feeds = {}
         for name, given in self.inputs.items():
-            shape = (
-                [rows, *shapes[name][1:]]
-                if name in self.batched
-                else shapes[name]
-                if given.shape is not None
-                else [rows]
-            )
-            feeds[name] = array = np.empty(shape, given.dtype)
-            for column, view in self._columns(array):
-                view[...] = self._draw(name, column, view.size, style).reshape(view.shape)
+            feeds[name] = np.empty([count] if given.shape is None else shapes[name], given.dtype)
+        for cell in self.cells(feeds):
+            view = cell.of(feeds)
+            view[...] = self._draw(cell, view.size, style).reshape(view.shape)
         return feeds
 
-    def rows(self, base: Feeds, count: int, *, bounded: bool = True) -> Feeds:
-        """A copy of the feeds with this many rows, repeated if need be."""
-        items = sum(base[name][:1].size for name in self.batched)
-        picks = np.arange(max(1, min(count, _ITEMS // max(items, 1))) if bounded else count)
-        return {name: a[picks % len(a)] if name in self.batched and len(a) else a.copy() for name, a in base.items()}
+    def rows(self, base: Feeds, count: int) -> Feeds:
+        """A copy of the feeds with this many rows, repeated if need be, or with fewer if they are large."""
+        batched = self.batched
+        row_items = sum(base[name][:1].size for name in batched)
+        picks = np.arange(max(1, min(count, _ITEMS // max(row_items, 1))))
+        feeds = {}
+        for name, array in base.items():
+            feeds[name] = array[picks % len(array)] if name in batched and len(array) else array.copy()
+        return feeds
 
     def uneven(self, base: Feeds) -> Feeds | None:
-        """Inputs that all call their first dim N, each at another length, as a function of two sets may take them."""
-        shared = [name for name in self.batched if (self.inputs[name].shape or ())[0] == "N"]
-        if self.tabular or len(shared) < 2:
+        """Each input at another length, as a function of two sets may take them."""
+        if self.tabular or len(self.batched) < 2:
             return None
-        return base | {name: self.rows(base, 2 + index % 3)[name] for index, name in enumerate(shared)}
+        return base | {name: self.rows(base, 2 + index % 3)[name] for index, name in enumerate(self.batched)}
 
-    def edges(self, base: Feeds) -> Feeds | None:
-        feeds, changed = self.rows(base, _EDGE_ROWS if self.tabular else 4), False
-        for name, array in feeds.items():
-            for column, view in self._columns(array):
-                if array.dtype.kind in "iuf" and (pool := self._pool(name, "edge", column)).size:
-                    near = beside(pool.astype(array.dtype))
-                    # Most cells keep their value where there are many, so that rows stay like real ones.
-                    chosen = self.random.random(view.shape) < max(0.3, 1 / array[:1].size if array.ndim else 1)
-                    view[...] = np.where(
-                        chosen, self._bounded(name, column, self.random.choice(near, view.shape)), view
-                    )
-                    changed = True
+    def thresholds(self, base: Feeds) -> Feeds | None:
+        """Rows with some values at and beside thresholds."""
+        feeds = self.rows(base, self._count(_THRESHOLD_ROWS))
+        changed = False
+        for cell in self.cells(feeds):
+            array = feeds[cell.input]
+            if array.dtype.kind not in "iuf" or not (pool := self.pool(cell, "threshold")).size:
+                continue
+            view = cell.of(feeds)
+            chosen = self.random.random(view.shape) < max(_CHANGED_SHARE, 1 / np.atleast_1d(array)[:1].size)
+            values = self.random.choice(beside(pool.astype(array.dtype)), view.shape)
+            view[...] = np.where(chosen, self.bounded(cell, values), view)
+            changed = True
         return feeds if changed else None
 
     def categories(self, base: Feeds) -> Feeds | None:
-        pools = {cell: pool for cell in self.cells(base) if (pool := self._pool(cell[0], "category", cell[1])).size}
+        """Rows that hold each known category."""
+        pools = {cell: pool for cell in self.cells(base) if (pool := self.pool(cell, "category")).size}
         if not pools:
             return None
-        feeds = self.rows(base, min(max(map(len, pools.values())), _CATEGORY_ROWS if self.tabular else 4))
-        for (name, column), pool in pools.items():
-            view = self._view(feeds[name], column)
+        feeds = self.rows(base, min(max(map(len, pools.values())), self._count(_CATEGORY_ROWS)))
+        for cell, pool in pools.items():
+            view = cell.of(feeds)
             view[...] = np.resize(self.random.permutation(pool), view.shape)
         return feeds
 
-    def cells(self, base: Feeds) -> list[Cell]:
-        return [(name, column) for name, array in base.items() for column, _ in self._columns(array)]
-
-    def oddities(self, base: Feeds, kind: Literal["missing", "unseen"]) -> dict[Cell, object]:
-        """The odd value for each column that can hold one."""
+    def edge_values(self, base: Feeds, kind: Literal["missing", "unseen"]) -> dict[Cell, object]:
+        """The missing or unseen value for each column that can hold one."""
         found: dict[Cell, object] = {}
-        for name, column in self.cells(base):
-            dtype, known = base[name].dtype, self._pool(name, "category", column)
+        for cell in self.cells(base):
+            dtype = base[cell.input].dtype
             if dtype == STRING:
-                found[name, column] = self.missing if kind == "missing" else _UNSEEN
+                found[cell] = self.missing_string if kind == "missing" else _UNSEEN
             elif kind == "missing" and dtype.kind == "f" and self.tabular:
-                found[name, column] = np.nan
-            elif kind == "unseen" and known.size and dtype.kind in "if":
-                found[name, column] = known.max() + 1
+                found[cell] = np.nan
+            elif kind == "unseen" and dtype.kind in "if" and (known := self.pool(cell, "category")).size:
+                found[cell] = known.max() + 1
         return found
 
-    def with_oddities(self, base: Feeds, odd: Mapping[Cell, object]) -> Feeds:
-        feeds = self.rows(base, _ROWS if self.tabular else 4)
-        for (name, column), value in odd.items():
-            view = self._view(feeds[name], column)
-            chosen = self.random.random(view.shape) < 0.3
-            view[...] = np.where(chosen if chosen.any() else ~chosen, np.array(value).astype(view.dtype), view)
+    def with_values(self, base: Feeds, values: Mapping[Cell, object]) -> Feeds:
+        """Rows that hold these values here and there."""
+        feeds = self.rows(base, self._count(_ROWS))
+        for cell, value in values.items():
+            view = cell.of(feeds)
+            chosen = self.random.random(view.shape) < _CHANGED_SHARE
+            if not chosen.any():
+                chosen = ~chosen
+            view[...] = np.where(chosen, np.array(value).astype(view.dtype), view)
         return feeds
 
-    def _columns(self, array: Array) -> Iterator[tuple[int, Array]]:
-        if array.ndim == 2 and (self.tabular or array.shape[1] <= 64):
-            yield from enumerate(array.T)
-        else:
-            yield (0 if array.ndim == 1 else EVERY), array
+    def cells(self, feeds: Feeds) -> list[Cell]:
+        """The columns of tables and narrow matrices, and each other input as a whole."""
+        cells = []
+        for name, array in feeds.items():
+            if array.ndim == 2 and (self.tabular or array.shape[1] <= 64):
+                cells += [Cell(name, column) for column in range(array.shape[1])]
+            else:
+                cells.append(Cell(name, 0 if array.ndim == 1 else EVERY))
+        return cells
 
-    def _view(self, array: Array, column: int) -> Array:
-        return array[:, column] if array.ndim == 2 and column != EVERY else array
-
-    def _pool(
-        self, name: str, role: Literal["edge", "category", "typical", "word", "low", "high"], column: int
-    ) -> Array:
-        pool = self.clues[name].pool(role, column)
-        if self.inputs[name].dtype == STRING:
-            return np.array(
-                [text for text in dict.fromkeys(pool) if isinstance(text, str) and text != self.missing], object
-            )
+    def pool(self, cell: Cell, role: Role) -> Array:
+        """The hinted values of one role that the cell's type can hold."""
+        pool = self.hints[cell.input].pool(role, cell.column)
+        if self.inputs[cell.input].dtype == STRING:
+            texts = [text for text in dict.fromkeys(pool) if isinstance(text, str) and text != self.missing_string]
+            return np.array(texts, object)
         if pool.dtype == object:
             return np.zeros(0)
-        return pool if role in ("low", "high") else np.unique(pool[np.abs(pool.astype(float)) < 1e30])
+        if role in ("low", "high"):
+            return pool
+        return np.unique(pool[np.abs(pool.astype(float)) < 1e30])
 
-    def _bounded(self, name: str, column: int, values: Array) -> Array:
-        low, high = self._pool(name, "low", column), self._pool(name, "high", column)
-        return np.clip(values, low.max(), high.min()) if low.size and high.size else values
+    def bounded(self, cell: Cell, values: Array) -> Array:
+        """The values, kept inside the range that the model is defined on."""
+        bounds = self._bounds(cell)
+        return values if bounds is None else np.clip(values, *bounds)
 
-    def _draw(self, name: str, column: int, count: int, style: Style) -> Array:
-        dtype, random = self.inputs[name].dtype, self.random
-        if (known := self._pool(name, "category", column)).size and not self._pool(name, "word", column).size:
-            return random.choice(known, count)
+    def _bounds(self, cell: Cell) -> tuple[float, float] | None:
+        low = self.pool(cell, "low")
+        high = self.pool(cell, "high")
+        return (low.max(), high.min()) if low.size and high.size else None
+
+    def _count(self, for_a_table: int) -> int:
+        return for_a_table if self.tabular else _NETWORK_ROWS
+
+    def _draw(self, cell: Cell, count: int, style: Style) -> Array:
+        dtype = self.inputs[cell.input].dtype
+        categories = self.pool(cell, "category")
+        words = self.pool(cell, "word")
+        if categories.size and not words.size:
+            return self.random.choice(categories, count)
         if dtype == STRING:
-            return self._texts(self._pool(name, "word", column), count)
+            return self._texts(words, count)
         if dtype.kind == "b":
-            return random.random(count) < 0.5
-        low, high = self._pool(name, "low", column), self._pool(name, "high", column)
-        pool = np.concatenate([self._pool(name, "edge", column), self._pool(name, "typical", column)]).astype(float)
-        if low.size and high.size and np.isfinite(low.max()) and np.isfinite(high.min()) and low.max() <= high.min():
-            values = random.uniform(low.max(), high.min() + (dtype.kind != "f"), count)
-        elif pool.size and np.ptp(pool) > max(1e-30, 1e-4 * np.abs(pool).max() * (pool.size < 7)):
-            values = random.choice(pool, count) + random.normal(size=count) * pool.std() / 3
-        elif dtype.kind in "iu":
-            values = random.integers(style != "any", 5, count).astype(float)
-        else:
-            values = random.normal(pool.mean() if pool.size else 0, size=count)
+            return self.random.random(count) < 0.5
+        values = self._numbers(cell, count, style)
         if style != "any" or dtype.kind == "u":
             values = np.abs(values)
-        return self._bounded(name, column, np.floor(values) if style == "whole" or dtype.kind in "iu" else values)
+        if style == "whole" or dtype.kind in "iu":
+            values = np.floor(values)
+        return self.bounded(cell, values)
+
+    def _numbers(self, cell: Cell, count: int, style: Style) -> Array:
+        is_whole = self.inputs[cell.input].dtype.kind != "f"
+        bounds = self._bounds(cell)
+        if bounds is not None and np.isfinite(bounds).all() and bounds[0] <= bounds[1]:
+            return self.random.uniform(bounds[0], bounds[1] + is_whole, count)
+        pool = np.concatenate([self.pool(cell, "threshold"), self.pool(cell, "typical")]).astype(float)
+        if _shows_a_range(pool):
+            return np.asarray(self.random.choice(pool, count) + self.random.normal(size=count) * pool.std() / 3)
+        if is_whole:
+            return self.random.integers(style != "any", 5, count).astype(float)
+        return self.random.normal(pool.mean() if pool.size else 0, size=count)
 
     def _texts(self, vocabulary: Array, count: int) -> Array:
         words = np.array([*vocabulary, *_WORDS], object)
         texts = []
         for length in self.random.integers(1, 12 if vocabulary.size else 4, count):
             joints = self.random.choice(_JOINTS, length)
-            chosen = [
-                word.upper() if self.random.random() < 0.1 else word for word in self.random.choice(words, length)
-            ]
-            texts.append("".join(word + joint for word, joint in zip(chosen, joints, strict=True)).rstrip())
+            text = ""
+            for word, joint in zip(self.random.choice(words, length), joints, strict=True):
+                text += word.upper() if self.random.random() < 0.1 else word
+                text += joint
+            texts.append(text.rstrip())
         return np.array(texts, object)
+
+
+def _shows_a_range(pool: Array) -> bool:
+    """One or two thresholds with their neighbours say nothing of how far a column's values spread."""
+    if not pool.size:
+        return False
+    if pool.size < 7:
+        return bool(np.ptp(pool) > max(1e-30, 1e-4 * np.abs(pool).max()))
+    return bool(np.ptp(pool) > 1e-30)

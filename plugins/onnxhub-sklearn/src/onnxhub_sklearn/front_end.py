@@ -1,6 +1,8 @@
 """Works out what a whole scikit-learn model takes as its input."""
 
+import dataclasses
 import functools
+import traceback
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,8 @@ from sklearn import feature_extraction, isotonic, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction import text
 
-from onnxhub.ir import STRING, TensorType
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Array, TensorType
 from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import NESTING, Reference, Scope
 from onnxhub_sklearn.composition.pipelines import working_steps
@@ -17,6 +20,9 @@ from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.preprocessing.records import dict_keys
 from onnxhub_sklearn.refusals import REFUSED, refuse
 
+Record = dict[object, object]
+
+_SHOWN_NAMES = 8
 _ONE_VALUE = (
     text.CountVectorizer,
     text.HashingVectorizer,
@@ -40,9 +46,15 @@ def _parse(scope: Scope, model: Any) -> Reference:
             refuse(scope, reader)
         if type(reader) is library_class(reader):
             check_model(reader)
-    return parse_estimator(
-        scope, model, framework="scikit-learn", package="scikit-learn", layout=_layout(scope, readers)
-    )
+    layout = _layout(scope, readers)
+    reference = parse_estimator(scope, model, framework="scikit-learn", package="scikit-learn", layout=layout)
+    return dataclasses.replace(reference, is_guard=_is_guard)
+
+
+def _is_guard(error: Exception) -> bool:
+    """An encoder or the user's own code rejects a value. scikit-learn's general check for NaN is no guard."""
+    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, ValueError | KeyError) and "sklearn.utils.validation" not in modules
 
 
 def _first_readers(model: Any) -> list[Any]:
@@ -69,35 +81,65 @@ def _first_part(model: Any) -> Any:
 
 
 def _layout(scope: Scope, readers: list[Any]) -> Layout:
-    first, sample = readers[-1], scope.sample
+    first = readers[-1]
+    if isinstance(first, preprocessing.LabelBinarizer) and len(first.classes_) == 2:
+        return Layout(flat=True, width=1, native=functools.partial(_only_known_labels, first.classes_))
     if isinstance(first, _ONE_VALUE):
         return Layout(flat=True, width=1)
     if isinstance(first, feature_extraction.DictVectorizer):
-        return Layout(list(dict_keys(first)), apart=True, native=_records)
+        native = functools.partial(_with_own_keys, {str(key): key for key in first.feature_names_})
+        return Layout(list(dict_keys(first)), apart=True, records=True, native=native)
     if isinstance(first, preprocessing.MultiLabelBinarizer):
         dtype = STRING if isinstance(first.classes_[0], str) else np.int64
-        return Layout(tensor=TensorType(dtype, ("N", "labels")), native=lambda rows: rows.tolist())
-    stated = [spec.name for spec in scope.options.inputs]
-    recorded = any(hasattr(reader, "n_features_in_") for reader in readers)
-    given = None if sample is None or recorded else [key for key in sample.arrays if isinstance(key, str)]
+        return Layout(tensor=TensorType(dtype, ("N", "labels")), native=np.ndarray.tolist)
     if isinstance(first, feature_extraction.FeatureHasher):
-        if first.input_type == "string":
-            return Layout(
-                tensor=TensorType(STRING, ("N", "tokens")),
-                native=lambda rows: [list(filter(None, row)) for row in rows],
-            )
-        as_pairs = first.input_type == "pair"
-        return Layout(
-            stated or given,
-            apart=True,
-            native=lambda rows: [row.items() if as_pairs else row for row in _records(rows)],
-        )
+        return _hasher_layout(scope, first)
     names = next((reader.feature_names_in_ for reader in readers if hasattr(reader, "feature_names_in_")), None)
     width = next((reader.n_features_in_ for reader in readers if hasattr(reader, "n_features_in_")), None)
-    # A class of the user's own may not record its columns.
-    unrecorded = given or (stated if len(stated) > 1 else None)
-    native = functools.partial(_with_objects, _object_columns(readers[0]))
-    return Layout(unrecorded if names is None and width is None else names, width, native=native)
+    if names is None and width is None:
+        names = _unrecorded_names(scope)
+    return Layout(names, width, objects=_object_columns(readers[0]))
+
+
+def _names_in_sample(scope: Scope) -> list[str]:
+    return [] if scope.sample is None else [key for key in scope.sample.arrays if isinstance(key, str)]
+
+
+def _unrecorded_names(scope: Scope) -> list[str] | None:
+    """A class of the user's own may not record its columns."""
+    if names := _names_in_sample(scope):
+        if len(names) > 1:
+            shown = ", ".join(names[:_SHOWN_NAMES]) + ", ..." * (len(names) > _SHOWN_NAMES)
+            scope.notices.append(f"the model does not record its columns, so their order is the sample's: {shown}")
+        return names
+    stated = [spec.name for spec in scope.options.inputs]
+    return stated if len(stated) > 1 else None
+
+
+def _hasher_layout(scope: Scope, hasher: Any) -> Layout:
+    if hasher.input_type == "string":
+        return Layout(tensor=TensorType(STRING, ("N", "tokens")), native=_without_padding)
+    names = [spec.name for spec in scope.options.inputs] or _names_in_sample(scope)
+    return Layout(names, apart=True, records=True, native=_as_pairs if hasher.input_type == "pair" else None)
+
+
+def _without_padding(rows: Array) -> list[list[str]]:
+    return [[token for token in row if token] for row in rows]
+
+
+def _as_pairs(records: list[Record]) -> list[object]:
+    return [record.items() for record in records]
+
+
+def _with_own_keys(keys: dict[str, object], records: list[Record]) -> list[Record]:
+    """An input's name is a string, where the key may be a number."""
+    return [{keys.get(str(name), name): value for name, value in record.items()} for record in records]
+
+
+def _only_known_labels(classes: Array, labels: Array) -> Array:
+    if not np.isin(labels, classes).all():
+        raise UnsupportedError("beside an unknown label, a LabelBinarizer of two classes changes its number of columns")
+    return labels
 
 
 def _object_columns(model: Any) -> dict[str, Any]:
@@ -114,17 +156,3 @@ def _object_columns(model: Any) -> dict[str, Any]:
                 seen.add(id(inner))
                 pending.append(inner)
     return found
-
-
-def _with_objects(columns: dict[str, Any], data: Any) -> Any:
-    if hasattr(data, "iloc"):
-        for name in columns.keys() & set(data.columns):
-            data[name] = data[name].astype(object).where(data[name].notna(), columns[name])
-    return data
-
-
-def _records(frame: Any) -> list[dict[str, Any]]:
-    """A missing string is an absent key."""
-    columns = {name: frame[name].to_numpy() for name in frame.columns}
-    rows = range(len(frame))
-    return [{key: c[row] for key, c in columns.items() if c.dtype != object or isinstance(c[row], str)} for row in rows]

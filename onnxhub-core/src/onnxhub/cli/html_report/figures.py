@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from onnxhub.cli.html_report.markup import Markup
 from onnxhub.cli.html_report.markup import element as e
-from onnxhub.report import OutputCheck, Step
+from onnxhub.report import OperatorSummary, OutputCheck
 
 MOST_STEPS = 400
 _WIDTH, _HEIGHT, _GAP, _LETTERS = 210, 54, 22, 30
@@ -17,7 +17,7 @@ def _clipped(text: str) -> str:
     return text if len(text) <= _LETTERS else f"…{text[1 - _LETTERS :]}"
 
 
-def operator_graph(steps: Sequence[Step], culprit: str) -> Markup:
+def operator_graph(steps: Sequence[OperatorSummary], culprit: str) -> Markup:
     """Each step stands one level below the lowest step that feeds it."""
     steps, levels = steps[:MOST_STEPS], list[int]()
     for step in steps:

@@ -1,0 +1,113 @@
+"""The one list of what happens between the front end and the file. A new stage goes into `STAGES`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxhub import passes
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Builder
+from onnxhub.ir.schemas import MICROSOFT
+from onnxhub.ir.types import dtype_name
+from onnxhub.opsets.lowering import Lowered
+from onnxhub.opsets.negotiation import obstacles
+from onnxhub.passes.edges import copy_with_edges, plan_edges
+from onnxhub.passes.precision.narrowing import Narrowed, NarrowedInPlaces
+from onnxhub.passes.zipmap import plan_zipmap
+from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
+from onnxhub.pipeline.refusals import refusal_text
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    run: Callable[[Program], Program]
+    """Gives back its argument if it has nothing to do."""
+    reference_graph: Callable[[Program], ir.Graph | None] | None = None
+    """For a lossy stage: from its result, an opset 21 graph that has lost the same precision, or None if none was lost.
+
+    Verification holds the file to that graph, so that no fault of a later stage can hide in the loss.
+    """
+
+    @property
+    def lossy(self) -> bool:
+        return self.reference_graph is not None
+
+
+def optimise(program: Program) -> Program:
+    """Renames and transposes inputs and outputs as the user asks, and runs the passes."""
+    inputs, outputs = plan_edges(program.graph, program.source.outputs, program.options)
+    graph = copy_with_edges(program.graph, inputs, outputs, program.options)
+    passes.optimise(graph)
+    return replace(program, graph=graph, inputs=inputs, outputs=outputs)
+
+
+def narrow(program: Program) -> Program:
+    """Computes in narrower floats, if `--precision` or a target asks for that."""
+    demands = [("--precision", program.options.precision), *((t.name, t.precision) for t in program.plan.targets)]
+    asker, precision = next(((name, precision) for name, precision in demands if precision), ("", None))
+    if precision is None:
+        return program
+    narrowing = Narrowed(Builder(program.options), np.dtype(precision))
+    graph = narrowing.run(program.graph)
+    if not narrowing.changed:
+        return program
+    program.context.notice(f"narrowed to {precision}, as {asker} asks")
+    return replace(program, graph=graph)
+
+
+def lower(program: Program) -> Program:
+    """Rewrites the graph for the opsets and the kernels of the plan."""
+    plan, context = program.plan, program.context
+    lowered = Lowered(program.graph, plan, program.options)
+    if lowered.blocked:
+        causes = obstacles(program.graph, lowered, program.options)
+        raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
+    export = exported(lowered, context.metadata)
+    for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
+        context.notice(notice)
+    if MICROSOFT in export.opsets:
+        context.notice(f"it uses ops of {MICROSOFT}, which stock onnxruntime has and other runtimes may lack")
+    return replace(program, lowered=lowered, export=export)
+
+
+def _notices_of_narrowing(lowered: Lowered) -> list[str]:
+    ops_by_change = defaultdict(set)
+    for op_type, wide, narrower in lowered.narrowed.values():
+        ops_by_change[f"from {dtype_name(wide)} to {narrower}"].add(op_type)
+    return [
+        f"{', '.join(sorted(op_types))} narrowed {change}: {lowered.op.plan.title} has no kernel"
+        for change, op_types in ops_by_change.items()
+    ]
+
+
+def _narrowed_like_lowering(program: Program) -> ir.Graph | None:
+    """What no onnxruntime has a kernel for counts as the graph's own precision, and not as a loss."""
+    assert program.lowered is not None
+    options, narrowed = program.options, program.lowered.narrowed
+    if not narrowed or not (options.opset or options.target or options.extra_opset):
+        return None
+    if narrowed.keys() <= lowered_for_this_runtime(program.graph, options).narrowed.keys():
+        return None
+    return NarrowedInPlaces(Builder(options), narrowed).run(program.graph)
+
+
+def add_zipmap(program: Program) -> Program:
+    """Gives the probabilities as one map for each row, if `--zipmap` asks for that."""
+    if not program.options.zipmap:
+        return program
+    assert program.export is not None
+    return replace(program, zipmap=plan_zipmap(program.export, program.outputs, program.plan))
+
+
+STAGES = (
+    Stage("optimise", optimise),
+    Stage("narrow", narrow, reference_graph=lambda program: program.graph),
+    Stage("lower", lower, reference_graph=_narrowed_like_lowering),
+    Stage("zipmap", add_zipmap),
+)

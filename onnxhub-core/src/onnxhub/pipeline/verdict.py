@@ -1,0 +1,111 @@
+"""What a differential test against the source has shown, and all that it has not."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxhub.errors import MismatchError, OnnxHubError, UnsupportedError
+from onnxhub.ir import STRING
+from onnxhub.pipeline.frontend import SourceGraph
+from onnxhub.report import Report, Verification
+from onnxhub.verify.batches import Feeds, count_rows
+from onnxhub.verify.differential import DifferentialTest, Mismatch
+from onnxhub.verify.schedule import SAMPLE_ROWS, UNEVEN
+
+_RECORDED = "those recorded"
+
+
+def verdict_of(
+    test: DifferentialTest, source: SourceGraph, sample: Feeds | None, *, recorded: bool = False
+) -> Verification:
+    """With `recorded`, the test was against the answers of `--expected`. Adds the notices that the verdict needs."""
+    framework = _RECORDED if recorded else source.reference.framework
+    if not recorded and (reason := _why_not_compared(test, source, sample)):
+        return Verification("not compared", framework, reason)
+    tally = test.tally
+    verification = Verification(
+        "same",
+        framework,
+        rows=tally.rows,
+        ties=tally.sample_ties.rows + tally.probe_ties.rows,
+        guards=tally.guards,
+        outputs=list(tally.checks.values()),
+        worst=tally.worst,
+        sample_ties=tally.sample_ties,
+        probe_ties=tally.probe_ties,
+        uncompared=[name for name in source.outputs if name not in test.precisions],
+    )
+    if test.mismatch:
+        verification.status = "different"
+        verification.reason = test.mismatch.what + _advice(test.mismatch, source)
+    else:
+        for notice in _notices(test, sample):
+            source.context.notice(notice)
+    return verification
+
+
+def _why_not_compared(test: DifferentialTest, source: SourceGraph, sample: Feeds | None) -> str:
+    """Raises if the sample is at fault."""
+    reference = source.reference
+    refusal = " ".join(str(test.refusal).split())[:400]
+    sample_rows = test.tally.sample_ties.compared
+    nothing_ran = not test.compared and not test.mismatch
+    if nothing_ran and isinstance(test.refusal, UnsupportedError):
+        return refusal
+    stopped_in_sample = test.refusal is not None and all(batch.sample_rows for batch in test.compared)
+    if sample is not None and not test.mismatch and stopped_in_sample and sample_rows < _rows_to_compare(sample):
+        side = reference.framework if reference.run else "the converted model"
+        raise OnnxHubError(f"{side} refuses the sample: {refusal}") from test.refusal
+    ran = "the file loads and runs" if test.compared else "the file loads"
+    if reference.run is None:
+        return f"{ran}, but {reference.absent}"
+    if nothing_ran:
+        return f"{reference.framework} refuses generated rows, so give --sample ({refusal})"
+    if not test.precisions and not test.mismatch:
+        return f"{ran}, but every output depends on a random op"
+    return ""
+
+
+def _rows_to_compare(sample: Feeds) -> int:
+    return min(count_rows(sample), SAMPLE_ROWS)
+
+
+def _notices(test: DifferentialTest, sample: Feeds | None) -> list[str]:
+    notices = []
+    ties = test.tally.sample_ties
+    if not ties.rows:
+        ties = test.tally.probe_ties
+    if ties.rows:
+        rows = "rows of the sample" if ties is test.tally.sample_ties else "generated rows"
+        notices.append(
+            f"{ties.rows:,} of {ties.compared:,} {rows} differ ({ties.amount()}): there the source's answer hangs on "
+            "rounding, or on a tie that it breaks in no stated order"
+        )
+    if sample is not None and count_rows(sample) > test.tally.sample_ties.compared == SAMPLE_ROWS:
+        notices.append(f"only the first {SAMPLE_ROWS:,} of the sample's {count_rows(sample):,} rows were compared")
+    if any(batch.title == UNEVEN for batch in test.beyond_the_file):
+        notices.append(
+            "the source also takes inputs of different lengths, and the file does not: "
+            "name their first dims apart with --inputs"
+        )
+    return notices
+
+
+def _advice(mismatch: Mismatch, source: SourceGraph) -> str:
+    """A file has one string for a missing value, and the sample may hold that as a text of its own."""
+    sample = source.context.sample
+    if sample is None or mismatch.batch.sample_rows is None:
+        return ""
+    marker = source.context.options.missing_string or ""
+    if not any(array.dtype == STRING and np.any(array == marker) for array in sample.arrays.values()):
+        return ""
+    return f"\n  the sample holds {marker!r}, which the file reads as missing: choose another with --missing-string"
+
+
+def judge(title: str, report: Report, *, required: bool) -> None:
+    """Raises if the answers differ, or if a comparison was required and none was made."""
+    verification = report.verification
+    if verification.status == "different":
+        raise MismatchError(f"the answers of {title} and its ONNX file differ: {verification.reason}", report)
+    if verification.status == "not compared" and required:
+        raise OnnxHubError(f"{title} must be verified, and was not compared: {verification.reason}")

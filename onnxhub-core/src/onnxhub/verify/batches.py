@@ -1,0 +1,83 @@
+"""A batch of rows that both sides answer, and running a graph on one in bounded memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxhub.ir.graphs import all_nodes
+from onnxhub.ir.types import Array
+
+Feeds: TypeAlias = dict[str, Array]
+Side: TypeAlias = Callable[[Feeds], Mapping[str, object]]
+"""The source or a graph, as a function from the source's inputs to its outputs."""
+
+_TENSOR_ITEMS = 1 << 23
+"""No tensor inside a graph holds more than this in one run, unless one row alone needs more."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    title: str
+    feeds: Feeds
+    sample_rows: slice | None = None
+    """Which rows of the user's sample these are, if they are."""
+    checks_guards: bool = False
+    """Whether the file must fail too, if the source raises one of its guards."""
+    may_fail: str | None = None
+    """A pattern for the errors with which the file may refuse these inputs."""
+
+    @property
+    def size(self) -> int:
+        return count_rows(self.feeds)
+
+    @property
+    def first_row(self) -> int:
+        return 0 if self.sample_rows is None else self.sample_rows.start
+
+
+def count_rows(feeds: Feeds) -> int:
+    """The length of the first input."""
+    if not feeds:
+        return 1
+    return len(np.atleast_1d(next(iter(feeds.values()))))
+
+
+def rows_at_once(graph: ir.Graph) -> int:
+    """How many rows the graph can take in one run, judged by its widest tensor."""
+    widest = 1
+    for node in all_nodes(graph):
+        for value in node.outputs:
+            dims = list(value.shape or ())
+            sizes = [dim for dim in dims if isinstance(dim, int)]
+            if len(sizes) < len(dims):
+                widest = max(widest, math.prod(sizes))
+    return max(1, _TENSOR_ITEMS // widest)
+
+
+def in_parts(side: Side, most_rows: int) -> Side:
+    """For a table, whose rows are answered one by one: the same side, run on a few rows at a time."""
+
+    def run(feeds: Feeds) -> Mapping[str, object]:
+        count = count_rows(feeds)
+        if count <= most_rows:
+            return side(feeds)
+        parts = []
+        for start in range(0, count, most_rows):
+            parts.append(side({name: array[start : start + most_rows] for name, array in feeds.items()}))
+        return {name: _joined([np.asarray(part[name]) for part in parts]) for name in parts[0]}
+
+    return run
+
+
+def _joined(parts: list[Array]) -> Array:
+    """Rows of tokens are padded to the longest of their own part."""
+    if parts[0].dtype == object and parts[0].ndim == 2:
+        width = max(part.shape[1] for part in parts)
+        parts = [np.pad(part, [(0, 0), (0, width - part.shape[1])], constant_values="") for part in parts]
+    return np.concatenate(parts)

@@ -1,0 +1,108 @@
+"""Which batches a differential test gets, and in which order: the sample, and then probes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from onnxhub.verify.batches import Batch, Feeds
+from onnxhub.verify.differential import DifferentialTest
+from onnxhub.verify.probes import SIZES, STYLES, Cell, Probes
+
+ONE_ROW = "one row"
+UNEVEN = "inputs of different lengths"
+SAMPLE_ROWS = 100_000
+"""How much of the sample is compared."""
+
+_COLUMNS_ALONE = 12
+_TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
+_ANY_ERROR = ""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    test: DifferentialTest
+    probes: Probes
+    batch_rows: int
+    """The most rows of the sample in one batch."""
+    tree_paths: Callable[[Feeds, Collection[Cell]], Feeds | None] | None = None
+    """Builds rows along the paths of trees, from some rows and the columns that may be missing."""
+
+    def run(self, sample: Feeds | None) -> None:
+        """Stops at the first batch that differs, or if the source refuses the sample."""
+        probes = self.probes
+        if sample is not None and not self.run_sample(sample):
+            return
+        base = sample
+        # A network's sample shows its sizes and ranges far better than random numbers do.
+        if sample is None or probes.tabular or probes.has_free_dims:
+            generated = self._run_generated()
+            base = generated if sample is None else sample
+        if base is None or self.test.mismatch:
+            return
+
+        if probes.batched:
+            self._run(ONE_ROW, probes.rows(base, 1))
+        if (uneven := probes.uneven(base)) is not None:
+            # If the file says that they are equally long, it may fail on them. But it must not answer wrongly.
+            self.test.run(Batch(UNEVEN, uneven, may_fail=_ANY_ERROR if probes.shares_a_first_dim else None))
+        self._run("values at and beside thresholds", probes.thresholds(base))
+        self._run("every category", probes.categories(base))
+        may_be_missing = self._run_edge_values(base, "missing")
+        self._run_edge_values(base, "unseen")
+        if self.tree_paths and not self.test.mismatch:
+            self._run("paths through the trees", self.tree_paths(base, may_be_missing))
+
+    def run_sample(self, sample: Feeds) -> bool:
+        """Whether the source takes it."""
+        lengths = {len(sample[name]) for name in self.probes.batched}
+        if len(lengths) != 1:
+            return self.test.run(Batch("the sample", sample, slice(0, None)))
+        count = min(lengths.pop(), SAMPLE_ROWS)
+        for start in range(0, count, self.batch_rows):
+            rows = slice(start, min(start + self.batch_rows, count))
+            feeds = sample | {name: sample[name][rows] for name in self.probes.batched}
+            if not self.test.run(Batch("the sample", feeds, rows)):
+                return False
+        return True
+
+    def _run(self, title: str, feeds: Feeds | None) -> None:
+        if feeds is not None:
+            self.test.run(Batch(title, feeds))
+
+    def _run_generated(self) -> Feeds | None:
+        """Tries larger and tamer inputs until the source takes some, and gives those."""
+        probes = self.probes
+        for size, other_size in SIZES if probes.has_free_dims else SIZES[:1]:
+            # Where a window is longer than its input, a framework may answer with an empty tensor.
+            may_fail = _TOO_SHORT if probes.has_free_dims and size != SIZES[-1][0] else None
+            for style in STYLES:
+                feeds = probes.typical(size, style)
+                if not self.test.run(Batch("generated inputs", feeds, may_fail=may_fail)):
+                    continue
+                if probes.has_free_dims:
+                    self._run("generated inputs of another size", probes.typical(other_size, style))
+                if len(probes.inner_symbols) > 1:
+                    self._run("free axes of different sizes", probes.typical(size, style, spread=True))
+                return feeds
+        return None
+
+    def _run_edge_values(self, base: Feeds, kind: Literal["missing", "unseen"]) -> list[Cell]:
+        """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""
+        values = self.probes.edge_values(base, kind)
+        if not values:
+            return []
+        # With several columns, the source's error may be that of a column which has no guard.
+        together = Batch(f"{kind} values", self.probes.with_values(base, values), checks_guards=len(values) == 1)
+        if self.test.run(together):
+            return list(values)
+        if len(values) == 1:
+            return []
+        taken = []
+        stride = -(-len(values) // _COLUMNS_ALONE)
+        for cell in list(values)[::stride]:
+            feeds = self.probes.with_values(base, {cell: values[cell]})
+            if self.test.run(Batch(f"{kind} values in {cell.input}", feeds, checks_guards=True)):
+                taken.append(cell)
+        return taken
