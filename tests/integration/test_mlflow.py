@@ -1,7 +1,5 @@
 """Folders that MLflow itself saved."""
 
-import random
-
 import mlflow
 import numpy as np
 import pandas as pd
@@ -15,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
+from tests.mutations import assert_survives_mutation
 
 X = np.random.default_rng(0).normal(size=(60, 2)).astype("float32")
 FRAME = pd.DataFrame({"size": X[:, 0], "count": np.arange(60), "zip": ["01", "002"] * 30})
@@ -77,13 +76,4 @@ def test_file_outside_the_folder_is_refused(folder):
 
 @pytest.mark.parametrize("name", ["MLmodel", "input_example.json"])
 def test_mutated_folder_converts_or_is_refused(folder, name):
-    original, seeded, refused = (folder / name).read_bytes(), random.Random(0), 0
-    for _ in range(100):
-        content = bytearray(original)
-        content[seeded.randrange(len(content))] = seeded.choice(b'0a:[{"\n -\xff')
-        (folder / name).write_bytes(content)
-        try:
-            onnxhub.convert(folder, verify=False)
-        except onnxhub.OnnxHubError:
-            refused += 1
-    assert 0 < refused < 100
+    assert_survives_mutation(folder / name, 100, lambda: onnxhub.convert(folder, verify=False))

@@ -1,18 +1,21 @@
 import pickle
-import random
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import onnxhub
+from onnxhub.api.inspect import inspect_model
+from onnxhub.plugins import Options
 from onnxhub.testing import assert_same_answers
 from onnxhub_lightgbm.converters import LINKS
+from tests.mutations import assert_survives_mutation
 
 seeded = np.random.default_rng(0)
 X = seeded.normal(size=(500, 4)).round(1)
@@ -111,15 +114,55 @@ def test_cycle_and_truncation_are_named(tmp_path):
 
 @pytest.mark.parametrize("name", ["categories", "linear leaves"])
 def test_mutated_file_converts_or_is_refused(name, tmp_path):
-    original, chance, refused = train(**BOOSTERS[name]).model_to_string(num_iteration=2).encode(), random.Random(0), 0
-    for _ in range(150):
-        content = bytearray(original)
-        for _ in range(chance.randint(1, 3)):
-            content[chance.randrange(original.index(b"end of trees"))] = chance.choice(b"0123456789- \n=e\xff")
-        (path := tmp_path / "model.txt").write_bytes(content)
-        try:
-            onnxhub.convert(path, verify=False)
-        except onnxhub.OnnxHubError as error:
-            assert "--debug" not in str(error)
-            refused += 1
-    assert 0 < refused < 150
+    train(**BOOSTERS[name]).save_model(path := tmp_path / "model.txt", num_iteration=2)
+    assert_survives_mutation(path, 150, within=path.read_bytes().index(b"end of trees"))
+
+
+def saved_with_ratings(path, ratings, categorical):
+    """An ordered column is split as a number, and yet has a list of categories in the file."""
+    frame = pd.DataFrame({"stars": pd.Categorical(np.take(ratings, GRADE), ratings, ordered=True), "x": X[:, 0]})
+    frame["shop"] = categorical
+    booster = train(frame, VALUE + frame["shop"], categories=["shop"])
+    booster.save_model(path)
+    return frame, booster
+
+
+def test_categories_go_to_the_only_column_that_they_fit(tmp_path):
+    frame, booster = saved_with_ratings(path := tmp_path / "model.txt", [1, 2, 3], X[:, 3].astype(int) % 6)
+    answers = onnxhub.run(assert_same_answers(path).model, frame)
+    np.testing.assert_allclose(answers["prediction"], booster.predict(frame), rtol=1e-12)
+
+
+def test_categories_that_fit_two_columns_need_a_sample(tmp_path):
+    frame, booster = saved_with_ratings(path := tmp_path / "model.txt", [1, 2, 3], X[:, 3].astype(int) % 3)
+    with pytest.raises(onnxhub.UnsupportedError, match="give a sample"):
+        onnxhub.convert(path)
+    answers = onnxhub.run(assert_same_answers(path, frame).model, frame)
+    np.testing.assert_allclose(answers["prediction"], booster.predict(frame), rtol=1e-12)
+
+
+def test_text_categories_beside_a_flag_are_placed_with_a_notice(tmp_path):
+    frame = pd.DataFrame({"flag": YES, "shop": FRAME["shop"]})
+    (booster := train(frame)).save_model(path := tmp_path / "model.txt")
+    result = assert_same_answers(path)
+    assert "taken to include shop" in " ".join(result.report.notices)
+    np.testing.assert_allclose(onnxhub.run(result.model, frame)["prediction"], booster.predict(frame), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [(YES, {}), (GRADE, {}), (YES, {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1})],
+    ids=["two classes", "three", "forest"],
+)
+def test_calibrated_classifier(target, options):
+    classifier = lgb.LGBMClassifier(n_estimators=3, **QUIET, **options)
+    assert_same_answers(CalibratedClassifierCV(classifier, cv=2).fit(X, target), X)
+
+
+def test_type_is_stated_behind_a_step_that_does_not_convert():
+    class Unknown(StandardScaler):
+        def transform(self, rows):
+            return np.array([sorted(row) for row in rows.tolist()])
+
+    model = make_pipeline(Unknown(), lgb.LGBMClassifier(n_estimators=2, **QUIET)).fit(X, GRADE)
+    assert "float64[N,3]" in inspect_model(model, None, Options()).text()

@@ -1,7 +1,6 @@
 """Files that other releases saved, held to those releases' own predictions, and files that are damaged."""
 
 import json
-import random
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import xgboost as xgb
 
 import onnxhub
+from tests.mutations import assert_survives_mutation
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FILES = [
@@ -34,15 +34,8 @@ def test_file_is_recognised_by_its_content(tmp_path):
     assert str(onnxhub.convert(path).report.outputs[0]) == "prediction float32[N,3]"
 
 
-def test_old_binary_format_goes_through_xgboost_or_says_how_to_save_it_again():
-    path = FIXTURES / "1.7/old.model"
-    try:
-        xgb.Booster(model_file=str(path))
-    except xgb.core.XGBoostError:
-        with pytest.raises(onnxhub.OnnxHubError, match=r"old binary format.*save_model"):
-            onnxhub.convert(path)
-    else:
-        assert onnxhub.convert(path).report.verification.status == "same"
+def test_old_binary_format_is_compared_with_the_installed_release():
+    assert onnxhub.convert(FIXTURES / "1.7/old.model").report.verification.status == "same"
 
 
 @pytest.mark.parametrize("name", ["logistic.json", "softprob.ubj"])
@@ -86,15 +79,5 @@ def test_dump_is_told_apart_from_a_model(tmp_path):
 
 @pytest.mark.parametrize("name", ["2.1/logistic.json", "2.1/codes.ubj", "3.4/vectors.ubj", "1.7/linear.ubj"])
 def test_mutated_file_converts_or_is_refused(name, tmp_path):
-    original, seeded, refused = (FIXTURES / name).read_bytes(), random.Random(0), 0
-    for _ in range(150):
-        content = bytearray(original)
-        for _ in range(seeded.randint(1, 3)):
-            content[seeded.randrange(len(content))] = seeded.choice(b"0123456789-\0\1\x7f\xff[{")
-        (path := tmp_path / "model").write_bytes(content)
-        try:
-            onnxhub.convert(path, verify=False)
-        except onnxhub.OnnxHubError as error:
-            assert "--debug" not in str(error)
-            refused += 1
-    assert 0 < refused < 150
+    (path := tmp_path / "model").write_bytes((FIXTURES / name).read_bytes())
+    assert_survives_mutation(path, 150)

@@ -14,6 +14,8 @@ PACKING_RATIO = 2_000
 ARCHIVE_MEMBERS = 100_000
 DESCRIPTION_BYTES = 2 << 30
 """One JSON or text description of a model."""
+COLUMNS = 1 << 21
+"""The columns of an estimator's input, which is dense. Steps within a pipeline may be wider."""
 NESTING = 100
 """Models within models, and containers within containers in a file."""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxhub import limits
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.estimators.inputs import InputColumns
 from onnxhub.ir import Builder, TensorType
@@ -55,6 +56,11 @@ def input_columns(op: Builder, model: object, layout: Layout) -> InputColumns:
     flat = layout.flat or (width is None and sample is not None and sample.flat)
     if width is None:
         width = _given_width(op, matrix)
+    if width > limits.COLUMNS:
+        raise OnnxHubError(
+            f"the model takes {width:,} columns, and the limit for a file's input is {limits.COLUMNS:,}:"
+            " convert it in a pipeline with the step that makes them"
+        )
     titles = names or [f"x{position}" for position in range(width)]
     if not names and not matrix and len(specs) == width:
         titles = [spec.name for spec in specs]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import yaml
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.limits import read_description
+from onnxhub.limits import read_description, read_json
 
 # For each flavour, the keys that may name its file, then the names that it has by default.
 _FLAVOURS = {
@@ -39,7 +38,7 @@ class MlflowFolder:
 def read_mlflow(folder: Path) -> MlflowFolder:
     try:
         described = yaml.safe_load(_text(folder, "MLmodel"))
-        dtypes = _signature(json.loads((described.get("signature") or {}).get("inputs") or "[]"))
+        dtypes = _signature(read_json((described.get("signature") or {}).get("inputs") or "[]", "the signature"))
         return MlflowFolder(_model_file(folder, described["flavors"]), _example(folder, described, dtypes), dtypes)
     except (
         yaml.YAMLError,
@@ -97,7 +96,7 @@ def _example(folder: Path, described: Mapping[str, Any], dtypes: Mapping[str, st
     info = described.get("saved_input_example_info")
     if not info or not _inside(folder, info["artifact_path"]).is_file() or info["type"].startswith("sparse"):
         return None
-    content = json.loads(_text(folder, info["artifact_path"]))
+    content = read_json(_text(folder, info["artifact_path"]), "the input example")
     content = content["inputs"] if isinstance(content, dict) and set(content) == {"inputs"} else content
     if info["type"] == "dataframe":
         names = content.get("columns") or range(len(content["data"][0]))

@@ -2,16 +2,20 @@
 
 from onnxhub.estimators.frontend import parse_estimator
 from onnxhub.estimators.layout import Layout
+from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_count
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
+    "BoosterLibrary",
+    "CheckedBooster",
     "Layout",
     "Tree",
     "best_label",
     "both_classes",
     "category_codes",
+    "check_feature_count",
     "is_missing",
     "label_at",
     "linear",

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Array, Builder, Table, Value
-from onnxhub.ml import Tree, category_codes, logistic, tree_sum
+from onnxhub.ir import Array, Builder, Table, TensorType, Value
+from onnxhub.ml import Tree, category_codes, check_feature_count, logistic, tree_sum
+from onnxhub_lightgbm.categories import category_columns
 from onnxhub_lightgbm.model import Model
 
 _ZERO = float(np.float32(1e-35))
@@ -36,38 +37,40 @@ def _slope(settings: Mapping[str, str]) -> float:
         raise UnsupportedError(f"the objective's sigmoid is {settings['sigmoid']!r}, which is no number") from None
 
 
-def prediction(op: Builder, model: Model, x: Table) -> Value:
-    """What `Booster.predict` gives, as `[N, outputs]`."""
+def prediction(op: Builder, model: Model, total: Value) -> Value:
+    """What `Booster.predict` makes of the raw score, as `[N, outputs]`."""
     objective, *words = model.objective.split(" ")
     settings = dict(word.partition(":")[::2] for word in words)
     if objective not in LINKS or settings.keys() - {"sqrt", "sigmoid", "num_class"}:
         raise UnsupportedError(
             f"the objective {model.objective!r} is unknown, and so is its link: the plugin has {', '.join(LINKS)}"
         )
-    if x.width != len(model.names):
-        raise UnsupportedError(f"it was trained on {len(model.names)} features, and gets {x.width}")
-    total = _raw_score(op, model, _coded(op, model, x))
-    return LINKS[objective](op, total / (len(model.trees) // model.outputs) if model.averages else total, settings)
+    if model.averages:
+        total = total / (len(model.trees) // model.outputs)
+    return LINKS[objective](op, total, settings)
 
 
-def _coded_columns(model: Model, x: Table) -> Mapping[int, Sequence[Any]]:
-    if not model.levels or not x.names:
-        return {}
-    for positions in ([i for i in range(x.width) if x.categories(i) is not None], model.categorical):
-        if len(positions) == len(model.levels):
-            return dict(zip(positions, model.levels, strict=True))
-    raise UnsupportedError("the model does not say which columns were categorical: give a sample that has their types")
+def raw_score(op: Builder, model: Model, x: Table) -> Value:
+    """The sum of the trees, `[N, outputs]`."""
+    check_feature_count(len(model.names), x.width)
+    return _sum_of_trees(op, model, _coded(op, model, x))
+
+
+def scores_type(outputs: int) -> TensorType:
+    """The type of a prediction or a raw score, which is a vector if the model has one output."""
+    return TensorType(np.float64, ("N",) if outputs == 1 else ("N", outputs))
 
 
 def _coded(op: Builder, model: Model, x: Table) -> Table:
-    coded = {i: category_codes(op, x, i, values, unseen=np.nan) for i, values in _coded_columns(model, x).items()}
+    columns = category_columns(op, model, x)
+    coded = {i: category_codes(op, x, i, values, unseen=np.nan) for i, values in columns.items()}
     # An array of integers goes through float32, and a frame of them does not.
     if not x.names and all(dtype is not None and dtype.kind in "biu" for dtype in x.dtypes):
         return Table.of(x.matrix(np.float32))
     return x.with_columns(coded)
 
 
-def _raw_score(op: Builder, model: Model, table: Table) -> Value:
+def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
     width = len(model.names)
     read = [tree.feature[tree.left >= 0] for tree in model.trees] + [formula.features for formula in model.formulas]
     used = np.unique(np.concatenate([[0], *read]) % width) if table.sparse else np.arange(width)

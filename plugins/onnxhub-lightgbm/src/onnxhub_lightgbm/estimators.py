@@ -5,11 +5,11 @@ from typing import Any
 import lightgbm
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table, Value
-from onnxhub.ml import best_label, both_classes, parse_estimator
+from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Value
+from onnxhub.ml import best_label, both_classes, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
-from onnxhub_lightgbm.converters import as_predicted, prediction
-from onnxhub_lightgbm.files import SavedBooster, layout_of, saved
+from onnxhub_lightgbm.converters import as_predicted, prediction, raw_score, scores_type
+from onnxhub_lightgbm.files import SavedBooster, StoredBooster, layout_of, saved
 from onnxhub_lightgbm.model import Model, read_model
 from onnxhub_lightgbm.plugin import registry
 
@@ -34,8 +34,11 @@ def _booster(source: Any) -> Any:
 def _read(source: Any) -> Model:
     if given := [name for name in _AT_PREDICTION if source.get_params().get(name)]:
         raise UnsupportedError(f"{given[0]} changes what predict gives, and is not supported: unset it")
+    fitted = _booster(source)
+    if isinstance(fitted, StoredBooster):
+        return fitted.model
     # Like predict, this stops at the best iteration.
-    return read_model(_booster(source).model_to_string(), "the booster")
+    return read_model(fitted.model_to_string(), "the booster")
 
 
 @registry.front_end(lightgbm.Booster)
@@ -50,9 +53,20 @@ def estimator(scope: Scope, source: Any) -> Reference:
     return parse_estimator(scope, source, framework="LightGBM", package="lightgbm", layout=layout)
 
 
+@registry.shape_calculator(lightgbm.LGBMClassifier, lightgbm.LGBMRegressor, lightgbm.LGBMRanker, lightgbm.LGBMModel)
+def estimator_shapes(source: Any, x: TensorType | TableType | None) -> dict[str, TensorType]:
+    fitted = _booster(source)
+    check_feature_count(fitted.num_feature(), x)
+    outputs = fitted.num_model_per_iteration()
+    if isinstance(source, lightgbm.LGBMClassifier):
+        return {"predict_proba": scores_type(max(outputs, 2)), "decision_function": scores_type(outputs)}
+    return {"predict": scores_type(outputs)}
+
+
 @registry.converter(lightgbm.LGBMRegressor, lightgbm.LGBMRanker, lightgbm.LGBMModel, takes="tables")
 def regressor(op: Builder, source: Any, x: Table) -> Value:
-    return as_predicted(op, prediction(op, _read(source), x))
+    model = _read(source)
+    return as_predicted(op, prediction(op, model, raw_score(op, model, x)))
 
 
 @registry.converter(lightgbm.LGBMClassifier, takes="tables")
@@ -61,6 +75,13 @@ def classifier(op: Builder, source: Any, x: Table) -> Answers:
         raise UnsupportedError(
             "with a function as its objective it gives no labels: convert its booster_ for the raw scores"
         )
-    scores = prediction(op, _read(source), x)
-    scores = both_classes(op, scores) if scores.dims[1] == 1 else scores
-    return Answers(predict=lambda: best_label(op, scores, source.classes_), predict_proba=scores)
+    model = _read(source)
+    total = raw_score(op, model, x)
+    scores = prediction(op, model, total)
+    if model.outputs == 1:
+        scores = both_classes(op, scores)
+    return Answers(
+        predict=lambda: best_label(op, scores, source.classes_),
+        predict_proba=scores,
+        decision_function=lambda: as_predicted(op, total),
+    )

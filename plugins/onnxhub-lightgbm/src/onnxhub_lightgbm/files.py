@@ -3,57 +3,66 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import importlib
-import importlib.util
 import re
 from pathlib import Path
 from typing import Any
 
-from onnxhub.ir import Builder, Table, Value
-from onnxhub.ml import Layout, parse_estimator
-from onnxhub.plugins import Reference, Scope, install_hint, read_description
-from onnxhub.verify import survives
-from onnxhub_lightgbm.converters import as_predicted, prediction
-from onnxhub_lightgbm.model import Model, read_model
+from onnxhub.ir import Builder, Table, TableType, TensorType, Value
+from onnxhub.ml import CheckedBooster, Layout, check_feature_count, parse_estimator
+from onnxhub.plugins import Reference, Scope, read_description
+from onnxhub_lightgbm.converters import as_predicted, prediction, raw_score, scores_type
+from onnxhub_lightgbm.model import LIGHTGBM, Model, read_model
 from onnxhub_lightgbm.plugin import registry
 
-# LightGBM aborts on some damaged files. Leaving out scikit-learn and pandas makes its import several times faster.
-_TRY = """
-import sys
-sys.modules.update(sklearn=None, pandas=None)
-import lightgbm
-lightgbm.Booster(model_str=sys.stdin.buffer.read().decode())
-"""
+
+class StoredBooster(CheckedBooster):
+    """The Booster of a file or a pickle, which our own reader has checked."""
+
+    def __init__(self, text: str, title: object, best_iteration: int = 0) -> None:
+        """A pickle holds every round, and `predict` stops at `best_iteration` if that is positive."""
+        self.text = text
+        self.best_iteration = best_iteration
+        self.model = read_model(text, title)
+        if best_iteration > 0:
+            self.model = self.model.up_to(best_iteration)
+
+    def feature_name(self) -> list[str]:
+        return list(self.model.names)
+
+    def num_feature(self) -> int:
+        return len(self.model.names)
+
+    def num_model_per_iteration(self) -> int:
+        return self.model.outputs
+
+    def why_not_loadable(self) -> str:
+        if absent := LIGHTGBM.why_absent():
+            return absent
+        return "" if LIGHTGBM.can_load(self.text.encode()) else "the installed LightGBM cannot load it"
+
+    def load(self) -> Any:
+        booster = LIGHTGBM.module.Booster(model_str=self.text)
+        booster.best_iteration = self.best_iteration
+        return booster
 
 
 @dataclasses.dataclass
 class SavedBooster:
     model: Model
-    source: Any
-    """The file's text, or a Booster."""
-
-    @functools.cached_property
-    def booster(self) -> Any:
-        return (
-            importlib.import_module("lightgbm").Booster(model_str=self.source)
-            if isinstance(self.source, str)
-            else self.source
-        )
+    booster: Any
+    """A `StoredBooster`, or a Booster in memory."""
 
     def lack(self) -> str:
-        if not importlib.util.find_spec("lightgbm"):
-            return f"LightGBM is not installed: {install_hint('lightgbm[lightgbm]')}"
-        loads = not isinstance(self.source, str) or survives(_TRY, self.source.encode())
-        return "" if loads else "the installed LightGBM cannot load it"
+        """Why LightGBM cannot give the answers to compare with, if it cannot."""
+        return self.booster.obstacle if isinstance(self.booster, StoredBooster) else ""
 
     def predict(self, data: Any) -> Any:
         return self.booster.predict(data)
 
 
-def read_file(path: Path) -> SavedBooster:
+def read_file(path: Path) -> StoredBooster:
     text = read_description(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-    return SavedBooster(read_model(text, path), text)
+    return StoredBooster(text, path)
 
 
 def layout_of(scope: Scope, names: list[str]) -> Layout:
@@ -72,6 +81,17 @@ def saved(scope: Scope, source: SavedBooster) -> Reference:
     return parse_estimator(scope, source, framework="LightGBM", layout=layout, lack=source.lack)
 
 
+@registry.front_end(StoredBooster)
+def stored(scope: Scope, source: StoredBooster) -> Reference:
+    return saved(scope, SavedBooster(source.model, source))
+
+
+@registry.shape_calculator(SavedBooster)
+def saved_shapes(source: SavedBooster, x: TensorType | TableType | None) -> TensorType:
+    check_feature_count(len(source.model.names), x)
+    return scores_type(source.model.outputs)
+
+
 @registry.converter(SavedBooster, takes="tables")
 def saved_model(op: Builder, source: SavedBooster, x: Table) -> Value:
-    return as_predicted(op, prediction(op, source.model, x))
+    return as_predicted(op, prediction(op, source.model, raw_score(op, source.model, x)))

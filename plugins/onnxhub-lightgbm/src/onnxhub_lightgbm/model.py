@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array
-from onnxhub.ml import Tree
+from onnxhub.ml import BoosterLibrary, Tree
+from onnxhub.plugins import read_json
+
+LIGHTGBM = BoosterLibrary("LightGBM", "lightgbm", trial="import lightgbm; lightgbm.Booster(model_str=content.decode())")
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
@@ -39,18 +41,22 @@ class Model:
     formulas: Sequence[Formula]
     """For linear trees, one for each leaf of each tree."""
     categorical: Sequence[int]
+    """The features that are split by sets. In the training frame they may have been plain integers."""
     levels: Sequence[Sequence[Any]]
     """The categories of each categorical column of the training frame. The file does not say which those were."""
+    highest_codes: Sequence[float]
+    """For each feature, its highest value in training if that may have been a category's code. Else infinity."""
+
+    def up_to(self, rounds: int) -> Model:
+        """The model of the first rounds alone."""
+        trees = self.trees[: rounds * self.outputs]
+        leaves = sum(int((tree.left < 0).sum()) for tree in trees)
+        return replace(self, trees=trees, formulas=self.formulas[:leaves])
 
 
 def read_model(text: str, title: object) -> Model:
-    try:
+    with LIGHTGBM.reading(title):
         return _model(text)
-    except KeyError as error:
-        reason = f"it lacks {error}"
-    except (OnnxHubError, ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
-        reason = str(error)
-    raise OnnxHubError(f"{title} is a damaged LightGBM model: {reason}. Save or copy it again")
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -77,21 +83,43 @@ def _model(text: str) -> Model:
             formulas += _formulas(fields, len(names)) if linear else []
         except (OnnxHubError, ValueError, IndexError) as error:
             raise ValueError(f"in tree {index}, {error}") from None
-    stated = re.search(r"^\[categorical_feature: ([\d,]+)\]", tail, re.MULTILINE)
-    guessed = [
-        i for i, info in enumerate(header["feature_infos"].split(" ")) if info != "none" and not info.startswith("[")
-    ]
-    levels = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
+    ranges = header["feature_infos"].split(" ")
+    if len(ranges) != len(names):
+        raise ValueError("its features' names and ranges differ in number")
     return Model(
-        header.get("objective", "custom"),
-        outputs,
-        "average_output" in header,
-        names,
-        trees,
-        formulas,
-        [i for i in sorted(map(int, stated[1].split(","))) if i < len(names)] if stated else guessed[: len(names)],
-        [list(values) for values in (json.loads(levels[1]) if levels else None) or ()],
+        objective=header.get("objective", "custom"),
+        outputs=outputs,
+        averages="average_output" in header,
+        names=names,
+        trees=trees,
+        formulas=formulas,
+        categorical=_categorical_features(tail, ranges),
+        levels=_levels(tail),
+        highest_codes=[_highest_code(text) for text in ranges],
     )
+
+
+def _categorical_features(tail: str, ranges: Sequence[str]) -> list[int]:
+    if stated := re.search(r"^\[categorical_feature: ([\d,]+)\]", tail, re.MULTILINE):
+        return [index for index in sorted(map(int, stated[1].split(","))) if index < len(ranges)]
+    return [index for index, text in enumerate(ranges) if text != "none" and not text.startswith("[")]
+
+
+def _levels(tail: str) -> list[list[Any]]:
+    stated = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
+    lists = read_json(stated[1], "its list of categories") if stated else None
+    return [list(values) for values in lists or ()]
+
+
+def _highest_code(values: str) -> float:
+    """A feature's values are stated as `[LOW:HIGH]`, as codes with colons between, or as `none` if it is unused."""
+    if values == "none":
+        return -1
+    numbers = [float(number) for number in values.strip("[]").split(":")]
+    is_negative = values.startswith("[") and numbers[0] < 0
+    if is_negative or not all(number.is_integer() for number in numbers):
+        return np.inf
+    return max(numbers)
 
 
 def _tree(fields: Mapping[str, str], features: int, target: int) -> Tree:

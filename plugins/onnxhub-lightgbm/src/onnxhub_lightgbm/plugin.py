@@ -2,8 +2,12 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnxhub.plugins import Options, Registry
+
+if TYPE_CHECKING:
+    from onnxhub.plugins import Pickled
 
 registry = Registry(
     "lightgbm", api=1, lazy={"lightgbm": "onnxhub_lightgbm.estimators", "onnxhub_lightgbm": "onnxhub_lightgbm.files"}
@@ -20,6 +24,14 @@ def load(path: Path, options: Options) -> object | None:
     from onnxhub_lightgbm.files import read_file
 
     return read_file(path)
+
+
+@registry.upgrade
+def upgrade(pickled: "Pickled") -> None:
+    if pickled.records("lightgbm"):
+        from onnxhub_lightgbm import pickles
+
+        pickles.upgrade(pickled)
 
 
 @registry.vouches

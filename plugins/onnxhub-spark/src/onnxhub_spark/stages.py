@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import pyarrow.parquet as pq
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array
-from onnxhub.plugins import NESTING, check_unpacked, read_description
+from onnxhub.plugins import NESTING, check_unpacked, read_description, read_json
 
 TUNED = ("CrossValidatorModel", "TrainValidationSplitModel")
 _OWN = re.compile(r"(?:org\.apache\.spark|pyspark)\.ml\.(?:[a-z]+\.)?(\w+)")
@@ -96,7 +95,7 @@ class Stage:
 
     def json(self, part: str) -> Any:
         with self.reading(part):
-            return json.loads(b"".join(map(read_description, self._parts(part))))
+            return read_json(b"".join(map(read_description, self._parts(part))), self.title)
 
     def table(self, part: str = "data") -> Any:
         if part not in self._tables:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from onnxhub import UnsupportedError, UsageError
-from onnxhub.ir import STRING, Answers, Builder, Table, Value
-from onnxhub.ml import both_classes, category_codes, label_at, linear, tree_sum
+from onnxhub.ir import STRING, Answers, Array, Builder, Table, TableType, TensorType, Value
+from onnxhub.ml import both_classes, category_codes, check_feature_count, label_at, linear, tree_sum
 from onnxhub.plugins import Options
 from onnxhub_xgboost.model import Model
 from onnxhub_xgboost.objectives import link_of
@@ -20,17 +18,33 @@ def chosen_rounds(model: Model, options: Options, *, stops_early: bool) -> int:
     given = options.plugin.get("iterations")
     if given is not None and model.weights is not None:
         raise UsageError("--iterations needs trees: a linear booster keeps its last round only")
-    wish = str(given) if given is not None else "best" if stops_early and best is not None else "all"
-    if wish == "best" and best is None:
-        raise UsageError("--iterations best needs a model that was trained with early stopping: use all, or a count")
-    if wish not in ("all", "best") and not (wish.isdecimal() and 0 < int(wish) <= total):
+    if given is None:
+        given = "best" if stops_early and best is not None else "all"
+    wish = str(given)
+    if wish == "all":
+        return total
+    if wish == "best":
+        if best is None:
+            raise UsageError("--iterations best needs a model trained with early stopping: use all, or a count")
+        return min(max(best, 0) + 1, total)
+    if not wish.isdecimal() or not 0 < int(wish) <= total:
         raise UsageError(f"--iterations is {wish!r}: use all, best, or a count from 1 to {total}")
-    return total if wish == "all" else min(max(best or 0, 0) + 1, total) if wish == "best" else int(wish)
+    return int(wish)
+
+
+def answer_types(model: Model, x: TensorType | TableType | None, *, classifies: bool) -> dict[str, TensorType]:
+    """Checks the input, and states the type of the main numeric answer."""
+    check_feature_count(model.features, x)
+    outputs = len(model.intercept)
+    if classifies:
+        return {"predict_proba": TensorType(np.float32, ("N", max(outputs, 2)))}
+    if outputs == 1 or model.objective == "multi:softmax":
+        return {"predict": TensorType(np.float32, ("N",))}
+    return {"predict": TensorType(np.float32, ("N", outputs))}
 
 
 def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np.nan) -> Value:
-    if x.width != model.features:
-        raise UnsupportedError(f"it was trained on {model.features} features, and gets {x.width}")
+    check_feature_count(model.features, x.width)
     with np.errstate(all="ignore"):
         intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
     blanks = [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
@@ -93,7 +107,7 @@ def regression(op: Builder, model: Model, margins: Value) -> Answers:
     return Answers(predict=lambda: prediction(op, model, margins))
 
 
-def classification(op: Builder, model: Model, margins: Value, classes: Sequence[object] | None = None) -> Answers:
+def classification(op: Builder, model: Model, margins: Value, classes: Array | None = None) -> Answers:
     """What XGBClassifier makes of the booster's prediction."""
     several = model.objective.startswith("multi:")
     scores = op.Softmax(margins) if several else link_of(model.objective, model.version).predict(op, margins)
@@ -102,7 +116,7 @@ def classification(op: Builder, model: Model, margins: Value, classes: Sequence[
         index, scores = op.Squeeze(scores > 0.5, [1]).astype(np.int64), both_classes(op, scores)
     elif model.objective == "multi:softmax":
         index = op.ArgMax(margins, axis=1, keepdims=0).astype(np.int32)
-    elif model.classes == 2:
+    elif model.is_multilabel:
         _doubt_ties(op, scores - 0.5, between_classes=False)
         return Answers(predict=(scores > 0.5).astype(np.float64), predict_proba=scores)
     else:

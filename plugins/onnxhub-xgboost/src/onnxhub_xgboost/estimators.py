@@ -7,14 +7,32 @@ import numpy as np
 import xgboost
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table
-from onnxhub.ml import Layout, parse_estimator
+from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType
+from onnxhub.ml import Layout, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
+from onnxhub_xgboost import documents
 from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression
-from onnxhub_xgboost.files import SavedBooster, document_of
+from onnxhub_xgboost.files import SavedBooster, StoredBooster
 from onnxhub_xgboost.front_ends import saved
-from onnxhub_xgboost.model import Model, read_model
+from onnxhub_xgboost.model import Model, missing_value, read_model
 from onnxhub_xgboost.plugin import registry
+
+
+class LabelledClassifier(xgboost.XGBClassifier):  # type: ignore[misc, unused-ignore]
+    """A classifier as releases up to 1.5 had it: one that takes and gives any class labels."""
+
+    labels_: Array
+
+    @property
+    def classes_(self) -> Array:
+        return self.labels_
+
+    def predict(self, *args: Any, **kwargs: Any) -> Array:
+        index = np.asarray(super().predict(*args, **kwargs))
+        if index.ndim == 2:  # A softmax of two classes.
+            index = index.argmax(axis=1)
+        return np.asarray(self.labels_[index.astype(np.int64)])
+
 
 _ESTIMATORS = (
     xgboost.XGBClassifier,
@@ -23,15 +41,32 @@ _ESTIMATORS = (
     xgboost.XGBRFClassifier,
     xgboost.XGBRFRegressor,
     xgboost.XGBModel,
+    LabelledClassifier,
 )
 
 
+def _booster(source: Any) -> Any:
+    if not isinstance(source, xgboost.XGBModel):
+        return source
+    if getattr(source, "_Booster", None) is None:
+        raise _not_fitted(source)
+    return source.get_booster()
+
+
+def _not_fitted(source: object) -> UnsupportedError:
+    return UnsupportedError(f"this {type(source).__name__} is not fitted: fit it before it is saved")
+
+
 def _read(source: Any) -> Model:
+    fitted = _booster(source)
+    if isinstance(fitted, StoredBooster):
+        return fitted.model
     try:
-        content = document_of(source.get_booster() if isinstance(source, xgboost.XGBModel) else source)
-    except (ValueError, AttributeError) as error:
-        raise UnsupportedError(f"this {type(source).__name__} is not fitted: fit it before it is saved") from error
-    return dataclasses.replace(read_model(content, "the booster"), estimator=None)
+        content = bytes(fitted.save_raw("ubj"))
+    except ValueError as error:
+        raise _not_fitted(source) from error
+    with documents.XGBOOST.reading("the booster"):
+        return read_model(documents.parse(content)).as_booster()
 
 
 @dataclasses.dataclass
@@ -52,14 +87,23 @@ def booster(scope: Scope, source: Any) -> Reference:
 
 @registry.front_end(xgboost.XGBModel)
 def estimator(scope: Scope, source: Any) -> Reference:
-    if not source.__sklearn_is_fitted__():
-        _read(source)
+    fitted = _booster(source)
     chosen = "iterations" in scope.options.plugin
     runnable = _AtRounds(source, chosen_rounds(_read(source), scope.options, stops_early=True)) if chosen else None
-    scope.metadata["source"] = f"xgboost {xgboost.__version__}"
-    fitted = source.get_booster()
+    is_stored = isinstance(fitted, StoredBooster)
+    scope.metadata["source"] = f"xgboost {fitted.model.release if is_stored else xgboost.__version__}"
     layout = Layout(fitted.feature_names, fitted.num_features())
     return parse_estimator(scope, source, framework="XGBoost", layout=layout, runnable=runnable)
+
+
+@registry.shape_calculator(*_ESTIMATORS)
+def estimator_shapes(source: Any, x: TensorType | TableType | None) -> dict[str, TensorType]:
+    """An estimator does not say how many targets or labels it has, short of having all its trees read."""
+    check_feature_count(_booster(source).num_features(), x)
+    if not isinstance(source, xgboost.XGBClassifier):
+        return {"predict": TensorType(np.float32, None)}
+    classes = source.n_classes_ if source.n_classes_ > 2 else None
+    return {"predict_proba": TensorType(np.float32, ("N", classes))}
 
 
 @registry.converter(*_ESTIMATORS, takes="tables")
@@ -69,9 +113,10 @@ def fitted_estimator(op: Builder, source: Any, x: Table) -> Answers:
         raise UnsupportedError(
             "--iterations applies to a model on its own: in a pipeline it stops where its predict does"
         )
-    missing = np.nan if source.missing is None else float(source.missing)
-    margins = margin(op, model, x, chosen_rounds(model, op.options, stops_early=True), missing)
+    margins = margin(op, model, x, chosen_rounds(model, op.options, stops_early=True), missing_value(source.missing))
     if not isinstance(source, xgboost.XGBClassifier):
         return regression(op, model, margins)
+    if isinstance(source, LabelledClassifier):
+        return classification(op, model, margins, source.labels_)
     encoder = getattr(source, "_le", None)
     return classification(op, model, margins, None if encoder is None else encoder.classes_)

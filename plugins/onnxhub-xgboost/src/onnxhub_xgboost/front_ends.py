@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from onnxhub.ir import Answers, Builder, Table
+from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import Reference, Scope
-from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression
-from onnxhub_xgboost.files import SavedBooster, SavedClassifier
+from onnxhub_xgboost.converter import answer_types, chosen_rounds, classification, margin, regression
+from onnxhub_xgboost.files import SavedBooster, SavedClassifier, StoredBooster
 from onnxhub_xgboost.plugin import registry
 
 
@@ -24,12 +24,25 @@ def saved(scope: Scope, source: SavedBooster) -> Reference:
             f"{'the estimator' if model.estimator else 'Booster.predict'} does: choose with --iterations best or all"
         )
     source = dataclasses.replace(source, rounds=rounds)
-    scope.metadata["source"] = f"xgboost {'.'.join(map(str, model.version))}"
+    scope.metadata["source"] = f"xgboost {model.release}"
     layout = Layout(model.names, model.features)
     return parse_estimator(scope, source, framework="XGBoost", layout=layout, lack=source.lack)
 
 
+@registry.front_end(StoredBooster)
+def pickled(scope: Scope, source: StoredBooster) -> Reference:
+    return saved(scope, SavedBooster(source.model, source))
+
+
+@registry.shape_calculator(SavedBooster, SavedClassifier)
+def saved_shapes(source: SavedBooster, x: TensorType | TableType | None) -> dict[str, TensorType]:
+    return answer_types(source.model, x, classifies=isinstance(source, SavedClassifier))
+
+
 @registry.converter(SavedBooster, SavedClassifier, takes="tables")
 def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
-    head = classification if isinstance(source, SavedClassifier) else regression
-    return head(op, source.model, margin(op, source.model, x, source.rounds))
+    model = source.model
+    margins = margin(op, model, x, source.rounds, model.missing)
+    if isinstance(source, SavedClassifier):
+        return classification(op, model, margins, model.labels)
+    return regression(op, model, margins)

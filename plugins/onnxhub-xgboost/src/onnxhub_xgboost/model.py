@@ -1,11 +1,10 @@
-"""A model as XGBoost's document describes it, from release 1.0 on, checked and held as arrays."""
+"""A model as XGBoost's document describes it, checked and held as arrays."""
 
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,13 @@ import numpy as np
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array
 from onnxhub.ml import Tree
-from onnxhub_xgboost import ubjson
+from onnxhub.plugins import read_json
+from onnxhub_xgboost.binary import Document
+from onnxhub_xgboost.documents import version_of
 
 _MOST_FEATURES, _MOST_OUTPUTS, _MOST_CATEGORIES = 2**26, 2**20, 2**24
+_MOST_IDLE_OUTPUTS = 1024
+"""Outputs that no tree adds to. A model has them only if it was trained for no round."""
 
 
 @dataclass(frozen=True)
@@ -37,26 +40,33 @@ class Model:
     estimator: str | None
     """The kind of scikit-learn estimator that saved it, if one did."""
     classes: int
+    missing: float
+    """The value that counts as missing besides NaN. Only estimators of 1.x saved theirs."""
+    labels: Array | None
+    """The names of the classes, if a classifier of 1.x saved them."""
+
+    @property
+    def release(self) -> str:
+        """The release that saved it. Those before 1.0 did not say which they were."""
+        return ".".join(map(str, self.version)) if self.version >= (1,) else "0.90"
+
+    def as_booster(self) -> Model:
+        """Without what an estimator has noted in it, which `Booster.predict` ignores."""
+        return replace(self, estimator=None, missing=np.nan, labels=None)
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Whether a classifier gives a yes or no for each output. Since 1.6 it does so for a softmax of two, too."""
+        return self.classes == 2 and len(self.intercept) > 1 and self.version >= (1, 6)
 
 
-def read_model(content: bytes, title: object) -> Model:
-    try:
-        is_binary = content[:2] in (b"{L", b"{i", b"{U", b"{I", b"{l")
-        document = ubjson.loads(content) if is_binary else json.loads(content)
-        with np.errstate(all="ignore"):
-            return _model(document.get("Model", document))
-    except UnsupportedError:
-        raise
-    except json.JSONDecodeError as error:
-        reason = f"its JSON is cut short or broken at character {error.pos:,}"
-    except KeyError as error:
-        reason = f"it lacks {error}"
-    except (OnnxHubError, ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
-        reason = str(error)
-    raise OnnxHubError(f"{title} is a damaged XGBoost model: {reason}. Save or copy it again")
+def read_model(document: Document) -> Model:
+    """Call it within `XGBOOST.reading`."""
+    with np.errstate(all="ignore"):
+        return _model(document)
 
 
-def _model(document: Mapping[str, Any]) -> Model:
+def _model(document: Document) -> Model:
     learner = document["learner"]
     settings, booster = learner["learner_model_param"], learner["gradient_booster"]
     if booster["name"] not in ("gbtree", "dart", "gblinear"):
@@ -72,12 +82,14 @@ def _model(document: Mapping[str, Any]) -> Model:
         raise ValueError(f"its feature names or types are not those of {features} features")
     linear = booster["name"] == "gblinear"
     trees = [] if linear else _trees(body, booster.get("weight_drop", body.get("weight_drop", ())), features, outputs)
+    if not linear and outputs > sum(tree.values.shape[1] for tree in trees) + _MOST_IDLE_OUTPUTS:
+        raise ValueError(f"it states {outputs:,} outputs, and has {len(trees):,} trees")
     categorical = {i for i, kind in enumerate(kinds) if kind == "c"} | {
         int(t.feature[node]) for t in trees for node in t.sets
     }
-    encodings, version = body.get("cats", {}).get("enc", ()), tuple(map(int, document.get("version", (1, 0))))
+    encodings, version = body.get("cats", {}).get("enc", ()), version_of(document)
     attributes = learner.get("attributes", {})
-    saver = json.loads(attributes.get("scikit_learn", "{}"))
+    saver = read_json(attributes.get("scikit_learn", "{}"), "it")
     return Model(
         version=version,
         objective=str(learner["objective"]["name"]),
@@ -86,24 +98,53 @@ def _model(document: Mapping[str, Any]) -> Model:
         names=names,
         categories={i: _categories(encodings[i], version) if len(encodings) else None for i in sorted(categorical)},
         trees=trees,
-        rounds=_rounds(body, len(trees), outputs, saver),
+        rounds=_rounds(body, len(trees), outputs),
         weights=np.asarray(body["weights"], np.float32).reshape(features + 1, outputs) if linear else None,
         best_iteration=int(attributes["best_iteration"]) if "best_iteration" in attributes else None,
-        estimator=saver.get("_estimator_type")
-        or {"XGBClassifier": "classifier", "XGBRFClassifier": "classifier"}.get(
-            saver.get("type"), "regressor" if saver else None
-        ),
+        estimator=_estimator_kind(saver),
         classes=max(classes, 2),
+        missing=missing_value(saver.get("missing")),
+        labels=own_labels(saver.get("_le", {}).get("classes_"), max(classes, 2)),
     )
 
 
-def _rounds(body: Mapping[str, Any], trees: int, outputs: int, saver: Mapping[str, Any]) -> list[int]:
+def _estimator_kind(saver: Mapping[str, Any]) -> str | None:
+    if not saver:
+        return None
+    if saver.get("_estimator_type") == "classifier" or saver.get("type") in ("XGBClassifier", "XGBRFClassifier"):
+        return "classifier"
+    return "regressor"
+
+
+def missing_value(given: float | None) -> float:
+    """The value that an estimator's `missing` parameter stands for."""
+    return np.nan if given is None else float(given)
+
+
+def own_labels(encoded: Sequence[object] | Array | None, count: int) -> Array | None:
+    """The classes of the label encoder that classifiers had up to 1.5. None if they are just 0, 1, 2 and so on."""
+    if encoded is None:
+        return None
+    labels = np.array(np.asarray(encoded).tolist())
+    if labels.ndim != 1 or labels.dtype.kind not in "biufU" or len(labels) > count:
+        raise ValueError(f"its class labels are not those of {count} classes")
+    if labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels))):
+        return None
+    # A classifier that saw one class only has two outputs all the same.
+    if len(labels) == 1:
+        return np.repeat(labels, count)
+    if len(labels) < count:
+        raise ValueError(f"its class labels are not those of {count} classes")
+    return labels
+
+
+def _rounds(body: Mapping[str, Any], trees: int, outputs: int) -> list[int]:
     if len(bounds := body.get("iteration_indptr", ())):
         rounds = [int(bound) for bound in bounds]
         if rounds[0] or rounds[-1] != trees or rounds != sorted(rounds):
             raise ValueError("its rounds do not add up to its trees")
         return rounds
-    parallel = int(body.get("gbtree_model_param", {}).get("num_parallel_tree") or saver.get("num_parallel_tree") or 1)
+    parallel = int(body.get("gbtree_model_param", {}).get("num_parallel_tree") or 1)
     return [*range(0, trees, outputs * max(parallel, 1)), trees]
 
 

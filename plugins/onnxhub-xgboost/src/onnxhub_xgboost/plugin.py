@@ -2,9 +2,13 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import Option, Options, Registry
+
+if TYPE_CHECKING:
+    from onnxhub.plugins import Pickled
 
 registry = Registry(
     "xgboost",
@@ -14,7 +18,7 @@ registry = Registry(
 )
 
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{.*(?:"learner"\s*:|\x07learner)', re.DOTALL)
-_OLD_BINARY = re.compile(rb"(?:binf)?.{136}[\x01-\x20]\0{7}(?:reg|binary|multi|rank|count|survival):", re.DOTALL)
+_OLD_BINARY = re.compile(rb"(?:binf)?.{136}[\x01-\x20]\0{7}(?:gpu|reg|binary|multi|rank|count|survival):", re.DOTALL)
 _DUMP = re.compile(rb'\s*\[\s*\{\s*"nodeid"|booster\[0\]:')
 _PICKLED = {
     "xgboost.core": ("Booster",),
@@ -33,12 +37,19 @@ def load(path: Path, options: Options) -> object | None:
         raise OnnxHubError(
             f"{path} is a dump of XGBoost's trees, which lacks the objective: write the model with save_model"
         )
-    old = bool(_OLD_BINARY.match(head))
-    if not old and not _DOCUMENT.match(head):
+    if not _OLD_BINARY.match(head) and not _DOCUMENT.match(head):
         return None
     from onnxhub_xgboost.files import read_file
 
-    return read_file(path, old=old)
+    return read_file(path)
+
+
+@registry.upgrade
+def upgrade(pickled: "Pickled") -> None:
+    if pickled.records("xgboost"):
+        from onnxhub_xgboost import pickles
+
+        pickles.upgrade(pickled)
 
 
 @registry.vouches

@@ -141,9 +141,26 @@ def resize(
             margin = (op.Max(sizes, in_ratio) - sizes) / 2
             padded = op.Pad(x, op.vector(0, margin, 0, 0, margin, 0), tensor(op, fill_value, x.dtype))
             x = padded.refine((x.dims[0], None, None, x.dims[3]))
+        if x.dtype.kind in "iu" and interpolation == "bilinear" and not antialias:
+            return _interpolate(op, _interpolate(op, x.astype(np.float32), 2, wanted[1]), 1, wanted[0])
         return nn.resize(op, x, wanted, interpolation, antialias=antialias)
 
     return on_image_batches(op, images, data_format, fit)
+
+
+def _interpolate(op: Builder, x: Value, axis: int, length: Value) -> Value:
+    """Bilinear resizing along one axis, in TensorFlow's own order of operations.
+
+    Images of integers are rounded afterwards, and many pixels fall on a half, where the last bit decides.
+    """
+    given = op.size(x, axis)
+    scale = given.astype(np.float32) / length.astype(np.float32)
+    places = (op.Range(0, length, 1).astype(np.float32) + 0.5) * scale - 0.5
+    floors = op.Floor(places)
+    below = op.Gather(x, op.Max(floors, 0).astype(np.int64), axis=axis)
+    above = op.Gather(x, op.Min(op.Ceil(places).astype(np.int64), given - 1), axis=axis)
+    share = op.Unsqueeze(places - floors, list(range(1, x.rank - axis)))
+    return below + (above - below) * share
 
 
 @operation("rgb_to_grayscale")
