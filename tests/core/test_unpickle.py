@@ -1,10 +1,14 @@
 import collections
+import fractions
+import functools
 import gzip
 import os
 import pickle
 import random
 import subprocess
 import sys
+import types
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -24,6 +28,8 @@ DATA = {
     "numbers": np.asfortranarray(np.arange(6.0).reshape(2, 3)),
     "words": np.array(["a", None], object),
     "records": np.zeros(2, [("a", "i8"), ("b", "f4")]),
+    "swapped": np.arange(3, dtype=">i4"),
+    "dates": np.array(["2020-02-03"], "M8[D]"),
     "sets": [{1}, frozenset("a"), b"\xff", slice(1, 2), np.float32(2), np.array(["ab"])],
 }
 SAVERS = {
@@ -181,3 +187,107 @@ def test_a_damaged_file_is_read_or_refused(path, form):
         except OnnxHubError:
             refused += 1
     assert refused
+
+
+class Opens:
+    """Like a booster, it opens the path that it is made with."""
+
+    def __init__(self, rows=None, file=None):
+        Path(file).mkdir()
+
+    def __call__(self, file):
+        Path(file).mkdir()
+
+
+class Reduces:
+    def __init__(self, *given):
+        self.given = given
+
+    def __reduce__(self):
+        return self.given
+
+
+def vouches_for_opens(module, name):
+    return name == "Opens"
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda file: Reduces(Opens, (None, file)),
+        lambda file: Reduces(object.__new__(Opens), (file,)),
+        lambda file: Reduces(functools.partial(Opens, file=file), ()),
+        lambda file: {"func": Opens, "kw_args": {"file": file}},
+        lambda file: functools.partial(Opens, file=file),
+        lambda file: collections.defaultdict(Opens),
+        lambda file: functools.partial(np.ndarray, (1,), "O"),
+        lambda file: Reduces(np.mean, ([1],)),
+    ],
+    ids=["class", "instance", "partial", "held class", "held partial", "factory", "ndarray", "function"],
+)
+def test_an_admitted_name_is_not_enough_to_call_it_or_to_have_a_model_call_it(path, tmp_path, holding):
+    path.write_bytes(pickle.dumps(holding(str(tmp_path / "made"))))
+    with pytest.raises(OnnxHubError, match="would run code"):
+        load(path, vouched=vouches_for_opens)
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("opcode", [b"(K\x01i%s\nOpens\n.", b"\x80\x02(c%s\nOpens\nK\x01o."], ids=["INST", "OBJ"])
+def test_the_oldest_opcodes_run_no_init_either(path, opcode):
+    path.write_bytes(opcode % __name__.encode())
+    assert type(load(path, vouched=vouches_for_opens)) is Opens
+
+
+def test_a_vouched_class_that_asks_to_be_called_is(path):
+    path.write_bytes(pickle.dumps(fractions.Fraction(1, 3)))
+    assert load(path, vouched=lambda *name: name == ("fractions", "Fraction")) == fractions.Fraction(1, 3)
+
+
+def test_nothing_is_built_before_every_name_has_passed(path, tmp_path):
+    path.write_bytes(pickle.dumps([Makes(tmp_path / "made"), fractions.Fraction(1, 3)]))
+    with pytest.raises(OnnxHubError, match="Fraction"):
+        load(path, trust=[os.mkdir.__module__])
+    assert not (tmp_path / "made").exists()
+
+
+def test_an_upgrade_sees_inert_records_and_rewrites_them(path):
+    def upgrade(pickled):
+        inner, outer = pickled.records("acme")
+        assert (outer.dotted, outer.state) == ("acme.Old", {"part": inner, "same": inner})
+        inner.replace([1])
+        outer.rename("types.SimpleNamespace")
+
+    path.write_bytes(b"\x80\x02cacme\nOld\n)\x81}(Vpart\ncacme\nGone\n)\x81q\x00Vsame\nh\x00ub.")
+    model = load(path, vouched=lambda *name: name == ("types", "SimpleNamespace"), upgrade=upgrade)
+    assert model.part == [1]
+    assert model.part is model.same
+
+
+def test_objects_may_hold_each_other(path):
+    first = types.SimpleNamespace(cells=np.empty(1, object))
+    first.cells[0] = (first, {"first": first})
+    path.write_bytes(pickle.dumps(first))
+    loaded = load(path, trust=["types"])
+    assert loaded.cells[0][0] is loaded.cells[0][1]["first"] is loaded
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        lambda depth: b"]" * depth + b"a" * (depth - 1),
+        lambda depth: b")" + b"\x85" * (depth - 1),
+        lambda depth: b"cbuiltins\nobject\n)\x81" * depth + b"b" * (depth - 1),
+    ],
+    ids=["lists", "tuples", "objects"],
+)
+@pytest.mark.parametrize("depth", [limits.NESTING + 1, 100_000])
+def test_nesting_past_the_limit_is_refused(path, nested, depth):
+    path.write_bytes(b"\x80\x04" + nested(depth) + b".")
+    with pytest.raises(OnnxHubError, match="nested over 100 deep"):
+        load(path)
+
+
+def test_nesting_up_to_the_limit_loads(path):
+    nested = functools.reduce(lambda inner, _: [inner], range(limits.NESTING - 1), [])
+    path.write_bytes(pickle.dumps(nested))
+    assert load(path) == nested

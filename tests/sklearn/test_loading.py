@@ -1,20 +1,36 @@
 import pickle
-import random
+import sys
+from pathlib import Path
 
+import cloudpickle
+import dill
 import joblib
+import numpy as np
 import pytest
 import scipy.stats
 import sklearn.base
+import skops.io
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import onnxhub
+from onnxhub.loading.models import load
+from onnxhub.options import Options
 from onnxhub.testing import assert_same_answers
+from tests.mutations import assert_survives_mutation
 from tests.sklearn.data import fitted
 from tests.sklearn.test_contract import TEXTBOOK
+
+SAVERS = {
+    "pickle": lambda model, path: path.write_bytes(pickle.dumps(model)),
+    "joblib": lambda model, path: joblib.dump(model, path, compress=3),
+    "skops": skops.io.dump,
+    "cloudpickle": lambda model, path: path.write_bytes(cloudpickle.dumps(model)),
+    "dill": lambda model, path: path.write_bytes(dill.dumps(model)),
+}
 
 
 @pytest.fixture
@@ -22,22 +38,25 @@ def path(tmp_path):
     return tmp_path / "model.bin"
 
 
-@pytest.mark.parametrize("form", ["pickle", "joblib", "skops"])
+@pytest.mark.parametrize("form", SAVERS)
 @pytest.mark.parametrize(
     "case",
     [
         (TEXTBOOK, "income gaps town_gaps", "three"),
         ("HistGradientBoostingClassifier(max_iter=2, categorical_features='from_dtype')", "gaps kind", "two"),
         ("CalibratedClassifierCV(KNeighborsClassifier(), method='isotonic')", "numbers", "two"),
+        ("pipe(TfidfVectorizer(), GridSearchCV(SVC(), {'C': [1, 2]}, cv=2))", "texts", "two"),
+        (
+            "pipe(FunctionTransformer(np.log1p), IterativeImputer(), GradientBoostingRegressor(n_estimators=2))",
+            "positive",
+            "amount",
+        ),
     ],
     ids=lambda case: case[0][:20],
 )
 def test_a_saved_model_needs_no_flag(path, form, case):
     model, _ = fitted(*case)
-    if form == "skops":
-        pytest.importorskip("skops.io").dump(model, path)
-    else:
-        path.write_bytes(pickle.dumps(model)) if form == "pickle" else joblib.dump(model, path, compress=3)
+    SAVERS[form](model, path)
     assert_same_answers(path)
 
 
@@ -83,17 +102,67 @@ def test_another_release_that_cannot_be_used_names_both_and_the_way_out(path, ol
         onnxhub.convert(path)
 
 
+def test_a_newer_release_is_refused_only_where_it_differs(path, monkeypatch):
+    model, _ = fitted("Ridge()")
+    monkeypatch.setattr(sklearn.base, "__version__", f"{sklearn.__version__.rpartition('.')[0]}.99")
+    same = pickle.dumps(model)
+    model.shrinkage = 0.5
+    different = pickle.dumps(model)
+    monkeypatch.undo()
+    path.write_bytes(same)
+    assert_same_answers(path)
+    path.write_bytes(different)
+    with pytest.raises(onnxhub.OnnxHubError, match=r"(?s)does not know its shrinkage.*venv source-env.*\.99"):
+        onnxhub.convert(path)
+
+
+def test_an_attribute_that_the_user_added_gets_a_notice(path, older):
+    model, _ = fitted("Ridge()")
+    model.feature_list = ["a"]
+    path.write_bytes(older(model))
+    assert "Ridge.feature_list is no attribute" in " ".join(onnxhub.convert(path).report.notices)
+
+
+@pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=["cloudpickle", "dill"])
+def test_a_lambda_needs_trust(path, pickler):
+    model, _ = fitted(make_pipeline(FunctionTransformer(lambda x: x * 2 + x[:, :1]), SVC()))
+    path.write_bytes(pickler.dumps(model))
+    with pytest.raises(onnxhub.OnnxHubError, match=r"holds Python code.*--trust-all"):
+        onnxhub.convert(path)
+    assert_same_answers(path, np.ones((3, 5)), trust_all=True)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(Path(__file__).with_name("releases").glob("lambdas/*.pkl")), ids=lambda p: p.stem
+)
+def test_code_from_another_python_is_named_as_such(file):
+    if f"{sys.version_info.major}.{sys.version_info.minor}" in file.stem:
+        assert load(file, Options(trust_all=True), [])(np.array([-3])) == 2
+        return
+    with pytest.raises(onnxhub.OnnxHubError, match=r"holds code that .*Python.* pickled"):
+        onnxhub.convert(file, trust_all=True)
+
+
+def test_a_wrapper_cannot_be_made_to_fit_its_estimator(path, tmp_path):
+    model, _ = fitted("StackingClassifier([('a', pipe(StandardScaler(), GaussianNB()))], cv=2)")
+    model.estimators_[0].memory = str(tmp_path / "cache")
+    model.stack_method_ = ["fit"]
+    path.write_bytes(pickle.dumps(model))
+    with pytest.raises(onnxhub.OnnxHubError, match="call the method 'fit'"):
+        onnxhub.convert(path)
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_scorer_is_never_restored_or_called(path):
+    model, _ = fitted(FunctionTransformer())
+    model.func = make_scorer(f1_score)
+    path.write_bytes(pickle.dumps(model))
+    assert not callable(load(path, Options(), []).func)
+
+
 @pytest.mark.parametrize(
     "source", ["pipe(StandardScaler(), RandomForestClassifier(2, max_depth=2))", "pipe(PCA(2), GaussianNB())"]
 )
 def test_a_damaged_model_is_converted_or_refused(path, source):
-    whole, rng, refused = pickle.dumps(fitted(source)[0]), random.Random(0), 0
-    for _ in range(150):
-        data = bytearray(whole)
-        data[rng.randrange(len(data))] = rng.randrange(256)
-        path.write_bytes(data)
-        try:
-            onnxhub.convert(path)
-        except onnxhub.OnnxHubError:
-            refused += 1
-    assert refused
+    path.write_bytes(pickle.dumps(fitted(source)[0]))
+    assert_survives_mutation(path, 150, lambda: onnxhub.convert(path), alphabet=range(256))

@@ -5,56 +5,56 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import zipfile
 from pathlib import Path
+from typing import NoReturn
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.loading.formats import describe_by_content, why_unread
 from onnxhub.loading.pickles.records import Pickled
 from onnxhub.loading.trust import Trust, import_file
 from onnxhub.loading.unpickle import is_pickle, load_pickle
 from onnxhub.options import Options
 from onnxhub.plugins.discovery import Plugin, plugins
-from onnxhub.plugins.hints import missing_plugin
 from onnxhub.progress import step
-
-_FOLDER_MARKS = {
-    "saved_model.pb": "tensorflow",
-    "saved_model.pbtxt": "tensorflow",
-    "metadata/": "pyspark",
-    "config.json": "keras",
-}
-_SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
-_CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
 
 
 def load(given: str | os.PathLike[str], options: Options, notices: list[str]) -> object:
-    """A URI reaches the plugins as a path too, with its `//` folded to `/`."""
+    """The model at a path. A URI reaches the plugins as a path too, with its `//` folded to `/`."""
     path = Path(given)
     step(f"loading {given}")
-    if not path.exists() and "://" not in os.fspath(given) and not path.with_name(f"{path.name}.meta").exists():
+    is_uri = "://" in os.fspath(given)
+    is_checkpoint_prefix = bool(path.name) and path.with_name(f"{path.name}.meta").exists()
+    if not (path.exists() or is_uri or is_checkpoint_prefix):
         raise OnnxHubError(f"{path} does not exist")
-    crashes: list[tuple[Plugin, Exception]] = []
     try:
-        if path.is_file() and not path.stat().st_size:
-            raise OnnxHubError(f"{path} is empty: save the model again")
-        for _, model in plugins().ask("onnxhub_load", crashes, path=path, options=options):
-            return model
-        if path.is_file() and is_pickle(path):
-            return _unpickle(path, options, notices)
-        hint = missing_plugin(_framework(path))
+        return _read(path, options, notices)
     except OSError as error:
         raise OnnxHubError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
-    if hint:
-        raise OnnxHubError(f"{path} {hint}")
+
+
+def _read(path: Path, options: Options, notices: list[str]) -> object:
+    if path.is_file() and not path.stat().st_size:
+        raise OnnxHubError(f"{path} is empty: save the model again")
+    crashes: list[tuple[Plugin, Exception]] = []
+    for _, model in plugins().ask("onnxhub_load", crashes, path=path, options=options):
+        return model
+    if description := describe_by_content(path):
+        raise OnnxHubError(f"{path} is {description}")
+    if is_pickle(path):
+        return _unpickle(path, options, notices)
+    return _refuse(path, crashes)
+
+
+def _refuse(path: Path, crashes: list[tuple[Plugin, Exception]]) -> NoReturn:
     for plugin, crash in crashes:
         if not isinstance(crash, FileNotFoundError):
             cause = f"{type(crash).__name__}: {crash} (--debug shows where)"
-            raise OnnxHubError(f"no plugin reads {given}, and {plugin.name} failed on it with {cause}") from crash
-    if path.suffix == ".onnx":
-        raise OnnxHubError(f"{path} seems to be an ONNX file already: give the model that it came from")
+            raise OnnxHubError(f"no plugin reads {path}, and {plugin.name} failed on it with {cause}") from crash
+    if reason := why_unread(path):
+        raise OnnxHubError(f"{path} {reason}")
     names = ", ".join(plugin.name for plugin in plugins().found.values() if not plugin.fault) or "none"
     raise OnnxHubError(
-        f"{given} is no pickle, and no model that the installed plugins ({names}) can read{plugins().faults()}"
+        f"{path} is no pickle, and no model that the installed plugins ({names}) can read{plugins().faults()}"
     )
 
 
@@ -79,18 +79,3 @@ def _upgrade(pickled: Pickled) -> None:
     list(plugins().ask("onnxhub_upgrade", crashes, pickled=pickled))
     for _, crash in crashes:
         raise crash
-
-
-def _framework(path: Path) -> str:
-    """A guess at whose file this is, for the install hint."""
-    if path.is_dir():
-        return next((name for mark, name in _FOLDER_MARKS.items() if (path / mark).exists()), "")
-    if not path.is_file():
-        return "pyspark"
-    if zipfile.is_zipfile(path):
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            members = "\n".join(archive.namelist())
-            return next((name for mark, name in _FOLDER_MARKS.items() if mark in members), "")
-    with path.open("rb") as file:
-        head = file.read(512)
-    return next((name for mark, name in _CONTENT_MARKS.items() if mark in head), _SUFFIXES.get(path.suffix, ""))

@@ -1,5 +1,6 @@
 """What the user has admitted with `--trust`, `--trust-all` and `--import`, and the objects behind admitted names."""
 
+import contextlib
 import importlib
 import importlib.util
 import sys
@@ -43,6 +44,13 @@ class Trust:
                 raise OnnxHubError(f"the file reaches through {module}.{name}, which no saved model does")
             found = getattr(found, part)
         return found
+
+    def find_admitted(self, module: str, name: str) -> Any:
+        """The object behind a name, or None if nobody stands behind the name or nothing here has it."""
+        if module and (self.trusts(module, name) or self.vouched(module, name)):
+            with contextlib.suppress(ImportError, AttributeError, OnnxHubError):
+                return self.find(module, name)
+        return None
 
     def _own_file(self, module: str, name: str) -> ModuleType | None:
         """The user's file that defines the name. What a file merely imports does not count."""

@@ -17,8 +17,7 @@ from onnxhub.loading.pickles.reader import read_pickle
 from onnxhub.loading.pickles.records import Pickled
 from onnxhub.loading.pickles.skops import is_skops, read_skops
 from onnxhub.loading.trust import Trust
-
-_LZ4 = b"\x04\x22\x4d\x18"
+from onnxhub.plugins.hints import environment_command, installed_release
 
 
 def is_pickle(path: Path) -> bool:
@@ -28,7 +27,7 @@ def is_pickle(path: Path) -> bool:
     head = first_bytes(path, 512)
     if head.startswith(b"PK"):
         return is_skops(path)
-    if head.startswith(_LZ4) or (head[:1] == pickle.PROTO and head[1:2] in (b"\2", b"\3", b"\4", b"\5")):
+    if head[:1] == pickle.PROTO and head[1:2] in (b"\2", b"\3", b"\4", b"\5"):
         return True
     if not head:
         return is_compressed(path)
@@ -46,6 +45,7 @@ def load_pickle(path: Path, trust: Trust, upgrade: Callable[[Pickled], None]) ->
     """The object in the file, and what was learnt in reading it. `upgrade` may rewrite the records."""
     pickled = _read(path)
     check_depth(pickled)
+    pickled.find = lambda record: trust.find_admitted(record.module, record.name)
     try:
         for record in pickled.records():
             if is_training_aid(record) and not trust.trusts(record.module, record.name):
@@ -61,16 +61,24 @@ def load_pickle(path: Path, trust: Trust, upgrade: Callable[[Pickled], None]) ->
             f"{path} needs the module {error.name}, which is not installed: install it, or use --import FILE.py"
         ) from error
     except Exception as error:
-        saved = "".join(f", saved with {package} {release}," for package, release in pickled.releases.items())
-        raise OnnxHubError(
-            f"{path}{saved} holds objects that the installed libraries cannot restore ({_cause(error)}): "
-            "convert it in an environment with the libraries that saved it"
-        ) from error
+        raise OnnxHubError(_cannot_restore(pickled, error)) from error
+
+
+def _cannot_restore(pickled: Pickled, error: Exception) -> str:
+    for package, release in pickled.releases.items():
+        if (installed := installed_release(package)) not in (release, None):
+            return (
+                f"{pickled.path.name} was saved with {package} {release}, and this is {installed}, which cannot "
+                f"restore it ({_cause(error)}). This builds an environment with that release:\n"
+                f"  {environment_command(pickled.releases)}"
+            )
+    return (
+        f"{pickled.path} holds objects that the installed libraries cannot restore ({_cause(error)}): "
+        "convert it beside the releases that saved it, or save it again"
+    )
 
 
 def _read(path: Path) -> Pickled:
-    if first_bytes(path, 4) == _LZ4:
-        raise OnnxHubError(f"{path} is compressed with lz4: save it with joblib.dump(model, path, compress=3)")
     try:
         if is_skops(path):
             return read_skops(path)

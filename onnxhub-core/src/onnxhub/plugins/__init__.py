@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from onnxhub.limits import NESTING, check_archive, check_unpacked, read_description, read_json
 from onnxhub.options import InputSpec, Options
 from onnxhub.plugins.discovery import register, unregister
-from onnxhub.plugins.hints import install_hint
+from onnxhub.plugins.hints import environment_command, install_hint
 from onnxhub.plugins.hookspecs import API_VERSION, Claim, Description, Lowering, Option, Reference, hookimpl
 from onnxhub.plugins.registry import Registry
 from onnxhub.progress import quiet_stderr
@@ -33,6 +33,7 @@ __all__ = [
     "Scope",
     "check_archive",
     "check_unpacked",
+    "environment_command",
     "hookimpl",
     "import_file",
     "install_hint",

@@ -2,6 +2,9 @@
 
 import importlib.metadata
 import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -10,6 +13,31 @@ from onnxhub.shell import shell_command
 
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark"}
+
+# What shows whose file this is, when that plugin is not there to say so.
+_FOLDER_MARKS = {
+    "saved_model.pb": "tensorflow",
+    "saved_model.pbtxt": "tensorflow",
+    "metadata/": "pyspark",
+    "config.json": "keras",
+}
+_SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
+_CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
+
+_OLD_STACK = ("numpy<2", "scipy<1.12", "pandas<2.2")
+_ENVIRONMENTS: dict[str, list[tuple[tuple[int, ...], tuple[int, int], tuple[str, ...]]]] = {
+    "scikit-learn": [
+        ((0,), (3, 7), ("pandas",)),
+        ((1, 1), (3, 10), _OLD_STACK),
+        ((1, 1, 3), (3, 11), _OLD_STACK),
+        ((1, 5), (3, 11), ("pandas<3",)),
+    ],
+    "xgboost": [((0,), (3, 7), ("pandas", "scikit-learn")), ((1, 6), (3, 11), ("pandas", "scikit-learn"))],
+    "lightgbm": [((0,), (3, 7), ("pandas", "scikit-learn")), ((4,), (3, 11), ("pandas", "scikit-learn"))],
+    "keras": [((3,), (3, 11), ("tensorflow",))],
+    "tensorflow": [((0,), (3, 7), ("protobuf<3.21",)), ((2, 8), (3, 10), ("numpy<2",)), ((2, 12), (3, 11), ())],
+}
+"""For each package, from which release on its wheels need which Python, and what beside them."""
 
 
 def install_hint(*plugins: str) -> str:
@@ -26,6 +54,37 @@ def install_hint(*plugins: str) -> str:
     return shell_command("pip", "install", *words) + (
         "   (in a clone of onnxhub)" if any(w[0] == "." for w in words) else ""
     )
+
+
+def installed_release(package: str) -> str | None:
+    """The version of a package in this environment, or None."""
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def environment_command(releases: Mapping[str, str]) -> str:
+    """The command that builds `source-env`, a new environment with these releases, as in `{"scikit-learn": "1.2.2"}`.
+
+    It leaves the user's own environment as it is.
+    """
+    pythons: list[tuple[int, int]] = []
+    companions: dict[str, None] = {}
+    for package, release in releases.items():
+        numbers = tuple(map(int, re.findall(r"\d{1,9}", release)))
+        if suitable := [row for row in _ENVIRONMENTS.get(package, ()) if row[0] <= numbers]:
+            _, python, beside = suitable[-1]
+            pythons.append(python)
+            companions.update(dict.fromkeys(beside))
+    version = "{}.{}".format(*min(pythons, default=sys.version_info[:2]))
+    wanted = [f"{package}=={release}" for package, release in releases.items()]
+    wanted += [name for name in companions if name not in releases]
+    if sys.platform == "win32":
+        create, pip = ["py", f"-{version}"], r"source-env\Scripts\pip"
+    else:
+        create, pip = [f"python{version}"], "source-env/bin/pip"
+    return f"{shell_command(*create, '-m', 'venv', 'source-env')} && {shell_command(pip, 'install', *wanted)}"
 
 
 def _requirement(origin: dict[str, str], name: str, extra: str) -> str:
@@ -49,3 +108,19 @@ def missing_plugin(module: str) -> str | None:
         except importlib.metadata.PackageNotFoundError:
             return f"needs the plugin onnxhub-{name}: {install_hint(name)}"
     return None
+
+
+def missing_plugin_for_file(path: Path, zip_members: Sequence[str]) -> str | None:
+    """The same for a file or folder that nobody has read, by a guess at whose it is."""
+    if path.is_dir():
+        modules = [module for mark, module in _FOLDER_MARKS.items() if (path / mark).exists()]
+    elif not path.is_file():
+        modules = ["pyspark"]  # a URI
+    elif zip_members:
+        modules = [module for mark, module in _FOLDER_MARKS.items() if any(mark in name for name in zip_members)]
+    else:
+        with path.open("rb") as file:
+            head = file.read(512)
+        modules = [module for mark, module in _CONTENT_MARKS.items() if mark in head]
+        modules.append(_SUFFIXES.get(path.suffix, ""))
+    return missing_plugin(modules[0]) if modules else None

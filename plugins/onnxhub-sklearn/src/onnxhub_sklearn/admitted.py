@@ -1,6 +1,6 @@
 """The exact names, beside the estimators themselves, that scikit-learn's and imbalanced-learn's pickles use."""
 
-_LISTED = {
+HELPERS = {
     "imblearn.base": "FunctionSampler",
     "imblearn.combine._smote_enn": "SMOTEENN",
     "imblearn.combine._smote_tomek": "SMOTETomek",
@@ -26,14 +26,6 @@ _LISTED = {
     "imblearn.under_sampling._prototype_selection._one_sided_selection": "OneSidedSelection",
     "imblearn.under_sampling._prototype_selection._random_under_sampler": "RandomUnderSampler",
     "imblearn.under_sampling._prototype_selection._tomek_links": "TomekLinks",
-    "sklearn._loss._loss": (
-        "CyAbsoluteError CyExponentialLoss CyHalfBinomialLoss CyHalfGammaLoss CyHalfMultinomialLoss "
-        "CyHalfPoissonLoss CyHalfSquaredError CyHalfTweedieLoss CyHalfTweedieLossIdentity CyHuberLoss "
-        "CyPinballLoss __pyx_unpickle_CyAbsoluteError __pyx_unpickle_CyExponentialLoss "
-        "__pyx_unpickle_CyHalfBinomialLoss __pyx_unpickle_CyHalfGammaLoss __pyx_unpickle_CyHalfMultinomialLoss "
-        "__pyx_unpickle_CyHalfPoissonLoss __pyx_unpickle_CyHalfSquaredError __pyx_unpickle_CyHalfTweedieLoss "
-        "__pyx_unpickle_CyHalfTweedieLossIdentity __pyx_unpickle_CyHuberLoss __pyx_unpickle_CyPinballLoss"
-    ),
     "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogLink LogitLink MultinomialLogit",
     "sklearn._loss.loss": (
         "AbsoluteError ExponentialLoss HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss HalfPoissonLoss "
@@ -56,9 +48,6 @@ _LISTED = {
         "PairwiseKernel Product RBF RationalQuadratic Sum WhiteKernel"
     ),
     "sklearn.impute._iterative": "_ImputerTriplet",
-    "sklearn.linear_model._sgd_fast": (
-        "EpsilonInsensitive Hinge Huber Log ModifiedHuber SquaredEpsilonInsensitive SquaredHinge SquaredLoss"
-    ),
     "sklearn.metrics._classification": (
         "accuracy_score balanced_accuracy_score brier_score_loss class_likelihood_ratios cohen_kappa_score "
         "d2_brier_score d2_log_loss_score f1_score fbeta_score hamming_loss hinge_loss jaccard_score log_loss "
@@ -69,7 +58,7 @@ _LISTED = {
         "ChebyshevDistance64 DiceDistance32 DiceDistance64 EuclideanDistance32 EuclideanDistance64 "
         "HammingDistance32 HammingDistance64 HaversineDistance32 HaversineDistance64 JaccardDistance32 "
         "JaccardDistance64 MahalanobisDistance32 MahalanobisDistance64 ManhattanDistance32 ManhattanDistance64 "
-        "MinkowskiDistance32 MinkowskiDistance64 SEuclideanDistance32 SEuclideanDistance64 newObj"
+        "MinkowskiDistance32 MinkowskiDistance64 SEuclideanDistance32 SEuclideanDistance64"
     ),
     "sklearn.metrics._ranking": (
         "average_precision_score coverage_error dcg_score label_ranking_average_precision_score "
@@ -81,10 +70,7 @@ _LISTED = {
         "mean_poisson_deviance mean_squared_error mean_squared_log_error mean_tweedie_deviance "
         "median_absolute_error r2_score root_mean_squared_error root_mean_squared_log_error"
     ),
-    "sklearn.metrics._scorer": (
-        "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer _passthrough_scorer negative_likelihood_ratio "
-        "positive_likelihood_ratio"
-    ),
+    "sklearn.metrics._scorer": "_CurveScorer",
     "sklearn.metrics.cluster._bicluster": "consensus_score",
     "sklearn.metrics.cluster._supervised": (
         "adjusted_mutual_info_score adjusted_rand_score completeness_score fowlkes_mallows_score "
@@ -99,8 +85,8 @@ _LISTED = {
         "StratifiedShuffleSplit TimeSeriesSplit _CVIterableWrapper"
     ),
     "sklearn.multiclass": "_ConstantPredictor",
-    "sklearn.neighbors._ball_tree": "BallTree BallTree32 BallTree64 newObj",
-    "sklearn.neighbors._kd_tree": "KDTree KDTree32 KDTree64 newObj",
+    "sklearn.neighbors._ball_tree": "BallTree BallTree32 BallTree64",
+    "sklearn.neighbors._kd_tree": "KDTree KDTree32 KDTree64",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.preprocessing._function_transformer": "_identity",
     "sklearn.tree._tree": "Tree",
@@ -110,8 +96,3 @@ _LISTED = {
     ),
     "sklearn.utils.validation": "check_array",
 }
-
-
-def is_admitted(module: str, name: str) -> bool:
-    # Some builds of scikit-learn name their compiled losses without the package.
-    return name in _LISTED.get("sklearn._loss._loss" if module == "_loss" else module, "").split()

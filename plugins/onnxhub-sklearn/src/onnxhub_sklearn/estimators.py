@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.utils._set_output import _get_output_config
 
 from onnxhub import UnsupportedError
@@ -43,7 +44,8 @@ def converts(*kinds: type | str | None, limit: str = "") -> Callable[[F], F]:
             expected = getattr(model, "n_features_in_", x.width)
             if expected != x.width and not (op.operator and op.operator.attributes.get("inverse")):
                 raise UnsupportedError(f"it was fitted on {expected} columns, and gets {x.width}")
-            return completed(model, function(op, model, x))
+            with _lacks_named():
+                return completed(model, function(op, model, x))
 
         registry.converter(*_noted(kinds, limit), takes="tables")(convert)
         return function
@@ -71,7 +73,8 @@ def joins(*kinds: type | str | None) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         def convert(op: Builder, model: Any, *parts: Any) -> Answers:
-            return completed(model, function(op, model, *parts))
+            with _lacks_named():
+                return completed(model, function(op, model, *parts))
 
         registry.converter(*filter(None, kinds), takes="anything")(convert)
         return function
@@ -85,7 +88,18 @@ def whole(model: Any) -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise UnsupportedError(f"this {type(model).__name__} is damaged, or of another release ({error})") from error
+        raise UnsupportedError(f"this {type(model).__name__} is not as scikit-learn fits one ({error})") from error
+
+
+@contextlib.contextmanager
+def _lacks_named() -> Iterator[None]:
+    """An estimator without one of its attributes is the model's fault, where any other error is the converter's."""
+    try:
+        yield
+    except AttributeError as error:
+        if not isinstance(error.obj, BaseEstimator):
+            raise
+        raise UnsupportedError(f"this {type(error.obj).__name__} lacks its {error.name}: save it again") from error
 
 
 def _noted(kinds: tuple[type | str | None, ...], limit: str) -> list[type | str]:
@@ -114,7 +128,9 @@ def completed(model: Any, made: Any) -> Answers:
         if isinstance(made, Answers)
         else Answers(**{"predict" if hasattr(model, "predict") else "transform": made})
     )
-    methods: dict[str, Any] = {name: functools.partial(answers.__getitem__, name) for name in answers.methods}
+    methods: dict[str, Any] = {
+        name: _lacks_named()(functools.partial(answers.__getitem__, name)) for name in answers.methods
+    }
     if "predict_proba" in answers and "predict_log_proba" not in answers:
         methods["predict_log_proba"] = lambda: _logarithms(answers["predict_proba"])
     if "transform" in answers and gives_frames(model):

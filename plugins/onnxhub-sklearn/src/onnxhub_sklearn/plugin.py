@@ -1,16 +1,30 @@
 """The registry, and the hooks that must work before any model is known."""
 
+import importlib
 from typing import Any
 
-from onnxhub.plugins import Registry
-from onnxhub_sklearn.admitted import is_admitted
-from onnxhub_sklearn.releases import watch_release
+from onnxhub.plugins import Pickled, Record, Registry
+from onnxhub_sklearn.admitted import HELPERS
 
 _CONVERTERS = "onnxhub_sklearn.converters"
+_LEGACY = "onnxhub_sklearn.upgrades.legacy"
 
-registry = Registry("sklearn", api=1, lazy={"sklearn": _CONVERTERS, "imblearn": _CONVERTERS})
-registry.vouches(is_admitted)
-registry.unpickling(watch_release)
+registry = Registry("sklearn", api=1, lazy={"sklearn": _CONVERTERS, "imblearn": _CONVERTERS, _LEGACY: _LEGACY})
+registry.admit(HELPERS)
+
+
+@registry.upgrade
+def _upgrade(pickled: Pickled) -> None:
+    """scikit-learn is slow to import, so a file that has no use for it is left alone."""
+    if any(_is_ours(pickled, record) for record in pickled.records()):
+        importlib.import_module("onnxhub_sklearn.upgrades.upgrade").upgrade(pickled)
+
+
+def _is_ours(pickled: Pickled, record: Record) -> bool:
+    if record.module.startswith("sklearn."):
+        return True
+    bases = getattr(pickled.find(record), "__mro__", ())
+    return any(base.__module__.startswith("sklearn.") for base in bases)
 
 
 def _is_estimator(kind: type) -> bool:

@@ -82,20 +82,20 @@ class _Builder:
         target = self.value(record)
         if record.replaced:
             return
-        if record.items or record.entries:
-            is_container = isinstance(target, list | dict | collections.deque)
-            if not is_container and not self.trust.trusts(record.module, record.name):
-                raise TypeError(f"{record.dotted} is given items, and is no list or dict")
+        is_trusted = self.trust.trusts(record.module, record.name)
+        is_container = isinstance(target, list | dict | collections.deque)
+        if (record.items or record.entries) and not (is_container or is_trusted):
+            raise TypeError(f"{record.dotted} is given items, and is no list or dict")
         for item in record.items:
             target.append(self.value(item))
         for key, item in record.entries.items():
             target[self.value(key)] = self.value(item)
         if record.state is not None:
-            _set_state(target, self.value(record.state))
+            _set_state(target, self.value(record.state), is_trusted)
 
 
-def _set_state(target: Any, state: Any) -> None:
-    """As pickle does it, except that no property's setter is run."""
+def _set_state(target: Any, state: Any, is_trusted: bool) -> None:
+    """As pickle does it, except that a property's setter is run only if the user trusts its class."""
     if hasattr(type(target), "__setstate__"):
         target.__setstate__(state)
         return
@@ -105,6 +105,7 @@ def _set_state(target: Any, state: Any) -> None:
     if state:
         vars(target).update({sys.intern(name): item for name, item in state.items()})
     for name, item in slots.items():
-        if not isinstance(getattr(type(target), name, None), types.MemberDescriptorType):
+        is_slot = isinstance(getattr(type(target), name, None), types.MemberDescriptorType)
+        if not (is_slot or is_trusted):
             raise TypeError(f"{type(target).__name__} has no slot {name}")
         object.__setattr__(target, name, item)

@@ -12,6 +12,7 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from onnxhub import limits
+from onnxhub.errors import OnnxHubError
 from onnxhub.loading.pickles import arrays
 from onnxhub.loading.pickles.allow_list import current_name
 from onnxhub.loading.pickles.records import Pickled, Record
@@ -186,6 +187,13 @@ class _Reader(pickle._Unpickler):
 
     def get_extension(self, code: int) -> None:
         raise ValueError(f"the extension code {code} stands for a name")
+
+    def persistent_load(self, identifier: object) -> Record:
+        """PyTorch and a few others keep parts of an object outside the pickle."""
+        raise OnnxHubError(
+            f"{self.pickled.path} refers to data outside itself, which only the library that saved it can find: "
+            "load it with that library"
+        )
 
     def _instantiate(self, cls: object, args: list[Any]) -> None:
         self.stack.append(_apply(cls, "instance", tuple(args)))

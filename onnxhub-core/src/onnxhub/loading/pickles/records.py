@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -84,6 +84,8 @@ class Pickled:
     notices: list[str] = field(default_factory=list)
     releases: dict[str, str] = field(default_factory=dict)
     """The release that saved the file, by package name, as in `{"scikit-learn": "0.22.2"}`. Upgrades fill it in."""
+    find: Callable[[Record], Any] = field(default=lambda record: None, repr=False)
+    """Gives the class or function that a record names, or None unless it is admitted and installed."""
 
     def records(self, package: str = "") -> list[Record]:
         """The records of one top-level package, or all of them. Each comes after those that it holds."""
