@@ -1,5 +1,7 @@
 """Pickles of earlier releases, held to those releases' own answers, and damaged ones."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,13 @@ def test_pickle_gives_the_answers_of_the_release_that_saved_it(archive, name, tm
     verify = f"{archive.stem}/{name}" in COMPARED
     result = assert_recorded_answers(archive, name, tmp_path, verify=verify)
     assert not verify or result.report.verification.status == "same"
+
+
+def test_parameters_that_lightgbm_has_dropped_print_no_warning(tmp_path):
+    path = extracted(FOLDER / "2.3.zip", "poisson.pkl", tmp_path)
+    done = subprocess.run([sys.executable, "-m", "onnxhub", "convert", path], cwd=tmp_path, capture_output=True)
+    assert b"same answers" in done.stdout + done.stderr
+    assert b"Warning" not in done.stdout + done.stderr
 
 
 def test_cycle_in_a_pickle_never_reaches_lightgbm(tmp_path):

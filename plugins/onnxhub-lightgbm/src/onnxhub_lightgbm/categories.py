@@ -25,7 +25,7 @@ def category_columns(op: Builder, model: Model, x: Table) -> dict[int, Sequence[
     return dict(zip(columns, model.levels, strict=True))
 
 
-def _inferred(op: Builder, model: Model, x: Table) -> Sequence[int]:
+def _inferred(op: Builder, model: Model, x: Table) -> list[int]:
     dtypes, count = x.dtypes, len(model.levels)
 
     def fits(place: int, column: int) -> bool:
@@ -39,7 +39,7 @@ def _inferred(op: Builder, model: Model, x: Table) -> Sequence[int]:
     if len(earliest) == count and earliest == latest:
         return earliest
 
-    usual = model.categorical
+    usual = list(model.categorical)
     if len(usual) == count and all(fits(place, column) for place, column in enumerate(usual)):
         in_doubt = [place for place in range(count) if earliest[place] != latest[place]]
         if all(_is_safe_to_guess(model.levels[place]) for place in in_doubt):

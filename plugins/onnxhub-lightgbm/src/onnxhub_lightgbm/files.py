@@ -20,7 +20,7 @@ class StoredBooster(CheckedBooster):
 
     def __init__(self, text: str, title: object, best_iteration: int = 0) -> None:
         """A pickle holds every round, and `predict` stops at `best_iteration` if that is positive."""
-        self.text = text
+        self.text = _without_parameters(text)
         self.best_iteration = best_iteration
         self.model = read_model(text, title)
         if best_iteration > 0:
@@ -44,6 +44,12 @@ class StoredBooster(CheckedBooster):
         booster = LIGHTGBM.module.Booster(model_str=self.text)
         booster.best_iteration = self.best_iteration
         return booster
+
+
+def _without_parameters(text: str) -> str:
+    """They shaped the training only, and LightGBM prints a warning for each one that it has since dropped."""
+    head, _, rest = text.partition("\nparameters:\n")
+    return head + rest.rpartition("\nend of parameters\n")[2]
 
 
 @dataclasses.dataclass

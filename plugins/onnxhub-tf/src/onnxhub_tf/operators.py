@@ -62,8 +62,8 @@ def _fault_of_the_graph(node: Node, inputs: Sequence[Any], error: Exception) -> 
     """Why a converter has failed, if that is because TensorFlow could not run the node either."""
     if isinstance(error, OnnxHubError):
         return ""
-    for index, x in enumerate(inputs if node.definition else ()):
-        wanted = node.definition and node.definition.input_type(index, node.attrs)
+    for index, x in enumerate(inputs):
+        wanted = node.definition.input_type(index, node.attrs) if node.definition else None
         if isinstance(x, Value) and wanted is not None and x.dtype.kind != wanted.kind:
             return f"the graph is damaged: input {index} is {x.type}, not {type_name(wanted)}. Save the model again"
     if isinstance(error, ShapeMismatchError):

@@ -116,7 +116,7 @@ def _read_weights(path: Path) -> Hdf5:
 
 
 def _shard_names(path: Path) -> list[str]:
-    names = set()
+    names: set[str] = set()
     for entry in read_json(read_description(path), path.name)["weight_map"].values():
         names.update([entry] if isinstance(entry, str) else entry)
     for name in names:

@@ -78,7 +78,7 @@ def _array(dataset: h5py.Dataset) -> Array:
         raise ValueError(f"the data of {dataset.name} lies in another file")
     array: Array = np.asarray(dataset[()])
     if dataset.attrs.get("dtype") == "bfloat16":  # HDF5 has no such type, so Keras notes it beside the bytes.
-        return array.view(ml_dtypes.bfloat16)
+        return np.asarray(array.view(ml_dtypes.bfloat16))
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
