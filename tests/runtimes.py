@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from onnxhub.api.run import OpenFile
+from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.verify import Sample
 from tests.matrix.worker import decode, encode
 

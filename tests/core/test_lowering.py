@@ -181,6 +181,21 @@ def test_reductions_before_a_constant_per_channel_on_openvino(name, opset):
     assert_same(actual.values(), run(lower(graph), X), atol=1e-5)
 
 
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("opset", [17, 21])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_fourier_transforms_along_free_axes_on_openvino(axis, opset):
+    def function(op, x):
+        along_two = op.DFT(op.DFT(x, None, axis), None, 1, inverse=1)
+        return [along_two, op.DFT(x, None, axis, onesided=1)]
+
+    spectra = [np.fft.ifft(np.fft.fft(X, axis=axis), axis=1), np.fft.rfft(X, axis=axis)]
+    # Opset 17 has no DFT along the first axis, and a product with its matrix needs a fixed length.
+    graph = build(function, X[..., None], free=0 if (opset, axis) == (17, 0) else 3)
+    actual = run_feeds("core-ops", model_of(lower(graph, target="core-ops", opset=opset)), feeds(X[..., None]))
+    assert_same(actual.values(), [np.stack([z.real, z.imag], -1).astype("float32") for z in spectra], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("name", "exact"),
     [
@@ -204,7 +219,7 @@ def test_short_integers_can_be_clipped(dtype):
     assert_same(run(lower(build(lambda op, x: op.Clip(x, 1, 3), x)), x), [x.clip(1, 3)])
 
 
-FIRST_FORM = {
+OPSET_1 = {
     "constant operands": (lambda op, x: (2 - x) / X[0, 0] * 3 + X[0, :, :1], X),
     "operand in the middle": (lambda op, x: x + x[0, :, :1], X),
     "small operand first": (lambda op, x: [x[:, :1, :1] + x, x[0, 0] - x, 1 / x, x[0] < x], X),
@@ -215,9 +230,9 @@ FIRST_FORM = {
 }
 
 
-@pytest.mark.parametrize("name", FIRST_FORM)
-def test_first_form_lifts_back_to_the_same_answers(name):
-    function, *arrays = FIRST_FORM[name]
+@pytest.mark.parametrize("name", OPSET_1)
+def test_opset_1_lifts_back_to_the_same_answers(name):
+    function, *arrays = OPSET_1[name]
     graph = build(function, *arrays, free=1)
     lowered = lower(graph, target="rs4")
     assert (model_of(lowered).ir_version, model_of(lowered).opset_import[0].version) == (3, 1)
@@ -225,8 +240,8 @@ def test_first_form_lifts_back_to_the_same_answers(name):
 
 
 @pytest.mark.parametrize("name", ["constant operands", "dense layer"])
-def test_onnx_lifts_the_first_form_to_the_same_answers_too(name):
-    function, *arrays = FIRST_FORM[name]
+def test_onnx_lifts_opset_1_to_the_same_answers_too(name):
+    function, *arrays = OPSET_1[name]
     graph = build(function, *arrays)
     lifted = onnx.version_converter.convert_version(model_of(lower(graph, target="rs4")), 7)
     assert_same(Session(lifted).run(feeds(*arrays)).values(), run(lower(graph), *arrays), atol=1e-5)

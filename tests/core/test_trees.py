@@ -6,6 +6,7 @@ import pytest
 from onnxhub.ir import Builder, Sparse, Table
 from onnxhub.ml import Tree, tree_sum
 from onnxhub.passes.precision.narrowing import Narrowed
+from onnxhub.passes.tree_layout import lay_out_trees
 from tests.core.graphs import assert_same, build, lower, run
 
 ODD = np.array([0, -0.0, 0.5, 1, -1, 2.5, 1e-45, -1e-45, 3e38, np.inf, -np.inf, np.nan], "float32")
@@ -48,7 +49,9 @@ def test_hot_paths(thresholds, strict, opset):
     trees = [grow(random, range(3), thresholds, [False, True]) for _ in range(100)]
     with np.errstate(over="ignore"):
         rows = random.choice(np.r_[ODD, np.nextafter(ODD, np.inf), np.nextafter(ODD, -np.inf)], (500, 3))
-    lowered = lower(build(lambda op, x: tree_sum(op, x, trees, strict=strict), rows, free=1), opset=opset)
+    graph = build(lambda op, x: tree_sum(op, x, trees, strict=strict), rows, free=1)
+    lay_out_trees(graph)
+    lowered = lower(graph, opset=opset)
     assert "Neg" in op_types(lowered)
     assert_same(run(lowered, rows), [walk(trees, rows, strict)], rtol=0, atol=0)
 

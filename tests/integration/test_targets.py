@@ -71,7 +71,7 @@ def test_same_answers_at_every_era(name):
 
 
 @pytest.mark.parametrize("name", ["logistic", "forest", "boosting", "xgboost"])
-def test_first_form(name):
+def test_opset_1(name):
     assert assert_same_answers(*fitted(name), target="rs4").report.opsets["ai.onnx"] == 1
 
 

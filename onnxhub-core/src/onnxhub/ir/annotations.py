@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import onnx_ir as ir
 
-from onnxhub.ir.types import Array
+from onnxhub.ir.types import Array, DType
 
 T = TypeVar("T")
 
@@ -38,12 +38,26 @@ class Hint:
     categorical: bool = False
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """How the training rows went through the trees of a TreeEnsemble node."""
+
+    mostly_yes: Array
+    """For each split, whether most of its rows went to the `yes` child."""
+    splits_per_row: float
+    """How many splits a row passed on average, in all trees of the model."""
+    compared_in: DType
+    """The type in which the model compares. The node's may be wider."""
+
+
 PATH = Annotation[str]("path", "")
 """On a node: the path of the source operator that it was built for."""
 GUARD = Annotation[str | None]("guard", None)
 """On the Gather of a guard: the message that it fails with."""
 ANCHOR = Annotation[bool]("anchor", False)
 """On the Reshape that makes an output depend on the guards."""
+TRAFFIC = Annotation[Traffic | None]("traffic", None)
+"""On a TreeEnsemble whose source recorded it."""
 HINTS = Annotation[tuple[Hint, ...]]("hints", ())
 """On a value: what verification should try for it."""
 DOUBTED = Annotation[bool]("doubted", False)

@@ -9,73 +9,93 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
+from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import Array, DType
 
 LEQ, LT, EQ, MEMBER = 0, 1, 4, 6
-_LISTS = ("ids", "leafs", "roots", "true")
+"""The modes of a split that onnxhub writes."""
+_SUM = 1
 
 
 def rounded(thresholds: Array, dtype: DType, upward: Array) -> Array:
     """Thresholds in a narrower type that split its values alike: rounded down for `<=`, and up for `<`."""
     with np.errstate(over="ignore"):
-        near = thresholds.astype(dtype)
-        off = np.where(upward, near < thresholds, near > thresholds)
-        return np.where(off, np.nextafter(near, np.where(upward, np.inf, -np.inf).astype(dtype)), near)
+        nearest = thresholds.astype(dtype)
+        went_wrong_way = np.where(upward, nearest < thresholds, nearest > thresholds)
+        direction = np.where(upward, np.inf, -np.inf).astype(dtype)
+        return np.where(went_wrong_way, np.nextafter(nearest, direction), nearest)
+
+
+def member_sets(attributes: Attributes) -> dict[int, Array]:
+    """For each set split of a TreeEnsemble, the values that go to its true child."""
+    # In the attribute, a NaN ends each set.
+    values = attributes.get("membership_values", np.zeros(0))
+    parts = np.split(values, np.flatnonzero(np.isnan(values)))
+    splits = np.flatnonzero(attributes["nodes_modes"] == MEMBER).tolist()
+    return {split: part[~np.isnan(part)] for split, part in zip(splits, parts, strict=False)}
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Trees whose leaves are summed. `yes` and `no` hold a split's index, or `~index` for a leaf."""
+    """Trees whose leaves are summed. `target` and `weight` are by leaf, and most other arrays by split."""
 
     roots: Array
+    """The first split of each tree."""
     feature: Array
     mode: Array
     threshold: Array
     yes: Array
+    """The child for a row that passes the test: a split's index, or `~index` for a leaf."""
     no: Array
     missing_yes: Array
+    """Whether NaN goes to `yes`."""
     sets: Mapping[int, Array]
+    """The members, for each split whose mode is MEMBER."""
     target: Array
+    """The output column that a leaf adds its weight to."""
     weight: Array
     outputs: int
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Ensemble:
-        mode = given["nodes_modes"]
-        if (
-            given.get("aggregate_function", 1) != 1
-            or given.get("post_transform")
-            or not np.isin(mode, (LEQ, LT, EQ, MEMBER)).all()
-        ):
+    def read(cls, attributes: Attributes) -> Ensemble:
+        """From a node's attributes."""
+        mode = attributes["nodes_modes"]
+        plain_sum = attributes.get("aggregate_function", _SUM) == _SUM and not attributes.get("post_transform")
+        if not plain_sum or not np.isin(mode, (LEQ, LT, EQ, MEMBER)).all():
             raise UnsupportedError("only a TreeEnsemble as onnxhub.ml.tree_sum writes it can be rewritten")
-        ints = {name: np.asarray(value, np.int64) for name, value in given.items() if name.endswith(_LISTS)}
-        yes, no = (
-            np.where(ints[f"nodes_{side}leafs"], ~ints[f"nodes_{side}nodeids"], ints[f"nodes_{side}nodeids"])
-            for side in ("true", "false")
-        )
-        members = given.get("membership_values", np.zeros(0))
-        sets = [part[~np.isnan(part)] for part in np.split(members, np.flatnonzero(np.isnan(members)))]
+
+        def integers(name: str) -> Array:
+            return np.asarray(attributes[name], np.int64)
+
+        def children(side: str) -> Array:
+            numbers = integers(f"nodes_{side}nodeids")
+            return np.where(integers(f"nodes_{side}leafs"), ~numbers, numbers)
+
         return cls(
-            roots=ints["tree_roots"],
-            feature=ints["nodes_featureids"],
+            roots=integers("tree_roots"),
+            feature=integers("nodes_featureids"),
             mode=mode,
-            threshold=given["nodes_splits"],
-            yes=yes,
-            no=no,
-            missing_yes=ints.get("nodes_missing_value_tracks_true", np.zeros(len(mode))).astype(bool),
-            sets=dict(zip(np.flatnonzero(mode == MEMBER).tolist(), sets, strict=False)),
-            target=ints["leaf_targetids"],
-            weight=given["leaf_weights"],
-            outputs=given["n_targets"],
+            threshold=attributes["nodes_splits"],
+            yes=children("true"),
+            no=children("false"),
+            missing_yes=np.asarray(attributes.get("nodes_missing_value_tracks_true", np.zeros(len(mode))), bool),
+            sets=member_sets(attributes),
+            target=integers("leaf_targetids"),
+            weight=attributes["leaf_weights"],
+            outputs=attributes["n_targets"],
         )
 
     def attributes(self) -> dict[str, Any]:
+        """The attributes of a node that holds these trees."""
         mode, threshold = self.mode.copy(), self.threshold.copy()
-        # The runtime cannot load an empty set. Nothing is below minus infinity either.
-        empty = [node for node, members in self.sets.items() if not len(members)]
-        mode[empty], threshold[empty] = LT, -np.inf
-        members = [part for _, given in sorted(self.sets.items()) if len(given) for part in (given, [np.nan])]
-        return {
+        membership: list[Array] = []
+        for split, members in sorted(self.sets.items()):
+            if len(members):
+                membership += [members, np.array([np.nan])]
+            else:
+                # The runtime cannot load an empty set. Nothing is below minus infinity either.
+                mode[split], threshold[split] = LT, -np.inf
+        attributes = {
             "n_targets": self.outputs,
             "tree_roots": self.roots,
             "nodes_featureids": self.feature.astype(np.int32),
@@ -85,8 +105,11 @@ class Ensemble:
             "nodes_trueleafs": self.yes < 0,
             "nodes_falsenodeids": np.maximum(self.no, ~self.no).astype(np.int32),
             "nodes_falseleafs": self.no < 0,
-            "nodes_missing_value_tracks_true": self.missing_yes if self.missing_yes.any() else None,
-            "membership_values": np.concatenate(members).astype(threshold.dtype) if members else None,
             "leaf_targetids": self.target,
             "leaf_weights": self.weight,
         }
+        if self.missing_yes.any():
+            attributes["nodes_missing_value_tracks_true"] = self.missing_yes
+        if membership:
+            attributes["membership_values"] = np.concatenate(membership).astype(threshold.dtype)
+        return attributes

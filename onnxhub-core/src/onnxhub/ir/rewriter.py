@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import onnx_ir as ir
 
 from onnxhub.ir import control, schemas
-from onnxhub.ir.annotations import ANCHOR, GUARD, PATH
+from onnxhub.ir.annotations import ANCHOR, GUARD, PATH, TRAFFIC
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.graphs import remove_unused
 from onnxhub.ir.guards import add_guard, set_outputs
@@ -42,6 +42,8 @@ class Rewriter:
         for x, given in zip(results, types, strict=True):
             if x.shape != given.shape and x.const is None and not x.raw.is_graph_input():
                 x.refine(given.shape)
+        if (traffic := TRAFFIC.get(node)) and (copy := results[0].raw.producer()):
+            TRAFFIC.set(copy, traffic)
         return results
 
     def value(self, raw: ir.Value) -> Value:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from onnxhub.ir import Array, Builder, Sparse, Table, Value
-from onnxhub.ir.ensembles import EQ, LT, MEMBER, Ensemble
+from onnxhub.ir.ensembles import EQ, LT, Ensemble
 from onnxhub.ir.tables import is_code
 from onnxhub.ir.types import DType
 
@@ -80,30 +80,3 @@ class TreeInput:
         goes = np.where(trees.mode == LT, value < trees.threshold, value <= trees.threshold)
         goes[list(trees.sets)] = [value in members for members in trees.sets.values()]
         return goes
-
-
-def along_hot_paths(op: Builder, x: Value, trees: Ensemble, mostly_yes: Array) -> tuple[Value, Ensemble]:
-    """Turns splits round so that most rows take the `no` side, which onnxruntime keeps next in memory.
-
-    Its loop is fastest when all splits compare alike and none has a side for NaN. So a turned split reads `-x`, and
-    one that sends NaN to `yes` reads a copy in which NaN is minus infinity.
-    """
-    ordered, width = (trees.mode != EQ) & (trees.mode != MEMBER), x.dims[1]
-    outward = np.where(trees.mode == LT, np.inf, -np.inf).astype(x.dtype)
-    turned = np.nextafter(-trees.threshold, outward)
-    # A runtime may flush subnormal numbers to zero.
-    exact = np.isfinite(trees.threshold) & (np.minimum(abs(turned), abs(trees.threshold)) >= np.finfo(x.dtype).tiny)
-    turn = mostly_yes & ordered & exact
-    trees = replace(
-        trees,
-        feature=trees.feature + turn * width,
-        threshold=np.where(turn, turned, trees.threshold),
-        yes=np.where(turn, trees.no, trees.yes),
-        no=np.where(turn, trees.yes, trees.no),
-        missing_yes=trees.missing_yes ^ turn,
-    )
-    x = op.Concat(x, -x, axis=1)
-    if not trees.missing_yes.any() or not ordered.all() or np.isneginf(trees.threshold).any():
-        return x, trees
-    filled = op.Concat(x, op.Where(op.IsNaN(x), -np.inf, x), axis=1)
-    return filled, replace(trees, feature=trees.feature + trees.missing_yes * 2 * width, missing_yes=turn & False)

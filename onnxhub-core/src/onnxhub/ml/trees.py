@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Array, Builder, Table, TensorType, Value
+from onnxhub.ir.annotations import TRAFFIC, Traffic
 from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
-from onnxhub.ir.types import FLOAT32, FLOAT64, DType
-from onnxhub.ml.tree_inputs import TreeInput, along_hot_paths
+from onnxhub.ir.types import FLOAT32, FLOAT64, DType, DTypeLike
+from onnxhub.ml.tree_inputs import TreeInput
 
 _GROUP_NODES = 36_000
 """onnxruntime walks a few rows through all of a node's trees, so it is far faster when those fit the cache."""
 _GROUP_TREES = 25
 """But each node has a fixed cost, which one row must bear alone."""
 _EXACT = 2**24
+"""Up to here, float32 holds every whole number."""
+_MOST_TREES = 65_536
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def tree_sum(
     x: Value | Table,
     trees: Sequence[Tree],
     *,
-    dtype: Any = np.float32,
+    dtype: DTypeLike = np.float32,
     strict: bool = False,
     missing: Sequence[float] = (),
     outputs: int | None = None,
@@ -75,29 +77,57 @@ def tree_sum(
     read = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
     # A split that tests a code is a little slower, so a few one-hot columns are better built.
     given = TreeInput.of(op, Table.of(x), read, np.dtype(dtype), missing, most_hot=64 + len(trees))
-    hot = _layout_pays(op, trees, given.x)
     widths = [tree.values.size // len(tree.left) for tree in trees]
     outputs = outputs or max(tree.target + width for tree, width in zip(trees, widths, strict=True))
-    whole = op.options.optimize_for == "latency" or outputs > 16 * max(widths)
-    groups = [trees] if whole else _groups(trees, 1 if op.options.optimize_for == "throughput" else _GROUP_TREES)
-    parts = [_group_sum(op, given, group, strict, outputs, hot) for group in groups]
-    result = trees[0].values.dtype if trees[0].values.dtype == FLOAT32 else FLOAT64
+
+    groups: Iterable[Sequence[Tree]]
+    if op.options.optimize_for == "latency" or outputs > 16 * max(widths):  # each group writes every output
+        groups = [trees]
+    elif op.options.optimize_for == "throughput":
+        groups = _groups(trees, fewest=1)
+    else:
+        groups = _groups(trees, fewest=_GROUP_TREES)
+    forest = _Forest(op, given, strict, _splits_per_row(trees))
+    parts = [_group_sum(forest, group, outputs) for group in groups]
+
+    result_dtype = FLOAT32 if trees[0].values.dtype == FLOAT32 else FLOAT64
     # Whole numbers add up exactly in float32, so such parts are cast once, after their sum.
-    sums = [op.Sum(*run).astype(result) for _, run in itertools.groupby(parts, lambda part: part.dtype)]
+    sums = [op.Sum(*run).astype(result_dtype) for _, run in itertools.groupby(parts, lambda part: part.dtype)]
     return op.Sum(*sums)
 
 
-def _layout_pays(op: Builder, trees: Sequence[Tree], x: Value) -> bool:
-    """Whether a row takes so many splits that following the hot paths saves more than the extra columns cost."""
-    # Narrowing moves thresholds back through the steps before the trees, and needs them as they are.
-    if op.options.precision or op.options.target or any(tree.visits is None for tree in trees):
-        return False
-    with np.errstate(all="ignore"):
-        splits = sum(t.visits[t.left >= 0].sum() / t.visits[0] for t in trees if t.visits is not None)
-    return bool(splits > 500 + 4 * Table.of(x).width)
+@dataclass(frozen=True)
+class _Forest:
+    """What the groups of one model's trees share."""
+
+    op: Builder
+    given: TreeInput
+    strict: bool
+    splits_per_row: float | None
+
+
+@dataclass(frozen=True)
+class _Leaves:
+    """For each leaf of a group, in order: what it adds, and to which of the node's output columns."""
+
+    weights: Array
+    targets: Array
+    outputs: int
+
+
+def _splits_per_row(trees: Sequence[Tree]) -> float | None:
+    """How many splits a training row passed on average, if every tree tells."""
+    total = 0.0
+    for tree in trees:
+        if tree.visits is None:
+            return None
+        with np.errstate(all="ignore"):
+            total += tree.visits[tree.left >= 0].sum() / tree.visits[0]
+    return total
 
 
 def _groups(trees: Sequence[Tree], fewest: int) -> Iterator[list[Tree]]:
+    """Runs of trees that fit the cache, or else have `fewest` trees."""
     group: list[Tree] = []
     nodes = 0
     for tree in trees:
@@ -109,82 +139,103 @@ def _groups(trees: Sequence[Tree], fewest: int) -> Iterator[list[Tree]]:
     yield group
 
 
-def _group_sum(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: bool, outputs: int, hot: bool) -> Value:
-    def node(targets: Array, weights: Array, count: int, *, wide: bool) -> Value:
-        ensemble, mostly_yes = _ensemble(trees, given.x.dtype, strict, targets, weights, count)
-        x, ensemble = given.x, given.rewired(ensemble)
-        if hot:
-            x, ensemble = along_hot_paths(op, x, ensemble, mostly_yes)
-        x = x.astype(FLOAT64) if wide else x
-        typed = replace(ensemble, threshold=ensemble.threshold.astype(x.dtype), weight=ensemble.weight.astype(x.dtype))
-        return op.TreeEnsemble(x, outputs=[TensorType(x.dtype, (x.dims[0], count))], **typed.attributes())
+def _group_sum(forest: _Forest, trees: Sequence[Tree], outputs: int) -> Value:
+    """The sum of one group's trees, by one TreeEnsemble node."""
+    values_by_tree = [tree.values.reshape(len(tree.left), -1)[tree.left < 0] for tree in trees]
+    values = np.concatenate(values_by_tree)
+    tree_of_leaf = np.repeat(np.arange(len(trees)), [len(part) for part in values_by_tree])
+    first_column = np.array([tree.target for tree in trees])[tree_of_leaf]
+    width = values.shape[1]
 
-    leaves = [tree.values.reshape(len(tree.left), -1)[tree.left < 0] for tree in trees]
-    values = np.concatenate(leaves)
-    owner = np.repeat(np.arange(len(trees)), [len(part) for part in leaves])
-    first = np.array([tree.target for tree in trees])[owner]
+    pure_leaves = (np.count_nonzero(values, axis=1) <= 1).all()
     # onnxruntime merges two tests of sets whose leaves weigh the same, even if those add to different columns.
-    if values.shape[1] == 1 or ((np.count_nonzero(values, axis=1) <= 1).all() and not any(t.sets for t in trees)):
+    has_sets = any(tree.sets for tree in trees)
+    if width == 1 or (pure_leaves and not has_sets):
         column = np.abs(values).argmax(axis=1)
         weights = values[np.arange(len(values)), column]
-        counts = bool((weights == np.round(weights)).all() and np.abs(weights).max() < _EXACT / 65_536)
-        return node(first + column, weights, outputs, wide=not counts and values.dtype != FLOAT32)
-    # A leaf of TreeEnsemble adds to one column only, so the trees pick rows of a table.
-    if values.shape[1] != outputs:
+        are_counts = (weights == np.round(weights)).all() and np.abs(weights).max() < _EXACT / _MOST_TREES
+        in_float64 = not are_counts and values.dtype != FLOAT32
+        return _node(forest, trees, _Leaves(weights, first_column + column, outputs), in_float64=in_float64)
+
+    # A leaf of TreeEnsemble adds to one column only, so each tree picks a row of a table.
+    if width != outputs:
         spread = np.zeros((len(values), outputs), values.dtype)
-        np.put_along_axis(spread, first[:, None] + np.arange(values.shape[1]), values, axis=1)
+        np.put_along_axis(spread, first_column[:, None] + np.arange(width), values, axis=1)
         values = spread
-    rows, chosen = _distinct_rows(values)
-    picks = node(owner, chosen, len(trees), wide=len(rows) > _EXACT)
-    return op.ReduceSum(op.Gather(rows, picks.astype(np.int64)), [1], keepdims=0)
+    table, row_of_leaf = _distinct_rows(values)
+    rows = _node(forest, trees, _Leaves(row_of_leaf, tree_of_leaf, len(trees)), in_float64=len(table) > _EXACT)
+    return forest.op.ReduceSum(forest.op.Gather(table, rows.astype(np.int64)), [1], keepdims=0)
 
 
 def _distinct_rows(values: Array) -> tuple[Array, Array]:
+    """The distinct rows, and each row's place among them."""
     keys = np.ascontiguousarray(values).view(f"V{values.shape[1] * values.itemsize}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return values[first], inverse
 
 
-def _ensemble(
-    trees: Sequence[Tree], compared: DType, strict: bool, targets: Array, weights: Array, outputs: int
-) -> tuple[Ensemble, Array]:
-    """Also tells at which splits most rows go left."""
+def _node(forest: _Forest, trees: Sequence[Tree], leaves: _Leaves, *, in_float64: bool) -> Value:
+    """The node sums in the type of its input, so `in_float64` widens that."""
+    x = forest.given.x
+    compared_in = x.dtype
+    ensemble, mostly_yes = _ensemble(trees, leaves, compared_in, forest.strict)
+    ensemble = forest.given.rewired(ensemble)
+    if in_float64:
+        x = x.astype(FLOAT64)
+    ensemble = replace(ensemble, threshold=ensemble.threshold.astype(x.dtype), weight=ensemble.weight.astype(x.dtype))
+    result_type = TensorType(x.dtype, (x.dims[0], leaves.outputs))
+    result = forest.op.TreeEnsemble(x, outputs=[result_type], **ensemble.attributes())
+    if forest.splits_per_row is not None and (node := result.raw.producer()):
+        TRAFFIC.set(node, Traffic(mostly_yes, forest.splits_per_row, compared_in))
+    return result
+
+
+def _ensemble(trees: Sequence[Tree], leaves: _Leaves, compared_in: DType, strict: bool) -> tuple[Ensemble, Array]:
+    """The trees as one ensemble, and for each split whether most rows went left."""
     sizes = [len(tree.left) for tree in trees]
-    starts = np.cumsum([0, *sizes[:-1]])
-    left, right, feature, threshold = (
-        np.concatenate([getattr(tree, name) for tree in trees]) for name in ("left", "right", "feature", "threshold")
-    )
-    flags = [np.zeros(n, bool) if t.missing_left is None else t.missing_left for t, n in zip(trees, sizes, strict=True)]
-    is_leaf, offset = left < 0, np.repeat(starts, sizes)
-    # A tree that is one leaf gets a split whose sides are both that leaf.
-    split = ~is_leaf
-    split[starts] = True
-    # Leaves that hold the same are stored once.
-    distinct, weight_id = np.unique(weights, return_inverse=True)
-    kinds, leaf_id = np.unique(weight_id * outputs + targets, return_inverse=True)
-    number = np.cumsum(split) - 1
-    reference = number.copy()
-    reference[is_leaf] = ~leaf_id
-    modes = np.full(int(split.sum()), LT if strict else LEQ, np.uint8)
-    sets = {
-        int(number[start + node]): members
-        for tree, start in zip(trees, starts, strict=True)
-        for node, members in tree.sets.items()
-    }
+    roots = np.cumsum([0, *sizes[:-1]])
+
+    def joined(name: str) -> Array:
+        """One of the trees' arrays, for all nodes. Zeros stand for an array that a tree lacks."""
+        arrays = [getattr(tree, name) for tree in trees]
+        return np.concatenate([np.zeros(n) if a is None else a for a, n in zip(arrays, sizes, strict=True)])
+
+    # A tree that is one leaf gets a split whose children are both that leaf.
+    is_leaf = joined("left") < 0
+    is_split = ~is_leaf
+    is_split[roots] = True
+
+    def of_splits(name: str) -> Array:
+        return np.where(is_leaf, 0, joined(name))[is_split]
+
+    root_of_split = np.repeat(roots, sizes)[is_split]
+    left, right = root_of_split + of_splits("left"), root_of_split + of_splits("right")
+
+    # Leaves that add the same weight to the same column are stored once.
+    weights, weight_id = np.unique(leaves.weights, return_inverse=True)
+    pairs, leaf_id = np.unique(weight_id * leaves.outputs + leaves.targets, return_inverse=True)
+    split_id = np.cumsum(is_split) - 1
+    as_child = split_id.copy()
+    as_child[is_leaf] = ~leaf_id
+
+    sets = {}
+    for tree, root in zip(trees, roots, strict=True):
+        sets |= {int(split_id[root + node]): members for node, members in tree.sets.items()}
+    modes = np.full(len(left), LT if strict else LEQ, np.uint8)
     modes[list(sets)] = MEMBER
-    yes, no = ((np.where(is_leaf, 0, side) + offset)[split] for side in (left, right))
-    visits = np.concatenate([np.zeros(len(t.left)) if t.visits is None else t.visits for t in trees])
+
     ensemble = Ensemble(
-        roots=number[starts],
-        feature=np.where(is_leaf, 0, feature)[split],
+        roots=split_id[roots],
+        feature=of_splits("feature"),
         mode=modes,
-        threshold=rounded(np.where(is_leaf, 0, threshold)[split], compared, modes == LT),
-        yes=reference[yes],
-        no=reference[no],
-        missing_yes=np.concatenate(flags)[split].astype(bool),
+        threshold=rounded(of_splits("threshold"), compared_in, modes == LT),
+        yes=as_child[left],
+        no=as_child[right],
+        missing_yes=joined("missing_left")[is_split].astype(bool),
         sets=sets,
-        target=kinds % outputs,
-        weight=distinct[kinds // outputs],
-        outputs=outputs,
+        target=pairs % leaves.outputs,
+        weight=weights[pairs // leaves.outputs],
+        outputs=leaves.outputs,
     )
-    return ensemble, visits[yes] > visits[no]
+    visits = joined("visits")
+    return ensemble, visits[left] > visits[right]

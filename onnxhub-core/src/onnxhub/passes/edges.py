@@ -22,11 +22,15 @@ class Edge:
     source: str
     name: str
     perm: tuple[int, ...] | None
+    class_names: Sequence[str] | None = None
+    """Set if the file gives indices into these, where the source gives the names."""
 
     def to_file(self, array: Array) -> Array:
         return array.transpose(self.perm) if self.perm else array
 
     def from_file(self, array: Array) -> Array:
+        if self.class_names is not None:
+            array = np.array(self.class_names, object)[array]
         return array.transpose(np.argsort(self.perm)) if self.perm else array
 
 

@@ -24,7 +24,7 @@ class ZipMap:
     output: str
     classes: Sequence[str] | Sequence[int]
     opsets: dict[str, int]
-    first_form: bool
+    opset1: bool
 
     def added_to(self, model: onnx.ModelProto) -> onnx.ModelProto:
         graph, dense, narrow = model.graph, f"{self.output} as tensor", f"{self.output} as float32"
@@ -34,7 +34,7 @@ class ZipMap:
         texts = isinstance(self.classes[0], str)
         labels = {"classlabels_strings" if texts else "classlabels_int64s": self.classes}
         graph.node.append(
-            helper.make_node("Cast", [dense], [narrow], to="FLOAT" if self.first_form else TensorProto.FLOAT)
+            helper.make_node("Cast", [dense], [narrow], to="FLOAT" if self.opset1 else TensorProto.FLOAT)
         )
         graph.node.append(helper.make_node("ZipMap", [narrow], [self.output], None, None, ML, None, **labels))
         row = helper.make_map_type_proto(

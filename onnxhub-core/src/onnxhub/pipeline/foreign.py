@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 import numpy as np
@@ -10,6 +11,7 @@ from onnxhub.data.samples import Sample, listed
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.ir.types import DType, type_of
+from onnxhub.passes import class_indices
 from onnxhub.pipeline.frontend import SourceGraph
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.verify.batches import Feeds, count_rows
@@ -23,6 +25,7 @@ class ForeignFile:
         self.outputs = self._paired_outputs()
         """For each output of the source that the file has: its name there."""
         self._features = listed(source.context.metadata, "feature_names") or []
+        self._class_names = json.loads(file.metadata.get(class_indices.METADATA_KEY, "{}"))
         self._our_outputs = dict(zip(source.outputs, source.graph.outputs, strict=True))
 
     def precisions(self) -> dict[str, DType]:
@@ -32,6 +35,8 @@ class ForeignFile:
 
     def run(self, feeds: Feeds) -> dict[str, Array]:
         results = self.file.session.run(self._feeds(feeds))
+        for name, class_names in self._class_names.items():
+            results[name] = np.array(class_names, object)[results[name]]
         return {name: self._shaped(name, np.asarray(results[theirs])) for name, theirs in self.outputs.items()}
 
     def _paired_outputs(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,11 +17,14 @@ from onnxhub.ir.schemas import MICROSOFT
 from onnxhub.ir.types import dtype_name
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles
+from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
 from onnxhub.passes.precision.narrowing import Narrowed, NarrowedInPlaces
+from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.zipmap import plan_zipmap
 from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
 from onnxhub.pipeline.refusals import refusal_text
+from onnxhub.targets.quirks import Quirk
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,28 @@ def optimise(program: Program) -> Program:
     """Renames and transposes inputs and outputs as the user asks, and runs the passes."""
     inputs, outputs = plan_edges(program.graph, program.source.outputs, program.options)
     graph = copy_with_edges(program.graph, inputs, outputs, program.options)
+    # Narrowing moves thresholds back through the steps before the trees, and needs them as they are.
+    if not program.options.precision and not program.plan.targets:
+        lay_out_trees(graph)
     passes.optimise(graph)
     return replace(program, graph=graph, inputs=inputs, outputs=outputs)
+
+
+def index_classes(program: Program) -> Program:
+    """Gives labels as the indices of their classes, if a target has no strings."""
+    if not program.plan.has(Quirk.NO_STRINGS):
+        return program
+    graph, class_names = class_indices.index_classes(program.graph)
+    if not class_names:
+        return program
+    program.context.metadata[class_indices.METADATA_KEY] = json.dumps(class_names, ensure_ascii=False)
+    for name in class_names:
+        program.context.notice(
+            f"{name} is the class's index, since {program.plan.title} has no strings: "
+            f"the names are in the file's metadata, under {class_indices.METADATA_KEY}"
+        )
+    outputs = [replace(edge, class_names=class_names.get(edge.name)) for edge in program.outputs]
+    return replace(program, graph=graph, outputs=outputs)
 
 
 def narrow(program: Program) -> Program:
@@ -107,6 +131,7 @@ def add_zipmap(program: Program) -> Program:
 
 STAGES = (
     Stage("optimise", optimise),
+    Stage("index classes", index_classes),
     Stage("narrow", narrow, reference_graph=lambda program: program.graph),
     Stage("lower", lower, reference_graph=_narrowed_like_lowering),
     Stage("zipmap", add_zipmap),

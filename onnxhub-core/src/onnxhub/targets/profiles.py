@@ -86,6 +86,7 @@ BUILT_IN = (
             Quirk.NO_REDUCTIONS_AT_RANK_3,
             Quirk.PLAIN_RECURRENCE,
             Quirk.FLOATS_COMPARE_BY_LESS,
+            Quirk.PLAIN_DFT,
             Quirk.INT64_AS_INT32,
         ),
     ),

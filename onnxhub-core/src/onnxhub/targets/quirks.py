@@ -27,6 +27,8 @@ class Quirk(StrEnum):
     """It ignores sequence lengths, and confuses a reverse layer with a forward one of the same shape."""
     FLOATS_COMPARE_BY_LESS = "floats compare by Less"
     """It finds NaN greater than any number."""
+    PLAIN_DFT = "plain DFT"
+    """It transforms along axis 1, whatever the axis input says, and a one-sided result has an axis too many."""
     INT64_AS_INT32 = "32-bit integers"
     """It computes int64 in 32 bits."""
 
@@ -38,6 +40,11 @@ class Quirk(StrEnum):
 
     # onnxruntime. targets/releases.py says which releases have each.
     UNROLLED_SETS = "unrolled sets"
-    """It copies the subtree of a TreeEnsemble's set split for each member, which takes gigabytes."""
+    """It misreads some sets of a TreeEnsemble, and may take gigabytes to copy a subtree for each member."""
+    MIN_MAX_DROP_NAN = "Min and Max drop NaN"
+    """They lose a NaN of their second operand."""
+    FLOAT16_MIN_MAX_DROP_NAN = "Min and Max drop NaN in float16"
+    LOOP_STACKS_NO_STRINGS = "Loop stacks no strings"
+    """It crashes on a Loop that stacks strings from each turn."""
     FUSED_FLOAT64_GEMM = "fused float64 Gemm"
     """It fuses a float64 Gemm with the activation after it, and has no kernel for the result."""

@@ -42,7 +42,10 @@ CEILINGS: dict[Release, Ceilings] = {
 
 FIXED_IN: dict[Quirk, Release] = {
     Quirk.FUSED_FLOAT64_GEMM: (1, 18),
+    Quirk.MIN_MAX_DROP_NAN: (1, 19),
+    Quirk.FLOAT16_MIN_MAX_DROP_NAN: (1, 20),
     Quirk.UNROLLED_SETS: (1, 23),
+    Quirk.LOOP_STACKS_NO_STRINGS: (1, 28),
 }
 """For each fault that a file may run into, the release from which none has it."""
 

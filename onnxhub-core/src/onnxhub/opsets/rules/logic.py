@@ -126,8 +126,13 @@ def _extreme_of_two(op: Lowerer, name: str, a: Value, b: Value) -> Value:
     if is_float and op.runs("Clip", a.dtype) and b.const is not None and b.const.size == 1 and b.rank <= a.rank:
         bound = b.const.reshape(())
         return op.Clip(a, bound) if name == "Max" else op.Clip(a, None, bound)
+    return extreme_by_where(op, name, a, b)
+
+
+def extreme_by_where(op: Lowerer, name: str, a: Value, b: Value) -> Value:
+    """Max or Min, which keeps a NaN of either side."""
     a_wins = a > b if name == "Max" else a < b
-    if is_float:
+    if a.dtype.kind == "f":
         a_wins = a_wins | op.IsNaN(a)
     return op.Where(a_wins, a, b)
 

@@ -87,10 +87,6 @@ def batch_norm(
 def gemm(op: Lowerer, a: Value, b: Value, c: Value | None = None, **attributes: float) -> Result:
     if c is not None and op.plan.opset >= 7 and op.runs("Gemm", a.dtype):
         return NotImplemented
-    return gemm_by_matmul(op, a, b, c, **attributes)
-
-
-def gemm_by_matmul(op: Lowerer, a: Value, b: Value, c: Value | None = None, **attributes: float) -> Value:
     if attributes.get("transA"):
         a = op.Transpose(a)
     if attributes.get("transB"):

@@ -9,6 +9,7 @@ from onnxhub.ir import Value
 from onnxhub.ir.types import INT64
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.reductions import REDUCTIONS
+from onnxhub.opsets.rules.signals import signal_axis
 from onnxhub.opsets.table import Result, workaround
 from onnxhub.targets.quirks import Quirk
 
@@ -47,6 +48,34 @@ def pool_at_rank_4(op: Lowerer, x: Value) -> Result:
         return NotImplemented
     (pooled,) = op.node(op.name, op.Unsqueeze(x, [3]))
     return op.Squeeze(pooled, [3])
+
+
+@workaround(Quirk.PLAIN_DFT, "DFT")
+def two_sided_dft(
+    op: Lowerer, x: Value, length: Value | None = None, axis: Value | None = None, inverse: int = 0, onesided: int = 0
+) -> Result:
+    if not onesided or op.plan.opset < 17:
+        return NotImplemented
+    if inverse:
+        raise UnsupportedError("an inverse one-sided DFT is not available")
+    chosen = signal_axis(op, x, axis)
+    spectrum = op.DFT(x, length, chosen)
+    bins = op.size(spectrum, chosen) / 2 + 1
+    return op.Slice(spectrum, [0], op.vector(bins), [chosen])
+
+
+@workaround(Quirk.PLAIN_DFT, "DFT", last=True)
+def dft_along_axis_1(
+    op: Lowerer, x: Value, length: Value | None = None, axis: Value | None = None, **attributes: int
+) -> Result:
+    chosen = signal_axis(op, x, axis)
+    if chosen == 1:
+        return NotImplemented
+    if chosen == 0:
+        return op.Squeeze(op.DFT(x[None], length, 1, **attributes), [0])
+    swapped = list(range(x.rank))
+    swapped[1], swapped[chosen] = chosen, 1
+    return op.Transpose(op.DFT(op.Transpose(x, perm=swapped), length, 1, **attributes), perm=swapped)
 
 
 @workaround(Quirk.PLAIN_RECURRENCE, "LSTM", "GRU", "RNN")

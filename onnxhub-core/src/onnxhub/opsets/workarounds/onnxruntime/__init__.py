@@ -1,0 +1,28 @@
+"""Avoids onnxruntime's faults.
+
+One that costs next to nothing to avoid is avoided in every file. The others are quirks of the releases in
+targets/releases.py: `faults_met` finds them in a graph, for the summary, and a rule avoids each for a target.
+"""
+
+from collections.abc import Callable
+
+import onnx_ir as ir
+
+from onnxhub.ir.graphs import all_nodes
+from onnxhub.opsets.workarounds.onnxruntime import fusions, kernels, trees
+from onnxhub.targets.quirks import Quirk
+
+_DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {
+    Quirk.FUSED_FLOAT64_GEMM: fusions.is_float64_gemm_before_activation,
+    Quirk.MIN_MAX_DROP_NAN: kernels.may_drop_nan,
+    Quirk.FLOAT16_MIN_MAX_DROP_NAN: kernels.may_drop_float16_nan,
+    Quirk.UNROLLED_SETS: trees.has_sets,
+    Quirk.LOOP_STACKS_NO_STRINGS: kernels.stacks_strings,
+}
+"""For each fault, whether a node of a lowered graph runs into it."""
+
+
+def faults_met(graph: ir.Graph) -> set[Quirk]:
+    """The faults that a lowered graph would run into, on the releases that have them."""
+    nodes = list(all_nodes(graph))
+    return {fault for fault, runs_into_it in _DETECTORS.items() if any(map(runs_into_it, nodes))}

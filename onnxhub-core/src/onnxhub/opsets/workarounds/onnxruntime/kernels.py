@@ -1,0 +1,127 @@
+"""onnxruntime's faults in single kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import STRING, TensorType, Value
+from onnxhub.nn.contraction import spelled_out
+from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.opsets.rules.arithmetic import einsum
+from onnxhub.opsets.rules.logic import extreme_by_where
+from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
+from onnxhub.targets.quirks import Quirk
+
+
+def may_drop_nan(node: ir.Node) -> bool:
+    return node.op_type in ("Max", "Min") and _nan_may_come_second([raw for raw in node.inputs if raw is not None])
+
+
+def may_drop_float16_nan(node: ir.Node) -> bool:
+    return may_drop_nan(node) and node.outputs[0].dtype == ir.DataType.FLOAT16
+
+
+def _nan_may_come_second(operands: Sequence[ir.Value]) -> bool:
+    """The old kernels keep a NaN of the first operand, and any NaN that meets a scalar."""
+    first, *others = operands
+    if first.dtype is None or not first.dtype.is_floating_point():
+        return False
+    computed = [raw for raw in others if raw.const_value is None]
+    if len(others) == 1 and first.const_value is not None and first.const_value.size == 1:
+        return False
+    return bool(computed)
+
+
+@workaround(Quirk.MIN_MAX_DROP_NAN, "Max", "Min", last=True)
+def extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
+    if not _nan_may_come_second([x.raw for x in xs]):
+        return NotImplemented
+    result, *others = xs
+    for other in others:
+        result = extreme_by_where(op, op.name, result, other)
+    return result
+
+
+@workaround(Quirk.FLOAT16_MIN_MAX_DROP_NAN, "Max", "Min", last=True)
+def float16_extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
+    if xs[0].dtype != np.float16:
+        return NotImplemented
+    return extreme_with_nan(op, *xs)
+
+
+def stacks_strings(node: ir.Node) -> bool:
+    if node.op_type != "Loop":
+        return False
+    stacked = node.outputs[len(node.inputs[2:]) :]
+    return any(raw.dtype == ir.DataType.STRING for raw in stacked)
+
+
+@workaround(Quirk.LOOP_STACKS_NO_STRINGS, "Loop")
+def refuse_stacked_strings(op: Lowerer, *inputs: Value | None, body: ir.Graph) -> Result:
+    stacked = op.results[len(inputs[2:]) :]
+    if any(result.dtype == STRING for result in stacked):
+        raise UnsupportedError("a Loop that stacks strings is not available")
+    return NotImplemented
+
+
+@lowering("TopK", below=ALWAYS)
+def top_k_with_a_spare_row(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: int) -> Result:
+    """Up to 1.30, TopK crashes on a tensor with no rows. So a dim that may be 0 though no input is empty is padded."""
+    if x.shape is None:
+        return NotImplemented
+    input_dims = {dim for given in op.inputs for dim in given.shape or () if isinstance(dim, str)}
+    surely_filled = [dim in input_dims or (isinstance(dim, int) and dim > 0) for dim in x.dims]
+    axes = [other for other in range(x.rank) if other != axis % x.rank and not surely_filled[other]]
+    if not axes:
+        return NotImplemented
+    starts, ends = [0] * len(axes), [-1] * len(axes)
+    padded = op.Pad(x, starts + [1] * len(axes), None, axes)
+    types = [TensorType(result.dtype, (None,) * x.rank) for result in op.results]
+    results = op.old("TopK", padded, k, axis=axis, outputs=types, **attributes)
+    return [op.Slice(result, starts, ends, axes) for result in results]
+
+
+@lowering("Einsum", below=ALWAYS)
+def einsum_of_one_operand(op: Lowerer, *xs: Value, equation: str) -> Result:
+    """Older kernels fail where they must both sum and transpose one operand."""
+    if len(xs) > 1:
+        return NotImplemented
+    (term,), wanted = spelled_out(equation, xs)
+    has_diagonal = len(set(term)) < len(term)
+    if has_diagonal or len(wanted) == len(term):
+        return NotImplemented
+    return einsum(op, *xs, equation=equation)
+
+
+@lowering("Gather", below=ALWAYS)
+def gather_strings(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Result:
+    """Gather copies only the first string of each block, so strings are moved by their positions."""
+    if x.dtype != STRING:
+        return NotImplemented
+    if x.shape is not None and all(dim == 1 for dim in x.shape[axis % x.rank + 1 :]):
+        return NotImplemented
+    return op.Gather(op.Reshape(x, [-1]), op.Gather(_positions(op, x), indices, axis=axis))
+
+
+@lowering("Expand", below=ALWAYS)
+def expand_strings(op: Lowerer, x: Value, shape: Value) -> Result:
+    """Expand has Gather's fault."""
+    if x.dtype != STRING or x.shape == ():
+        return NotImplemented
+    return op.Gather(op.Reshape(x, [-1]), op.Expand(_positions(op, x), shape))
+
+
+def _positions(op: Lowerer, x: Value) -> Value:
+    """The place of each item in the flattened tensor."""
+    return op.Reshape(op.Range(0, op.Size(x), 1), op.Shape(x), allowzero=1).refine(x.shape)
+
+
+@lowering("Clip", below=ALWAYS)
+def clip_short_integers(op: Lowerer, x: Value, *bounds: Value | None) -> Result:
+    """The runtime has no kernel, and spells these out with a Where that has none either."""
+    if x.dtype not in (np.int16, np.uint16):
+        return NotImplemented
+    operands = [None if operand is None else operand.astype(np.int32) for operand in (x, *bounds)]
+    return op.Clip(*operands).astype(x.dtype)
