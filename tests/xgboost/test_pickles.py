@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xgboost as xgb
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.pipeline import make_pipeline
 
@@ -32,7 +32,8 @@ def test_file_gives_the_answers_of_the_release_that_saved_it(archive, name, tmp_
 
 def test_pickled_booster_serves_the_estimators_around_it(tmp_path):
     small = {"n_estimators": 2, "max_depth": 2, "n_jobs": 1}
-    steps = SelectFromModel(xgb.XGBRegressor(**small)), CalibratedClassifierCV(xgb.XGBClassifier(**small), cv=2)
+    vote = VotingClassifier([("booster", xgb.XGBClassifier(**small))], voting="soft")
+    steps = SelectFromModel(xgb.XGBRegressor(**small)), vote
     model = make_pipeline(*steps).fit(X, X[:, 0] > 0)
     (path := tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
     answers = onnxhub.run(assert_same_answers(path).model, X)

@@ -33,9 +33,7 @@ class ZipMap:
                 names[:] = [dense if name == self.output else name for name in names]
         texts = isinstance(self.classes[0], str)
         labels = {"classlabels_strings" if texts else "classlabels_int64s": self.classes}
-        graph.node.append(
-            helper.make_node("Cast", [dense], [narrow], to="FLOAT" if self.opset1 else TensorProto.FLOAT)
-        )
+        graph.node.append(helper.make_node("Cast", [dense], [narrow], to="FLOAT" if self.opset1 else TensorProto.FLOAT))
         graph.node.append(helper.make_node("ZipMap", [narrow], [self.output], None, None, ML, None, **labels))
         row = helper.make_map_type_proto(
             TensorProto.STRING if texts else TensorProto.INT64, helper.make_tensor_type_proto(TensorProto.FLOAT, None)

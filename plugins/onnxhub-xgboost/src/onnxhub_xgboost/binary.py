@@ -67,7 +67,9 @@ def loads(content: bytes) -> Document:
         attributes[key] = stream.text()
     if not major:
         intercept = _from_margin(intercept, objective)
-    settings = {"base_score": intercept, "num_feature": features, "num_class": classes, "num_target": max(targets, 1)}
+    # XGBoost 1.7 silently takes 0.5 for a number that has more digits than a float32.
+    base_score = str(np.float32(intercept))
+    settings = {"base_score": base_score, "num_feature": features, "num_class": classes, "num_target": max(targets, 1)}
     unused: Document = {name: {} for name in _OBJECTIVE_SETTINGS.split()}
     learner = {
         "attributes": attributes,
