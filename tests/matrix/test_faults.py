@@ -34,6 +34,10 @@ def is_among(*members):
     return forest(tree([1, -1, -1], [2, -1, -1], [0, 1, 0], sets={0: np.array(members)}))
 
 
+def no_rows(op, x):
+    return op.Compress(x, x[:, 0] > 99, axis=0)
+
+
 def stacked_texts(op, x):
     return op.loop(lambda turn: Step(scanned=[op.Gather(x, turn)]), trips=op.size(x, 0))
 
@@ -58,6 +62,8 @@ CASES = {
     "Min with NaN": (lambda op, x: op.Min(x, x[::-1]), GAPS, np.minimum(GAPS, GAPS[::-1]), "1.19"),
     "Max with NaN in float16": (lambda op, x: op.Max(x, x[::-1]), HALVES, np.maximum(HALVES, HALVES[::-1]), "1.20"),
     "TopK of nothing": (lambda op, x: op.TopK(x[:0], [2]), X, X[:0, :2], None),
+    "a sum of nothing": (lambda op, x: op.ReduceSum(no_rows(op, x), [0]), X, np.zeros((1, 3)), "1.17"),
+    "a maximum of nothing": (lambda op, x: op.ReduceMax(no_rows(op, x), [0]), X, np.full((1, 3), -np.inf), "1.21"),
     "Einsum of one operand": (lambda op, x: op.Einsum(x, equation="abc->ca"), CUBE, CUBE.sum(1).T, None),
     "a Loop that stacks strings": (stacked_texts, TEXTS, TEXTS, "1.28"),
 }

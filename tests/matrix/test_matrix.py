@@ -34,6 +34,13 @@ def file_for(release, entry, default):
     return result
 
 
+def as_in_javascript(array):
+    """The browser build takes and gives each string only as far as its first NUL."""
+    if array.dtype != object:
+        return array
+    return np.array([text.partition("\0")[0] for text in array.flat], object).reshape(array.shape)
+
+
 def precisions(model):
     """For each output, the coarsest float type that it is computed in."""
     graph = onnx_ir.from_proto(onnx.shape_inference.infer_shapes(model)).graph
@@ -47,8 +54,8 @@ def differences(runtime, model, actual, expected):
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             yield f"{runtime}: {name} is {ours.dtype}{ours.shape}, and not {theirs.dtype}{theirs.shape}"
             continue
-        if runtime == "web" and theirs.dtype == object:  # JavaScript gets each string only as far as its first NUL
-            theirs = np.array([text.partition("\0")[0] for text in theirs.flat], object).reshape(theirs.shape)
+        if runtime == "web":
+            theirs = as_in_javascript(theirs)
         difference = compare(ours, theirs, precision)
         bad = difference.bad
         if name == "label" and "probabilities" in expected:
@@ -65,7 +72,8 @@ def test_file_is_right_on_every_runtime(make):
     assert default.report.verification.status == "same" or not entry.verify
     opened = OpenFile(default.model)
     feeds = opened.feeds(Sample(entry.rows, whole=True))
-    expected = opened.session.run(feeds)
+    native = opened.session.run(feeds)
+    in_javascript = opened.session.run({name: as_in_javascript(array) for name, array in feeds.items()})
     faults = []
     for runtime, release in RUNTIMES.items():
         if (result := file_for(release, entry, default)) is None:
@@ -75,5 +83,6 @@ def test_file_is_right_on_every_runtime(make):
         except RuntimeError as error:
             faults.append(str(error))
         else:
+            expected = in_javascript if runtime == "web" else native
             faults += differences(runtime, result.model, actual, expected)
     assert not faults, "\n".join(faults)

@@ -64,5 +64,7 @@ DOUBTED = Annotation[bool]("doubted", False)
 """On a value that marks the rows whose answer hangs on rounding or on a tie."""
 IMPUTED = Annotation[str | None]("imputed", None)
 """On a column of strings: what has been put in place of the missing ones."""
+PADDED = Annotation[bool]("padded", False)
+"""On a value that lowering has padded, so that a reduction of it has at least one item."""
 VALUE_RANGE = Annotation[float]("value range", math.inf)
 """On an integer value: a bound on the magnitude of its items."""

@@ -41,6 +41,10 @@ class Quirk(StrEnum):
     # onnxruntime. targets/releases.py says which releases have each.
     UNROLLED_SETS = "unrolled sets"
     """It misreads some sets of a TreeEnsemble, and may take gigabytes to copy a subtree for each member."""
+    NO_EMPTY_REDUCTIONS = "no empty reductions"
+    """A reduction along an axis with no items fails, or gives no items."""
+    WRONG_MAXIMUM_OF_NOTHING = "wrong maximum of nothing"
+    """ReduceMax of no items is not minus infinity."""
     MIN_MAX_DROP_NAN = "Min and Max drop NaN"
     """They lose a NaN of their second operand."""
     FLOAT16_MIN_MAX_DROP_NAN = "Min and Max drop NaN in float16"

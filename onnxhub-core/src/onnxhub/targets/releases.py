@@ -41,9 +41,11 @@ CEILINGS: dict[Release, Ceilings] = {
 """Each release that raised a ceiling."""
 
 FIXED_IN: dict[Quirk, Release] = {
+    Quirk.NO_EMPTY_REDUCTIONS: (1, 17),
     Quirk.FUSED_FLOAT64_GEMM: (1, 18),
     Quirk.MIN_MAX_DROP_NAN: (1, 19),
     Quirk.FLOAT16_MIN_MAX_DROP_NAN: (1, 20),
+    Quirk.WRONG_MAXIMUM_OF_NOTHING: (1, 21),
     Quirk.UNROLLED_SETS: (1, 23),
     Quirk.LOOP_STACKS_NO_STRINGS: (1, 28),
 }

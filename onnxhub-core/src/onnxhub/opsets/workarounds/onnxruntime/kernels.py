@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, TensorType, Value
+from onnxhub.ir import STRING, Value
 from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.arithmetic import einsum
@@ -64,23 +64,6 @@ def refuse_stacked_strings(op: Lowerer, *inputs: Value | None, body: ir.Graph) -
     if any(result.dtype == STRING for result in stacked):
         raise UnsupportedError("a Loop that stacks strings is not available")
     return NotImplemented
-
-
-@lowering("TopK", below=ALWAYS)
-def top_k_with_a_spare_row(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: int) -> Result:
-    """Up to 1.30, TopK crashes on a tensor with no rows. So a dim that may be 0 though no input is empty is padded."""
-    if x.shape is None:
-        return NotImplemented
-    input_dims = {dim for given in op.inputs for dim in given.shape or () if isinstance(dim, str)}
-    surely_filled = [dim in input_dims or (isinstance(dim, int) and dim > 0) for dim in x.dims]
-    axes = [other for other in range(x.rank) if other != axis % x.rank and not surely_filled[other]]
-    if not axes:
-        return NotImplemented
-    starts, ends = [0] * len(axes), [-1] * len(axes)
-    padded = op.Pad(x, starts + [1] * len(axes), None, axes)
-    types = [TensorType(result.dtype, (None,) * x.rank) for result in op.results]
-    results = op.old("TopK", padded, k, axis=axis, outputs=types, **attributes)
-    return [op.Slice(result, starts, ends, axes) for result in results]
 
 
 @lowering("Einsum", below=ALWAYS)
