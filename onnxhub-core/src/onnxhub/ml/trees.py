@@ -218,7 +218,7 @@ def _ensemble(trees: Sequence[Tree], leaves: _Leaves, compared_in: DType, strict
     as_child = split_id.copy()
     as_child[is_leaf] = ~leaf_id
 
-    sets = {}
+    sets: dict[int, Array] = {}
     for tree, root in zip(trees, roots, strict=True):
         sets |= {int(split_id[root + node]): members for node, members in tree.sets.items()}
     modes = np.full(len(left), LT if strict else LEQ, np.uint8)

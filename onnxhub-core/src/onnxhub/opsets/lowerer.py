@@ -160,7 +160,7 @@ class Lowerer(Builder):
             self._decomposing.discard(key)
         if isinstance(result, Value):
             return [result]
-        if result is NotImplemented:
+        if result is None or result is NotImplemented:
             return None
         return list(result)[: len(call.types)]
 

@@ -1,8 +1,8 @@
 """The table of lowering rules, and the three decorators that fill it.
 
 A rule takes an op as it stands at opset 21: `rule(op, *inputs, **attributes)`. It either builds it from other ops of
-opset 21, which are lowered in turn, or spells it in an older form with `op.old`. It may return NotImplemented to
-leave the op to the next rule.
+opset 21, which are lowered in turn, or spells it in an older form with `op.old`. It may return None, or
+NotImplemented, to leave the op to the next rule.
 
 Work-arounds are tried first, then the other rules from the lowest `below` up, and then those marked `last`.
 """
@@ -10,14 +10,13 @@ Work-arounds are tried first, then the other rules from the lowest `below` up, a
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import NotImplementedType
 from typing import TypeAlias, TypeVar
 
 from onnxhub.ir import Value
 from onnxhub.targets.quirks import Quirk
 
-Result: TypeAlias = Value | Sequence[Value] | NotImplementedType
-"""What a rule returns: the op's output, its outputs, or NotImplemented."""
+Result: TypeAlias = Value | Sequence[Value] | None
+"""What a rule returns: the op's output, its outputs, or None if it declines."""
 RuleFunction: TypeAlias = Callable[..., Result]
 F = TypeVar("F", bound=RuleFunction)
 

@@ -61,7 +61,7 @@ def thresholded_relu(op: Lowerer, x: Value, alpha: float = 1.0) -> Value:
 @decomposition("Shrink", below=9)
 def shrink(op: Lowerer, x: Value, bias: float = 0.0, lambd: float = 0.5) -> Result:
     if x.dtype.kind != "f":
-        return NotImplemented
+        return None
     return op.Where(abs(x) > lambd, x - op.Sign(x) * bias, 0)
 
 

@@ -84,7 +84,7 @@ def power(op: Lowerer, x: Value, exponent: Value) -> Result:
     neither_is_short = min(x.dtype.itemsize, exponent.dtype.itemsize) >= 4
     has_mixed_kernel = op.plan.opset >= 12 and neither_is_short and op.runs("Pow", x.dtype)
     if x.dtype == exponent.dtype or has_mixed_kernel:
-        return NotImplemented
+        return None
     common = x.dtype if x.dtype.kind == "f" else np.result_type(x.dtype, exponent.dtype)
     return op.Pow(x.astype(common), exponent.astype(common)).astype(x.dtype)
 
@@ -117,21 +117,21 @@ def atanh(op: Lowerer, x: Value) -> Value:
 @decomposition("Tan")
 def tan(op: Lowerer, x: Value) -> Result:
     if not op.runs("Sin", x.dtype):
-        return NotImplemented
+        return None
     return op.Sin(x) / op.Cos(x)
 
 
 @decomposition("Cos")
 def cos(op: Lowerer, x: Value) -> Result:
     if not op.runs("Sin", x.dtype):
-        return NotImplemented
+        return None
     return op.Sin(x + math.pi / 2)
 
 
 @decomposition("Atan")
 def atan(op: Lowerer, x: Value) -> Result:
     if x.dtype != np.float64 or not op.runs("Sin", x.dtype):
-        return NotImplemented
+        return None
     # One step of Newton's method doubles the digits of the float32 result.
     x = op.Clip(x, -1e30, 1e30)
     rough = op.Atan(x.astype(np.float32)).astype(x.dtype)
@@ -142,7 +142,7 @@ def atan(op: Lowerer, x: Value) -> Result:
 @decomposition("Asin", "Acos")
 def asin(op: Lowerer, x: Value) -> Result:
     if x.dtype != np.float64:
-        return NotImplemented
+        return None
     if op.name == "Asin":
         return op.Atan(x / op.Sqrt((1 - x) * (1 + x)))
     return op.Atan(op.Sqrt((1 - x) / (1 + x))) * 2
@@ -151,7 +151,7 @@ def asin(op: Lowerer, x: Value) -> Result:
 @decomposition("Erf", below=9)
 def erf(op: Lowerer, x: Value) -> Result:
     if x.dtype.kind != "f":
-        return NotImplemented
+        return None
     return maths.erf(op, x)
 
 
@@ -187,7 +187,7 @@ def _bits(op: Lowerer, x: Value, width: int) -> Value:
 @decomposition("BitShift", below=11)
 def bit_shift(op: Lowerer, x: Value, count: Value, direction: str) -> Result:
     if x.dtype.itemsize > 4:
-        return NotImplemented
+        return None
     factor = op.take(op.constant(1 << np.arange(33)), op.Min(count.astype(np.int64), 32), 0)
     if direction == "LEFT":
         return (x.astype(np.int64) * factor).astype(x.dtype)

@@ -66,7 +66,7 @@ def gather_elements(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Val
 @lowering("GatherND", below=12)
 def gather_nd(op: Lowerer, x: Value, indices: Value, batch_dims: int = 0) -> Result:
     if op.plan.opset == 11 and not batch_dims:
-        return NotImplemented
+        return None
     batches = [along(op, op.size(x, axis), axis, indices.rank - 1) for axis in range(batch_dims)]
     coordinates = [*batches, *coordinates_of(op, x, indices, batch_dims)]
     return op.take(merged(op, x, len(coordinates)), offsets(op, x, coordinates), 0)
@@ -127,14 +127,14 @@ def reverse_sequence(op: Lowerer, x: Value, lengths: Value, batch_axis: int = 1,
 @decomposition("NonZero")
 def non_zero(op: Lowerer, x: Value) -> Result:
     if x.dtype.kind not in "iuf":
-        return NotImplemented
+        return None
     return op.NonZero(x.astype(bool))
 
 
 @decomposition("Compress")
 def compress(op: Lowerer, x: Value, condition: Value, axis: int | None = None) -> Result:
     if op.plan.has_op("Compress"):  # only a dtype is missing
-        return NotImplemented
+        return None
     if axis is None:
         x, axis = op.Reshape(x, [-1]), 0
     return op.take(x, op.NonZero(condition)[0], axis)

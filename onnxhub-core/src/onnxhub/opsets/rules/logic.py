@@ -29,13 +29,13 @@ def is_inf(op: Lowerer, x: Value, detect_negative: int = 1, detect_positive: int
 @decomposition("Equal", below=19)
 def equal(op: Lowerer, a: Value, b: Value) -> Result:
     if op.runs("Equal", a.dtype):
-        return NotImplemented
+        return None
     if a.dtype.kind == "f":
         return ~((a < b) | (a > b) | op.IsNaN(a) | op.IsNaN(b))
     if a.dtype == np.int64:
         return ~(a - b).astype(bool)
     if a.dtype != STRING:
-        return NotImplemented
+        return None
     if a.const is not None:
         a, b = b, a
     if b.const is None or not op.plan.version(ML):
@@ -60,7 +60,7 @@ def compare_integers(op: Lowerer, a: Value, b: Value) -> Result:
     """By the sign of their difference, which a cast to float32 keeps however large it is."""
     fit_float32 = max(value_range(a), value_range(b)) <= 2**24
     if a.dtype.kind == "f" or op.runs(op.name, a.dtype) or fit_float32 or not op.runs("Sub", np.int64):
-        return NotImplemented
+        return None
     a, b = a.astype(np.int64), b.astype(np.int64)
     gap = (a - b).astype(np.float32)
     ranges = (value_range(a), value_range(b))
@@ -110,7 +110,7 @@ def _places(op: Lowerer, x: Value) -> Value:
 def extreme(op: Lowerer, *xs: Value) -> Result:
     name = op.name
     if op.runs(name, xs[0].dtype) and (op.plan.opset >= 8 or _have_one_shape(xs)):  # it broadcasts from opset 8
-        return NotImplemented
+        return None
     result, *others = sorted(xs, key=lambda x: x.const is not None)
     for other in others:
         result = _extreme_of_two(op, name, result, other)
@@ -141,7 +141,7 @@ def extreme_by_where(op: Lowerer, name: str, a: Value, b: Value) -> Value:
 def clip(op: Lowerer, x: Value, low: Value | None = None, high: Value | None = None) -> Result:
     if op.runs("Clip", x.dtype):
         if op.plan.opset >= 11:
-            return NotImplemented
+            return None
         lowest, highest = _as_attribute(low, -np.inf), _as_attribute(high, np.inf)
         if lowest is not None and highest is not None and lowest <= highest:
             return op.old("Clip", x, min=lowest, max=highest)

@@ -78,7 +78,7 @@ def batch_norm(
     op: Lowerer, x: Value, *statistics: Value, epsilon: float = 1e-5, momentum: float = 0.9, training_mode: int = 0
 ) -> Result:
     if training_mode:
-        return NotImplemented
+        return None
     scale, bias, mean, variance = (on_axis(op, vector.astype(x.dtype), 1, x.rank) for vector in statistics)
     return (x - mean) * (scale / op.Sqrt(variance + epsilon)) + bias
 
@@ -86,7 +86,7 @@ def batch_norm(
 @decomposition("Gemm", below=11)
 def gemm(op: Lowerer, a: Value, b: Value, c: Value | None = None, **attributes: float) -> Result:
     if c is not None and op.plan.opset >= 7 and op.runs("Gemm", a.dtype):
-        return NotImplemented
+        return None
     if attributes.get("transA"):
         a = op.Transpose(a)
     if attributes.get("transB"):
@@ -101,7 +101,7 @@ def gemm(op: Lowerer, a: Value, b: Value, c: Value | None = None, **attributes: 
 def transposed_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Result:
     """The runtimes of the time take images only."""
     if x.rank == 4:
-        return NotImplemented
+        return None
     if x.rank != 3 or "output_shape" in attributes:
         raise UnsupportedError("ConvTranspose of a volume is not available")
     image = op.ConvTranspose(x[:, :, None], w[:, :, None], bias, **with_unit_height(attributes))

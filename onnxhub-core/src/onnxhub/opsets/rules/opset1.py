@@ -75,7 +75,7 @@ def _stretched(op: Lowerer, x: Value, shape: Sequence[Dim], axes: Iterable[int])
 @lowering("Cast", below=6)
 def cast(op: Lowerer, x: Value, to: int, saturate: int = 1) -> Result:
     if STRING in (x.dtype, op.results[0].dtype):
-        return NotImplemented
+        return None
     return op.old("Cast", x, to=ir.DataType(to).name)
 
 

@@ -13,7 +13,7 @@ def dequantize(
     op: Lowerer, x: Value, scale: Value, zero: Value | None = None, axis: int = 1, block_size: int = 0
 ) -> Result:
     if block_size or (scale.dtype == np.float32 and op.plan.opset >= 13):
-        return NotImplemented
+        return None
     return dequantize_by_arithmetic(op, x, scale, zero, axis)
 
 
@@ -29,7 +29,7 @@ def quantize(op: Lowerer, x: Value, scale: Value, zero: Value | None = None, axi
     dtype = op.results[0].dtype
     has_old_form = x.dtype == np.float32 and dtype.itemsize == 1 and op.plan.opset >= 13
     if has_old_form or others.get("block_size") or dtype.kind not in "iu":
-        return NotImplemented
+        return None
     steps = op.Round(x.astype(scale.dtype) / on_axis(op, scale, axis, x.rank))
     if zero is not None:
         steps = steps + on_axis(op, zero.astype(scale.dtype), axis, x.rank)

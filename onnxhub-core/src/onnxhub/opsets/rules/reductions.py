@@ -63,7 +63,7 @@ def lp_normalization(op: Lowerer, x: Value, axis: int = -1, p: int = 2) -> Value
 @lowering("ArgMax", "ArgMin", below=12)
 def last_extreme(op: Lowerer, x: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Result:
     if not select_last_index:
-        return NotImplemented
+        return None
     backwards = x[(*[slice(None)] * (axis % x.rank), slice(None, None, -1))]
     return op.size(x, axis) - 1 - op.node(op.name, backwards, axis=axis, keepdims=keepdims)[0]
 
@@ -72,7 +72,7 @@ def last_extreme(op: Lowerer, x: Value, axis: int = 0, keepdims: int = 1, select
 def first_extreme(op: Lowerer, x: Value, axis: int = 0, **attributes: int) -> Result:
     reduction = op.name.replace("Arg", "Reduce")
     if not op.runs(reduction, x.dtype):
-        return NotImplemented
+        return None
     (extreme,) = op.node(reduction, x, [axis])
     return op.ArgMax(op.Equal(x, extreme).astype(np.float32), axis=axis, **attributes)
 

@@ -34,7 +34,7 @@ def resize(
     if _sampling(attributes) == "half_pixel_symmetric":
         raise UnsupportedError("Resize with half_pixel_symmetric is not available")
     if opset >= 18:
-        return NotImplemented
+        return None
     scales, sizes = for_all_axes(op, x, scales, sizes, attributes)
     attributes = plain_attributes(attributes)
     if opset >= 11:

@@ -15,7 +15,7 @@ def scatter_elements(
     op: Lowerer, x: Value, indices: Value, updates: Value, axis: int = 0, reduction: str = "none"
 ) -> Result:
     if op.plan.opset >= _SINCE[reduction]:
-        return NotImplemented
+        return None
     axis %= x.rank
     indices = op.wrapped(indices, op.size(x, axis))
     if reduction == "none" and op.runs("Scatter", x.dtype):
@@ -54,7 +54,7 @@ def _slice_by_slice(op: Lowerer, x: Value, indices: Value, updates: Value, axis:
 @lowering("ScatterND", below=18)
 def scatter_nd(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Result:
     if op.plan.opset >= _SINCE[reduction]:
-        return NotImplemented
+        return None
     return scatter_nd_by_elements(op, x, indices, updates, reduction)
 
 

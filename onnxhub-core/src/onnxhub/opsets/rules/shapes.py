@@ -26,7 +26,7 @@ def shape(op: Lowerer, x: Value, start: int = 0, end: int | None = None) -> Resu
 @lowering("Size", below=10)
 def size(op: Lowerer, x: Value) -> Result:
     if x.dtype != STRING or not op.plan.version(ML):
-        return NotImplemented
+        return None
     return op.Size(op.Equal(x, ""))
 
 
@@ -39,7 +39,7 @@ def cast_like(op: Lowerer, x: Value, like: Value, saturate: int = 1) -> Value:
 def cast(op: Lowerer, x: Value, **attributes: Any) -> Result:
     if STRING in (x.dtype, op.results[0].dtype):
         raise UnsupportedError("Cast to or from a string is not available")
-    return NotImplemented
+    return None
 
 
 @lowering("Reshape", below=14)
@@ -104,7 +104,7 @@ def slice_by_gather(
     op: Lowerer, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
 ) -> Result:
     if any(given is not None and given.const is None for given in (axes, steps)):
-        return NotImplemented
+        return None
     chosen = range(len(items_of(starts) or ())) if axes is None else op.known(axes, "axes").tolist()
     for index, axis in enumerate(chosen):
         stride = 1 if steps is None else int(op.known(steps, "steps")[index])

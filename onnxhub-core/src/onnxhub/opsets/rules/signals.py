@@ -25,7 +25,7 @@ def dft(
     op: Lowerer, x: Value, length: Value | None = None, axis: Value | None = None, inverse: int = 0, onesided: int = 0
 ) -> Result:
     if op.plan.has_op("DFT"):  # only a dtype is missing
-        return NotImplemented
+        return None
     return _dft_by_matmul(op, x, length, signal_axis(op, x, axis), inverse, onesided)
 
 

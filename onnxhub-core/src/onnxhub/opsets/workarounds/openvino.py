@@ -25,17 +25,17 @@ def warn_of_int64_inputs(op: Lowerer) -> None:
 def mirrored(op: Lowerer, a: Value, b: Value) -> Result:
     """It finds NaN greater than any number, but rightly less than none."""
     if a.dtype.kind != "f":
-        return NotImplemented
+        return None
     return op.node(op.name.replace("Greater", "Less"), b, a)
 
 
 @workaround(Quirk.NO_REDUCTIONS_AT_RANK_3, *REDUCTIONS)
-def reduce_at_rank_4(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Result:
+def reduce_at_rank_4(op: Lowerer, x: Value, axes: Value | None = None, **attributes: Any) -> Result:
     if len(x.shape or ()) != 3 or axes is None or axes.const is None:
-        return NotImplemented
+        return None
     reduced_axes = axes.const % 3
     if not reduced_axes.size or 1 in reduced_axes:  # no channels are left to mistake
-        return NotImplemented
+        return None
     (reduced,) = op.node(op.name, op.Unsqueeze(x, [3]), [*reduced_axes, 3], **attributes)
     if attributes.get("keepdims", 1):
         return op.Squeeze(reduced, [3])
@@ -45,7 +45,7 @@ def reduce_at_rank_4(op: Lowerer, x: Value, axes: Value | None = None, **attribu
 @workaround(Quirk.NO_REDUCTIONS_AT_RANK_3, "GlobalAveragePool", "GlobalMaxPool", last=True)
 def pool_at_rank_4(op: Lowerer, x: Value) -> Result:
     if len(x.shape or ()) != 3:
-        return NotImplemented
+        return None
     (pooled,) = op.node(op.name, op.Unsqueeze(x, [3]))
     return op.Squeeze(pooled, [3])
 
@@ -55,7 +55,7 @@ def two_sided_dft(
     op: Lowerer, x: Value, length: Value | None = None, axis: Value | None = None, inverse: int = 0, onesided: int = 0
 ) -> Result:
     if not onesided or op.plan.opset < 17:
-        return NotImplemented
+        return None
     if inverse:
         raise UnsupportedError("an inverse one-sided DFT is not available")
     chosen = signal_axis(op, x, axis)
@@ -70,7 +70,7 @@ def dft_along_axis_1(
 ) -> Result:
     chosen = signal_axis(op, x, axis)
     if chosen == 1:
-        return NotImplemented
+        return None
     if chosen == 0:
         return op.Squeeze(op.DFT(x[None], length, 1, **attributes), [0])
     swapped = list(range(x.rank))
@@ -83,7 +83,7 @@ def forwards(op: Lowerer, x: Value, *others: Value | None, direction: str = "for
     """A reverse layer, as a forward one over the reversed sequence."""
     has_lengths = len(others) > 3 and others[3] is not None
     if direction != "reverse" or has_lengths or attributes.get("layout"):
-        return NotImplemented
+        return None
     y, *state = op.node(op.name, x[::-1], *others, outputs=len(op.results), **attributes)
     return [y[::-1], *state]
 
@@ -101,7 +101,7 @@ def without_lengths(
 ) -> Result:
     """It runs every row to the end, whatever its length. So the state is read from the row's last step."""
     if lengths is None:
-        return NotImplemented
+        return None
     if attributes.get("direction", "forward") != "forward" or attributes.get("layout") or "clip" in attributes:
         raise UnsupportedError(f"{op.name} with lengths and a direction, layout or clip is not available")
     lengths = lengths.astype(np.int64)

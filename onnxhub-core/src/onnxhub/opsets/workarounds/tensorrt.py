@@ -27,7 +27,7 @@ _SAMPLINGS = ("half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn", "asymm
 @workaround(_QUIRK, "MaxPool", "AveragePool")
 def pool_of_a_sequence(op: Lowerer, x: Value, **attributes: Any) -> Result:
     if x.rank != 3 or len(op.results) > 1:
-        return NotImplemented
+        return None
     (pooled,) = op.node(op.name, x[:, :, None], **networks.with_unit_height(attributes))
     return op.Squeeze(pooled, [2])
 
@@ -35,28 +35,30 @@ def pool_of_a_sequence(op: Lowerer, x: Value, **attributes: Any) -> Result:
 @workaround(_QUIRK, "EyeLike")
 def eye_of_free_size(op: Lowerer, x: Value, **attributes: int) -> Result:
     if all(isinstance(dim, int) for dim in x.dims):
-        return NotImplemented
+        return None
     return gathering.eye_like(op, x, **attributes)
 
 
 @workaround(_QUIRK, "OneHot")
 def one_hot_of_free_depth(op: Lowerer, indices: Value, depth: Value, values: Value, axis: int = -1) -> Result:
     if depth.const is not None:
-        return NotImplemented
+        return None
     return gathering.one_hot_by_comparison(op, indices, depth, values, axis)
 
 
 @workaround(_QUIRK, "LayerNormalization")
-def layer_norm_with_statistics(op: Lowerer, *inputs: Value, **attributes: Any) -> Result:
+def layer_norm_with_statistics(
+    op: Lowerer, x: Value, scale: Value, bias: Value | None = None, **attributes: Any
+) -> Result:
     if len(op.results) == 1:
-        return NotImplemented
-    return networks.layer_norm(op, *inputs, **attributes)
+        return None
+    return networks.layer_norm(op, x, scale, bias, **attributes)
 
 
 @workaround(_QUIRK, "ScatterND")
 def scatter_with_reduction(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Result:
     if reduction == "none":
-        return NotImplemented
+        return None
     return scattering.scatter_nd_by_elements(op, x, indices, updates, reduction)
 
 
@@ -66,7 +68,7 @@ def stft_of_free_frames(
 ) -> Result:
     fixed = step.const is not None and (window is None or window.const is not None)
     if fixed and x.dims[-1] == 1:
-        return NotImplemented
+        return None
     return signals.stft(op, x, step, window, length, onesided)
 
 
@@ -80,7 +82,7 @@ def cubic_resize(
     **attributes: Any,
 ) -> Result:
     if attributes.get("mode") != "cubic" and "axes" not in attributes:
-        return NotImplemented
+        return None
     scales, sizes = resizing.for_all_axes(op, x, scales, sizes, attributes)
     if attributes.get("mode") == "cubic":
         return resizing.resize_by_gather(op, x, scales, sizes, resizing.plain_attributes(attributes))
@@ -93,7 +95,7 @@ def asymmetric_dequantize(
 ) -> Result:
     symmetric = zero is None or (zero.const is not None and not zero.const.any())
     if block_size or (symmetric and x.dtype == "int8"):
-        return NotImplemented
+        return None
     return quantisation.dequantize_by_arithmetic(op, x, scale, zero, axis)
 
 

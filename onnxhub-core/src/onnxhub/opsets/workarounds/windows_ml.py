@@ -29,7 +29,7 @@ def read_every_input(op: Lowerer) -> None:
 @workaround(Quirk.NO_SCALAR_OPERANDS, *BROADCASTING, last=True)
 def scalars_as_vectors(op: Lowerer, a: Value, b: Value) -> Result:
     if not any(x.const is not None and not x.rank for x in (a, b)):
-        return NotImplemented
+        return None
     (result,) = op.node(op.name, *(x if x.rank else x[None] for x in (a, b)))
     if op.results[0].shape == ():
         return op.Squeeze(result, [0])
@@ -40,14 +40,14 @@ def scalars_as_vectors(op: Lowerer, a: Value, b: Value) -> Result:
 def higher_rank_first(op: Lowerer, a: Value, b: Value) -> Result:
     # The rule for opset 1 orders the operands itself.
     if op.plan.opset < 7 or a.rank >= b.rank:
-        return NotImplemented
+        return None
     return op.old(op.name, b, a)
 
 
 @workaround(Quirk.INTEGER_ONE_HOT, "OneHot")
 def one_hot_of_other_values(op: Lowerer, indices: Value, depth: Value, values: Value, axis: int = -1) -> Result:
     if values.dtype.kind in "iu":
-        return NotImplemented
+        return None
     return one_hot_by_comparison(op, indices, depth, values, axis)
 
 
@@ -57,7 +57,7 @@ def refuse_hard_bodies(op: Lowerer, *inputs: Value | None, **graphs: ir.Graph) -
         raise UnsupportedError("a Loop that computes vectors of indices is not available")
     if any(bodies(node) for graph in graphs.values() for node in graph):
         raise UnsupportedError(f"{op.name} with an If or Loop inside is not available")
-    return NotImplemented
+    return None
 
 
 def _misaligns_integers(body: ir.Graph) -> bool:
@@ -76,10 +76,10 @@ def _misaligns_integers(body: ir.Graph) -> bool:
 def pool_padded_channels(op: Lowerer, x: Value, **attributes: Any) -> Result:
     """The padding repeats real channels, and is dropped again after the op."""
     if len(op.results) > 1:
-        return NotImplemented
+        return None
     channels = x.dims[1]
     if not isinstance(channels, int) or channels == _padded(channels):
-        return NotImplemented
+        return None
     padded = op.Gather(x, _regrouped(1, channels, _padded(channels)), axis=1)
     (pooled,) = op.node(op.name, padded, **attributes)
     return pooled[:, :channels]
@@ -91,7 +91,7 @@ def convolve_padded_channels(
 ) -> Result:
     """Extra input channels get weights of zero, and extra filters are dropped again after the op."""
     if w.const is None:
-        return NotImplemented
+        return None
     filter_count, depth, *window = w.const.shape
     per_group = filter_count // group
     if depth == 1 and group > 1:
@@ -110,7 +110,7 @@ def convolve_padded_channels(
         channels = _regrouped(group, depth, padded_depth)
         kernel = np.pad(w.const[filters], [(0, 0), (0, padded_depth - depth), *[(0, 0)] * len(window)])
     if kernel.shape == w.shape and np.array_equal(channels, np.arange(len(channels))):
-        return NotImplemented
+        return None
     if bias is not None:
         bias = op.Gather(bias, filters)
     convolved = op.Conv(op.Gather(x, channels, axis=1), kernel, bias, group=group, **attributes)

@@ -4,6 +4,7 @@ The rules look at dims that the data decides, as after a Compress. A named dim i
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -35,11 +36,11 @@ def may_take_maximum_of_nothing(node: ir.Node) -> bool:
 
 @workaround(Quirk.NO_EMPTY_REDUCTIONS, *_DEFINED_FOR_NOTHING)
 @workaround(Quirk.WRONG_MAXIMUM_OF_NOTHING, "ReduceMax")
-def reduce_with_a_neutral_item(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Result:
+def reduce_with_a_neutral_item(op: Lowerer, x: Value, axes: Value | None = None, **attributes: Any) -> Result:
     chosen = [] if axes is None else op.known(axes, "axes").ravel().tolist()
     padded_axes = _axes_to_pad(x.raw, chosen)
     if not padded_axes or (not chosen and attributes.get("noop_with_empty_axes")):
-        return NotImplemented
+        return None
     padded = _with_one_more(op, x, padded_axes, _neutral_item(op.name, x.dtype))
     PADDED.set(padded.raw, True)
     return op.node(op.name, padded, axes, **attributes)
@@ -50,7 +51,7 @@ def top_k_with_a_spare_row(op: Lowerer, x: Value, k: Value, axis: int = -1, **at
     """Up to 1.30, TopK crashes on a tensor with no rows."""
     axes = [other for other in _axes_to_pad(x.raw, None) if other != axis % x.rank]
     if not axes:
-        return NotImplemented
+        return None
     types = [TensorType(result.dtype, (None,) * x.rank) for result in op.results]
     results = op.old("TopK", _with_one_more(op, x, axes, 0), k, axis=axis, outputs=types, **attributes)
     return [op.Slice(result, [0] * len(axes), [-1] * len(axes), axes) for result in results]

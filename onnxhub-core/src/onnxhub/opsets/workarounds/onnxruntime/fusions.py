@@ -42,7 +42,7 @@ def matmul_after_transpose_or_scale(op: Lowerer, a: Value, b: Value) -> Result:
 @lowering("Mul", "Div", below=ALWAYS, last=True)
 def scale_after_matmul(op: Lowerer, a: Value, b: Value) -> Result:
     if not (_is_inexact_scale(a.raw) or _is_inexact_scale(b.raw)):
-        return NotImplemented
+        return None
     return _with_barriers(op, lambda raw: _comes_from(raw, "MatMul"), [a, b])
 
 
@@ -70,7 +70,7 @@ def _with_barriers(
 ) -> Result:
     """The current op, with a barrier in front of each input that would be fused into it."""
     if op.results[0].dtype != FLOAT64:
-        return NotImplemented
+        return None
     guarded = list(inputs)
     changed = False
     for index, x in enumerate(inputs):
@@ -79,7 +79,7 @@ def _with_barriers(
             guarded[index] = op.Reshape(op.Flatten(x, axis=0), op.Shape(x), allowzero=1).refine(x.shape)
             changed = True
     if not changed:
-        return NotImplemented
+        return None
     return op.old(op.name, *guarded, **(attributes or {}))
 
 

@@ -37,7 +37,7 @@ def _nan_may_come_second(operands: Sequence[ir.Value]) -> bool:
 @workaround(Quirk.MIN_MAX_DROP_NAN, "Max", "Min", last=True)
 def extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
     if not _nan_may_come_second([x.raw for x in xs]):
-        return NotImplemented
+        return None
     result, *others = xs
     for other in others:
         result = extreme_by_where(op, op.name, result, other)
@@ -47,7 +47,7 @@ def extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
 @workaround(Quirk.FLOAT16_MIN_MAX_DROP_NAN, "Max", "Min", last=True)
 def float16_extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
     if xs[0].dtype != np.float16:
-        return NotImplemented
+        return None
     return extreme_with_nan(op, *xs)
 
 
@@ -63,18 +63,18 @@ def refuse_stacked_strings(op: Lowerer, *inputs: Value | None, body: ir.Graph) -
     stacked = op.results[len(inputs[2:]) :]
     if any(result.dtype == STRING for result in stacked):
         raise UnsupportedError("a Loop that stacks strings is not available")
-    return NotImplemented
+    return None
 
 
 @lowering("Einsum", below=ALWAYS)
 def einsum_of_one_operand(op: Lowerer, *xs: Value, equation: str) -> Result:
     """Older kernels fail where they must both sum and transpose one operand."""
     if len(xs) > 1:
-        return NotImplemented
+        return None
     (term,), wanted = spelled_out(equation, xs)
     has_diagonal = len(set(term)) < len(term)
     if has_diagonal or len(wanted) == len(term):
-        return NotImplemented
+        return None
     return einsum(op, *xs, equation=equation)
 
 
@@ -82,9 +82,9 @@ def einsum_of_one_operand(op: Lowerer, *xs: Value, equation: str) -> Result:
 def gather_strings(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Result:
     """Gather copies only the first string of each block, so strings are moved by their positions."""
     if x.dtype != STRING:
-        return NotImplemented
+        return None
     if x.shape is not None and all(dim == 1 for dim in x.shape[axis % x.rank + 1 :]):
-        return NotImplemented
+        return None
     return op.Gather(op.Reshape(x, [-1]), op.Gather(_positions(op, x), indices, axis=axis))
 
 
@@ -92,7 +92,7 @@ def gather_strings(op: Lowerer, x: Value, indices: Value, axis: int = 0) -> Resu
 def expand_strings(op: Lowerer, x: Value, shape: Value) -> Result:
     """Expand has Gather's fault."""
     if x.dtype != STRING or x.shape == ():
-        return NotImplemented
+        return None
     return op.Gather(op.Reshape(x, [-1]), op.Expand(_positions(op, x), shape))
 
 
@@ -105,6 +105,6 @@ def _positions(op: Lowerer, x: Value) -> Value:
 def clip_short_integers(op: Lowerer, x: Value, *bounds: Value | None) -> Result:
     """The runtime has no kernel, and spells these out with a Where that has none either."""
     if x.dtype not in (np.int16, np.uint16):
-        return NotImplemented
+        return None
     operands = [None if operand is None else operand.astype(np.int32) for operand in (x, *bounds)]
     return op.Clip(*operands).astype(x.dtype)

@@ -24,7 +24,7 @@ def has_sets(node: ir.Node) -> bool:
 @workaround(Quirk.UNROLLED_SETS, "TreeEnsemble", last=True)
 def sets_as_columns(op: Lowerer, x: Value, **attributes: Any) -> Result:
     if not (attributes["nodes_modes"] == MEMBER).any():
-        return NotImplemented
+        return None
     x, trees = without_sets(op, x, Ensemble.read(attributes))
     return op.TreeEnsemble(x, outputs=op.results, **trees.attributes())
 
@@ -34,8 +34,9 @@ def tree_ensemble(op: Lowerer, x: Value, **attributes: Any) -> Result:
     x, rerouted = _keep_nan_out_of_sets(op, x, attributes)
     changes = rerouted | _distinct_children_of_roots(attributes)
     if not changes:
-        return NotImplemented
-    return op.old("TreeEnsemble", x, **(attributes | changes))
+        return None
+    attributes.update(changes)
+    return op.old("TreeEnsemble", x, **attributes)
 
 
 def _keep_nan_out_of_sets(op: Lowerer, x: Value, attributes: Attributes) -> tuple[Value, dict[str, Array]]:
