@@ -32,6 +32,8 @@ RUNTIMES = {
     "0.3.0": ("3.7", "onnxruntime==0.3.0", "numpy"),
     "1.16.3": ("3.11", "onnxruntime==1.16.3", "numpy<2"),
     "openvino": ("3.11", "openvino", "-c", "constraints.txt"),
+    # For --source-python.
+    "sklearn-0.22": ("3.7", "scikit-learn==0.22.2.post1", "pandas"),
 }
 
 
@@ -133,7 +135,8 @@ def runtimes(session):
 def oldest_sklearn(session):
     """The scikit-learn plugin on the oldest release that it supports."""
     oldest = ("scikit-learn==1.4.0", "numpy<2", "scipy<1.14", "pandas<2.3")
-    session.install("pytest", "pytest-xdist", "hypothesis", "pyarrow", "imbalanced-learn", "skops", *oldest)
+    session.install("pytest", "pytest-xdist", "hypothesis", "pyarrow", "imbalanced-learn", *oldest)
+    session.install("cloudpickle", "dill", "skops", *oldest)
     session.install(*ours("sklearn"))
     pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime")
 
@@ -160,6 +163,18 @@ def keras_on_jax(session):
     session.install(*PINNED, "pytest", "pytest-xdist", "keras", "jax")
     session.install(*ours("keras"))
     session.run("pytest", "-q", "tests/keras/test_backends.py", *session.posargs, env=QUIET | {"KERAS_BACKEND": "jax"})
+
+
+@nox.session(venv_backend="none", default=False)
+def sklearn_releases(session):
+    """Fits every estimator under each release of scikit-learn from 0.20, and converts its pickle. Too long for CI."""
+    enter_frameworks(session)
+    folder = str(CACHE / "sklearn-releases")
+    path = os.pathsep.join([session.env["PATH"], str(Path(find_python(session, "3.7")).parent)])
+    python = shutil.which("python", path=session.env["PATH"])
+    session.run(python, "-m", "tests.sklearn.releases.make", "--all", folder, env=QUIET | {"PATH": path})
+    session.env["SAVED_MODELS"] = folder
+    pytest(session, "tests/sklearn/test_releases.py", "-m", "slow", "-rP", together="load")
 
 
 @nox.session(default=False)

@@ -137,7 +137,7 @@ def test_a_lambda_needs_trust(path, pickler):
 )
 def test_code_from_another_python_is_named_as_such(file):
     if f"{sys.version_info.major}.{sys.version_info.minor}" in file.stem:
-        assert load(file, Options(trust_all=True), [])(np.array([-3])) == 2
+        assert load(file, Options(trust_all=True), [])[0](np.array([-3])) == 2
         return
     with pytest.raises(onnxhub.OnnxHubError, match=r"holds code that .*Python.* pickled"):
         onnxhub.convert(file, trust_all=True)
@@ -157,7 +157,7 @@ def test_a_scorer_is_never_restored_or_called(path):
     model, _ = fitted(FunctionTransformer())
     model.func = make_scorer(f1_score)
     path.write_bytes(pickle.dumps(model))
-    assert not callable(load(path, Options(), []).func)
+    assert not callable(load(path, Options(), [])[0].func)
 
 
 @pytest.mark.parametrize(

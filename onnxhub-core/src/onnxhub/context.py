@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxhub.options import Options
 
 if TYPE_CHECKING:
     from onnxhub.data.samples import Sample
+
+
+@dataclass
+class SavedFile:
+    """The file or folder that a model was read from."""
+
+    path: Path
+    releases: dict[str, str] = field(default_factory=dict)
+    """The releases that saved it, by package name, as far as it states them."""
+    checked_pickle: Callable[[Callable[[object], object]], bytes] | None = None
+    """For a pickle: writes what passes the check for another Python, given a way to take arrays apart."""
+    source_modules: Mapping[str, str] | None = None
+    """The versions of the modules in the other Python, once the model is open there."""
 
 
 @dataclass
@@ -28,6 +42,8 @@ class ConversionContext:
     """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
     convert_part: Callable[[object, object, str], object] | None = None
     """Parses and converts `(model, input, path)`, for a model that turns up during conversion."""
+    saved_file: SavedFile | None = None
+    """None for a model in memory."""
 
     def notice(self, text: str) -> None:
         """Adds a line to the summary, once."""

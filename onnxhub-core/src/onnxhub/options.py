@@ -78,6 +78,8 @@ class Options:
     plugin: Mapping[str, Any] = field(default_factory=dict)
     expected: object = None
     """The answers that were recorded for the sample, in any form that a sample may have."""
+    source_python: Path | None = None
+    """Another environment's Python, in which verification runs the source."""
 
 
 def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:
@@ -98,6 +100,10 @@ def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> 
             raise UsageError("--require-verify and --no-verify contradict each other: drop one")
         if "expected" in values:
             raise UsageError("--expected and --no-verify contradict each other: drop one")
+        if "source_python" in values:
+            raise UsageError("--source-python and --no-verify contradict each other: drop one")
+    if "source_python" in values:
+        values["source_python"] = Path(values["source_python"])
     values["opset"] = values.get("opset") or None
     values["inputs"] = tuple(map(InputSpec.parse, values.get("inputs", ())))
     values["imports"] = tuple(map(Path, values.get("imports", ())))

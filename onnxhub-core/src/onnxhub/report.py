@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
@@ -140,6 +140,16 @@ class Verification:
     uncompared: list[str] = field(default_factory=list)
     """The outputs that were left out, as those of a random op are."""
     leaves: LeafCoverage | None = None
+    saved_with: dict[str, str] = field(default_factory=dict)
+    """The releases that the model's file states, by package name."""
+    compared_with: dict[str, str] = field(default_factory=dict)
+    """The releases of those packages that gave the answers."""
+
+    @property
+    def other_releases(self) -> list[str]:
+        """The packages of which another release gave the answers than saved the model."""
+        saved = self.saved_with
+        return [name for name, release in self.compared_with.items() if saved.get(name, release) != release]
 
     @property
     def largest(self) -> float:
@@ -159,6 +169,9 @@ class Verification:
         if self.loss:
             verdict += " at full precision"
         lines = [", but ".join([verdict, *self._reservations()])]
+        if self.compared_with and not self.other_releases:
+            saved = "saved and " if self.saved_with else ""
+            lines.append(f"{saved}compared with {_releases(self.compared_with, self.compared_with)}")
         if self.loss:
             lines.append(f"with less precision, {', '.join(map(_cost, self.loss))}")
         return lines
@@ -173,7 +186,14 @@ class Verification:
         clauses = [f"{' and '.join(parts)}, being tied within rounding"] if parts else []
         if self.uncompared:
             clauses.append(f"nothing was compared for {', '.join(self.uncompared)}")
+        if others := self.other_releases:
+            saved, compared = _releases(self.saved_with, others), _releases(self.compared_with, others)
+            clauses.append(f"it was saved with {saved} and compared with {compared}")
         return [", and ".join(clauses)] if clauses else []
+
+
+def _releases(releases: Mapping[str, str], packages: Iterable[str]) -> str:
+    return ", ".join(f"{package} {releases[package]}" for package in packages)
 
 
 def _cost(check: OutputCheck) -> str:

@@ -34,6 +34,7 @@ def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
 @flags.source
 @flags.compilation
 @flags.expected
+@flags.source_python
 @flags.report
 @flags.common
 def convert(**given: Any) -> None:
@@ -54,6 +55,7 @@ def inspect(**given: Any) -> None:
 @click.argument("paths", metavar="MODEL FILE.onnx", type=FILE, nargs=-1, required=True)
 @flags.source
 @flags.expected
+@flags.source_python
 @flags.report
 @flags.common
 def verify(**given: Any) -> None:

@@ -46,6 +46,12 @@ source: Decorator = _stack(
 expected: Decorator = click.option(
     "--expected", type=FILE, metavar="FILE", help="Answers that were recorded for the sample, to compare with."
 )
+source_python: Decorator = click.option(
+    "--source-python",
+    type=FILE,
+    metavar="PYTHON",
+    help="Run the source in this Python, with the release that saved it.",
+)
 report: Decorator = click.option(
     "--report", "page", type=FILE, metavar="FILE.html", help="Write a page about the comparison."
 )

@@ -13,6 +13,7 @@ from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope
+from onnxhub.runtime.source_python import source_model
 
 
 def parse_estimator(
@@ -32,6 +33,9 @@ def parse_estimator(
     """
     layout = layout or Layout()
     names = column_names(model, layout)
+    if runnable is None:
+        runnable = source_model(scope)
+    is_elsewhere = scope.saved_file is not None and scope.saved_file.source_modules is not None
     runner = EstimatorRunner(scope, model if runnable is None else runnable, layout)
     scores: dict[str, str] = {}
 
@@ -55,10 +59,10 @@ def parse_estimator(
     table = scope.apply(read_input)
     answers = scope.parse(model, table)
     scope.output("", scope.apply(write_outputs, answers))
-    scope.metadata.update(_metadata(model, names, package))
+    scope.metadata.update(_metadata(scope, model, names, package))
 
     framework = framework or type(model).__module__.partition(".")[0].strip("_")
-    absent = lack() if scope.options.verify else ""
+    absent = lack() if scope.options.verify and not is_elsewhere else ""
     if names and not absent and runner.frame_library is None:
         absent = "the model was fitted on a frame: pip install pandas"
     if absent:
@@ -68,14 +72,15 @@ def parse_estimator(
     )
 
 
-def _metadata(model: object, names: list[str] | None, package: str) -> dict[str, str]:
+def _metadata(scope: Scope, model: object, names: list[str] | None, package: str) -> dict[str, str]:
     metadata = {}
     if names is not None:
         metadata["feature_names"] = json.dumps(names, ensure_ascii=False)
     if (classes := getattr(model, "classes_", None)) is not None:
         metadata["classes"] = json.dumps(classes, ensure_ascii=False, default=_as_json)
     if package:
-        metadata["source"] = f"{package} {importlib.metadata.version(package)}"
+        saved = scope.saved_file.releases.get(package) if scope.saved_file else None
+        metadata["source"] = f"{package} {saved or importlib.metadata.version(package)}"
     return metadata
 
 

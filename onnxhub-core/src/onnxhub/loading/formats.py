@@ -52,7 +52,7 @@ _MEMBERS = {
     "data.pkl": TORCH,
     "model.ini": "an H2O MOJO, which onnxhub does not read: score it with H2O's own runtime",
 }
-_SUFFIXES = {".csv": _DATA, ".npz": _DATA, ".mlmodel": _CORE_ML, ".mlpackage": _CORE_ML}
+_SUFFIXES = {".npz": _DATA, ".mlmodel": _CORE_ML, ".mlpackage": _CORE_ML}
 
 
 def describe_by_content(path: Path) -> str | None:

@@ -8,18 +8,19 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
+from onnxhub.context import SavedFile
 from onnxhub.errors import OnnxHubError
 from onnxhub.loading.formats import describe_by_content, why_unread
 from onnxhub.loading.pickles.records import Pickled
 from onnxhub.loading.trust import Trust, import_file
-from onnxhub.loading.unpickle import is_pickle, load_pickle
+from onnxhub.loading.unpickle import checked_pickle, is_pickle, load_pickle
 from onnxhub.options import Options
 from onnxhub.plugins.discovery import Plugin, plugins
 from onnxhub.progress import step
 
 
-def load(given: str | os.PathLike[str], options: Options, notices: list[str]) -> object:
-    """The model at a path. A URI reaches the plugins as a path too, with its `//` folded to `/`."""
+def load(given: str | os.PathLike[str], options: Options, notices: list[str]) -> tuple[object, SavedFile]:
+    """The model at a path, and what is known of its file. A URI reaches the plugins with its `//` folded to `/`."""
     path = Path(given)
     step(f"loading {given}")
     is_uri = "://" in os.fspath(given)
@@ -32,12 +33,12 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
         raise OnnxHubError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
 
 
-def _read(path: Path, options: Options, notices: list[str]) -> object:
+def _read(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
     if path.is_file() and not path.stat().st_size:
         raise OnnxHubError(f"{path} is empty: save the model again")
     crashes: list[tuple[Plugin, Exception]] = []
     for _, model in plugins().ask("onnxhub_load", crashes, path=path, options=options):
-        return model
+        return model, SavedFile(path)
     if description := describe_by_content(path):
         raise OnnxHubError(f"{path} is {description}")
     if is_pickle(path):
@@ -58,7 +59,7 @@ def _refuse(path: Path, crashes: list[tuple[Plugin, Exception]]) -> NoReturn:
     )
 
 
-def _unpickle(path: Path, options: Options, notices: list[str]) -> object:
+def _unpickle(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
     own_files = [import_file(file) for file in options.imports]
     trust = Trust(functools.cache(_is_vouched), options.trust, options.trust_all, own_files)
     with contextlib.ExitStack() as stack:
@@ -66,7 +67,7 @@ def _unpickle(path: Path, options: Options, notices: list[str]) -> object:
             stack.enter_context(context)
         model, pickled = load_pickle(path, trust, _upgrade)
     notices += pickled.notices
-    return model
+    return model, SavedFile(path, pickled.releases, functools.partial(checked_pickle, path, trust, _upgrade))
 
 
 def _is_vouched(module: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Loads pickle, joblib and skops files: read as data, upgraded by the plugins, checked, and only then built."""
 
 import contextlib
+import copy
 import pickle
 import pickletools
 import struct
@@ -12,9 +13,10 @@ from onnxhub.loading.compressed import first_bytes, is_compressed, unpacked
 from onnxhub.loading.pickles.allow_list import is_training_aid
 from onnxhub.loading.pickles.build import build
 from onnxhub.loading.pickles.bytecode import check_bytecode
-from onnxhub.loading.pickles.check import check_depth, check_names
+from onnxhub.loading.pickles.check import check_depth, check_names, is_accounted_for, records_with_holders
 from onnxhub.loading.pickles.reader import read_pickle
 from onnxhub.loading.pickles.records import Pickled
+from onnxhub.loading.pickles.rewrite import TakeApart, rewrite, use_of
 from onnxhub.loading.pickles.skops import is_skops, read_skops
 from onnxhub.loading.trust import Trust
 from onnxhub.plugins.hints import environment_command, installed_release
@@ -44,15 +46,8 @@ def is_pickle(path: Path) -> bool:
 def load_pickle(path: Path, trust: Trust, upgrade: Callable[[Pickled], None]) -> tuple[object, Pickled]:
     """The object in the file, and what was learnt in reading it. `upgrade` may rewrite the records."""
     pickled = _read(path)
-    check_depth(pickled)
-    pickled.find = lambda record: trust.find_admitted(record.module, record.name)
     try:
-        for record in pickled.records():
-            if is_training_aid(record) and not trust.trusts(record.module, record.name):
-                record.leave_out()
-        check_bytecode(pickled)
-        upgrade(pickled)
-        check_names(pickled, trust)
+        _upgrade_and_check(pickled, trust, upgrade)
         return build(pickled, trust), pickled
     except OnnxHubError:
         raise
@@ -62,6 +57,26 @@ def load_pickle(path: Path, trust: Trust, upgrade: Callable[[Pickled], None]) ->
         ) from error
     except Exception as error:
         raise OnnxHubError(_cannot_restore(pickled, error)) from error
+
+
+def checked_pickle(path: Path, trust: Trust, upgrade: Callable[[Pickled], None], take_apart: TakeApart) -> bytes:
+    """The file's object as its own release has it, in a pickle that holds only what the check passes."""
+    pickled = _read(path)
+    uses = [(use_of(record), record, copy.copy(holder)) for record, holder in records_with_holders(pickled)]
+    _upgrade_and_check(pickled, trust, upgrade)
+    passed = {use for use, record, holder in uses if is_accounted_for(record, holder, trust)}
+    return rewrite(_read(path), passed, take_apart)
+
+
+def _upgrade_and_check(pickled: Pickled, trust: Trust, upgrade: Callable[[Pickled], None]) -> None:
+    check_depth(pickled)
+    check_bytecode(pickled)
+    for record in pickled.records():
+        if is_training_aid(record) and not trust.trusts(record.module, record.name):
+            record.leave_out()
+    pickled.find = lambda record: trust.find_admitted(record.module, record.name)
+    upgrade(pickled)
+    check_names(pickled, trust)
 
 
 def _cannot_restore(pickled: Pickled, error: Exception) -> str:

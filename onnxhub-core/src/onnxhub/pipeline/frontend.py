@@ -12,7 +12,7 @@ import onnx_ir as ir
 from onnxhub.context import ConversionContext
 from onnxhub.data.clock import clock_inputs
 from onnxhub.data.samples import Sample
-from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.estimators.frontend import parse_estimator
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Topology, Value, Variable
 from onnxhub.ir.answers import MAIN_METHODS
@@ -80,12 +80,14 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
     """Goes as far as it can. Refusals stay on the operators."""
     sample = None if loaded.sample is None else Sample(loaded.sample)
     context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
+    context.saved_file = loaded.saved_file
     if options.missing_string:
         context.metadata["missing_string"] = options.missing_string
 
     step("parsing")
     scope = root_scope(context, opset)
     reference = _parse(scope, loaded)
+    _check_source_python(loaded, options)
 
     step(f"converting {len(scope.topology.operators)} operators")
     op = Builder(context=context)
@@ -111,6 +113,19 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
     if loaded.title == kind.__name__:
         raise OnnxHubError(f"a {kind.__name__} {fault}")
     raise OnnxHubError(f"{loaded.title} holds a {kind.__name__}, which {fault}")
+
+
+def _check_source_python(loaded: LoadedModel, options: Options) -> None:
+    """A comparison in this Python must not pass for one in the other."""
+    if options.source_python is None:
+        return
+    if loaded.saved_file is None:
+        raise UsageError("source_python needs a saved model: give the path of its file")
+    if loaded.saved_file.source_modules is None:
+        raise UsageError(
+            f"{loaded.title} cannot be run in another Python with these options: "
+            "record its answers there, and give them with --expected"
+        )
 
 
 def _convert_part(op: Builder, scope: Scope, model: object, x: object, path: str) -> object:

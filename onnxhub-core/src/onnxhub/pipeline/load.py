@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from onnxhub.context import SavedFile
 from onnxhub.errors import UsageError
 from onnxhub.loading.models import load
 from onnxhub.loading.trust import import_file
@@ -22,6 +23,7 @@ class LoadedModel:
     notices: list[str] = field(default_factory=list)
     input_dtypes: Mapping[str, str] = field(default_factory=dict)
     """The input types that were saved with the model."""
+    saved_file: SavedFile | None = None
 
 
 def load_model(model: object, sample: object, options: Options) -> LoadedModel:
@@ -36,7 +38,8 @@ def load_model(model: object, sample: object, options: Options) -> LoadedModel:
     if (path / "MLmodel").is_file():
         return _load_mlflow_folder(path, sample, options)
     notices: list[str] = []
-    return LoadedModel(_title(path), load(model, options, notices), sample, notices)
+    loaded, saved_file = load(model, options, notices)
+    return LoadedModel(_title(path), loaded, sample, notices, saved_file=saved_file)
 
 
 def _title(path: Path) -> str:
@@ -52,4 +55,5 @@ def _load_mlflow_folder(path: Path, sample: object, options: Options) -> LoadedM
     notices = []
     if sample is None and (sample := folder.example) is not None:
         notices.append("the folder's input example is the sample")
-    return LoadedModel(_title(path), load(folder.model, options, notices), sample, notices, folder.dtypes)
+    loaded, saved_file = load(folder.model, options, notices)
+    return LoadedModel(_title(path), loaded, sample, notices, folder.dtypes, saved_file)

@@ -7,6 +7,7 @@ import numpy as np
 from onnxhub.errors import MismatchError, OnnxHubError, UnsupportedError
 from onnxhub.ir import STRING
 from onnxhub.pipeline.frontend import SourceGraph
+from onnxhub.pipeline.releases import with_releases
 from onnxhub.report import Report, Verification
 from onnxhub.verify.batches import Feeds, count_rows
 from onnxhub.verify.differential import DifferentialTest, Mismatch
@@ -21,7 +22,7 @@ def verdict_of(
     """With `recorded`, the test was against the answers of `--expected`. Adds the notices that the verdict needs."""
     framework = _RECORDED if recorded else source.reference.framework
     if not recorded and (reason := _why_not_compared(test, source, sample)):
-        return Verification("not compared", framework, reason)
+        return with_releases(Verification("not compared", framework, reason), source.context)
     tally = test.tally
     verification = Verification(
         "same",
@@ -41,7 +42,7 @@ def verdict_of(
     else:
         for notice in _notices(test, sample):
             source.context.notice(notice)
-    return verification
+    return verification if recorded else with_releases(verification, source.context)
 
 
 def _why_not_compared(test: DifferentialTest, source: SourceGraph, sample: Feeds | None) -> str:

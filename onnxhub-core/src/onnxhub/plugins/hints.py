@@ -34,7 +34,13 @@ _ENVIRONMENTS: dict[str, list[tuple[tuple[int, ...], tuple[int, int], tuple[str,
     ],
     "xgboost": [((0,), (3, 7), ("pandas", "scikit-learn")), ((1, 6), (3, 11), ("pandas", "scikit-learn"))],
     "lightgbm": [((0,), (3, 7), ("pandas", "scikit-learn")), ((4,), (3, 11), ("pandas", "scikit-learn"))],
-    "keras": [((3,), (3, 11), ("tensorflow",))],
+    "keras": [
+        ((2,), (3, 7), ("tensorflow=={minor}.*", "protobuf<3.21", "h5py<3")),
+        ((2, 5), (3, 7), ("tensorflow=={minor}.*", "protobuf<3.21")),
+        ((2, 8), (3, 10), ("tensorflow=={minor}.*", "numpy<2")),
+        ((2, 12), (3, 11), ("tensorflow=={minor}.*",)),
+        ((3,), (3, 11), ("tensorflow",)),
+    ],
     "tensorflow": [((0,), (3, 7), ("protobuf<3.21",)), ((2, 8), (3, 10), ("numpy<2",)), ((2, 12), (3, 11), ())],
 }
 """For each package, from which release on its wheels need which Python, and what beside them."""
@@ -54,6 +60,13 @@ def install_hint(*plugins: str) -> str:
     return shell_command("pip", "install", *words) + (
         "   (in a clone of onnxhub)" if any(w[0] == "." for w in words) else ""
     )
+
+
+def modules_of(package: str, release: str) -> list[str]:
+    """The modules whose version may be that of a package. The first that is imported counts."""
+    if package == "keras" and release.startswith("2."):
+        return ["tf_keras", "keras", "tensorflow"]
+    return ["sklearn" if package == "scikit-learn" else package]
 
 
 def installed_release(package: str) -> str | None:
@@ -76,7 +89,7 @@ def environment_command(releases: Mapping[str, str]) -> str:
         if suitable := [row for row in _ENVIRONMENTS.get(package, ()) if row[0] <= numbers]:
             _, python, beside = suitable[-1]
             pythons.append(python)
-            companions.update(dict.fromkeys(beside))
+            companions.update(dict.fromkeys(name.format(minor=".".join(release.split(".")[:2])) for name in beside))
     version = "{}.{}".format(*min(pythons, default=sys.version_info[:2]))
     wanted = [f"{package}=={release}" for package, release in releases.items()]
     wanted += [name for name in companions if name not in releases]

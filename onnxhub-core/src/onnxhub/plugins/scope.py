@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, overload
 
 from onnxhub import limits
-from onnxhub.context import ConversionContext
+from onnxhub.context import ConversionContext, SavedFile
 from onnxhub.errors import UnsupportedError, explained
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.topology import Operator, Topology, Variable
@@ -33,6 +33,8 @@ class Scope:
     """Lines for the summary."""
     metadata: dict[str, str] = field(default_factory=dict)
     """Entries for the file's metadata."""
+    saved_file: SavedFile | None = None
+    """What core knows of the file that the model came from. None for a model in memory."""
     _opset: int = 21
     _depth: int = 0
     _handlers: dict[Kind, Handlers] = field(default_factory=dict)
@@ -50,6 +52,11 @@ class Scope:
         """A nested topology. Pass its `topology` to a converter, which builds it with `op.inline`."""
         self.topology.bodies.append(topology := Topology())
         return dataclasses.replace(self._inside(name), topology=topology)
+
+    def saved_with(self, package: str, release: str) -> None:
+        """Notes the release that the model's file states, for the summary. A model in memory has none."""
+        if self.saved_file is not None and release:
+            self.saved_file.releases[package] = release
 
     def supports(self, kind: Kind) -> bool:
         """Whether an installed plugin parses or converts this kind."""
@@ -150,7 +157,13 @@ class Scope:
 def root_scope(context: ConversionContext, opset: int) -> Scope:
     """The scope of a whole model. Its options, sample, notices and metadata are the context's own."""
     return Scope(
-        Topology(), context.options, context.sample, notices=context.notices, metadata=context.metadata, _opset=opset
+        Topology(),
+        context.options,
+        context.sample,
+        notices=context.notices,
+        metadata=context.metadata,
+        saved_file=context.saved_file,
+        _opset=opset,
     )
 
 

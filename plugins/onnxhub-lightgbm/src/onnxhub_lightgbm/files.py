@@ -10,9 +10,11 @@ from typing import Any
 from onnxhub.ir import Builder, Table, TableType, TensorType, Value
 from onnxhub.ml import CheckedBooster, Layout, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope, read_description
+from onnxhub.verify import source_model
 from onnxhub_lightgbm.converters import as_predicted, prediction, raw_score, scores_type
 from onnxhub_lightgbm.model import LIGHTGBM, Model, read_model
 from onnxhub_lightgbm.plugin import registry
+from onnxhub_lightgbm.standalone import open_booster
 
 
 class StoredBooster(CheckedBooster):
@@ -84,7 +86,8 @@ def layout_of(scope: Scope, names: list[str]) -> Layout:
 @registry.front_end(SavedBooster)
 def saved(scope: Scope, source: SavedBooster) -> Reference:
     layout = layout_of(scope, list(source.model.names))
-    return parse_estimator(scope, source, framework="LightGBM", layout=layout, lack=source.lack)
+    runnable = source_model(scope, open_booster)
+    return parse_estimator(scope, source, framework="LightGBM", layout=layout, runnable=runnable, lack=source.lack)
 
 
 @registry.front_end(StoredBooster)

@@ -70,7 +70,9 @@ def parse_source(scope: Scope, source: Source) -> Reference:
     if source.version:
         scope.metadata["tensorflow_version"] = source.version
 
-    start = functools.cache(functools.partial(_start, source))
+    scope.saved_with("tensorflow", source.version)
+    elsewhere = source.start.in_source_python(scope) if isinstance(source.start, sessions.Loader) else None
+    start = functools.cache(lambda: elsewhere or _start(source))
 
     def run(feeds: Mapping[str, Array], fetches: Mapping[Any, str] = program.outputs) -> dict[Any, Array]:
         given = {program.inputs[name].tensor: array for name, array in feeds.items()}
@@ -86,7 +88,7 @@ def parse_source(scope: Scope, source: Source) -> Reference:
         plain = {t: v for t, v in parser.variables.items() if v.type and t.node.inputs and not t.node.blocks}
         return run(feeds, {v: f"{t.node.name}:{t.port}" for t, v in plain.items() if t.node.name in nodes})
 
-    absent = _why_absent(program)
+    absent = _why_absent(program, is_elsewhere=elsewhere is not None)
     random = _random_nodes(program)
     return Reference(
         "TensorFlow",
@@ -116,8 +118,8 @@ def _start(source: Source) -> Fetcher:
         raise UnsupportedError(f"TensorFlow cannot load the model: {cause}") from error
 
 
-def _why_absent(program: Program) -> str:
-    if not importlib.util.find_spec("tensorflow"):
+def _why_absent(program: Program, *, is_elsewhere: bool) -> str:
+    if not is_elsewhere and not importlib.util.find_spec("tensorflow"):
         return f"TensorFlow is not installed: {install_hint('tf[tensorflow]')}"
     tensors = [*program.outputs.values(), *(entry.tensor for entry in program.inputs.values())]
     if inner := [name for name in tensors if split_name(name)[0] not in program.source.library.node_defs]:

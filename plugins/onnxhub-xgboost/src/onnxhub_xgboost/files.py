@@ -61,12 +61,16 @@ class SavedBooster:
     booster: Any
     """A `StoredBooster`, or a Booster in memory."""
     rounds: int = 0
+    elsewhere: Any = None
+    """With --source-python: the booster in that Python."""
 
     def lack(self) -> str:
         """Why XGBoost cannot give the answers to compare with, if it cannot."""
         return self.booster.obstacle if isinstance(self.booster, StoredBooster) else ""
 
     def raw(self, data: Any, *, margin: bool = False) -> Array:
+        if self.elsewhere is not None:
+            return np.asarray(self.elsewhere.raw(data, margin))
         matrix = XGBOOST.module.DMatrix(data, missing=self.model.missing, enable_categorical=True)
         return np.asarray(
             self.booster.predict(

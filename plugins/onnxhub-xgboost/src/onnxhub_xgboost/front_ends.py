@@ -5,9 +5,11 @@ import dataclasses
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import Reference, Scope
+from onnxhub.verify import source_model
 from onnxhub_xgboost.converter import answer_types, chosen_rounds, classification, margin, regression
 from onnxhub_xgboost.files import SavedBooster, SavedClassifier, StoredBooster
 from onnxhub_xgboost.plugin import registry
+from onnxhub_xgboost.standalone import open_booster
 
 
 @registry.front_end(SavedBooster)
@@ -23,10 +25,13 @@ def saved(scope: Scope, source: SavedBooster) -> Reference:
             f"best_iteration is {model.best_iteration}, and the file uses {rounds} of {total} rounds, as "
             f"{'the estimator' if model.estimator else 'Booster.predict'} does: choose with --iterations best or all"
         )
-    source = dataclasses.replace(source, rounds=rounds)
+    scope.saved_with("xgboost", model.release)
+    trees_of_one_class = model.rounds[rounds] // len(model.intercept)
+    elsewhere = source_model(scope, open_booster, float(model.missing), rounds, trees_of_one_class)
+    source = dataclasses.replace(source, rounds=rounds, elsewhere=elsewhere)
     scope.metadata["source"] = f"xgboost {model.release}"
     layout = Layout(model.names, model.features)
-    return parse_estimator(scope, source, framework="XGBoost", layout=layout, lack=source.lack)
+    return parse_estimator(scope, source, framework="XGBoost", layout=layout, runnable=source, lack=source.lack)
 
 
 @registry.front_end(StoredBooster)

@@ -17,7 +17,7 @@ from onnxhub import limits
 from onnxhub.errors import OnnxHubError, listing
 from onnxhub.loading.formats import TORCH
 from onnxhub.loading.pickles import allow_list
-from onnxhub.loading.pickles.records import Pickled, Record, children
+from onnxhub.loading.pickles.records import LeftOut, Pickled, Record, children
 from onnxhub.loading.trust import Trust, way_out
 from onnxhub.plugins.hints import missing_plugin
 
@@ -50,7 +50,7 @@ def check_names(pickled: Pickled, trust: Trust) -> None:
     if trust.everything:
         return
     refused: dict[str, Record] = {}
-    for record, holder in _uses(pickled):
+    for record, holder in records_with_holders(pickled):
         if use := _forbidden_use(record, holder, trust):
             refused[use] = record
     if not refused:
@@ -70,7 +70,17 @@ def check_names(pickled: Pickled, trust: Trust) -> None:
     raise OnnxHubError(listing(f"{pickled.path} would run code that no installed plugin vouches for", rows))
 
 
-def _uses(pickled: Pickled) -> list[tuple[Record, Record | None]]:
+def is_accounted_for(record: Record, holder: Record | None, trust: Trust) -> bool:
+    """Whether an upgraded record may be built, or was known to a plugin that put something else in its place."""
+    if record.replaced:
+        return not isinstance(record.replacement, LeftOut)
+    try:
+        return trust.everything or _forbidden_use(record, holder, trust) is None
+    except (ImportError, AttributeError):
+        return True  # A plugin vouches for a name that only the saving release has.
+
+
+def records_with_holders(pickled: Pickled) -> list[tuple[Record, Record | None]]:
     """Each record that will be built, with each record that holds it."""
     uses: list[tuple[Record, Record | None]] = []
     pending: list[tuple[Any, Record | None]] = [(root, None) for root in (pickled.root, *pickled.effects)]

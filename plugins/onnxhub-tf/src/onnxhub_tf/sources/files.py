@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ from onnxhub_tf.formats import protos
 from onnxhub_tf.formats.protos import Message
 from onnxhub_tf.graph.library import Library, split_name
 from onnxhub_tf.graph.state import FILLS, FILLS_FROM_FILE
-from onnxhub_tf.sources import sessions
+from onnxhub_tf.sources import standalone
+from onnxhub_tf.sources.sessions import Loader
 from onnxhub_tf.sources.source import Signature, Source
 
 INIT_SIGNATURE = "__saved_model_init_op"
@@ -36,7 +36,7 @@ def read_saved_model(path: Path, tags: Sequence[str] | None = None) -> Source:
     return Source(
         str(folder),
         library,
-        partial(sessions.saved_model, folder, list(meta.meta_info_def.tags), copies),
+        Loader(standalone.saved_model, (folder, list(meta.meta_info_def.tags), copies)),
         signatures={name: _signature(meta.signature_def[name], library) for name in names},
         version=meta.meta_info_def.tensorflow_version,
         checkpoint=folder / "variables" / "variables",
@@ -50,7 +50,11 @@ def read_saved_model(path: Path, tags: Sequence[str] | None = None) -> Source:
 def read_graph_def(path: Path) -> Source:
     library = _library(protos.read("GraphDef", path), path)
     setup = table_initialisers(library)
-    return Source(str(path), library, partial(sessions.graph_file, path, setup), setup=setup, folder=path.parent)
+    with path.open("rb") as file:
+        is_text = protos.looks_like_text(file.read(4096))
+    return Source(
+        str(path), library, Loader(standalone.graph_file, (path, is_text, setup)), setup=setup, folder=path.parent
+    )
 
 
 def read_checkpoint(path: Path) -> Source:
@@ -69,7 +73,7 @@ def read_checkpoint(path: Path) -> Source:
     return Source(
         str(file),
         library,
-        partial(sessions.checkpoint, prefix, tables),
+        Loader(standalone.checkpoint, (prefix, tables)),
         version=meta.meta_info_def.tensorflow_version,
         checkpoint=prefix,
         setup=(*restore, *tables),

@@ -13,7 +13,7 @@ from onnxhub.plugins import InputSpec
 from onnxhub_tf.formats import op_defs, protos
 from onnxhub_tf.formats.values import Array, DType
 from onnxhub_tf.graph.library import Library, split_name
-from onnxhub_tf.sources import sessions
+from onnxhub_tf.sources import sessions, standalone
 from onnxhub_tf.sources.files import table_initialisers
 from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, Fetcher, LiveResource, Signature, Source, choose_signature
 
@@ -25,7 +25,7 @@ def read_object(model: Any, signature: str | None, specs: Specs) -> Source:
     if isinstance(model, tf.compat.v1.GraphDef):
         library = _library(model)
         setup = table_initialisers(library)
-        start = partial(sessions.graph_message, model, setup)
+        start = sessions.Loader(standalone.graph_message, (model, setup))
         return Source("the GraphDef", library, start, version=tf.__version__, setup=setup)
     if isinstance(model, tf.compat.v1.Session):
         return _from_session(model)

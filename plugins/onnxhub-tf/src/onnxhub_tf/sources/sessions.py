@@ -4,16 +4,17 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from onnxhub.plugins import quiet_stderr
-from onnxhub_tf.formats import protos
+from onnxhub.plugins import Scope, quiet_stderr
+from onnxhub.verify import source_model
 from onnxhub_tf.formats.values import Array, text_of
 from onnxhub_tf.sources.source import Fetcher
+from onnxhub_tf.sources.standalone import open_session
 
 
 def import_tensorflow() -> None:
@@ -46,61 +47,17 @@ def in_session(session: Any) -> Fetcher:
     return run
 
 
-def new_session(graph: Any = None) -> Any:
-    import tensorflow as tf
+@dataclass(frozen=True)
+class Loader:
+    """One of the functions of `standalone`, with its arguments. Calling it loads the model in this Python."""
 
-    config = tf.compat.v1.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
-    return tf.compat.v1.Session(graph=graph or tf.Graph(), config=config)
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
+    def __call__(self) -> Fetcher:
+        return in_session(self.function(*self.arguments))
 
-def saved_model(folder: Path, tags: Sequence[str], copies: Mapping[str, str]) -> Fetcher:
-    """The session loader takes TF1 and TF2 models alike, as TensorFlow Serving does."""
-    import tensorflow as tf
-    from tensorflow.python.saved_model.loader_impl import SavedModelLoader
-
-    session = new_session()
-    with session.graph.as_default():
-        SavedModelLoader(str(folder)).load(session, tags, clear_devices=True)
-        handles = [[session.graph.get_tensor_by_name(f"{name}:0") for name in pair] for pair in copies.items()]
-        ready = session.run([tf.raw_ops.VarIsInitializedOp(resource=variable) for variable, _ in handles])
-
-        def fill(variable: Any, copy: Any) -> Any:
-            value = tf.raw_ops.ReadVariableOp(resource=copy, dtype=copy.op.get_attr("dtype"))
-            return tf.raw_ops.AssignVariableOp(resource=variable, value=value)
-
-        session.run([fill(*pair) for pair, is_ready in zip(handles, ready, strict=True) if not is_ready])
-    return in_session(session)
-
-
-def graph_file(path: Path, setup: Sequence[str]) -> Fetcher:
-    import tensorflow as tf
-    from google.protobuf import text_format
-
-    data, graph_def = path.read_bytes(), tf.compat.v1.GraphDef()
-    if protos.looks_like_text(data):
-        text_format.Parse(data.decode(), graph_def)
-    else:
-        graph_def.ParseFromString(data)
-    return graph_message(graph_def, setup)
-
-
-def graph_message(graph_def: Any, setup: Sequence[str]) -> Fetcher:
-    import tensorflow as tf
-
-    session = new_session()
-    with session.graph.as_default():
-        tf.graph_util.import_graph_def(graph_def, name="")
-    session.run(list(setup))
-    return in_session(session)
-
-
-def checkpoint(prefix: Path, setup: Sequence[str]) -> Fetcher:
-    import tensorflow as tf
-
-    session = new_session()
-    with session.graph.as_default():
-        saver = tf.compat.v1.train.import_meta_graph(f"{prefix}.meta", clear_devices=True)
-        if saver:
-            saver.restore(session, str(prefix))
-    session.run(list(setup))
-    return in_session(session)
+    def in_source_python(self, scope: Scope) -> Fetcher | None:
+        """Loads it in the Python that --source-python names, if any."""
+        session = source_model(scope, open_session, self.function.__name__, *self.arguments)
+        return None if session is None else in_session(session)

@@ -1,0 +1,13 @@
+"""Opens a booster in the Python that `--source-python` names. It runs there by itself, on any LightGBM from 2.3."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+
+def open_booster(saved: Any) -> Any:
+    """`saved` is the path of a model, or the Booster from a pickle."""
+    import lightgbm
+
+    return lightgbm.Booster(model_file=str(saved)) if isinstance(saved, Path) else saved
