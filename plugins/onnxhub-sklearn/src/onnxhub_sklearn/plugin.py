@@ -1,10 +1,15 @@
 """The registry, and the hooks that must work before any model is known."""
 
-import importlib
-from typing import Any
+from __future__ import annotations
 
-from onnxhub.plugins import Pickled, Record, Registry
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from onnxhub.plugins import Registry
 from onnxhub_sklearn.admitted import HELPERS
+
+if TYPE_CHECKING:
+    from onnxhub.plugins import Pickled, Record
 
 _CONVERTERS = "onnxhub_sklearn.converters"
 _LEGACY = "onnxhub_sklearn.upgrades.legacy"
