@@ -57,7 +57,7 @@ def differences(runtime, model, actual, expected):
         if runtime == "web":
             theirs = as_in_javascript(theirs)
         difference = compare(ours, theirs, precision)
-        bad = difference.bad
+        bad = difference.differs
         if name == "label" and "probabilities" in expected:
             bad = bad & ~tied(expected["probabilities"], precision)
         if bad.any():
