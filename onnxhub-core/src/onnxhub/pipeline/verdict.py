@@ -93,7 +93,10 @@ def _notices(test: DifferentialTest, sample: Feeds | None) -> list[str]:
 
 
 def _advice(mismatch: Mismatch, source: SourceGraph) -> str:
-    """A file has one string for a missing value, and the sample may hold that as a text of its own."""
+    """The way out, where the cause of a mismatch may be known."""
+    if mismatch.batch.title == UNEVEN:
+        return "\n  the file takes these inputs to be equally long: name their first dims apart with --inputs"
+    # A file has one string for a missing value, and the sample may hold that as a text of its own.
     sample = source.context.sample
     if sample is None or mismatch.batch.sample_rows is None:
         return ""
