@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import onnxhub.opsets.rules  # noqa: F401
 from onnxhub.ir import schemas
 from onnxhub.opsets.table import RULES
-from onnxhub.runtime.session import RunError
+from onnxhub.runtime.session import RunError, Session
 from tests.core.graphs import assert_same, build, lower, run
 
 # Their bodies and tables are tested with the builder's own in test_lowering.py. CastLike's cases are all of odd types.
@@ -34,6 +34,36 @@ def usable(case, name):
         and plain
         and all(a.name in schemas.signature(name, "", 21).attributes for a in node.attribute)
     )
+
+
+def at_opset_21(case):
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    model.opset_import[0].version, model.ir_version = 21, 10
+    return model
+
+
+def is_valid_at_opset_21(case):
+    try:
+        onnx.checker.check_model(at_opset_21(case), full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
+def runtime_differs(case, tolerance):
+    """Whether onnxruntime's own kernel gives another answer for onnx's own model, which no rule of ours has touched."""
+    inputs, expected = case.data_sets[0]
+    feeds = {port.name: np.asarray(array) for port, array in zip(case.model.graph.input, inputs, strict=True)}
+    try:
+        results = Session(at_opset_21(case)).run(feeds)
+    except RunError:
+        return False  # it has no kernel, so a rule must stand in
+    try:
+        assert_same(list(results.values()), expected, **tolerance)
+    except AssertionError:
+        return True
+    return False
 
 
 def forms(case):
@@ -68,7 +98,7 @@ def forms(case):
 
 @pytest.mark.parametrize("name", OPS)
 def test_rules_give_what_onnx_expects(name):
-    opsets = {7, 9, 22} | {rule.below - 1 for rule in RULES[name] if 7 < rule.below <= 21}
+    opsets = {7, 9, 21, 22} | {rule.below - 1 for rule in RULES[name] if 7 < rule.below <= 21}
     compared = 0
     for case in (case for case in all_cases() if usable(case, name)):
         expected = case.data_sets[0][1]
@@ -77,13 +107,10 @@ def test_rules_give_what_onnx_expects(name):
             "rtol": 1e-2 if coarse else 1e-3,
             "atol": 1e-2 if coarse else 1e-4 if name in ("DFT", "STFT") else 1e-5,
         }
+        if not is_valid_at_opset_21(case) or runtime_differs(case, tolerance):
+            continue
         for function, inputs, free in forms(case):
-            # A case of a later opset, or one that the runtime's own kernel gets wrong, says nothing of our rules.
-            try:
-                graph = build(function, *inputs, free=free)
-                assert_same(run(lower(graph), *inputs), expected, **tolerance)
-            except (ValueError, AssertionError, RunError):
-                continue
+            graph = build(function, *inputs, free=free)
             for opset in sorted(opsets):
                 if not (lowered := lower(graph, opset=opset)).blocked:
                     try:

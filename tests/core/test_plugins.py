@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import onnxhub
+from onnxhub.plugins import Description, Option, Options, Registry, hookimpl, register, unregister
+from onnxhub.plugins.discovery import plugins
 from onnxhub.ir import TensorType
 from onnxhub.plugins import Claim, Description, Registry, hookimpl, register, unregister
 from onnxhub.targets import Target
@@ -141,3 +143,40 @@ def test_script_plugin_for_another_api_is_refused():
     with pytest.raises(onnxhub.OnnxHubError, match="built for API 0"):
         register(old)
     assert_same_answers(StandardScaler().fit(X))
+
+
+def test_plugins_share_an_option_that_means_the_same_and_any_other_clash_is_reported():
+    first = Registry("first", api=1, options=[Option("depth", "For first.", "int")])
+    second = Registry("second", api=1, options=[Option("depth", "For second.", "int")])
+    register(first), register(second)
+    try:
+        assert plugins().options()["depth"].help == "For first. For second."
+        for option in (Option("depth", "", "text"), Option("levels", "", "int", flags=["--depth"])):
+            with pytest.raises(onnxhub.OnnxHubError, match="third is in conflict with the plugin first"):
+                register(Registry("third", api=1, options=[option]))
+    finally:
+        unregister(first), unregister(second)
+
+
+def test_tryfirst_hooks_answer_first_and_trylast_hooks_last():
+    def plugin(name, **order):
+        class Plugin:
+            @hookimpl
+            def onnxhub_describe(self):
+                return Description(name, 1)
+
+            @hookimpl(**order)
+            def onnxhub_variants(self, model, options):
+                return {name: {}}
+
+        return Plugin()
+
+    made = [plugin("last", trylast=True), plugin("middle"), plugin("first", tryfirst=True)]
+    for one in made:
+        register(one)
+    try:
+        answers = [plugin.name for plugin, _ in plugins().ask("onnxhub_variants", model=None, options=Options())]
+    finally:
+        for one in made:
+            unregister(one)
+    assert answers == ["first", "middle", "last"]

@@ -7,6 +7,7 @@ import pytest
 import xgboost
 from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -36,6 +37,25 @@ def test_input_example_is_the_sample(folder):
     report = assert_same_answers(folder).report
     assert [port.dtype for port in report.inputs] == ["float32", "int64", "string"]
     assert "input example" in report.notices[0]
+
+
+WITH_GAP = FRAME.assign(zip=FRAME.zip.mask(FRAME["count"] % 5 == 0))
+IMPUTING = make_column_transformer((make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), ["zip"]))
+
+
+@pytest.mark.parametrize(
+    ("model", "example"),
+    [
+        (PIPELINE, (FRAME[:7], {"threshold": 0.5})),
+        (PIPELINE, {"size": 0.5, "count": 3, "zip": "01"}),
+        (make_pipeline(IMPUTING, Ridge()).fit(WITH_GAP, X[:, 1]), WITH_GAP[:7]),
+    ],
+    ids=["with params", "one row of scalars", "a missing string"],
+)
+def test_other_forms_of_example(model, example, tmp_path):
+    options = {"input_example": example, "signature": False, "serialization_format": "cloudpickle", **BARE}
+    mlflow.sklearn.save_model(model, tmp_path / "model", **options)
+    assert assert_same_answers(tmp_path / "model").report.verification.sample_ties.compared
 
 
 def test_signature_gives_the_types_where_there_is_no_example(tmp_path):

@@ -97,7 +97,10 @@ def _example(folder: Path, described: Mapping[str, Any], dtypes: Mapping[str, st
     if not info or not _inside(folder, info["artifact_path"]).is_file() or info["type"].startswith("sparse"):
         return None
     content = read_json(_text(folder, info["artifact_path"]), "the input example")
-    content = content["inputs"] if isinstance(content, dict) and set(content) == {"inputs"} else content
+    if info.get("params"):
+        content = content["inputs"]
+    if isinstance(content, dict) and set(content) == {"inputs"}:
+        content = content["inputs"]
     if info["type"] == "dataframe":
         names = content.get("columns") or range(len(content["data"][0]))
         content = {str(name): [row[i] for row in content["data"]] for i, name in enumerate(names)}
@@ -107,6 +110,11 @@ def _example(folder: Path, described: Mapping[str, Any], dtypes: Mapping[str, st
 
 
 def _typed(values: Any, dtype: str | None) -> Any:
+    """An example may be one row of scalars. JSON holds null where the frame held NaN."""
+    if not isinstance(values, list):
+        values = [values]
     if dtype in (None, "object"):
-        return values
-    return np.array(values, "float64" if np.dtype(dtype).kind in "biu" and None in values else dtype)
+        return [np.nan if value is None else value for value in values]
+    if np.dtype(dtype).kind in "biu" and None in values:
+        dtype = "float64"
+    return np.array(values, dtype)

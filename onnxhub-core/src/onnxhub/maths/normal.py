@@ -36,6 +36,7 @@ def _tail(op: Builder, x: Value) -> Value:
 
 
 def erfc(op: Builder, x: Value) -> Value:
+    """`1 - erf(x)`, with all its digits in the tail."""
     tail = _tail(op, abs(x))
     return op.Where(x < 0, 2 - tail, tail)
 

@@ -3,8 +3,10 @@
 from onnxhub.estimators.frontend import parse_estimator
 from onnxhub.estimators.layout import Layout
 from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_count
+from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_value
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
+from onnxhub.ml.sparse_tables import entries, map_entries
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
@@ -16,11 +18,16 @@ __all__ = [
     "both_classes",
     "category_codes",
     "check_feature_count",
+    "encode_categories",
+    "entries",
+    "fill_missing",
     "is_missing",
+    "is_missing_value",
     "label_at",
     "linear",
     "logistic",
     "lookup",
+    "map_entries",
     "missing_string",
     "parse_estimator",
     "tree_sum",

@@ -18,6 +18,7 @@ def missing_string(op: Builder) -> str:
 
 
 def is_missing(op: Builder, x: Value) -> Value:
+    """Where `x` is NaN or the missing string."""
     if x.dtype == STRING:
         return lookup(op, x, [missing_string(op)], [1], 0).astype(bool)
     return op.IsNaN(x) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)

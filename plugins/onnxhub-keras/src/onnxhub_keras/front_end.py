@@ -68,11 +68,6 @@ def convert_call(op: Builder, call: Call, dispatcher: Dispatcher, *given: Any) -
     return _packed(dispatcher.step(call, _unpacked(_reads([call.args, call.kwargs]), given)))
 
 
-@registry.parser("keras.Refused")
-def refuse(scope: Scope, cause: str, *_: Variable) -> Variable:
-    raise UnsupportedError(cause)
-
-
 def _kind(layer: Layer) -> str:
     if function := operation_of(layer):
         return _operation_kind(next(name for name, other in OPERATIONS.items() if other is function))
@@ -91,7 +86,7 @@ def _parse_call(scope: Scope, call: Call, dispatcher: Variable, variables: Mappi
         result = scope.parse(layer.source, *tensors, name=layer.name)
         return scope.apply(lambda op, y: Masked(y), result)
     if found := faults(layer):
-        return scope.parse("; ".join(found), *given, kind="keras.Refused", name=layer.name)
+        return scope.refuse("; ".join(found), *given, kind=f"keras.{layer.kind}", name=layer.name)
     return scope.parse(call, dispatcher, *given, kind=_kind(layer), name=layer.name)
 
 

@@ -1,9 +1,9 @@
 """Imports every family of estimators, each of which registers itself."""
 
 from onnxhub_sklearn import front_end, refusals, user_code
-from onnxhub_sklearn.composition import calibration, committees, iterative_imputer, multiclass, pipelines
+from onnxhub_sklearn.composition import calibration, ensembles, iterative_imputer, multiclass, pipelines
 from onnxhub_sklearn.decomposition import factorisations, kernel_maps, projections, sparse_codes
-from onnxhub_sklearn.predictors import bayes, boosting, clusters, dummies, kernel_machines, linear, neighbours, trees
+from onnxhub_sklearn.predictors import baselines, bayes, boosting, clusters, kernel_machines, linear, neighbours, trees
 from onnxhub_sklearn.preprocessing import (
     distributions,
     encoders,
@@ -16,8 +16,32 @@ from onnxhub_sklearn.preprocessing import (
 )
 
 __all__ = [
-    "bayes", "boosting", "calibration", "clusters", "committees", "distributions", "dummies", "encoders", "expansions",
-    "factorisations", "front_end", "imputers", "iterative_imputer", "kernel_machines", "kernel_maps", "linear",
-    "multiclass", "neighbours", "pipelines", "projections", "records", "refusals", "scalers", "selection",
-    "sparse_codes", "text", "trees", "user_code",
+    "baselines",
+    "bayes",
+    "boosting",
+    "calibration",
+    "clusters",
+    "distributions",
+    "encoders",
+    "ensembles",
+    "expansions",
+    "factorisations",
+    "front_end",
+    "imputers",
+    "iterative_imputer",
+    "kernel_machines",
+    "kernel_maps",
+    "linear",
+    "multiclass",
+    "neighbours",
+    "pipelines",
+    "projections",
+    "records",
+    "refusals",
+    "scalers",
+    "selection",
+    "sparse_codes",
+    "text",
+    "trees",
+    "user_code",
 ]  # fmt: skip

@@ -13,10 +13,11 @@ from sklearn.utils._set_output import _get_output_config
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Variable
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.maths.entries import dense
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.parameters import check_parameters
 from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.releases import release
+from onnxhub_sklearn.shapes import calculate_shapes, check_width, stated_types
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,13 +42,14 @@ def converts(*kinds: type | str | None, limit: str = "") -> Callable[[F], F]:
     def register(function: F) -> F:
         def convert(op: Builder, model: Any, x: Table) -> Answers:
             check_model(model)
-            expected = getattr(model, "n_features_in_", x.width)
-            if expected != x.width and not (op.operator and op.operator.attributes.get("inverse")):
-                raise UnsupportedError(f"it was fitted on {expected} columns, and gets {x.width}")
+            if not (op.operator and op.operator.attributes.get("inverse")):
+                check_width(model, x.width)
             with _lacks_named():
                 return completed(model, function(op, model, x))
 
-        registry.converter(*_noted(kinds, limit), takes="tables")(convert)
+        present = _noted(kinds, limit)
+        registry.shape_calculator(*present)(_for_sound_models(calculate_shapes))
+        registry.converter(*present, takes="tables")(convert)
         return function
 
     return register
@@ -76,6 +78,7 @@ def joins(*kinds: type | str | None) -> Callable[[F], F]:
             with _lacks_named():
                 return completed(model, function(op, model, *parts))
 
+        registry.shape_calculator(*filter(None, kinds))(_for_sound_models(stated_types))
         registry.converter(*filter(None, kinds), takes="anything")(convert)
         return function
 
@@ -100,6 +103,14 @@ def _lacks_named() -> Iterator[None]:
         if not isinstance(error.obj, BaseEstimator):
             raise
         raise UnsupportedError(f"this {type(error.obj).__name__} lacks its {error.name}: save it again") from error
+
+
+def _for_sound_models(calculator: Callable[..., object]) -> Callable[..., object]:
+    def calculate(model: Any, *types: object) -> object:
+        with whole(model):
+            return calculator(model, *types)
+
+    return calculate
 
 
 def _noted(kinds: tuple[type | str | None, ...], limit: str) -> list[type | str]:

@@ -76,9 +76,7 @@ def trace_estimator(op: Builder, model: Any, x: Table) -> Answers:
             result = _traced(op, getattr(model, name), x)
         except UnsupportedError as error:
             kind = f"{type(model).__module__}.{type(model).__qualname__}"
-            raise UnsupportedError(
-                f"{kind} has no converter (see docs/plugins.md), and its {name} cannot be traced: {error}"
-            ) from error
+            raise UnsupportedError(f"{kind} has no converter, and its {name} cannot be traced: {error}") from error
         return result if name.endswith("transform") else result.tensor()
 
     return completed(model, Answers(**{name: functools.partial(method, name) for name in _METHODS}))

@@ -20,7 +20,7 @@ from onnxhub_spark.columns import Column, Rows, vector
 from onnxhub_spark.folders import Folder
 from onnxhub_spark.plugin import registry
 from onnxhub_spark.reference import reference
-from onnxhub_spark.schema import Input, Slot, make_plan
+from onnxhub_spark.schema import Input, Link, Slot, make_plan
 from onnxhub_spark.sessions import saved
 from onnxhub_spark.stages import Stage
 
@@ -41,18 +41,19 @@ def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     if not plan.live:
         raise OnnxHubError("the model has no stage that writes a column")
     scope.metadata["feature_names"] = json.dumps([given.name for given in plan.inputs])
+    aliases = dict.fromkeys(name for link in plan.live for name in link.aliases)
+    if aliases and scope.sample is None:
+        scope.notices.append(
+            f"its SQL reads {', '.join(aliases)} from earlier in the same SELECT: "
+            "if your table has such a column, name it with --inputs"
+        )
     variables: dict[Slot, Variable] = {
         given.slot: scope.apply(functools.partial(_column, given), scope.input(given.name, given.type))
         for given in plan.inputs
     }
     for link in plan.live:
         if not link.step.copies:
-            stage, reads = link.step.stage, [variables[slot] for slot in link.reads]
-            kind = "onnxhub_spark.refused" if link.refusal else f"spark.{stage.kind}"
-            made = scope.parse(
-                link.refusal or link.step, *reads, kind=kind, name=stage.path or stage.kind, outputs=len(link.writes)
-            )
-            scope.topology.operators[-1].kind = stage.kind
+            made = _parse_link(scope, link, [variables[slot] for slot in link.reads])
             variables.update(zip(link.writes, made, strict=True))
     if "valid" in plan.outputs and plan.drops_rows:
         raise UnsupportedError("its column 'valid' has the name of the output that marks skipped rows: rename it")
@@ -64,9 +65,14 @@ def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     return reference(folder, live, plan, scope.options, variables)
 
 
-@registry.parser("onnxhub_spark.refused")
-def refuse(scope: Scope, reason: str, *_: Variable) -> Variable:
-    raise UnsupportedError(reason)
+def _parse_link(scope: Scope, link: Link, reads: list[Variable]) -> list[Variable]:
+    stage = link.step.stage
+    name = stage.path or stage.kind
+    if link.refusal:
+        return scope.refuse(link.refusal, *reads, kind=stage.kind, name=name, outputs=len(link.writes))
+    made = scope.parse(link.step, *reads, kind=f"spark.{stage.kind}", name=name, outputs=len(link.writes))
+    scope.topology.operators[-1].kind = stage.kind  # messages call it what Spark does
+    return made
 
 
 def _column(given: Input, op: Builder, x: Value) -> Column:

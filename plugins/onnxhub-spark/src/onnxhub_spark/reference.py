@@ -38,7 +38,12 @@ def reference(folder: Folder, live: Any, plan: Plan, options: Options, variables
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Array]:
         return {variables[slot]: array for slot, array in runner.steps(feeds).items()}
 
-    return Reference("Spark", runner.run, steps=steps, tabular=True)
+    return Reference("Spark", runner.run, steps=steps, tabular=True, is_guard=_is_guard)
+
+
+def _is_guard(error: Exception) -> bool:
+    """Spark has taken the same rows without this one value, so a stage rejects it, as `handleInvalid` asks."""
+    return isinstance(error, OnnxHubError)
 
 
 class _Runner:
@@ -87,8 +92,10 @@ class _Runner:
     def _frames(self, feeds: Mapping[str, Array]) -> list[Any]:
         frame, frames = self._frame(feeds), []
         for unit, model in zip(self.units, self.loaded, strict=True):
-            frame = _completed(frame, [link for link in self.plan.links if link.unit is unit])
-            frames.append(frame := type(frame)(model.transform(frame._jdf), self.spark))
+            links = [link for link in self.plan.links if link.unit is unit]
+            given = _completed(frame, links)
+            frame = _with_our_names(type(frame)(model.transform(given._jdf), self.spark), given, links)
+            frames.append(frame)
         return frames
 
     def _frame(self, feeds: Mapping[str, Array]) -> Any:
@@ -145,12 +152,24 @@ def _completed(frame: Any, links: Sequence[Link]) -> Any:
     for link in links:
         if link.step.stage.kind != "StringIndexerModel":
             for read in link.step.reads:
-                if read.name.lower() not in have:
+                if read.name.lower() not in have and read.name not in link.aliases:
                     kind = {"tokens": "array<string>", "string": "string"}.get(read.kind, "double")
                     frame = frame.withColumn(read.name, functions.lit(None).cast(kind))
                     have.add(read.name.lower())
         if link.step.stage is not link.unit:
             have.update(slot.name.lower() for slot in link.writes)
+    return frame
+
+
+def _with_our_names(frame: Any, given: Any, links: Sequence[Link]) -> Any:
+    """The items of a SELECT that have no name are its new columns that no other item accounts for, in order."""
+    unnamed = [link.step.writes[0][0] for link in links if link.step.unnamed]
+    if not unnamed:
+        return frame
+    named = {name.lower() for link in links if not link.step.unnamed for name, _ in link.step.writes}
+    theirs = [name for name in frame.columns if name not in given.columns and name.lower() not in named]
+    for old, new in zip(theirs, unnamed, strict=True):
+        frame = frame.withColumnRenamed(old, new)
     return frame
 
 

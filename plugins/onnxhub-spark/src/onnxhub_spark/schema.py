@@ -37,6 +37,8 @@ class Link:
     reads: list[Slot]
     writes: list[Slot]
     refusal: str | None = None
+    aliases: Sequence[str] = ()
+    """The names that it reads from earlier items of the same SELECT."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Plan:
     outputs: dict[str, Slot] = field(default_factory=dict)
     inputs: list[Input] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
+    stated_columns: set[str] = field(default_factory=set)
+    """The columns that the sample or `--inputs` shows to come from outside, in lower case."""
 
     @property
     def drops_rows(self) -> bool:
@@ -71,6 +75,9 @@ def make_plan(model: Stage, options: Options, sample: Any) -> Plan:
     wanted = [name for name in options.outputs if name != "valid"]
     written: dict[str, Slot] = {}
     plan.units = units(model)
+    plan.stated_columns = {spec.name.lower() for spec in options.inputs}
+    if sample is not None:
+        plan.stated_columns |= {str(name).lower() for name in sample.arrays}
     for unit in plan.units:
         if wanted and set(wanted) <= written.keys():
             break
@@ -95,7 +102,7 @@ def make_plan(model: Stage, options: Options, sample: Any) -> Plan:
 
 
 def _link(plan: Plan, unit: Stage, stage: Stage, current: dict[str, Slot]) -> dict[str, Slot]:
-    """Adds a stage's steps, all of which see the columns as they were before it. Spark's names ignore case."""
+    """Adds a stage's steps, which see the columns as they were before it. Spark's names ignore case."""
     try:
         steps = WIRINGS[stage.kind](stage) if stage.kind in WIRINGS else None
         refusal = None if steps is not None else _why_unknown(stage)
@@ -108,13 +115,34 @@ def _link(plan: Plan, unit: Stage, stage: Stage, current: dict[str, Slot]) -> di
     kept: dict[str, Slot] = {}
     for step in steps:
         step.rows = plan.rows
-        reads = [current.setdefault(read.name.lower(), _outside(read.name)) for read in step.reads]
+        aliases = _lateral_aliases(plan, step, current, made)
+        reads = [
+            aliases.get(read.name) or current.setdefault(read.name.lower(), _outside(read.name)) for read in step.reads
+        ]
         writes = [reads[0] if step.copies else _written(name, width, reads) for name, width in step.writes]
-        plan.links.append(Link(unit, step, reads, writes, refusal))
+        plan.links.append(Link(unit, step, reads, writes, refusal or _unknown_name(plan, reads), list(aliases)))
         for (name, _), slot in zip(step.writes, writes, strict=True):
             (kept if step.copies and name == step.reads[0].name else made)[name] = slot
     current.update({name.lower(): slot for name, slot in made.items()})
     return made or kept
+
+
+def _lateral_aliases(plan: Plan, step: Step, current: dict[str, Slot], made: dict[str, Slot]) -> dict[str, Slot]:
+    """Since Spark 3.4, a name that the table lacks may be that of an earlier item of the same SELECT."""
+    if step.stage.kind != "SQLTransformer" or step.stage.version < (3, 4):
+        return {}
+    in_table = current.keys() | plan.stated_columns
+    earlier = {name.lower(): slot for name, slot in made.items() if name.lower() not in in_table}
+    return {read.name: earlier[read.name.lower()] for read in step.reads if read.name.lower() in earlier}
+
+
+def _unknown_name(plan: Plan, reads: Sequence[Slot]) -> str | None:
+    """An outside column with a name like `ln(a)` is far more likely an item that Spark names otherwise than we do."""
+    for slot in reads:
+        is_unstated = list(slot.open) == [slot] and slot.name.lower() not in plan.stated_columns
+        if "(" in slot.name and is_unstated and any(link.step.unnamed for link in plan.links):
+            return f"it reads {slot.name}, which may be an item of a SELECT without a name: give that one with AS"
+    return None
 
 
 def _why_unknown(stage: Stage) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from onnxhub.ir import Builder, Value
-from onnxhub_spark.columns import Column, Rows
+from onnxhub import UnsupportedError
+from onnxhub.ir import Builder, TensorType, Value
+from onnxhub_spark.columns import ASK, Column, Rows
 from onnxhub_spark.plugin import registry
 from onnxhub_spark.stages import Stage
 
@@ -45,6 +46,8 @@ class Step:
     roles: Sequence[str] = ()
     copies: bool = False
     """Whether it only gives a column another name."""
+    unnamed: bool = False
+    """Whether it is an item of a SELECT with no AS, whose column Spark names after its text."""
     rows: Rows = field(default_factory=Rows)
 
     @property
@@ -77,10 +80,34 @@ def converts(*kinds: str, wiring: Wiring) -> Callable[[F], F]:
                 return [made[role]() for role in step.roles] if isinstance(made, Mapping) else made
 
         WIRINGS.update(dict.fromkeys(kinds, wiring))
-        registry.converter(*(f"spark.{kind}" for kind in kinds), takes="anything")(convert)
+        names = [f"spark.{kind}" for kind in kinds]
+        registry.shape_calculator(*names)(calculate_shapes)
+        registry.converter(*names, takes="anything")(convert)
         return function
 
     return add
+
+
+def calculate_shapes(step: Step, *columns: TensorType | None) -> list[TensorType | None]:
+    """Checks the widths that the stage was fitted on, and states the type of each vector that it writes."""
+    widths = list(map(_width, columns))
+    for read, width in zip(step.reads, widths, strict=True):
+        if read.width and width and width != read.width:
+            raise UnsupportedError(f"it was fitted on vectors of {read.width} items, and gets {width}: {ASK}")
+    total = None if None in widths else sum(filter(None, widths))
+    stated: list[TensorType | None] = []
+    for _, written in step.writes:
+        width = total if written == "sum" else written
+        # One value for each row may be a number of any type, a string or tokens.
+        stated.append(TensorType("float64", ("N", width)) if width and width > 1 else None)
+    return stated
+
+
+def _width(column: TensorType | None) -> int | None:
+    if column is None or column.shape is None:
+        return None
+    width = column.shape[1] if len(column.shape) > 1 else 1
+    return width if isinstance(width, int) else None
 
 
 def pairs(stage: Stage) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ import numpy as np
 from onnxhub import maths
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
+from onnxhub.maths import hyperbolic
 from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.table import ALWAYS, Result, decomposition, lowering
@@ -89,29 +90,18 @@ def power(op: Lowerer, x: Value, exponent: Value) -> Result:
     return op.Pow(x.astype(common), exponent.astype(common)).astype(x.dtype)
 
 
-@decomposition("Sinh", below=9)
-def sinh(op: Lowerer, x: Value) -> Value:
-    return op.Tanh(x) * op.Cosh(x)
+_HYPERBOLIC = {
+    "Sinh": hyperbolic.sinh,
+    "Cosh": hyperbolic.cosh,
+    "Asinh": hyperbolic.arcsinh,
+    "Acosh": hyperbolic.arccosh,
+    "Atanh": hyperbolic.arctanh,
+}
 
 
-@decomposition("Cosh", below=9)
-def cosh(op: Lowerer, x: Value) -> Value:
-    return (op.Exp(x) + op.Exp(-x)) / 2
-
-
-@decomposition("Asinh", below=9)
-def asinh(op: Lowerer, x: Value) -> Value:
-    return op.Sign(x) * op.Log(abs(x) + op.Sqrt(x * x + 1))
-
-
-@decomposition("Acosh", below=9)
-def acosh(op: Lowerer, x: Value) -> Value:
-    return op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1))
-
-
-@decomposition("Atanh", below=9)
-def atanh(op: Lowerer, x: Value) -> Value:
-    return op.Log((1 + x) / (1 - x)) / 2
+@decomposition(*_HYPERBOLIC, below=9)
+def hyperbolic_function(op: Lowerer, x: Value) -> Value:
+    return _HYPERBOLIC[op.name](op, x)
 
 
 @decomposition("Tan")

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub import maths
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub.maths import arctan2, expm1, log1p, remainder
+from onnxhub.maths import hyperbolic
+from onnxhub.ml import logistic
 
 
 def elementwise(function: Any, *operands: Any) -> Value:
@@ -32,14 +34,8 @@ def _is_inf(op: Builder, x: Value) -> Value:
     return op.Equal(abs(x), np.inf) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
 
 
-def _whole_if_exact(op: Builder, x: Value, base: float) -> Value:
-    """The logarithm of an exact power is a whole number, which a later floor depends on."""
-    rough = op.Log(x) / math.log(base)
-    return op.Where(op.Equal(base ** op.Round(rough), x), op.Round(rough), rough)
-
-
 def _remainder(op: Builder, a: Value, b: Value) -> Value:
-    return remainder(op, a, b if a.dtype.kind == "f" else _nonzero(op, b))
+    return maths.remainder(op, a, b if a.dtype.kind == "f" else _nonzero(op, b))
 
 
 def _floor_divide(op: Builder, a: Value, b: Value) -> Value:
@@ -76,42 +72,32 @@ def _truth(name: str) -> Callable[..., Value]:
     return lambda op, *operands: op.node(name, *(x.astype(bool) for x in operands))[0]
 
 
-def _arcsinh(op: Builder, x: Value) -> Value:
-    near = log1p(op, abs(x) + x * x / (1 + op.Sqrt(1 + x * x)))
-    return op.Sign(x) * op.Where(abs(x) < 1e9, near, op.Log(abs(x)) + math.log(2))
-
-
-def _tanh(op: Builder, x: Value) -> Value:
-    shrunk = expm1(op, abs(x) * -2)
-    return op.Sign(x) * -shrunk / (shrunk + 2)
-
-
 _INEXACT: dict[str, Callable[..., Value]] = {
     "exp": lambda op, x: op.Exp(x),
     "exp2": lambda op, x: 2.0**x,
     "exp10": lambda op, x: 10.0**x,
-    "expm1": expm1,
+    "expm1": maths.expm1,
     "log": lambda op, x: op.Log(x),
-    "log2": lambda op, x: _whole_if_exact(op, x, 2.0),
-    "log10": lambda op, x: _whole_if_exact(op, x, 10.0),
-    "log1p": log1p,
-    "logaddexp": lambda op, a, b: op.Max(a, b) + log1p(op, op.Exp(-abs(a - b))),
-    "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
-    "hypot": lambda op, a, b: op.Sqrt(a * a + b * b),
+    "log2": maths.log2,
+    "log10": maths.log10,
+    "log1p": maths.log1p,
+    "logaddexp": maths.logaddexp,
+    "cbrt": maths.cbrt,
+    "hypot": maths.hypot,
     "sin": lambda op, x: op.Sin(x),
     "cos": lambda op, x: op.Cos(x),
-    "tan": lambda op, x: op.Sin(x) / op.Cos(x),
-    "arcsin": lambda op, x: arctan2(op, x, op.Sqrt((1 - x) * (1 + x))),
-    "arccos": lambda op, x: arctan2(op, op.Sqrt((1 - x) * (1 + x)), x),
-    "arctan": lambda op, x: arctan2(op, x, op.constant(1, x.dtype)),
-    "arctan2": arctan2,
-    "sinh": lambda op, x: (expm1(op, x) - expm1(op, -x)) / 2,
-    "cosh": lambda op, x: (op.Exp(x) + op.Exp(-x)) / 2,
-    "tanh": _tanh,
-    "arcsinh": _arcsinh,
-    "arccosh": lambda op, x: op.Log(x + op.Sqrt(x - 1) * op.Sqrt(x + 1)),
-    "arctanh": lambda op, x: (log1p(op, x) - log1p(op, -x)) / 2,
-    "expit": lambda op, x: 1 / (1 + op.Exp(-x)),
+    "tan": lambda op, x: op.Tan(x),
+    "arcsin": lambda op, x: op.Asin(x),
+    "arccos": lambda op, x: op.Acos(x),
+    "arctan": lambda op, x: op.Atan(x),
+    "arctan2": maths.arctan2,
+    "sinh": hyperbolic.sinh,
+    "cosh": hyperbolic.cosh,
+    "tanh": hyperbolic.tanh,
+    "arcsinh": hyperbolic.arcsinh,
+    "arccosh": hyperbolic.arccosh,
+    "arctanh": hyperbolic.arctanh,
+    "expit": logistic,
     "logit": lambda op, x: op.Log(x / (1 - x)),
 }
 PREDICATES: dict[str, Callable[..., Value]] = {
@@ -147,11 +133,11 @@ UFUNCS: dict[str, Callable[..., Value]] = {
     "positive": lambda op, x: x,
     "absolute": lambda op, x: abs(x),
     "fabs": lambda op, x: abs(x),
-    "sign": lambda op, x: op.Where(is_nan(op, x), x, op.Sign(x)),
+    "sign": maths.sign,
     "floor": _rounding("Floor"),
     "ceil": _rounding("Ceil"),
     "rint": _rounding("Round"),
-    "trunc": lambda op, x: op.Where(x < 0, op.Ceil(x), op.Floor(x)) if x.dtype.kind == "f" else x,
+    "trunc": maths.truncate,
     # Runtimes differ on what Max and Min make of NaN.
     "maximum": lambda op, a, b: op.Where((a > b) | is_nan(op, a), a, b),
     "minimum": lambda op, a, b: op.Where((a < b) | is_nan(op, a), a, b),

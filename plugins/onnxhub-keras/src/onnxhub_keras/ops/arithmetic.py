@@ -9,7 +9,20 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub.ir import Builder, Value
-from onnxhub.maths import arctan2, count_reached, erfc, expm1, hypot, log1p, remainder
+from onnxhub.maths import (
+    arctan2,
+    cbrt,
+    count_reached,
+    erfc,
+    expm1,
+    hypot,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    remainder,
+    truncate,
+)
 from onnxhub_keras.ops.table import dtype_of, floating, operation, promote, static, tensor
 
 Unary = Callable[[Builder, Value], Value]
@@ -28,7 +41,7 @@ _ON_FLOATS: dict[str, Unary] = {
     **{name: _node(name.title()) for name in ("ceil", "erf", "exp", "floor", "log", "sqrt")},
     **{name: _node(name.title()) for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
     **{f"arc{name}": _node(f"A{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]},
-    "cbrt": lambda op, x: op.Sign(x) * abs(x) ** (1 / 3),
+    "cbrt": cbrt,
     "deg2rad": lambda op, x: x * (math.pi / 180),
     "erfc": erfc,
     "exp2": lambda op, x: op.constant(2, x.dtype) ** x,
@@ -39,9 +52,9 @@ _ON_FLOATS: dict[str, Unary] = {
     "isnan": _node("IsNaN"),
     "isneginf": lambda op, x: op.Equal(x, -np.inf),
     "isposinf": lambda op, x: op.Equal(x, np.inf),
-    "log10": lambda op, x: op.Log(x) / math.log(10),
+    "log10": log10,
     "log1p": log1p,
-    "log2": lambda op, x: op.Log(x) / math.log(2),
+    "log2": log2,
     "rad2deg": lambda op, x: x * (180 / math.pi),
     "reciprocal": _node("Reciprocal"),
     "rsqrt": lambda op, x: op.Reciprocal(op.Sqrt(x)),
@@ -55,7 +68,7 @@ _ON_ANY: dict[str, Unary] = {
     "negative": _node("Neg"),
     "sign": _node("Sign"),
     "square": lambda op, x: x * x,
-    "trunc": lambda op, x: op.Sign(x) * op.Floor(abs(x)) if x.dtype.kind == "f" else x,
+    "trunc": truncate,
 }
 
 
@@ -92,7 +105,7 @@ _FLOAT_PAIRS: dict[str, Binary] = {
     "divide_no_nan": lambda op, a, b: op.Where(op.Equal(b, 0), 0, a / b),
     "heaviside": lambda op, a, b: op.Where(op.Equal(a, 0), b, (a > 0).astype(a.dtype)),
     "hypot": hypot,
-    "logaddexp": lambda op, a, b: op.Max(a, b) + op.Softplus(op.Where(op.Equal(a, b), 0, -abs(a - b))),
+    "logaddexp": logaddexp,
 }
 
 

@@ -8,11 +8,11 @@ from sklearn import calibration, model_selection
 from onnxhub.ir import Answers, Builder, Value, Variable
 from onnxhub.ml import label_at
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.composition.committees import mean_of
+from onnxhub_sklearn.composition.ensembles import mean_of
 from onnxhub_sklearn.estimators import joins, parses, passed_on
 from onnxhub_sklearn.maths.rows import as_column, both_classes, expit, shares, side_by_side, softmax
-from onnxhub_sklearn.predictors.dummies import monotone
-from onnxhub_sklearn.predictors.verdicts import by_probability, doubt_near, response
+from onnxhub_sklearn.predictors.baselines import monotone
+from onnxhub_sklearn.predictors.labels import by_probability, doubt_near, response
 
 _THRESHOLDS = [
     getattr(model_selection, name, None) for name in ("FixedThresholdClassifier", "TunedThresholdClassifierCV")

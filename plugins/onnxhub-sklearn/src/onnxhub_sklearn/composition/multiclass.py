@@ -13,7 +13,7 @@ from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import RELEASE, joins, parses, table_of
 from onnxhub_sklearn.maths.distances import distances
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, nonzero, side_by_side, total
-from onnxhub_sklearn.predictors.verdicts import (
+from onnxhub_sklearn.predictors.labels import (
     doubt_near,
     label_by_score,
     labels_side_by_side,

@@ -12,9 +12,9 @@ from sklearn.model_selection import _search_successive_halving as halving
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
+from onnxhub.ml import map_entries
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import RELEASE, joins, parses, table_of
-from onnxhub_sklearn.maths.entries import map_entries
 from onnxhub_sklearn.maths.rows import as_column, as_vector
 
 _FROZEN = importlib.import_module("sklearn.frozen").FrozenEstimator if RELEASE >= (1, 6) else None

@@ -9,7 +9,7 @@ from sklearn import cluster, cross_decomposition, decomposition, neighbors, neur
 from onnxhub.ir import Answers, Array, Builder, Table, Value
 from onnxhub.trace import trace
 from onnxhub_sklearn.estimators import RELEASE, converts
-from onnxhub_sklearn.maths.entries import dense
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import as_vector, expit, in_place, side_by_side, total, widened
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
-from onnxhub_sklearn.maths.entries import dense, normalize, row_norms
+from onnxhub_sklearn.maths.norms import dense, normalize, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import clip, largest, nonzero, total
 

@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Table, Value
 from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, squared_distances
-from onnxhub_sklearn.maths.entries import dense, row_norms
+from onnxhub_sklearn.maths.norms import dense, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import nonzero, total
 

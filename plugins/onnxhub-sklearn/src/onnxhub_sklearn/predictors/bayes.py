@@ -11,7 +11,7 @@ from onnxhub_sklearn.maths.distances import pair_by_pair
 from onnxhub_sklearn.maths.intervals import per_interval
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import log_sum_exp, side_by_side, total, widened
-from onnxhub_sklearn.predictors.verdicts import by_likelihood, outlier_verdicts
+from onnxhub_sklearn.predictors.labels import by_likelihood, outlier_answers
 from onnxhub_sklearn.preprocessing.scalers import binarize
 
 
@@ -96,4 +96,4 @@ def gaussian_mixture(op: Builder, model: Any, table: Table) -> Answers:
 def elliptic_envelope(op: Builder, model: Any, x: Table) -> Answers:
     op.hint(x.matrix(), model.location_[None])
     centred = x.matrix(np.float64) - model.location_
-    return outlier_verdicts(-total(centred @ model.get_precision() * centred, keep=False), model.offset_)
+    return outlier_answers(-total(centred @ model.get_precision() * centred, keep=False), model.offset_)

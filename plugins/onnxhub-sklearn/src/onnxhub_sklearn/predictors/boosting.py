@@ -11,9 +11,9 @@ from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import ask, converts, joins, parses, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
+from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
 from onnxhub_sklearn.predictors.trees import read_tree, sum_of
-from onnxhub_sklearn.predictors.verdicts import doubt_near, label_by_score
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
 _PLAIN = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor

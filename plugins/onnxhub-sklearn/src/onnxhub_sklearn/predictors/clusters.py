@@ -10,7 +10,7 @@ from onnxhub.ir import Answers, Array, Builder, Table, Value
 from onnxhub.ml import Tree, label_at, tree_sum
 from onnxhub_sklearn.estimators import converts, passed_on
 from onnxhub_sklearn.maths.distances import distances, squared_distances
-from onnxhub_sklearn.maths.entries import dense, scale_columns
+from onnxhub_sklearn.maths.norms import dense, scale_columns
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import argmin, each_row, total
 from onnxhub_sklearn.predictors.bayes import by_discriminant

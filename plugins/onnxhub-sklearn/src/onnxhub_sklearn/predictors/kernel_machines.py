@@ -11,8 +11,8 @@ from onnxhub.ir import Answers, Builder, Step, Table, Value, Variable
 from onnxhub.ml import best_label
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import converts, parses
-from onnxhub_sklearn.maths.entries import dense
 from onnxhub_sklearn.maths.kernels import kernel, process_kernel, process_variance
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import (
     as_column,
@@ -25,10 +25,10 @@ from onnxhub_sklearn.maths.rows import (
     one_hot,
     total,
 )
-from onnxhub_sklearn.predictors.verdicts import (
+from onnxhub_sklearn.predictors.labels import (
     doubt_near,
     label_by_score,
-    outlier_verdicts,
+    outlier_answers,
     pairwise_scores,
     pairwise_votes,
 )
@@ -55,7 +55,7 @@ def support_vector_regressor(op: Builder, model: Any, x: Table) -> Value:
 
 @converts(svm.OneClassSVM, limit=_NAMED_KERNELS)
 def one_class(op: Builder, model: Any, x: Table) -> Answers:
-    return outlier_verdicts(support_vector_regressor(op, model, x) + model.offset_, model.offset_)
+    return outlier_answers(support_vector_regressor(op, model, x) + model.offset_, model.offset_)
 
 
 @converts(svm.SVC, svm.NuSVC, limit=_NAMED_KERNELS)

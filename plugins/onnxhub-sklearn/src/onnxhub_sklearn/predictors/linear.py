@@ -10,10 +10,10 @@ from sklearn import discriminant_analysis, linear_model, neural_network, svm
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ml import label_at
 from onnxhub_sklearn.estimators import ask, converts
-from onnxhub_sklearn.maths.entries import dense
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, expit, shares, softmax
-from onnxhub_sklearn.predictors.verdicts import doubt_near, label_by_score, one_against_rest, outlier_verdicts
+from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score, one_against_rest, outlier_answers
 
 _REGRESSORS = (
     "ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV LassoLars "
@@ -109,7 +109,7 @@ def sgd_classifier(op: Builder, model: Any, x: Table) -> Answers:
 
 @converts(linear_model.SGDOneClassSVM)
 def sgd_one_class(op: Builder, model: Any, x: Table) -> Answers:
-    return outlier_verdicts(as_vector(product(x, dense(model.coef_).T)), model.offset_)
+    return outlier_answers(as_vector(product(x, dense(model.coef_).T)), model.offset_)
 
 
 @converts(discriminant_analysis.LinearDiscriminantAnalysis)

@@ -19,14 +19,14 @@ from onnxhub_sklearn.maths.distances import (
     squared_distances,
     weights_by_distance,
 )
-from onnxhub_sklearn.maths.entries import dense
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.rows import argmax, as_vector, largest, log_sum_exp, nonzero, one_hot, total
-from onnxhub_sklearn.predictors.verdicts import (
+from onnxhub_sklearn.predictors.labels import (
     by_probability,
     doubt_ties,
     for_each_target,
     labels_side_by_side,
-    outlier_verdicts,
+    outlier_answers,
 )
 
 TIES = "a tie between equally distant points goes to the first"
@@ -131,7 +131,7 @@ def local_outlier_factor(op: Builder, model: Any, x: Table) -> Answers:
     near, positions = nearest(x, model, count)
     reach = op.Max(near, op.Gather(model._distances_fit_X_[:, count - 1].astype(np.float64), positions))
     densities = total(op.Gather(model._lrd.astype(np.float64), positions), keep=False) / count
-    return outlier_verdicts((-densities * (total(reach, keep=False) / count + 1e-10)).astype(x.dtype), model.offset_)
+    return outlier_answers((-densities * (total(reach, keep=False) / count + 1e-10)).astype(x.dtype), model.offset_)
 
 
 @converts(

@@ -13,9 +13,9 @@ from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.rounding import margins, noise
+from onnxhub_sklearn.maths.rounding import NoisyThresholds, noise, say_it_hangs_on_rounding
 from onnxhub_sklearn.maths.rows import as_vector, total
-from onnxhub_sklearn.predictors.verdicts import by_probability, for_each_target, outlier_verdicts
+from onnxhub_sklearn.predictors.labels import by_probability, for_each_target, outlier_answers
 
 
 def read_tree(estimator: Any, values: Array | None = None, target: int = 0, features: Array | None = None) -> Tree:
@@ -48,19 +48,25 @@ def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32
     shares[shares < np.finfo(dtype).eps] = 0
     if not shares.any():
         return tree_sum(op, x, trees, dtype=dtype)
-    features, thresholds = (
-        np.concatenate([getattr(t, part)[t.left >= 0] for t in trees]) for part in ("feature", "threshold")
-    )
-    order = np.argsort(features, kind="stable")
-    margin = margins(shares, np.split(thresholds[order], np.searchsorted(features[order], np.arange(1, x.width))))
-    rows = x.matrix(dtype)
-    count = op.size(rows, 0)
-    sides = tree_sum(op, op.Concat(rows - 2 * margin, rows + 2 * margin, axis=0), trees, dtype=dtype)
-    op.doubt(total(abs(sides[:count] - sides[count:]), keep=False) > 0)
+
+    features = np.concatenate([np.where(t.left >= 0, t.feature, -1) for t in trees])
+    thresholds = np.concatenate([t.threshold for t in trees])
+    noisy = NoisyThresholds(shares, features, thresholds)
+    _doubt_rows_near_thresholds(op, x.matrix(dtype), trees, noisy.noise)
     if dtype is np.float64:
         # Only histograms have thresholds on the data. The others lie halfway between two values.
-        trees = [dataclasses.replace(t, threshold=t.threshold + margin[t.feature]) for t in trees]
+        moved = np.split(thresholds + noisy.margins, np.cumsum([len(t.left) for t in trees])[:-1])
+        trees = [dataclasses.replace(t, threshold=threshold) for t, threshold in zip(trees, moved, strict=True)]
+        if noisy.crowded:
+            say_it_hangs_on_rounding(op)
     return tree_sum(op, x, trees, dtype=dtype)
+
+
+def _doubt_rows_near_thresholds(op: Builder, rows: Value, trees: Sequence[Tree], distances: Array) -> None:
+    count = op.size(rows, 0)
+    below_and_above = op.Concat(rows - 2 * distances, rows + 2 * distances, axis=0)
+    sums = tree_sum(op, below_and_above, trees, dtype=rows.dtype)
+    op.doubt(total(abs(sums[:count] - sums[count:]), keep=False) > 0)
 
 
 @converts(
@@ -112,4 +118,4 @@ def isolation_forest(op: Builder, model: Any, x: Table) -> Answers:
     ]
     depths: Value = as_vector(sum_of(op, x, trees))
     usual = len(trees) * _average_path_length([model._max_samples])[0]
-    return outlier_verdicts(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)
+    return outlier_answers(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)

@@ -70,6 +70,9 @@ def _taylor_series(model: Any, origins: list[Array]) -> list[Array]:
     kept = model.n_features_out_ // len(origins)
     tables = []
     for spline, points in zip(model.bsplines_, origins, strict=True):
+        if spline.t[0] == spline.t[-1]:  # the column was constant, and has no spline but zero
+            tables.append(np.zeros((len(points), max(2, model.degree + 1), kept)))
+            continue
         # At a knot SciPy takes the piece to the right, so the one to the left comes from the mirror image.
         mirror = type(spline)(-spline.t[::-1], spline.c[::-1], spline.k)
         from_left = np.isin(np.arange(len(points)), range(2, len(points) - 1, 2))[:, None]

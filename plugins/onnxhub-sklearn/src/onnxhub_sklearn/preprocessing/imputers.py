@@ -7,15 +7,14 @@ from sklearn import impute
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Step, Table, Value
-from onnxhub.ml import is_missing, missing_string
+from onnxhub.ml import fill_missing, is_missing, is_missing_value, missing_string
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.distances import weights_by_distance
 from onnxhub_sklearn.maths.rows import total
-from onnxhub_sklearn.preprocessing.encoders import FILLED, is_gap
 
 
 def gaps_in(op: Builder, x: Value, marker: Any) -> Value:
-    if is_gap(marker):
+    if is_missing_value(marker):
         return is_missing(op, x)
     if isinstance(marker, str) != (x.dtype == STRING) or (x.dtype.kind in "biu" and marker % 1):
         return op.full(op.Shape(x), False, bool)
@@ -51,7 +50,7 @@ def with_indicator(op: Builder, model: Any, x: Table, filled: Table) -> Table:
 @converts(impute.SimpleImputer)
 def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     keeps_all = model.keep_empty_features or (model.strategy == "constant" and not hasattr(model, "_fill_dtype"))
-    kept = [i for i, fill in enumerate(model.statistics_) if keeps_all or fill is None or not is_gap(fill)]
+    kept = [i for i, fill in enumerate(model.statistics_) if keeps_all or fill is None or not is_missing_value(fill)]
     fills, marker = model.statistics_[kept], model.missing_values
     if model._fit_dtype.kind == "O" or any(isinstance(fill, str) for fill in fills):
         following = op.operator.attributes.get("following") if op.operator else None
@@ -63,23 +62,23 @@ def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     rows = x.select(kept)
     values = rows.tensor() if model.strategy in ("most_frequent", "constant") else rows.matrix()
     stored = fills.astype(getattr(model, "_fill_dtype", fills.dtype)).astype(values.dtype)
-    if values.dtype.kind == "f" or not is_gap(marker):
+    if values.dtype.kind == "f" or not is_missing_value(marker):
         values = op.Where(gaps_in(op, values, marker), stored, values)
     return with_indicator(op, model, x, Table([values], sparse=x.sparse))
 
 
 def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any, categories: Any) -> Value:
     """A column of an array of objects, which may hold strings or numbers. `categories` are those of the next step."""
-    if marker is not None and is_gap(marker) and any(category is None for category in categories):
+    if marker is not None and is_missing_value(marker) and any(category is None for category in categories):
         raise UnsupportedError(
             "it fills NaN and lets None through, and a file has one missing value: fit it on NaN only"
         )
-    if isinstance(fill, str) and is_gap(marker) and len(categories) and not any(isinstance(c, str) for c in categories):
+    knows_no_string = len(categories) and not any(isinstance(category, str) for category in categories)
+    if isinstance(fill, str) and is_missing_value(marker) and knows_no_string:
         # The encoder knows neither the string nor NaN, so one is as good as the other.
         return x.column(column)
     values = x.column(column, STRING if x.dtypes[column] is None and isinstance(fill, str) else None)
-    gaps = gaps_in(op, values, marker)
-    if values.dtype.kind in "biu" and is_gap(marker):
+    if values.dtype.kind in "biu" and is_missing_value(marker):
         return values
     if fill is None:
         fill = missing_string(op) if values.dtype == STRING else np.nan
@@ -87,10 +86,9 @@ def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any, cat
         raise UnsupportedError(
             f"it would put {fill!r} into a column of {'strings' if values.dtype == STRING else 'numbers'}"
         )
-    filled = op.Where(gaps, fill, values)
-    if values.dtype == STRING and is_gap(marker):
-        filled.raw.meta[FILLED] = fill
-    return filled
+    if is_missing_value(marker):
+        return fill_missing(op, values, fill)
+    return op.Where(gaps_in(op, values, marker), fill, values)
 
 
 @converts(
@@ -106,20 +104,24 @@ def knn_imputer(op: Builder, model: Any, table: Table) -> Table:
     far = _partial_distances(op.Where(gaps, 0, x), (~gaps).astype(np.float64), points, known.astype(np.float64))
     count = min(model.n_neighbors, len(points))
 
-    def donors(usable: Value, count: int) -> list[Value]:
-        return op.node("TopK", op.Where(usable, far, np.inf), [count], axis=1, largest=0)
+    def smallest(usable: Value, distances: Value, count: int) -> list[Value]:
+        return op.node("TopK", op.Where(usable, distances, np.inf), [count], axis=1, largest=0)
 
     def estimate(usable: Value, values: Value) -> Step:
-        near, positions = donors(usable, count)
+        near, positions = smallest(usable, far, count)
         weights = weights_by_distance(near) if model.weights == "distance" else (near < np.inf).astype(np.float64)
         return Step(scanned=[total(op.Gather(values, positions) * weights, keep=False) / total(weights, keep=False)])
 
     def is_unsure(usable: Value) -> Step:
-        # These squares come from a matrix product, so the smallest are mostly rounding.
-        squares = donors(usable, count + 1)[0] ** 2
-        noise = (total(op.Where(gaps, 0, x * x), keep=False) + 1) * (np.finfo(table.dtype).eps * 100)
-        tied = squares[:, -1] - squares[:, -2] <= noise
-        return Step(scanned=[tied | (squares[:, 0] <= noise * 1e5) if model.weights == "distance" else tied])
+        # scikit-learn adds the squares of all columns, and takes those of the missing ones off again.
+        sizes = total(op.Where(gaps, 0, x * x)) + (points**2).sum(axis=1)
+        noise = sizes * (np.finfo(table.dtype).eps * 8 * table.width)
+        last_inside = smallest(usable, far * far + noise, count)[0][:, -1]
+        first_outside = smallest(usable, far * far - noise, count + 1)[0][:, -1]
+        unsure = first_outside <= last_inside
+        if model.weights == "distance":  # the weight of a very near point is mostly rounding
+            unsure |= smallest(usable, far * far - noise * 1e7, 1)[0][:, 0] <= 0
+        return Step(scanned=[unsure])
 
     estimates = op.Transpose(op.scan(estimate, [], [op.constant(known.T), op.constant(points.T)])[0])
     if count < len(points):

@@ -6,8 +6,9 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Builder, Table, Value
+from onnxhub.ml import map_entries
 from onnxhub_sklearn.estimators import RELEASE, converts
-from onnxhub_sklearn.maths.entries import map_entries, normalize, scale_columns
+from onnxhub_sklearn.maths.norms import normalize, scale_columns
 from onnxhub_sklearn.maths.rows import clip, in_place, total
 
 

@@ -8,10 +8,10 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
-from onnxhub.ml import lookup
+from onnxhub.ml import lookup, map_entries
 from onnxhub.ml.text import Tokens, characters, count_terms, find_tokens, join, lower, matches, murmur3, strip_accents
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.entries import map_entries, normalize, scale_columns
+from onnxhub_sklearn.maths.norms import normalize, scale_columns
 
 _LIMIT = "no `analyzer`, `preprocessor` or `tokenizer` function but `str.lower` and `str.split`; see [Text](#text)"
 _AWKWARD = ["İstanbul", "ΟΔΟΣ", "Éa", "ﬁn", "x\u00a0y", "_a", "北京"]

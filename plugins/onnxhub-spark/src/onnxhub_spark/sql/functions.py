@@ -13,7 +13,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
-from onnxhub.maths import expm1, log1p
+from onnxhub.maths import cbrt, expm1, log1p, sign
 from onnxhub.ml import lookup
 from onnxhub.ml.text import characters, join, lower, matches, replace_characters
 from onnxhub_spark.columns import any_of
@@ -97,21 +97,14 @@ def positive_remainder(c: Context, a: Term, b: Term) -> Term:
     return replace(rest, x=c.op.Where(rest.x < 0, remainder(c, _arithmetic("Add", c, rest, b), b).x, rest.x))
 
 
-def _cube_root(op: Builder, x: Value) -> Value:
-    """Java's is exact at whole cubes, and floor(cbrt(x)) depends on that."""
-    root = op.Sign(x) * abs(x) ** (1 / 3)
-    whole = op.Round(root)
-    return op.Where(op.Equal(whole * whole * whole, x), whole, root)
-
-
 _REAL: dict[str, Callable[[Any, Value], Value]] = {
     **{
         name.lower(): functools.partial(lambda n, op, x: getattr(op, n)(x), name)
         for name in ("Exp", "Sqrt", "Sin", "Cos", "Tanh", "Atan", "Asin", "Acos")
     },
-    "tan": lambda op, x: op.Sin(x) / op.Cos(x),
-    "sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)),
-    "cbrt": _cube_root,
+    "tan": lambda op, x: op.Tan(x),
+    "sign": sign,
+    "cbrt": cbrt,
     "expm1": expm1,
     "rint": lambda op, x: op.Round(x),
     "degrees": lambda op, x: x * (180 / np.pi),

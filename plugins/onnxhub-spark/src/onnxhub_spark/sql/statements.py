@@ -106,14 +106,23 @@ def steps(stage: Stage) -> list[Step]:
         if nested := [column for column in columns if column.table.lower() not in qualifiers]:
             raise UnsupportedError(f"its statement reads {nested[0].sql('spark')}, a field of a struct")
         is_copy = isinstance(body, exp.Column)
-        if not is_copy and not item.alias:
-            raise UnsupportedError(f"its statement leaves {item.sql('spark')[:80]} without a name: add AS and one")
+        unnamed = not is_copy and not item.alias
+        name = _default_name(body) if unnamed else item.alias_or_name
         likely = {column.name: "" for column in columns}
         for column in () if is_copy else columns:
             likely[column.name] = likely[column.name] or _likely_type(column)
         reads = [Read(name, "scalar", likely=dtype or None, nullable=not is_copy) for name, dtype in likely.items()]
-        found.append(Step(stage, reads, [(item.alias_or_name, 1)], body, copies=is_copy))
+        found.append(Step(stage, reads, [(name, 1)], body, copies=is_copy, unnamed=unnamed))
     return found
+
+
+def _default_name(node: Any) -> str:
+    """As Spark names the plain cases, such as `(a + 1)`."""
+    node = node.unnest()
+    if isinstance(node, exp.Binary) and not isinstance(node, exp.Func):
+        operator = node.sql("spark").removeprefix(node.left.sql("spark")).removesuffix(node.right.sql("spark"))
+        return f"({_default_name(node.left)}{operator}{_default_name(node.right)})"
+    return str(node.sql("spark"))
 
 
 def _arguments(node: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxhub.ir import Builder, Value
-from onnxhub.maths import arctan2, expm1, log1p, remainder
+from onnxhub.maths import arctan2, expm1, log1p, remainder, sign, truncate
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.operands import filled, is_integer, trailing, widened
 from onnxhub_tf.ops.table import Complex, converts, rows
@@ -104,7 +104,7 @@ rows(
         "Floor": lambda op, x: op.Floor(x),
         "Ceil": lambda op, x: op.Ceil(x),
         "Round Rint": lambda op, x: x if is_integer(x) else op.Round(x),
-        "Sign": lambda op, x: op.Where(op.IsNaN(x), x, op.Sign(x)) if x.dtype == np.float16 else op.Sign(x),
+        "Sign": lambda op, x: sign(op, x) if x.dtype == np.float16 else op.Sign(x),
         "NotEqual": lambda op, x, y: ~op.Equal(x, y),
         "ApproximateEqual": lambda op, x, y, *, tolerance: abs(x - y) < tolerance,
         "IsFinite": lambda op, x: abs(x) < math.inf,
@@ -118,7 +118,7 @@ rows(
         "Expm1": lambda op, x: expm1(op, x),
         "Log1p": lambda op, x: log1p(op, x),
         "Xlog1py": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x * log1p(op, y)),
-        "TruncateDiv": lambda op, x, y: x / y if is_integer(x) else op.Sign(x / y) * op.Floor(abs(x / y)),
+        "TruncateDiv": lambda op, x, y: truncate(op, x / y),
         "Mod TruncateMod": lambda op, x, y: x - x / y * y if is_integer(x) else op.Mod(x, y, fmod=1),
     }
 )

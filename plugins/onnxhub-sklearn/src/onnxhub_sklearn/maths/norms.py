@@ -1,41 +1,13 @@
-"""Work on a table that keeps its sparse blocks sparse."""
+"""Scales and norms of a table, whose sparse blocks stay sparse."""
 
-import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from onnxhub.ir import Array, Sparse, Table, Value
+from onnxhub.ir import Array, Table, Value
+from onnxhub.ml import entries, map_entries
 from onnxhub_sklearn.maths.rows import largest, total
-
-Pick = Callable[[Array], Any]
-"""Lines one constant for each column up with the entries."""
-
-
-def entries(part: Value | Sparse) -> Value:
-    if isinstance(part, Value):
-        return part
-    return (part.indices < part.width).astype(part.dtype) if part.values is None else part.values
-
-
-def map_entries(x: Table, function: Callable[[Value, Pick], Value], dtype: Any = None) -> Table:
-    """Applies a function that keeps zero as zero."""
-    blocks: list[Value | Sparse] = []
-    start = 0
-    for part in x.parts(dtype):
-        columns = slice(start, start := start + Table([part]).width)
-        mapped = function(entries(part), functools.partial(_pick, part, columns))
-        blocks.append(
-            mapped if isinstance(part, Value) else dataclasses.replace(part, values=mapped, dtype=mapped.dtype)
-        )
-    return Table(blocks, sparse=x.sparse)
-
-
-def _pick(part: Value | Sparse, columns: slice, constants: Array) -> Any:
-    own = constants[columns]
-    return own if isinstance(part, Value) else part.indices.op.Gather(np.append(own, own.dtype.type(1)), part.indices)
 
 
 def scale_columns(x: Table, factors: Array) -> Table:

@@ -14,7 +14,7 @@ from onnxhub.ml import label_at
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import joins, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import argmax, as_column, one_hot, side_by_side, softmax, total
-from onnxhub_sklearn.predictors.verdicts import by_probability, label_by_score, labels_side_by_side, position_of
+from onnxhub_sklearn.predictors.labels import by_probability, label_by_score, labels_side_by_side, position_of
 
 _VOTING = ensemble.VotingClassifier, ensemble.VotingRegressor
 _STACKING = ensemble.StackingClassifier, ensemble.StackingRegressor

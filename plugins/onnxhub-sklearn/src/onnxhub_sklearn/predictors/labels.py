@@ -65,7 +65,7 @@ def labels_side_by_side(labels: Sequence[Value]) -> Value:
     return labels[0].op.Concat(*(as_column(label).astype(dtype) for label in labels), axis=1)
 
 
-def outlier_verdicts(scores: Value, offset: Any) -> Answers:
+def outlier_answers(scores: Value, offset: Any) -> Answers:
     """1 for an inlier and -1 for an outlier."""
     margin = scores - np.ravel(offset)[0]
 

@@ -11,8 +11,8 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ml import label_at
 from onnxhub_sklearn.estimators import converts
-from onnxhub_sklearn.maths.entries import dense
 from onnxhub_sklearn.maths.intervals import interpolate
+from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.rows import as_column, each_row
 
 

@@ -1,0 +1,177 @@
+""""Same answers" is said only of what was compared, and says what it does not hold for."""
+
+import threading
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import LabelBinarizer, Normalizer, OneHotEncoder, PowerTransformer, SplineTransformer
+
+import onnxhub
+from onnxhub.ir import TensorType
+from onnxhub.plugins import Reference
+from onnxhub.runtime.session import Session
+from onnxhub.testing import assert_same_answers
+
+random = np.random.default_rng(0)
+COUNTS = random.poisson([3, 5, 8], (400, 3)).astype(float)
+MANY = (COUNTS.sum(axis=1) + random.normal(0, 2, 400) > 16) * 1
+SECONDS = 1.7e9 + random.integers(0, 5000, (400, 1))
+
+
+def test_source_gets_the_sample_as_given():
+    words = pd.DataFrame({"word": ["a", "a", "b", np.nan]})
+    model = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")).fit(words)
+    sample = pd.DataFrame({"word": ["b", "", np.nan]})
+    with pytest.raises(onnxhub.MismatchError, match=r"(?s)1 of 3 rows of the sample.*--missing-string"):
+        onnxhub.convert(model, sample)
+    assert_same_answers(model, sample, missing_string="?")
+
+
+def test_rows_that_differ_on_ties_are_counted_in_the_verdict_and_a_notice():
+    model = KNeighborsClassifier().fit(COUNTS, MANY)
+    result = assert_same_answers(model, COUNTS)
+    answers = onnxhub.run(result.model, COUNTS)
+    gaps = np.abs(answers["probabilities"] - model.predict_proba(COUNTS)).max(axis=1)
+    rows, labels = (gaps > 1e-6).sum(), (answers["label"] != model.predict(COUNTS)).sum()
+    amount = f"({labels} labels, and other answers by up to {gaps.max():.2g})"
+    assert f"but {rows} of the sample's 400 rows differ {amount}" in result.report.verification.lines()[0]
+    assert f"{rows} of 400 rows of the sample differ {amount}" in result.report.notices[0]
+
+
+class Noisy:
+    def __init__(self, uncompared):
+        self.uncompared = uncompared
+
+
+@pytest.mark.parametrize(
+    ("uncompared", "status", "words"),
+    [(["a", "b"], "not compared", "every output depends on a random op"), (["b"], "same", "nothing was compared for b")],
+)
+def test_outputs_that_were_left_out_are_named(registry, uncompared, status, words):
+    @registry.front_end(Noisy)
+    def parse(scope, model):
+        x = scope.input("x", TensorType("float32", ("N", 2)))
+        scope.output("a", scope.apply(lambda op, x: x + 1, x))
+        scope.output("b", scope.apply(lambda op, x: op.RandomUniformLike(x), x))
+        return Reference("noise", lambda feeds: {"a": feeds["x"] + 1, "b": feeds["x"]}, uncompared=model.uncompared)
+
+    verification = onnxhub.convert(Noisy(uncompared)).report.verification
+    assert verification.status == status
+    assert words in verification.lines()[0]
+
+
+class Ratio(BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X.assign(ratio=X.a / X.b).to_numpy()
+
+
+def test_a_column_order_that_comes_from_the_sample_is_said():
+    pair = pd.DataFrame(COUNTS[:, :2] + 1, columns=["a", "b"])
+    model = make_pipeline(Ratio(), LogisticRegression()).fit(pair, MANY)
+    assert "their order is the sample's: b, a" in assert_same_answers(model, pair[["b", "a"]]).report.notices[0]
+
+
+def test_probes_reach_every_leaf_of_a_forest_with_no_sample():
+    model = RandomForestClassifier(5, random_state=0).fit(COUNTS + random.random(COUNTS.shape), MANY)
+    leaves = assert_same_answers(model).report.verification.leaves
+    assert leaves.reached == leaves.leaves == sum(tree.get_n_leaves() for tree in model.estimators_)
+
+
+@pytest.mark.parametrize(("step", "x"), [(Normalizer(), np.c_[SECONDS, COUNTS]), (PowerTransformer(), SECONDS)])
+def test_thresholds_within_rounding_of_each_other_are_followed_and_said(step, x):
+    model = make_pipeline(step, HistGradientBoostingRegressor(max_iter=15)).fit(x, random.normal(size=400))
+    result = assert_same_answers(model)
+    assert any("hangs on rounding" in notice for notice in result.report.notices)
+    differs = np.abs(onnxhub.run(result.model, x)["prediction"] - model.predict(x)) > 1e-9
+    assert differs.mean() < 0.05
+
+
+def test_large_sample_is_run_in_parts(monkeypatch):
+    sizes = []
+    run = Session.run
+    monkeypatch.setattr(Session, "run", lambda self, feeds: sizes.append(len(feeds["X"])) or run(self, feeds))
+    points = random.normal(size=(20_000, 2))
+    report = assert_same_answers(KNeighborsClassifier().fit(points, points[:, 0] > 0), points[:1000]).report
+    assert report.verification.sample_ties.compared == 1000
+    assert max(sizes) < 500
+
+
+def skewed_with_gaps():
+    x = np.c_[random.lognormal(8, 3, 400), random.normal(size=(400, 2)).round(2)]
+    return np.where(random.random(x.shape) < [0, 0.1, 0.1], np.nan, x)
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (KNNImputer(), skewed_with_gaps()),
+        (LabelBinarizer(), np.array(["no", "yes"])),
+        (DictVectorizer(), [{1: 2.0, 7: 1.0}, {1: 3.0, 7: 0.0}]),
+        *((SplineTransformer(extrapolation=way), np.c_[np.full(400, 0.1), COUNTS]) for way in ("constant", "periodic")),
+    ],
+    ids=lambda given: type(given).__name__,
+)
+def test_sound_models_raise_no_alarm(model, data):
+    assert_same_answers(model.fit(data))
+    assert_same_answers(model, data)
+
+
+def test_conversions_in_threads_leave_the_warning_filters_alone():
+    model = LogisticRegression().fit(COUNTS, MANY)
+    onnxhub.convert(model)
+    before = list(warnings.filters)
+    threads = [threading.Thread(target=lambda: [onnxhub.convert(model) for _ in range(3)]) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert warnings.filters == before
+
+
+class TestRecordedAnswers:
+    model = LogisticRegression().fit(COUNTS, np.array(["few", "many"])[MANY])
+
+    def recorded(self):
+        shares = self.model.predict_proba(COUNTS).round(3)
+        label = self.model.predict(COUNTS)
+        return pd.DataFrame({"label": label, "probabilities_few": shares[:, 0], "probabilities_many": shares[:, 1]})
+
+    def test_a_table_as_run_writes_it_is_compared_to_its_own_decimals(self, tmp_path):
+        self.recorded().to_csv(tmp_path / "scores.csv", index=False)
+        notices = assert_same_answers(self.model, COUNTS, expected=tmp_path / "scores.csv").report.notices
+        assert notices == ["the file also gives the recorded label, probabilities on 400 rows"]
+
+    def test_one_changed_answer_is_a_mismatch(self):
+        recorded = self.recorded()
+        recorded.loc[7, "probabilities_few"] += 0.002
+        with pytest.raises(onnxhub.MismatchError, match="1 of 400 rows of the sample; row 7 "):
+            onnxhub.convert(self.model, COUNTS, expected=recorded)
+
+    def test_they_give_the_verdict_where_the_source_cannot_run(self, registry):
+        @registry.front_end(Noisy)
+        def parse(scope, model):
+            scope.output("y", scope.apply(lambda op, x: x + 1, scope.input("x", TensorType("float64", ("N", 3)))))
+            return Reference("a framework", None, "it is gone", tabular=True)
+
+        report = assert_same_answers(Noisy([]), COUNTS, expected=COUNTS + 1).report
+        assert report.verification.lines()[0].startswith("same answers as those recorded on 400 rows")
+
+    @pytest.mark.parametrize(
+        ("sample", "expected", "message"),
+        [(None, MANY, "give that too"), (COUNTS, MANY[:9], "has 9 rows"), (COUNTS, COUNTS, "fit no output")],
+    )
+    def test_answers_that_do_not_fit_are_refused(self, sample, expected, message):
+        with pytest.raises(onnxhub.OnnxHubError, match=message):
+            onnxhub.convert(self.model, sample, expected=expected)
