@@ -10,10 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import onnxhub
-from onnxhub.plugins import Description, Option, Options, Registry, hookimpl, register, unregister
-from onnxhub.plugins.discovery import plugins
 from onnxhub.ir import TensorType
-from onnxhub.plugins import Claim, Description, Registry, hookimpl, register, unregister
+from onnxhub.plugins import Claim, Description, Option, Options, Registry, hookimpl, register, unregister
+from onnxhub.plugins.discovery import plugins
 from onnxhub.targets import Target
 from onnxhub.testing import assert_same_answers
 

@@ -1,4 +1,4 @@
-""""Same answers" is said only of what was compared, and says what it does not hold for."""
+""" "Same answers" is said only of what was compared, and says what it does not hold for."""
 
 import threading
 import warnings
@@ -54,7 +54,10 @@ class Noisy:
 
 @pytest.mark.parametrize(
     ("uncompared", "status", "words"),
-    [(["a", "b"], "not compared", "every output depends on a random op"), (["b"], "same", "nothing was compared for b")],
+    [
+        (["a", "b"], "not compared", "every output depends on a random op"),
+        (["b"], "same", "nothing was compared for b"),
+    ],
 )
 def test_outputs_that_were_left_out_are_named(registry, uncompared, status, words):
     @registry.front_end(Noisy)

@@ -11,6 +11,7 @@ from onnxhub.cli import main
 from onnxhub.plugins import hookspecs
 from onnxhub.targets.profiles import BUILT_IN
 from onnxhub_xgboost.objectives import LINKS
+from tools import api_reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,6 +24,15 @@ def test_plugin_tutorial_runs():
     blocks = re.findall(r"```python\n(.*?)```", page("plugins.md"), re.DOTALL)
     assert len(blocks) >= 4
     subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True)
+
+
+def test_api_reference_is_current():
+    assert page("api.md") == api_reference.page(), "run: python -m tools.api_reference > docs/api.md"
+
+
+def test_no_message_points_to_a_page_that_an_installed_user_lacks():
+    sources = [*ROOT.glob("onnxhub-core/src/**/*.py"), *ROOT.glob("plugins/*/src/**/*.py")]
+    assert not [path for path in sources if re.search(r"docs/\w+\.md", path.read_text(encoding="utf-8"))]
 
 
 def test_links_lead_to_files():

@@ -8,14 +8,15 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from onnxhub.ir.inference import python_slice
+from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import STRING, Array, Dim, TensorType, numpy_dtype
-from onnxhub.ir.values import Value
+from onnxhub.ir.values import Inputs, Value
 
 _FREE_BYTES = 4096
 """A result may be this large, or as large as its operands. So folding never blows up the file."""
@@ -34,14 +35,18 @@ def _reshape(x: Array, shape: Array, allowzero: int = 0) -> Array:
     return x.reshape([x.shape[i] if size == 0 and not allowzero else size for i, size in enumerate(shape)])
 
 
-def _divide(a: Any, b: Any) -> Any:
-    return a / b if np.asarray(a).dtype.kind not in "iu" else (a - np.fmod(a, b)) // b
+def _divide(a: Array, b: Array) -> Array:
+    """Integers are truncated towards zero."""
+    if a.dtype.kind in "iu":
+        return np.asarray((a - np.fmod(a, b)) // b)
+    return np.asarray(a / b)
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(x: Array, axes: Array | None = None, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Any:
-        chosen = tuple(axes) if axes is not None and axes.size else () if noop_with_empty_axes else None
-        return function(x, axis=chosen, keepdims=bool(keepdims))
+        chosen = () if axes is None else tuple(axes)
+        over_all = not chosen and not noop_with_empty_axes
+        return function(x, axis=None if over_all else chosen, keepdims=bool(keepdims))
 
     return reduce
 
@@ -94,10 +99,16 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 
 
 def _item_rule(function: Callable[[int, int], int], neutral: int, commutes: bool) -> Callable[..., Any]:
+    """Arithmetic on dims, in which a symbol survives only beside the neutral number."""
+
     def apply(a: Dim, b: Dim) -> Dim:
         if isinstance(a, int) and isinstance(b, int):
             return function(a, b)
-        return a if b == neutral else b if commutes and a == neutral else None
+        if b == neutral:
+            return a
+        if commutes and a == neutral:
+            return b
+        return None
 
     return np.frompyfunc(apply, 2, 1)
 
@@ -106,37 +117,56 @@ _times = _item_rule(operator.mul, 1, True)
 _SYMBOLIC: dict[str, Callable[..., Any]] = {
     "Add": _item_rule(operator.add, 0, True),
     "Cast": lambda x, **_: x,
-    "Div": _item_rule(lambda a, b: int(_divide(np.int64(a), np.int64(b))), 1, False),
+    "Div": _item_rule(lambda a, b: int(_divide(np.array(a), np.array(b))), 1, False),
     "Mul": _times,
     "ReduceProd": _reduction(_times.reduce),  # type: ignore[attr-defined]
     "Sub": _item_rule(operator.sub, 0, False),
 }
 
 
-def fold(
-    name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], types: Sequence[TensorType]
-) -> list[Array] | None:
+def fold(name: str, inputs: Inputs, attributes: Attributes, types: Sequence[TensorType]) -> list[Array] | None:
     """The outputs, where they are known. One that holds symbols comes as objects, although its type is an integer."""
-    if not inputs or not all(t.shape is not None and all(isinstance(d, int) for d in t.shape) for t in types):
+    sizes = [size for given in types if (size := _size(given)) is not None]
+    if not inputs or len(sizes) < len(types):
         return None
-    sizes = [math.prod(t.shape) for t in types]  # type: ignore[arg-type]
-    given = [x for x in inputs if x is not None]
     try:
         with np.errstate(all="ignore"):
-            if name in ("Shape", "Size"):
-                results = _measure(name, given[0], attributes)
-            elif all(x.const is not None for x in given):
-                weight = sum(x.const.nbytes for x in given if x.const is not None)
-                if sum(sizes) * types[0].dtype.itemsize > max(_FREE_BYTES, weight):
-                    return None
-                results = _constant(name, inputs, attributes, types)
-            elif sum(sizes) <= _MOST_ITEMS and all(t.dtype in _SIZES for t in (*(x.type for x in given), *types)):
-                results = _symbolic(name, inputs, attributes, types)
-            else:
-                return None
+            results = _results(name, inputs, attributes, types, sum(sizes))
     except (IndexError, ValueError, OverflowError):  # it may sit in a branch that never runs
         return None
-    return None if results is None else [_settled(r, t) for r, t in zip(results, types, strict=True)]
+    if results is None:
+        return None
+    return [_settled(result, given) for result, given in zip(results, types, strict=True)]
+
+
+def _size(given: TensorType) -> int | None:
+    """The number of items, if every dim is fixed."""
+    if given.shape is None:
+        return None
+    size = 1
+    for dim in given.shape:
+        if not isinstance(dim, int):
+            return None
+        size *= dim
+    return size
+
+
+def _results(
+    name: str, inputs: Inputs, attributes: Attributes, types: Sequence[TensorType], items: int
+) -> list[Any] | None:
+    present = [x for x in inputs if x is not None]
+    if name in ("Shape", "Size"):
+        return _measure(name, present[0], attributes)
+    constants = [x.const for x in present if x.const is not None]
+    if len(constants) == len(present):
+        most_bytes = max(_FREE_BYTES, sum(array.nbytes for array in constants))
+        if items * types[0].dtype.itemsize > most_bytes:
+            return None
+        return _constant(name, inputs, attributes, types)
+    dtypes = [*(x.dtype for x in present), *(given.dtype for given in types)]
+    if items <= _MOST_ITEMS and all(dtype in _SIZES for dtype in dtypes):
+        return _symbolic(name, inputs, attributes, types)
+    return None
 
 
 def _settled(result: Any, given: TensorType) -> Array:
@@ -146,21 +176,19 @@ def _settled(result: Any, given: TensorType) -> Array:
     return array.astype(given.dtype, copy=False)
 
 
-def _measure(name: str, x: Value, attributes: Mapping[str, Any]) -> list[Any] | None:
+def _measure(name: str, x: Value, attributes: Attributes) -> list[Any] | None:
     if x.shape is None or x.type.sequence:
         return None
     dims = np.array(x.shape[attributes.get("start", 0) : attributes.get("end")], dtype=object)
     return [dims if name == "Shape" else functools.reduce(_times, dims, 1)]
 
 
-def _split(x: Array, attributes: Mapping[str, Any], types: Sequence[Any]) -> list[Any]:
+def _split(x: Array, attributes: Attributes, types: Sequence[Any]) -> list[Any]:
     axis = attributes.get("axis", 0)
     return np.split(x, np.cumsum([t.shape[axis] for t in types])[:-1], axis)
 
 
-def _constant(
-    name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], types: Sequence[TensorType]
-) -> list[Any] | None:
+def _constant(name: str, inputs: Inputs, attributes: Attributes, types: Sequence[TensorType]) -> list[Any] | None:
     arrays: list[Any] = [None if x is None else x.const for x in inputs]
     if name == "Split":
         return _split(arrays[0], attributes, types)
@@ -170,15 +198,18 @@ def _constant(
     return None if function is None else [function(*arrays, **attributes)]
 
 
-def _symbolic(
-    name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], types: Sequence[TensorType]
-) -> list[Any] | None:
-    data = len(inputs) if name in ("Concat", "Add", "Sub", "Mul", "Div") else 1
-    if any(x is not None and x.const is None for x in inputs[data:]):
-        return None
-    arrays: list[Any] = [None if x is None else _objects(x) if i < data else x.const for i, x in enumerate(inputs)]
-    if any(array is None for array in arrays[:data]):
-        return None
+def _symbolic(name: str, inputs: Inputs, attributes: Attributes, types: Sequence[TensorType]) -> list[Any] | None:
+    """The data may hold symbols. Axes, indices and other such inputs must be constants."""
+    data_count = len(inputs) if name in ("Concat", "Add", "Sub", "Mul", "Div") else 1
+    arrays: list[Any] = []
+    for index, x in enumerate(inputs):
+        if x is None:
+            arrays.append(None)
+            continue
+        array = _objects(x) if index < data_count else x.const
+        if array is None:
+            return None
+        arrays.append(array)
     if name == "Split":
         return _split(arrays[0], attributes, types)
     function = _MOVES.get(name) or _SYMBOLIC.get(name)
@@ -186,7 +217,12 @@ def _symbolic(
 
 
 def _objects(x: Value) -> Array | None:
-    shape: Any = x.shape
-    if shape is None or not all(isinstance(dim, int) for dim in shape) or math.prod(shape) > _MOST_ITEMS:
+    """A small integer tensor's ints and symbols, with None for each item that is unknown."""
+    size = _size(x.type)
+    if size is None or size > _MOST_ITEMS:
         return None
-    return x.const.astype(object) if x.const is not None else np.full(shape, None) if x.items is None else x.items
+    if x.const is not None:
+        return x.const.astype(object)
+    if x.items is not None:
+        return x.items
+    return np.full(np.array(x.dims, int), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,19 @@ from typing import Any, Protocol, TypeAlias, TypeGuard
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING, Array, DType, TableType, TensorType, as_dtype
+from onnxhub.ir.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STRING,
+    Array,
+    DType,
+    DTypeLike,
+    TableType,
+    TensorType,
+    as_dtype,
+)
 from onnxhub.ir.values import Value
 
 
@@ -29,11 +42,15 @@ class Sparse:
     dtype: DType = FLOAT64
 
     def dense(self) -> Value:
+        """The whole matrix."""
         op, indices = self.indices.op, self.indices
         if indices.dims[1] == 1:
             ones = op.Equal(indices, op.Range(0, self.width, 1)).astype(self.dtype)
             return ones if self.values is None else ones * self.values
-        values = op.full(op.Shape(indices), 1, self.dtype) if self.values is None else self.values
+        values = self.values
+        if values is None:
+            values = op.full(op.Shape(indices), 1, self.dtype)
+        # The empty slots go to one more column, which is then cut off.
         zeros = op.full([op.size(indices, 0), self.width + 1], 0, self.dtype)
         return op.ScatterElements(zeros, indices, values, axis=1)[:, : self.width]
 
@@ -64,6 +81,8 @@ class Columns(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Unread:
+    """Columns of the model's input that no step has read yet, so that their types may still be open."""
+
     source: Columns
     positions: Sequence[int]
 
@@ -72,8 +91,10 @@ Block: TypeAlias = Value | Sparse | Unread
 
 
 def _width(block: Block) -> int:
-    if not isinstance(block, Value):
-        return block.width if isinstance(block, Sparse) else len(block.positions)
+    if isinstance(block, Sparse):
+        return block.width
+    if isinstance(block, Unread):
+        return len(block.positions)
     if block.rank != 2 or not isinstance(width := block.dims[1], int):
         raise UnsupportedError(f"it takes rows of a known width, and gets {block.type}")
     return width
@@ -93,24 +114,31 @@ class Table:
 
     @classmethod
     def of(cls, given: Table | Value | Sparse) -> Table:
+        """A matrix or a vector as a table. A table passes through."""
         if isinstance(given, Table):
             return given
         if isinstance(given, Sparse):
             return cls([given], sparse=True)
-        return cls([given[:, None]], flat=True) if given.rank == 1 else cls([given], sparse=given.type.sparse)
+        if given.rank == 1:
+            return cls([given[:, None]], flat=True)
+        return cls([given], sparse=given.type.sparse)
 
     @classmethod
     def concat(cls, tables: Sequence[Table]) -> Table:
         """Side by side. The result has names if all have, and is sparse if any is."""
-        named = all(table.names is not None for table in tables)
-        names = [name for table in tables for name in table.names or ()] if named else None
-        return cls([block for table in tables for block in table.blocks], names, any(table.sparse for table in tables))
+        blocks = [block for table in tables for block in table.blocks]
+        names = None
+        if all(table.names is not None for table in tables):
+            names = [name for table in tables for name in table.names or ()]
+        return cls(blocks, names, any(table.sparse for table in tables))
 
     def replace(self, **changes: Any) -> Table:
+        """A copy with other values in some fields."""
         return replace(self, **changes)
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return sum(map(_width, self.blocks))
 
     @property
@@ -118,9 +146,10 @@ class Table:
         """Each column's. An input column has None until a sample or its first reader settles it."""
         found: list[DType | None] = []
         for block in self.blocks:
-            found += (
-                map(block.source.dtype, block.positions) if isinstance(block, Unread) else [block.dtype] * _width(block)
-            )
+            if isinstance(block, Unread):
+                found += map(block.source.dtype, block.positions)
+            else:
+                found += [block.dtype] * _width(block)
         return found
 
     @property
@@ -131,29 +160,43 @@ class Table:
 
     @property
     def type(self) -> TensorType | TableType:
+        """That of a tensor, if the columns have one dtype and no names."""
         dtypes = self.dtypes
         if self.names is None and len(set(dtypes)) == 1 and dtypes[0] is not None:
-            return TensorType(dtypes[0], ("N",) if self.flat else ("N", len(dtypes)), self.sparse)
-        return TableType(tuple(self.names or map("x{}".format, range(len(dtypes)))), tuple(dtypes), self.sparse)
+            shape = ("N",) if self.flat else ("N", len(dtypes))
+            return TensorType(dtypes[0], shape, self.sparse)
+        names = self.names or [f"x{position}" for position in range(len(dtypes))]
+        return TableType(tuple(names), tuple(dtypes), self.sparse)
 
     def select(self, keys: Sequence[int | str]) -> Table:
         """Columns by position or name. A model that picks by name gets one input for each column."""
         starts = [0, *itertools.accumulate(map(_width, self.blocks))]
-        places = {name: index for index, name in enumerate(self.names or ())}
-        for key in keys:
-            if key not in places if isinstance(key, str) else not -starts[-1] <= key < starts[-1]:
-                raise UnsupportedError(f"it reads the column {key!r}, which its input lacks")
-        positions = [places[key] if isinstance(key, str) else int(key) % starts[-1] for key in keys]
-        blocks = [
-            _part(self.blocks[index], [position - starts[index] for position in run])
-            for index, run in itertools.groupby(positions, lambda position: bisect.bisect(starts, position) - 1)
-        ]
-        for block in blocks:
+        positions = self._positions(keys, width=starts[-1])
+        blocks = []
+        for index, run in itertools.groupby(positions, lambda position: bisect.bisect(starts, position) - 1):
+            block = _part(self.blocks[index], [position - starts[index] for position in run])
             if isinstance(block, Unread) and isinstance(keys[0], str):
                 block.source.pick_by_name()
-        return Table(blocks, None if self.names is None else [self.names[i] for i in positions], self.sparse)
+            blocks.append(block)
+        names = None if self.names is None else [self.names[position] for position in positions]
+        return Table(blocks, names, self.sparse)
 
-    def column(self, key: int | str, like: Any = None) -> Value:
+    def _positions(self, keys: Sequence[int | str], width: int) -> list[int]:
+        positions = []
+        for key in keys:
+            if isinstance(key, str) and key in self._places:
+                positions.append(self._places[key])
+            elif not isinstance(key, str) and -width <= key < width:
+                positions.append(int(key) % width)
+            else:
+                raise UnsupportedError(f"it reads the column {key!r}, which its input lacks")
+        return positions
+
+    @functools.cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names or ())}
+
+    def column(self, key: int | str, like: DTypeLike = None) -> Value:
         """One column, `[N, 1]`, in its own dtype. An input column that has none yet takes `like`, or else float64.
 
         A datetime column says so in `dtypes`, and is read as int64 microseconds.
@@ -165,34 +208,39 @@ class Table:
 
     def with_columns(self, columns: Mapping[int, Value]) -> Table:
         """This table with other values, each `[N, 1]`, at some positions."""
+        if not columns:
+            return self
         blocks: list[Block] = []
         start = 0
         for position, x in sorted(columns.items()):
             blocks += [*self.select(range(start, position)).blocks, x]
             start = position + 1
-        return self.replace(blocks=[*blocks, *self.select(range(start, self.width)).blocks]) if columns else self
+        blocks += self.select(range(start, self.width)).blocks
+        return self.replace(blocks=blocks)
 
     def categories(self, key: int) -> Array | None:
         """If the column is one of the model's inputs, and categorical in the sample: its categories, in order."""
         (block,) = self.select([key]).blocks
         return block.source.categories(block.positions[0]) if isinstance(block, Unread) else None
 
-    def parts(self, dtype: Any = None) -> list[Value | Sparse]:
+    def parts(self, dtype: DTypeLike = None) -> list[Value | Sparse]:
         """All columns in one dtype, by default `self.dtype`: the Sparse blocks, and a matrix for each run between."""
         wanted = self.dtype if dtype is None else as_dtype(dtype)
         parts: list[Value | Sparse] = []
-        for is_sparse, run in itertools.groupby(self.blocks, lambda block: isinstance(block, Sparse)):
-            blocks: list[Any] = list(run)
-            if is_sparse:
-                parts += (
-                    replace(b, values=None if b.values is None else b.values.astype(wanted), dtype=wanted)
-                    for b in blocks
-                )
-            else:
-                parts.append(_joined([value for block in blocks for value in _values(block, wanted)], wanted))
+        dense_run: list[Value] = []
+        for block in (*self.blocks, None):
+            if isinstance(block, Value | Unread):
+                dense_run += _values(block, wanted)
+                continue
+            if dense_run:
+                parts.append(_joined(dense_run, wanted))
+                dense_run = []
+            if block is not None:
+                values = None if block.values is None else block.values.astype(wanted)
+                parts.append(replace(block, values=values, dtype=wanted))
         return parts
 
-    def matrix(self, dtype: Any = None) -> Value:
+    def matrix(self, dtype: DTypeLike = None) -> Value:
         """All columns as one dense `[N, width]`, by default of `self.dtype`."""
         parts = [part.dense() if isinstance(part, Sparse) else part for part in self.parts(dtype)]
         if not parts:
@@ -222,16 +270,20 @@ def _part(block: Block, positions: list[int]) -> Block:
 def _values(block: Value | Unread, dtype: DType) -> list[Value]:
     if isinstance(block, Value):
         return [block]
-    whole = None if dtype == STRING else block.source.matrix(block.positions)
-    return block.source.read(block.positions, STRING if dtype == STRING else None) if whole is None else [whole]
+    if dtype == STRING:
+        return block.source.read(block.positions, STRING)
+    if (matrix := block.source.matrix(block.positions)) is not None:
+        return [matrix]
+    return block.source.read(block.positions, None)
 
 
 def _joined(values: Sequence[Value], dtype: DType) -> Value:
+    """Neighbours of one dtype are joined first, so that one Cast serves them all."""
+    are_strings = [x.dtype == STRING for x in values]
+    if dtype == STRING and not all(are_strings):
+        raise UnsupportedError("it takes strings and gets numbers")
+    if dtype != STRING and any(are_strings):
+        raise UnsupportedError("it takes numbers and gets strings")
     op = values[0].op
-    if any((x.dtype == STRING) != (dtype == STRING) for x in values):
-        raise UnsupportedError(
-            "it takes strings and gets numbers" if dtype == STRING else "it takes numbers and gets strings"
-        )
-    return op.Concat(
-        *(op.Concat(*run, axis=1).astype(dtype) for _, run in itertools.groupby(values, lambda x: x.dtype)), axis=1
-    )
+    runs = [op.Concat(*run, axis=1).astype(dtype) for _, run in itertools.groupby(values, lambda x: x.dtype)]
+    return op.Concat(*runs, axis=1)

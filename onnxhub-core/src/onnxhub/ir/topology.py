@@ -13,7 +13,7 @@ Takes = Literal["values", "tables", "anything"]
 
 @dataclass(eq=False)
 class Variable:
-    """Its type is None until a parser states it, or the conversion reaches it."""
+    """What one operator gives to the next. Its type is None until a parser states it, or the conversion reaches it."""
 
     name: str = ""
     type: TensorType | TableType | None = None
@@ -21,6 +21,8 @@ class Variable:
 
 @dataclass(eq=False)
 class Operator:
+    """One step of the source model, with the functions that will handle it."""
+
     kind: type | str
     """A class, or a name such as `tf.Conv2D`. Glue between operators has the empty name."""
     source: Any
@@ -39,12 +41,13 @@ class Operator:
 
     @property
     def title(self) -> str:
+        """Its kind, as messages name it."""
         return self.kind if isinstance(self.kind, str) else self.kind.__name__
 
 
 @dataclass(eq=False)
 class Topology:
-    """Operators stand in an order in which they can run."""
+    """The source model, or a body inside it. Operators stand in an order in which they can run."""
 
     inputs: list[Variable] = field(default_factory=list)
     outputs: list[tuple[str, Variable]] = field(default_factory=list)

@@ -6,7 +6,7 @@ from importlib import resources
 from onnxhub.cli.html_report.figures import MOST_STEPS, differences, operator_graph
 from onnxhub.cli.html_report.markup import Markup
 from onnxhub.cli.html_report.markup import element as e
-from onnxhub.report import Port, Report, Verification
+from onnxhub.report import OutputCheck, Port, Report, Verification, shape_text
 
 _HEAD = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
@@ -21,43 +21,53 @@ def _seconds(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:.2f} s"
 
 
-def _comparison(found: Verification) -> list[Markup]:
-    parts = []
-    for title, checks in (("Differences", found.outputs), ("What less precision costs", found.loss)):
-        captions = (f"{c.name}: rows" if c.exact else f"{c.name}: rows by their largest difference" for c in checks)
-        figures = [e("figure", differences(c), e("figcaption", text)) for c, text in zip(checks, captions, strict=True)]
-        parts += [e("h2", title), e("div", *figures, class_="figures")] if figures else []
-    if found.worst:
-        rows = (
-            (
-                r.output,
-                f"{r.batch}, row {r.row}",
-                ", ".join(f"{k} = {v}" for k, v in r.inputs.items()),
-                r.actual,
-                r.expected,
-                e("span", f"{r.gap:.2g}", class_="bad" if r.differs else ""),
-            )
-            for r in found.worst
-        )
-        parts += [
-            e("h2", "Worst rows"),
-            _table(("Output", "Where", "Inputs", "ONNX file", found.framework, "Difference"), rows),
-        ]
-    if found.latency:
-        times = (
-            (
-                f"{t.rows:,}",
-                _seconds(t.source_seconds),
-                _seconds(t.file_seconds),
-                f"{t.source_seconds / t.file_seconds:.1f}×",
-            )
-            for t in found.latency
-        )
-        parts += [e("h2", "Latency"), _table(("Rows", found.framework, "onnxruntime", "Speed-up"), times)]
-        parts.append(
-            e("p", "The best of three warm runs for all outputs, with each side's default threads.", class_="soft")
-        )
-    return parts
+def _histograms(title: str, checks: Sequence[OutputCheck]) -> list[Markup]:
+    if not checks:
+        return []
+    figures = []
+    for check in checks:
+        caption = f"{check.name}: rows" if check.exact else f"{check.name}: rows by their largest difference"
+        figures.append(e("figure", differences(check), e("figcaption", caption)))
+    return [e("h2", title), e("div", *figures, class_="figures")]
+
+
+def _worst_rows(verification: Verification) -> list[Markup]:
+    if not verification.worst:
+        return []
+    rows = []
+    for row in verification.worst:
+        inputs = ", ".join(f"{name} = {value}" for name, value in row.inputs.items())
+        gap = e("span", f"{row.gap:.2g}", class_="bad" if row.differs else "")
+        rows.append((row.output, f"{row.batch}, row {row.row}", inputs, row.actual, row.expected, gap))
+    header = ("Output", "Where", "Inputs", "ONNX file", verification.framework, "Difference")
+    return [e("h2", "Worst rows"), _table(header, rows)]
+
+
+def _latency(verification: Verification) -> list[Markup]:
+    if not verification.latency:
+        return []
+    rows = []
+    for timing in verification.latency:
+        speed_up = f"{timing.source_seconds / timing.file_seconds:.1f}×"
+        rows.append((f"{timing.rows:,}", _seconds(timing.source_seconds), _seconds(timing.file_seconds), speed_up))
+    method = "The best of three warm runs for all outputs, with each side's default threads."
+    header = ("Rows", verification.framework, "onnxruntime", "Speed-up")
+    return [e("h2", "Latency"), _table(header, rows), e("p", method, class_="soft")]
+
+
+def _ports(report: Report) -> list[Markup]:
+    rows = []
+    for side, ports in (("in", report.inputs), ("out", report.outputs)):
+        rows += [(side, port.name, f"{port.dtype}[{shape_text(port.shape)}]") for port in ports]
+    return [e("h2", "Inputs and outputs"), _table(("", "Name", "Type"), rows)]
+
+
+def _operators(report: Report) -> list[Markup]:
+    title = "Operators"
+    if len(report.steps) > MOST_STEPS:
+        title = f"The first {MOST_STEPS} of {len(report.steps):,} operators"
+    graph = operator_graph(report.steps, report.verification.culprit)
+    return [e("h2", title), e("div", graph, class_="scroll tall")]
 
 
 def _feed(port: Port) -> str:
@@ -73,29 +83,23 @@ def snippet(file: str, report: Report) -> str:
 
 
 def render(title: str, file: str, report: Report) -> str:
-    found = report.verification
-    versions = [f"{domain} {version}" for domain, version in report.opsets.items()] + [f"IR {report.ir_version}"]
-    versions += [f"onnxruntime {report.runtime} or later"] if report.runtime else []
-    ports = [
-        (side, p.name, str(p).removeprefix(f"{p.name} "))
-        for side, ps in (("in", report.inputs), ("out", report.outputs))
-        for p in ps
-    ]
+    """The whole page."""
+    verification = report.verification
+    versions = [f"{domain} {version}" for domain, version in report.opsets.items()]
+    versions.append(f"IR {report.ir_version}")
+    if report.runtime:
+        versions.append(f"onnxruntime {report.runtime} or later")
     body = [
         e("h1", f"{title} → {file}"),
-        e("p", "\n".join(found.lines()), class_=f"verdict {found.status.replace(' ', '-')}"),
+        e("p", "\n".join(verification.lines()), class_=f"verdict {verification.status.replace(' ', '-')}"),
         e("p", ", ".join(versions), class_="soft"),
         e("ul", *(e("li", notice) for notice in report.notices)),
-        e("h2", "Inputs and outputs"),
-        _table(("", "Name", "Type"), ports),
-        *_comparison(found),
-        e(
-            "h2",
-            "Operators"
-            if len(report.steps) <= MOST_STEPS
-            else f"The first {MOST_STEPS} of {len(report.steps):,} operators",
-        ),
-        e("div", operator_graph(report.steps, found.culprit), class_="scroll tall"),
+        *_ports(report),
+        *_histograms("Differences", verification.outputs),
+        *_histograms("What less precision costs", verification.loss),
+        *_worst_rows(verification),
+        *_latency(verification),
+        *_operators(report),
         e("h2", "Run it"),
         e("pre", snippet(file, report)),
     ]

@@ -14,11 +14,11 @@ from sklearn import discriminant_analysis, ensemble, linear_model, metrics, mult
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Value
 from onnxhub.ml import label_at
-from onnxhub_sklearn.converters import committees
+from onnxhub_sklearn.converters import ensembles
 from onnxhub_sklearn.estimators import completed, passed_on
 from onnxhub_sklearn.maths.rows import expit, shares, side_by_side, softmax
 from onnxhub_sklearn.plugin import registry
-from onnxhub_sklearn.predictors.verdicts import doubt_near, label_by_score, response
+from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score, response
 
 Changes = Callable[..., dict[str, Any]]
 
@@ -140,7 +140,7 @@ def _adaptive_boosting(model: Any, answers: Answers, *members: Answers) -> dict[
     def probabilities() -> Value:
         if model.averages_probabilities:
             own = [member.value("predict_proba") for member in members]
-            return softmax(committees.mean_of(own, model.estimator_weights_[: len(own)]) / (count - 1))
+            return softmax(ensembles.mean_of(own, model.estimator_weights_[: len(own)]) / (count - 1))
         if count == 2:
             return softmax(side_by_side([-scores(), scores()]) / 2)
         return softmax(scores() / (count - 1))
