@@ -76,9 +76,9 @@ def test_a_search_with_distributions_scorers_and_a_cache_needs_no_flag(path, tmp
 
 @pytest.fixture
 def older(monkeypatch):
-    def pickled(model):
+    def pickled(model, release="1.4.1"):
         with monkeypatch.context() as patch:
-            patch.setattr(sklearn.base, "__version__", "1.4.1")
+            patch.setattr(sklearn.base, "__version__", release)
             return pickle.dumps(model, 2)
 
     return pickled
@@ -119,7 +119,7 @@ def test_a_newer_release_is_refused_only_where_it_differs(path, monkeypatch):
 def test_an_attribute_that_the_user_added_gets_a_notice(path, older):
     model, _ = fitted("Ridge()")
     model.feature_list = ["a"]
-    path.write_bytes(older(model))
+    path.write_bytes(older(model, "1.3.2"))
     assert "Ridge.feature_list is no attribute" in " ".join(onnxhub.convert(path).report.notices)
 
 

@@ -127,18 +127,16 @@ class _Writer(pickle.Pickler):
         return take_apart(value)
 
 
-class _DataReader(pickle.Unpickler):
+class _ModelReader(pickle.Unpickler):
+    """For the pickle that the host has written itself, from the records that passed its allow-list."""
+
     def persistent_load(self, parts: tuple[Any, ...]) -> Any:
         return put_together(parts)
 
+
+class _DataReader(_ModelReader):
     def find_class(self, module: str, name: str) -> Any:
         raise pickle.UnpicklingError(f"{module}.{name} is no plain data")
-
-
-class _ModelReader(_DataReader):
-    """The host has written this pickle itself, from the records that passed its allow-list."""
-
-    find_class = pickle.Unpickler.find_class
 
 
 def send(stream: IO[bytes], message: object) -> None:

@@ -168,7 +168,7 @@ class _Reader(pickle._Unpickler):
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
-    memo: dict[int, Any]  # type: ignore[assignment]
+    memo: dict[int, Any]
     read: Callable[[int], bytes]
     pop_mark: Callable[[], list[Any]]
 

@@ -100,10 +100,7 @@ def features_may_be_categorical(booster: Record) -> None:
 
 @rule("TreePredictor", before="0.24")
 def nodes_may_split_on_categories(predictor: Record) -> None:
-    nodes = predictor.state["nodes"].copy()
-    names = ["num_threshold" if name == "threshold" else name for name in nodes.dtype.names]
-    by_new_name = np.rec.fromarrays([nodes[name] for name in nodes.dtype.names], names=names)
-    predictor.state["nodes"] = with_fields(by_new_name, PREDICTOR_RECORD_DTYPE)
+    predictor.state["nodes"] = with_fields(predictor.state["nodes"], PREDICTOR_RECORD_DTYPE, threshold="num_threshold")
     predictor.state["raw_left_cat_bitsets"] = np.zeros((0, 8), np.uint32)
     predictor.state["binned_left_cat_bitsets"] = np.zeros((0, 8), np.uint32)
 

@@ -3,6 +3,9 @@
 Each class is the reference for its own converter, which takes its parent's answers and changes what differs.
 """
 
+# scikit-learn has no type annotations.
+# mypy: disable-error-code="misc, no-any-return"
+
 import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -50,7 +53,7 @@ def _convert(inherited: Callable[..., Answers], changes: Changes, op: Builder, m
 
 def _each_against_the_rest(scores: Array) -> Array:
     own: Array = special.expit(scores)
-    return own / own.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return own / own.sum(axis=1, keepdims=True)
 
 
 class _ChosenMultiClass:

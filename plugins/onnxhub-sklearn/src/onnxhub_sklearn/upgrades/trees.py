@@ -10,13 +10,14 @@ from onnxhub.plugins import Record
 from onnxhub_sklearn.upgrades.rules import NoRuleError, renamed, rule, use_legacy_class
 
 
-def with_fields(nodes: Array, dtype: np.dtype[np.void]) -> Array:
+def with_fields(nodes: Array, dtype: np.dtype[np.void], **new_names: str) -> Array:
     """A structured array in another layout. Fields that it lacks are zero."""
-    if unknown := set(nodes.dtype.names or ()) - set(dtype.names or ()):
+    fields = {new_names.get(name, name): nodes[name] for name in nodes.dtype.names or ()}
+    if unknown := fields.keys() - set(dtype.names or ()):
         raise NoRuleError(f"no rule accounts for the {', '.join(sorted(unknown))} of its nodes")
     result = np.zeros(nodes.shape, dtype)
-    for name in nodes.dtype.names or ():
-        result[name] = nodes[name]
+    for name, values in fields.items():
+        result[name] = values
     return result
 
 

@@ -60,7 +60,7 @@ def _special_width(record: Record) -> int | None:
 
 def _shape(value: object) -> tuple[int, ...]:
     if isinstance(value, np.ndarray):
-        return value.shape
+        return tuple(value.shape)
     if isinstance(value, Record) and value.module.startswith("scipy.sparse."):
         return tuple(value.state["_shape"])
     return ()
