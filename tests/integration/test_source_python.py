@@ -78,6 +78,12 @@ def test_lightgbm(tmp_path):
     assert compared_with(tmp_path / "model.txt") == {"lightgbm": lightgbm.__version__}
 
 
+def test_keras(tmp_path):
+    keras = pytest.importorskip("keras")
+    keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]).save(tmp_path / "model.keras")
+    assert compared_with(tmp_path / "model.keras") == {"keras": keras.__version__}
+
+
 def test_tensorflow(tmp_path):
     keras, tf = pytest.importorskip("keras"), pytest.importorskip("tensorflow")
     keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]).export(tmp_path / "saved", verbose=False)

@@ -166,3 +166,10 @@ def test_a_scorer_is_never_restored_or_called(path):
 def test_a_damaged_model_is_converted_or_refused(path, source):
     path.write_bytes(pickle.dumps(fitted(source)[0]))
     assert_survives_mutation(path, 150, lambda: onnxhub.convert(path), alphabet=range(256))
+
+
+def test_a_sampler_that_imbalanced_learn_has_moved_is_found(path):
+    pipeline, sampling = pytest.importorskip("imblearn.pipeline"), pytest.importorskip("imblearn.over_sampling")
+    model, _ = fitted(pipeline.make_pipeline(sampling.SMOTE(), SVC()))
+    path.write_bytes(pickle.dumps(model, 2).replace(b"_smote.base\n", b"_smote\n"))
+    assert_same_answers(path)

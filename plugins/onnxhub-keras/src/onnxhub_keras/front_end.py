@@ -10,16 +10,17 @@ from onnxhub.ir import Array, Builder, Value, Variable
 from onnxhub.plugins import Reference, Scope
 from onnxhub_keras import loading, releases, tasks
 from onnxhub_keras.dispatch import Dispatcher, has_plugin_converter, operation_of
+from onnxhub_keras.elsewhere import open_elsewhere
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked
-from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, parse_version, resolve
+from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, map_leaves, parse_version, resolve
 from onnxhub_keras.ops.table import OPERATIONS
 from onnxhub_keras.plugin import registry
 from onnxhub_keras.preflight import check_own_activations, faults, needs_code
 from onnxhub_keras.reference import KerasRunner
 from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.sources.files import SavedModel, reading
-from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.sources.memory import Describer, to_numpy
 from onnxhub_keras.states import find_states
 
 _LAYER_CLASSES = (
@@ -99,8 +100,10 @@ def _as_network(model: Layer, inputs: Inputs) -> Network:
     return Network([*entries, Call(model, args)], args, Ref(len(entries)))
 
 
-def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str) -> Reference:
-    """`source` gives the model in memory, or says why there is none."""
+def _parse(
+    scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str, elsewhere: Any = None
+) -> Reference:
+    """`source` gives the model in memory, or says why there is none. `elsewhere` is the model in another Python."""
     scope.notices.extend(tasks.left_out(model))
     model = tasks.with_preprocessor(model, describe, pixel_dtype=tasks.pixel_dtype(scope))
     inputs = describe_inputs(model, scope)
@@ -141,6 +144,10 @@ def _parse(scope: Scope, model: Layer, describe: Describer, source: Callable[[],
             "its 16-bit layers compute in float32, and are compared with Keras doing the same:"
             " --precision float16 narrows them"
         )
+    if elsewhere is not None:
+        if chosen or states.types or tasks.converts_preprocessor(model):
+            raise UsageError("--source-python runs a whole model: not inner outputs, states or a preprocessor")
+        return Reference("Keras", lambda feeds: named(map_leaves(to_numpy, elsewhere.run(inputs.fill(feeds)))))
     if isinstance(source, str):
         return Reference("Keras", None, source)
     runner = KerasRunner(functools.cache(source), inputs, states, network, tasks.converts_preprocessor(model))
@@ -173,6 +180,9 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
         scope.notices.append(f"the file holds weights only, so the layers are those of {saved.path.name} beside it")
     with reading(saved.path):
         obstacle, custom = loading.why_not_loadable(saved, options), needs_code(model, own)
+    if saved.is_version_stated:
+        scope.saved_with("keras", saved.version.removesuffix("-tf"))
+    elsewhere = open_elsewhere(scope, saved)
     if custom:
         advice = "" if obstacle else ": give their code with --import FILE.py, or convert the model in memory"
         try:
@@ -186,7 +196,7 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
         model = describe(loaded)
         check_own_activations(saved, model)
         scope.metadata["keras_version"] = saved.version
-        return _parse(scope, model, describe, _why_not_comparable(saved, model) or (lambda: loaded))
+        return _parse(scope, model, describe, _why_not_comparable(saved, model) or (lambda: loaded), elsewhere)
 
     def load() -> Any:
         try:
@@ -200,7 +210,7 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
     if model.legacy and any(layer.config.get("activation") == "gelu" for layer in model.walk()):
         scope.notices.append("gelu is taken to be Keras's own: if it was your function, give it with --import FILE.py")
     with reading(saved.path):
-        return _parse(scope, model, Describer(), obstacle or _why_not_comparable(saved, model) or load)
+        return _parse(scope, model, Describer(), obstacle or _why_not_comparable(saved, model) or load, elsewhere)
 
 
 def _why_not_comparable(saved: SavedModel, model: Layer) -> str | None:

@@ -1,5 +1,6 @@
 """The exact names, beside the estimators themselves, that scikit-learn's and imbalanced-learn's pickles use."""
 
+LIBRARIES = ("sklearn.", "imblearn.")
 HELPERS = {
     "imblearn.base": "FunctionSampler",
     "imblearn.combine._smote_enn": "SMOTEENN",

@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from onnxhub.plugins import Registry
-from onnxhub_sklearn.admitted import HELPERS
+from onnxhub_sklearn.admitted import HELPERS, LIBRARIES
 
 if TYPE_CHECKING:
     from onnxhub.plugins import Pickled, Record
@@ -26,7 +26,7 @@ def _upgrade(pickled: Pickled) -> None:
 
 
 def _is_ours(pickled: Pickled, record: Record) -> bool:
-    if record.module.startswith("sklearn."):
+    if record.module.startswith(LIBRARIES):
         return True
     bases = getattr(pickled.find(record), "__mro__", ())
     return any(base.__module__.startswith("sklearn.") for base in bases)

@@ -5,7 +5,7 @@ import functools
 from scipy.interpolate import BSpline
 
 from onnxhub.plugins import Record
-from onnxhub_sklearn.admitted import HELPERS
+from onnxhub_sklearn.admitted import HELPERS, LIBRARIES
 from onnxhub_sklearn.plugin import registry
 
 _COMPILED_LOSSES = (
@@ -64,7 +64,7 @@ def upgrade_name(record: Record) -> None:
         record.module = _DISTANCES[-1]
         if record.name.endswith("Distance"):
             record.name += "64"
-    elif record.module.startswith("sklearn.") and record.name != "newObj":
+    elif record.module.startswith(LIBRARIES) and record.name != "newObj":
         record.module = _homes().get((_subpackage(record.module), record.name), record.module)
     if record.name == "newObj" and record.kind == "call":
         _as_instance(record)
@@ -85,7 +85,7 @@ def _as_instance(record: Record) -> None:
 
 
 def _subpackage(module: str) -> str:
-    return module.split(".")[1]
+    return ".".join(module.split(".")[:2])
 
 
 @functools.cache
@@ -93,4 +93,4 @@ def _homes() -> dict[tuple[str, str], str]:
     """Each admitted name's module, by subpackage and name. Release 0.22 made nearly every module private."""
     names = [(kind.__module__, kind.__name__) for kind in registry.kinds() if isinstance(kind, type)]
     names += [(module, name) for module, listed in HELPERS.items() for name in listed.split()]
-    return {(_subpackage(module), name): module for module, name in names if module.startswith("sklearn.")}
+    return {(_subpackage(module), name): module for module, name in names if module.startswith(LIBRARIES)}

@@ -5,6 +5,7 @@ from sklearn.base import BaseEstimator
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import Pickled, Record, environment_command
+from onnxhub_sklearn.admitted import LIBRARIES
 from onnxhub_sklearn.releases import OLDEST_INSTALLED, OLDEST_SAVED, version_numbers
 from onnxhub_sklearn.upgrades import boosting, composition, decomposition, predictors, preprocessing, trees
 from onnxhub_sklearn.upgrades.names import upgrade_name
@@ -28,7 +29,7 @@ def upgrade(pickled: Pickled) -> None:
     if saved and version_numbers(saved) < OLDEST_SAVED:
         raise _refusal(pickled, saved, ["onnxhub reads its pickles from release 0.20 on"])
     for record in records:
-        if record.module.partition(".")[0] in ("sklearn", "scipy", "_loss"):
+        if record.module.partition(".")[0] in ("sklearn", "imblearn", "scipy", "_loss"):
             upgrade_name(record)
     causes = []
     for record in pickled.records():
@@ -74,7 +75,7 @@ def _apply_rules(cls: type, record: Record, saved: tuple[int, ...]) -> None:
     installed = version_numbers(sklearn.__version__)
     due = sorted((rule for rule in RULES if saved < rule.release <= installed), key=lambda rule: rule.release)
     try:
-        if saved < (1, 0) and issubclass(cls, BaseEstimator) and record.module.startswith(("sklearn.", "imblearn.")):
+        if saved < (1, 0) and issubclass(cls, BaseEstimator) and record.module.startswith(LIBRARIES):
             add_width(record)
         for rule in due:
             if rule.concerns(cls, record):
