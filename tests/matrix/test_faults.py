@@ -54,6 +54,8 @@ CASES = {
     "NaN and a large set": (is_among(0, 40), CODES, np.float32(np.isin(CODES, [0, 40])), "1.23"),
     "Gemm and Tanh": (lambda op, x: op.Tanh(op.Gemm(x, W, W[0])), X, np.tanh(X @ W + W[0]), "1.18"),
     "Transpose and MatMul": (lambda op, x: op.Transpose(x) @ x, X, X.T @ X, None),
+    "a transposed column and MatMul": (lambda op, x: op.Transpose(x) @ X, X[:, :1], X[:, :1].T @ X, None),
+    "SiLU of a vector": (lambda op, x: x * op.Sigmoid(x), X[0], X[0] / (1 + np.exp(-X[0])), None),
     "scale and MatMul": (lambda op, x: (x * 0.1) @ W, X, X * 0.1 @ W, None),
     "MatMul and scale": (lambda op, x: x @ W / 3, X, X @ W / 3, None),
     "SiLU": (lambda op, x: x * op.Sigmoid(x), X, X / (1 + np.exp(-X)), None),

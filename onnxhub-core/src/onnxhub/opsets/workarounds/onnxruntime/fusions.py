@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import onnx_ir as ir
 
-from onnxhub.ir import Value
+from onnxhub.ir import TensorType, Value
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT64
 from onnxhub.ir.values import Inputs
@@ -75,12 +75,19 @@ def _with_barriers(
     changed = False
     for index, x in enumerate(inputs):
         if x is not None and would_fuse(x.raw):
-            # The optimiser would remove a lone Reshape that changes nothing.
-            guarded[index] = op.Reshape(op.Flatten(x, axis=0), op.Shape(x), allowzero=1).refine(x.shape)
+            guarded[index] = _behind_a_barrier(op, x)
             changed = True
     if not changed:
         return None
     return op.old(op.name, *guarded, **(attributes or {}))
+
+
+def _behind_a_barrier(op: Lowerer, x: Value) -> Value:
+    """The optimiser sees through a Reshape that keeps the rank, so `x` goes by way of a higher one."""
+    ones = [1] * len(x.shape or ())
+    (column,) = op.old("Reshape", x, [-1, *ones], outputs=[TensorType(x.dtype, (None, *ones))])
+    allowzero = int(op.plan.opset >= 14)
+    return op.old("Reshape", column, op.Shape(x), allowzero=allowzero, outputs=[x.type])[0]
 
 
 def _comes_from(raw: ir.Value, *op_types: str) -> bool:
