@@ -1,6 +1,7 @@
 """Every check. `python3 dev.py test` runs the default sessions; `-s NAME` picks one."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -30,11 +31,13 @@ QUIET = {
 RUNTIMES = {
     "0.1.4": ("3.7", "onnxruntime==0.1.4", "numpy"),
     "0.3.0": ("3.7", "onnxruntime==0.3.0", "numpy"),
-    "1.16.3": ("3.11", "onnxruntime==1.16.3", "numpy<2"),
     "openvino": ("3.11", "openvino", "-c", "constraints.txt"),
     # For --source-python.
     "sklearn-0.22": ("3.7", "scikit-learn==0.22.2.post1", "pandas"),
 }
+MATRIX = runpy.run_path(str(ROOT / "tests" / "matrix" / "releases.py"))
+NEWEST_PYTHON = "3.14"
+"""The newest for which onnxruntime has wheels."""
 
 
 def ours(*names):
@@ -119,16 +122,56 @@ def tests(session):
     pytest(session, "-m", "not slow and not old_runtime and not install")
 
 
+def install_runtime(session, name, python, *requirements):
+    try:
+        environment(session, f"runtimes/{name}", find_python(session, python), "--no-build", *requirements)
+    except nox.command.CommandFailed:
+        (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
+
+
+def install_matrix(session, releases):
+    """These onnxruntime releases, and the browser build."""
+    for release in releases:
+        install_runtime(session, release, "3.11", f"onnxruntime=={release}", "numpy<2")
+    if not shutil.which("npm"):
+        (session.error if IN_CI else session.skip)("the browser build of onnxruntime needs Node and npm")
+    folder, package = str(CACHE / "runtimes" / "web"), f"onnxruntime-web@{MATRIX['WEB']}"
+    session.run_install("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, package)
+
+
 @nox.session(venv_backend="none")
 def runtimes(session):
-    """Our files on onnxruntime 0.1.4, 0.3.0 and 1.16, and on OpenVINO."""
-    for name, (version, *requirements) in RUNTIMES.items():
-        try:
-            environment(session, f"runtimes/{name}", find_python(session, version), "--no-build", *requirements)
-        except nox.command.CommandFailed:
-            (session.error if IN_CI else session.skip)(f"{requirements[0]} has no wheel for this machine")
+    """Our files on the stand-ins for the targets, and the part of the runtime matrix that CI has time for."""
+    for name, (python, *requirements) in RUNTIMES.items():
+        install_runtime(session, name, python, *requirements)
+    install_matrix(session, MATRIX["IN_CI"])
     enter_frameworks(session)
-    pytest(session, *marked("old_runtime"))
+    pytest(session, *marked("old_runtime"), "-m", "old_runtime and not slow")
+
+
+@nox.session(venv_backend="none", default=False)
+def matrix(session):
+    """The whole corpus on every minor release of onnxruntime from 1.16 on, and on the browser build."""
+    install_matrix(session, MATRIX["EVERY_MINOR"])
+    enter_frameworks(session)
+    session.env["ONNXHUB_EVERY_RELEASE"] = "1"
+    pytest(session, "tests/matrix", "-m", "old_runtime", together="load")
+
+
+@nox.session(venv_backend="none")
+@nox.parametrize("end", ["lowest", "newest"], ids=["lowest", "newest"])
+def floors(session, end):
+    """The main job with the lowest versions that the packages declare, and with the newest Python and packages."""
+    extras = {"core": "[parquet]", "sklearn": "[skops]", "lightgbm": "[lightgbm]"}
+    if end == "lowest":
+        python, others = "3.11", ["--resolution", "lowest-direct"]
+        extras["xgboost"] = "[xgboost]"
+    else:
+        python, others = NEWEST_PYTHON, ["xgboost-cpu"]
+    for path in PACKAGES:
+        others += ["-e", f"{path}{extras.get(path.name.removeprefix('onnxhub-'), '')}"]
+    folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", *others)
+    session.run(str(folder / PROGRAMS / "pytest"), "-q", "tests/matrix/test_main_job.py", *session.posargs, env=QUIET)
 
 
 @nox.session
