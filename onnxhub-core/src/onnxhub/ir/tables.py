@@ -7,7 +7,7 @@ import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from onnxhub.ir.types import (
     as_dtype,
 )
 from onnxhub.ir.values import Value
+
+if TYPE_CHECKING:
+    from onnxhub.ir.builder import Builder
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ def is_code(block: object) -> TypeGuard[Sparse]:
 
 class Columns(Protocol):
     """Where a table's unread columns come from: the model's input, which is declared as it is read."""
+
+    op: Builder
 
     def dtype(self, position: int) -> DType | None: ...
     def read(self, positions: Sequence[int], like: DType | None) -> list[Value]: ...
@@ -135,6 +140,14 @@ class Table:
     def replace(self, **changes: Any) -> Table:
         """A copy with other values in some fields."""
         return replace(self, **changes)
+
+    @property
+    def op(self) -> Builder:
+        """The builder of the graph that the table is part of."""
+        block = self.blocks[0]
+        if isinstance(block, Unread):
+            return block.source.op
+        return block.indices.op if isinstance(block, Sparse) else block.op
 
     @property
     def width(self) -> int:

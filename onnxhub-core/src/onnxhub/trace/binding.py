@@ -14,7 +14,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from onnxhub.ir import Builder
+from onnxhub.trace import clock
 from onnxhub.trace.numpy.functions import column_stack
+from onnxhub.trace.randomness import random_stand_in
 from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic
 
 Substitute: TypeAlias = Callable[[Any], Callable[..., Any] | None]
@@ -45,17 +48,22 @@ def _real(x: Any) -> Any:
 class _Switch:
     """A library's function or class, which gives way to its stand-in when it is called with symbolic data."""
 
-    def __init__(self, target: Any, stand_in: Callable[..., Any]) -> None:
-        self._target, self._stand_in = target, stand_in
+    def __init__(self, target: Any, stand_in: Callable[..., Any], name: str, op: Builder) -> None:
+        self._target, self._stand_in, self._name, self._op = target, stand_in, name, op
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if read_clock := clock.clock_reader(self._name, arguments):
+            return read_clock(self._op, *arguments, **options)
         # An empty frame is made to be filled.
         empty = self._stand_in is FUNCTIONS["pandas.DataFrame"] and not arguments and not options
         symbolic = empty or _holds_symbolic((arguments, options))
         return (self._stand_in if symbolic else self._target)(*_real(arguments), **options)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._target, name)
+        found = getattr(self._target, name)
+        if name in ("now", "today", "utcnow"):
+            return _Switch(found, found, f"{self._name}.{name}", self._op)
+        return found
 
 
 class _ColumnJoiner:
@@ -119,7 +127,8 @@ def _extreme(python: Any, numpy: Any) -> Callable[..., Any]:
 
 
 class Binder:
-    def __init__(self, substitute: Substitute) -> None:
+    def __init__(self, op: Builder, substitute: Substitute) -> None:
+        self._op = op
         self._substitute = substitute
         self._bound: dict[int, tuple[Any, Any]] = {}
         self.files: set[str] = set()
@@ -144,6 +153,12 @@ class Binder:
         return self._bound[id(thing)][1]
 
     def _bind(self, thing: Any) -> Any:
+        if stand_in := random_stand_in(thing):
+            return stand_in
+        if callable(thing) and (name := _name(thing)) in clock.NAMES:
+            return _Switch(thing, FUNCTIONS.get(name, thing), name, self._op)
+        if thing is np.issubdtype:
+            return lambda *kinds: np.issubdtype(*_real(kinds))
         if thing is np.c_:
             return _ColumnJoiner()
         if type(thing) is np.ndarray:
@@ -174,7 +189,7 @@ class Binder:
         name = _name(thing)
         stand_in = _SCALAR_MATH.get(name[5:]) if name.startswith("math.") else FUNCTIONS.get(name)
         stand_in = stand_in or self._substitute(thing)
-        return thing if stand_in is None else _Switch(thing, stand_in)
+        return thing if stand_in is None else _Switch(thing, stand_in, name, self._op)
 
     def _view(self, thing: Any) -> Any:
         thing = _real(thing)

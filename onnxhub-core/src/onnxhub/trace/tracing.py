@@ -19,7 +19,7 @@ def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substit
     Code that branches on its data, mixes rows or calls what cannot be traced is refused with its file and line.
     A trace follows the code once, and cannot see all that the code does: always verify the result.
     """
-    binder = Binder(substitute)
+    binder = Binder(x.op, substitute)
     try:
         given = as_symbolic(x)
         result = as_table(binder.bind(function)(given))

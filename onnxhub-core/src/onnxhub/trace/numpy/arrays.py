@@ -94,6 +94,8 @@ class Array(Symbolic):
             return Array(x, self._time)
         if self._time or wanted.kind not in "biufU" or (wanted.kind == "U" and x.dtype.kind not in "iu"):
             raise UnsupportedError(f"a cast from {self.dtype} to {wanted} cannot be traced")
+        if x.dtype.kind == "f" and wanted.kind in "iu":
+            x.op.require(abs(x) < np.inf, "a missing or infinite value cannot become an integer")
         return Array(x.astype(wanted))
 
     def toarray(self) -> Array:
@@ -229,8 +231,9 @@ def aligned(*given: Any) -> tuple[Builder, list[Any], list[Any]]:
     operands = [as_operand(x) for x in given]
     arrays = [x for x in operands if isinstance(x, Array)]
     moments = any(isinstance(x, np.ndarray) and x.dtype.kind in "Mm" for x in operands)
+    moments = moments or any(x._time for x in arrays)
     like = STRING if any(map(is_text, operands)) else MOMENT if moments else None
-    op = arrays[0].read(like).op
+    op = [x.read(like) for x in arrays][0].op
     rank = arrays[0].ndim
     for x in operands:
         fits = (

@@ -63,7 +63,8 @@ def _round(x: Any, decimals: int = 0) -> Any:
         if x.dtype.kind != "f" and decimals >= 0:
             return x
         scale = 10.0 ** abs(decimals)
-        return (np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale).astype(x.dtype)
+        result = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+        return Array(result.value.astype(x.dtype))
 
     return broadcast(rounded, x)
 

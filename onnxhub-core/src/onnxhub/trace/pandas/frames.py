@@ -132,6 +132,9 @@ class Frame(Labelled):
                 self[label] = _column_of(new, position)
             return
         column = as_array(new).reshape(-1) if isinstance(new, Symbolic) and new.ndim == 2 else new
+        if isinstance(column, Symbolic) and column.ndim == 0:
+            clock = as_array(column)
+            column = Array(clock.value.op.Expand(clock.value, clock.value.op.vector(Rows(self).count)), clock._time)
         column = as_array(column) if isinstance(column, Symbolic) else full(Rows(self), column)
         width = len(self._labels)
         order = [width if label == key else position for position, label in enumerate(self._labels)]

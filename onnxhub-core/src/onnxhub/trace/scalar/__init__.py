@@ -1,0 +1,1 @@
+"""Plain Python code on one value at a time, as `apply` and comprehensions run it."""
