@@ -13,7 +13,7 @@ import skops.io
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import onnxhub
@@ -21,7 +21,7 @@ from onnxhub.loading.models import load
 from onnxhub.options import Options
 from onnxhub.testing import assert_same_answers
 from tests.mutations import assert_survives_mutation
-from tests.sklearn.data import fitted
+from tests.sklearn.data import FRAME, fitted
 from tests.sklearn.test_contract import TEXTBOOK
 
 SAVERS = {
@@ -173,3 +173,9 @@ def test_a_sampler_that_imbalanced_learn_has_moved_is_found(path):
     model, _ = fitted(pipeline.make_pipeline(sampling.SMOTE(), SVC()))
     path.write_bytes(pickle.dumps(model, 2).replace(b"_smote.base\n", b"_smote\n"))
     assert_same_answers(path)
+
+
+def test_a_model_that_recorded_no_names_takes_a_frame_by_position():
+    rows = FRAME[["town", "age"]]
+    model = OneHotEncoder().fit(rows.to_numpy(object))
+    assert_same_answers(model, rows)

@@ -170,11 +170,19 @@ class Verification:
             verdict += " at full precision"
         lines = [", but ".join([verdict, *self._reservations()])]
         if self.compared_with and not self.other_releases:
-            saved = "saved and " if self.saved_with else ""
-            lines.append(f"{saved}compared with {_releases(self.compared_with, self.compared_with)}")
+            lines.append(self._same_releases())
         if self.loss:
             lines.append(f"with less precision, {', '.join(map(_cost, self.loss))}")
         return lines
+
+    def _same_releases(self) -> str:
+        compared = f"compared with {_releases(self.compared_with, self.compared_with)}"
+        if self.compared_with == self.saved_with:
+            return f"saved and {compared}"
+        unstated = [name for name in self.compared_with if name not in self.saved_with]
+        if unstated:
+            return f"{compared}; the file does not state its release of {', '.join(unstated)}"
+        return compared
 
     def _reservations(self) -> list[str]:
         """All that the verdict does not hold for, in one clause."""

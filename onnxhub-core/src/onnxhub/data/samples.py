@@ -97,6 +97,10 @@ class Sample:
         # A table's only column may hold vectors, and a bare matrix is then that column.
         vectors = not named and len(features or ()) == 1 and (inputs[first].shape or ())[1:] not in ((), (1,))
         whole = not others and (vectors or first not in (features or ()))
+        positions = [f"x{i}" for i in range(len(arrays))]
+        if named and not features and others and list(inputs) == positions and not arrays.keys() & inputs.keys():
+            # A model that recorded no names, as scikit-learn's did not before 1.0, takes a frame by position.
+            return dict(zip(positions, self._by_position(len(positions), None), strict=True))
         if named and (features or not whole):
             if lacking := [name for name in (features if whole and features else inputs) if name not in arrays]:
                 raise OnnxHubError(

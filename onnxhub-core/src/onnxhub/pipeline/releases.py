@@ -16,7 +16,7 @@ def with_releases(verification: Verification, context: ConversionContext) -> Ver
         return verification
     verification.saved_with = dict(saved.releases)
     if verification.status != "not compared":
-        for package in saved.releases or [verification.framework.lower()]:
+        for package in [*saved.releases, verification.framework.lower()]:
             if release := _running_release(package, saved):
                 verification.compared_with[package] = release
     if saved.releases and (verification.other_releases or not verification.compared_with):

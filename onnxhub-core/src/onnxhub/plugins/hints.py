@@ -24,16 +24,18 @@ _FOLDER_MARKS = {
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
 
+# Not every index tells pip that later releases of these need a newer Python.
+_FOR_PYTHON_3_7 = ("pandas", "joblib<1.4", "threadpoolctl<3.2")
 _OLD_STACK = ("numpy<2", "scipy<1.12", "pandas<2.2")
 _ENVIRONMENTS: dict[str, list[tuple[tuple[int, ...], tuple[int, int], tuple[str, ...]]]] = {
     "scikit-learn": [
-        ((0,), (3, 7), ("pandas",)),
+        ((0,), (3, 7), _FOR_PYTHON_3_7),
         ((1, 1), (3, 10), _OLD_STACK),
         ((1, 1, 3), (3, 11), _OLD_STACK),
         ((1, 5), (3, 11), ("pandas<3",)),
     ],
-    "xgboost": [((0,), (3, 7), ("pandas", "scikit-learn")), ((1, 6), (3, 11), ("pandas", "scikit-learn"))],
-    "lightgbm": [((0,), (3, 7), ("pandas", "scikit-learn")), ((4,), (3, 11), ("pandas", "scikit-learn"))],
+    "xgboost": [((0,), (3, 7), (*_FOR_PYTHON_3_7, "scikit-learn")), ((1, 6), (3, 11), ("pandas", "scikit-learn"))],
+    "lightgbm": [((0,), (3, 7), (*_FOR_PYTHON_3_7, "scikit-learn")), ((4,), (3, 11), ("pandas", "scikit-learn"))],
     "keras": [
         ((2,), (3, 7), ("tensorflow=={minor}.*", "protobuf<3.21", "h5py<3")),
         ((2, 5), (3, 7), ("tensorflow=={minor}.*", "protobuf<3.21")),

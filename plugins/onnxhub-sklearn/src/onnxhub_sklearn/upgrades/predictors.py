@@ -139,4 +139,9 @@ def the_strategy_is_settled_in_fitting(model: Record) -> None:
     model.state["_strategy"] = model.state["strategy"]
 
 
+@rule("DummyClassifier", before="0.24", having="_strategy")
+def the_default_strategy_no_longer_warns(model: Record) -> None:
+    model.state["strategy"] = model.state["_strategy"]
+
+
 renamed("IsotonicRegression", before="0.24", _necessary_X_="X_thresholds_", _necessary_y_="y_thresholds_")
