@@ -90,6 +90,7 @@ def missing_side(trees, random):
             flipped = trees.missing_yes.copy()
             flipped[split] ^= True
             return dataclasses.replace(trees, missing_yes=flipped)
+    raise ValueError("no tree has a split")
 
 
 def category_code(trees, random):

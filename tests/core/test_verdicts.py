@@ -93,12 +93,16 @@ def test_probes_reach_every_leaf_of_a_forest_with_no_sample():
 
 
 @pytest.mark.parametrize(("step", "x"), [(Normalizer(), np.c_[SECONDS, COUNTS]), (PowerTransformer(), SECONDS)])
-def test_thresholds_within_rounding_of_each_other_are_followed_and_said(step, x):
+def test_no_row_crosses_a_threshold_behind_a_huge_column(step, x):
     model = make_pipeline(step, HistGradientBoostingRegressor(max_iter=15)).fit(x, random.normal(size=400))
-    result = assert_same_answers(model)
-    assert any("hangs on rounding" in notice for notice in result.report.notices)
-    differs = np.abs(onnxhub.run(result.model, x)["prediction"] - model.predict(x)) > 1e-9
-    assert differs.mean() < 0.05
+    answers = onnxhub.run(assert_same_answers(model).model, x)
+    np.testing.assert_allclose(answers["prediction"], model.predict(x), atol=1e-9)
+
+
+def test_thresholds_within_rounding_of_each_other_get_a_notice():
+    x = np.c_[SECONDS, COUNTS * 30]
+    model = make_pipeline(Normalizer(), HistGradientBoostingRegressor(max_iter=15)).fit(x, (COUNTS**2).sum(axis=1))
+    assert any("hangs on rounding" in notice for notice in onnxhub.convert(model, verify=False).report.notices)
 
 
 def test_large_sample_is_run_in_parts(monkeypatch):

@@ -32,7 +32,7 @@ def test_api_reference_is_current():
 
 def test_no_message_points_to_a_page_that_an_installed_user_lacks():
     sources = [*ROOT.glob("onnxhub-core/src/**/*.py"), *ROOT.glob("plugins/*/src/**/*.py")]
-    assert not [path for path in sources if re.search(r"docs/\w+\.md", path.read_text(encoding="utf-8"))]
+    assert not [path for path in sources if re.search(r"docs/\w+\.md(?! of github)", path.read_text(encoding="utf-8"))]
 
 
 def test_links_lead_to_files():

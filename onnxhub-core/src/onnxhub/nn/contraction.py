@@ -23,6 +23,7 @@ def spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[str], 
 
 
 def einsum(op: Builder, equation: str, *operands: Value) -> Value:
+    """NumPy's einsum, as matrix products where it can be."""
     terms, result = spelled_out(equation, operands)
     if len(terms) != 2 or any(len(set(term)) < len(term) for term in terms):
         return op.Einsum(*operands, equation=f"{','.join(terms)}->{result}")

@@ -12,6 +12,7 @@ from onnxhub.nn.windows import Padding, PerAxis, Window, from_channels_first, pe
 def max_pool(
     op: Builder, x: Value, sizes: PerAxis, *, strides: PerAxis, padding: Padding = "valid", channels_last: bool = True
 ) -> Value:
+    """The largest value of each window."""
     x, rank = to_channels_first(op, x, channels_last), x.rank - 2
     window = Window(per_axis(sizes, rank), per_axis(strides, rank), [1] * rank, padding)
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
@@ -21,6 +22,7 @@ def max_pool(
 def average_pool(
     op: Builder, x: Value, sizes: PerAxis, *, strides: PerAxis, padding: Padding = "valid", channels_last: bool = True
 ) -> Value:
+    """The mean of each window. Padding does not count."""
     x, rank = to_channels_first(op, x, channels_last), x.rank - 2
     window = Window(per_axis(sizes, rank), per_axis(strides, rank), [1] * rank, padding)
     y = window.slide(op, "AveragePool", x)
@@ -32,6 +34,7 @@ def average_pool(
 def global_pool(
     op: Builder, x: Value, kind: Literal["max", "average"], *, keepdims: bool = False, channels_last: bool = True
 ) -> Value:
+    """The mean or the largest value over all spatial axes, as `kind` says."""
     x = to_channels_first(op, x, channels_last)
     y = op.GlobalMaxPool(x) if kind == "max" else op.GlobalAveragePool(x)
     return from_channels_first(op, y, channels_last) if keepdims else op.Flatten(y)

@@ -39,6 +39,8 @@ class Cell:
 
 
 class Recurrence(NamedTuple):
+    """What a recurrent cell gives for a sequence."""
+
     sequence: Value
     """The output of every step, `[batch, time, ...]`, in the input's order of time."""
     last: Value

@@ -83,6 +83,7 @@ class Registry:
         return add
 
     def add_target(self, target: Any) -> None:
+        """Adds a `Target`, which `--target` can then name."""
         self._functions["targets"].append(target)
 
     def loader(self, function: F) -> F:

@@ -1,4 +1,4 @@
-"""The built-in targets. docs/targets.md says what each was tested on."""
+"""The built-in targets. The page on targets says what each was tested on."""
 
 from __future__ import annotations
 

@@ -159,7 +159,7 @@ class DifferentialTest:
         """For an ill-conditioned model: how much its own answer moves when its input moves by one rounding."""
         nudged = Batch(batch.title, {key: _nudged(array) for key, array in batch.feeds.items()})
         try:
-            gaps = compare(self._expect(nudged)[name], expected).gaps
+            gaps = compare(self._expect(nudged)[name], self._expect(Batch(batch.title, batch.feeds))[name]).gaps
         except Exception:
             return 0.0
         # A larger move is a step, as at a tree's threshold, and allows nothing.

@@ -86,6 +86,8 @@ def _output_width(model: Any) -> int | None:
         return state.get("n_features_in_")
     if isinstance(model, feature_selection.SelectorMixin) and "support_" in state:
         return int(state["support_"].sum())
+    if state.get("split_sign"):
+        return 2 * int(model._n_features_out)
     for name in ("n_output_features_", "n_features_out_", "_n_features_out"):
         if (width := getattr(model, name, None)) is not None:
             return int(width)

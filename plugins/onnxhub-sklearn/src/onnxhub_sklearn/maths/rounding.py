@@ -6,6 +6,7 @@ Where the edges themselves lie within rounding of each other, nothing can be sna
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -43,12 +44,24 @@ def _noise(x: Value) -> float:
             share = max(share, _SINGLE)
         elif node.op_type == "Sub":
             share = max(share, _CENTRED)
+        share = max(share, _DOUBLE * _spreads_taken_away(value))
         if node.op_type in _INEXACT:
             found = max(found, share)
         unseen = {(source, share) for source in node.inputs if source is not None} - seen
         seen |= unseen
         pending += unseen
     return found
+
+
+def _spreads_taken_away(result: Any) -> float:
+    """If the value is `(x - mean) / scale`: the largest mean, in units of its scale."""
+    division = result.producer()
+    if division.op_type != "Div" or (subtraction := division.inputs[0].producer()) is None:
+        return 0.0
+    mean, scale = subtraction.inputs[-1].const_value, division.inputs[1].const_value
+    if subtraction.op_type != "Sub" or mean is None or scale is None:
+        return 0.0
+    return float(np.nanmax(np.abs(mean.numpy() / scale.numpy()), initial=0))
 
 
 class NoisyThresholds:

@@ -7,7 +7,7 @@ from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.maths import count_reached, erfc, expm1, log1p, normal_quantile
-from onnxhub_sklearn.estimators import converts
+from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.intervals import interpolate
 from onnxhub_sklearn.maths.rounding import snapped
 from onnxhub_sklearn.maths.rows import clip
@@ -74,6 +74,9 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
 
     def forward() -> Value:
         x = table.matrix(np.float64)
+        if model.standardize:
+            usual_results = np.linspace(-2, 2, 200).repeat(table.width).reshape(-1, table.width)
+            op.hint(x, ask(model, "inverse_transform", usual_results))
         if box_cox:
             op.hint(table.matrix(), bounds=(1e-6, np.inf))
             y = _power(op.Log(x), exponents)
