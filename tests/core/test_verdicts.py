@@ -44,7 +44,7 @@ def test_rows_that_differ_on_ties_are_counted_in_the_verdict_and_a_notice():
     rows, labels = (gaps > 1e-6).sum(), (answers["label"] != model.predict(COUNTS)).sum()
     amount = f"({labels} labels, and other answers by up to {gaps.max():.2g})"
     assert f"but {rows} of the sample's 400 rows differ {amount}" in result.report.verification.lines()[0]
-    assert f"{rows} of 400 rows of the sample differ {amount}" in result.report.notices[0]
+    assert f"{rows} of 400 rows of the sample differ {amount}" in result.report.notices[-1]
 
 
 class Noisy:

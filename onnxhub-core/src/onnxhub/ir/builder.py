@@ -66,6 +66,8 @@ class Builder:
             domain = schemas.domain_of(name) or ""
         signature = schemas.written_signature(name, domain)
         inputs = self._operands(signature, operands)
+        if name == "Pad" and len(inputs) == 4 and (axes := inputs[3]) is not None:
+            inputs[3] = axes.astype(INT64)  # onnx's own inference reads no other type
         attributes = schemas.coerce_attributes(signature, attributes)
         if isinstance(outputs, Sequence):
             return self.writer.build(name, domain, inputs, attributes, outputs)

@@ -66,8 +66,18 @@ def round_half_to_even(op: Lowerer, x: Value) -> Value:
     return below + rounds_up.astype(x.dtype)
 
 
+@lowering("Mod", below=ALWAYS)
+def mod_of_floats(op: Lowerer, a: Value, b: Value, fmod: int = 0) -> Result:
+    """Opset 21 defines the remainder with the divisor's sign for integers only."""
+    if fmod or a.dtype.kind != "f":
+        return None
+    return maths.remainder(op, a, b)
+
+
 @decomposition("Mod", below=10)
 def mod(op: Lowerer, a: Value, b: Value, fmod: int = 0) -> Value:
+    if a.dtype.kind == "f" and not fmod:
+        return maths.remainder(op, a, b)
     if a.dtype.kind == "f":
         return (abs(a) - op.Floor(abs(a / b)) * abs(b)) * op.Sign(a)
     rest = a - a / b * b
@@ -83,7 +93,8 @@ def power(op: Lowerer, x: Value, exponent: Value) -> Result:
     if x.dtype.kind in "iu" and exponent.const is not None and not exponent.rank and exponent.const in range(1, 9):
         return functools.reduce(op.Mul, [x] * int(exponent.const))
     neither_is_short = min(x.dtype.itemsize, exponent.dtype.itemsize) >= 4
-    has_mixed_kernel = op.plan.opset >= 12 and neither_is_short and op.runs("Pow", x.dtype)
+    is_signed = exponent.dtype.kind != "u"
+    has_mixed_kernel = op.plan.opset >= 12 and neither_is_short and is_signed and op.runs("Pow", x.dtype)
     if x.dtype == exponent.dtype or has_mixed_kernel:
         return None
     common = x.dtype if x.dtype.kind == "f" else np.result_type(x.dtype, exponent.dtype)

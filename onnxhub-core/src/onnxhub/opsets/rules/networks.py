@@ -8,7 +8,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
 from onnxhub.ir.schemas import Attributes
 from onnxhub.opsets.lowerer import Lowerer
-from onnxhub.opsets.table import Result, decomposition, lowering
+from onnxhub.opsets.table import ALWAYS, Result, decomposition, lowering
 
 
 def _standardised(op: Lowerer, x: Value, axes: list[int], epsilon: float) -> list[Value]:
@@ -143,3 +143,20 @@ def roi_align(
     if coordinate_transformation_mode == "half_pixel":
         raise UnsupportedError("RoiAlign with half-pixel boxes is not available")
     return op.old("RoiAlign", *inputs, **attributes)
+
+
+@lowering("LSTM", "GRU", "RNN", below=ALWAYS)
+def batch_first_recurrence(op: Lowerer, x: Value, *others: Value | None, layout: int = 0, **attributes: Any) -> Result:
+    """Runtimes take the steps first, whatever the standard allows."""
+    if not layout:
+        return None
+
+    def swapped(value: Value) -> Value:
+        return op.Transpose(value, perm=[1, 0, 2])
+
+    inputs = [x, *others]
+    for place in (0, 5, 6):  # the sequence and the initial states
+        if place < len(inputs) and (given := inputs[place]) is not None:
+            inputs[place] = swapped(given)
+    sequence, *states = op.node(op.name, *inputs, outputs=len(op.results), **attributes)
+    return [op.Transpose(sequence, perm=[2, 0, 1, 3]), *map(swapped, states)]

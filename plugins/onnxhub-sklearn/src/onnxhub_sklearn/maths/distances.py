@@ -156,12 +156,24 @@ def nearest(x: Table, model: Any, k: int) -> tuple[Value, Value]:
         # scikit-learn's choice among equally distant points depends on its search structure.
         last = op.TopK(ranks, [k + 1], axis=1, largest=0)[:, -2:]
         op.doubt(last[:, 1] - last[:, 0] <= last[:, 1] * (1e-5 if x.dtype == np.float32 else 1e-9) + 1e-13)
+        if _invites_ties(points):
+            op.notice(
+                "some fitted points are equal or lie on a grid: the answer for a row that is equally near to several "
+                "may differ, since scikit-learn's choice hangs on rounding and on the order of its search"
+            )
     if by_product:
         # Taken again from the differences, so that a known point is at distance zero exactly.
         near = METRICS["euclidean"](
             x.matrix(np.float64)[:, None], op.Gather(dense(points), positions).astype(np.float64)
         )
     return near, positions
+
+
+def _invites_ties(points: Any) -> bool:
+    """Judged by the first few thousand."""
+    some = dense(points[: max(2, (1 << 16) // points.shape[1])])
+    distinct_values = max(len(np.unique(column)) for column in some.T[:64])
+    return distinct_values < len(some) / 2 or len(np.unique(some, axis=0)) < len(some)
 
 
 def weights_by_distance(near: Value, present: Value | None = None) -> Value:

@@ -58,8 +58,10 @@ def _spreads_taken_away(result: Any) -> float:
     division = result.producer()
     if division.op_type != "Div" or (subtraction := division.inputs[0].producer()) is None:
         return 0.0
-    mean, scale = subtraction.inputs[-1].const_value, division.inputs[1].const_value
-    if subtraction.op_type != "Sub" or mean is None or scale is None:
+    if subtraction.op_type != "Sub":
+        return 0.0
+    mean, scale = subtraction.inputs[1].const_value, division.inputs[1].const_value
+    if mean is None or scale is None:
         return 0.0
     return float(np.nanmax(np.abs(mean.numpy() / scale.numpy()), initial=0))
 
