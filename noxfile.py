@@ -115,6 +115,14 @@ def lint(session):
     session.run("lint-imports", "--no-cache")
 
 
+@nox.session(default=False)
+def quick(session):
+    """Core's main path with scikit-learn, in under a minute."""
+    session.install(*PINNED, "pytest", "pytest-xdist", "hypothesis", "pandas", "polars", "pyarrow", *ours("sklearn"))
+    files = [f"tests/core/test_{name}.py" for name in ("api", "builder", "lowering", "maths", "verification")]
+    pytest(session, *files, "tests/sklearn/test_shapes.py", "-m", "not slow and not old_runtime")
+
+
 @nox.session(venv_backend="none")
 def tests(session):
     """Core and every plugin, against the real frameworks."""
