@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Value
+from onnxhub.ir.graphs import all_nodes
 from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.arithmetic import einsum
@@ -49,6 +50,17 @@ def float16_extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
     if xs[0].dtype != np.float16:
         return None
     return extreme_with_nan(op, *xs)
+
+
+def write_strings_as_constants(graph: ir.Graph) -> None:
+    """Some releases, 1.16 and 1.24 among them, fail to fold the Identity that makes an output of constant strings."""
+    for node in all_nodes(graph):
+        if node.op_type != "Identity" or (source := node.inputs[0]) is None:
+            continue
+        if source.dtype == ir.DataType.STRING and source.const_value is not None:
+            node.op_type = "Constant"
+            node.attributes["value"] = ir.AttrTensor("value", source.const_value)
+            node.resize_inputs(0)
 
 
 def stacks_strings(node: ir.Node) -> bool:
