@@ -110,7 +110,12 @@ def _thresholds_of_trees(node: ir.Node, splits: Mapping[ir.Node, Array] | None) 
         chosen = np.arange(0, len(features), len(features) // _MOST_THRESHOLDS + 1)
     else:
         chosen = splits.get(node, np.zeros(0, int))
-    yield node.inputs[0], _thresholds(features[chosen], attributes["nodes_splits"][chosen])
+    values = attributes["nodes_splits"][chosen]
+    # Trees that sum in float64 may still compare in float32, where nearer neighbours would round back.
+    with np.errstate(over="ignore"):
+        if np.array_equal(values.astype(np.float32), values):
+            values = values.astype(np.float32)
+    yield node.inputs[0], _thresholds(features[chosen], values)
 
 
 def _implied(node: ir.Node) -> Found:
