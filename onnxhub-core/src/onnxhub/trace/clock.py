@@ -25,9 +25,7 @@ def _microseconds(op: Builder, name: str) -> Array:
     if name in json.loads(op.metadata.get("feature_names", "[]")):
         raise UnsupportedError(f"it reads the clock, whose input {name} has the name of a column: rename the column")
     op.metadata[clock.METADATA_KEY] = json.dumps([*names, name])
-    op.notice(
-        f"the code reads the clock: the input {name} takes microseconds since 1970, and `onnxhub run` fills it in"
-    )
+    op.notice(f"the code reads the clock: `onnxhub run` fills in {name}, in microseconds since 1970")
     return Array(op.input(name, clock.CLOCK_TYPE))
 
 

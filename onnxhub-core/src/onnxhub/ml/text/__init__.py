@@ -1,16 +1,21 @@
-"""Text as graphs: case and accents, tokens, n-grams, hashing and term counts. Nothing here needs a locale.
+"""Text as graphs: string methods, regular expressions, tokens, n-grams, hashing and term counts. None needs a locale.
 
 Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which stock onnxruntime has.
 """
 
+from onnxhub.ml.text.cases import lower, upper
 from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
-from onnxhub.ml.text.replacements import lower, replace_characters, strip_accents
+from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, regex_search, regex_split
+from onnxhub.ml.text.regex_syntax import Regex
+from onnxhub.ml.text.replacements import replace_characters, strip_accents
+from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
 from onnxhub.ml.text.words import utf8_bytes
 
 __all__ = [
+    "Regex",
     "Tokens",
     "characters",
     "count_terms",
@@ -18,12 +23,22 @@ __all__ = [
     "find_tokens",
     "fingerprint64",
     "join",
+    "join_tokens",
+    "lengths",
     "lower",
     "matches",
     "murmur3",
     "murmur64",
+    "regex_extract",
+    "regex_findall",
+    "regex_replace",
+    "regex_search",
+    "regex_split",
     "replace_characters",
     "siphash64",
+    "strip",
     "strip_accents",
+    "substring",
+    "upper",
     "utf8_bytes",
 ]

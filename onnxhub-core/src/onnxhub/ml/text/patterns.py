@@ -73,7 +73,7 @@ def class_of(characters: Iterable[str], *, negated: bool = False) -> str:
     """The pattern for any one of the characters, or for any other."""
     member = np.zeros(_CODE_POINTS, bool)
     member[[ord(character) for character in characters]] = True
-    return _write_class(_bits(member ^ negated))
+    return write_class(_bits(member ^ negated))
 
 
 def _tokens(sequence: _Sequence) -> TokenPattern:
@@ -194,7 +194,7 @@ def _read(tree: Sequence[Any], flags: int) -> _Sequence:
     nodes: list[_Node] = []
     for code, value in tree:
         if code.name in _CHARACTERS:
-            nodes.append(_Class(_matched(code, tuple(value) if code.name == "IN" else value, flags)))
+            nodes.append(_Class(class_members(code, tuple(value) if code.name == "IN" else value, flags)))
         elif code.name == "MAX_REPEAT":
             most = None if value[1] == _parser.MAXREPEAT else value[1]
             nodes.append(_Repeat(_read(value[2], flags), value[0], most))
@@ -215,7 +215,7 @@ def _all_characters() -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _matched(code: Any, value: Any, flags: int) -> int:
+def class_members(code: Any, value: Any, flags: int) -> int:
     """The characters that Python's own engine accepts for one class."""
     state = _parser.State()
     state.flags = flags
@@ -241,7 +241,7 @@ def _write(sequence: _Sequence) -> str:
     written = []
     for node in sequence:
         if isinstance(node, _Class):
-            written.append(_write_class(node.bits))
+            written.append(write_class(node.bits))
         elif isinstance(node, _Repeat):
             written.append(f"(?:{_write(node.body)}){{{node.least},{'' if node.most is None else node.most}}}")
         elif isinstance(node, _Choice):
@@ -251,7 +251,7 @@ def _write(sequence: _Sequence) -> str:
     return "".join(written)
 
 
-def _write_class(bits: int) -> str:
+def write_class(bits: int) -> str:
     member = np.unpackbits(np.frombuffer(bits.to_bytes(_CODE_POINTS // 8, "little"), np.uint8), bitorder="little")
     edges = np.flatnonzero(np.diff(member, prepend=np.uint8(0), append=np.uint8(0))).reshape(-1, 2).tolist()
     spans = (_escaped(start) + (f"-{_escaped(stop - 1)}" if stop > start + 1 else "") for start, stop in edges)

@@ -15,13 +15,13 @@ from onnxhub.ml.text.tokens import join, pieces
 
 def replace_characters(texts: Value, replacements: Mapping[str, str]) -> Value:
     """`text.translate(...)`: each key is one character, and its value any string."""
-    return join(_replaced(_split(texts, replacements), replacements)) if replacements else texts
+    return join(replaced(_split(texts, replacements), replacements)) if replacements else texts
 
 
-def lower(texts: Value) -> Value:
+def lower_in_pieces(texts: Value) -> Value:
     """`text.lower()`."""
-    parts = _split(texts, _lower_case())
-    return join(_replaced(_with_final_sigmas(parts), _lower_case()))
+    parts = _split(texts, lower_case())
+    return join(replaced(_with_final_sigmas(parts), lower_case()))
 
 
 def strip_accents(texts: Value, *, ascii_only: bool = False) -> Value:
@@ -36,7 +36,7 @@ def _split(texts: Value, replacements: Mapping[str, str]) -> Value:
     return pieces(texts, f"{class_of(replacements, negated=True)}+|(?s:.)")
 
 
-def _replaced(parts: Value, replacements: Mapping[str, str]) -> Value:
+def replaced(parts: Value, replacements: Mapping[str, str]) -> Value:
     op = parts.op
     found = lookup(op, parts, list(replacements), default=len(replacements))
     return op.Where(found < len(replacements), op.Gather(np.array([*replacements.values(), ""], object), found), parts)
@@ -45,7 +45,7 @@ def _replaced(parts: Value, replacements: Mapping[str, str]) -> Value:
 def _with_final_sigmas(parts: Value) -> Value:
     """Σ becomes ς after a cased letter and before none, skipping marks such as apostrophes."""
     op = parts.op
-    cased, skipped = _sigma_context()
+    cased, skipped = sigma_context()
     margin = op.full([op.size(parts, 0), 2], "", STRING)
     wide = op.Concat(margin, parts, margin, axis=1)
     flat = op.Reshape(wide, [-1])
@@ -63,18 +63,18 @@ def _assigned() -> Iterator[str]:
     return map(chr, itertools.chain(range(0xD800), range(0xE000, 0x30000), range(0xE0000, 0xE1000)))
 
 
-def _changes(change: Callable[[str], str]) -> dict[str, str]:
+def changes(change: Callable[[str], str]) -> dict[str, str]:
     return {character: changed for character in _assigned() if (changed := change(character)) != character}
 
 
 @functools.cache
-def _lower_case() -> dict[str, str]:
-    return _changes(str.lower)
+def lower_case() -> dict[str, str]:
+    return changes(str.lower)
 
 
 @functools.cache
 def _unaccented() -> dict[str, str]:
-    return _changes(
+    return changes(
         lambda text: "".join(itertools.filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", text)))
     )
 
@@ -85,7 +85,7 @@ def _ascii_forms() -> dict[str, str]:
 
 
 @functools.cache
-def _sigma_context() -> tuple[str, str]:
+def sigma_context() -> tuple[str, str]:
     """Python does not list these two classes, but shows them in how it lowers a sigma."""
     either = [character for character in _assigned() if f"A{character}Σ".lower().endswith("ς")]
     cased = {character for character in either if f"{character}Σ".lower().endswith("ς")}

@@ -233,7 +233,9 @@ def aligned(*given: Any) -> tuple[Builder, list[Any], list[Any]]:
     moments = any(isinstance(x, np.ndarray) and x.dtype.kind in "Mm" for x in operands)
     moments = moments or any(x._time for x in arrays)
     like = STRING if any(map(is_text, operands)) else MOMENT if moments else None
-    op = [x.read(like) for x in arrays][0].op
+    for x in arrays:
+        x.read(like)
+    op = arrays[0].value.op
     rank = arrays[0].ndim
     for x in operands:
         fits = (
