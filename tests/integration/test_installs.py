@@ -13,6 +13,7 @@ import pytest
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
 FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
+FRAMEWORKS |= {"catboost"}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -52,6 +53,12 @@ def saved_model(plugin, folder):
         lightgbm.train({"verbose": -1}, lightgbm.Dataset(np.eye(50).cumsum(0), np.arange(50.0)), 2).save_model(
             folder / "model.txt"
         )
+    if plugin == "catboost":
+        from catboost import CatBoostClassifier
+
+        from tests.catboost.models import GRADE, on_categories
+
+        on_categories(CatBoostClassifier, GRADE).save_model(str(folder / "model.cbm"))
     if plugin in ("keras", "tf"):
         import keras
 
@@ -66,6 +73,7 @@ def saved_model(plugin, folder):
         "sklearn": "model.pkl",
         "xgboost": XGBOOST_FILE,
         "lightgbm": "model.txt",
+        "catboost": "model.cbm",
         "keras": "model.keras",
         "tf": "saved",
     }[plugin]

@@ -90,7 +90,7 @@ def _recorded_width(model: object, layout: Layout) -> int | None:
         return layout.width
     if layout.flat:
         return 1
-    return getattr(model, "n_features_in_", None)
+    return getattr(model, "n_features_in_", None) or None  # some models say 0 once they have been pickled
 
 
 def _given_width(op: Builder, matrix: InputSpec | None) -> int:

@@ -85,7 +85,12 @@ class EstimatorRunner:
         answers = {}
         for name, output in self.outputs.items():
             result = results[output.method]
-            answers[name] = result if output.place is None else result[output.place]
+            if output.place is not None:
+                result = result[output.place]
+            # Labels are a vector in every file, though some frameworks give them as a column.
+            if output.method == "predict" and output.value.shape == ("N",) and np.shape(result)[1:] == (1,):
+                result = np.ravel(result)
+            answers[name] = result
         return answers
 
     def _rebuilt(self, feeds: Mapping[str, Array]) -> object:

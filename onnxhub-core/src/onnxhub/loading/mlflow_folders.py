@@ -18,6 +18,7 @@ _FLAVOURS = {
     "sklearn": (["pickled_model"], ["model.pkl", "model.skops"]),
     "xgboost": (["data"], ["model.ubj", "model.xgb", "model.json"]),
     "lightgbm": (["data"], ["model.lgb", "model.pkl"]),
+    "catboost": (["data"], ["model.cb"]),
     "keras": ([], ["data/model.keras", "data/model.h5", "data/model"]),
     "tensorflow": (["saved_model_dir"], ["data/model.keras", "data/model.h5", "data/model", "tf2model"]),
     "spark": (["model_data"], ["sparkml"]),

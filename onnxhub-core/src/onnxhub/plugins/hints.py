@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 from onnxhub.shell import shell_command
 
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
-_PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark"}
+_PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost"}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {
@@ -23,6 +23,7 @@ _FOLDER_MARKS = {
 }
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
+_CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost")
 
 # Not every index tells pip that later releases of these need a newer Python.
 _FOR_PYTHON_3_7 = ("pandas", "joblib<1.4", "threadpoolctl<3.2")

@@ -83,6 +83,7 @@ def beside(values: Array) -> Array:
     number = values.dtype.type
     # A smaller neighbour of zero may become zero on the way: frameworks flush subnormal numbers, or cast to float32.
     tiny = number(max(float(np.finfo(values.dtype).tiny), 1e-30))
-    below = np.where(values == 0, -tiny, np.nextafter(values, number(-np.inf)))
-    above = np.where(values == 0, tiny, np.nextafter(values, number(np.inf)))
+    with np.errstate(over="ignore"):  # the largest number's neighbour is infinity
+        below = np.where(values == 0, -tiny, np.nextafter(values, number(-np.inf)))
+        above = np.where(values == 0, tiny, np.nextafter(values, number(np.inf)))
     return np.concatenate([values, below, above])

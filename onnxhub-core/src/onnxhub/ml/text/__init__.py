@@ -4,6 +4,7 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 """
 
 from onnxhub.ml.text.cases import lower, upper
+from onnxhub.ml.text.cityhash import cityhash64
 from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
@@ -18,6 +19,7 @@ __all__ = [
     "Regex",
     "Tokens",
     "characters",
+    "cityhash64",
     "count_terms",
     "cross64",
     "find_tokens",

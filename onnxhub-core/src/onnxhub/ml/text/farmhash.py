@@ -17,7 +17,7 @@ K0, K1, K2 = (word - 2**64 for word in (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 
 Fetch = Callable[[int | Value], Value]
 
 
-def _bytes(op: Builder, x: Value) -> tuple[Fetch, Value]:
+def word_reader(op: Builder, x: Value) -> tuple[Fetch, Value]:
     """A reader of the strings' words, and their lengths."""
     stream, lengths = utf8_bytes(x)
     stream = op.Pad(stream, [0, 8])
@@ -83,5 +83,5 @@ def _longer(op: Builder, fetch: Fetch, length: Value) -> Value:
 def fingerprint64(texts: Value) -> Value:
     """The hash of each string's UTF-8 bytes, as uint64 `[N]`. TensorFlow and Keras bucket strings by it."""
     op = texts.op
-    fetch, length = _bytes(op, texts)
+    fetch, length = word_reader(op, texts)
     return op.Where(length > 64, _longer(op, fetch, length), _up_to_64(op, fetch, length)).astype(np.uint64)

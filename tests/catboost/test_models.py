@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import CatBoost, CatBoostClassifier, CatBoostRanker, CatBoostRegressor, sum_models
+from sklearn.ensemble import StackingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import onnxhub
+from onnxhub.testing import assert_same_answers
+from tests.catboost.models import (
+    AMOUNT,
+    CATEGORIES,
+    FRESH,
+    GRADE,
+    NUMBERS,
+    TRAIN,
+    YES,
+    on_categories,
+    on_numbers,
+    unfitted,
+)
+
+TWO_AMOUNTS = np.column_stack([AMOUNT, AMOUNT**2])
+WORDS = np.array(["low", "mid", "top"])[GRADE]
+ON_NUMBERS = {
+    "missing is largest": (CatBoostRegressor, AMOUNT, {"nan_mode": "Max"}),
+    "Poisson": (CatBoostRegressor, np.exp(AMOUNT / 3), {"loss_function": "Poisson"}),
+    "Tweedie": (CatBoostRegressor, np.exp(AMOUNT / 3), {"objective": "Tweedie:variance_power=1.5"}),
+    "uncertainty": (CatBoostRegressor, AMOUNT, {"loss_function": "RMSEWithUncertainty"}),
+    "quantiles": (CatBoostRegressor, AMOUNT, {"loss_function": "MultiQuantile:alpha=0.1,0.9"}),
+    "two targets": (CatBoostRegressor, TWO_AMOUNTS, {"loss_function": "MultiRMSE"}),
+    "depthwise": (CatBoostRegressor, AMOUNT, {"grow_policy": "Depthwise"}),
+    "leaf-wise classes": (CatBoostClassifier, WORDS, {"grow_policy": "Lossguide", "nan_mode": "Max"}),
+    "no splits": (CatBoostRegressor, AMOUNT, {"depth": 0}),
+    "two words": (CatBoostClassifier, np.array(["no", "yes"])[YES], {}),
+    "booleans": (CatBoostClassifier, YES == 1, {}),
+    "float labels": (CatBoostClassifier, GRADE + 0.5, {}),
+    "shares": (CatBoostClassifier, 1 / (1 + np.exp(1 - AMOUNT)), {"loss_function": "CrossEntropy"}),
+    "target border": (CatBoostClassifier, AMOUNT, {"target_border": 1}),
+    "one against all": (CatBoostClassifier, GRADE, {"loss_function": "MultiClassOneVsAll"}),
+    "counted classes": (CatBoostClassifier, GRADE * 2, {"classes_count": 6}),
+    "named classes": (CatBoostClassifier, WORDS, {"class_names": ["top", "none", "low", "mid"]}),
+    "multilabel": (CatBoostClassifier, (TWO_AMOUNTS > 1) * 1, {"loss_function": "MultiLogloss"}),
+}
+ON_CATEGORIES = {
+    "one-hot": (CatBoostClassifier, YES, {"one_hot_max_size": 99}),
+    "crossed counters": (CatBoostClassifier, WORDS, {"iterations": 60, "max_ctr_complexity": 4}),
+    "every counter": (
+        CatBoostRegressor,
+        AMOUNT,
+        {
+            "iterations": 60,
+            "nan_mode": "Max",
+            "max_ctr_complexity": 3,
+            "simple_ctr": ["Buckets:TargetBorderCount=3", "BinarizedTargetMeanValue:TargetBorderCount=3"],
+            "combinations_ctr": ["Borders:TargetBorderCount=3:Prior=-1:Prior=2", "Counter"],
+        },
+    ),
+    "leaf-wise counters": (CatBoostRegressor, AMOUNT, {"grow_policy": "Lossguide"}),
+}
+
+
+@pytest.mark.parametrize("name", ON_NUMBERS)
+def test_numbers(name):
+    kind, target, settings = ON_NUMBERS[name]
+    assert_same_answers(on_numbers(kind, target, **settings), FRESH[NUMBERS])
+
+
+@pytest.mark.parametrize("name", ON_CATEGORIES)
+def test_categories(name):
+    kind, target, settings = ON_CATEGORIES[name]
+    assert_same_answers(on_categories(kind, target, **settings), FRESH)
+
+
+def test_text_of_every_length_is_hashed_as_catboost_does():
+    random = np.random.default_rng(0)
+    texts = ["".join(random.choice(list("abc xyz"), length)) for length in (*range(1, 70), 127, 128, 129, 200)]
+    frame = pd.DataFrame({"text": [*texts, "é東🙂"] * 4})
+    target = np.tile(random.normal(size=len(texts) + 1), 4)
+    model = unfitted(CatBoostRegressor, cat_features=["text"], one_hot_max_size=99, iterations=40, learning_rate=1)
+    model.fit(frame, target)
+    assert len(set(model.predict(frame))) > 60
+    assert_same_answers(model, frame)
+
+
+@pytest.mark.parametrize("dtype", ["category", "int8", "object"])
+def test_categorical_column_of_another_type(dtype):
+    frame = TRAIN.astype({"size": dtype}).assign(paid=TRAIN.paid == "yes")
+    assert_same_answers(unfitted(CatBoostRegressor, cat_features=CATEGORIES).fit(frame, AMOUNT), frame)
+
+
+def test_array_with_categories():
+    rows = TRAIN[["price", "city"]].to_numpy()
+    assert_same_answers(unfitted(CatBoostRegressor, cat_features=[1]).fit(rows, AMOUNT), rows)
+
+
+def test_threshold_scale_and_bias():
+    model = on_numbers(CatBoostClassifier, YES)
+    model.set_probability_threshold(0.7)
+    model.set_scale_and_bias(1.5, 0.25)
+    assert_same_answers(model, FRESH[NUMBERS])
+
+
+def test_other_classes_predict_the_raw_score():
+    ranker = unfitted(CatBoostRanker).fit(TRAIN[NUMBERS], YES, group_id=np.arange(len(YES)) // 10)
+    plain = CatBoost({"loss_function": "Logloss", "iterations": 5, "verbose": 0, "allow_writing_files": False})
+    for model in (ranker, plain.fit(TRAIN[NUMBERS], YES), sum_models([ranker, on_numbers(CatBoostRegressor, AMOUNT)])):
+        assert_same_answers(model, FRESH[NUMBERS])
+
+
+def test_inside_a_pipeline():
+    stack = StackingClassifier([("boosted", unfitted(CatBoostClassifier))], cv=2)
+    assert_same_answers(make_pipeline(StandardScaler(), stack).fit(TRAIN[NUMBERS], GRADE), FRESH[NUMBERS])
+
+
+def test_text_and_embedding_features_are_refused_by_name():
+    frame = pd.DataFrame({"review": TRAIN.city + " " + TRAIN.shop, "vector": list(TWO_AMOUNTS)})
+    model = unfitted(CatBoostClassifier, text_features=["review"], embedding_features=["vector"]).fit(frame, YES)
+    with pytest.raises(onnxhub.UnsupportedError, match="text features review and the embedding features vector"):
+        onnxhub.convert(model)
+
+
+def test_unfitted_model_is_refused():
+    with pytest.raises(onnxhub.UnsupportedError, match="not fitted"):
+        onnxhub.convert(CatBoostRegressor())
