@@ -4,15 +4,23 @@ import random
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from onnxhub.data.files import read_sample
+from onnxhub.data.readers.batches import Request
+from onnxhub.data.readers.files import read_batches
 from onnxhub.errors import OnnxHubError
+from onnxhub.options import TableFormat
 from onnxhub.verify import Sample
 
 CLEAN = "age,income,zip,city\n31,1200.5,01234,Köln\n45,,00501,\n"
 NAMES = {"names": ["age", "income"], "text_columns": ["zip", "city"]}
 FRAME = pd.DataFrame({"age": [31, 45], "income": [1200.5, None], "zip": ["01234", "00501"], "city": ["Köln", None]})
+
+
+def read_sample(path, names=(), text_columns=(), **flags):
+    (batch,) = read_batches(path, Request([*names, *text_columns], text_columns, format=TableFormat.of(flags)))
+    return batch.columns.get(0, batch.columns)
 
 
 def read(tmp_path, content, name="sample.csv", **options):
@@ -33,6 +41,8 @@ SAME_TABLE = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "windows code page": CLEAN.encode("cp1252"),
+    "spreadsheet": saved(lambda file: pl.from_pandas(FRAME).write_excel(file, position="A3")),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "grouped decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,50"),
     "grouped thousands": CLEAN.replace("1200.5", '"1,200.50"'),
@@ -71,6 +81,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, options):
         (["1,500", "2,25"], np.array([1.5, 2.25])),
         (["1 500", "2"], np.array([1500.0, 2.0])),
         (["2024-02-01 10:30:00+01:00", ""], np.array(["2024-02-01T10:30", "NaT"], "datetime64[us]")),
+        (["5 Mar 2024", "March 6, 2024 9:30"], np.array(["2024-03-05", "2024-03-06T09:30"], "datetime64[us]")),
         (["01/02/2024", "13/02/2024"], np.array(["2024-02-01", "2024-02-13"], "datetime64[us]")),
         (["2/13/2024 1:05 PM", "2/1/2024"], np.array(["2024-02-13T13:05", "2024-02-01"], "datetime64[us]")),
     ],
@@ -98,6 +109,21 @@ def test_numbers_with_no_names_are_one_array(tmp_path, name, content):
     np.testing.assert_array_equal(read(tmp_path, content, name), np.array([[1.5, 2], [3, 4]]), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        ("x;y\n1,500;2\n", {"decimal": ","}, 1.5),
+        ("x;y\n1,500;2\n", {"decimal": "."}, 1500),
+        ("x:y\n1:2\n", {"delimiter": ":"}, 1),
+        ("x,y\nмир,2\n".encode("cp1251"), {"encoding": "cp1251"}, "мир"),
+        ("x,y\n-999,2\n", {"na_values": "-999,?"}, np.nan),
+        ("x,y\n€5 ½,2\n", {}, "€5 ½"),
+    ],
+)
+def test_flags_settle_an_ambiguous_file(tmp_path, content, flags, expected):
+    np.testing.assert_equal(read(tmp_path, content, names=["x"], **flags)["x"].tolist(), [expected])
+
+
 def test_plain_text_is_one_text_a_line(tmp_path):
     assert read(tmp_path, 'Hello, you\n"Well, no\n', "x.txt").tolist() == ["Hello, you", '"Well, no']
 
@@ -122,7 +148,8 @@ def test_a_column_that_the_model_does_not_read_cannot_stop_it(tmp_path):
         ("x,y\n1,a\n2,b\nTotal,c\n", "line 4, column x: 'Total' is not a number"),
         ("x,y\n12%,a\n", "not a plain number"),
         ("x,y\n01/02/2024,a\n", "more than one way"),
-        ("x,y\n1,Köln\n".encode("cp1252"), "line 2: the text's encoding is not UTF-8"),
+        (b"x,y\n" + b"1,a\n" * 300_000 + "1,Köln\n".encode("cp1252"), "name its encoding with --encoding"),
+        ('{"x": ' + "[" * 200 + "]" * 200 + "}", "nested over 100 deep"),
         ('{"x": 1}\n{"x": \n', "not valid JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a sample"),
         (saved(np.save, np.array([{}])), "pickled objects"),

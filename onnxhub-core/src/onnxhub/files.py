@@ -51,6 +51,18 @@ def staged(path: Path, *, keep: bool = True) -> Iterator[Path]:
         raise OnnxHubError(f"cannot write {path}: {error.strerror or error}; choose another place") from error
 
 
+@contextlib.contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """Gives an empty folder, which becomes `path` once all has been written into it."""
+    try:
+        with scratch_folder(path.parent) as scratch:
+            (folder := scratch / "new").mkdir()
+            yield folder
+            folder.rename(path)
+    except OSError as error:
+        raise OnnxHubError(f"cannot write {path}: {error.strerror or error}; choose another place") from error
+
+
 def _move_into_place(file: Path, place: Path) -> None:
     with file.open("r+b") as written:
         os.fsync(written.fileno())

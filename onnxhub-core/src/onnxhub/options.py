@@ -52,6 +52,32 @@ def _dim(word: str, text: str) -> int | str | None:
 
 
 @dataclass(frozen=True)
+class TableFormat:
+    """What settles a text file that could be read in two ways. Each is found from the file if it is None."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    na_values: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> TableFormat:
+        """Checks the keyword arguments of these names, and passes over all others."""
+        delimiter, decimal, encoding, na_values = (given.get(item.name) for item in dataclasses.fields(cls))
+        if delimiter in ("tab", "\\t"):
+            delimiter = "\t"
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise UsageError(f"the delimiter is {delimiter!r}: give one character, or tab")
+        if decimal not in (None, ".", ","):
+            raise UsageError(f"the decimal mark is {decimal!r}: use . or ,")
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise UsageError(f"unknown encoding {encoding!r}: use one such as utf-8, cp1251 or shift_jis") from None
+        return cls(delimiter, decimal, encoding, None if na_values is None else split_list(na_values))
+
+
+@dataclass(frozen=True)
 class Options:
     """The options of one conversion. A plugin's own are in `plugin`, under their Python names."""
 
@@ -78,6 +104,8 @@ class Options:
     plugin: Mapping[str, Any] = field(default_factory=dict)
     expected: object = None
     """The answers that were recorded for the sample, in any form that a sample may have."""
+    table_format: TableFormat = field(default_factory=TableFormat)
+    """How to read a sample that is a text file."""
     source_python: Path | None = None
     """Another environment's Python, in which verification runs the source."""
 
@@ -91,9 +119,10 @@ def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:
 
 def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> Options:
     """Checks keyword arguments, and sorts them into core's options and the plugins'."""
-    own = {item.name: item for item in dataclasses.fields(Options) if item.name != "plugin"}
-    _check_names(given, {*own, *plugin_names})
-    stated = {name: value for name, value in given.items() if value is not None}
+    own = {item.name: item for item in dataclasses.fields(Options) if item.name not in ("plugin", "table_format")}
+    of_tables = {item.name for item in dataclasses.fields(TableFormat)}
+    _check_names(given, {*own, *of_tables, *plugin_names})
+    stated = {name: value for name, value in given.items() if value is not None and name not in of_tables}
     values = {name: _checked(own[name], value) for name, value in stated.items() if name in own}
     if not values.get("verify", True):
         if values.get("require_verify"):
@@ -104,6 +133,7 @@ def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> 
             raise UsageError("--source-python and --no-verify contradict each other: drop one")
     if "source_python" in values:
         values["source_python"] = Path(values["source_python"])
+    values["table_format"] = TableFormat.of(given)
     values["opset"] = values.get("opset") or None
     values["inputs"] = tuple(map(InputSpec.parse, values.get("inputs", ())))
     values["imports"] = tuple(map(Path, values.get("imports", ())))

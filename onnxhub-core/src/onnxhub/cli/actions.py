@@ -11,14 +11,14 @@ import re
 import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from onnxhub.cli.terminal import say, show
 from onnxhub.errors import MismatchError, OnnxHubError, UsageError
 from onnxhub.files import check_writable, staged
-from onnxhub.options import Options, make_options
+from onnxhub.options import Options, TableFormat, make_options, split_list
 from onnxhub.plugins.discovery import plugins
 
 if TYPE_CHECKING:
@@ -173,19 +173,46 @@ def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: 
     show(as_json, {"file": file, **report.as_dict()}, report.summary(f"{file}  "))
 
 
-def run(file: str, data: str, output: str | None, as_json: bool) -> None:
+def run(
+    file: str, data: str, output: str | None, keep: Sequence[str], escape: bool, as_json: bool, **given: Any
+) -> None:
+    table_format = TableFormat.of(given)
     _check_places([output], [file, data])
-    from onnxhub.api.run import score, write_scores
+    if data == "-" and sys.stdin.isatty():
+        raise UsageError("give a table, as in `onnxhub run model.onnx rows.csv`, or pipe one in")
+    from onnxhub.data.writers import writer_for
+    from onnxhub.process import collector_paused
+    from onnxhub.serving.scoring import Scorer
 
-    scores = score(file, data)
-    if rows := scores.unanswered:
-        more = f" and {len(rows) - 1:,} more" * (len(rows) > 1)
-        say(f"note: the answer is NaN for row {rows[0]}{more}: the model may not take missing values", error=True)
-    if output is None:
-        write_scores(scores, sys.stdout, as_json)
+    scorer = Scorer(file)
+    path = Path(output) if output else None
+    # Rows hold no cycles, and the collector would take a third of the time.
+    with _output_stream(path) as stream, collector_paused():
+        writer = writer_for(stream, path, as_json=as_json, escape=escape)
+        for scores in scorer.score(data, split_list(",".join(keep)), table_format):
+            writer.write(scores)
+        notes = writer.finish()
+    for note in (*scorer.notes.lines(), *notes):
+        say(f"note: {note}", error=True)
+
+
+@contextlib.contextmanager
+def _output_stream(path: Path | None) -> Iterator[IO[bytes]]:
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
         return
-    with staged(Path(output)) as place, place.open("w", encoding="utf-8", newline="") as stream:
-        write_scores(scores, stream, as_json)
+    with staged(path) as place, place.open("wb") as stream:
+        yield stream
+
+
+def package(file: str, host: str, output: str | None, as_json: bool) -> None:
+    from onnxhub.cli.packaging import write_package
+
+    folder = Path(output) if output else Path(file).with_name(f"{Path(file).stem}-{host}")
+    commands = write_package(Path(file), host, folder)
+    text = "\n  ".join([f"wrote {folder}; to test it on the serving host, in that folder:", *commands])
+    show(as_json, {"folder": str(folder), "next": commands}, text)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

@@ -65,12 +65,25 @@ def verify(**given: Any) -> None:
 
 @main.command()
 @click.argument("file", metavar="FILE.onnx", type=FILE)
-@click.argument("data", type=FILE)
-@click.option("-o", "--output", type=FILE, metavar="OUT.csv", help="Write the scores here instead of printing them.")
+@click.argument("data", type=click.Path(path_type=str, allow_dash=True), default="-")
+@click.option("-o", "--output", type=FILE, metavar="OUT", help="A .csv, .tsv, .jsonl or .parquet file to write.")
+@click.option("--keep", metavar="COLUMNS", multiple=True, help="Columns of DATA to carry through, such as an id.")
+@click.option("--escape/--no-escape", default=True, help="Keep spreadsheets from evaluating CSV cells. Default: on.")
+@flags.table
 @flags.common
 def run(**given: Any) -> None:
-    """Score the table DATA with an ONNX file, and print CSV."""
+    """Score the table DATA, or the standard input, with an ONNX file, and print CSV."""
     _perform("run", **given)
+
+
+@main.command()
+@click.argument("file", metavar="FILE.onnx", type=FILE)
+@click.option("--for", "host", type=click.Choice(["python", "node", "triton", "mlflow"]), required=True)
+@click.option("-o", "--output", type=FILE, metavar="FOLDER", help="Default: FILE-HOST, beside the file.")
+@flags.common
+def package(**given: Any) -> None:
+    """Write a folder that serves an ONNX file, with a self-test."""
+    _perform("package", **given)
 
 
 @main.command()

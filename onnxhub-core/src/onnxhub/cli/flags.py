@@ -30,8 +30,15 @@ common: Decorator = _stack(
     click.option("-v", "--verbose", is_flag=True, help="Log each step."),
     click.option("--debug", is_flag=True, help="Show tracebacks. ONNXHUB_DEBUG=1 does too."),
 )
+table: Decorator = _stack(
+    click.option("--delimiter", metavar="CHAR", help="Of a text table. Default: found from its head."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. Default: found from its head."),
+    click.option("--encoding", metavar="NAME", help="Of a text file. Default: UTF-8, UTF-16 or Windows-1252."),
+    click.option("--na-values", metavar="WORDS", help="The cells that mean missing. Default: those of pandas."),
+)
 source: Decorator = _stack(
     click.option("--sample", type=FILE, metavar="FILE", help="Rows that refine the input types, and are verified."),
+    table,
     _list("--inputs", help="NAME, NAME[1,224,224,3] or NAME=float32[N,4]."),
     _list("--outputs", help="Outputs, or methods of an estimator."),
     click.option("--missing-string", metavar="TEXT", help='The string that means "missing". Default: the empty one.'),

@@ -1,13 +1,12 @@
 """Writes a new plugin package from the template beside this module."""
 
 import re
-import shutil
 from importlib import resources
 from pathlib import Path
 from string import Template
 
 from onnxhub.errors import OnnxHubError, UsageError
-from onnxhub.files import scratch_folder
+from onnxhub.files import staged_folder
 from onnxhub.shell import shell_command
 
 _FILES = {
@@ -30,19 +29,12 @@ def write_plugin(name: str, folder: Path | None) -> tuple[Path, list[str]]:
     folder = folder or Path(f"onnxhub-{short}")
     if folder.exists():
         raise OnnxHubError(f"{folder} exists already: choose another name, or another folder with -o")
-    try:
-        with scratch_folder(folder.parent) as scratch:
-            for source, place in _FILES.items():
-                path = Path(scratch, "new", Template(place).substitute(words))
-                path.parent.mkdir(parents=True, exist_ok=True)
-                text = (
-                    resources.files(__package__)
-                    .joinpath("templates", "plugin", f"{source}.in")
-                    .read_text(encoding="utf-8")
-                )
-                path.write_text(Template(text).substitute(words), encoding="utf-8")
-            shutil.move(Path(scratch, "new"), folder)
-    except OSError as error:
-        raise OnnxHubError(f"cannot write {folder}: {error.strerror}") from error
+    templates = resources.files(__package__).joinpath("templates", "plugin")
+    with staged_folder(folder) as new:
+        for source, name_in_package in _FILES.items():
+            path = new / Template(name_in_package).substitute(words)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            text = templates.joinpath(f"{source}.in").read_text(encoding="utf-8")
+            path.write_text(Template(text).substitute(words), encoding="utf-8")
     place = str(folder if folder.is_absolute() else f"./{folder}")
     return folder, [shell_command("pip", "install", "-e", f"{place}[test]"), shell_command("pytest", place)]

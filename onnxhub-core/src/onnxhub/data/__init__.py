@@ -1,1 +1,1 @@
-"""Samples and tables: reading them, and making a graph's feeds from them."""
+"""Samples and tables: readers that yield typed batches, writers, feeds and missing values."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import numpy.typing as npt
 
+from onnxhub.data import missing
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Table, Value
 from onnxhub.ir.annotations import IMPUTED
@@ -13,7 +14,7 @@ from onnxhub.ml.lookups import is_missing, lookup, missing_string
 
 def is_missing_value(value: object) -> bool:
     """Whether a Python object is None, NaN, or pandas's NA or NaT."""
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
+    return missing.is_missing(value) or bool(value != value)
 
 
 def fill_missing(op: Builder, x: Value, fill: str | float | Array) -> Value:

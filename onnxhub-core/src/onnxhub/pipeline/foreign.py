@@ -7,7 +7,8 @@ import re
 
 import numpy as np
 
-from onnxhub.data.samples import Sample, listed
+from onnxhub.data.feeds import listed
+from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.ir.types import DType, type_of

@@ -78,7 +78,7 @@ class SourceGraph:
 
 def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGraph:
     """Goes as far as it can. Refusals stay on the operators."""
-    sample = None if loaded.sample is None else Sample(loaded.sample)
+    sample = None if loaded.sample is None else Sample(loaded.sample, table_format=options.table_format)
     context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
     context.saved_file = loaded.saved_file
     if options.missing_string:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import onnx_ir as ir
 
 from onnxhub.data.clock import clock_inputs, read_clock
-from onnxhub.data.samples import listed
+from onnxhub.data.feeds import GraphInputs, listed
 from onnxhub.errors import UsageError
 from onnxhub.ir.types import FLOAT32, DType
 from onnxhub.pipeline.frontend import SourceGraph
@@ -23,6 +23,7 @@ from onnxhub.verify.diagnosis import first_divergence
 from onnxhub.verify.differential import DifferentialTest, Mismatch
 from onnxhub.verify.forest import Forest
 from onnxhub.verify.hint_tracing import gather_hints
+from onnxhub.verify.hints import categories_by_column
 from onnxhub.verify.inner_values import InnerValues
 from onnxhub.verify.probes import Probes
 from onnxhub.verify.recorded import recorded_answers, rounding_of
@@ -45,8 +46,14 @@ class SourceCheck:
         self.timed = timed
         self.diagnose = diagnose
         self.sample: Feeds | None = None
-        if self.context.sample is not None:
-            self.sample = self.context.sample.feeds(source.inputs, self.context.metadata)
+        self._hints = gather_hints(source.graph)
+        if (sample := self.context.sample) is not None:
+            if sample.path:
+                graph = GraphInputs(source.inputs, self.context.metadata)
+                sample.known_categories = categories_by_column(graph, self._hints)
+            self.sample = sample.feeds(source.inputs, self.context.metadata)
+            for note in sample.notes:
+                self.context.notice(note)
         elif self.context.options.expected is not None:
             raise UsageError("--expected holds the answers for a sample: give that too, with --sample")
         self.compared: list[Batch] = []
@@ -124,7 +131,7 @@ class SourceCheck:
 
     def _schedule(self, test: DifferentialTest, forest: Forest | None) -> Schedule:
         tabular = self.source.reference.tabular
-        probes = Probes(self.source.inputs, gather_hints(self.source.graph), tabular, self._missing_string)
+        probes = Probes(self.source.inputs, self._hints, tabular, self._missing_string)
         # Rows of a network may depend on each other, so both sides get the same small batches.
         batch_rows = _TABLE_BATCH_ROWS if tabular else max(self._rows_at_once, 16)
         if forest is None:

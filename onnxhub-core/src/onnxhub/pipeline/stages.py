@@ -24,6 +24,7 @@ from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.zipmap import plan_zipmap
 from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
 from onnxhub.pipeline.refusals import refusal_text
+from onnxhub.progress import step
 from onnxhub.targets.quirks import Quirk
 
 
@@ -88,6 +89,7 @@ def narrow(program: Program) -> Program:
 def lower(program: Program) -> Program:
     """Rewrites the graph for the opsets and the kernels of the plan."""
     plan, context = program.plan, program.context
+    step(f"lowering to {plan.title}")
     lowered = Lowered(program.graph, plan, program.options)
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)

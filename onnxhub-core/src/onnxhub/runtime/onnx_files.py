@@ -25,6 +25,7 @@ class OpenFile:
 
     def __init__(self, file: File) -> None:
         model = file if isinstance(file, onnx.ModelProto) else _read(Path(file))
+        self.model = model
         weights = {tensor.name for tensor in model.graph.initializer}
         self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
         self.outputs = list(map(_port, model.graph.output))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
+from onnxhub.data.feeds import GraphInputs
+from onnxhub.data.readers.batches import Key
 from onnxhub.ir.types import Array
 
 Role = Literal["threshold", "category", "typical", "word", "low", "high"]
@@ -87,3 +90,22 @@ def beside(values: Array) -> Array:
         below = np.where(values == 0, -tiny, np.nextafter(values, number(-np.inf)))
         above = np.where(values == 0, tiny, np.nextafter(values, number(np.inf)))
     return np.concatenate([values, below, above])
+
+
+def categories_by_column(graph: GraphInputs, hints: Mapping[str, InputHints]) -> dict[Key, Collection[object]]:
+    """What the model knows in each column of categories, under each name and position that the column may have."""
+    known: dict[Key, Collection[object]] = {}
+    for name in graph.types:
+        for key in graph.columns_of(name):
+            if categories := set(hints[name].pool("category", _offset(graph, key)).tolist()):
+                known[key] = categories
+    return known
+
+
+def _offset(graph: GraphInputs, key: Key) -> int:
+    """The column's place within its input."""
+    if not graph.is_one_matrix:
+        return 0
+    if isinstance(key, int):
+        return key
+    return graph.features.index(key) if key in graph.features else 0

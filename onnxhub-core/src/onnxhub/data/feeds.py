@@ -1,0 +1,202 @@
+"""Matches a table's columns to a graph's inputs, and gives each its type."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnxhub.data.clock import clock_inputs, read_clock
+from onnxhub.data.missing import is_missing
+from onnxhub.data.readers.batches import Key
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.types import STRING, Array, DType, TensorType, dtype_name
+
+_FEWEST_MICROSECONDS = 2.5e12
+
+
+def listed(metadata: Mapping[str, str], key: str) -> list[str] | None:
+    """A list in a file's metadata. Another writer may use the same key for something else."""
+    try:
+        found = json.loads(metadata.get(key, "null"))
+    except ValueError:
+        return None
+    return found if isinstance(found, list) else None
+
+
+class RowError(OnnxHubError):
+    """A value that an input cannot take. `row` counts from 0."""
+
+    def __init__(self, row: int, found: str, column: str, advice: str) -> None:
+        super().__init__(f"row {row + 1} of the sample has {found} in {column}, {advice}")
+        self.row = row
+        self.cause = f"{found} in {column}, {advice}"
+
+
+@dataclass(frozen=True)
+class GraphInputs:
+    """A graph's inputs, with what its metadata says of them."""
+
+    every_input: Mapping[str, TensorType]
+    metadata: Mapping[str, str]
+
+    @property
+    def types(self) -> dict[str, TensorType]:
+        """Of the inputs that a table supplies."""
+        clocks = clock_inputs(self.metadata)
+        return {name: given for name, given in self.every_input.items() if name not in clocks}
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns that the model was fitted on, if it had any."""
+        return listed(self.metadata, "feature_names") or []
+
+    @property
+    def is_one_matrix(self) -> bool:
+        """Whether the only input holds all columns."""
+        return len(self.types) == 1 and next(iter(self.types)) not in self.features
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those that a table must have, unless it matches by position."""
+        return self.features if self.is_one_matrix and self.features else list(self.types)
+
+    def columns_of(self, name: str) -> list[Key]:
+        """The names and the positions that the columns of one input may have in a table."""
+        if not self.is_one_matrix:
+            is_positional = not self.features and name == f"x{name[1:]}" and name[1:].isdecimal()
+            return [name, int(name[1:])] if is_positional else [name]
+        width = (*(self.types[name].shape or ()), 1, 1)[1]
+        return [*self.features] or [name, *range(width if isinstance(width, int) else 1)]
+
+    def feeds(self, columns: Mapping[Key, Array]) -> dict[str, Array]:
+        """`columns` are by name, or else by position. A missing string is None, and a missing number NaN."""
+        types = self.types
+        arrays = self._match(columns)
+        for name in listed(self.metadata, "datetime_columns") or ():
+            if name in types:
+                _check_times(name, arrays[name])
+        feeds = {name: self._as_feed(name, arrays[name], given) for name, given in types.items()}
+        if not any(array.size for array in feeds.values()):
+            raise OnnxHubError("the sample has no rows: give one with rows, or none at all")
+        clocks = read_clock(self.metadata)
+        return feeds | {name: time for name, time in clocks.items() if name in self.every_input}
+
+    def _match(self, columns: Mapping[Key, Array]) -> Mapping[Key, Array]:
+        types, features = self.types, self.features
+        if all(name in columns for name in types):
+            return columns
+        first = next(iter(types))
+        if any(isinstance(key, str) for key in columns) and self._matches_by_name(columns):
+            if lacking := [name for name in self.column_names if name not in columns]:
+                noun = "column" if len(lacking) == 1 else "columns"
+                raise OnnxHubError(
+                    f"the sample lacks the {noun} {', '.join(map(repr, lacking[:10]))}, "
+                    f"which the model reads: it has {', '.join(map(repr, list(columns)[:20]))}"
+                )
+            return {first: _stacked([columns[name] for name in features])}
+
+        arrays = list(columns.values())
+        # A table's only column may hold vectors, and a bare matrix is then that column.
+        holds_vectors = len(types) == len(features) == 1 and (types[first].shape or ())[1:] not in ((), (1,))
+        if self.is_one_matrix or holds_vectors:
+            return {first: arrays[0] if len(arrays) == 1 else _stacked(arrays)}
+        if len(arrays) == len(types) and not (features and len(arrays) == 1):
+            return dict(zip(types, arrays, strict=True))
+        if len(arrays) != 1 and 0 in columns:
+            raise OnnxHubError(
+                f"the sample has {len(arrays)} arrays, and the model takes {len(types)}: {', '.join(types)}"
+            )
+        titles = features or [f"x{place}" for place in range(width_of(columns))]
+        if not types.keys() <= set(titles):
+            titles = list(types)
+        return dict(zip(titles, by_position(columns, len(titles), named=bool(features)), strict=True))
+
+    def _matches_by_name(self, columns: Mapping[Key, Array]) -> bool:
+        """A model that recorded no names takes a table by position."""
+        if self.features:
+            return True
+        if self.is_one_matrix:
+            return False
+        are_positions = all(len(self.columns_of(name)) == 2 for name in self.types)
+        return not are_positions or bool(columns.keys() & self.types.keys())
+
+    def _as_feed(self, name: str, array: Array, wanted: TensorType) -> Array:
+        if wanted.dtype == STRING:
+            feed = _as_strings(array, self.metadata.get("missing_string", ""))
+        else:
+            feed = self._as_numbers(name, array, wanted.dtype)
+        extra_axes = 0 if wanted.shape is None else feed.ndim - len(wanted.shape)
+        if extra_axes == -1 and feed.ndim == 1:
+            feed = feed[:, None]
+        elif extra_axes == 1 and np.size(feed, -1) == 1:
+            feed = feed[..., 0]
+        if not wanted.admits(TensorType(wanted.dtype, feed.shape)):
+            raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")
+        return feed
+
+    def _as_numbers(self, name: str, array: Array, dtype: DType) -> Array:
+        advice = f"where the model takes {dtype_name(dtype)}"
+        if array.dtype.kind == "M":
+            array = array.astype("datetime64[us]").view(np.int64)
+        if array.dtype == STRING:
+            items = array.ravel().tolist()
+            if texts := [place for place, item in enumerate(items) if isinstance(item, str)]:
+                words = [place for place in texts if not items[place].lstrip("+-").replace(".", "", 1).isdigit()]
+                place = (words or texts)[0]
+                raise self._row_error(name, array, place, f"the text {items[place]!r}", advice)
+            array = np.array([np.nan if item is None else item for item in items]).reshape(array.shape)
+        with np.errstate(all="ignore"):
+            feed = array.astype(dtype, copy=False)
+        if dtype.kind in "biu" and (changed := np.flatnonzero(feed != array)).size:
+            advice += f": correct it, or convert with --inputs {name}=float64"
+            raise self._row_error(name, array, int(changed[0]), str(array.flat[changed[0]]), advice)
+        return feed
+
+    def _row_error(self, name: str, array: Array, place: int, found: str, advice: str) -> RowError:
+        row, offset = divmod(place, np.atleast_1d(array)[:1].size)
+        column = name
+        if self.is_one_matrix and array.ndim == 2 and array.shape[1] > 1:
+            column = self.features[offset] if offset < len(self.features) else f"column {offset + 1}"
+        return RowError(row, found, column, advice)
+
+
+def width_of(columns: Mapping[Key, Array]) -> int:
+    """The number of columns, where a matrix counts for all of its own."""
+    return sum(array.shape[1] if array.ndim == 2 else 1 for array in columns.values())
+
+
+def by_position(columns: Mapping[Key, Array], width: int, *, named: bool) -> list[Array]:
+    """Each single column. `named` says whether the model has names of its own."""
+    if width_of(columns) != width:
+        why = "" if named or 0 in columns else ": it was fitted without names, so columns match by position"
+        raise OnnxHubError(f"the sample has {width_of(columns)} columns, and the model takes {width}{why}")
+    return [column for array in columns.values() for column in (array.T if array.ndim == 2 else [array])]
+
+
+def _check_times(name: str, array: Array) -> None:
+    """As microseconds, a spreadsheet's day numbers or seconds since 1970 would all fall in January 1970."""
+    advice = "where the model takes a datetime: write it as 2025-01-31 14:00, or as microseconds since 1970"
+    if array.dtype.kind in "iuf" and array.size and 0 < np.abs(array).max() < _FEWEST_MICROSECONDS:
+        raise RowError(0, f"the number {array.flat[0]}", name, advice)
+    if array.dtype == STRING:
+        for row, item in enumerate(array.flat):
+            if isinstance(item, str):
+                raise RowError(row, f"the text {item!r}", name, advice)
+
+
+def _stacked(columns: Sequence[Array]) -> Array:
+    return np.column_stack([column.view(np.int64) if column.dtype.kind == "M" else column for column in columns])
+
+
+def _as_strings(array: Array, missing: str) -> Array:
+    items = array.ravel().tolist()
+    if not set(map(type, items)) <= {str}:
+        items = [item if type(item) is str else _as_string(item, missing) for item in items]
+    return np.array(items, dtype=object).reshape(array.shape)
+
+
+def _as_string(item: object, missing: str) -> str:
+    return missing if is_missing(item) else str(item)

@@ -1,0 +1,1 @@
+"""Reads a table in typed batches, whatever its format. `files.py` picks the reader."""

@@ -1,0 +1,62 @@
+"""What a reader is asked for, and what it yields."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from onnxhub.ir.types import Array
+from onnxhub.options import TableFormat
+
+Key = str | int
+"""A column's name. A table with no names is one array, under the key 0."""
+
+_BATCH_CELLS = 1 << 17
+_BATCH_ROWS = 1 << 13
+
+
+@dataclass(frozen=True)
+class Request:
+    names: Collection[str] = ()
+    """The columns that the model reads. If there are none, it reads all."""
+    texts: Collection[Key] = ()
+    """Those of them that stay as they are written, by name or position."""
+    categories: Mapping[Key, Collection[object]] = field(default_factory=dict)
+    """What the model knows in each of those, so that a category such as `NA` is not taken for a missing value."""
+    keep: Sequence[str] = ()
+    """Columns that are carried through as they are."""
+    format: TableFormat = field(default_factory=TableFormat)
+    streams: bool = False
+    """For scoring: only the columns that are asked for are parsed, in batches, and rows of empty cells count."""
+
+    def batch_rows(self, width: int) -> int | None:
+        """None for all at once."""
+        if not self.streams:
+            return None
+        return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(width, 1)))
+
+    def wanted(self, header: Sequence[str]) -> list[str]:
+        """The columns to parse. A table that lacks some of the model's names may still match by position."""
+        if self.streams and self.names and set(self.names) <= set(header):
+            return [name for name in header if name in self.names]
+        return [name for name in header if name and (name in self.names or name not in self.keep)]
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    columns: dict[Key, Array]
+    """Each is bool, int64, float (NaN is missing), datetime64[us], or an object array of str (None is missing)."""
+    kept: dict[str, Sequence[object]] = field(default_factory=dict)
+    lines: Sequence[int] = ()
+    """For a text file: the line on which each row starts."""
+    empty_rows: Sequence[int] = ()
+    """The places of the rows whose cells are all empty."""
+    notes: Sequence[str] = ()
+
+
+class CellError(ValueError):
+    """A cell cannot be read, or can be read in two ways."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row

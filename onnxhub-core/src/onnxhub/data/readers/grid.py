@@ -1,0 +1,156 @@
+"""Turns rows of text cells, as a CSV file or a spreadsheet has them, into typed batches."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnxhub.data.readers.batches import CellError, Key, Request, RowBatch
+from onnxhub.data.readers.cells import MISSING_WORDS, ColumnReader, as_text, decimal_mark, is_number_or_missing
+from onnxhub.data.readers.dialect import HEAD_LINES, Row, count_names, filled_width, first_row, plain_name
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.types import Array
+
+Numbered = tuple[int, Row]
+"""A row, and the line on which it starts."""
+
+
+def read_grid(rows: Iterator[Numbered], source: str, request: Request) -> Iterator[RowBatch]:
+    head = list(itertools.islice(rows, HEAD_LINES))
+    if not any(filled_width(row) for _, row in head):
+        raise OnnxHubError(f"{source} has no rows")
+    head = head[first_row([row for _, row in head], {*request.names, *request.keep}) :]
+    grid = _Grid.below(head, source, request)
+    body = grid.data_rows(itertools.chain(head[grid.header_rows :], rows))
+    batch = list(itertools.islice(body, request.batch_rows(grid.width)))
+    if not batch:
+        raise OnnxHubError(f"{source} has a header but no rows")
+    reader = _BatchReader(grid, request, [row for _, row in batch[:HEAD_LINES]])
+    while batch:
+        yield reader.read(batch)
+        batch = list(itertools.islice(body, request.batch_rows(grid.width)))
+
+
+@dataclass(frozen=True)
+class _Grid:
+    source: str
+    first: Row
+    header: list[str] | None
+    """None for a table with no names."""
+    header_rows: int
+    width: int
+    has_index: bool
+    """Whether a table with no names starts with a frame's index."""
+    counts_empty_rows: bool
+
+    @classmethod
+    def below(cls, head: Sequence[Numbered], source: str, request: Request) -> _Grid:
+        first = head[0][1]
+        width = max(1, min(len(first), max(filled_width(row) for _, row in head)))
+        names = {*request.names, *request.keep}
+        if count_names(first, names) or not all(map(is_number_or_missing, first)):
+            return cls(source, first, _header(first[:width], names), 1, width, False, request.streams)
+        # pandas numbers the columns of an array.
+        numbers = [str(place) for place in range(len(first))]
+        has_index = len(first) > 2 and first == ["", *numbers[:-1]]
+        is_numbered = has_index or (len(first) > 1 and first == numbers)
+        return cls(source, first, None, int(is_numbered), width, has_index, request.streams)
+
+    def data_rows(self, rows: Iterator[Numbered]) -> Iterator[Numbered]:
+        """Without blank lines, repeats of the header, and the rows of empty cells above and below the data."""
+        width = self.width
+        repeated = self.first if self.header and width > 1 else None
+        empty: list[Numbered] | None = None
+        for numbered in rows:
+            line, row = numbered
+            is_usual = len(row) == width and (width == 1 or row[0].strip() or row[-1].strip())
+            if not is_usual and not filled_width(row):
+                if len(row) >= width > 1 and self.counts_empty_rows and empty is not None:
+                    empty.append((line, [""] * width))
+            elif row != repeated:
+                if empty:
+                    yield from empty
+                empty = []
+                yield numbered if is_usual else (line, self._trimmed(line, row))
+
+    def _trimmed(self, line: int, row: Row) -> Row:
+        if len(row) < self.width or filled_width(row) > self.width:
+            raise OnnxHubError(
+                f"{self.source}, line {line}: {len(row)} cells where the table has {self.width}. "
+                "Remove notes and totals, keep empty cells, and quote any cell that holds the delimiter"
+            )
+        return row[: self.width]
+
+
+def _header(first: Row, names: set[str]) -> list[str]:
+    """With the model's spelling of each name, unless the file has that spelling too."""
+    spellings = {plain_name(name): name for name in names if name not in first}
+    return [cell if cell in names else spellings.get(plain_name(cell), cell.strip()) for cell in first]
+
+
+class _BatchReader:
+    def __init__(self, grid: _Grid, request: Request, head: Sequence[Row]) -> None:
+        self.grid = grid
+        self.request = request
+        self.places = self._places()
+        self.missing = MISSING_WORDS if request.format.na_values is None else frozenset(request.format.na_values)
+        self.text_keys = {key: self._text_key(key, order) for order, key in enumerate(self.places)}
+        typed = [key for key in self.places if self.text_keys[key] is None]
+        usual = decimal_mark({row[self.places[key]] for row in head for key in typed})
+        self.readers = {}
+        for key in typed:
+            needed = key in request.names or grid.header is None or request.streams
+            self.readers[key] = ColumnReader(needed, self.missing, request.format.decimal, usual)
+
+    def _places(self) -> dict[Key, int]:
+        """Of the columns to parse."""
+        grid, request = self.grid, self.request
+        header = grid.header or []
+        if lacking := [name for name in request.keep if name not in header]:
+            raise OnnxHubError(
+                f"{grid.source} has no column {lacking[0]!r} to keep: it has {header[:20] or 'no names'}"
+            )
+        if grid.header is None:
+            return {order: order + grid.has_index for order in range(grid.width - grid.has_index)}
+        for name, count in Counter(header).items():
+            if count > 1 and name and (name in (*request.names, *request.keep) or not request.names):
+                raise OnnxHubError(f"{grid.source} has {count} columns named {name!r}: keep one")
+        places = {name: place for place, name in enumerate(header)}
+        return {name: places[name] for name in request.wanted(header)}
+
+    def _text_key(self, key: Key, order: int) -> Key | None:
+        """The name or position under which the model reads the column as text, if it does."""
+        return next((known for known in (key, order) if known in self.request.texts), None)
+
+    def read(self, batch: Sequence[Numbered]) -> RowBatch:
+        lines, rows = zip(*batch, strict=True)
+        cells = list(zip(*rows, strict=True))
+        columns = {key: self._column(key, cells[place], lines) for key, place in self.places.items()}
+        header = self.grid.header or []
+        kept: dict[str, Sequence[object]] = {name: cells[header.index(name)] for name in self.request.keep}
+        empty_rows = []
+        if self.grid.width > 1 and "" in cells[0]:
+            empty_rows = [place for place, row in enumerate(rows) if not any(row)]
+        return RowBatch(columns if header else {0: _matrix(list(columns.values()))}, kept, lines, empty_rows)
+
+    def _column(self, key: Key, cells: Sequence[str], lines: Sequence[int]) -> Array:
+        if (text_key := self.text_keys[key]) is not None:
+            known = self.request.categories.get(text_key, ())
+            return as_text(cells, [word for word in self.missing if word not in known])
+        try:
+            return self.readers[key].read(cells)
+        except CellError as error:
+            if self.request.names and not self.readers[key].needed:
+                return as_text(cells)
+            column = key if isinstance(key, str) else key + 1
+            raise OnnxHubError(f"{self.grid.source}, line {lines[error.row]}, column {column}: {error}") from error
+
+
+def _matrix(columns: Sequence[Array]) -> Array:
+    if any(column.dtype.kind in "OM" for column in columns):
+        columns = [column.astype(object) for column in columns]
+    return np.column_stack(columns)

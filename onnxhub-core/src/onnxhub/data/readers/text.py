@@ -1,0 +1,108 @@
+"""Text files: a delimited table, JSON, or one text on each line."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import io
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import IO
+
+import charset_normalizer
+
+from onnxhub.data.readers.batches import Request, RowBatch
+from onnxhub.data.readers.cells import as_text, is_number_or_missing
+from onnxhub.data.readers.dialect import HEAD_LINES, Dialect, count_names, find_dialect, first_row
+from onnxhub.data.readers.grid import Numbered, read_grid
+from onnxhub.data.readers.json_records import read_json_records
+from onnxhub.errors import OnnxHubError
+
+FORMATS = "CSV, TSV, JSON Lines, Parquet, .xlsx, .npy, .npz or plain text"
+
+_NARROW_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_LONGEST_CELL = 2**31 - 1
+
+
+def read_text(file: IO[bytes], head: bytes, source: str, request: Request) -> Iterator[RowBatch]:
+    """`head` is the start of the file, up to the end of a line."""
+    encoding = request.format.encoding or _encoding(head, source)
+    notes = []
+    if encoding == "cp1252" and not request.format.encoding:
+        notes.append(f"{source} is not UTF-8, and was read as Windows-1252: give --encoding if it is another")
+    try:
+        for batch in _read_lines(_lines(io.TextIOWrapper(file, encoding), source), source, request):
+            yield dataclasses.replace(batch, notes=notes)
+    except UnicodeError as error:
+        raise OnnxHubError(f"{source} is not all {encoding} ({error}): name its encoding with --encoding") from error
+
+
+def _encoding(head: bytes, source: str) -> str:
+    is_wide = b"\0" in head
+    if is_wide:
+        head = head[: len(head) // 4 * 4]
+    candidates = _WIDE_ENCODINGS if is_wide else _NARROW_ENCODINGS
+    matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=math.inf)
+    # Valid UTF-8 is UTF-8, however odd it looks.
+    match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
+    if match is None or (is_wide and "\n" not in str(match)):
+        raise OnnxHubError(f"{source} is not a sample: give {FORMATS}, or name its encoding with --encoding")
+    return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
+
+
+def _lines(text: IO[str], source: str) -> Iterator[str]:
+    """Without a byte-order mark, and without the end-of-file mark of DOS."""
+    for number, line in enumerate(text, 1):
+        if "\0" in line:
+            raise OnnxHubError(f"{source} is not a sample, as line {number} holds a NUL byte: give {FORMATS}")
+        yield line.strip("\ufeff\x1a")
+
+
+def _read_lines(lines: Iterator[str], source: str, request: Request) -> Iterator[RowBatch]:
+    head = list(itertools.islice(lines, HEAD_LINES))
+    start = "".join(head).lstrip()
+    if not start:
+        raise OnnxHubError(f"{source} is empty")
+    lines = itertools.chain(head, lines)
+    suffixes = {suffix.lower() for suffix in PurePath(source).suffixes}
+    if suffixes & {".json", ".jsonl", ".ndjson"} or start.startswith(('{"', "[{")):
+        return read_json_records(lines, source, request)
+    csv.field_size_limit(_LONGEST_CELL)
+    dialect = find_dialect(head, {*request.names, *request.keep}, request.format.delimiter)
+    if suffixes & {".csv", ".tsv", ".tab"} or _is_table(dialect, head, request):
+        return read_grid(_numbered_rows(dialect, lines, source), source, request)
+    return _read_texts(lines, request)
+
+
+def _is_table(dialect: Dialect, head: Sequence[str], request: Request) -> bool:
+    if len(request.names) > 1 or request.keep or request.format.delimiter:
+        return True
+    rows = [row for row in dialect.head_rows(head) if row]
+    if not rows:
+        return False
+    first, *body = rows[first_row(rows, request.names) :]
+    cells = [cell for row in body or [first] for cell in row]
+    return bool(count_names(first, request.names)) or sum(map(is_number_or_missing, cells)) * 2 > len(cells)
+
+
+def _numbered_rows(dialect: Dialect, lines: Iterator[str], source: str) -> Iterator[Numbered]:
+    reader = dialect.reader(lines)
+    line = 1
+    try:
+        for row in reader:
+            if row:
+                yield line, row
+            line = reader.line_num + 1  # type: ignore[attr-defined]
+    except csv.Error as error:
+        cause = "a quotation mark is not closed, or not doubled inside a cell"
+        raise OnnxHubError(f"{source}, line {line}: {cause}") from error
+
+
+def _read_texts(lines: Iterator[str], request: Request) -> Iterator[RowBatch]:
+    numbered = ((number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip())
+    while batch := list(itertools.islice(numbered, request.batch_rows(1))):
+        numbers, texts = zip(*batch, strict=True)
+        yield RowBatch({0: as_text(texts)}, lines=numbers)

@@ -1,0 +1,58 @@
+"""What a client must know of a file to turn records into its inputs, as plain data."""
+
+from __future__ import annotations
+
+from typing import NotRequired, TypedDict
+
+from onnxhub.data.clock import clock_inputs
+from onnxhub.data.feeds import GraphInputs, listed
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.types import dtype_name
+from onnxhub.runtime.onnx_files import OpenFile
+
+
+class Input(TypedDict):
+    name: str
+    dtype: str
+    """A NumPy name, `string` or `datetime`."""
+    columns: list[str]
+    """The fields of a record that it holds."""
+    shape: list[int | None]
+    """Of one record's part. With several columns, or with `[1]`, each field holds one value."""
+    rows: NotRequired[int]
+    """1, if the file takes one record at a time."""
+
+
+class Contract(TypedDict):
+    inputs: list[Input]
+    clocks: list[str]
+    missing_string: str
+    classes: list[str]
+
+
+def contract_of(file: OpenFile) -> Contract:
+    """Refuses a file whose inputs are not rows."""
+    graph = GraphInputs(file.inputs, file.metadata)
+    datetimes = listed(file.metadata, "datetime_columns") or []
+    inputs = []
+    for name, given in graph.types.items():
+        if not given.shape or (isinstance(given.shape[0], int) and given.shape[0] != 1):
+            raise OnnxHubError(f"the input {name} is {given}, so it holds no row for each record: use --for triton")
+        shape = [dim if isinstance(dim, int) else None for dim in given.shape[1:]]
+        columns = graph.features if graph.is_one_matrix and shape == [len(graph.features)] else [name]
+        dtype = "datetime" if set(columns) <= set(datetimes) else dtype_name(given.dtype)
+        item = Input(name=name, dtype=dtype, columns=columns, shape=shape)
+        if given.shape[0] == 1:
+            item["rows"] = 1
+        inputs.append(item)
+    return Contract(
+        inputs=inputs,
+        clocks=clock_inputs(file.metadata),
+        missing_string=file.metadata.get("missing_string", ""),
+        classes=listed(file.metadata, "classes") or [],
+    )
+
+
+def holds_scalars(item: Input) -> bool:
+    """Whether each of its fields holds one value, and not an array."""
+    return item["shape"] in ([], [len(item["columns"])])

@@ -1,0 +1,174 @@
+"""Scores a table with an ONNX file, batch by batch."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from onnxhub.data.feeds import GraphInputs, RowError, listed
+from onnxhub.data.readers.batches import Key, Request, RowBatch
+from onnxhub.data.readers.files import read_batches
+from onnxhub.data.samples import Sample, as_array, text_columns
+from onnxhub.data.writers import Scores
+from onnxhub.errors import OnnxHubError
+from onnxhub.ir.types import Array
+from onnxhub.options import TableFormat
+from onnxhub.progress import meter
+from onnxhub.runtime.onnx_files import File, OpenFile
+from onnxhub.runtime.session import RunError
+from onnxhub.serving.file_hints import file_hints
+from onnxhub.serving.notes import ScoringNotes
+from onnxhub.verify.batches import Feeds
+from onnxhub.verify.comparison import differing_rows
+from onnxhub.verify.hints import categories_by_column
+
+_RUN_ROWS = 1 << 13
+_RUN_ITEMS = 1 << 22
+_TRIAL_ROWS = 8
+
+
+class Scorer:
+    def __init__(self, file: File) -> None:
+        self.file = OpenFile(file)
+        self.graph = GraphInputs(self.file.inputs, self.file.metadata)
+        self.notes = ScoringNotes()
+        self.categories: dict[Key, Collection[object]] = {}
+        if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
+            self.categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
+        self._rows_done = 0
+
+    def score(
+        self, data: object, keep: Sequence[str] = (), table_format: TableFormat | None = None
+    ) -> Iterator[Scores]:
+        """`data` is a path, or anything that a sample may be."""
+        classes = listed(self.file.metadata, "classes") or ()
+        parts = self._parts(self._batches(data, keep, table_format or TableFormat()))
+        first_two = list(itertools.islice(parts, 2))
+        if not first_two:
+            raise OnnxHubError(f"{data} has no rows")
+        parts = itertools.chain(first_two, parts)
+        if len(first_two) > 1 and not self._answers_row_by_row(first_two[0][1]):
+            parts = iter([self._joined(list(parts))])
+        for batch, feeds in parts:
+            outputs = self._run(batch, feeds)
+            self.notes.count_unanswered(outputs, self._rows_done)
+            self._rows_done += self._count(feeds)
+            meter.info("scored %s rows", f"{self._rows_done:,}")
+            yield Scores(outputs, batch.kept, classes)
+
+    def _batches(self, data: object, keep: Sequence[str], table_format: TableFormat) -> Iterator[RowBatch]:
+        if not isinstance(data, str | os.PathLike):
+            return iter([RowBatch(Sample(data, whole=True).arrays)])
+        names, texts = self.graph.column_names, text_columns(self.graph)
+        return read_batches(Path(data), Request(names, texts, self.categories, keep, table_format, streams=True))
+
+    def _parts(self, batches: Iterator[RowBatch]) -> Iterator[tuple[RowBatch, Feeds]]:
+        """Each batch with its feeds. An array that came whole is cut up."""
+        rows_read = 0
+        for batch in batches:
+            try:
+                feeds = self.graph.feeds({key: as_array(column) for key, column in batch.columns.items()})
+            except RowError as error:
+                raise OnnxHubError(f"{_place(batch, error.row, rows_read)} has {error.cause}") from error
+            self._take_notes(batch, feeds, rows_read)
+            count = self._count(feeds)
+            rows_read += count
+            if not self._takes_rows(feeds):
+                yield batch, feeds
+                continue
+            row_items = sum(feeds[name][:1].size for name in self.graph.types)
+            size = max(1, min(_RUN_ROWS, _RUN_ITEMS // max(row_items, 1)))
+            for start in range(0, count, size):
+                rows = slice(start, start + size)
+                kept = {name: column[rows] for name, column in batch.kept.items()}
+                yield RowBatch({}, kept, batch.lines[rows]), self._rows(feeds, rows)
+
+    def _take_notes(self, batch: RowBatch, feeds: Feeds, rows_before: int) -> None:
+        self.notes.of_reader.update(dict.fromkeys(batch.notes))
+        self.notes.empty.add([rows_before + place + 1 for place in batch.empty_rows])
+        missing = self.file.metadata.get("missing_string", "")
+        for name in self.graph.types:
+            keys = self.graph.columns_of(name)
+            if self.graph.is_one_matrix and feeds[name].ndim == 2:
+                columns = zip(keys[-feeds[name].shape[1] :], feeds[name].T, strict=False)
+            else:
+                columns = zip(keys[:1], [feeds[name]], strict=True)
+            for key, values in columns:
+                known = self.categories.get(key, ())
+                # A test for one value is no list of categories.
+                if sum(category != missing for category in known) > 1:
+                    title = key if isinstance(key, str) else f"column {key + 1}"
+                    self.notes.count_unseen(title, values, known, missing)
+
+    def _count(self, feeds: Feeds) -> int:
+        return len(np.atleast_1d(feeds[next(iter(self.graph.types))]))
+
+    def _rows(self, feeds: Feeds, rows: slice) -> Feeds:
+        return feeds | {name: feeds[name][rows] for name in self.graph.types}
+
+    def _takes_rows(self, feeds: Feeds) -> bool:
+        """Whether all inputs have a free first axis of one length."""
+        shapes = [given.shape for given in self.graph.types.values()]
+        if not all(shape and not isinstance(shape[0], int) for shape in shapes):
+            return False
+        return len({len(feeds[name]) for name in self.graph.types}) == 1
+
+    def _answers_row_by_row(self, feeds: Feeds) -> bool:
+        """Whether a row's answer has a fixed width, and stays the same beside other rows."""
+        if not all(isinstance(dim, int) for port in self.file.outputs for dim in (port.shape or [])[1:]):
+            return False
+        some = self._rows(feeds, slice(_TRIAL_ROWS))
+        count = max(1, self._count(some) // 2)
+        try:
+            together = self.file.session.run(some)
+            alone = self.file.session.run(self._rows(some, slice(count)))
+        except RunError:
+            return True  # the real run names the row
+        for name, answer in alone.items():
+            if np.shape(answer)[:1] != (count,) or np.shape(together[name])[:1] != (self._count(some),):
+                return False
+            if differing_rows(answer, together[name][:count])[0].any():
+                return False
+        return True
+
+    def _joined(self, parts: Sequence[tuple[RowBatch, Feeds]]) -> tuple[RowBatch, Feeds]:
+        batches = [batch for batch, _ in parts]
+        kept: dict[str, Sequence[object]] = {}
+        for name in batches[0].kept:
+            cells = itertools.chain.from_iterable(batch.kept[name] for batch in batches)
+            kept[name] = [cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells]
+        feeds = {name: np.concatenate([part[name] for _, part in parts]) for name in self.graph.types}
+        return RowBatch({}, kept, [line for batch in batches for line in batch.lines]), parts[0][1] | feeds
+
+    def _run(self, batch: RowBatch, feeds: Feeds) -> dict[str, Array]:
+        try:
+            return self.file.session.run(feeds)
+        except RunError as error:
+            if not self._takes_rows(feeds):
+                raise OnnxHubError(f"the model fails on this data: {error}") from error
+            row, cause = self._first_failure(feeds, error)
+            raise OnnxHubError(
+                f"the model fails on {_place(batch, row, self._rows_done)} of this data: {cause}"
+            ) from error
+
+    def _first_failure(self, feeds: Feeds, error: RunError) -> tuple[int, RunError]:
+        """By halving the rows."""
+        start, end = 0, self._count(feeds)
+        while end - start > 1:
+            middle = (start + end) // 2
+            try:
+                self.file.session.run(self._rows(feeds, slice(start, middle)))
+            except RunError as earlier:
+                end, error = middle, earlier
+            else:
+                start = middle
+        return start, error
+
+
+def _place(batch: RowBatch, row: int, rows_before: int) -> str:
+    place = f"row {rows_before + row + 1}"
+    return f"{place} (line {batch.lines[row]})" if row < len(batch.lines) else place
