@@ -153,6 +153,9 @@ def runtimes(session):
     for name, (python, *requirements) in RUNTIMES.items():
         install_runtime(session, name, python, *requirements)
     install_matrix(session, MATRIX["IN_CI"])
+    # The Node client of `onnxhub package` runs on this. Its install script would only fetch GPU libraries.
+    folder = str(CACHE / "runtimes" / "node")
+    session.run_install("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, "onnxruntime-node@1.31.1")
     enter_frameworks(session)
     pytest(session, *marked("old_runtime"), "-m", "old_runtime and not slow")
 
