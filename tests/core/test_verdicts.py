@@ -92,7 +92,10 @@ def test_probes_reach_every_leaf_of_a_forest_with_no_sample():
     assert leaves.reached == leaves.leaves == sum(tree.get_n_leaves() for tree in model.estimators_)
 
 
-@pytest.mark.parametrize(("step", "x"), [(Normalizer(), np.c_[SECONDS, COUNTS]), (PowerTransformer(), SECONDS)])
+@pytest.mark.parametrize(
+    ("step", "x"),
+    [(Normalizer(), np.c_[SECONDS, COUNTS]), (PowerTransformer(), SECONDS), (SplineTransformer(), SECONDS)],
+)
 def test_no_row_crosses_a_threshold_behind_a_huge_column(step, x):
     model = make_pipeline(step, HistGradientBoostingRegressor(max_iter=15)).fit(x, random.normal(size=400))
     answers = onnxhub.run(assert_same_answers(model).model, x)

@@ -45,12 +45,18 @@ def _noise(x: Value) -> float:
         elif node.op_type == "Sub":
             share = max(share, _CENTRED)
         share = max(share, _DOUBLE * _spreads_taken_away(value))
-        if node.op_type in _INEXACT:
+        if node.op_type in _INEXACT or _ends_a_polynomial(node):
             found = max(found, share)
         unseen = {(source, share) for source in node.inputs if source is not None} - seen
         seen |= unseen
         pending += unseen
     return found
+
+
+def _ends_a_polynomial(node: Any) -> bool:
+    """Splines and interpolation are summed here in another order than in SciPy and NumPy."""
+    product = node.inputs[0].producer() if node.op_type == "Add" else None
+    return product is not None and product.op_type == "Mul" and all(x.const_value is None for x in product.inputs)
 
 
 def _spreads_taken_away(result: Any) -> float:
