@@ -29,7 +29,7 @@ MODULES = [
     ".trace",
     ".verify",
 ]
-REPORT_PARTS = ["Latency", "LeafCoverage", "OutputCheck", "Port", "Step", "TiedRows", "Verification", "WorstRow"]
+REPORT_PARTS = "Latency LeafCoverage LossFigure OutputCheck Port Saving Step TiedRows Verification WorstRow".split()  # noqa: SIM905
 # What instances hold, and their classes do not show.
 ATTRIBUTES = [
     (Builder(), "metadata must_verify notices operator options"),

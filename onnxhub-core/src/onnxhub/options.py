@@ -17,7 +17,11 @@ _DTYPES = (
     *("float16", "float32", "float64", "bool", "string"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
-_CHOICES = {"precision": ("float32", "float16"), "optimize_for": ("latency", "throughput")}
+_CHOICES = {
+    "precision": ("float32", "float16", "mixed_float16"),
+    "quantize": ("int8",),
+    "optimize_for": ("latency", "throughput"),
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class Options:
     target: tuple[str, ...] = ()
     verify: bool = True
     require_verify: bool = False
-    precision: Literal["float32", "float16"] | None = None
+    precision: Literal["float32", "float16", "mixed_float16"] | None = None
     optimize_for: Literal["latency", "throughput"] | None = None
     zipmap: bool = False
     missing_string: str | None = None
@@ -106,6 +110,8 @@ class Options:
     """The answers that were recorded for the sample, in any form that a sample may have."""
     table_format: TableFormat = field(default_factory=TableFormat)
     """How to read a sample that is a text file."""
+    quantize: Literal["int8"] | None = None
+    max_loss: float | None = None
     source_python: Path | None = None
     """Another environment's Python, in which verification runs the source."""
 
@@ -127,8 +133,11 @@ def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> 
     if not values.get("verify", True):
         if values.get("require_verify"):
             raise UsageError("--require-verify and --no-verify contradict each other: drop one")
-        if "expected" in values:
-            raise UsageError("--expected and --no-verify contradict each other: drop one")
+        for name, flag in (("expected", "--expected"), ("max_loss", "--max-loss")):
+            if name in values:
+                raise UsageError(f"{flag} and --no-verify contradict each other: drop one")
+    if "quantize" in values and values.get("precision", "float32") != "float32":
+        raise UsageError(f"--quantize and --precision {values['precision']} both set the weights' type: drop one")
         if "source_python" in values:
             raise UsageError("--source-python and --no-verify contradict each other: drop one")
     if "source_python" in values:
@@ -158,6 +167,8 @@ def _checked(option: dataclasses.Field[Any], value: Any) -> Any:
         return split_list(value)
     if name in _CHOICES and value not in _CHOICES[name]:
         raise UsageError(f"{name} is {value!r}: use {' or '.join(_CHOICES[name])}")
+    if name == "max_loss" and not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise UsageError(f"max_loss is {value!r}: give a share from 0 to 1, such as 0.01")
     if name == "opset" and not isinstance(value, int):
         raise UsageError(f"opset is {value!r}: give a whole number")
     return value

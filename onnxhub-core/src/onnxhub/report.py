@@ -113,6 +113,45 @@ class LeafCoverage:
         return f"{percent}% of {self.leaves:,} leaves"
 
 
+@dataclass(frozen=True)
+class LossFigure:
+    """What `--max-loss` bounds: the share of rows whose label or best class changes, or else the relative error."""
+
+    output: str
+    measure: Literal["label", "best class", "relative error"]
+    value: float
+
+    def __str__(self) -> str:
+        if self.measure == "relative error":
+            return f"{self.output} has a relative error of {self.value:.2g}"
+        return f"the {self.measure} changes on {100 * self.value:.2g}% of rows"
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The file's size, and its time for one batch, before and after it lost precision."""
+
+    bytes_before: int
+    bytes_after: int
+    seconds_before: float
+    seconds_after: float
+    rows: int
+
+    def __str__(self) -> str:
+        sizes = f"{size_text(self.bytes_before)} to {size_text(self.bytes_after)}"
+        times = f"{1000 * self.seconds_before:.3g} ms to {1000 * self.seconds_after:.3g} ms"
+        return f"size {sizes}; time for {self.rows:,} rows {times}"
+
+
+def size_text(size: float) -> str:
+    """Such as `1.2 MB`."""
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.{int(size < 10)}f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
 @dataclass
 class Verification:
     """How the file's answers compared with the source's."""
@@ -140,6 +179,9 @@ class Verification:
     uncompared: list[str] = field(default_factory=list)
     """The outputs that were left out, as those of a random op are."""
     leaves: LeafCoverage | None = None
+    loss_figure: LossFigure | None = None
+    saving: Saving | None = None
+    """Measured if `--precision` or `--quantize` was given."""
     saved_with: dict[str, str] = field(default_factory=dict)
     """The releases that the model's file states, by package name."""
     compared_with: dict[str, str] = field(default_factory=dict)
@@ -173,6 +215,8 @@ class Verification:
             lines.append(self._same_releases())
         if self.loss:
             lines.append(f"with less precision, {', '.join(map(_cost, self.loss))}")
+        if self.saving:
+            lines.append(f"{self.saving}; loss: {self.loss_figure}")
         return lines
 
     def _same_releases(self) -> str:

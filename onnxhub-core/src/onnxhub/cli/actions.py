@@ -20,6 +20,7 @@ from onnxhub.errors import MismatchError, OnnxHubError, UsageError
 from onnxhub.files import check_writable, staged
 from onnxhub.options import Options, TableFormat, make_options, split_list
 from onnxhub.plugins.discovery import plugins
+from onnxhub.report import size_text
 
 if TYPE_CHECKING:
     from onnxhub.pipeline.conversion import Conversion
@@ -85,15 +86,6 @@ def _reporting(page: str | Path | None, title: str, file: Path) -> Iterator[Call
         raise
 
 
-def _size(path: Path) -> str:
-    size: float = path.stat().st_size
-    for unit in ("B", "kB", "MB"):
-        if size < 1000:
-            return f"{size:.{int(size < 10)}f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"
-
-
 def convert(
     model: str | None, output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
 ) -> None:
@@ -119,7 +111,7 @@ def convert(
     for file, result in results.items():
         result.save(file)
     data = [{"file": str(file), "bytes": file.stat().st_size, **r.report.as_dict()} for file, r in results.items()]
-    texts = [result.report.summary(f"{file}  {_size(file)}, ") for file, result in results.items()]
+    texts = [result.report.summary(f"{file}  {size_text(file.stat().st_size)}, ") for file, result in results.items()]
     show(as_json, data if variants else data[0], "\n".join(texts))
     if any(result.report.partial for result in results.values()):
         raise click.exceptions.Exit(1)

@@ -65,7 +65,11 @@ report: Decorator = click.option(
 compilation: Decorator = _stack(
     click.option("--opset", type=int, metavar="N", help="7 to the newest that onnxruntime loads. Default: 21."),
     _list("--target", help="Runtimes that the file must run on: see `onnxhub targets`."),
-    click.option("--precision", type=click.Choice(["float32", "float16"]), help="Compute in no wider float."),
+    click.option(
+        "--precision", type=click.Choice(["float32", "float16", "mixed_float16"]), help="Compute in narrower floats."
+    ),
+    click.option("--quantize", type=click.Choice(["int8"]), help="Give convolutions and large layers integer weights."),
+    click.option("--max-loss", type=float, metavar="X", help="The most that less precision may cost, such as 0.01."),
     click.option("--optimize-for", type=click.Choice(["latency", "throughput"]), help="One row at a time, or batches."),
     click.option("--zipmap", is_flag=True, help="Give probabilities as one map per row."),
     _list("--rename-inputs", help="New names for all inputs, in order."),

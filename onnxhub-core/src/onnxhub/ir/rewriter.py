@@ -1,6 +1,6 @@
 """Copies a graph through a new builder. Lowering and narrowing work this way, and so leave the old graph whole."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import onnx_ir as ir
 
@@ -67,12 +67,16 @@ class Rewriter:
 
         def copy_nodes(*inputs: Value) -> list[Value]:
             self.values.update(zip(graph.inputs, inputs, strict=True))
-            for node in graph:
-                with self.op.writer.on_behalf_of(PATH.get(node)):
-                    self._copy(node)
+            self.copy(graph)
             return [self.value(raw) for raw in graph.outputs]
 
         return copy_nodes
+
+    def copy(self, nodes: Iterable[ir.Node]) -> None:
+        """Copies these nodes, whose inputs must have been copied."""
+        for node in nodes:
+            with self.op.writer.on_behalf_of(PATH.get(node)):
+                self._copy(node)
 
     def _copy(self, node: ir.Node) -> None:
         attributes = schemas.attributes_of(node)
@@ -80,7 +84,8 @@ class Rewriter:
             if isinstance(body, ir.Graph):
                 input_types = [self.type(raw) for raw in body.inputs]
                 attributes[name], _ = control.subgraph(self.op.writer, input_types, self.body(body))
-        inputs = [None if raw is None else self.value(raw) for raw in node.inputs]
+        read = node.inputs[:1] if ANCHOR.get(node) else node.inputs
+        inputs = [None if raw is None else self.value(raw) for raw in read]
 
         # The new builder ties the guards to an output of its own, so the old anchor is left out.
         if (message := GUARD.get(node)) is not None:

@@ -19,6 +19,7 @@ _GROUP_NODES = 36_000
 """onnxruntime walks a few rows through all of a node's trees, so it is far faster when those fit the cache."""
 _GROUP_TREES = 25
 """But each node has a fixed cost, which one row must bear alone."""
+_MOST_GROUPED_OUTPUTS = 256
 _EXACT = 2**24
 """Up to here, float32 holds every whole number."""
 _MOST_TREES = 65_536
@@ -81,7 +82,8 @@ def tree_sum(
     outputs = outputs or max(tree.target + width for tree, width in zip(trees, widths, strict=True))
 
     groups: Iterable[Sequence[Tree]]
-    if op.options.optimize_for == "latency" or outputs > 16 * max(widths):  # each group writes every output
+    has_many_outputs = outputs > min(16 * max(widths), _MOST_GROUPED_OUTPUTS)  # each group writes every one
+    if op.options.optimize_for == "latency" or has_many_outputs:
         groups = [trees]
     elif op.options.optimize_for == "throughput":
         groups = _groups(trees, fewest=1)

@@ -31,6 +31,8 @@ class Program:
     inputs: list[Edge] = field(default_factory=list)
     outputs: list[Edge] = field(default_factory=list)
     """How the graph's inputs and outputs are renamed and transposed from the source's."""
+    calibrated: bool = False
+    """Whether a stage has learnt from the sample's even rows, so that only the odd ones can measure the loss."""
     lowered: Lowered | None = None
     export: Export | None = None
     """The lowered graph, ready to be written."""

@@ -54,6 +54,8 @@ class SourceCheck:
             self.sample = sample.feeds(source.inputs, self.context.metadata)
             for note in sample.notes:
                 self.context.notice(note)
+        elif self.context.options.max_loss is not None:
+            raise UsageError("--max-loss is measured on real rows: give some with --sample")
         elif self.context.options.expected is not None:
             raise UsageError("--expected holds the answers for a sample: give that too, with --sample")
         self.compared: list[Batch] = []

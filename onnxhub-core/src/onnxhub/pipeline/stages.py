@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
 import onnx_ir as ir
 
 from onnxhub import passes
@@ -19,13 +18,17 @@ from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles
 from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
-from onnxhub.passes.precision.narrowing import Narrowed, NarrowedInPlaces
+from onnxhub.passes.precision.narrowing import NarrowedInPlaces
+from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.zipmap import plan_zipmap
+from onnxhub.pipeline import lossy
 from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
 from onnxhub.pipeline.refusals import refusal_text
 from onnxhub.progress import step
 from onnxhub.targets.quirks import Quirk
+
+_FIRST_FOR_BLOCKS = 13
 
 
 @dataclass(frozen=True)
@@ -72,18 +75,16 @@ def index_classes(program: Program) -> Program:
     return replace(program, graph=graph, outputs=outputs)
 
 
-def narrow(program: Program) -> Program:
-    """Computes in narrower floats, if `--precision` or a target asks for that."""
-    demands = [("--precision", program.options.precision), *((t.name, t.precision) for t in program.plan.targets)]
-    asker, precision = next(((name, precision) for name, precision in demands if precision), ("", None))
-    if precision is None:
+def bound_memory(program: Program) -> Program:
+    """Works through a large table in blocks of rows. Old opsets and other runtimes have no good Loop for that."""
+    if not program.source.reference.tabular or program.plan.targets or program.plan.opset < _FIRST_FOR_BLOCKS:
         return program
-    narrowing = Narrowed(Builder(program.options), np.dtype(precision))
-    graph = narrowing.run(program.graph)
-    if not narrowing.changed:
-        return program
-    program.context.notice(f"narrowed to {precision}, as {asker} asks")
-    return replace(program, graph=graph)
+    graph = in_row_blocks(program.graph)
+    return program if graph is None else replace(program, graph=graph)
+
+
+def _own_graph(program: Program) -> ir.Graph:
+    return program.graph
 
 
 def lower(program: Program) -> Program:
@@ -134,7 +135,10 @@ def add_zipmap(program: Program) -> Program:
 STAGES = (
     Stage("optimise", optimise),
     Stage("index classes", index_classes),
-    Stage("narrow", narrow, reference_graph=lambda program: program.graph),
+    Stage("narrow", lossy.narrow, reference_graph=_own_graph),
+    Stage("quantise", lossy.quantise, reference_graph=_own_graph),
+    Stage("halve", lossy.halve, reference_graph=_own_graph),
+    Stage("bound memory", bound_memory),
     Stage("lower", lower, reference_graph=_narrowed_like_lowering),
     Stage("zipmap", add_zipmap),
 )

@@ -6,7 +6,6 @@ the source, the file is held to the reference graph of the last loss, and the lo
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -20,14 +19,15 @@ from onnxhub.ir.types import FLOAT32, FLOAT64, DType, type_of
 from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import LOWEST
+from onnxhub.passes.precision.half import FLOAT16
 from onnxhub.pipeline.compile import Compiled
+from onnxhub.pipeline.cost import with_cost
 from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
 from onnxhub.pipeline.source_check import SourceCheck
-from onnxhub.report import OutputCheck, Verification
+from onnxhub.report import Verification
 from onnxhub.runtime.session import RunError, Session
 from onnxhub.verify.batches import Feeds, Side
 from onnxhub.verify.comparison import coarsest, working_precision
-from onnxhub.verify.differential import DifferentialTest
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,22 @@ def verify_compiled(compiled: Compiled, check: SourceCheck, content: Callable[[]
         return check.run(file, file_precisions, file=file)
 
     baseline = lowered_for_this_runtime(loss.full_precision, program.options)
-    full = _as_side(check, program, loss.full_precision, Session(exported(baseline)))
+    full_export = exported(baseline)
+    full = _as_side(check, program, loss.full_precision, Session(full_export))
     verification = check.run(full, _precisions(program, loss.full_precision, baseline), file=file)
     if verification.status == "different":
         return verification
     reference = _as_side(check, program, loss.reference_graph, check.open(loss.reference_graph))
     if (difference := _hold_to_reference_graph(check, reference, file, file_precisions)) is not None:
         return difference
-    return dataclasses.replace(verification, loss=_measure_loss(check, full, file, file_precisions))
+    if not check.lifelike:
+        return verification
+    sizes = (_size(full_export), _size(compiled.export))
+    return with_cost(verification, program, [batch.feeds for batch in check.lifelike], (full, file), sizes)
+
+
+def _size(export: Export) -> int:
+    return export.weight_bytes if export.weight_bytes > PROTOBUF_BYTES else export.proto().ByteSize()
 
 
 def _find_loss(compiled: Compiled) -> Loss | None:
@@ -85,16 +93,6 @@ def _hold_to_reference_graph(
     reason = f"lowering changed the answers of the narrowed opset 21 graph: {test.mismatch.what}"
     checks = list(test.tally.checks.values())
     return Verification("different", check.source.reference.framework, reason, outputs=checks, worst=test.tally.worst)
-
-
-def _measure_loss(check: SourceCheck, full: Side, file: Side, outputs: Mapping[str, DType]) -> list[OutputCheck]:
-    """Probes on thresholds are made to be moved by rounding, so only lifelike rows count."""
-    scores = check.source.reference.scores
-    test = DifferentialTest(full, file, dict.fromkeys(outputs, FLOAT64), scores)
-    for batch in check.lifelike:
-        test.run(batch)
-        test.mismatch = None  # a difference is what is being measured
-    return list(test.tally.checks.values())
 
 
 def _open_file(export: Export, content: Callable[[], onnx.ModelProto]) -> Session:
@@ -129,6 +127,8 @@ def _precisions(program: Program, graph: ir.Graph, lowered: Lowered) -> dict[str
     floor = FLOAT64
     if any(wide.kind == "f" for _, wide, _ in lowered.narrowed.values()):
         floor = FLOAT32
+    if program.options.quantize and lowered is program.lowered:
+        floor = FLOAT16  # two sound integer kernels may round a value to different steps
     source = program.source
     outputs = zip(source.outputs, graph.outputs, strict=True)
     return {

@@ -6,7 +6,7 @@ from importlib import resources
 from onnxhub.cli.html_report.figures import MOST_STEPS, differences, operator_graph
 from onnxhub.cli.html_report.markup import Markup
 from onnxhub.cli.html_report.markup import element as e
-from onnxhub.report import OutputCheck, Port, Report, Verification, shape_text
+from onnxhub.report import OutputCheck, Port, Report, Verification, shape_text, size_text
 
 _HEAD = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
@@ -55,6 +55,18 @@ def _latency(verification: Verification) -> list[Markup]:
     return [e("h2", "Latency"), _table(header, rows), e("p", method, class_="soft")]
 
 
+def _saving(verification: Verification) -> list[Markup]:
+    saving = verification.saving
+    if saving is None:
+        return []
+    rows = [
+        ("Size", size_text(saving.bytes_before), size_text(saving.bytes_after)),
+        (f"Time for {saving.rows:,} rows", _seconds(saving.seconds_before), _seconds(saving.seconds_after)),
+        ("Loss", "none", str(verification.loss_figure)),
+    ]
+    return [e("h2", "Before and after"), _table(("", "Full precision", "This file"), rows)]
+
+
 def _ports(report: Report) -> list[Markup]:
     rows = []
     for side, ports in (("in", report.inputs), ("out", report.outputs)):
@@ -96,6 +108,7 @@ def render(title: str, file: str, report: Report) -> str:
         e("ul", *(e("li", notice) for notice in report.notices)),
         *_ports(report),
         *_histograms("Differences", verification.outputs),
+        *_saving(verification),
         *_histograms("What less precision costs", verification.loss),
         *_worst_rows(verification),
         *_latency(verification),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,12 @@ import onnx_ir as ir
 
 from onnxhub.ir import Builder, TensorType, Value, schemas
 from onnxhub.ir.rewriter import Rewriter
+from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType, numpy_dtype, onnx_dtype, type_of
+from onnxhub.ir.values import Inputs
 from onnxhub.passes.precision.thresholds import narrow_trees
 
+_TO_FLOAT32 = {FLOAT64: FLOAT32}
 _TYPED_ATTRIBUTES = ("to", "dtype", "output_dtype")
 
 
@@ -39,62 +42,64 @@ def _narrowed_constant(op: Builder, x: Value, dtype: DType) -> Value:
 
 
 class Narrowed(Rewriter):
-    """Every wider float becomes `dtype`, in inputs and outputs too. Ops that cannot take it work in float32."""
+    """Every wider float becomes `dtype`. Ops that cannot take it work in float32.
 
-    def __init__(self, op: Builder, dtype: DType) -> None:
+    So do the nodes in `wide_nodes`, and the values in `wide_values` are held in float32.
+    """
+
+    def __init__(
+        self, op: Builder, dtype: DType, wide_nodes: Container[ir.Node] = (), wide_values: Container[ir.Value] = ()
+    ) -> None:
         super().__init__(op)
         self.change = {wide: dtype for wide in (FLOAT64, FLOAT32) if wide.itemsize > dtype.itemsize}
+        self.wide_nodes = wide_nodes
+        self.wide_values = wide_values
         self.changed = False
 
     def type(self, raw: ir.Value) -> TensorType:
-        given = type_of(raw)
-        self.changed |= given.dtype in self.change
-        return TensorType(self.change.get(given.dtype, given.dtype), given.shape, sequence=given.sequence)
+        return self._changed(type_of(raw), _TO_FLOAT32 if raw in self.wide_values else self.change)
 
-    def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
+    def _changed(self, given: TensorType, change: Mapping[DType, DType]) -> TensorType:
+        self.changed |= given.dtype in change
+        return TensorType(change.get(given.dtype, given.dtype), given.shape, sequence=given.sequence)
+
+    def node(self, node: ir.Node, inputs: Inputs, attributes: Attributes) -> Sequence[Value]:
         types = [self.type(raw) for raw in node.outputs]
         if node.op_type == "TreeEnsemble":
             return [narrow_trees(self.op, node, attributes, self.value).astype(types[0].dtype)]
-        found = (
-            schemas.signature(node.op_type, node.domain, schemas.WRITTEN[node.domain])
-            if node.domain in schemas.WRITTEN
-            else None
-        )
-        # Classic and foreign ops know no float16, and some inputs, such as Resize's scales, are float32 by definition.
-        stays = found is None or bool(node.domain)
-        change = {FLOAT64: FLOAT32} if stays else self.change
-        narrow: list[Value | None] = []
+        # Classic and foreign ops know no float16.
+        signature = None if node.domain else schemas.written_signature(node.op_type, "")
+        change = _TO_FLOAT32 if signature is None or node in self.wide_nodes else self.change
+
+        operands = []
         for index, (x, raw) in enumerate(zip(inputs, node.inputs, strict=True)):
-            if (
-                x is not None
-                and raw is not None
-                and (wide := type_of(raw).dtype) in (FLOAT64, FLOAT32)
-                and not x.type.sequence
-            ):
-                dtype = change.get(wide, wide)
-                dtype = dtype if found is None or dtype in found.allowed[found.input(index)] else FLOAT32
+            if x is not None and raw is not None and type_of(raw).dtype in (FLOAT64, FLOAT32) and not x.type.sequence:
+                dtype = change.get(type_of(raw).dtype, FLOAT32)
+                # Some inputs, such as Resize's scales, are float32 by definition.
+                if signature and dtype not in signature.allowed[signature.input(index)]:
+                    dtype = FLOAT32
                 x = x.astype(dtype) if x.const is None or x.dtype == dtype else _narrowed_constant(self.op, x, dtype)
-            narrow.append(x)
-        inner = [TensorType(FLOAT32, t.shape) if stays and t.dtype.kind == "f" else t for t in types]
-        if found and not stays:
-            inner = [
-                t if t.sequence or t.dtype in found.allowed[found.output(i)] else TensorType(FLOAT32, t.shape)
-                for i, t in enumerate(types)
-            ]
-        results = self.op.writer.build(
-            node.op_type, node.domain, narrow, _narrowed_attributes(node.op_type, attributes, change), inner
-        )
-        return [x if x.type.sequence else x.astype(t.dtype) for x, t in zip(results, types, strict=True)]
+            operands.append(x)
+
+        computed = []
+        for index, raw in enumerate(node.outputs):
+            given = self._changed(type_of(raw), change)
+            if signature and not given.sequence and given.dtype not in signature.allowed[signature.output(index)]:
+                given = TensorType(FLOAT32, given.shape)
+            computed.append(given)
+        attributes = _narrowed_attributes(node.op_type, attributes, change)
+        results = self.op.writer.build(node.op_type, node.domain, operands, attributes, computed)
+        return [x if x.type.sequence else x.astype(given.dtype) for x, given in zip(results, types, strict=True)]
 
 
 class NarrowedInPlaces(Rewriter):
-    """The opset 21 twin of a lowered graph: each node that lost precision there gets inputs that have lost the same."""
+    """The reference graph of a lowered one: each node that lost precision there gets inputs that have lost the same."""
 
     def __init__(self, op: Builder, places: Mapping[ir.Node, tuple[str, DType, DType]]) -> None:
         super().__init__(op)
         self.places = places
 
-    def node(self, node: ir.Node, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> Sequence[Value]:
+    def node(self, node: ir.Node, inputs: Inputs, attributes: Attributes) -> Sequence[Value]:
         if node not in self.places:
             return super().node(node, inputs, attributes)
         _, wide, narrow = self.places[node]
