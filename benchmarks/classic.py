@@ -37,11 +37,12 @@ def forest(folder):
     return Contest(model, by_skl2onnx(model, [("X", "Float", 20)]), numbers(10_000, 1)[0], model.predict)
 
 
-def xgboost(folder):
+def xgboost(folder, trees=1000, depth=8):
     """XGBoost, 1,000 trees of depth 8"""
     import xgboost
 
-    model = xgboost.XGBRegressor(n_estimators=1000, max_depth=8, learning_rate=0.05, n_jobs=2).fit(*numbers(20_000, 0))
+    model = xgboost.XGBRegressor(n_estimators=trees, max_depth=depth, learning_rate=0.05, n_jobs=2)
+    model.fit(*numbers(20_000, 0))
 
     def peer():
         import onnxmltools
@@ -50,6 +51,11 @@ def xgboost(folder):
         return onnxmltools.convert_xgboost(model, initial_types=[("X", FloatTensorType([None, 20]))], target_opset=15)
 
     return Contest(model, peer, numbers(10_000, 1)[0], model.predict)
+
+
+def shallow_xgboost(folder):
+    """XGBoost, 300 trees of depth 6"""
+    return xgboost(folder, 300, 6)
 
 
 def one_hot(folder, categories=2000):

@@ -104,7 +104,7 @@ def play(contest, folder, variants=()):
             if len(rows) < len(contest.rows) and threads == 1:
                 same = medians([runner(loaded, rows) for loaded in sessions[:2]])
                 yield "the same row again and again, 1 thread, ms", *(1000 * s for s in same)
-            if contest.predict and threads == 2:
+            if contest.predict:
                 with threadpoolctl.threadpool_limits(threads):
                     yield (
                         f"{title}, against the framework, ms",
