@@ -180,6 +180,9 @@ def floors(session, end):
     else:
         python, others = NEWEST_PYTHON, ["xgboost-cpu"]
     for path in PACKAGES:
+        # These libraries need a recent scikit-learn and pandas, and so would lift the versions under test.
+        if path.name.removeprefix("onnxhub-") in ("category-encoders", "feature-engine", "skrub"):
+            continue
         others += ["-e", f"{path}{extras.get(path.name.removeprefix('onnxhub-'), '')}"]
     folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", *others)
     session.run(str(folder / PROGRAMS / "pytest"), "-q", "tests/matrix/test_main_job.py", *session.posargs, env=QUIET)

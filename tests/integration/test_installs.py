@@ -1,6 +1,7 @@
 """Installs into empty environments: from built wheels, from a git URL, and as the Dockerfile does."""
 
 import json
+import pickle
 import re
 import shlex
 import subprocess
@@ -8,12 +9,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
 FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
-FRAMEWORKS |= {"catboost"}
+TRANSFORMERS = ("category-encoders", "feature-engine", "skrub")
+"""The plugins that bring their library, since its models are pickles."""
+FRAMEWORKS |= {"catboost", *TRANSFORMERS}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -43,7 +47,22 @@ def wheels(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheels")
     for package in (ROOT / "onnxhub-core", *(ROOT / "plugins").iterdir()):
         uv("build", "--wheel", "-o", folder, package)
-    return {path.name.split("-")[0].removeprefix("onnxhub_"): path for path in folder.glob("*.whl")}
+    return {path.name.split("-")[0].removeprefix("onnxhub_").replace("_", "-"): path for path in folder.glob("*.whl")}
+
+
+def fitted_transformer(plugin):
+    import skrub
+    from category_encoders import OrdinalEncoder
+    from feature_engine.encoding import OneHotEncoder
+
+    steps = {
+        "category-encoders": OrdinalEncoder(),
+        "feature-engine": OneHotEncoder(),
+        "skrub": skrub.ApplyToCols(skrub.ToCategorical()),
+    }
+    # Otherwise the pickle would need pyarrow, as pandas keeps its strings there if it can.
+    with pd.option_context("mode.string_storage", "python"):
+        return steps[plugin].fit(pd.DataFrame({"city": ["Oslo", "Rome"]}))
 
 
 def saved_model(plugin, folder):
@@ -53,6 +72,9 @@ def saved_model(plugin, folder):
         lightgbm.train({"verbose": -1}, lightgbm.Dataset(np.eye(50).cumsum(0), np.arange(50.0)), 2).save_model(
             folder / "model.txt"
         )
+    if plugin in TRANSFORMERS:
+        (folder / "step.pkl").write_bytes(pickle.dumps(fitted_transformer(plugin)))
+        return "step.pkl"
     if plugin == "catboost":
         from catboost import CatBoostClassifier
 
@@ -89,12 +111,16 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
     )
     print(f"\ncore with {plugin}: {megabytes:.0f} MB")
     installed = {item["name"] for item in json.loads(uv("pip", "list", "-p", alone.folder, "--format", "json"))}
-    assert installed & FRAMEWORKS == ({"scikit-learn"} if plugin == "sklearn" else set())
+    brought = {"sklearn": {"scikit-learn"}} | {name: {name, "scikit-learn"} for name in TRANSFORMERS}
+    assert installed & FRAMEWORKS == brought.get(plugin, set())
     assert plugin != "keras" or megabytes < 300
     uv("pip", "check", "-p", alone.folder)  # which holds the plugin's declared range of core to this core
     assert [item["state"] for item in json.loads(alone.run("onnxhub", "plugins", "--json"))] == ["ok"]
     summary = alone.run("onnxhub", "convert", saved_model(plugin, demo), "-o", "out.onnx")
-    assert re.search("not compared: the file loads and runs, but .*pip install", summary)
+    if plugin in TRANSFORMERS:
+        assert "same answers" in summary
+    else:
+        assert re.search("not compared: the file loads and runs, but .*pip install", summary)
 
 
 def test_install_hint_works_from_a_git_url(demo):

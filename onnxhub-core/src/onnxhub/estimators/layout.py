@@ -40,7 +40,8 @@ def column_names(model: object, layout: Layout) -> list[str] | None:
     names = layout.names
     if names is None:
         names = getattr(model, "feature_names_in_", None)
-    if names is None or not len(names):
+    # Some libraries note the columns' numbers as the names of an array's.
+    if names is None or all(isinstance(name, int) and name == position for position, name in enumerate(names)):
         return None
     return [str(name) for name in names]
 

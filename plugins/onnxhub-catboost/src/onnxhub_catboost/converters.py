@@ -13,6 +13,8 @@ from onnxhub_catboost.trees import leaf_numbers, raw_score
 
 CLASSIFIER, REGRESSOR = "CatBoostClassifier", "CatBoostRegressor"
 CLASS_NAMES = (CLASSIFIER, REGRESSOR, "CatBoostRanker", "CatBoost")
+LIMITS = dict.fromkeys(CLASS_NAMES, "no text or embedding features")
+"""What the support table says beside a class."""
 
 
 def answers(op: Builder, model: Model, class_name: str, x: Table) -> Answers:

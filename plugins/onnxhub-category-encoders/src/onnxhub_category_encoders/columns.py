@@ -1,0 +1,51 @@
+"""What the encoders share: finding their columns, and putting their result together."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import STRING, Builder, Table, Value
+from onnxhub.ml import check_feature_count, is_missing
+
+Place = tuple[Table, int]
+"""A column of a table."""
+
+
+def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
+    """Each column's position, by the encoder's name for it. In an array those names are numbers."""
+    if getattr(encoder, "feature_names_out_", None) is None:
+        raise UnsupportedError(f"this {type(encoder).__name__} is not fitted: call fit before you save it")
+    check_feature_count(len(encoder.feature_names_in_), x.width)
+    return {name: position for position, name in enumerate(encoder.feature_names_in_)}
+
+
+def places_in(table: Table, names: Sequence[Hashable]) -> dict[Hashable, Place]:
+    return {name: (table, position) for position, name in enumerate(names)}
+
+
+def assembled(encoder: Any, names: Sequence[Hashable], places: Mapping[Hashable, Place]) -> Table:
+    """The named columns side by side. Neighbours from one table stay together."""
+    runs = [list(run) for _, run in itertools.groupby((places[name] for name in names), lambda place: place[0])]
+    result = Table.concat([run[0][0].select([position for _, position in run]) for run in runs])
+    if not encoder.return_df:
+        return result.replace(names=None, sparse=False)
+    return result.replace(names=[str(name) for name in names], sparse=False)
+
+
+def require_present(op: Builder, values: Value, column: Hashable) -> None:
+    op.require(~is_missing(op, values), f"column {column!r} holds a missing value")
+
+
+def column_text(x: Table, position: int, column: Hashable) -> Value:
+    """`str(value)` for a column of strings or integers, `[N, 1]`."""
+    dtype = x.dtypes[position]
+    if dtype is None or dtype == STRING:
+        return x.column(position, STRING)
+    if dtype.kind not in "iu":
+        raise UnsupportedError(f"it reads the column {column!r} as text, and that is {dtype}: give strings or integers")
+    return x.column(position).astype(np.int64).astype(STRING)

@@ -1,0 +1,19 @@
+"""The entry point. Every onnxhub command imports it, so it imports no framework."""
+
+from onnxhub.plugins import Registry
+
+registry = Registry("skrub", api=1, lazy={"skrub": "onnxhub_skrub.converters"})
+
+# A fitted transformer still holds the selectors that chose its columns. Each is a pure test of a column.
+registry.admit(
+    {
+        "skrub._dataframe._common": "is_any_date is_bool is_categorical is_float is_integer "
+        "is_numeric is_object is_string",
+        "skrub._datetime_encoder": "_CircularEncoder _SplineEncoder",
+        "skrub._squashing_scaler": "_MinMaxScaler",
+        "skrub._table_vectorizer": "ShortReprDict _created_by_predicate",
+        "skrub.selectors._base": "All And Cols Filter Inv NameFilter Or Sub XOr",
+        "skrub.selectors._selectors": "_cardinality_below _has_dtype _null_count_check _regex",
+        "fnmatch": "fnmatchcase",
+    }
+)
