@@ -16,6 +16,8 @@ _METHODS = {
     "transformed": ["transform"],
 }
 """Any other name in `--outputs` is that of a method."""
+_EXTRAS = {"std": "std", "leaves": "leaves", "apply": "leaves"}
+"""Answers that each framework gives in its own way. A model has one if its converter offers it."""
 
 
 class Output(NamedTuple):
@@ -65,11 +67,13 @@ def _default_names(model: object) -> list[str]:
 
 
 def _method_for(name: str, model: object, answers: Answers) -> str:
+    if name in _EXTRAS and _EXTRAS[name] in answers:
+        return _EXTRAS[name]
     method = next((method for method in _METHODS.get(name, [name]) if hasattr(model, method)), None)
     if method is not None and method in answers:
         return method
     lack = f"has no {name}" if method is None else f"has a {method} that no converter covers"
-    offered = [method for method in answers.methods if hasattr(model, method)]
+    offered = [method for method in answers.methods if hasattr(model, method) or method in _EXTRAS]
     raise UnsupportedError(f"the model {lack}: with --outputs choose from {', '.join(offered)}")
 
 

@@ -19,6 +19,7 @@ from onnxhub.estimators.outputs import Output
 from onnxhub.estimators.rebuilt_rows import RowBuilder
 from onnxhub.ir import Array, Variable
 from onnxhub.plugins.scope import Scope
+from onnxhub.runtime.worker import call
 
 
 @dataclass
@@ -81,7 +82,7 @@ class EstimatorRunner:
             data = make_data()
             if self.layout.native:
                 data = self.layout.native(data)
-            results[method] = getattr(self.model, method)(data)
+            results[method] = call(self.model, method, data)
         answers = {}
         for name, output in self.outputs.items():
             result = results[output.method]

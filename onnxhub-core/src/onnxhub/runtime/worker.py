@@ -181,6 +181,34 @@ def _versions() -> dict[str, str]:
     return {name: str(version) for name, version in versions.items() if isinstance(version, str)}
 
 
+def call(model: Any, method: str, *arguments: Any) -> Any:
+    """Calls a model's method. Estimators have no `std` or `leaves`, and are asked for those in their own way."""
+    if method not in ("std", "leaves") or hasattr(model, method):
+        return getattr(model, method)(*arguments)
+    model, data = _last_estimator(model, *arguments)
+    if method == "std":
+        return model.predict(data, return_std=True)[1]
+    for name in ("apply", "calc_leaf_indexes"):
+        if hasattr(model, name):
+            return getattr(model, name)(data)
+    return model.predict(data, pred_leaf=True)
+
+
+def _last_estimator(model: Any, data: Any) -> tuple[Any, Any]:
+    """The estimator that answers for a pipeline, a search or a wrapper, and the data as it reaches that one."""
+    if hasattr(model, "steps"):
+        for _, step in model.steps[:-1]:
+            if hasattr(step, "transform"):
+                data = step.transform(data)
+        return _last_estimator(model.steps[-1][1], data)
+    if hasattr(model, "best_estimator_"):
+        return _last_estimator(model.best_estimator_, data)
+    # An ensemble's `estimator_` is only the template of its members.
+    if hasattr(model, "estimator_") and not hasattr(model, "estimators_"):
+        return _last_estimator(model.estimator_, data)
+    return model, data
+
+
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     """The first request opens the model, and each later one calls a method. A reply is a result and an error."""
     model = None
@@ -191,7 +219,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
                 result = _versions()
             else:
                 method, arguments = receive(requests)
-                result = getattr(model, method)(*arguments)
+                result = call(model, method, *arguments)
             send(replies, (result, None))
         except EOFError:
             return

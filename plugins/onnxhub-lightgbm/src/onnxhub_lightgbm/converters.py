@@ -70,6 +70,15 @@ def _coded(op: Builder, model: Model, x: Table) -> Table:
     return x.with_columns(coded)
 
 
+def leaf_numbers(op: Builder, model: Model, x: Table) -> Value:
+    """What `pred_leaf` gives, `[N, trees]`."""
+    trees = [
+        dataclasses.replace(tree, values=np.cumsum(tree.left < 0) - 1.0, target=place)
+        for place, tree in enumerate(model.trees)
+    ]
+    return raw_score(op, dataclasses.replace(model, trees=trees, formulas=()), x).astype(np.int64)
+
+
 def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
     width = len(model.names)
     read = [tree.feature[tree.left >= 0] for tree in model.trees] + [formula.features for formula in model.formulas]

@@ -5,10 +5,10 @@ from typing import Any
 import lightgbm
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Value
+from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import best_label, both_classes, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
-from onnxhub_lightgbm.converters import as_predicted, prediction, raw_score, scores_type
+from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.files import SavedBooster, StoredBooster, layout_of, saved
 from onnxhub_lightgbm.model import Model, read_model
 from onnxhub_lightgbm.plugin import registry
@@ -64,9 +64,10 @@ def estimator_shapes(source: Any, x: TensorType | TableType | None) -> dict[str,
 
 
 @registry.converter(lightgbm.LGBMRegressor, lightgbm.LGBMRanker, lightgbm.LGBMModel, takes="tables")
-def regressor(op: Builder, source: Any, x: Table) -> Value:
+def regressor(op: Builder, source: Any, x: Table) -> Answers:
     model = _read(source)
-    return as_predicted(op, prediction(op, model, raw_score(op, model, x)))
+    predicted = as_predicted(op, prediction(op, model, raw_score(op, model, x)))
+    return Answers(predict=predicted, leaves=lambda: leaf_numbers(op, model, x))
 
 
 @registry.converter(lightgbm.LGBMClassifier, takes="tables")
@@ -84,4 +85,5 @@ def classifier(op: Builder, source: Any, x: Table) -> Answers:
         predict=lambda: best_label(op, scores, source.classes_),
         predict_proba=scores,
         decision_function=lambda: as_predicted(op, total),
+        leaves=lambda: leaf_numbers(op, model, x),
     )

@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from onnxhub.ir import Builder, Table, TableType, TensorType, Value
+from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import CheckedBooster, Layout, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope, read_description
 from onnxhub.verify import source_model
-from onnxhub_lightgbm.converters import as_predicted, prediction, raw_score, scores_type
+from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.model import LIGHTGBM, Model, read_model
 from onnxhub_lightgbm.plugin import registry
 from onnxhub_lightgbm.standalone import open_booster
@@ -67,6 +67,9 @@ class SavedBooster:
     def predict(self, data: Any) -> Any:
         return self.booster.predict(data)
 
+    def leaves(self, data: Any) -> Any:
+        return self.booster.predict(data, pred_leaf=True)
+
 
 def read_file(path: Path) -> StoredBooster:
     text = read_description(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
@@ -102,5 +105,6 @@ def saved_shapes(source: SavedBooster, x: TensorType | TableType | None) -> Tens
 
 
 @registry.converter(SavedBooster, takes="tables")
-def saved_model(op: Builder, source: SavedBooster, x: Table) -> Value:
-    return as_predicted(op, prediction(op, source.model, raw_score(op, source.model, x)))
+def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
+    predicted = as_predicted(op, prediction(op, source.model, raw_score(op, source.model, x)))
+    return Answers(predict=predicted, leaves=lambda: leaf_numbers(op, source.model, x))

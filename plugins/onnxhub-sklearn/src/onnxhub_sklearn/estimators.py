@@ -25,6 +25,8 @@ RELEASE = release(sklearn.__version__)
 LIMITS: dict[type | str, str] = {}
 """What the support table says beside a class."""
 
+_EXTRAS = ("std", "leaves")
+"""Answers that are no methods: what `predict` adds with `return_std`, and what `apply` gives."""
 _STATELESS = {
     *("AdditiveChi2Sampler", "Binarizer", "FeatureHasher", "FunctionTransformer", "HashingVectorizer", "Normalizer"),
     *("SparseCoder", "_ConstantPredictor"),
@@ -146,7 +148,7 @@ def completed(model: Any, made: Any) -> Answers:
         methods["predict_log_proba"] = lambda: _logarithms(answers["predict_proba"])
     if "transform" in answers and gives_frames(model):
         methods["transform"] = lambda: _named(model, answers.table())
-    return Answers(**{name: build for name, build in methods.items() if hasattr(model, name)})
+    return Answers(**{name: build for name, build in methods.items() if hasattr(model, name) or name in _EXTRAS})
 
 
 def gives_frames(model: Any) -> bool:
@@ -175,7 +177,8 @@ def table_of(x: Any) -> Table:
 
 def passed_on(inner: Answers, **own: Any) -> Answers:
     """The methods of an inner estimator, but for those that its wrapper has of its own."""
-    return Answers(**{name: functools.partial(inner.__getitem__, name) for name in inner.methods} | own)
+    methods = [name for name in inner.methods if name not in _EXTRAS]
+    return Answers(**{name: functools.partial(inner.__getitem__, name) for name in methods} | own)
 
 
 def ask(model: Any, method: str, rows: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from onnxhub import UnsupportedError, UsageError
@@ -47,7 +49,7 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     check_feature_count(model.features, x.width)
     with np.errstate(all="ignore"):
         intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
-    blanks = [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
+    blanks = _blanks(x, missing)
     x = _coded(op, model, x)
     trees = model.trees[: model.rounds[rounds]]
     if trees:
@@ -60,6 +62,28 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
         absent = op.IsNaN(dense) if np.isnan(missing) else op.IsNaN(dense) | op.Equal(dense, missing)
         x = Table.of(op.Where(absent, 0, dense))
     return linear(op, x, weights[:-1], weights[-1] + intercept, dtype=np.float32)
+
+
+def _blanks(x: Table, missing: float) -> list[float]:
+    """The values that count as missing beside NaN."""
+    return [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
+
+
+def with_leaves(answers: Answers, model: Model, x: Table, rounds: int, missing: float) -> Answers:
+    """The answers, and for a model of trees the number of the node that each row ends in."""
+    trees = model.trees[: model.rounds[rounds]]
+    if not trees:
+        return answers
+
+    def leaves() -> Value:
+        op = x.op
+        numbered = [replace(tree, values=np.arange(len(tree.left)), target=place) for place, tree in enumerate(trees)]
+        numbers = tree_sum(op, _coded(op, model, x), numbered, strict=True, missing=_blanks(x, missing))
+        if len(trees) == 1:
+            numbers = op.Squeeze(numbers, [1])
+        return numbers.astype(np.int64)
+
+    return Answers(**{method: answers[method] for method in answers.methods}, leaves=leaves)
 
 
 def _holds_dense(x: Table) -> bool:

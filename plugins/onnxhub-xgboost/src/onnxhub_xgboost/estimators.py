@@ -7,11 +7,11 @@ import numpy as np
 import xgboost
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType
+from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType, Value
 from onnxhub.ml import Layout, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_xgboost import documents
-from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression
+from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression, with_leaves
 from onnxhub_xgboost.files import SavedBooster, StoredBooster
 from onnxhub_xgboost.front_ends import saved
 from onnxhub_xgboost.model import Model, missing_value, read_model
@@ -77,6 +77,8 @@ class _AtRounds:
     rounds: int
 
     def __getattr__(self, method: str) -> Any:
+        if method == "leaves":
+            method = "apply"
         return lambda data: getattr(self.estimator, method)(data, iteration_range=(0, self.rounds))
 
 
@@ -113,7 +115,12 @@ def fitted_estimator(op: Builder, source: Any, x: Table) -> Answers:
         raise UnsupportedError(
             "--iterations applies to a model on its own: in a pipeline it stops where its predict does"
         )
-    margins = margin(op, model, x, chosen_rounds(model, op.options, stops_early=True), missing_value(source.missing))
+    rounds, missing = chosen_rounds(model, op.options, stops_early=True), missing_value(source.missing)
+    answers = _answers(op, source, model, margin(op, model, x, rounds, missing))
+    return with_leaves(answers, model, x, rounds, missing)
+
+
+def _answers(op: Builder, source: Any, model: Model, margins: Value) -> Answers:
     if not isinstance(source, xgboost.XGBClassifier):
         return regression(op, model, margins)
     if isinstance(source, LabelledClassifier):

@@ -68,18 +68,25 @@ class SavedBooster:
         """Why XGBoost cannot give the answers to compare with, if it cannot."""
         return self.booster.obstacle if isinstance(self.booster, StoredBooster) else ""
 
-    def raw(self, data: Any, *, margin: bool = False) -> Array:
+    def raw(self, data: Any, *, margin: bool = False, leaves: bool = False) -> Array:
         if self.elsewhere is not None:
-            return np.asarray(self.elsewhere.raw(data, margin))
+            return np.asarray(self.elsewhere.raw(data, margin, leaves))
         matrix = XGBOOST.module.DMatrix(data, missing=self.model.missing, enable_categorical=True)
         return np.asarray(
             self.booster.predict(
-                matrix, output_margin=margin, iteration_range=(0, self.rounds), validate_features=False
+                matrix,
+                output_margin=margin,
+                pred_leaf=leaves,
+                iteration_range=(0, self.rounds),
+                validate_features=False,
             )
         )
 
     def predict(self, data: Any) -> Array:
         return self.raw(data)
+
+    def leaves(self, data: Any) -> Array:
+        return self.raw(data, leaves=True)
 
 
 class SavedClassifier(SavedBooster):

@@ -6,7 +6,7 @@ from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub.verify import source_model
-from onnxhub_xgboost.converter import answer_types, chosen_rounds, classification, margin, regression
+from onnxhub_xgboost.converter import answer_types, chosen_rounds, classification, margin, regression, with_leaves
 from onnxhub_xgboost.files import SavedBooster, SavedClassifier, StoredBooster
 from onnxhub_xgboost.plugin import registry
 from onnxhub_xgboost.standalone import open_booster
@@ -49,5 +49,7 @@ def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
     model = source.model
     margins = margin(op, model, x, source.rounds, model.missing)
     if isinstance(source, SavedClassifier):
-        return classification(op, model, margins, model.labels)
-    return regression(op, model, margins)
+        answers = classification(op, model, margins, model.labels)
+    else:
+        answers = regression(op, model, margins)
+    return with_leaves(answers, model, x, source.rounds, model.missing)

@@ -17,13 +17,15 @@ class Margins:
         takes_rounds = "iteration_range" in inspect.signature(booster.predict).parameters
         self.limit: dict[str, Any] = {"iteration_range": (0, rounds)} if takes_rounds else {"ntree_limit": trees}
 
-    def raw(self, data: Any, margin: bool) -> Any:
+    def raw(self, data: Any, margin: bool, leaves: bool) -> Any:
         import xgboost
 
         has_categories = any(str(dtype) == "category" for dtype in getattr(data, "dtypes", ()))
         options = {"enable_categorical": True} if has_categories else {}
         matrix = xgboost.DMatrix(data, missing=self.missing, **options)
-        return self.booster.predict(matrix, output_margin=margin, validate_features=False, **self.limit)
+        return self.booster.predict(
+            matrix, output_margin=margin, pred_leaf=leaves, validate_features=False, **self.limit
+        )
 
 
 def open_booster(saved: Any, missing: float, rounds: int, trees: int) -> Margins:

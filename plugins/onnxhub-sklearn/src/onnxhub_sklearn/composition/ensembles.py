@@ -100,6 +100,8 @@ def stacking(op: Builder, model: Any, features: Table, final: Answers) -> Answer
         return side_by_side([part[:, 0] for part in found]) if isinstance(found, list) else final.value("predict_proba")
 
     own = {"predict": predict, "predict_proba": probabilities} if is_classifier(model) else {}
+    if "std" in final:
+        own["std"] = lambda: final.value("std")
     return passed_on(final, transform=features, **own)
 
 

@@ -37,9 +37,10 @@ def constant(op: Builder, model: Any, x: Table) -> Answers:
             return each_row(rows, answer[0])
         return label_at(op, each_row(rows, np.arange(answer.size).reshape(answer.shape[1:])), answer.ravel())
 
-    return Answers(
-        **{name: functools.partial(repeated, name) for name in ("predict", "predict_proba", "decision_function")}
-    )
+    methods = {name: functools.partial(repeated, name) for name in ("predict", "predict_proba", "decision_function")}
+    if isinstance(model, dummy.DummyRegressor):
+        return Answers(**methods, std=lambda: repeated("predict") * 0)
+    return Answers(**methods)
 
 
 @converts(isotonic.IsotonicRegression)

@@ -9,11 +9,11 @@ from sklearn.base import is_classifier
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.estimators import ask, converts, joins, parses, table_of
+from onnxhub_sklearn.estimators import ask, converts, joins, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
-from onnxhub_sklearn.predictors.trees import read_tree, sum_of
+from onnxhub_sklearn.predictors.trees import leaves_of, read_tree, sum_of
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
 _PLAIN = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
@@ -59,7 +59,14 @@ def gradient_boosting(op: Builder, model: Any, x: Any, start: Answers | None = N
         if start is None
         else _link(model, start)
     )
-    return _from_raw(model, summed + first, zero_is_positive=True)
+
+    def leaves() -> Value:
+        numbers = leaves_of(op, table_of(x), model.estimators_.ravel())
+        if is_classifier(model):
+            return op.Reshape(numbers, [0, *model.estimators_.shape])
+        return numbers
+
+    return passed_on(_from_raw(model, summed + first, zero_is_positive=True), leaves=leaves)
 
 
 def _link(model: Any, start: Answers) -> Value:

@@ -118,15 +118,25 @@ def kernel_ridge_regressor(op: Builder, model: Any, x: Table) -> Value:
     return predicted.astype(np.result_type(x.dtype, model.dual_coef_.dtype))
 
 
-@converts(gaussian_process.GaussianProcessRegressor, limit=f"the mean only; {_PROCESS_KERNELS}")
-def process_regressor(op: Builder, model: Any, x: Table) -> Value:
+@converts(gaussian_process.GaussianProcessRegressor, limit=_PROCESS_KERNELS)
+def process_regressor(op: Builder, model: Any, x: Table) -> Answers:
     op.hint(x.matrix(), model.X_train_[:50])
     similarities = process_kernel(x, model.X_train_, model.kernel_)
     mean = product(similarities, model.alpha_)
     # With little noise the weights are huge and cancel, which leaves few digits.
     lost = as_column(product(abs(similarities), np.abs(model.alpha_)) > abs(mean) * 1e7)
     op.doubt(total(lost.astype(np.float32), keep=False) > 0)
-    return as_vector(mean * model._y_train_std + model._y_train_mean)
+
+    def deviation() -> Value:
+        explained = similarities @ scipy.linalg.solve_triangular(model.L_, np.eye(len(model.L_)), lower=True).T
+        prior = process_variance(x, model.kernel_)
+        variance = prior - total(explained * explained)
+        # At a training point with little noise, all that is left of the variance is rounding.
+        op.doubt((variance < prior * 1e-7)[:, 0])
+        scales = np.broadcast_to(model._y_train_std, model.alpha_.shape[1:] or 1)
+        return as_vector(op.Sqrt(op.Where(variance < 0, 0.0, variance)) * scales)
+
+    return Answers(predict=as_vector(mean * model._y_train_std + model._y_train_mean), std=deviation)
 
 
 @parses(gaussian_process.GaussianProcessClassifier, limit=_PROCESS_KERNELS)

@@ -7,16 +7,17 @@ import numpy as np
 import scipy.special
 from sklearn import discriminant_analysis, linear_model, neural_network, svm
 
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ml import label_at
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
-from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, expit, shares, softmax
+from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, each_row, expit, shares, softmax, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score, one_against_rest, outlier_answers
 
 _REGRESSORS = (
-    "ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV LassoLars "
+    "ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV LassoLars "
     "LassoLarsCV LassoLarsIC LinearRegression MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso "
     "MultiTaskLassoCV OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PassiveAggressiveRegressor "
     "QuantileRegressor Ridge RidgeCV SGDRegressor TheilSenRegressor"
@@ -31,6 +32,22 @@ def _scores(model: Any, x: Table) -> Value:
 def linear_regressor(op: Builder, model: Any, x: Table) -> Value:
     # sparsify() turns a vector of weights into a matrix of one row.
     return as_vector(_scores(model, x)) if hasattr(model.coef_, "toarray") else _scores(model, x)
+
+
+@converts(linear_model.ARDRegression, linear_model.BayesianRidge)
+def bayesian_regressor(op: Builder, model: Any, x: Table) -> Answers:
+    def deviation() -> Value:
+        if np.any(getattr(model, "X_scale_", 1) != 1):
+            raise UnsupportedError("it was fitted with normalize=True, and its std then has no converter")
+        centred = x.matrix(np.float64) - model.X_offset_
+        if isinstance(model, linear_model.ARDRegression):
+            centred = op.Gather(centred, np.flatnonzero(model.lambda_ < model.threshold_lambda), axis=1)
+        noise = 1.0 / model.alpha_
+        if not model.sigma_.size:
+            return each_row(x.column(0), np.sqrt(noise))
+        return op.Sqrt(total((centred @ model.sigma_) * centred, keep=False) + noise)
+
+    return Answers(predict=lambda: _scores(model, x), std=deviation)
 
 
 @converts(linear_model.GammaRegressor, linear_model.PoissonRegressor, linear_model.TweedieRegressor)

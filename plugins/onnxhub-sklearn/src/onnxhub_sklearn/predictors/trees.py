@@ -12,7 +12,7 @@ from sklearn.ensemble._iforest import _average_path_length
 from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
-from onnxhub_sklearn.estimators import converts
+from onnxhub_sklearn.estimators import converts, passed_on
 from onnxhub_sklearn.maths.rounding import NoisyThresholds, noise, say_it_hangs_on_rounding
 from onnxhub_sklearn.maths.rows import as_vector, total
 from onnxhub_sklearn.predictors.labels import by_probability, for_each_target, outlier_answers
@@ -62,6 +62,12 @@ def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32
     return tree_sum(op, x, trees, dtype=dtype)
 
 
+def leaves_of(op: Builder, x: Table, members: Sequence[Any]) -> Value:
+    """The number of the node that each row ends in, `[N, members]`."""
+    trees = [read_tree(member, np.arange(member.tree_.node_count), place) for place, member in enumerate(members)]
+    return sum_of(op, x, trees).astype(np.int64)
+
+
 def _doubt_rows_near_thresholds(op: Builder, rows: Value, trees: Sequence[Tree], distances: Array) -> None:
     count = op.size(rows, 0)
     below_and_above = op.Concat(rows - 2 * distances, rows + 2 * distances, axis=0)
@@ -81,7 +87,12 @@ def _doubt_rows_near_thresholds(op: Builder, rows: Value, trees: Sequence[Tree],
     "imblearn.ensemble._forest.BalancedRandomForestClassifier",
 )
 def forest(op: Builder, model: Any, x: Table) -> Answers:
-    members: Sequence[Any] = getattr(model, "estimators_", [model])
+    if hasattr(model, "estimators_"):
+        return passed_on(_mean_of(op, model, x, model.estimators_), leaves=lambda: leaves_of(op, x, model.estimators_))
+    return passed_on(_mean_of(op, model, x, [model]), leaves=lambda: leaves_of(op, x, [model])[:, 0])
+
+
+def _mean_of(op: Builder, model: Any, x: Table, members: Sequence[Any]) -> Answers:
     mean = sum_of(op, x, [read_tree(member) for member in members]) / len(members)
     if not is_classifier(model):
         return Answers(predict=as_vector(mean))
@@ -94,14 +105,15 @@ def forest(op: Builder, model: Any, x: Table) -> Answers:
 
 
 @converts(ensemble.RandomTreesEmbedding)
-def trees_embedding(op: Builder, model: Any, x: Table) -> Table:
+def trees_embedding(op: Builder, model: Any, x: Table) -> Answers:
     trees, width = [], 0
     for target, (member, leaves) in enumerate(zip(model.estimators_, model.one_hot_encoder_.categories_, strict=True)):
         columns = np.zeros(member.tree_.node_count)
         columns[leaves] = width + np.arange(len(leaves))
         trees.append(read_tree(member, columns, target))
         width += len(leaves)
-    return Table([Sparse(sum_of(op, x, trees).astype(np.int64), None, width)], sparse=model.sparse_output)
+    hot = Table([Sparse(sum_of(op, x, trees).astype(np.int64), None, width)], sparse=model.sparse_output)
+    return Answers(transform=hot, leaves=lambda: leaves_of(op, x, model.estimators_))
 
 
 @converts(ensemble.IsolationForest)
