@@ -6,11 +6,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import classic, growth, less_precision, memory, networks, small, spark
+from benchmarks import classic, growth, less_precision, memory, networks, small, spark, symmetric_trees
 from benchmarks.contest import play
 
 CONTESTS = [classic.forest, classic.xgboost, classic.shallow_xgboost, classic.one_hot, classic.tf_idf]
-CONTESTS += [networks.resnet_keras, networks.resnet_saved_model, networks.mobilenet, networks.masked_gru, spark.spark]
+CONTESTS += [
+    networks.resnet_keras,
+    networks.resnet_saved_model,
+    networks.mobilenet,
+    networks.masked_gru,
+    spark.spark,
+    symmetric_trees.catboost,
+]
 OTHERS = [small.small, less_precision.int8, memory.memory, growth.growth, growth.verification, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)

@@ -73,6 +73,19 @@ def test_categories(name):
     assert_same_answers(on_categories(kind, target, **settings), FRESH)
 
 
+@pytest.mark.parametrize("fit", [on_numbers, on_categories])
+def test_large_model_gives_the_same_answers_for_every_batch_size(fit):
+    kind, target = (CatBoostRegressor, AMOUNT) if fit is on_numbers else (CatBoostClassifier, GRADE)
+    model = fit(kind, target, iterations=290, nan_mode="Max", boosting_type="Plain")
+    rows = FRESH[model.feature_names_]
+    converted = assert_same_answers(model, rows).model
+    assert "If" in [node.op_type for node in converted.graph.node]
+    expected = model.predict(rows) if fit is on_numbers else model.predict_proba(rows)
+    for count in (1, 24, 25, 300):
+        *_, found = onnxhub.run(converted, rows[:count]).values()
+        np.testing.assert_allclose(found, expected[:count], rtol=1e-9, atol=1e-12)
+
+
 def test_text_of_every_length_is_hashed_as_catboost_does():
     random = np.random.default_rng(0)
     texts = ["".join(random.choice(list("abc xyz"), length)) for length in (*range(1, 70), 127, 128, 129, 200)]

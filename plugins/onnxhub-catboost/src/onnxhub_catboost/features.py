@@ -23,13 +23,14 @@ class Features:
     columns: Array
     borders: Array
     missing_holds: Array
+    numbers: Value | None
+    """The first columns of the matrix, which are the numeric features."""
 
 
 def build_features(op: Builder, model: Model, x: Table) -> Features:
     check_feature_count(len(model.names), x.width)
-    blocks = []
-    if model.numeric:
-        blocks.append(_numbers(model, x))
+    numbers = _numbers(model, x) if model.numeric else None
+    blocks = [] if numbers is None else [numbers]
     # Columns that no tree reads are inputs too, since CatBoost asks for them.
     texts = [_category_text(op, x, feature.column) for feature in model.categorical]
     if model.one_hots or model.counters:
@@ -47,7 +48,7 @@ def build_features(op: Builder, model: Model, x: Table) -> Features:
     columns = np.repeat(np.arange(len(borders)), [len(array) for array in borders])
     largest = [index for index, feature in enumerate(model.numeric) if feature.missing_is_largest]
     matrix = op.Concat(*blocks, axis=1)
-    return Features(matrix, columns, np.concatenate(borders).astype(np.float32), np.isin(columns, largest))
+    return Features(matrix, columns, np.concatenate(borders).astype(np.float32), np.isin(columns, largest), numbers)
 
 
 def _numbers(model: Model, x: Table) -> Value:
