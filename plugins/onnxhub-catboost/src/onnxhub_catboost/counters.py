@@ -5,6 +5,7 @@ However many counters a model has, the graph hashes all their combinations at on
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,7 +52,7 @@ def _combined_hashes(op: Builder, parts: Value, places: Sequence[Sequence[int]])
             columns[turn, combination] = column
             factors[turn, combination] = pow(_MULTIPLIER, len(where) - turn + 1, 2**64)
     terms = [op.Gather(parts, columns[turn], axis=1) * factors[turn].view(np.int64) for turn in range(longest)]
-    return sum(terms[1:], terms[0])
+    return functools.reduce(op.Add, terms)
 
 
 def _bins(counter: Counter) -> Array:

@@ -79,7 +79,7 @@ def _section(info: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 def _classes(labelling: Mapping[str, Any], parameters: Mapping[str, Any]) -> Array:
     names = labelling.get("class_names") or parameters.get("data_processing_options", {}).get("class_names")
     if names:
-        classes = np.array(names, _LABEL_TYPES[labelling.get("class_label_type", "String")])
+        classes: Array = np.array(names, _LABEL_TYPES[labelling.get("class_label_type", "String")])
         if classes.ndim != 1:
             raise ValueError("its classes are not a list")
         return classes

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onnxhub.ir import Builder, Step, Value
+from onnxhub.ir import Builder, Step, Table, Value
 from onnxhub_catboost.features import Features
 from onnxhub_catboost.model import SymmetricTree
 
@@ -108,7 +108,8 @@ def _stacked(op: Builder, trees: Sequence[SymmetricTree], features: Features) ->
         columns[: len(tree.splits), place] = features.columns[tree.splits]
         borders[: len(tree.splits), place] = features.borders[tree.splits]
         leaves[:, place, : len(tree.values)] = tree.values.T
-    return _Stack(levels, len(trees), outputs, *map(op.constant, (columns, borders, leaves.reshape(outputs, -1))))
+    flat_leaves = op.constant(leaves.reshape(outputs, -1))
+    return _Stack(levels, len(trees), outputs, op.constant(columns), op.constant(borders), flat_leaves)
 
 
 def _without_missing(op: Builder, features: Features) -> Value:
@@ -116,7 +117,7 @@ def _without_missing(op: Builder, features: Features) -> Value:
     x = features.matrix
     if not features.missing_holds.any():
         return x
-    is_largest = np.isin(np.arange(x.dims[1]), features.columns[features.missing_holds])
+    is_largest = np.isin(np.arange(Table.of(x).width), features.columns[features.missing_holds])
     return op.Where(op.IsNaN(x) & is_largest, np.inf, x)
 
 
@@ -124,7 +125,7 @@ def _hint_borders(op: Builder, features: Features) -> None:
     """Verification finds the thresholds of a TreeEnsemble by itself, and must be told of these."""
     if features.numbers is None:
         return
-    rows = np.zeros((_HINTED_BORDERS, int(features.numbers.dims[1] or 0)), np.float32)
+    rows = np.zeros((_HINTED_BORDERS, Table.of(features.numbers).width), np.float32)
     for column in range(rows.shape[1]):
         borders = features.borders[features.columns == column]
         if len(borders):

@@ -87,7 +87,7 @@ def _is_one_hot(rows: Array) -> bool:
 
 def _slots(rows: Array) -> Array:
     """Where each row has its 1. A row of zeros has the slot past the last."""
-    return np.where(rows.any(axis=-1), rows.argmax(axis=-1), rows.shape[-1])
+    return np.asarray(np.where(rows.any(axis=-1), rows.argmax(axis=-1), rows.shape[-1]))
 
 
 def _with_composites(op: Builder, encoder: Any, x: Table) -> Table:

@@ -46,7 +46,7 @@ def aggregates(op: Builder, model: Any, frame: Frame) -> None:
 
 
 def _aggregate_name(function: str | Callable[..., object]) -> str:
-    name = function if isinstance(function, str) else _NUMPY_AGGREGATES.get(function)  # type: ignore[call-overload]
+    name = function if isinstance(function, str) else _NUMPY_AGGREGATES.get(function)
     if name not in AGGREGATES:
         shown = getattr(function, "__name__", function)
         raise UnsupportedError(f"its func {shown} has no converter: give one of {', '.join(AGGREGATES)} by name")
