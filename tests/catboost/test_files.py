@@ -52,7 +52,7 @@ def test_file_is_verified_with_no_sample(form, tmp_path):
 @pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["alone", "in a pipeline"])
 def test_pickle_needs_no_trust(wrap, tmp_path):
     (path := tmp_path / "model.pkl").write_bytes(pickle.dumps(wrap(on_categories(CatBoostClassifier, GRADE))))
-    assert_same_answers(path, FRESH)
+    assert [port.name for port in assert_same_answers(path, FRESH).report.inputs] == list(TRAIN)
 
 
 def test_damaged_model_in_a_pickle_never_reaches_catboost(tmp_path):

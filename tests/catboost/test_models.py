@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import onnxhub
+from onnxhub.ir import Value
 from onnxhub.testing import assert_same_answers
 from tests.catboost.models import (
     AMOUNT,
@@ -20,6 +21,7 @@ from tests.catboost.models import (
     on_numbers,
     unfitted,
 )
+from tests.runtimes import run_on
 
 TWO_AMOUNTS = np.column_stack([AMOUNT, AMOUNT**2])
 WORDS = np.array(["low", "mid", "top"])[GRADE]
@@ -84,6 +86,21 @@ def test_large_model_gives_the_same_answers_for_every_batch_size(fit):
     for count in (1, 24, 25, 300):
         *_, found = onnxhub.run(converted, rows[:count]).values()
         np.testing.assert_allclose(found, expected[:count], rtol=1e-9, atol=1e-12)
+
+
+def test_verification_tries_the_borders_of_a_large_model(monkeypatch):
+    model = on_numbers(CatBoostRegressor, AMOUNT, iterations=290)
+    monkeypatch.setattr(Value, "__gt__", Value.__ge__)
+    with pytest.raises(onnxhub.MismatchError, match="thresholds"):
+        onnxhub.convert(model)
+
+
+@pytest.mark.old_runtime
+def test_numeric_model_runs_on_rs6():
+    model, rows = on_numbers(CatBoostClassifier, GRADE, iterations=290), FRESH[NUMBERS]
+    found = run_on("rs6", assert_same_answers(model, rows, target="rs6").model, rows)
+    np.testing.assert_array_equal(found["label"], model.predict(rows).ravel())
+    np.testing.assert_allclose(found["probabilities"], model.predict_proba(rows), atol=1e-5)
 
 
 def test_text_of_every_length_is_hashed_as_catboost_does():

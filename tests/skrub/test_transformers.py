@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import skrub
 from sklearn.decomposition import PCA
@@ -65,6 +66,15 @@ def test_default_pipeline(sample):
     model = skrub.tabular_pipeline("classifier")
     model[-1].set_params(max_iter=5, min_samples_leaf=3)
     assert_same_answers(model.fit(untidy(TRAIN)[["age", "city", "port", "when"]], YES), sample)
+
+
+def test_trees_behind_components_that_are_only_rounding():
+    random = np.random.default_rng(0)
+    words = ["great", "boring", "film", "plot", "café"]
+    texts = pd.DataFrame({"text": [" ".join(random.choice(words, 6)) for _ in range(2 * len(YES))]})
+    model = skrub.tabular_pipeline("classifier")
+    model[-1].set_params(max_iter=5, min_samples_leaf=3)
+    assert_same_answers(model.fit(texts[: len(YES)], YES), texts)
 
 
 def test_encoder_with_no_converter_is_refused_by_name():

@@ -30,12 +30,13 @@ class Annotation(Generic[T]):
 
 @dataclass(frozen=True)
 class Hint:
-    """The arguments of one call of `Builder.hint`."""
+    """The arguments of one call of `Builder.hint` or `Builder.hint_thresholds`."""
 
     values: Array
     words: tuple[str, ...] = ()
     bounds: tuple[float, float] | None = None
     categorical: bool = False
+    are_thresholds: bool = False
 
 
 @dataclass(frozen=True)

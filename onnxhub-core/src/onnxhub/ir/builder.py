@@ -181,6 +181,10 @@ class Builder:
         hint = Hint(np.asarray(values), tuple(words), bounds, categorical)
         HINTS.set(x.raw, (*HINTS.get(x.raw), hint))
 
+    def hint_thresholds(self, x: Value, rows: Operand) -> None:
+        """Tells verification to try `x` at and beside the values in these rows, which it cannot find within a body."""
+        HINTS.set(x.raw, (*HINTS.get(x.raw), Hint(np.asarray(rows), are_thresholds=True)))
+
     def doubt(self, rows: Value) -> None:
         """Marks the rows (bool, first axis N) whose answer hangs on rounding, or on a tie that is broken at will.
 

@@ -89,6 +89,9 @@ def _constant(value: ir.Value | None) -> Array | None:
 def _stated(value: ir.Value) -> Iterator[ProbeHint]:
     """What converters have said with `op.hint`."""
     for hint in HINTS.get(value):
+        if hint.are_thresholds:
+            yield _thinned(ProbeHint.of("threshold", beside(hint.values), _width(value)))
+            continue
         role: Role = "category" if hint.categorical or hint.values.dtype.kind != "f" else "typical"
         if hint.values.size or hint.categorical:
             yield _thinned(replace(ProbeHint.of(role, hint.values, _width(value)), categorical=hint.categorical))

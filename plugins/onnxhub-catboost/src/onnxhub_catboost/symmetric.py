@@ -130,4 +130,4 @@ def _hint_borders(op: Builder, features: Features) -> None:
         borders = features.borders[features.columns == column]
         if len(borders):
             rows[:, column] = borders[np.linspace(0, len(borders) - 1, _HINTED_BORDERS).astype(int)]
-    op.hint(features.numbers, rows)
+    op.hint_thresholds(features.numbers, rows)

@@ -96,6 +96,11 @@ def _layout(scope: Scope, readers: list[Any]) -> Layout:
         return _hasher_layout(scope, first)
     names = next((reader.feature_names_in_ for reader in readers if hasattr(reader, "feature_names_in_")), None)
     width = next((reader.n_features_in_ for reader in readers if hasattr(reader, "n_features_in_")), None)
+    if names is None and (own_names := getattr(first, "feature_names_", None)):
+        # A booster may record its columns under this name, with their numbers for those of an array.
+        width = len(own_names)
+        if own_names != [str(position) for position in range(width)]:
+            names = own_names
     if names is None and width is None:
         names = _unrecorded_names(scope)
     return Layout(names, width, objects=_object_columns(readers[0]))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import skrub
 
-from onnxhub.ir import STRING, Builder, Table, Value
-from onnxhub.ml import check_feature_count, fill_missing, map_entries
+from onnxhub.ir import STRING, Array, Builder, Sparse, Table, Value
+from onnxhub.ml import check_feature_count, fill_missing, linear, map_entries
 from onnxhub.trace import trace
 from onnxhub_skrub.parts import check_fitted, transformed
 from onnxhub_skrub.plugin import registry
@@ -60,10 +60,26 @@ def string_encoder(op: Builder, model: Any, x: Table) -> Table:
     terms = transformed(op, model.vectorizer_, Table([fill_missing(op, texts, "")], flat=True), "vectorizer")
     terms = map_entries(terms, lambda values, _: values.astype(np.float32))
     if hasattr(model, "tsvd_"):
-        components = transformed(op, model.tsvd_, terms, "tsvd")
+        components = _projected(op, terms, model.tsvd_.components_.T)
     else:
-        components = terms.select(range(min(terms.width, model.n_components)))
-    return Table([components.matrix(np.float32) / model.scaling_factor_], names=list(model.all_outputs_))
+        components = terms.select(range(min(terms.width, model.n_components))).matrix(np.float32)
+    return Table([components / model.scaling_factor_], names=list(model.all_outputs_))
+
+
+def _projected(op: Builder, terms: Table, weights: Array) -> Value:
+    """`terms @ weights` with SciPy's own roundings: in float32, and term after term in the order of the columns.
+
+    With few distinct words the last components are nothing but rounding, and trees still split on them.
+    """
+    (block,) = terms.parts(np.float32)
+    if not isinstance(block, Sparse) or block.values is None:
+        return linear(op, terms, weights, dtype=np.float32)
+    # One more empty slot gives even a batch of empty texts a last sum.
+    indices, values = op.Pad(block.indices, [0, 0, 0, 1], block.width), op.Pad(block.values, [0, 0, 0, 1])
+    columns, order = op.node("TopK", indices, op.vector(op.size(indices, 1)), largest=0, outputs=2)
+    rows = op.Gather(np.pad(weights.astype(np.float32), [(0, 1), (0, 0)]), columns)
+    products = rows * op.GatherElements(values, order, axis=1)[:, :, None]
+    return op.CumSum(products, 1)[:, -1]
 
 
 @registry.converter(skrub.CatEncoder, takes="tables")
