@@ -18,6 +18,8 @@ Place = tuple[Table, int]
 
 def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
     """Each column's position, by the encoder's name for it. In an array those names are numbers."""
+    if getattr(encoder, "feature_names", None) is not None:
+        raise UnsupportedError("it was saved by a category_encoders before 2.6, and lacks its columns: fit it again")
     if getattr(encoder, "feature_names_out_", None) is None:
         raise UnsupportedError(f"this {type(encoder).__name__} is not fitted: call fit before you save it")
     check_feature_count(len(encoder.feature_names_in_), x.width)

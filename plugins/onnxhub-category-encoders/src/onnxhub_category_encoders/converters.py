@@ -52,6 +52,11 @@ def tabulated(op: Builder, encoder: Any, x: Table) -> Table:
             f"the installed category_encoders cannot run this {type(encoder).__name__} ({error}): fit it again"
         ) from error
 
+    if list(encoder.feature_names_out_) == ["intercept", *names]:
+        raise UnsupportedError(
+            "the release that saved it added an intercept, and the installed one does not: fit it again"
+        )
+
     places = places_in(x, list(positions))
     for column, encoding in encodings.items():
         if encoding.names:

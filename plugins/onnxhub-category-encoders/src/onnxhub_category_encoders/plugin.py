@@ -1,6 +1,31 @@
 """The entry point. Every onnxhub command imports it, so it imports no framework."""
 
+from typing import TYPE_CHECKING
+
 from onnxhub.plugins import Registry
+
+if TYPE_CHECKING:
+    from onnxhub.plugins import Pickled
 
 registry = Registry("category-encoders", api=1, lazy={"category_encoders": "onnxhub_category_encoders.converters"})
 registry.admit({"category_encoders.glmm": "GLMMEncoder"})
+
+_ADDED_SINCE_2_6: dict[str, object] = {
+    "combine_min_nan_groups": None,
+    "composite_cols": None,
+    "feature_dtypes_in_": (),
+    "index_start": 1,
+    "keep_components": False,
+    "min_group_lumping_": {},
+    "min_group_name": None,
+    "min_group_size": None,
+    "use_all_cols": False,
+}
+"""Attributes that earlier releases did not save, with the values that keep those releases' answers."""
+
+
+@registry.upgrade
+def upgrade(pickled: "Pickled") -> None:
+    for record in pickled.records("category_encoders"):
+        if isinstance(record.state, dict) and "_dim" in record.state:
+            record.state = _ADDED_SINCE_2_6 | record.state

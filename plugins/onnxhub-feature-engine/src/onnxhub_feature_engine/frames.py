@@ -78,11 +78,19 @@ def edits(*kinds: type) -> Callable[[Edit], Edit]:
     def register(function: Edit) -> Edit:
         @registry.converter(*kinds, takes="tables")
         def convert(op: Builder, transformer: Any, x: Table) -> Table:
-            if not hasattr(transformer, "feature_names_in_"):
-                raise UnsupportedError(f"this {type(transformer).__name__} is not fitted: call fit before you save it")
-            check_feature_count(len(transformer.feature_names_in_), x.width)
-            frame = Frame(op, x, transformer.feature_names_in_)
-            function(op, transformer, frame)
+            name = type(transformer).__name__
+            if not hasattr(transformer, "n_features_in_"):
+                raise UnsupportedError(f"this {name} is not fitted: call fit before you save it")
+            check_feature_count(transformer.n_features_in_, x.width)
+            try:
+                frame = Frame(op, x, transformer.feature_names_in_)
+                function(op, transformer, frame)
+            except AttributeError as error:
+                if error.obj is not transformer:
+                    raise
+                raise UnsupportedError(
+                    f"the release that saved this {name} gave it no {error.name}: fit it again"
+                ) from error
             return frame.table()
 
         return function
