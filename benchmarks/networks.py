@@ -50,6 +50,17 @@ def mobilenet(folder):
     return from_keras_file(folder, *application("MobileNetV3Small"))
 
 
+def mobilenet_tflite(folder):
+    """MobileNetV2 from a float TFLite file"""
+    import tensorflow as tf
+
+    model, rows = application("MobileNetV2")
+    (path := folder / "model.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+    return Contest(
+        path, ["-m", "tf2onnx.convert", "--tflite", path, "--opset", 18, "--output"], rows, model.predict_on_batch
+    )
+
+
 def masked_gru(folder):
     """Masked GRU, 100 steps, 128 units"""
     import keras

@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 from google.protobuf import descriptor_pb2
+from tensorflow.core.example import example_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.framework import op_def_registry
 
 from onnxhub_tf.formats import op_defs, protos
 from onnxhub_tf.graph import endpoints, inlining, library, state
 from onnxhub_tf.ops.table import COMPLEX_OPS, OPS
+from onnxhub_tf.serving import examples, images
 
 PAGE = Path(__file__).parents[2] / "docs" / "tensorflow.md"
 CONVERTED = sorted(name for name in OPS if not name.startswith("_"))
@@ -39,6 +41,7 @@ READ = [
     "Assign",
     "AssignVariableOp",
     "RestoreV2",
+    *(*examples.PARSERS, *images.DECODERS, images.BASE64),
     "RngReadAndSkip",
     "StatelessRandomGetKeyCounter",
     "StatelessRandomGetKeyCounterAlg",
@@ -50,7 +53,7 @@ TEXT = {"SentencepieceOp", "SentencepieceTokenizeOp", "RegexSplitWithOffsets", "
 
 
 def descriptor_set():
-    """The schemas of SavedModels and checkpoints, each file after those that it imports."""
+    """The schemas of SavedModels, checkpoints and examples, each file after those that it imports."""
     files = {}
 
     def add(file):
@@ -60,6 +63,7 @@ def descriptor_set():
 
     add(saved_model_pb2.DESCRIPTOR)
     add(tensor_bundle_pb2.DESCRIPTOR)
+    add(example_pb2.DESCRIPTOR)
     return descriptor_pb2.FileDescriptorSet(file=files.values()).SerializeToString(deterministic=True)
 
 

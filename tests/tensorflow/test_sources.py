@@ -276,7 +276,7 @@ def test_everything_unsupported_is_listed_at_once():
 
     def body(x):
         looped = tf.while_loop(lambda a: a[0, 0] < 3, lambda a: [tf.linalg.sqrtm(a)], [x])[0]
-        text = tf.strings.regex_replace(tf.strings.as_string(x, shortest=True), "a+", "b")
+        text = tf.strings.regex_replace(tf.strings.as_string(x, shortest=True), r"\p{Greek}+", "b")
         return looped, text, tf.math.sobol_sample(4, 3) + total.assign_add(1.0)
 
     with pytest.raises(UnsupportedError) as caught:

@@ -86,6 +86,14 @@ CASES = {
         lambda x: [tf.strings.regex_full_match(x, r"\w*|.*ß.*"), raw.RegexFullMatch(input=x, pattern=".*,")], GRID
     ),
     "punctuation": case(lambda x: tf.strings.regex_replace(x, r'[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']', ""), GRID),
+    "regex replace with stock ops": case(
+        lambda x: [
+            tf.strings.regex_replace(x, pattern, rewrite, everywhere)
+            for pattern, rewrite in [(r"(\w)a", r"<\10\0\\>"), (r"[[:punct:]]|\s+$", ""), ("a*", "-")]
+            for everywhere in (False, True)
+        ],
+        GRID,
+    ),
     "StringToNumber": case(
         lambda x, n: [tf.strings.to_number(x), tf.strings.to_number(x, tf.float64), tf.strings.to_number(n, tf.int64)],
         texts(["1.5", "-2e3", " 7 ", "inf", ".1"]),

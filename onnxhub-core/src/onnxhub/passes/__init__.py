@@ -7,10 +7,20 @@ from onnxhub.passes.affine import fuse_products
 from onnxhub.passes.fuse import fuse_convolutions
 from onnxhub.passes.guards import inline_guards
 from onnxhub.passes.layout import move_transposes
+from onnxhub.passes.quantised_moves import requantise_moves
 from onnxhub.passes.two_classes import pair_classes
 from onnxhub.progress import step
 
-PASSES = (move_transposes, pair_classes, remove_unused, fuse_convolutions, fuse_products, inline_guards, remove_unused)
+PASSES = (
+    move_transposes,
+    pair_classes,
+    remove_unused,
+    fuse_convolutions,
+    fuse_products,
+    inline_guards,
+    requantise_moves,
+    remove_unused,
+)
 
 
 def optimise(graph: ir.Graph) -> None:

@@ -71,6 +71,7 @@ class _Sweep:
             **dict.fromkeys(_ELEMENTWISE.split(), self.elementwise),
             **{f"Reduce{name}": self.reduction for name in _REDUCTIONS.split()},
             **dict.fromkeys(("ArgMax", "ArgMin", "Gather", "Split", "Softmax", "LogSoftmax"), self.along_axis),
+            **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), self.quantisation),
             "Concat": self.concat,
             "Pad": self.pad,
             "Slice": self.slice,
@@ -162,6 +163,12 @@ class _Sweep:
         for place in range(len(node.inputs)):
             self.follow(node, place, perm)
         return perm
+
+    def quantisation(self, node: ir.Node, perm: Permutation) -> Permutation | None:
+        scale = node.inputs[1]
+        if scale is None or scale.shape is None or len(scale.shape):
+            return None
+        return self.elementwise(node, perm)
 
     def concat(self, node: ir.Node, perm: Permutation) -> Permutation | None:
         if self.elementwise(node, perm) is None:

@@ -123,6 +123,7 @@ class SourceCheck:
         test = self.new_test(reference.run, graph, precisions)
         test.expected_for_sample = reference.run_sample
         test.is_guard = reference.is_guard
+        test.tolerance = reference.tolerance
         if clock_inputs(self.context.metadata):
             stopwatch = Stopwatch(self.context.metadata)
             test.expected = stopwatch.timing(reference.run)

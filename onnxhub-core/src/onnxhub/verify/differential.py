@@ -49,6 +49,8 @@ class DifferentialTest:
     missing_string: str = ""
     slack: float = 0
     """Added to each float's allowance."""
+    tolerance: Callable[[str, Array], float] | None = None
+    """How far an output may be off beyond that. An integer one that may be off at all is compared as a number."""
 
     tally: Tally = field(default_factory=Tally)
     compared: list[Batch] = field(default_factory=list)
@@ -128,11 +130,15 @@ class DifferentialTest:
         self, batch: Batch, name: str, actual: Array, expected: Mapping[str, Array], doubted: Callable[[], Array]
     ) -> Outcome:
         precision = self.precisions[name]
+        slack = self.slack
+        if self.tolerance and (stated := self.tolerance(name, expected[name])):
+            slack += stated
+            actual = actual.astype(np.result_type(actual.dtype, FLOAT32))
         is_label = actual.dtype.kind != "f" or name in self.scores
-        found = compare(actual, expected[name], precision, self.slack, self.missing_string)
+        found = compare(actual, expected[name], precision, slack, self.missing_string)
         differs = found.differs
         if differs.any() and not is_label:
-            slack = self.slack + self._conditioning_allowance(batch, name, expected[name])
+            slack += self._conditioning_allowance(batch, name, expected[name])
             differs = compare(actual, expected[name], precision, slack).differs
 
         on_a_tie = np.zeros(len(differs), bool)

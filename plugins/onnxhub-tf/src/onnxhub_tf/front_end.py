@@ -19,6 +19,7 @@ from onnxhub_tf.ops.table import OPS, Complex, is_random
 from onnxhub_tf.options import PluginOptions
 from onnxhub_tf.patterns import apply_patterns
 from onnxhub_tf.plugin import registry
+from onnxhub_tf.serving import ServedProgram, select_served
 from onnxhub_tf.sources import sessions
 from onnxhub_tf.sources.source import Fetcher, Source
 
@@ -60,7 +61,9 @@ def parse_source(scope: Scope, source: Source) -> Reference:
     if scope.options.plugin.get("all_signatures"):
         raise UsageError("all_signatures writes several files, which only the command line does: pass signature_def")
     settings = PluginOptions.of(scope.options)
-    program = select(source, settings.selection)
+    served = select_served(source, settings.selection)
+    program = served.program
+    scope.notices.extend(replacement.notice for replacement in served.replacements)
     inputs = [scope.input(name, given) for name, given in input_types(scope, program).items()]
     apply_patterns(program.graph)
     parser = Parser(program.graph, settings)
@@ -69,13 +72,27 @@ def parse_source(scope: Scope, source: Source) -> Reference:
         scope.output(name, scope.apply(functools.partial(_output, name), result))
     if source.version:
         scope.metadata["tensorflow_version"] = source.version
-
     scope.saved_with("tensorflow", source.version)
+
+    random = _random_nodes(program)
+    uncompared = [name for name, t in zip(program.outputs, program.graph.results, strict=True) if t.node in random]
+    if source.reference is None:
+        reference = _tensorflow_reference(scope, served, parser, uncompared)
+    else:
+        reference = source.reference(scope, program, uncompared)
+    if settings.continue_on_error:
+        return dataclasses.replace(reference, partial=_incomplete(scope, parser))
+    return reference
+
+
+def _tensorflow_reference(scope: Scope, served: ServedProgram, parser: Parser, uncompared: list[str]) -> Reference:
+    program = served.program
+    source = program.source
     elsewhere = source.start.in_source_python(scope) if isinstance(source.start, sessions.Loader) else None
     start = functools.cache(lambda: elsewhere or _start(source))
 
     def run(feeds: Mapping[str, Array], fetches: Mapping[Any, str] = program.outputs) -> dict[Any, Array]:
-        given = {program.inputs[name].tensor: array for name, array in feeds.items()}
+        given = served.source_feeds(feeds)
         try:
             return dict(zip(fetches, start()(given, list(fetches.values())), strict=True))
         except Exception as error:
@@ -89,15 +106,7 @@ def parse_source(scope: Scope, source: Source) -> Reference:
         return run(feeds, {v: f"{t.node.name}:{t.port}" for t, v in plain.items() if t.node.name in nodes})
 
     absent = _why_absent(program, is_elsewhere=elsewhere is not None)
-    random = _random_nodes(program)
-    return Reference(
-        "TensorFlow",
-        None if absent else run,
-        absent,
-        steps=steps,
-        uncompared=[name for name, t in zip(program.outputs, program.graph.results, strict=True) if t.node in random],
-        partial=_incomplete(scope, parser) if settings.continue_on_error else None,
-    )
+    return Reference("TensorFlow", None if absent else run, absent, steps=steps, uncompared=uncompared)
 
 
 def _output(name: str, op: Builder, x: Any) -> Value:
@@ -108,6 +117,7 @@ def _output(name: str, op: Builder, x: Any) -> Value:
 
 
 def _start(source: Source) -> Fetcher:
+    assert source.start is not None
     sessions.import_tensorflow()
     if any(op.startswith(("Sentencepiece", "Wordpiece", "RegexSplit")) for op in source.library.ops_met):
         importlib.import_module("tensorflow_text")

@@ -23,16 +23,18 @@ def input_types(scope: Scope, program: Program) -> dict[str, TensorType]:
     batched = []
     for name, entry in program.inputs.items():
         spec, array = specs.get(name, InputSpec(name)), sample.get(name)
-        shape = _shape(name, entry, spec, array)
+        shape = _shape(entry, spec, array)
+        dtype = _dtype(name, _type_read(program, entry) if entry.dtype is None else entry.dtype, spec)
+        if shape is None:  # an op that needs the rank asks for it
+            types[name] = TensorType(dtype, None)
+            continue
         if entry.shape is not None and not _implies(shape, entry.shape):
             forget_shapes(program)
         stem = re.sub(r"\W", "_", name.removesuffix(":0"))
         dims: list[Dim] = [f"{stem}_dim{axis}" if dim is None else dim for axis, dim in enumerate(shape)]
         if shape and shape[0] is None and name not in parts:
             batched.append(name)
-        types[name] = TensorType(
-            _dtype(name, _type_read(program, entry) if entry.dtype is None else entry.dtype, spec), dims
-        )
+        types[name] = TensorType(dtype, dims)
     sample_rows = {name: len(array) for name, array in sample.items() if array.ndim}
     for name, axis in nn.name_batch_axes(batched, paired_inputs(program), sample_rows).items():
         types[name] = TensorType(types[name].dtype, (axis, *(types[name].shape or ())[1:]))
@@ -64,13 +66,13 @@ def _implies(shape: tuple[Dim, ...], stated: Shape) -> bool:
     )
 
 
-def _shape(name: str, entry: Input, spec: InputSpec, array: Array | None) -> tuple[Dim, ...]:
+def _shape(entry: Input, spec: InputSpec, array: Array | None) -> tuple[Dim, ...] | None:
     if spec.shape is not None:
         return spec.shape
     if entry.shape is not None:
         return entry.shape
     if array is None:
-        raise OnnxHubError(f"the graph does not give the shape of {name}: add it, as in --inputs '{name}[-1,28,28]'")
+        return None
     return (None, *array.shape[1:])[: array.ndim]
 
 

@@ -167,6 +167,8 @@ class Parser:
 
 
 def _objection(scope: Scope, node: Node) -> str | None:
+    if node.op == "_Refused":
+        return str(node.attrs.get("reason"))
     if attributes := unhandled_attributes(node):
         return f"{node.op} with {', '.join(attributes)} has no converter"
     if (need := extensions.missing_kernel(node)) and extensions.DOMAIN not in scope.options.extra_opset:

@@ -11,6 +11,9 @@ OPTIONS = [
     Option("saved_model", "A TensorFlow SavedModel's folder, in place of MODEL.", "path", source=True),
     Option("graphdef", "A frozen GraphDef, binary or text, in place of MODEL.", "path", source=True),
     Option("checkpoint", "A TF1 checkpoint's .meta file, in place of MODEL.", "path", source=True),
+    Option("tflite", "A TFLite file, in place of MODEL.", "path", source=True),
+    Option("dequantize", "Write a quantised TFLite model in floats, with float inputs and outputs.", "flag"),
+    Option("use_graph_names", "Name inputs and outputs after their tensors, and not as the signature does.", "flag"),
     Option("tag", "The tags of the SavedModel's graph. Default: serve.", "list"),
     Option(
         "signature_def",
@@ -58,6 +61,8 @@ def _format_of(path: Path) -> str | None:
         return "graphdef"
     with path.open("rb") as file:
         start = file.read(400)
+    if start[4:8] == b"TFL3" or path.suffix == ".tflite":
+        return "tflite"
     # A GraphDef begins with its first node, and that with its name and its op.
     is_graph = re.match(rb"\s*node\s*\{|\n[\x80-\xff]{0,4}.\n[\x80-\xff]?.[\w./-]+\x12.[A-Z]", start, re.DOTALL)
     return "graphdef" if is_graph else None
@@ -71,6 +76,13 @@ def load(path: Path, options: Options) -> Any:
         raise UsageError(f"{path} is a SavedModel: give it with --saved-model")
     if (kind := named or found) is None:
         return None
+    if kind == "tflite":
+        from onnxhub_tf.lite.reading import read_tflite
+
+        dequantize, graph_names = (bool(options.plugin.get(name)) for name in ("dequantize", "use_graph_names"))
+        return read_tflite(path, dequantize=dequantize, graph_names=graph_names)
+    if options.plugin.get("dequantize"):
+        raise UsageError(f"--dequantize is for TFLite files, and {path} is none: drop it")
     from onnxhub_tf.options import PluginOptions
     from onnxhub_tf.sources import files
 

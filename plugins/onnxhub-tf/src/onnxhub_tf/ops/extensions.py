@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import logging
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ DOMAIN = "ai.onnx.contrib"
 NOTE = "needs onnxruntime-extensions"
 HINT = f"add --extra-opset {DOMAIN}:1, and run the file with onnxruntime-extensions"
 _KERNELS = {
-    "StaticRegexReplace": "replacing by a regular expression",
+    "StaticRegexReplace": "replacing by this regular expression",
     "RegexReplace": "replacing by a regular expression",
     "SentencepieceTokenizeOp": "SentencePiece",
     "RegexSplitWithOffsets": "splitting by a regular expression",
@@ -35,12 +36,22 @@ def _letters_replaced(pattern: str, rewrite: str, everywhere: bool) -> list[str]
     return plain_class(pattern) if everywhere and "\\" not in rewrite else None
 
 
+def _is_in_our_subset(pattern: str) -> bool:
+    try:
+        return text.Regex(pattern, dialect="re2").nodes is not None
+    except UnsupportedError:
+        return False
+
+
+def _in_python_syntax(rewrite: str) -> str:
+    """In RE2 a group's number is one digit, and 0 is the whole match."""
+    return re.sub(r"\\(\d)|\\\\", lambda found: rf"\g<{found[1]}>" if found[1] else found[0], rewrite)
+
+
 def missing_kernel(node: Node) -> str | None:
     """What the node needs that stock onnxruntime lacks."""
     attrs = node.attrs
-    if node.op == "StaticRegexReplace" and _letters_replaced(
-        attrs["pattern"], attrs["rewrite"], attrs["replace_global"]
-    ):
+    if node.op == "StaticRegexReplace" and _is_in_our_subset(attrs["pattern"]):
         return None
     return _KERNELS.get(node.op)
 
@@ -55,10 +66,13 @@ def regex_replace(op: Builder, x: Value, pattern: Value, rewrite: Value, *, repl
     return shaped_like(_contrib(op, "StringRegexReplace", *inputs, gives=STRING, global_replace=int(replace_global)), x)
 
 
-@converts("StaticRegexReplace", note=f"{NOTE}, unless the pattern is one class of ASCII characters")
+@converts("StaticRegexReplace", note=f"{NOTE}, unless the pattern is within the subset that text functions take")
 def static_regex_replace(op: Builder, x: Value, *, pattern: str, rewrite: str, replace_global: bool) -> Value:
     if letters := _letters_replaced(pattern, rewrite, replace_global):
         return shaped_like(text.replace_characters(flat(x), dict.fromkeys(letters, rewrite)), x)
+    if _is_in_our_subset(pattern):
+        regex, count = text.Regex(pattern, dialect="re2"), 0 if replace_global else 1
+        return shaped_like(text.regex_replace(flat(x), regex, _in_python_syntax(rewrite), count), x)
     return regex_replace(op, x, op.constant(pattern), op.constant(rewrite), replace_global=replace_global)
 
 

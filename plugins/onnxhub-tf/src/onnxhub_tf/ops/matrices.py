@@ -15,6 +15,7 @@ from onnxhub_tf.ops.operands import (
     long,
     product,
     reshape,
+    scalar,
     size,
     sizes,
     widened,
@@ -29,7 +30,10 @@ def transposed(x: Value, wanted: bool = True) -> Value:
 
 @converts("MatMul", "SparseMatMul")
 def matmul(op: Builder, a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -> Value:
-    return batch_matmul(op, a.refine((None, None)), b.refine((None, None)), adj_x=transpose_a, adj_y=transpose_b)
+    b.refine((None, None))
+    depth = b.dims[transpose_b] if a.shape is None and isinstance(b.dims[transpose_b], int) else None
+    a.refine((depth, None) if transpose_a else (None, depth))
+    return batch_matmul(op, a, b, adj_x=transpose_a, adj_y=transpose_b)
 
 
 @converts("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
@@ -67,15 +71,18 @@ def band_part(op: Builder, x: Value, lower: Value, upper: Value) -> Value:
     return select_v2(op, inside, x, _zero(x))
 
 
-def _band(k: Value | None) -> tuple[int, int]:
-    ends = [0] if k is None else known_ints(k, "diagonal number")
-    return ends[0], ends[-1]
+def _band(op: Builder, k: Value | None) -> tuple[Value, Value, int]:
+    """The lowest and the highest diagonal, and how many there are. That decides a rank, so it must be known."""
+    if k is not None and k.const is None and k.shape in ((), (1,)):
+        return scalar(long(k)), scalar(long(k)), 1
+    ends = [0] if k is None else known_ints(k, "band of diagonals")
+    return op.constant(ends[0], np.int64), op.constant(ends[-1], np.int64), ends[-1] - ends[0] + 1
 
 
-def _layout(op: Builder, offsets: Value, height: Size, width: Size, low: int, high: int, align: str) -> list[Value]:
+def _layout(op: Builder, offsets: Value, height: Size, width: Size, low: Value, high: Value, align: str) -> list[Value]:
     """For the diagonals of a band packed as rows: each one's length, its first column, and the longest length."""
     lengths = op.Min(height + op.Min(offsets, 0), width - op.Max(offsets, 0))
-    longest = op.Min(op.constant(height + min(high, 0), np.int64), width - max(low, 0))
+    longest = op.Min(height + op.Min(high, 0), width - op.Max(low, 0))
     above, below = (int(side == "RIGHT") for side in align.split("_"))
     return [lengths, (longest - lengths) * op.Where(offsets >= 0, above, below), longest]
 
@@ -83,24 +90,26 @@ def _layout(op: Builder, offsets: Value, height: Size, width: Size, low: int, hi
 def _unpacked(
     op: Builder, diagonals: Value, others: Value, height: Size, width: Size, k: Value | None, align: str
 ) -> Value:
-    low, high = _band(k)
+    low, high, count = _band(op, k)
     offsets = _offsets(op, height, width)
     _, starts, longest = _layout(op, offsets, height, width, low, high, align)
     along = op.Min(arange(op, height)[:, None], arange(op, width)[None, :])
     inside = (offsets >= low) & (offsets <= high)
-    packed = diagonals if low == high else reshape(diagonals, [*sizes(diagonals)[:-2], longest * (high - low + 1)])
+    packed = diagonals if count == 1 else reshape(diagonals, [*sizes(diagonals)[:-2], longest * count])
     places = ((high - offsets) * longest + starts + along) * long(inside)
     return select_v2(op, inside, op.Gather(packed, places, axis=packed.rank - 1), others)
 
 
-@converts("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3", linear=True, note="constant diagonal numbers")
+@converts(
+    "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3", linear=True, note="a band of several diagonals must be constant"
+)
 def matrix_diag(op: Builder, diagonals: Value, *rest: Value, align: str = "LEFT_LEFT") -> Value:
     k, padding = (rest[0], rest[3]) if rest else (None, _zero(diagonals))
-    low, high = _band(k)
-    least = size(diagonals, -1) - min(high, 0), size(diagonals, -1) + max(low, 0)
+    low, high, _ = _band(op, k)
+    least = size(diagonals, -1) - op.Min(high, 0), size(diagonals, -1) + op.Max(low, 0)
     given = [x if x.const is None else known_int(x, "size") for x in map(long, rest[1:3])] or [-1, -1]
     if all(isinstance(dim, int) and dim < 0 for dim in given):
-        least = (size(diagonals, -1) + max(-high, low, 0),) * 2
+        least = (size(diagonals, -1) + op.Max(-high, low, 0),) * 2
     height, width = (
         op.Max(dim, low) if isinstance(dim, Value) else low if dim < 0 else dim
         for dim, low in zip(given, least, strict=True)
@@ -108,24 +117,36 @@ def matrix_diag(op: Builder, diagonals: Value, *rest: Value, align: str = "LEFT_
     return _unpacked(op, diagonals, padding, height, width, k, align)
 
 
-@converts("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", linear=True, note="constant diagonal numbers")
+@converts(
+    "MatrixSetDiag",
+    "MatrixSetDiagV2",
+    "MatrixSetDiagV3",
+    linear=True,
+    note="a band of several diagonals must be constant",
+)
 def matrix_set_diag(
     op: Builder, x: Value, diagonals: Value, k: Value | None = None, *, align: str = "LEFT_LEFT"
 ) -> Value:
     return _unpacked(op, diagonals, x, size(x, -2), size(x, -1), k, align)
 
 
-@converts("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3", linear=True, note="constant diagonal numbers")
+@converts(
+    "MatrixDiagPart",
+    "MatrixDiagPartV2",
+    "MatrixDiagPartV3",
+    linear=True,
+    note="a band of several diagonals must be constant",
+)
 def matrix_diag_part(
     op: Builder, x: Value, k: Value | None = None, padding: Value | None = None, *, align: str = "LEFT_LEFT"
 ) -> Value:
-    (low, high), height, width = _band(k), size(x, -2), size(x, -1)
-    offsets = op.constant(high) if low == high else op.constant(np.arange(high, low - 1, -1)[:, None])
+    (low, high, count), height, width = _band(op, k), size(x, -2), size(x, -1)
+    offsets = high if count == 1 else high - np.arange(count)[:, None]
     lengths, starts, longest = _layout(op, offsets, height, width, low, high, align)
     along = arange(op, longest) - starts
     places = (along - op.Min(offsets, 0)) * width + along + op.Max(offsets, 0)
     cells = reshape(x, [*sizes(x)[:-2], height * width])
-    if low == high or padding is None:
+    if count == 1 or padding is None:
         return op.Gather(cells, places, axis=cells.rank - 1)
     inside = (along >= 0) & (along < lengths)
     return select_v2(op, inside, op.Gather(cells, places * long(inside), axis=cells.rank - 1), padding)

@@ -1,5 +1,6 @@
 """Scatters, segment reductions and counts."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -74,6 +75,8 @@ REDUCTIONS = {"Sum": "add", "Prod": "mul", "Max": "max", "Min": "min"}
 
 def segments(reduction: str, op: Builder, x: Value, ids: Value, count: Value) -> Value:
     """An empty segment holds the reduction's neutral value. Rows with a negative id go to a spare segment."""
+    if x.shape is None or ids.shape is None:
+        return _as_matrix(partial(segments, reduction), op, x, ids, count)
     count, dims = scalar(long(count)), sizes(x)[ids.rank :]
     neutral = {"add": 0, "mul": 1, "max": limits(x.dtype)[0], "min": limits(x.dtype)[1]}[reduction]
     places = flat(long(ids))
@@ -82,12 +85,22 @@ def segments(reduction: str, op: Builder, x: Value, ids: Value, count: Value) ->
     return scatter_rows(base, op.Where(places < 0, count, places), x, reduction)[:count]
 
 
+def _as_matrix(reduce: Callable[..., Value], op: Builder, x: Value, ids: Value, count: Value | None) -> Value:
+    """For operands of unknown rank: reduces a matrix with one row for each id, and then restores the other axes."""
+    inner = op.Shape(x)[op.Size(op.Shape(ids)) :]
+    matrix = reshape(x, [op.Size(ids), op.ReduceProd(inner, keepdims=0)]).refine((None, None))
+    reduced = reduce(op, matrix, flat(ids), count)
+    return reshape(reduced, op.Concat(op.Shape(reduced)[:1], inner, axis=0))
+
+
 def _lengths(op: Builder, x: Value, ids: Value, count: Value) -> Value:
     return trailing(segments("add", op, filled(long(ids), 1), ids, count), x.rank)
 
 
 def sorted_segments(kind: str, op: Builder, x: Value, ids: Value, count: Value | None = None) -> Value:
     """Here an empty segment gives 0, or 1 for a product."""
+    if x.shape is None or ids.shape is None:
+        return _as_matrix(partial(sorted_segments, kind), op, x, ids, count)
     count = largest(ids, -1) + 1 if count is None else count
     total = segments(REDUCTIONS.get(kind, "add"), op, x, ids, count)
     if kind in ("Max", "Min"):

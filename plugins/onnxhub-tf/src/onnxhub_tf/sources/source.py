@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from onnxhub import OnnxHubError
+from onnxhub.plugins import Reference
 from onnxhub_tf.formats.values import Array, DType
 from onnxhub_tf.graph.library import Library
 
@@ -35,7 +36,7 @@ class Signature:
 class Source:
     name: str
     library: Library
-    start: Callable[[], Fetcher]  # loads the model into TensorFlow, for verification only
+    start: Callable[[], Fetcher] | None  # loads the model into TensorFlow, for verification only
     signatures: dict[str, Signature] = field(default_factory=dict)
     version: str = ""
     checkpoint: Path | None = None
@@ -44,6 +45,8 @@ class Source:
     folder: Path | None = None  # no file is read from outside it; None for a model in memory
     live: Callable[[str], Array] | None = None  # the value of a session's variable, by node
     copies: dict[str, str] = field(default_factory=dict)  # by node: the variable that is restored in its place
+    # For a format that TensorFlow does not run. It takes the scope, the program and the outputs that are random.
+    reference: Callable[..., Reference] | None = None
 
 
 def choose_signature(names: Collection[str], wanted: str | None, model: str) -> str:

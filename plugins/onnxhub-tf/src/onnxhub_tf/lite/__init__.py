@@ -1,0 +1,1 @@
+"""TFLite files, translated into graphs of TensorFlow ops."""

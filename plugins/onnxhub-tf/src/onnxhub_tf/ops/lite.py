@@ -1,0 +1,224 @@
+"""The ops that TFLite has and TensorFlow lacks. `onnxhub_tf.lite` writes them. Kernels come in ONNX's layout."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from onnxhub import UnsupportedError, nn
+from onnxhub.ir import Array, Builder, Step, Value
+from onnxhub_tf.ops.operands import fixed_dim, limits, move_axis, reshape, size, sizes
+from onnxhub_tf.ops.table import converts
+
+_LEAST_NORM = 1e-6
+_MOST_DETECTIONS = 1 << 20
+
+
+@converts("_Refused")
+def refused(op: Builder, *inputs: Value, reason: str) -> Value:
+    raise UnsupportedError(reason)
+
+
+@converts("_QuantizeLinear")
+def quantize(op: Builder, x: Value, *, scale: Array, zero_point: Array, axis: int) -> Value:
+    return op.QuantizeLinear(x, scale, op.constant(zero_point), axis=axis if scale.ndim else None)
+
+
+@converts("_DequantizeLinear")
+def dequantize(op: Builder, x: Value, *, scale: Array, zero_point: Array, axis: int) -> Value:
+    if x.raw.is_graph_input():
+        op.hint(x, bounds=limits(x.dtype))
+    return op.DequantizeLinear(x, op.constant(scale), op.constant(zero_point), axis=axis if scale.ndim else None)
+
+
+@converts("_Saturate")
+def saturate(op: Builder, x: Value, *, low: float, high: float) -> Value:
+    return op.Clip(x, low, high)
+
+
+@converts("_HardSwish")
+def hard_swish(op: Builder, x: Value) -> Value:
+    return op.HardSwish(x)
+
+
+@converts("_PRelu")
+def prelu(op: Builder, x: Value, slope: Value) -> Value:
+    return op.PRelu(x, slope)
+
+
+@converts("_L2Normalize")
+def l2_normalize(op: Builder, x: Value) -> Value:
+    return x / op.Max(op.ReduceL2(x, [-1]), _LEAST_NORM)
+
+
+@converts("_Dense")
+def dense(
+    op: Builder, x: Value, kernel: Value, bias: Value | None = None, *, keep_dims: bool, quantised: bool
+) -> Value:
+    """Runtimes have an integer kernel with a bias for matrices only."""
+    width = size(kernel, 0)
+    if not keep_dims and (x.rank != 2 or x.dims[1] != width):
+        x = reshape(x, [-1, width])
+    if x.rank == 2:
+        return op.Gemm(x, kernel, bias)
+    if bias is None:
+        return x @ kernel
+    if quantised:
+        return reshape(op.Gemm(reshape(x, [-1, width]), kernel, bias), [*sizes(x)[:-1], size(kernel, 1)])
+    return x @ kernel + bias
+
+
+def _in_tensorflow_order(op: Builder, kernel: Value) -> Value:
+    """`nn` turns it back, and the two Transposes cancel."""
+    return op.Transpose(kernel, perm=[*range(2, kernel.rank), 1, 0])
+
+
+@converts("_Convolution")
+def convolution(
+    op: Builder,
+    x: Value,
+    kernel: Value,
+    bias: Value | None = None,
+    *,
+    padding: nn.Padding,
+    strides: list[int],
+    dilations: list[int],
+) -> Value:
+    kernel = _in_tensorflow_order(op, kernel)
+    return nn.convolution(op, x, kernel, bias, padding=padding, strides=strides, dilations=dilations)
+
+
+@converts("_TransposedConvolution")
+def transposed_convolution(
+    op: Builder,
+    x: Value,
+    shape: Value,
+    kernel: Value,
+    bias: Value | None = None,
+    *,
+    padding: nn.Padding,
+    strides: list[int],
+    dilations: list[int],
+) -> Value:
+    kernel = _in_tensorflow_order(op, kernel)
+    return nn.transposed_convolution(
+        op, x, kernel, bias, padding=padding, strides=strides, dilations=dilations, output_size=shape[1:-1]
+    )
+
+
+@converts("_FusedRecurrence")
+def fused_recurrence(
+    op: Builder,
+    x: Value,
+    *state: Value,
+    kind: Literal["LSTM", "RNN"],
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array,
+    activation: str,
+    time_major: bool,
+    backwards: bool,
+    cell_clip: float = 0.0,
+    projection_clip: float = 0.0,
+    peepholes: Array | None = None,
+    projection: Array | None = None,
+    projection_bias: Array | None = None,
+    hidden_scales: Array | None = None,
+    hidden_zero_points: Array | None = None,
+) -> Value:
+    """ONNX's LSTM cannot clip its cell state. That grows by at most 1 a step, so a short sequence never needs it."""
+    if not state:
+        op.notice("each call starts the fused recurrent ops from zero, as the interpreter does after a reset")
+    if time_major:
+        x = move_axis(x, 0, 1)
+    steps = x.dims[1]
+    is_bounded = activation == "Tanh" and not state and isinstance(steps, int) and steps <= cell_clip
+    is_plain = peepholes is None and projection is None and hidden_scales is None
+    if is_plain and (cell_clip <= 0 or is_bounded):
+        cell = nn.Cell(kind, kernel, recurrent_kernel, bias, activation=nn.Activation(activation))
+        y = nn.recurrent(op, cell, x, state or None, backwards=backwards).sequence
+        return move_axis(y, 1, 0) if time_major else y
+
+    def turn(hidden: Value, memory: Value, item: Value) -> Step:
+        enter, forget, candidate, leave = op.node("Split", item + hidden @ recurrent_kernel, axis=1, num_outputs=4)
+        if peepholes is not None:
+            enter = enter + memory * peepholes[0]
+            forget = forget + memory * peepholes[1]
+        memory = op.Sigmoid(forget) * memory + op.Sigmoid(enter) * op.node(activation, candidate)[0]
+        memory = _clipped(memory, cell_clip)
+        if peepholes is not None:
+            leave = leave + memory * peepholes[2]
+        hidden = op.Sigmoid(leave) * op.node(activation, memory)[0]
+        if projection is not None:
+            hidden = _clipped(op.Gemm(hidden, projection, projection_bias), projection_clip)
+        if hidden_scales is not None:
+            scales, zero_points = op.constant(hidden_scales), op.constant(hidden_zero_points)
+            stored = op.QuantizeLinear(hidden, scales[0], zero_points[0])
+            hidden = (stored.astype(np.float32) - zero_points[1].astype(np.float32)) * scales[1]
+        return Step([hidden, memory], [hidden])
+
+    widths = (len(recurrent_kernel), len(bias) // 4)
+    start = state or [op.full([size(x, 0), width], 0, x.dtype) for width in widths]
+    order = slice(None, None, -1 if backwards else 1)
+    items = dense(op, move_axis(x, 0, 1), op.constant(kernel), op.constant(bias), keep_dims=True, quantised=True)
+    y = op.scan(turn, start, [items[order]])[2][order]
+    return y if time_major else move_axis(y, 0, 1)
+
+
+def _clipped(x: Value, limit: float) -> Value:
+    if limit <= 0:
+        return x
+    return x.op.Clip(x, -limit, limit)
+
+
+@converts("_DetectionPostProcess")
+def detection_post_process(
+    op: Builder,
+    encodings: Value,
+    scores: Value,
+    anchors: Value,
+    *,
+    scales: list[float],
+    classes: int,
+    most: int,
+    classes_per_box: int,
+    boxes_per_class: int,
+    by_class: bool,
+    least_score: float,
+    overlap: float,
+) -> list[Value]:
+    """Gives the boxes, their classes, their scores and their count, for one image. Unused rows are zero."""
+    columns = fixed_dim(scores, 2, "number of classes")
+    rows = most * classes_per_box
+    if not (1 <= classes_per_box <= classes <= columns and 0 < rows <= _MOST_DETECTIONS):
+        raise UnsupportedError(f"{most} boxes with {classes_per_box} of {classes} classes do not fit {columns} scores")
+    scores = op.Squeeze(scores, [0])[:, columns - classes :]  # without the background
+    shifts = op.Squeeze(encodings, [0])[:, :4] / np.array(scales, np.float32)
+    centres = shifts[:, :2] * anchors[:, 2:] + anchors[:, :2]
+    halves = op.Exp(shifts[:, 2:]) * anchors[:, 2:] * 0.5
+    boxes = op.Concat(centres - halves, centres + halves, axis=1)
+    # TFLite keeps a score that equals the threshold, and ONNX does not.
+    threshold = np.nextafter(np.array([least_score], np.float32), np.float32(-math.inf))
+
+    def suppress(scores_by_class: Value, limit: int) -> Value:
+        chosen = op.NonMaxSuppression(boxes[None], scores_by_class[None], [limit], [overlap], threshold)
+        return chosen.refine((None, 3))
+
+    if by_class:
+        chosen = suppress(move_axis(scores, 0, 1), boxes_per_class)
+        candidates = op.Gather(op.Reshape(scores, [-1]), chosen[:, 2] * classes + chosen[:, 1])
+        count = op.Min(op.Shape(candidates), [most])
+        best, order = op.node("TopK", candidates, count)
+        labels, kept = op.Gather(chosen[:, 1], order), op.Gather(chosen[:, 2], order)
+    else:
+        top_scores, top_classes = op.node("TopK", scores, [classes_per_box])
+        kept = suppress(top_scores[:, 0][None], most)[:, 2]
+        count = op.Shape(kept)
+        best, labels = (op.Reshape(op.Gather(x, kept), [-1]) for x in (top_scores, top_classes))
+        kept = op.Reshape(op.Tile(kept[:, None], [1, classes_per_box]), [-1])
+
+    def padded(x: Value, *inner: int) -> Value:
+        filler = op.full([rows, *inner], 0, np.float32)
+        return op.Reshape(op.Concat(x.astype(np.float32), filler, axis=0)[:rows], [1, rows, *inner])
+
+    return [padded(op.Gather(boxes, kept), 4), padded(labels), padded(best), count.astype(np.float32)]
