@@ -99,7 +99,7 @@ def from_records(records):
 @pytest.mark.parametrize(
     ("function", "shape", "expected"),
     [
-        (thumbnails, [None], {"x": 4}),
+        (lambda x: thumbnails(x), [None], {"x": 4}),
         (lambda x: thumbnails(x[::-1, 0], from_base64), [None, 1], {"x": 5}),
         (lambda x: tf.image.resize(tf.io.decode_png(x, 4), (2, 2)), [], {"x": 3}),
         (from_records, [None], {"photo": 4}),

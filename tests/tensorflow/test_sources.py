@@ -117,8 +117,7 @@ def test_input_in_mid_graph_cuts_off_what_cannot_convert(tmp_path):
     with tf1_session() as session:
         image = tf.cast(tf.io.decode_png(v1.placeholder(tf.string, [], "png"), 3), tf.float32, "image")
         tf.reduce_mean(image, [0, 1], name="colour")
-    with pytest.raises(UnsupportedError, match=r"DecodePng has no converter: .* --inputs"):
-        onnxhub.convert(session.graph)
+    assert assert_same_answers(session.graph).report.inputs[0].dtype == "uint8"
     assert ports(assert_same_answers(session.graph, inputs=["image:0[-1,-1,3]"])) == (["image:0"], ["colour:0"])
 
     file = tf.io.write_graph(session.graph, str(tmp_path), "graph.pb", as_text=False)
@@ -180,8 +179,7 @@ def test_doubt_is_listed():
         tf.sin(x, "one"), tf.cos(x, "two")
     with pytest.raises(OnnxHubError, match="--outputs one:0,two:0"):
         onnxhub.convert(session.graph)
-    with pytest.raises(OnnxHubError, match=r"shape of x:0: .* --inputs"):
-        onnxhub.convert(session.graph, outputs=["one:0"])
+    assert_same_answers(session.graph, outputs=["one:0"])
     with pytest.raises(OnnxHubError, match="no tensor ones:0: is it one:0"):
         onnxhub.convert(session.graph, outputs=["ones:0"])
     assert_same_answers(session.graph, X, outputs=["two:0"])

@@ -15,6 +15,7 @@ from onnxhub.shell import shell_command
 if TYPE_CHECKING:
     from onnxhub.loading.pickles.records import Pickled, Record
     from onnxhub.loading.trust import import_file
+    from onnxhub.loading.weight_shards import read_weight_shards
     from onnxhub.plugins.scope import Scope
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "quiet_stderr",
     "read_description",
     "read_json",
+    "read_weight_shards",
     "register",
     "shell_command",
     "unregister",
@@ -51,6 +53,7 @@ _HOMES = {
     "Record": "onnxhub.loading.pickles.records",
     "Scope": "onnxhub.plugins.scope",
     "import_file": "onnxhub.loading.trust",
+    "read_weight_shards": "onnxhub.loading.weight_shards",
 }
 
 

@@ -23,7 +23,7 @@ _FOLDER_MARKS = {
 }
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
-_CONTENT_MARKS |= dict.fromkeys((b"TFL3", b"graph-model", b"layers-model"), "tensorflow")
+_CONTENT_MARKS |= dict.fromkeys((b"TFL3", b"graph-model"), "tensorflow") | {b"layers-model": "keras"}
 _CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost")
 
 # Not every index tells pip that later releases of these need a newer Python.

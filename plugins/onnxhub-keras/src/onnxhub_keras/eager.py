@@ -10,7 +10,7 @@ from typing import Any
 
 from onnxhub import OnnxHubError
 from onnxhub_keras.layers.table import LAYERS
-from onnxhub_keras.network import Array, Layer, leaves, map_leaves, resolve
+from onnxhub_keras.network import Array, Layer, Ref, find, leaves, map_leaves, resolve
 from onnxhub_keras.sources.memory import package_of, to_numpy
 
 _WINDOWS = ("kernel_size", "pool_size", "frame_length")
@@ -87,6 +87,13 @@ def _from_state(variables: Sequence[Any], state: Sequence[Array]) -> Iterator[No
             variable.assign(array)
 
 
+def _seeds_kept(model: Any) -> contextlib.AbstractContextManager[None]:
+    """Each draw moves the seed of its generator on."""
+    generators = [generator for layer in _inner_layers(model) for generator in getattr(layer, "_seed_generators", ())]
+    seeds = [generator.state for generator in generators]
+    return _from_state(seeds, [to_numpy(seed) for seed in seeds])
+
+
 @contextlib.contextmanager
 def _windows_must_fit(model: Any) -> Iterator[None]:
     """On some processors, TensorFlow answers an input shorter than a window with an empty result, not an error."""
@@ -115,7 +122,7 @@ def _windows_must_fit(model: Any) -> Iterator[None]:
 
 def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[Array]) -> tuple[Any, list[Array]]:
     """The model's results as arrays, and the state that it ends in."""
-    with full_precision(model), _from_state(variables, state), _windows_must_fit(model):
+    with full_precision(model), _from_state(variables, state), _seeds_kept(model), _windows_must_fit(model):
         mode = {} if type(model).__name__ == "FeatureSpace" else {"training": False}
         results = model(*map_leaves(lambda array: _as_tensor(model, array), args), **mode)
         arrays = map_leaves(lambda y: None if y is None else _as_array(y), results)
@@ -123,15 +130,20 @@ def run_model(model: Any, args: Any, variables: Sequence[Any], state: Sequence[A
 
 
 def run_steps(
-    model: Layer, inputs: Sequence[Array], variables: Sequence[Any], state: Sequence[Array]
+    model: Layer, inputs: Sequence[Array | None], variables: Sequence[Any], state: Sequence[Array]
 ) -> Mapping[int, Any]:
-    """The result of each call of a functional or sequential model in memory."""
+    """The result of each call of a functional or sequential model in memory.
+
+    Calls that need an absent input are left out.
+    """
     network, source = model.network, model.source
     assert network is not None
-    results = {ref.call: _as_tensor(source, array) for ref, array in zip(leaves(network.inputs), inputs, strict=True)}
-    with full_precision(source), _from_state(variables, state):
+    given = zip(leaves(network.inputs), inputs, strict=True)
+    results = {ref.call: _as_tensor(source, array) for ref, array in given if array is not None}
+    with full_precision(source), _from_state(variables, state), _seeds_kept(source):
         for place, call in enumerate(network.calls):
-            if call.layer.kind != "InputLayer":
+            can_run = all(ref.call in results for ref in find(Ref, [call.args, call.kwargs]))
+            if call.layer.kind != "InputLayer" and can_run:
                 kwargs = resolve(call.kwargs, results)
                 if model.legacy or getattr(call.layer.source, "_call_has_training_arg", False):
                     kwargs["training"] = False

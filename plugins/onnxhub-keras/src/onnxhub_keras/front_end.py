@@ -14,6 +14,7 @@ from onnxhub_keras.elsewhere import open_elsewhere
 from onnxhub_keras.layers.table import LAYERS
 from onnxhub_keras.masks import Masked
 from onnxhub_keras.network import Call, Layer, Network, Ref, find, leaves, map_leaves, parse_version, resolve
+from onnxhub_keras.ops.random import is_random
 from onnxhub_keras.ops.table import OPERATIONS
 from onnxhub_keras.plugin import registry
 from onnxhub_keras.preflight import check_own_activations, faults, needs_code
@@ -22,6 +23,7 @@ from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, nam
 from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer, to_numpy
 from onnxhub_keras.states import find_states
+from onnxhub_keras.tied_axes import tie_axes
 
 _LAYER_CLASSES = (
     "keras.src.layers.layer.Layer",
@@ -57,7 +59,7 @@ def _reads(tree: Any) -> list[int]:
 
 
 def _operation_kind(name: str) -> str:
-    return f"keras.{name}" if name.startswith("tf.") else f"keras.ops.{name}"
+    return f"keras.{name}" if name.startswith(("tf.", "random.")) else f"keras.ops.{name}"
 
 
 @registry.converter(
@@ -87,6 +89,8 @@ def _parse_call(scope: Scope, call: Call, dispatcher: Variable, variables: Mappi
         result = scope.parse(layer.source, *tensors, name=layer.name)
         return scope.apply(lambda op, y: Masked(y), result)
     if found := faults(layer):
+        if layer.may_be_custom:
+            found.append(layer.custom_class_hint)
         return scope.refuse("; ".join(found), *given, kind=f"keras.{layer.kind}", name=layer.name)
     return scope.parse(call, dispatcher, *given, kind=_kind(layer), name=layer.name)
 
@@ -100,6 +104,19 @@ def _as_network(model: Layer, inputs: Inputs) -> Network:
     return Network([*entries, Call(model, args)], args, Ref(len(entries)))
 
 
+def _needed_calls(network: Network, outputs: Any) -> set[int]:
+    needed = set(_reads(outputs))
+    for place in reversed(range(len(network.calls))):
+        if place in needed:
+            needed.update(_reads([network.calls[place].args, network.calls[place].kwargs]))
+    return needed
+
+
+def _is_sampled_by_position(scope: Scope, count: int) -> bool:
+    """Such a sample fits only a file that has all of the model's inputs."""
+    return scope.sample is not None and list(scope.sample.arrays) == list(range(count))
+
+
 def _parse(
     scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str, elsewhere: Any = None
 ) -> Reference:
@@ -110,22 +127,23 @@ def _parse(
     network, chosen = _as_network(model, inputs), choose_outputs(model, scope.options.outputs)
     outputs = chosen or network.outputs
     states = find_states(scope, model, describe, inputs)
-    declared = {name: scope.input(name, given) for name, given in (inputs.types | states.types).items()}
+    needed = _needed_calls(network, outputs)
+    entries = dict(zip(leaves(inputs.args), leaves(network.inputs), strict=True))
+    if chosen and not states.types and not _is_sampled_by_position(scope, len(entries)):
+        entries = {name: ref for name, ref in entries.items() if ref.call in needed}
+    types = {name: given for name, given in inputs.types.items() if name in entries} | states.types
+    declared = {name: scope.input(name, given) for name, given in types.items()}
     dispatcher = scope.apply(
         lambda op, *values: Dispatcher(op, scope, describe, states.spread(values)),
         *map(declared.__getitem__, states.types),
     )
 
     variables = {}
-    for ref, name in zip(leaves(network.inputs), leaves(inputs.args), strict=True):
+    for name, ref in entries.items():
         fit = functools.partial(
             lambda op, dispatcher, x, entry: dispatcher.fit_to_input(entry, x), entry=network.calls[ref.call].layer
         )
         variables[ref.call] = scope.apply(fit, dispatcher, declared[name])
-    needed = set(_reads(outputs))
-    for place in reversed(range(len(network.calls))):
-        if place in needed:
-            needed.update(_reads([network.calls[place].args, network.calls[place].kwargs]))
     for place in sorted(needed - set(variables)):
         variables[place] = _parse_call(scope, network.calls[place], dispatcher, variables)
 
@@ -135,10 +153,15 @@ def _parse(
             raise UsageError(f"the model has no output {unknown[0]}: it has {', '.join(found)}")
         return found if chosen else {name: found[name] for name in scope.options.outputs or found}
 
+    random_outputs: list[str] = []  # known once the layers are converted
+
     def gather(op: Builder, dispatcher: Dispatcher, *given: Any) -> dict[str, Value]:
-        return named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(dispatcher.states)
+        results = named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(dispatcher.states)
+        random_outputs[:] = [name for name, y in results.items() if isinstance(y, Value) and is_random(y)]
+        return results
 
     scope.output("", scope.apply(gather, dispatcher, *(variables[place] for place in _reads(outputs))))
+    tie_axes(scope, declared)
     if any("float16" in layer.policy for layer in model.walk() if layer.kind != "InputLayer"):
         scope.notices.append(
             "its 16-bit layers compute in float32, and are compared with Keras doing the same:"
@@ -147,19 +170,25 @@ def _parse(
     if elsewhere is not None:
         if chosen or states.types or tasks.converts_preprocessor(model):
             raise UsageError("--source-python runs a whole model: not inner outputs, states or a preprocessor")
-        return Reference("Keras", lambda feeds: named(map_leaves(to_numpy, elsewhere.run(inputs.fill(feeds)))))
+
+        def answers_elsewhere(feeds: Mapping[str, Array]) -> dict[str, Any]:
+            return named(map_leaves(to_numpy, elsewhere.run(inputs.fill(feeds))))
+
+        return Reference("Keras", answers_elsewhere, uncompared=random_outputs)
     if isinstance(source, str):
-        return Reference("Keras", None, source)
+        return Reference("Keras", None, source, uncompared=random_outputs)
     runner = KerasRunner(functools.cache(source), inputs, states, network, tasks.converts_preprocessor(model))
 
     def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
+        if len(entries) < len(inputs.types):
+            return named(resolve(chosen, runner.steps(feeds)))
         results, final = runner.run(feeds)
         return named(resolve(chosen, runner.steps(feeds)) if chosen else results) | final
 
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Any]:
         return {variables[place]: leaves(y)[0] for place, y in runner.steps(feeds).items() if place in variables}
 
-    return Reference("Keras", answers, steps=steps if network is model.network else None)
+    return Reference("Keras", answers, steps=steps if network is model.network else None, uncompared=random_outputs)
 
 
 @registry.front_end(*_LAYER_CLASSES)

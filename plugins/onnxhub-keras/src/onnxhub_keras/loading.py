@@ -45,6 +45,8 @@ def package_for(saved: SavedModel) -> str:
 
 def why_not_loadable(saved: SavedModel, options: Options) -> str | None:
     """Why Keras cannot or may not load this file here."""
+    if saved.tfjs_weights is not None:
+        return "TF.js does not run in Python: record its answers for a sample, and give them with --expected"
     if found := why_untrusted(saved.config, options):
         return found
     if package_for(saved) == "tf_keras":

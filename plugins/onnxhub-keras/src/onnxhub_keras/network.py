@@ -61,6 +61,12 @@ class Layer:
     network: Network | None = None
     source: Any = None
     """The object itself, when the model is in memory."""
+    may_be_custom: bool = False
+    """Whether its file names the class without a module, as `.h5` files do."""
+
+    @property
+    def custom_class_hint(self) -> str:
+        return f"if {self.kind} is a class of your own, give its code with --import FILE.py"
 
     @property
     def legacy(self) -> bool:

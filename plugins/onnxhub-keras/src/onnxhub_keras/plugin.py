@@ -4,7 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from onnxhub.plugins import Option, Options, Registry
+from onnxhub.plugins import Option, Options, Registry, read_description
 
 registry = Registry(
     "keras",
@@ -17,6 +17,16 @@ registry = Registry(
 )
 
 _SUFFIXES = (".keras", ".h5", ".hdf5")
+
+
+def _tfjs_file(path: Path) -> Path | None:
+    """The JSON of a TF.js layers model, which may be given by its folder."""
+    file = path / "model.json" if path.is_dir() else path
+    if file.suffix != ".json" or not file.is_file():
+        return None
+    content = read_description(file)
+    is_layers_model = b'"modelTopology"' in content and b'"class_name"' in content
+    return file if is_layers_model and not re.search(rb'"node"\s*:\s*\[', content) else None
 
 
 def _is_keras(path: Path) -> bool:
@@ -38,9 +48,10 @@ def _is_keras(path: Path) -> bool:
 
 @registry.loader
 def load(path: Path, options: Options) -> object | None:
-    if not (options.plugin.get("keras") or _is_keras(path)):
+    tfjs_file = _tfjs_file(path)
+    if not (tfjs_file or options.plugin.get("keras") or _is_keras(path)):
         return None
     from onnxhub_keras.sources.files import open_model
 
     weights = options.plugin.get("weights")
-    return open_model(path, None if weights is None else Path(weights))
+    return open_model(tfjs_file or path, None if weights is None else Path(weights))

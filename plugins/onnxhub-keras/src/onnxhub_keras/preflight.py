@@ -6,6 +6,7 @@ from onnxhub import UnsupportedError
 from onnxhub_keras.dispatch import is_built_in
 from onnxhub_keras.layers.activations import activation_name
 from onnxhub_keras.layers.table import LAYERS, unknown_options
+from onnxhub_keras.layers.text import is_built_in_standard
 from onnxhub_keras.network import Layer
 from onnxhub_keras.sources.files import SavedModel
 
@@ -28,6 +29,8 @@ def needs_code(model: Layer, own: Collection[str]) -> list[str]:
             found.append(f"{layer.name} ({layer.kind})")
         elif layer.kind in LAYERS:
             found += [f"the {key} of {layer.name}" for key in _own_activations(layer, own)]
+            if layer.kind == "TextVectorization" and not is_built_in_standard(layer.config.get("standardize")):
+                found.append(f"the standardize function of {layer.name}")
     return found
 
 

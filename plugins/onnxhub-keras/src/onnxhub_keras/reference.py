@@ -45,9 +45,11 @@ class KerasRunner:
         describe, state = Describer(), [feeds[name] for name in self.states.types]
         model = tasks.with_preprocessor(describe(self._model()), describe)
         assert model.network is not None
-        results = eager.run_steps(model, leaves(self.inputs.fill(feeds)), self.states.variables(model.source), state)
+        given = [feeds.get(name) for name in leaves(self.inputs.args)]
+        results = eager.run_steps(model, given, self.states.variables(model.source), state)
         theirs = {key: place for place, key in enumerate(_call_keys(model.network))}
-        return {place: results[theirs[key]] for place, key in enumerate(_call_keys(self.network)) if key in theirs}
+        ours = enumerate(_call_keys(self.network))
+        return {place: results[theirs[key]] for place, key in ours if theirs.get(key) in results}
 
 
 def _call_keys(network: Network) -> list[int]:

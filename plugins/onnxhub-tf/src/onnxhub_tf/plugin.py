@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import UsageError
-from onnxhub.plugins import Option, Options, Registry
+from onnxhub.plugins import Option, Options, Registry, read_description
 
 OPTIONS = [
     Option("saved_model", "A TensorFlow SavedModel's folder, in place of MODEL.", "path", source=True),
     Option("graphdef", "A frozen GraphDef, binary or text, in place of MODEL.", "path", source=True),
     Option("checkpoint", "A TF1 checkpoint's .meta file, in place of MODEL.", "path", source=True),
     Option("tflite", "A TFLite file, in place of MODEL.", "path", source=True),
+    Option("tfjs", "A TF.js model's model.json, in place of MODEL.", "path", source=True),
+    Option("input", "Another name for --graphdef.", "path", source=True),
     Option("dequantize", "Write a quantised TFLite model in floats, with float inputs and outputs.", "flag"),
     Option("use_graph_names", "Name inputs and outputs after their tensors, and not as the signature does.", "flag"),
     Option("tag", "The tags of the SavedModel's graph. Default: serve.", "list"),
@@ -48,7 +50,20 @@ registry = Registry(
 )
 
 
+def _tfjs_format(path: Path) -> str | None:
+    """A layers model is Keras's JSON, which another plugin reads."""
+    file = path / "model.json" if path.is_dir() else path
+    if file.suffix != ".json" or not file.is_file():
+        return None
+    content = read_description(file)
+    if b'"modelTopology"' not in content:
+        return None
+    return "tfjs" if re.search(rb'"node"\s*:\s*\[', content) or b'"class_name"' not in content else "layers"
+
+
 def _format_of(path: Path) -> str | None:
+    if tfjs_format := _tfjs_format(path):
+        return tfjs_format
     if path.is_dir():
         if any((path / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt")):
             return "saved_model"
@@ -74,20 +89,24 @@ def load(path: Path, options: Options) -> Any:
     found = _format_of(path) if path.exists() else "checkpoint" if Path(f"{path}.meta").exists() else None
     if named and found == "saved_model" != named:
         raise UsageError(f"{path} is a SavedModel: give it with --saved-model")
-    if (kind := named or found) is None:
+    if (kind := named or found) is None or found == "layers":
         return None
+    graph_names = bool(options.plugin.get("use_graph_names"))
     if kind == "tflite":
         from onnxhub_tf.lite.reading import read_tflite
 
-        dequantize, graph_names = (bool(options.plugin.get(name)) for name in ("dequantize", "use_graph_names"))
-        return read_tflite(path, dequantize=dequantize, graph_names=graph_names)
+        return read_tflite(path, dequantize=bool(options.plugin.get("dequantize")), graph_names=graph_names)
     if options.plugin.get("dequantize"):
         raise UsageError(f"--dequantize is for TFLite files, and {path} is none: drop it")
     from onnxhub_tf.options import PluginOptions
-    from onnxhub_tf.sources import files
+    from onnxhub_tf.sources import files, tfjs
 
+    if kind == "tfjs":
+        source = tfjs.read_graph_model(path)
+        return source.with_graph_names() if graph_names else source
     if kind == "saved_model":
-        return files.read_saved_model(path, PluginOptions.of(options).tags)
+        source = files.read_saved_model(path, PluginOptions.of(options).tags)
+        return source.with_graph_names() if graph_names else source
     return files.read_checkpoint(path) if kind == "checkpoint" else files.read_graph_def(path)
 
 

@@ -81,7 +81,10 @@ class Tracer:
         if name == "is_tensor":
             return isinstance(args[0], Tensor) or self._is_real(args[0])
         if name.startswith("random."):
-            raise FinalError(f"it calls keras.{name} at inference, so no file can give the same answers")
+            if name not in OPERATIONS:
+                raise FinalError(f"it calls keras.{name}, which has no converter")
+            self.caller.op.notice(f"keras.{name} draws other numbers than Keras does")
+            real = None  # a draw is no constant, whatever its arguments
         args, kwargs = self.to_values((args, kwargs))
         if name == "convert_to_numpy":
             return Tensor(self, tensor(self.caller.op, args[0])).numpy()

@@ -9,6 +9,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import text
+from onnxhub_keras.caller import LayerCaller
 from onnxhub_keras.layers.categories import encode, hash_buckets
 from onnxhub_keras.layers.table import converts
 from onnxhub_keras.network import Layer
@@ -113,24 +114,31 @@ def lookup(
     return vocabulary.encoded(op, vocabulary.indices(op, x.astype(dtype), oov_method, salt))
 
 
+def is_built_in_standard(standardize: Any) -> bool:
+    return standardize is None or (isinstance(standardize, str) and standardize in _STANDARDS)
+
+
 @converts("TextVectorization", ignores=_VOCABULARY_OPTIONS)
 def text_vectorization(
     op: Builder,
     x: Value,
     *,
     layer: Layer,
+    caller: LayerCaller,
     standardize: Any,
     split: Any,
     ngrams: Any,
     output_sequence_length: int | None,
 ) -> Value:
-    for name, given in (("standardize", standardize), ("split", split)):
-        if not (given is None or (isinstance(given, str) and given in (*_STANDARDS, "whitespace", "character"))):
-            raise UnsupportedError(f"its {name} is a function, which has no converter: use one of the built-in choices")
+    if split not in (None, "whitespace", "character"):
+        raise UnsupportedError("its split is a function, which has no converter: use one of the built-in choices")
     if x.dtype != STRING:
         raise UnsupportedError(f"it needs strings, and is given {x.type}: give the input's type with --inputs")
     vocabulary = _Vocabulary(layer, "", "[UNK]", 1)
     op.hint(x, words=[*vocabulary.tokens()[:256], "The,", "ÉTÉ!"])
+    if not is_built_in_standard(standardize):
+        x = caller.call(layer.parts["standardize"], x).refine(x.shape)
+        standardize = None
     texts = op.Reshape(x, [-1]) if x.rank != 1 else x
     texts = text.replace_characters(texts, _STANDARDS[standardize]) if standardize else texts
     if split is None:

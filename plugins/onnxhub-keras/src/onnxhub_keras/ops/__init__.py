@@ -8,6 +8,7 @@ from onnxhub_keras.ops import (  # noqa: F401
     indexing,
     neural,
     products,
+    random,
     reductions,
     shaping,
     spatial,

@@ -47,7 +47,7 @@ def read_layer(entry: Json, version: tuple[int, ...]) -> Layer:
     config = decode(config)
     if version >= (3,) and _is_operation(kind, module, config):
         return Layer(operation_kind(kind, snake_case(kind)), name, config, version)
-    return _with_parts(Layer(kind, name, config, version))
+    return _with_parts(Layer(kind, name, config, version, may_be_custom=not module))
 
 
 def tf_operation_kind(config: Json) -> str:

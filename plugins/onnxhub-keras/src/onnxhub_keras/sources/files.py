@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import OnnxHubError
-from onnxhub.plugins import check_archive, read_description, read_json
-from onnxhub_keras.network import Layer, parse_version
-from onnxhub_keras.sources import hdf5
+from onnxhub.plugins import check_archive, read_description, read_json, read_weight_shards
+from onnxhub_keras.network import Array, Layer, parse_version
+from onnxhub_keras.sources import hdf5, tfjs
 from onnxhub_keras.sources.configs import read_layer
 from onnxhub_keras.sources.hdf5 import Hdf5
 from onnxhub_keras.sources.weights import assign_lists, assign_tree, is_tree
@@ -35,10 +35,12 @@ class SavedModel:
     is_json: bool = False
     found_beside: bool = False
     """Whether the user gave the weights, and this JSON was found beside them."""
+    tfjs_weights: dict[str, Array] | None = None
+    """The weights by name, if it is a TF.js model."""
 
     @property
     def is_version_stated(self) -> bool:
-        return not self.is_json or "keras_version" in self.config
+        return self.tfjs_weights is None and (not self.is_json or "keras_version" in self.config)
 
     def describe(self) -> Layer:
         """The layers, still without weights."""
@@ -47,7 +49,9 @@ class SavedModel:
 
     def add_weights(self, model: Layer) -> None:
         with reading(self.weights_path or self.path):
-            if self.weights is None or is_tree(self.weights):
+            if self.tfjs_weights is not None and self.weights is None:
+                tfjs.assign_named(model, self.tfjs_weights)
+            elif self.weights is None or is_tree(self.weights):
                 assign_tree(model, self.weights or Hdf5({}, {}), self.assets)
             else:
                 assign_lists(model, self.weights)
@@ -194,6 +198,9 @@ def _from_hdf5(path: Path) -> SavedModel:
 
 def _from_json(path: Path, weights: Path | None) -> SavedModel:
     config = read_json(read_description(path), path.name)
+    if "modelTopology" in config:
+        shards = read_weight_shards(path, config["weightsManifest"])
+        return SavedModel(path, *tfjs.topology_of(path, config), None, is_json=True, tfjs_weights=shards)
     if "class_name" not in config:
         raise OnnxHubError(f"{path.name} is JSON with no Keras model in it: write one with model.to_json()")
     if weights is None:

@@ -148,6 +148,8 @@ class Describer:
             layer.config["vocabulary"] = _vocabulary(lookup)
             if hasattr(lookup, "idf_weights_const"):
                 layer.config["idf_weights"] = to_numpy(lookup.idf_weights_const)
+        if layer.kind == "TextVectorization" and callable(source._standardize):
+            layer.parts["standardize"] = Layer("Function", layer.name, {}, layer.version, source=source._standardize)
         for name in ("activation", "recurrent_activation"):
             function = getattr(source, name, None)
             if name in layer.config and hasattr(function, "weights"):

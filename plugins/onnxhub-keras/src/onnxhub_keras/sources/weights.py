@@ -92,24 +92,25 @@ def assign_lists(model: Layer, file: Hdf5) -> None:
         inner = [x for x in _names(file.groups[root + name], "weight_names") if "StateVar" not in x]
         if inner:
             lists.append((name, [file.arrays[f"{root}{name}/{weight}"] for weight in inner]))
-    owners = [(layer, slots) for layer in model.parts.values() if (slots := _slots(layer))]
+    owners = [(layer, slots) for layer in model.parts.values() if (slots := weight_slots(layer))]
     if len(lists) != len(owners):
         raise OnnxHubError(
             f"the model has {len(owners)} layers with weights, and the file has weights for {len(lists)}:"
-            " check that they belong together"
+            " check that they belong together, and if a class of your own has the name of one of Keras's, give its"
+            " code with --import FILE.py"
         )
     for (layer, slots), (name, arrays) in zip(owners, lists, strict=True):
         if len(slots) != len(arrays):
             raise OnnxHubError(
                 f"layer {layer.name} has {len(slots)} weights, and the file has {len(arrays)} in its place ({name}):"
-                " check that they belong together"
+                f" check that they belong together, and {layer.custom_class_hint}"
             )
         for (owner, slot), array in zip(slots, arrays, strict=True):
             if not slot.startswith("_"):
                 owner.weights[slot] = array
 
 
-def _slots(layer: Layer) -> list[Slot]:
+def weight_slots(layer: Layer) -> list[Slot]:
     """The weights of a layer and of all inside it, as a file lists them: first the trainable ones, then the rest."""
     found = _owned(layer, True)
     if not layer.legacy and not layer.config.get("trainable", True):

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,11 @@ from onnxhub_tf.graph.library import split_name
 from onnxhub_tf.graph.nodes import Node, Tensor, all_nodes
 from onnxhub_tf.graph.program import Program
 from onnxhub_tf.lite.model import Model
+from onnxhub_tf.lite.rounding import Rounding
 from onnxhub_tf.lite.tensors import LiteTensor
 from onnxhub_tf.lite.translation import DETECTION, custom_options
 from onnxhub_tf.sources import sessions
 
-STEPS = 8
-"""How far an answer of a quantised model may be off."""
-_LEVELS = 255
 # After these, one step of rounding can change an answer altogether.
 _CHOICES = ("ArgMax", "ArgMin", "TopKV2", "_DetectionPostProcess", "NonMaxSuppressionV4", "NonMaxSuppressionV5")
 
@@ -42,9 +40,8 @@ class Interpreter:
         subgraph = self._place(next(iter(program.outputs.values())))[0]
         outputs = {name: self._place(tensor)[1] for name, tensor in program.outputs.items()}
         run = functools.partial(self._run, subgraph, inputs, outputs)
-        reference = Reference("LiteRT", run, uncompared=uncompared)
         if not self._has_integer_kernels():
-            return reference
+            return Reference("LiteRT", run, uncompared=uncompared)
 
         chosen = _after_choices(program)
         if len(chosen) == len(outputs):
@@ -54,19 +51,11 @@ class Interpreter:
         if chosen:
             scope.notices.append(f"rounding reorders the quantised values behind {', '.join(chosen)}")
         steps = {name: self._step(subgraph, index) for name, index in outputs.items()}
-        sizes = [f"{name}: {step:.3g}" if step else f"{name}: 1/{_LEVELS} of its range" for name, step in steps.items()]
-        scope.notices.append(
-            f"integer kernels round in their own way, so an answer may be off by {STEPS} steps (one step of "
-            f"{', '.join(sizes)})"
-        )
-
-        def tolerance(name: str, expected: Array) -> float:
-            if steps[name] or expected.dtype.kind != "f":
-                return STEPS * steps[name]
-            finite = expected[np.isfinite(expected)]
-            return STEPS * float(finite.max(initial=0) - finite.min(initial=0)) / _LEVELS
-
-        return replace(reference, uncompared=[*uncompared, *chosen], tolerance=tolerance)
+        tensors = self.model.subgraphs[subgraph].tensors
+        numeric = [name for name, index in inputs.items() if _holds_amounts(tensors[index])]
+        rounding = Rounding(run, steps, numeric)
+        scope.notices.append(rounding.notice)
+        return Reference("LiteRT", rounding.run, uncompared=[*uncompared, *chosen], tolerance=rounding.tolerance)
 
     def _place(self, tensor: str) -> tuple[int, int]:
         return self.tensors[split_name(tensor)[0]]
@@ -97,12 +86,15 @@ class Interpreter:
     def _step(self, subgraph: int, index: int) -> float:
         """One step of an output, in the units that the file gives it in. 0 if it has none."""
         graph = self.model.subgraphs[subgraph]
-        if quantisation := graph.tensors[index].quantisation:
-            return float(quantisation.scale.max()) if self.dequantize else 1.0
-        for operator in graph.operators:
-            if operator.name == "DEQUANTIZE" and index in operator.outputs:
-                quantisation = graph.tensors[operator.inputs[0]].quantisation
-        return float(quantisation.scale.max()) if quantisation else 0.0
+        makers = [op for op in graph.operators if op.name == "DEQUANTIZE" and index in op.outputs]
+        tensor = graph.tensors[makers[0].inputs[0] if makers else index]
+        if tensor.quantisation is None:
+            return 0.0
+        # onnxruntime rounds activations of 16 bits to 8 inside a product, so a step is one of 8 bits.
+        units = 256.0 ** (tensor.dtype.itemsize - 1)
+        if makers or self.dequantize:
+            return units * float(tensor.quantisation.scale.max())
+        return units
 
     def _open(self, *, keep_all: bool) -> Any:
         """Without delegates, since they trade exactness for speed."""
@@ -166,6 +158,10 @@ class Interpreter:
         if self.dequantize and tensor.quantisation:
             return tensor.quantisation.real(array)
         return array
+
+
+def _holds_amounts(tensor: LiteTensor) -> bool:
+    return tensor.dtype.kind == "f" or tensor.quantisation is not None
 
 
 def _invoke(interpreter: Any, arrays: Mapping[int, Array]) -> None:

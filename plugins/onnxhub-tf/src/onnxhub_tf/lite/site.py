@@ -183,9 +183,7 @@ class Site:
 
     def _real_constant(self, tensor: LiteTensor) -> Port:
         assert tensor.data is not None
-        # Beside int8 weights, onnxruntime would round activations of 16 bits to 8.
-        is_wide = tensor.dtype == np.int64 or self.result().dtype == np.int16
-        if tensor.quantisation is None or self.tensors.dequantize or is_wide:
+        if tensor.quantisation is None or self.tensors.dequantize or tensor.dtype == np.int64:
             weights = tensor.weights()
             return self.constant(weights, weights.dtype)
         return self.dequantized(self.constant(tensor.data, tensor.dtype), tensor.quantisation)

@@ -1,7 +1,7 @@
 """What every source of a model is read into."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -47,6 +47,14 @@ class Source:
     copies: dict[str, str] = field(default_factory=dict)  # by node: the variable that is restored in its place
     # For a format that TensorFlow does not run. It takes the scope, the program and the outputs that are random.
     reference: Callable[..., Reference] | None = None
+
+    def with_graph_names(self) -> "Source":
+        """The same model, with inputs and outputs that are named after their tensors."""
+        signatures = {
+            key: Signature({name: name for name in old.inputs.values()}, {name: name for name in old.outputs.values()})
+            for key, old in self.signatures.items()
+        }
+        return replace(self, signatures=signatures)
 
 
 def choose_signature(names: Collection[str], wanted: str | None, model: str) -> str:

@@ -1,0 +1,53 @@
+"""TF.js layers models: Keras's JSON, with weights that are named after their layers."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from onnxhub import OnnxHubError
+from onnxhub_keras.network import Array, Layer
+from onnxhub_keras.sources.weights import weight_slots
+
+# TF.js writes its own version in the place of Keras's, and follows Keras 2.
+_KERAS_OF_TFJS = "2.2.4"
+
+
+def topology_of(path: Path, document: Any) -> tuple[Any, str]:
+    """The model's config, and the release of Keras whose rules it follows."""
+    topology = document["modelTopology"]
+    config = topology.get("model_config", topology)
+    if "class_name" not in config:
+        raise OnnxHubError(f"{path.name} is a TF.js graph model, which onnxhub-tf converts: give it with --tfjs")
+    version = str(topology.get("keras_version", ""))
+    return config, version if re.match(r"\d", version) else _KERAS_OF_TFJS
+
+
+def assign_named(model: Layer, weights: dict[str, Array]) -> None:
+    """A weight is the first layer's that its path names. A layer's weights come in the order of Keras's lists."""
+    owners = {layer.name: layer for layer in _outermost_layers(model)}
+    arrays: dict[str, list[Array]] = {name: [] for name in owners}
+    for path, array in weights.items():
+        owner = next((part for part in path.split("/")[:-1] if part in owners), None)
+        if owner is None:
+            raise OnnxHubError(f"the weight {path} belongs to no layer of the model: check that they belong together")
+        arrays[owner].append(array)
+    for name, layer in owners.items():
+        slots = [slot for slot in weight_slots(layer) if not slot[1].startswith("_")]
+        if len(slots) != len(arrays[name]):
+            raise OnnxHubError(
+                f"layer {name} has {len(slots)} weights, and the manifest lists {len(arrays[name])} for it:"
+                " check that they belong together"
+            )
+        for (inner, slot), array in zip(slots, arrays[name], strict=True):
+            inner.weights[slot] = array
+
+
+def _outermost_layers(model: Layer) -> list[Layer]:
+    """The layers of a model, and of the models inside it."""
+    layers = []
+    for part in model.parts.values():
+        layers += _outermost_layers(part) if part.network else [part]
+    names = [layer.name for layer in layers if weight_slots(layer)]
+    if len(set(names)) < len(names):
+        raise OnnxHubError("two layers have one name, so their weights cannot be told apart: rename one")
+    return layers
