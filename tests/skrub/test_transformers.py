@@ -47,6 +47,8 @@ CASES = {
     "cleaner": (skrub.Cleaner(), ["city", "port"]),
     "categories by target": (skrub.TableVectorizer(low_cardinality=skrub.CatEncoder()), ["city", "port"]),
     "similar columns": (skrub.DropSimilar(threshold=0.1), NUMBERS),
+    "least hashes": (skrub.ApplyToCols(skrub.MinHashEncoder(n_components=3)), ["city", "port", "note"]),
+    "both extremes": (skrub.ApplyToCols(skrub.MinHashEncoder(ngram_range=(1, 6), minmax_hash=True)), ["city"]),
     "few terms": (skrub.ApplyToCols(skrub.StringEncoder(ngram_range=(1, 1)), "city"), ["city", "price"]),
     "sub-frame": (skrub.ApplyToCols(PCA(1), selectors.glob("*e") & selectors.float(), keep_original=True), NUMBERS),
     "selection": (make_pipeline(skrub.DropCols("size"), skrub.SelectCols(selectors.regex("p.*"))), NUMBERS),
@@ -78,8 +80,8 @@ def test_trees_behind_components_that_are_only_rounding():
 
 
 def test_encoder_with_no_converter_is_refused_by_name():
-    model = skrub.TableVectorizer(low_cardinality=skrub.MinHashEncoder(n_components=2)).fit(TRAIN[["city"]])
-    with pytest.raises(onnxhub.UnsupportedError, match=r"(?s)MinHashEncoder.*use StringEncoder"):
+    model = skrub.TableVectorizer(low_cardinality=skrub.GapEncoder(n_components=2)).fit(TRAIN[["city"]])
+    with pytest.raises(onnxhub.UnsupportedError, match=r"(?s)GapEncoder.*use StringEncoder"):
         onnxhub.convert(model)
 
 

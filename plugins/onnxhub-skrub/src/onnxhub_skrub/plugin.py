@@ -12,6 +12,7 @@ registry.admit(
         "skrub._datetime_encoder": "_CircularEncoder _SplineEncoder",
         "skrub._squashing_scaler": "_MinMaxScaler",
         "skrub._table_vectorizer": "ShortReprDict _created_by_predicate",
+        "skrub._utils": "LRUDict",
         "skrub.selectors._base": "All And Cols Filter Inv NameFilter Or Sub XOr",
         "skrub.selectors._selectors": "_cardinality_below _has_dtype _null_count_check _regex",
         "fnmatch": "fnmatchcase",
