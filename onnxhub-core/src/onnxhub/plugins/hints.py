@@ -13,6 +13,7 @@ from onnxhub.shell import shell_command
 
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost"}
+_PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {
@@ -111,7 +112,7 @@ def _requirement(origin: dict[str, str], name: str, extra: str) -> str:
         return f"onnxhub-{name}{extra} @ git+{url}#subdirectory={folder}"
     if url.startswith("file:"):
         beside = Path(url2pathname(urlparse(url).path)).parent
-        for path in (*sorted(beside.glob(f"onnxhub_{name}-*.whl"), reverse=True), beside / folder):
+        for path in (*sorted(beside.glob(f"onnxhub_{name.replace('-', '_')}-*.whl"), reverse=True), beside / folder):
             if path.exists():
                 return f"{path}{extra}"
     return f"./{folder}{extra}"
