@@ -13,7 +13,8 @@ CONTESTS = [classic.forest, classic.xgboost, classic.shallow_xgboost, classic.on
 CONTESTS += [
     networks.resnet_keras,
     networks.resnet_saved_model,
-    networks.mobilenet, networks.mobilenet_tflite,
+    networks.mobilenet,
+    networks.mobilenet_tflite,
     networks.masked_gru,
     spark.spark,
     symmetric_trees.catboost,

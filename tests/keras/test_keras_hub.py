@@ -51,3 +51,48 @@ def test_preprocessor_that_is_left_out_is_named():
 
     result = assert_same_answers(image_classifier(Flipping((8, 8))))
     assert "Flipping, which is left out" in " ".join(result.report.notices)
+
+
+VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "The", "un", "##aff", "##able", "##a", "a", "!", "'"]
+VOCABULARY += ["été", "ete", "strasse", "中", "中文", "한글", "t", "don", "fi", "$", "—", "é", "##é"]
+TEXTS = [
+    "The unaffable ÉTÉ! don't",
+    "",
+    "Straße\t中文 한글 ﬁ\u00ad$—a",
+    "unaffablex a " * 9,
+    "a" * 100,
+    "é" * 51 + " été",
+]
+
+
+def text_classifier(family, **options):
+    models = keras_hub.models
+    tokeniser = getattr(models, f"{family}Tokenizer")(VOCABULARY, **options)
+    preprocessor = getattr(models, f"{family}TextClassifierPreprocessor")(tokeniser, sequence_length=12)
+    backbone = getattr(models, f"{family}Backbone")(**SMALL | {"num_layers": 1}, max_sequence_length=12)
+    return randomised(getattr(models, f"{family}TextClassifier")(backbone, 3, preprocessor))
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("Bert", {"lowercase": True}),
+        ("Bert", {"lowercase": True, "strip_accents": True}),
+        ("DistilBert", {"split_on_cjk": False}),
+    ],
+    ids=str,
+)
+def test_text_classifier_takes_texts(family, options):
+    task, texts = text_classifier(family, **options), np.array(TEXTS, object)
+    result = assert_same_answers(task, texts)
+    assert [(port.name, port.dtype) for port in result.report.inputs] == [("text", "string")]
+    (actual,) = onnxhub.run(result.model, texts).values()
+    np.testing.assert_allclose(actual, task(task.preprocessor(TEXTS)), rtol=1e-3, atol=1e-4)
+
+
+def test_text_classifier_from_its_file_and_from_tokens(tmp_path):
+    task = text_classifier("Bert")
+    task.save(tmp_path / "task.keras")
+    assert [port.name for port in assert_same_answers(tmp_path / "task.keras").report.inputs] == ["text"]
+    tokens = {name: np.asarray(x, np.int32) for name, x in task.preprocessor(TEXTS).items()}
+    assert {port.name for port in assert_same_answers(task, tokens).report.inputs} == set(tokens)

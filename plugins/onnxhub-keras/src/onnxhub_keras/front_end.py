@@ -121,8 +121,10 @@ def _parse(
     scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str, elsewhere: Any = None
 ) -> Reference:
     """`source` gives the model in memory, or says why there is none. `elsewhere` is the model in another Python."""
-    scope.notices.extend(tasks.left_out(model))
-    model = tasks.with_preprocessor(model, describe, pixel_dtype=tasks.pixel_dtype(scope))
+    preprocesses = tasks.converts_preprocessor(model) and not tasks.is_given_tokens(model, scope)
+    scope.notices.extend(tasks.left_out(model, preprocesses))
+    if preprocesses:
+        model = tasks.with_preprocessor(model, describe, pixel_dtype=tasks.pixel_dtype(scope))
     inputs = describe_inputs(model, scope)
     network, chosen = _as_network(model, inputs), choose_outputs(model, scope.options.outputs)
     outputs = chosen or network.outputs
@@ -168,7 +170,7 @@ def _parse(
             " --precision float16 narrows them"
         )
     if elsewhere is not None:
-        if chosen or states.types or tasks.converts_preprocessor(model):
+        if chosen or states.types or preprocesses:
             raise UsageError("--source-python runs a whole model: not inner outputs, states or a preprocessor")
 
         def answers_elsewhere(feeds: Mapping[str, Array]) -> dict[str, Any]:
@@ -177,7 +179,7 @@ def _parse(
         return Reference("Keras", answers_elsewhere, uncompared=random_outputs)
     if isinstance(source, str):
         return Reference("Keras", None, source, uncompared=random_outputs)
-    runner = KerasRunner(functools.cache(source), inputs, states, network, tasks.converts_preprocessor(model))
+    runner = KerasRunner(functools.cache(source), inputs, states, network, preprocesses)
 
     def answers(feeds: Mapping[str, Array]) -> dict[str, Any]:
         if len(entries) < len(inputs.types):

@@ -43,7 +43,9 @@ class KerasRunner:
     def steps(self, feeds: Mapping[str, Array]) -> dict[int, Any]:
         """By the places of our own calls, which a file may list in another order than the loaded model."""
         describe, state = Describer(), [feeds[name] for name in self.states.types]
-        model = tasks.with_preprocessor(describe(self._model()), describe)
+        model = describe(self._model())
+        if self.preprocesses:
+            model = tasks.with_preprocessor(model, describe)
         assert model.network is not None
         given = [feeds.get(name) for name in leaves(self.inputs.args)]
         results = eager.run_steps(model, given, self.states.variables(model.source), state)

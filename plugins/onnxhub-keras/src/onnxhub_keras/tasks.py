@@ -6,6 +6,7 @@ from typing import Any
 from onnxhub.plugins import Scope
 from onnxhub_keras.network import Call, Layer, Network, Ref, leaves, map_leaves
 from onnxhub_keras.sources.memory import Describer
+from onnxhub_keras.text_tasks import is_word_piece_preprocessor, with_word_pieces
 
 _HUB = ("keras_hub.", "keras_nlp.")
 _IMAGE_PREPROCESSORS = (
@@ -44,17 +45,30 @@ def _is_plain_image_converter(layer: object) -> bool:
 def converts_preprocessor(model: Layer) -> bool:
     """Whether the model is a task whose preprocessor goes into the file."""
     preprocessor = _preprocessor(model)
-    if preprocessor is None or model.network is None or len(leaves(model.network.inputs)) != 1:
+    if preprocessor is None or model.network is None:
+        return False
+    if is_word_piece_preprocessor(preprocessor, model.network):
+        return True
+    if len(leaves(model.network.inputs)) != 1:
         return False
     is_built_in = type(preprocessor).__module__.startswith("keras.")
     return is_built_in or _is_plain_image_converter(preprocessor)
 
 
-def left_out(model: Layer) -> list[str]:
+def is_given_tokens(model: Layer, scope: Scope) -> bool:
+    """Whether the sample or --inputs describes what a text task's preprocessor gives, and not what it takes."""
+    if model.network is None or not is_word_piece_preprocessor(_preprocessor(model), model.network):
+        return False
+    arrays = scope.sample.arrays.values() if scope.sample else ()
+    is_named = any(spec.name in model.network.inputs for spec in scope.options.inputs)
+    return is_named or any(array.dtype.kind in "biuf" for array in arrays)
+
+
+def left_out(model: Layer, preprocesses: bool) -> list[str]:
     """A notice for each thing that the model's `predict` does and the file does not."""
     notices = []
     preprocessor = _preprocessor(model)
-    if preprocessor is not None and not converts_preprocessor(model):
+    if preprocessor is not None and not preprocesses:
         notices.append(
             f"predict runs the preprocessor {type(preprocessor).__name__}, which is left out:"
             " the file takes what that gives, and is compared with calling the model"
@@ -75,11 +89,11 @@ def pixel_dtype(scope: Scope) -> str:
 
 
 def with_preprocessor(model: Layer, describe: Describer, pixel_dtype: str = "float32") -> Layer:
-    """The model with its task's image preprocessor in front, if it has one that converts."""
-    if not converts_preprocessor(model):
-        return model
+    """The model with its task's preprocessor in front. That must be one that converts."""
     network = model.network
     assert network is not None
+    if is_word_piece_preprocessor(_preprocessor(model), network):
+        return with_word_pieces(model, _preprocessor(model))
     (first,) = leaves(network.inputs)
     original = network.calls[first.call].layer
     preprocessor = _describe_preprocessor(_preprocessor(model), model, describe)

@@ -13,6 +13,7 @@ from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.replacements import replace_characters, strip_accents
 from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring
 from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
+from onnxhub.ml.text.wordpiece import word_pieces
 from onnxhub.ml.text.words import utf8_bytes
 
 __all__ = [
@@ -43,4 +44,5 @@ __all__ = [
     "substring",
     "upper",
     "utf8_bytes",
+    "word_pieces",
 ]

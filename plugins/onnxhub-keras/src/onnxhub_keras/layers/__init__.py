@@ -15,4 +15,5 @@ from onnxhub_keras.layers import (  # noqa: F401
     reshaping,
     text,
     training_only,
+    wordpiece,
 )

@@ -1,10 +1,8 @@
-"""TensorFlow Text's WordPiece, with stock ops: all words take their longest known piece at once, turn after turn."""
-
-import numpy as np
+"""TensorFlow Text's WordPiece."""
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Step, Value
-from onnxhub.ml import lookup, text
+from onnxhub.ir import Builder, Value
+from onnxhub.ml import text
 from onnxhub_tf.ops.lookups import LookupTable
 from onnxhub_tf.ops.operands import arange, flat, known, long, positions, size, summed
 from onnxhub_tf.ops.ragged import splits_of
@@ -32,26 +30,8 @@ def wordpiece(
     widest = min(max(map(len, vocabulary), default=1), max_chars_per_token if max_chars_per_token > 0 else 2**31)
     total = long(length(op, words, unit="BYTE"))
     is_short = total <= max_bytes_per_word
-    letters = text.characters(op.Where(is_short, words, "")).padded()
-    counts = summed(long(~op.Equal(letters, "")), [1])
-
-    def turn(_: Value, at: Value, failed: Value) -> Step:
-        piece = op.Gather(np.array(["", suffix_indicator], object), long(at > 0))
-        starts, candidates = arange(op, size(letters, 0)) * size(letters, 1), []
-        for width in range(widest):
-            piece = piece + flat(letters)[starts + op.Min(at + width, size(letters, 1) - 1)]
-            candidates.append(piece[:, None])
-        joined, widths = op.Concat(*candidates, axis=1), np.arange(1, widest + 1)
-        is_known = (lookup(op, joined, vocabulary) >= 0) & (at[:, None] + widths <= counts[:, None])
-        taken = op.ReduceMax(long(is_known) * widths, [1], keepdims=0)
-        best = flat(joined)[arange(op, size(letters, 0)) * widest + op.Max(taken - 1, 0)]
-        is_stuck = (at < counts) & op.Equal(taken, 0)
-        after = op.Where(is_stuck, counts, at + taken)
-        return Step([after, failed | is_stuck], [best, taken], condition=summed(counts - after) > 0)
-
-    _, failed, pieces, taken = op.loop(turn, [counts * 0, ~is_short], keeps_shape=True)
-    pieces, taken = (op.Transpose(x, perm=[1, 0]) for x in (pieces, taken))
-    is_first, failed = op.Equal(arange(op, size(taken, 1)), 0), failed[:, None]
+    pieces, taken, failed = text.word_pieces(op.Where(is_short, words, ""), vocabulary, suffix_indicator, widest)
+    is_first, failed = op.Equal(arange(op, size(taken, 1)), 0), (failed | ~is_short)[:, None]
     present = (failed & is_first) | (~failed & (taken > 0))
     bare = long(length(op, pieces, unit="BYTE")) - long(~is_first) * len(suffix_indicator.encode())
     widths = op.Where(failed, op.Where(is_short, total, len(unknown_token.encode()))[:, None], bare)

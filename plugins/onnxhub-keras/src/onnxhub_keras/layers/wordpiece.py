@@ -1,0 +1,121 @@
+"""The preprocessor of KerasHub's text classifiers with a WordPiece tokeniser, as `tasks` describes it."""
+
+import functools
+import itertools
+import string
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Builder, Value
+from onnxhub.ml import lookup, text
+from onnxhub_keras.layers.table import converts
+
+_MOST_BYTES_PER_WORD = 100
+_CJK_RANGES = (
+    *((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF)),
+    *((0x20000, 0x2A6DF), (0x2A700, 0x2CEAF), (0x2F800, 0x2FA1F)),
+)
+_HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
+
+
+@functools.cache
+def _assigned() -> list[str]:
+    characters = map(chr, range(sys.maxunicode + 1))
+    return [character for character in characters if unicodedata.category(character) not in ("Cn", "Co", "Cs")]
+
+
+@functools.cache
+def _changes(change: Callable[[str], str]) -> dict[str, str]:
+    return {character: changed for character in _assigned() if (changed := change(character)) != character}
+
+
+def _without_accents(character: str) -> str:
+    return "".join(part for part in unicodedata.normalize("NFD", character) if unicodedata.category(part) != "Mn")
+
+
+def _class_of(codes: Iterable[int]) -> str:
+    """The inside of a regular expression's class."""
+    ranges = []
+    for _, run in itertools.groupby(enumerate(sorted(set(codes))), lambda item: item[1] - item[0]):
+        members = [code for _, code in run]
+        ranges.append(rf"\U{members[0]:08x}-\U{members[-1]:08x}")
+    return "".join(ranges)
+
+
+@functools.cache
+def _word_pattern(split_on_cjk: bool) -> str:
+    """Spaces and control characters part words. A mark of punctuation is a word of its own."""
+    gaps = [ord(c) for c in _assigned() if c == " " or unicodedata.category(c) in ("Cc", "Cf")]
+    alone = [ord(c) for c in _assigned() if c in string.punctuation or unicodedata.category(c).startswith("P")]
+    for first, last in _CJK_RANGES if split_on_cjk else ():
+        alone += range(first, last + 1)
+    return f"[^{_class_of([*gaps, *alone])}]+|[{_class_of(alone)}]"
+
+
+def _words(texts: Value, strip_accents: bool, split_on_cjk: bool, fold: Callable[[str], str] | None) -> text.Tokens:
+    if strip_accents:
+        # Folding the case would compose Hangul's syllables again.
+        changes = _changes(_without_accents).items()
+        texts = text.replace_characters(texts, {c: s for c, s in changes if not (fold and ord(c) in _HANGUL_SYLLABLES)})
+    words = text.find_tokens(texts, _word_pattern(split_on_cjk))
+    if fold is None:
+        return words
+    if not strip_accents:
+        texts.op.notice("the tokeniser joins a letter and a combining accent, and the file does not: give it NFC text")
+    return words.changed(text.replace_characters(words.values, _changes(fold)))
+
+
+def _byte_counts(words: Value) -> Value:
+    op = words.op
+    letters = text.characters(words).padded()
+    # A character has one more byte for each of these code points that it has reached.
+    reached = [text.matches(letters, rf"[\U{start:08x}-\U0010ffff]") for start in (1, 0x80, 0x800, 0x10000)]
+    return op.ReduceSum(op.Concat(*reached, axis=1).astype(np.int64), [1], keepdims=0)
+
+
+def _ids(op: Builder, words: text.Tokens, vocabulary: list[str], suffix: str, unknown: str) -> text.Tokens:
+    numbers = {token: number for number, token in enumerate(vocabulary)}
+    is_long = _byte_counts(words.values) > _MOST_BYTES_PER_WORD
+    widest = min(max(map(len, numbers)), _MOST_BYTES_PER_WORD)
+    pieces, taken, failed = text.word_pieces(op.Where(is_long, "", words.values), list(numbers), suffix, widest)
+    failed = (failed | is_long)[:, None]
+    is_first = op.Equal(op.Range(0, op.size(taken, 1), 1), 0)
+    present = (failed & is_first) | (~failed & (taken > 0))
+    by_word = text.Tokens.of(op.Where(failed, unknown, pieces), present)
+    ids = op.Gather(np.array(list(numbers.values())), lookup(op, by_word.values, list(numbers)))
+    return text.Tokens(ids, op.Gather(words.rows, by_word.rows), words.count)
+
+
+@converts("WordPiecePreprocessor")
+def word_piece_preprocessor(
+    op: Builder,
+    texts: Value,
+    *,
+    vocabulary: list[str],
+    strip_accents: bool,
+    split_on_cjk: bool,
+    fold: Callable[[str], str] | None,
+    suffix_indicator: str,
+    oov_token: str,
+    start_id: int,
+    end_id: int,
+    pad_id: int,
+    sequence_length: int,
+    dtypes: dict[str, Any],
+) -> dict[str, Value]:
+    """One text is one segment: the start, as many pieces as fit, the end, and then padding."""
+    op.hint(texts, words=[*vocabulary[:: len(vocabulary) // 256 + 1], "ÉTÉ!", "中文", "한글"])
+    words = _words(texts, strip_accents, split_on_cjk, fold)
+    ids = _ids(op, words, vocabulary, suffix_indicator, oov_token).padded(-1)
+    room, rows = sequence_length - 2, op.size(texts, 0)
+    body = op.Concat(ids, op.full([rows, room], -1, np.int64), axis=1)[:, :room]
+    packed = op.Concat(op.full([rows, 1], start_id, np.int64), body, op.full([rows, 1], -1, np.int64), axis=1)
+    ends = op.ReduceSum((packed >= 0).astype(np.int64), [1])
+    token_ids = op.Where(op.Equal(ends, np.arange(sequence_length)), end_id, op.Where(packed < 0, pad_id, packed))
+    token_ids = token_ids.refine((texts.dims[0], sequence_length))
+    results = {"token_ids": token_ids, "padding_mask": ~op.Equal(token_ids, pad_id), "segment_ids": token_ids * 0}
+    return {name: results[name].astype(dtype) for name, dtype in dtypes.items()}
