@@ -218,6 +218,16 @@ def test_ranks_of_quantised_values_are_not_called_the_same(tmp_path):
     verified(file.save(tmp_path), outputs=["t1"])
 
 
+def test_network_that_amplifies_rounding_is_not_called_the_same(tmp_path):
+    file = LiteFile()
+    x, y = file.input([1, 64], "int8", scale=1.0), file.tensor([1, 64], "int8", scale=1.0)
+    neighbours = np.eye(64, dtype=np.int8) - np.eye(64, k=1, dtype=np.int8)
+    file.op("FULLY_CONNECTED", [x, file.constant(neighbours, scale=50.0), -1], [y], "FullyConnectedOptions")
+    verification = onnxhub.convert(file.save(tmp_path), np.zeros((1, 64), np.int8)).report.verification
+    assert verification.status == "not compared"
+    assert "moves by 50 steps" in verification.reason
+
+
 @pytest.mark.parametrize("length", [0, 6, 40, 3000])
 def test_file_that_is_cut_short(tmp_path, length):
     (tmp_path / "model.tflite").write_bytes((FOLDER / "vision_int8.tflite").read_bytes()[:length])

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from onnxhub import UnsupportedError
 from onnxhub_tf.formats.values import Array
 
 LEAST_STEPS = 8
 MOST_STEPS = 40
+_MOST_MOVE = 28
+"""Where the interpreter's own answer moves by more steps, MOST_STEPS could not tell a fault from rounding."""
 _LEVELS = 255
 _NUDGED_SHARE = 16
 """One item in this many is moved."""
@@ -43,13 +46,23 @@ class Rounding:
         answers = self.answer(feeds)
         nudged = self.answer({name: _nudged(x) if name in self.numeric_inputs else x for name, x in feeds.items()})
         self._moves = {name: _largest_gap(answers[name], nudged[name]) for name in answers}
+        for name, move in self._moves.items():
+            step = self._step(name, answers[name])
+            if step and move > _MOST_MOVE * step:
+                raise UnsupportedError(
+                    f"the interpreter's own {name} moves by {move / step:.0f} steps when the input moves by one, "
+                    "which would hide a fault: give lifelike rows with --sample, or use --no-verify"
+                )
         return answers
 
     def tolerance(self, name: str, expected: Array) -> float:
-        step = self.steps[name]
-        if not step and expected.dtype.kind == "f":
-            step = _step_of_range(expected)
+        step = self._step(name, expected)
         return min(LEAST_STEPS * step + 2 * self._moves.get(name, 0), MOST_STEPS * step)
+
+    def _step(self, name: str, expected: Array) -> float:
+        if not self.steps[name] and expected.dtype.kind == "f":
+            return _step_of_range(expected)
+        return self.steps[name]
 
 
 def _step_of_range(array: Array) -> float:
