@@ -15,6 +15,8 @@ def table():
     listed = []
     for kind in registry.kinds():
         *module, name = (kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}").split(".")
+        if module[0] == "onnxhub_sklearn":
+            continue  # stands in for a class of an earlier release
         limit = f"refused: {REFUSED[kind]}" if kind in REFUSED else LIMITS[kind]
         if not name.startswith("_"):
             listed.append((".".join(module[:2]).removeprefix("sklearn."), limit, name))
