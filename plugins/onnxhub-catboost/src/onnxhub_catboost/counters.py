@@ -52,7 +52,8 @@ def _combined_hashes(op: Builder, parts: Value, places: Sequence[Sequence[int]])
             columns[turn, combination] = column
             factors[turn, combination] = pow(_MULTIPLIER, len(where) - turn + 1, 2**64)
     terms = [op.Gather(parts, columns[turn], axis=1) * factors[turn].view(np.int64) for turn in range(longest)]
-    return functools.reduce(op.Add, terms)
+    total: Value = functools.reduce(op.Add, terms)
+    return total
 
 
 def _bins(counter: Counter) -> Array:
