@@ -71,6 +71,12 @@ def test_tolerance_in_steps_lets_no_fault_through(form, monkeypatch):
         onnxhub.convert(FOLDER / f"vision_{form}.tflite")
 
 
+@pytest.mark.parametrize("options", [{"precision": "float16"}, {"quantize": "int8"}], ids=str)
+def test_quantised_file_is_not_narrowed_again(options):
+    with pytest.raises(onnxhub.UsageError, match="quantised already"):
+        onnxhub.convert(FOLDER / "vision_int8.tflite", **options)
+
+
 @pytest.mark.parametrize("opset", [11, 13])
 def test_quantised_file_at_an_older_opset(opset):
     verified(FOLDER / "vision_int8.tflite", opset=opset)

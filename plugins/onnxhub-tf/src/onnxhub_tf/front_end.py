@@ -64,6 +64,7 @@ def parse_source(scope: Scope, source: Source) -> Reference:
     served = select_served(source, settings.selection)
     program = served.program
     scope.notices.extend(replacement.notice for replacement in served.replacements)
+    _refuse_to_narrow_integers(scope, program)
     inputs = [scope.input(name, given) for name, given in input_types(scope, program).items()]
     apply_patterns(program.graph)
     parser = Parser(program.graph, settings)
@@ -83,6 +84,12 @@ def parse_source(scope: Scope, source: Source) -> Reference:
     if settings.continue_on_error:
         return dataclasses.replace(reference, partial=_incomplete(scope, parser))
     return reference
+
+
+def _refuse_to_narrow_integers(scope: Scope, program: Program) -> None:
+    narrows = scope.options.quantize or scope.options.precision in ("float16", "mixed_float16")
+    if narrows and any(node.op == "_DequantizeLinear" for node in all_nodes(program.graph)):
+        raise UsageError("the model is quantised already: drop --precision and --quantize, or add --dequantize")
 
 
 def _tensorflow_reference(scope: Scope, served: ServedProgram, parser: Parser, uncompared: list[str]) -> Reference:

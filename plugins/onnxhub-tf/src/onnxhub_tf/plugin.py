@@ -89,15 +89,16 @@ def load(path: Path, options: Options) -> Any:
     found = _format_of(path) if path.exists() else "checkpoint" if Path(f"{path}.meta").exists() else None
     if named and found == "saved_model" != named:
         raise UsageError(f"{path} is a SavedModel: give it with --saved-model")
-    if (kind := named or found) is None or found == "layers":
+    kind = named or found
+    if options.plugin.get("dequantize") and kind != "tflite":
+        raise UsageError(f"--dequantize is for TFLite files, and {path} is none: drop it")
+    if kind is None or found == "layers":
         return None
     graph_names = bool(options.plugin.get("use_graph_names"))
     if kind == "tflite":
         from onnxhub_tf.lite.reading import read_tflite
 
         return read_tflite(path, dequantize=bool(options.plugin.get("dequantize")), graph_names=graph_names)
-    if options.plugin.get("dequantize"):
-        raise UsageError(f"--dequantize is for TFLite files, and {path} is none: drop it")
     from onnxhub_tf.options import PluginOptions
     from onnxhub_tf.sources import files, tfjs
 
