@@ -1,5 +1,7 @@
 """Graphs that work through blocks of rows, beside the same graphs without blocks."""
 
+from unittest import mock
+
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsRegressor
@@ -31,8 +33,9 @@ def models():
 def memory(folder):
     """Blocks of rows, against the same graph without them"""
     for title, model, count in models():
-        # A target switches the blocks off.
-        results = [onnxhub.convert(model, verify=False, **options) for options in ({}, {"target": "onnxruntime"})]
+        results = [onnxhub.convert(model, verify=False)]
+        with mock.patch("onnxhub.pipeline.stages.in_row_blocks", return_value=None):
+            results.append(onnxhub.convert(model, verify=False))
         paths = [folder / "blocks.onnx", folder / "whole.onnx"]
         for result, path in zip(results, paths, strict=True):
             result.save(path)

@@ -10,7 +10,7 @@ import scipy.sparse
 import xgboost as xgb
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
@@ -126,6 +126,21 @@ def test_categories_with_no_sample():
     np.testing.assert_allclose(onnxhub.run(result.model, SHOPS)["prediction"], model.predict(SHOPS), atol=1e-5)
     with pytest.raises(onnxhub.OnnxHubError, match="unknown category in shop"):
         onnxhub.run(result.model, SHOPS.assign(shop="new"))
+
+
+@pytest.mark.skipif(not (3, 1) <= VERSION < (3, 4), reason="only these releases garble categories")
+def test_categories_that_are_not_ascii_need_the_sample():
+    frame = pd.DataFrame({"town": pd.Categorical(random.choice(["München", "Paris", "東京", "Oslo"], 400)), "x": VALUE})
+    model = xgb.XGBRegressor(**SMALL, enable_categorical=True).fit(frame, frame.town.cat.codes % 3 + VALUE)
+    with pytest.raises(onnxhub.UnsupportedError, match="does not hold the categories of 'town'"):
+        onnxhub.convert(model)
+    assert_same_answers(model, frame)
+
+
+def test_rows_that_an_earlier_step_can_round_across_a_threshold_are_counted_as_ties():
+    seconds = 1.7e9 + random.integers(0, 5000, (400, 3))
+    model = make_pipeline(PowerTransformer(), xgb.XGBRegressor(n_estimators=30, n_jobs=1)).fit(seconds, VALUE)
+    assert onnxhub.convert(model, seconds).report.verification.status == "same"
 
 
 @pytest.fixture(scope="module")

@@ -98,8 +98,11 @@ class RowBuilder:
         pandas = importlib.import_module("pandas")
         levels = self._levels()
         own_dtypes = self._pandas_dtypes()
-        series = {}
+        series: dict[str, object] = {}
         for title, array in arrays.items():
+            if array.dtype != STRING and not any(title in kind for kind in (levels, own_dtypes, self.layout.objects)):
+                series[title] = array  # far quicker than a Series, for wide frames
+                continue
             if title in levels:
                 column = pandas.Series(_categorical(pandas, array, levels[title], own_dtypes.get(title)))
             else:

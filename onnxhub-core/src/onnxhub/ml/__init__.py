@@ -6,6 +6,7 @@ from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_co
 from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_value
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
+from onnxhub.ml.noise import rounding_noise
 from onnxhub.ml.sparse_tables import entries, map_entries
 from onnxhub.ml.trees import Tree, tree_sum
 
@@ -30,5 +31,6 @@ __all__ = [
     "map_entries",
     "missing_string",
     "parse_estimator",
+    "rounding_noise",
     "tree_sum",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from onnxhub.ir import Array, Builder, Table, TensorType, Value
 from onnxhub.ir.annotations import TRAFFIC, Traffic
 from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType, DTypeLike
+from onnxhub.ml.noise import rounding_noise
 from onnxhub.ml.tree_inputs import TreeInput
 
 _GROUP_NODES = 36_000
@@ -23,6 +25,8 @@ _MOST_GROUPED_OUTPUTS = 256
 _EXACT = 2**24
 """Up to here, float32 holds every whole number."""
 _MOST_TREES = 65_536
+_HIDDEN_NOISE = 2.0**-8
+"""A cast to a coarser type nearly always hides noise below this share of its last place."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,40 @@ def tree_sum(
     `x` is cast to `dtype`, and a row goes left if `x <= threshold`, or `x < threshold` if `strict`. The values in
     `missing` count as NaN. For each tree's own result, give each its own `target`.
     """
+    table = Table.of(x)
+    sum_for = functools.partial(_sum, op, trees, np.dtype(dtype), strict, missing, outputs)
+    distances = _rounding_distances(table, trees, np.dtype(dtype))
+    if distances.any():
+        rows = table.matrix(FLOAT64)
+        below, above = (sum_for(Table.of(rows + side * distances)) for side in (-2, 2))
+        op.doubt(op.ReduceMax(abs(above - below), [1], keepdims=0) > 0)
+    return sum_for(table)
+
+
+def _rounding_distances(table: Table, trees: Sequence[Tree], dtype: DType) -> Array:
+    """For each column: how near a threshold a value must be for the steps before to round it across."""
+    shares = rounding_noise(table)
+    shares[shares < np.finfo(dtype).eps * _HIDDEN_NOISE] = 0
+    sizes = np.zeros(table.width)
+    if shares.any():
+        for tree in trees:
+            is_read = (tree.left >= 0) & np.isfinite(tree.threshold)
+            np.maximum.at(sizes, tree.feature[is_read], np.abs(tree.threshold[is_read]))
+    return np.asarray(shares * sizes)
+
+
+def _sum(
+    op: Builder,
+    trees: Sequence[Tree],
+    dtype: DType,
+    strict: bool,
+    missing: Sequence[float],
+    outputs: int | None,
+    table: Table,
+) -> Value:
     read = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
     # A split that tests a code is a little slower, so a few one-hot columns are better built.
-    given = TreeInput.of(op, Table.of(x), read, np.dtype(dtype), missing, most_hot=64 + len(trees))
+    given = TreeInput.of(op, table, read, dtype, missing, most_hot=64 + len(trees))
     widths = [tree.values.size // len(tree.left) for tree in trees]
     outputs = outputs or max(tree.target + width for tree, width in zip(trees, widths, strict=True))
 

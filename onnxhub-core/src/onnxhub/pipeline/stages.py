@@ -77,7 +77,8 @@ def index_classes(program: Program) -> Program:
 
 def bound_memory(program: Program) -> Program:
     """Works through a large table in blocks of rows. Old opsets and other runtimes have no good Loop for that."""
-    if not program.source.reference.tabular or program.plan.targets or program.plan.opset < _FIRST_FOR_BLOCKS:
+    is_for_onnxruntime = all(target.name.startswith("onnxruntime:") for target in program.plan.targets)
+    if not program.source.reference.tabular or not is_for_onnxruntime or program.plan.opset < _FIRST_FOR_BLOCKS:
         return program
     graph = in_row_blocks(program.graph)
     return program if graph is None else replace(program, graph=graph)

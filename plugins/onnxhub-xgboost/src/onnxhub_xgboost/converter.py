@@ -99,8 +99,11 @@ def _coded(op: Builder, model: Model, x: Table) -> Table:
         elif (levels := x.categories(position)) is not None:
             op.notice("the model does not hold its categories' values, so they are taken from the sample")
             codes = category_codes(op, x, position, levels, unseen=len(levels))
+            if position in model.garbled:
+                op.notice("XGBoost may take an unseen category for a known one, by accident; the file does not")
+                op.doubt(codes[:, 0] >= len(levels))
         else:
-            if x.dtypes[position] == STRING:
+            if x.dtypes[position] == STRING or position in model.garbled:
                 raise UnsupportedError(
                     f"the model does not hold the categories of {x.names[position] if x.names else position!r}: "
                     "give a sample whose column has the category type that it was trained with"

@@ -31,6 +31,8 @@ class Model:
     names: Sequence[str] | None
     categories: Mapping[int, Array | None]
     """For each categorical feature, its values in the order of their codes, if the model holds them."""
+    garbled: frozenset[int]
+    """The features whose categories are strings that were stored beyond repair."""
     trees: Sequence[Tree]
     rounds: Sequence[int]
     """How many trees there are after 0, 1, 2 and more rounds."""
@@ -97,6 +99,7 @@ def _model(document: Document) -> Model:
         features=features,
         names=names,
         categories={i: _categories(encodings[i], version) if len(encodings) else None for i in sorted(categorical)},
+        garbled=frozenset(i for i in categorical if len(encodings) and _is_garbled(encodings[i], version)),
         trees=trees,
         rounds=_rounds(body, len(trees), outputs),
         weights=np.asarray(body["weights"], np.float32).reshape(features + 1, outputs) if linear else None,
@@ -149,15 +152,19 @@ def _rounds(body: Mapping[str, Any], trees: int, outputs: int) -> list[int]:
 
 
 def _categories(encoding: Mapping[str, Any], version: tuple[int, ...]) -> Array | None:
-    if not len(encoding["values"]):
+    if not len(encoding["values"]) or _is_garbled(encoding, version):
         return None
     if "offsets" not in encoding:
         return np.asarray(encoding["values"], np.int64)
     content = np.asarray(encoding["values"], np.int64).astype(np.uint8).tobytes()
-    # These releases count characters and store bytes, which cuts the names apart in the wrong places.
-    if not content.isascii() and version < (3, 4):
-        return None
     return np.array([content[a:b].decode() for a, b in itertools.pairwise(map(int, encoding["offsets"]))], object)
+
+
+def _is_garbled(encoding: Mapping[str, Any], version: tuple[int, ...]) -> bool:
+    """These releases count characters and store bytes, which cuts names that are not ASCII in the wrong places."""
+    if "offsets" not in encoding or version >= (3, 4):
+        return False
+    return bool((np.asarray(encoding["values"], np.int64).astype(np.uint8) > 127).any())
 
 
 def _trees(body: Mapping[str, Any], drops: Sequence[float], features: int, outputs: int) -> list[Tree]:

@@ -6,89 +6,36 @@ Where the edges themselves lie within rounding of each other, nothing can be sna
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from onnxhub.ir import Array, Builder, Table, Value
 from onnxhub.maths import count_reached
+from onnxhub.ml import rounding_noise
 from onnxhub_sklearn.maths.intervals import per_interval
 from onnxhub_sklearn.maths.rows import total
 
-_INEXACT = {"Cos", "Exp", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
-_SINGLE = 2.0**-22
-_DOUBLE = 2.0**-42
-_CENTRED = 2.0**-32
-"""Taking away a large mean leaves the noise as it was, and the values much smaller."""
 _GAP_SHARE = 2.0**-12
 """The most of the way to the next threshold that is snapped, since the data lies denser than the thresholds."""
 _CROWDED = 256
 """Thresholds that are fewer times the noise apart have rows between them that rounding can move."""
 
 
-def noise(x: Table) -> Array:
-    """For each column, how far it may be from scikit-learn's, as a share of its size. Zero if it is exact."""
-    shares = [_noise(block) if isinstance(block, Value) else 0.0 for block in x.blocks]
-    return np.repeat(shares, [Table([block]).width for block in x.blocks])
-
-
-def _noise(x: Value) -> float:
-    pending = [(x.raw, _DOUBLE)]
-    seen = set(pending)
-    found = 0.0
-    for value, share in pending:
-        node = value.producer()
-        if node is None or value.dtype is None or not value.dtype.is_floating_point() or node.op_type == "TreeEnsemble":
-            continue
-        if value.dtype.bitwidth < 64:
-            share = max(share, _SINGLE)
-        elif node.op_type == "Sub":
-            share = max(share, _CENTRED)
-        share = max(share, _DOUBLE * _spreads_taken_away(value))
-        if node.op_type in _INEXACT or _ends_a_polynomial(node):
-            found = max(found, share)
-        unseen = {(source, share) for source in node.inputs if source is not None} - seen
-        seen |= unseen
-        pending += unseen
-    return found
-
-
-def _ends_a_polynomial(node: Any) -> bool:
-    """Splines and interpolation are summed here in another order than in SciPy and NumPy."""
-    product = node.inputs[0].producer() if node.op_type == "Add" else None
-    return product is not None and product.op_type == "Mul" and all(x.const_value is None for x in product.inputs)
-
-
-def _spreads_taken_away(result: Any) -> float:
-    """If the value is `(x - mean) / scale`: the largest mean, in units of its scale."""
-    division = result.producer()
-    if division.op_type != "Div" or (subtraction := division.inputs[0].producer()) is None:
-        return 0.0
-    if subtraction.op_type != "Sub":
-        return 0.0
-    mean, scale = subtraction.inputs[1].const_value, division.inputs[1].const_value
-    if mean is None or scale is None:
-        return 0.0
-    return float(np.nanmax(np.abs(mean.numpy() / scale.numpy()), initial=0))
-
-
 class NoisyThresholds:
     """The thresholds of trees, on columns with these shares of noise."""
 
     def __init__(self, shares: Array, features: Array, thresholds: Array) -> None:
-        self.noise = np.zeros(len(shares))
-        """For each column, in its own units."""
         self.margins = np.zeros(len(thresholds))
         """For each threshold: how far above it a value still counts as on it."""
         self.crowded = False
         for column in np.flatnonzero(shares).tolist():
             own = np.flatnonzero((features == column) & np.isfinite(thresholds))
             distinct, places = np.unique(thresholds[own], return_inverse=True)
-            self.noise[column] = shares[column] * np.abs(distinct).max(initial=0)
+            noise = shares[column] * np.abs(distinct).max(initial=0)
             gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
             nearest = np.minimum(gaps[:-1], gaps[1:])
-            self.margins[own] = np.minimum(self.noise[column], nearest * _GAP_SHARE)[places]
-            self.crowded |= bool(gaps.min() < _CROWDED * self.noise[column])
+            self.margins[own] = np.minimum(noise, nearest * _GAP_SHARE)[places]
+            self.crowded |= bool(gaps.min() < _CROWDED * noise)
 
 
 def say_it_hangs_on_rounding(op: Builder) -> None:
@@ -101,7 +48,7 @@ def say_it_hangs_on_rounding(op: Builder) -> None:
 
 def snapped(table: Table, x: Value, edges: Sequence[Array]) -> Value:
     """`x`, which holds the table's columns, with what is within rounding of an edge moved onto it."""
-    margin = _edge_margins(noise(table), edges)
+    margin = _edge_margins(rounding_noise(table), edges)
     if not margin.any():
         return x
     wide = x.astype(np.float64)

@@ -42,6 +42,9 @@ def by_probability(classes: Any, probabilities: Callable[[], Value], **more: Any
 
 def by_likelihood(classes: Any, joint: Value, **more: Any) -> Answers:
     """From each class's joint log-likelihood."""
+    if joint.dtype == np.float64:
+        # scikit-learn's probabilities are only as exact as the last place of these.
+        joint.op.doubt(abs(largest(joint))[:, 0] > 2.0**26)
     return Answers(
         predict=lambda: label_by_score(joint, classes),
         predict_proba=lambda: joint.op.Softmax(joint, axis=1),

@@ -11,10 +11,10 @@ from sklearn.ensemble._iforest import _average_path_length
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
-from onnxhub.ml import Tree, tree_sum
+from onnxhub.ml import Tree, rounding_noise, tree_sum
 from onnxhub_sklearn.estimators import converts, passed_on
-from onnxhub_sklearn.maths.rounding import NoisyThresholds, noise, say_it_hangs_on_rounding
-from onnxhub_sklearn.maths.rows import as_vector, total
+from onnxhub_sklearn.maths.rounding import NoisyThresholds, say_it_hangs_on_rounding
+from onnxhub_sklearn.maths.rows import as_vector
 from onnxhub_sklearn.predictors.labels import by_probability, for_each_target, outlier_answers
 
 
@@ -43,18 +43,11 @@ def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32
     if x.sparse:
         # The code that walks a sparse matrix knows no side for NaN.
         trees = [dataclasses.replace(t, missing_left=None) for t in trees]
-    shares = noise(x)
-    # A cast to float32 hides the noise of float64.
-    shares[shares < np.finfo(dtype).eps] = 0
-    if not shares.any():
-        return tree_sum(op, x, trees, dtype=dtype)
-
-    features = np.concatenate([np.where(t.left >= 0, t.feature, -1) for t in trees])
-    thresholds = np.concatenate([t.threshold for t in trees])
-    noisy = NoisyThresholds(shares, features, thresholds)
-    _doubt_rows_near_thresholds(op, x.matrix(dtype), trees, noisy.noise)
-    if dtype is np.float64:
-        # Only histograms have thresholds on the data. The others lie halfway between two values.
+    # Only histograms compare in float64, and have thresholds on the data. The others lie halfway between two values.
+    if dtype is np.float64 and (shares := rounding_noise(x)).any():
+        features = np.concatenate([np.where(t.left >= 0, t.feature, -1) for t in trees])
+        thresholds = np.concatenate([t.threshold for t in trees])
+        noisy = NoisyThresholds(shares, features, thresholds)
         moved = np.split(thresholds + noisy.margins, np.cumsum([len(t.left) for t in trees])[:-1])
         trees = [dataclasses.replace(t, threshold=threshold) for t, threshold in zip(trees, moved, strict=True)]
         if noisy.crowded:
@@ -66,13 +59,6 @@ def leaves_of(op: Builder, x: Table, members: Sequence[Any]) -> Value:
     """The number of the node that each row ends in, `[N, members]`."""
     trees = [read_tree(member, np.arange(member.tree_.node_count), place) for place, member in enumerate(members)]
     return sum_of(op, x, trees).astype(np.int64)
-
-
-def _doubt_rows_near_thresholds(op: Builder, rows: Value, trees: Sequence[Tree], distances: Array) -> None:
-    count = op.size(rows, 0)
-    below_and_above = op.Concat(rows - 2 * distances, rows + 2 * distances, axis=0)
-    sums = tree_sum(op, below_and_above, trees, dtype=rows.dtype)
-    op.doubt(total(abs(sums[:count] - sums[count:]), keep=False) > 0)
 
 
 @converts(
