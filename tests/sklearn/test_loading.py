@@ -10,6 +10,7 @@ import pytest
 import scipy.stats
 import sklearn.base
 import skops.io
+from sklearn.compose import make_column_transformer
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -173,6 +174,12 @@ def test_a_sampler_that_imbalanced_learn_has_moved_is_found(path):
     model, _ = fitted(pipeline.make_pipeline(sampling.SMOTE(), SVC()))
     path.write_bytes(pickle.dumps(model, 2).replace(b"_smote.base\n", b"_smote\n"))
     assert_same_answers(path)
+
+
+def test_columns_picked_by_a_mask_leave_unread_strings_out():
+    rows = FRAME[["age", "town"]]
+    model = make_column_transformer((StandardScaler(), [True, False])).fit(rows)
+    assert [port.name for port in assert_same_answers(model, rows).report.inputs] == ["age"]
 
 
 def test_a_model_that_recorded_no_names_takes_a_frame_by_position():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import math
 import re
@@ -22,6 +20,9 @@ from onnxhub.report import as_data
 
 _BY_CLASS = ("probabilities", "probability", "scores")
 _FORMULA = re.compile(r"[\t\r]|\s*[=@＝＠]\s*\S|\s*[-+－＋]+\s*[^-+\s]")
+_NEEDS_QUOTES = re.compile(r'["\r\n]')
+_UNUSUAL = re.compile(r'[,"\t\r\n=@＝＠+－＋-]')
+"""A cell with none of these is written as it is."""
 
 
 @dataclass(frozen=True)
@@ -89,42 +90,36 @@ class _Csv:
         """The first cell that was escaped."""
 
     def write(self, scores: Scores) -> None:
+        """Joins whole columns, which takes half the time of the `csv` module's row by row."""
         columns = scores.columns()
-        text = io.StringIO()
-        # With this terminator, a cell that holds either of its characters is quoted.
-        writer = csv.writer(_OneNewline(text), delimiter=self.delimiter, lineterminator="\r\n")
+        lines = list(map(self.delimiter.join, zip(*map(self._cells, columns.values()), strict=True)))
         if not self.has_header:
-            writer.writerow(self._cells(list(columns)))
+            lines.insert(0, self.delimiter.join(self._cells(list(columns))))
             self.has_header = True
-        writer.writerows(zip(*map(self._cells, columns.values()), strict=True))
-        self.stream.write(text.getvalue().encode(errors="backslashreplace"))
+        if len(columns) == 1:
+            lines = [line or '""' for line in lines]  # readers skip a blank line
+        self.stream.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
 
-    def _cells(self, column: Any) -> list[Any]:
-        if isinstance(column, np.ndarray) and column.dtype.kind != "O":
-            return list((column.astype(str) if column.dtype.itemsize < 8 else column).tolist())
-        cells = _as_list(column)
-        if not self.escape:
-            return cells
-        texts = {cell for cell in cells if isinstance(cell, str)}
-        formulas = {text: f"'{text}" for text in filter(_FORMULA.match, texts) if not is_number(text)}
-        if not formulas:
-            return cells
-        self.escaped = self.escaped or [min(formulas)]
-        return [formulas.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
+    def _cells(self, column: Any) -> list[str]:
+        if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+            return list(map(str, column if column.dtype.itemsize < 8 else column.tolist()))
+        values = _as_list(column)
+        if set(map(type, values)) == {str} and not _UNUSUAL.search("".join(values)):
+            return values
+        return list(map(self._cell, values))
+
+    def _cell(self, value: object) -> str:
+        text = "" if value is None else str(value)
+        if self.escape and isinstance(value, str) and _FORMULA.match(text) and not is_number(text):
+            self.escaped = self.escaped or [text]
+            text = f"'{text}"
+        if self.delimiter in text or _NEEDS_QUOTES.search(text):
+            return '"' + text.replace('"', '""') + '"'
+        return text
 
     def finish(self) -> list[str]:
         advice = "starts with ' so that no spreadsheet evaluates it: --no-escape turns that off"
         return [f"each cell like {cell[:40]!r} {advice}" for cell in self.escaped]
-
-
-class _OneNewline:
-    """Ends each row that `csv` writes with a plain newline."""
-
-    def __init__(self, text: io.StringIO) -> None:
-        self.text = text
-
-    def write(self, row: str) -> None:
-        self.text.write(row[:-2] + "\n")
 
 
 class _JsonLines:

@@ -106,7 +106,9 @@ class InputColumns:
     def _must_be_apart(self, used: Sequence[int]) -> bool:
         dtypes = [dtype for position in used if (dtype := self.dtypes[position]) is not None]
         kinds = {"number" if dtype.kind in "biuf" else dtype.kind for dtype in dtypes}
-        if self.apart or len(kinds) > 1:
+        # Strings that nothing reads would make a matrix of strings.
+        has_idle_strings = kinds == {"number"} and any(dtype == STRING for dtype in self.dtypes if dtype is not None)
+        if self.apart or len(kinds) > 1 or has_idle_strings:
             return True
         if not self.named:
             return False

@@ -12,7 +12,7 @@ Key = str | int
 """A column's name. A table with no names is one array, under the key 0."""
 
 _BATCH_CELLS = 1 << 17
-_BATCH_ROWS = 1 << 13
+_BATCH_ROWS = 1 << 11
 
 
 @dataclass(frozen=True)

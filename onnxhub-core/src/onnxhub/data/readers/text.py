@@ -25,6 +25,8 @@ FORMATS = "CSV, TSV, JSON Lines, Parquet, .xlsx, .npy, .npz or plain text"
 _NARROW_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _LONGEST_CELL = 2**31 - 1
+_BLOCK_CHARACTERS = 1 << 16
+_MARKS = "\ufeff\x1a"
 
 
 def read_text(file: IO[bytes], head: bytes, source: str, request: Request) -> Iterator[RowBatch]:
@@ -55,10 +57,20 @@ def _encoding(head: bytes, source: str) -> str:
 
 def _lines(text: IO[str], source: str) -> Iterator[str]:
     """Without a byte-order mark, and without the end-of-file mark of DOS."""
-    for number, line in enumerate(text, 1):
-        if "\0" in line:
+    return itertools.chain.from_iterable(_blocks_of_lines(text, source))
+
+
+def _blocks_of_lines(text: IO[str], source: str) -> Iterator[list[str]]:
+    before = 0
+    while lines := text.readlines(_BLOCK_CHARACTERS):
+        block = "".join(lines)
+        if "\0" in block:
+            number = before + block.count("\n", 0, block.index("\0")) + 1
             raise OnnxHubError(f"{source} is not a sample, as line {number} holds a NUL byte: give {FORMATS}")
-        yield line.strip("\ufeff\x1a")
+        before += len(lines)
+        if any(mark in block for mark in _MARKS):
+            lines = [line.strip(_MARKS) for line in lines]
+        yield lines
 
 
 def _read_lines(lines: Iterator[str], source: str, request: Request) -> Iterator[RowBatch]:
