@@ -176,7 +176,8 @@ def _range(inputs: Operands, attributes: Attributes) -> Shape | None:
 
 
 def _slice(inputs: Operands, attributes: Attributes) -> Shape | None:
-    x, starts, ends, axes, steps = [*inputs, None, None][:5]
+    x = inputs[0]
+    starts, ends, axes, steps = [*inputs[1:], None, None][:4]
     if x.shape is None:
         return None
     count = len(items_of(starts) or items_of(axes) or ())

@@ -83,7 +83,7 @@ def _output_width(model: Any) -> int | None:
     if isinstance(model, text.CountVectorizer):
         return len(state.get("vocabulary_", ())) or None
     if isinstance(model, base.OneToOneFeatureMixin):
-        return state.get("n_features_in_")
+        return int(state.get("n_features_in_", 0)) or None
     if isinstance(model, feature_selection.SelectorMixin) and "support_" in state:
         return int(state["support_"].sum())
     if state.get("split_sign"):

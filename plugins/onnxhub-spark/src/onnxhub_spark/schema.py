@@ -269,7 +269,7 @@ def _input(
         return Input(slot, name, TensorType((spec and spec.dtype) or np.float64, ("N", width or 1)), "vector")
     fitted_as = {read.fitted_as for read in slot.readers}
     seen = None if array is None else array.dtype
-    choices = [
+    choices: list[Any] = [
         spec and spec.dtype,
         STRING if kinds & {"string", "text"} else None,
         np.float64 if whole or (seen is not None and seen.kind in "iu" and "float" in fitted_as) else None,

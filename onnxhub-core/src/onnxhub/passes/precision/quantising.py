@@ -131,7 +131,7 @@ class _Quantiser(Rewriter):
             bias = op.DequantizeLinear(np.rint(offsets / bias_scales).astype(np.int32), bias_scales, axis=0)
         return op.Conv(x, weights, bias, **attributes)
 
-    def _product(self, x: Value, weights: Value, bias: Value | None = None, transB: int = 0) -> Value:
+    def _product(self, x: Value, weights: Value, bias: Value | None = None, *, transB: int = 0) -> Value:
         op = self.op
         assert weights.const is not None
         steps, scales = _int8(weights.const.T if transB else weights.const, 1)
