@@ -27,8 +27,8 @@ Allowed: TypeAlias = Mapping[int, int]
 Row: TypeAlias = Mapping[int, int]
 """For the places of some cells: the candidate to use."""
 
-_MOST_ROWS = 60_000
-_MOST_WALKS = 6_000_000
+_MOST_ROWS = 100_000
+_MOST_WALKS = 10_000_000
 """Rows times trees."""
 _MOST_ROWS_FOR_A_SET = 32
 
@@ -38,7 +38,7 @@ def rows_along_paths(
 ) -> Feeds | None:
     """What a path does not test is taken from `base`. Gives None if no split can be steered."""
     budget = count_rows(probes.rows(base, min(_MOST_ROWS, _MOST_WALKS // forest.tree_count)))
-    trees = forest.some_trees(splits=budget // 2)
+    trees = forest.some_trees(splits=budget // 3)
     splits = {node: forest.splits_of(node, places) for node, places in trees.items()}
     probes = replace(probes, hints=gather_hints(inner.graph, splits))
 
