@@ -12,7 +12,7 @@ from feature_engine.datetime import DatetimeFeatures, DatetimeOrdinal, DatetimeS
 from feature_engine.datetime._datetime_constants import FEATURES_FUNCTIONS, FEATURES_SUFFIXES
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder, Value
+from onnxhub.ir import STRING, Builder, Value
 from onnxhub.trace import trace
 from onnxhub_feature_engine.frames import Frame, edits
 
@@ -30,18 +30,22 @@ def _of_dates(frame: Frame, names: Sequence[Hashable], function: Callable[..., A
     return trace(parsed, columns).column(0)
 
 
-def is_missing_date(frame: Frame, name: Hashable, form: str | None = None) -> Value:
-    return _of_dates(frame, [name], lambda dates: dates.isna(), form)
+def is_missing_date(frame: Frame, name: Hashable) -> Value:
+    return _of_dates(frame, [name], lambda dates: dates.isna())
 
 
 def _check(op: Builder, model: Any, frame: Frame, names: Sequence[Hashable]) -> None:
     for option in ("dayfirst", "yearfirst", "utc"):
         if getattr(model, option, None):
             raise UnsupportedError(f"{option}=True has no converter: state the format, or give the column as datetimes")
-    if model.missing_values == "raise":
-        for name in names:
-            missing = is_missing_date(frame, name, getattr(model, "format", None))
-            op.require(~missing, f"column {name!r} holds a missing value")
+    if model.missing_values != "raise":
+        return
+    for name in names:
+        # The check comes before the parsing, so a text such as "NaT" passes.
+        if frame.table([name]).dtypes[0] == STRING:
+            frame.require_present([name])
+        else:
+            op.require(~is_missing_date(frame, name), f"column {name!r} holds a missing value")
 
 
 @edits(DatetimeFeatures)
