@@ -10,8 +10,8 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.plugins import Registry, register, unregister
 from onnxhub.testing import assert_same_answers
 from onnxhub.trace import trace
+from onnxhub.trace.calendar import OF_MOMENTS
 from onnxhub.trace.numpy.ufuncs import UFUNCS
-from onnxhub.trace.pandas.dates import OF_MOMENTS
 
 rng = np.random.default_rng(0)
 ARRAY = np.r_[rng.normal(size=(60, 4)).round(2) * [1, 0.3, 10, 2], [[0, 1, np.nan, -1], [1e-12, 0, 1000, np.inf]]]
@@ -175,17 +175,15 @@ def branches(X):
     ("function", "cause"),
     [
         (lambda X: X.a if X.a > 0 else X.b, "branches on its data"),
-        (lambda X: X.a.apply(lambda a: 1 if a > 0 else 0), "branches on its data"),
         (lambda X: X[["a"]] - X[["a"]].mean(), "mixes the rows"),
         (lambda X: X[["a"]].values[::-1], "mixes the rows"),
         (lambda X: X[X.a > 0], "drops rows"),
         (lambda X: X.a[X.ok], "drops the rows"),
         (lambda X: X.a / len(X), "number of rows"),
-        (lambda X: [a * 2 for a in X.a], "loops over the rows"),
-        (lambda X: X.a.rolling(2).mean(), "pandas.Series.rolling cannot be traced"),
-        (lambda X: np.unique(X.a), "numpy.unique cannot be traced"),
+        (lambda X: X.a.rolling(2).mean(), "rolling mixes the rows"),
+        (lambda X: np.unique(X.a), "numpy.unique mixes the rows"),
         (lambda X: scipy.special.gammaln(X.a), "gammaln cannot be traced"),
-        (lambda X: scipy.special.softmax(X[["a", "b"]]), "cannot be traced"),
+        (lambda X: scipy.special.softmax(X[["a", "b"]]), "mixes the rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

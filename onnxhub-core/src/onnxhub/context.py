@@ -40,8 +40,8 @@ class ConversionContext:
     """Entries for the file's metadata."""
     must_verify: bool = False
     """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
-    convert_part: Callable[[object, object, str], object] | None = None
-    """Parses and converts `(model, input, path)`, for a model that turns up during conversion."""
+    convert_part: Callable[..., object] | None = None
+    """Parses and converts `(model, input, path, **attributes)`, for a model that turns up during conversion."""
     saved_file: SavedFile | None = None
     """None for a model in memory."""
 

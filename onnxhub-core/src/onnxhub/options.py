@@ -110,6 +110,8 @@ class Options:
     """The answers that were recorded for the sample, in any form that a sample may have."""
     table_format: TableFormat = field(default_factory=TableFormat)
     """How to read a sample that is a text file."""
+    labels: object = None
+    """The names of the classes: a label encoder, a list, or a file that holds one."""
     quantize: Literal["int8"] | None = None
     max_loss: float | None = None
     source_python: Path | None = None

@@ -25,6 +25,7 @@ def convert(
 ) -> Conversion:
     """Converts a model, given as an object or a path, and compares the result's answers with the source's.
 
+    `model` may also be a list (a chain), `"FILE:KEY"` (an item of a pickled dict or tuple) or a plain function.
     `sample` is a frame, an array, a list of texts, a dict of arrays or a path. Each option of the command line is a
     keyword here, with underscores. Raises `MismatchError` if the answers differ, and another `OnnxHubError` if the
     model or an option is refused.

@@ -17,7 +17,7 @@ import click
 
 from onnxhub.cli.terminal import say, show
 from onnxhub.errors import MismatchError, OnnxHubError, UsageError
-from onnxhub.files import check_writable, staged
+from onnxhub.files import check_writable, split_key, staged
 from onnxhub.options import Options, TableFormat, make_options, split_list
 from onnxhub.plugins.discovery import plugins
 from onnxhub.report import size_text
@@ -29,15 +29,20 @@ if TYPE_CHECKING:
 _MODEL_SUFFIXES = {".pkl", ".pickle", ".joblib", ".gz", ".xz", ".bz2", ".z", ".lzma"}
 
 
-def _request(model: str | None, given: dict[str, Any]) -> tuple[str, Options]:
-    """The model's path, and the options."""
-    paths = [model] if model else []
-    paths += _paths_in_flags(given)
+def _request(models: Sequence[str], given: dict[str, Any]) -> tuple[list[str], Options]:
+    """The path of the model, or of each in a chain, and the options."""
+    in_flags = _paths_in_flags(given)
+    paths = [*models, *in_flags]
     if not paths:
         raise UsageError("give one model: a file or folder, as in `onnxhub convert model.pkl`")
-    if len(paths) > 1:
+    if in_flags and len(paths) > 1:
         raise UsageError(f"give one model: {' and '.join(paths)} were given")
-    return paths[0], make_options(given, plugins().options())
+    return paths, make_options(given, plugins().options())
+
+
+def _files_of(paths: Sequence[object]) -> list[str]:
+    """Without the key of each `FILE:KEY`."""
+    return [split_key(path)[0] for path in paths if isinstance(path, str)]
 
 
 def _paths_in_flags(given: dict[str, Any]) -> list[str]:
@@ -87,17 +92,18 @@ def _reporting(page: str | Path | None, title: str, file: Path) -> Iterator[Call
 
 
 def convert(
-    model: str | None, output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
+    models: Sequence[str], output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
 ) -> None:
-    path, options = _request(model, given)
-    target = Path(output) if output else _default_output(path)
-    _check_places([target, page], [path, sample, options.expected, *options.imports, *options.plugin.values()])
+    paths, options = _request(models, given)
+    target = Path(output) if output else _default_output(_files_of(paths)[-1])
+    files = _files_of([*paths, options.labels])
+    _check_places([target, page], [*files, sample, options.expected, *options.imports, *options.plugin.values()])
     from onnxhub.opsets.plan import make_plan
     from onnxhub.pipeline.conversion import convert_loaded
     from onnxhub.pipeline.load import load_model
 
     make_plan(options)  # a wrong request is refused before a long load
-    loaded = load_model(path, sample, options)
+    loaded = load_model(paths, sample, options)
     variants = _variants(loaded.model, options)
     results: dict[Path, Conversion] = {}
     for suffix, changes in (variants or {"": {}}).items():
@@ -140,12 +146,12 @@ def _page_beside(page: str | None, target: Path, file: Path) -> Path | None:
     return Path(page).with_stem(Path(page).stem + file.stem.removeprefix(target.stem))
 
 
-def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) -> None:
+def inspect(models: Sequence[str], sample: str | None, as_json: bool, **given: Any) -> None:
     from onnxhub.api.inspect import inspect_model
     from onnxhub.report import as_data
 
-    path, options = _request(model, given)
-    found = inspect_model(path, sample, options)
+    paths, options = _request(models, given)
+    found = inspect_model(paths, sample, options)
     show(as_json, as_data(found), found.text())
     if not found.opsets:
         raise click.exceptions.Exit(1)
@@ -153,14 +159,14 @@ def inspect(model: str | None, sample: str | None, as_json: bool, **given: Any) 
 
 def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: bool, **given: Any) -> None:
     *models, file = paths
-    if len(models) > 1 or not (models or _paths_in_flags(given)):
+    if not (models or _paths_in_flags(given)):
         raise UsageError("give the model and the ONNX file, as in `onnxhub verify model.pkl model.onnx`")
-    path, options = _request(models[0] if models else None, given)
-    _check_places([page], [path, file, sample, options.expected, *options.imports])
+    sources, options = _request(models, given)
+    _check_places([page], [*_files_of([*sources, options.labels]), file, sample, options.expected, *options.imports])
     from onnxhub.api.verify import verify_file
 
-    with _reporting(page, Path(path).name, Path(file)) as write_page:
-        report = verify_file(path, Path(file), sample, options, timed=bool(page))
+    with _reporting(page, Path(sources[-1]).name, Path(file)) as write_page:
+        report = verify_file(sources, Path(file), sample, options, timed=bool(page))
         write_page(report)
     show(as_json, {"file": file, **report.as_dict()}, report.summary(f"{file}  "))
 

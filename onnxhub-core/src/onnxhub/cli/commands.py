@@ -29,7 +29,7 @@ def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
 
 
 @main.command(cls=WithPluginFlags)
-@click.argument("model", type=FILE, required=False)
+@click.argument("models", metavar="MODEL...", type=FILE, nargs=-1)
 @click.option("-o", "--output", type=FILE, metavar="OUT.onnx", help="Default: the model's name with .onnx, beside it.")
 @flags.source
 @flags.compilation
@@ -38,12 +38,15 @@ def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
 @flags.report
 @flags.common
 def convert(**given: Any) -> None:
-    """Convert MODEL, compare the answers, and write the ONNX file."""
+    """Convert MODEL, compare the answers, and write the ONNX file.
+
+    Several models are a chain. FILE:KEY is an item of a pickled dict or tuple, and FILE.py:NAME a function.
+    """
     _perform("convert", **given)
 
 
 @main.command(cls=WithPluginFlags)
-@click.argument("model", type=FILE, required=False)
+@click.argument("models", metavar="MODEL...", type=FILE, nargs=-1)
 @flags.source
 @flags.common
 def inspect(**given: Any) -> None:

@@ -41,6 +41,9 @@ source: Decorator = _stack(
     table,
     _list("--inputs", help="NAME, NAME[1,224,224,3] or NAME=float32[N,4]."),
     _list("--outputs", help="Outputs, or methods of an estimator."),
+    click.option(
+        "--labels", metavar="FILE", help="A saved LabelEncoder or list, or names with commas: the classes' names."
+    ),
     click.option("--missing-string", metavar="TEXT", help='The string that means "missing". Default: the empty one.'),
     click.option("--sparse-input", is_flag=True, help="A zero means what an absent entry means to the model."),
     _list("--trust", metavar="MODULE", help="Let a pickle use this module."),

@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 from collections.abc import Callable
 
+from onnxhub.estimators.chains import Chain
 from onnxhub.estimators.layout import Layout, column_names, input_columns
 from onnxhub.estimators.outputs import build_outputs, scores_of_labels
 from onnxhub.estimators.reference import EstimatorRunner
@@ -57,7 +58,7 @@ def parse_estimator(
         return {name: output.value for name, output in runner.outputs.items()}
 
     table = scope.apply(read_input)
-    answers = scope.parse(model, table)
+    answers = model.parse(scope, table) if isinstance(model, Chain) else scope.parse(model, table)
     scope.output("", scope.apply(write_outputs, answers))
     scope.metadata.update(_metadata(scope, model, names, package))
 

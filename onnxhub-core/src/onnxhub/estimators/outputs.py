@@ -23,8 +23,8 @@ _EXTRAS = {"std": "std", "leaves": "leaves", "apply": "leaves"}
 class Output(NamedTuple):
     value: Value
     method: str
-    place: int | None
-    """If the method returns a list, as it does for several targets: the place in that."""
+    place: int | str | None
+    """If the method returns a list, as it does for several targets, or a dict: the place in that."""
 
 
 def build_outputs(model: object, answers: Answers, names: Sequence[str]) -> dict[str, Output]:

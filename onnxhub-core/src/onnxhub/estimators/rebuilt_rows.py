@@ -26,6 +26,14 @@ class RowBuilder:
         self.hints = gather_hints(columns.op.graph)
 
     def rows(self, feeds: Mapping[str, Array]) -> object:
+        rows = self._rows(feeds)
+        if self.columns.flat and self.sample is not None and self.sample.library == "pandas" and self.sample.flat:
+            return importlib.import_module("pandas").Series(
+                rows, dtype=object if self.sample.given.dtype == object else None
+            )
+        return rows
+
+    def _rows(self, feeds: Mapping[str, Array]) -> object:
         columns = self.columns
         matrix = feeds.get(columns.whole_name)
         if not columns.named and matrix is not None and matrix.dtype != STRING:
@@ -89,7 +97,9 @@ class RowBuilder:
 
     def _polars_frame(self, arrays: Mapping[str, Array]) -> object:
         polars = importlib.import_module("polars")
-        frame = polars.DataFrame({title: a.tolist() if a.dtype == STRING else a for title, a in arrays.items()})
+        frame = polars.DataFrame(
+            {title: a.tolist() if a.dtype == STRING else a for title, a in arrays.items()}, nan_to_null=True
+        )
         return frame.cast(
             {title: polars.Categorical for title in self._levels() if frame.schema[title] == polars.String}
         )

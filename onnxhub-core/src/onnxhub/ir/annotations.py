@@ -61,6 +61,8 @@ TRAFFIC = Annotation[Traffic | None]("traffic", None)
 """On a TreeEnsemble whose source recorded it."""
 HINTS = Annotation[tuple[Hint, ...]]("hints", ())
 """On a value: what verification should try for it."""
+EDGE_TEXTS = Annotation[tuple[str, ...]]("edge texts", ())
+"""On a column of strings: awkward ones to try, some of which the source may refuse."""
 DOUBTED = Annotation[bool]("doubted", False)
 """On a value that marks the rows whose answer hangs on rounding or on a tie."""
 IMPUTED = Annotation[str | None]("imputed", None)

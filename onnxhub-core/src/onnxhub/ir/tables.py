@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
+from onnxhub.ir.columns import Column
 from onnxhub.ir.types import (
     BOOL,
     FLOAT32,
@@ -76,6 +77,7 @@ class Columns(Protocol):
     """Where a table's unread columns come from: the model's input, which is declared as it is read."""
 
     op: Builder
+    names: Sequence[str]
 
     def dtype(self, position: int) -> DType | None: ...
     def read(self, positions: Sequence[int], like: DType | None) -> list[Value]: ...
@@ -161,6 +163,8 @@ class Table:
         for block in self.blocks:
             if isinstance(block, Unread):
                 found += map(block.source.dtype, block.positions)
+            elif isinstance(block, Column) and block.logical.time is not None and block.logical.time.kind == "M":
+                found.append(block.logical.time)
             else:
                 found += [block.dtype] * _width(block)
         return found
@@ -232,8 +236,10 @@ class Table:
         return self.replace(blocks=blocks)
 
     def categories(self, key: int) -> Array | None:
-        """If the column is one of the model's inputs, and categorical in the sample: its categories, in order."""
+        """If the column is categorical, in the sample or by the user's own code: its categories, in order."""
         (block,) = self.select([key]).blocks
+        if isinstance(block, Column):
+            return block.logical.categories
         return block.source.categories(block.positions[0]) if isinstance(block, Unread) else None
 
     def parts(self, dtype: DTypeLike = None) -> list[Value | Sparse]:
@@ -263,6 +269,7 @@ class Table:
     def tensor(self) -> Value:
         """The table as the framework would return it: in its own dtype, and a vector if it is flat."""
         dtypes = {FLOAT64 if dtype is None else dtype for dtype in self.dtypes}
+        dtypes = {INT64 if dtype.kind == "M" else dtype for dtype in dtypes}
         if STRING in dtypes and len(dtypes) > 1:
             raise UnsupportedError("it gives strings beside numbers, which no tensor holds: encode the strings")
         x = self.matrix(np.result_type(*dtypes) if dtypes else None)

@@ -34,13 +34,21 @@ class MlflowFolder:
     """A sample, or None."""
     dtypes: Mapping[str, str]
     """From the signature: the type of each named column, or of the one tensor under the empty name."""
+    artifacts: Mapping[str, str] | None = None
+    """For a pyfunc model of the user's own code: the files that it loads, by name."""
+    config: object = None
 
 
 def read_mlflow(folder: Path) -> MlflowFolder:
     try:
         described = yaml.safe_load(_text(folder, "MLmodel"))
         dtypes = _signature(read_json((described.get("signature") or {}).get("inputs") or "[]", "the signature"))
-        return MlflowFolder(_model_file(folder, described["flavors"]), _example(folder, described, dtypes), dtypes)
+        flavours, example = described["flavors"], _example(folder, described, dtypes)
+        pyfunc = flavours.get("python_function") or {}
+        if "python_model" not in pyfunc or flavours.keys() & _FLAVOURS.keys():
+            return MlflowFolder(_model_file(folder, flavours), example, dtypes)
+        artifacts = {name: str(_inside(folder, item["path"])) for name, item in pyfunc.get("artifacts", {}).items()}
+        return MlflowFolder(_inside(folder, pyfunc["python_model"]), example, dtypes, artifacts, pyfunc.get("config"))
     except (
         yaml.YAMLError,
         ValueError,

@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Table, TensorType, Value
+from onnxhub.ir.columns import Column
 from onnxhub.ir.schemas import as_array
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64
 
@@ -19,6 +20,8 @@ def missing_string(op: Builder) -> str:
 
 def is_missing(op: Builder, x: Value) -> Value:
     """Where `x` is NaN or the missing string."""
+    if x.dtype == STRING and isinstance(x, Column) and x.gaps is not None:
+        return x.gaps[:, None] if x.gaps.const is None else op.full(op.Shape(x), False, bool)
     if x.dtype == STRING:
         return lookup(op, x, [missing_string(op)], [1], 0).astype(bool)
     return op.IsNaN(x) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)

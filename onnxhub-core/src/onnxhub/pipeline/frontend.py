@@ -6,6 +6,7 @@ import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import onnx_ir as ir
 
@@ -13,13 +14,16 @@ from onnxhub.context import ConversionContext
 from onnxhub.data.clock import clock_inputs
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError
+from onnxhub.estimators.chains import Chain
 from onnxhub.estimators.frontend import parse_estimator
+from onnxhub.estimators.layout import Layout
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Topology, Value, Variable
 from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.evaluation import Blocked, Results, evaluate
 from onnxhub.ir.guards import set_outputs
 from onnxhub.ir.types import type_of
 from onnxhub.options import Options
+from onnxhub.pipeline.functions import function_of, parse_function
 from onnxhub.pipeline.load import LoadedModel
 from onnxhub.pipeline.refusals import refusal_text
 from onnxhub.plugins.claims import front_end
@@ -107,9 +111,14 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
     if claim := front_end(kind):
         reference: Reference = claim.function(scope, loaded.model)
         return reference
+    if isinstance(loaded.model, Chain):
+        return parse_estimator(scope, loaded.model, framework="the chain", layout=Layout(flat=loaded.model.takes_texts))
+    is_known_elsewhere = missing_plugin(kind.__module__)
+    if not is_known_elsewhere and (function := function_of(loaded.model)):
+        return parse_function(scope, function, loaded.title)
     if any(hasattr(loaded.model, method) for method in MAIN_METHODS):
         return parse_estimator(scope, loaded.model)
-    fault = missing_plugin(kind.__module__) or f"is no model that an installed plugin converts{plugins().faults()}"
+    fault = is_known_elsewhere or f"is no model that an installed plugin converts{plugins().faults()}"
     if loaded.title == kind.__name__:
         raise OnnxHubError(f"a {kind.__name__} {fault}")
     raise OnnxHubError(f"{loaded.title} holds a {kind.__name__}, which {fault}")
@@ -128,10 +137,10 @@ def _check_source_python(loaded: LoadedModel, options: Options) -> None:
         )
 
 
-def _convert_part(op: Builder, scope: Scope, model: object, x: object, path: str) -> object:
+def _convert_part(op: Builder, scope: Scope, model: object, x: object, path: str, **attributes: Any) -> object:
     """For a model that turns up during conversion, as when traced code calls it."""
     body = scope.body(path)
-    body.output("", body.parse(model, body.input()))
+    body.output("", body.parse(model, body.input(), **attributes))
     return evaluate(op, body.topology, [x])[0]
 
 

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import importlib.util
+import inspect
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
 
 from onnxhub.context import SavedFile
-from onnxhub.errors import UsageError
+from onnxhub.errors import OnnxHubError, UsageError
+from onnxhub.estimators.chains import Chain
+from onnxhub.files import split_key
+from onnxhub.ir import Array
 from onnxhub.loading.models import load
 from onnxhub.loading.trust import import_file
-from onnxhub.options import Options
+from onnxhub.options import Options, split_list
+from onnxhub.pipeline.bundles import item_at, items_of, only_model, title_of
+from onnxhub.pipeline.functions import function_of
 
 
 @dataclass(frozen=True)
@@ -27,25 +40,130 @@ class LoadedModel:
 
 
 def load_model(model: object, sample: object, options: Options) -> LoadedModel:
-    """`model` is a path, or the object itself."""
-    if model is None:
+    """`model` is a path, `FILE:KEY` or the object itself, or a list of those for a chain."""
+    is_chain = isinstance(model, list | tuple)
+    parts = list(model) if isinstance(model, list | tuple) else [model]
+    if not parts or any(part is None for part in parts):
         raise UsageError("no model was given")
     for file in options.imports:
         import_file(file)
-    if not isinstance(model, str | os.PathLike):
-        return LoadedModel(type(model).__name__, model, sample)
-    path = Path(model)
-    if (path / "MLmodel").is_file():
-        return _load_mlflow_folder(path, sample, options)
-    notices: list[str] = []
-    loaded, saved_file = load(model, options, notices)
-    return LoadedModel(_title(path), loaded, sample, notices, saved_file=saved_file)
+    loader = _Loader(sample, options)
+    loaded = [loader.model(part) for part in parts]
+    if (is_chain and len(parts) > 1) or options.labels is not None:
+        return _chained(loaded, loader.labels(options.labels))
+    if function_of(loaded[0].model) is not None:
+        return replace(loaded[0], sample=_as_frame(loaded[0].sample, options))
+    return loaded[0]
 
 
-def _title(path: Path) -> str:
-    if path.name in ("", ".."):
-        return path.resolve().name
-    return path.name
+def _chained(parts: Sequence[LoadedModel], labels: Array | None) -> LoadedModel:
+    titles = [part.title for part in parts]
+    if any(inspect.isroutine(part.model) for part in parts):
+        raise UsageError("a function cannot be part of a chain, or take --labels: do that work in the function")
+    chain = Chain([part.model for part in parts], titles, labels)
+    notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    saved = [part.saved_file for part in parts if part.saved_file]
+    releases = {package: release for file in saved for package, release in file.releases.items()}
+    saved_file = SavedFile(saved[0].path, releases) if saved else None
+    return replace(parts[0], title=" + ".join(titles), model=chain, notices=notices, saved_file=saved_file)
+
+
+@dataclass
+class _Loader:
+    """Reads each file once, however many of its items are named."""
+
+    sample: object
+    options: Options
+    _files: dict[str, LoadedModel] = field(default_factory=dict)
+
+    def model(self, given: object) -> LoadedModel:
+        loaded = self._item(given)
+        items = items_of(loaded.model)
+        if items is None:
+            return loaded
+        key = only_model(items, os.fspath(given) if isinstance(given, str | os.PathLike) else "the dict")
+        notice = f"{loaded.title} holds {len(items)} items, and only its model is converted: {key}"
+        return replace(_part_of(loaded, items[key], loaded.title), notices=[*loaded.notices, notice])
+
+    def labels(self, given: object) -> Array | None:
+        """From an encoder, a list of names, a file that holds either, or names with commas between them."""
+        if given is None:
+            return None
+        if isinstance(given, str | os.PathLike):
+            is_names = "," in str(given) and not os.path.exists(split_key(given)[0])  # noqa: PTH110
+            given = split_list(str(given)) if is_names else self._item(given).model
+        names: Any = getattr(given, "classes_", given)
+        if isinstance(names, Mapping) and set(names) == set(range(len(names))):
+            names = [names[number] for number in range(len(names))]
+        if np.ndim(names) != 1 or not len(names) or not all(np.isscalar(name) for name in names):
+            raise UsageError(f"--labels is a {type(given).__name__}: give a fitted LabelEncoder, or a list of names")
+        are_texts = any(isinstance(name, str) for name in names)
+        return np.array(list(map(str, names)), object) if are_texts else np.array(list(names))
+
+    def _item(self, given: object) -> LoadedModel:
+        if not isinstance(given, str | os.PathLike):
+            return LoadedModel(getattr(given, "__name__", type(given).__name__), given, self.sample)
+        file, key = split_key(given)
+        if Path(file).suffix == ".py" and Path(file).is_file():
+            return LoadedModel(f"{Path(file).name}:{key}", _defined_in(Path(file), key), self.sample)
+        if file not in self._files:
+            self._files[file] = self._read(file)
+        loaded = self._files[file]
+        return loaded if key is None else _part_of(loaded, item_at(loaded.model, key, file), f"{loaded.title}:{key}")
+
+    def _read(self, file: str) -> LoadedModel:
+        if (Path(file) / "MLmodel").is_file():
+            return _load_mlflow_folder(Path(file), self.sample, self.options)
+        notices: list[str] = []
+        loaded, saved_file = load(file, self.options, notices)
+        return LoadedModel(title_of(Path(file)), loaded, self.sample, notices, saved_file=saved_file)
+
+
+def _part_of(whole: LoadedModel, part: object, title: str) -> LoadedModel:
+    """Another Python could open only the whole file."""
+    saved_file = whole.saved_file and replace(whole.saved_file, checked_pickle=None)
+    return replace(whole, title=title, model=part, saved_file=saved_file)
+
+
+def _defined_in(file: Path, name: str | None) -> object:
+    """Naming a function of a Python file runs that file."""
+    if name is None:
+        raise UsageError(f"{file} is Python code: name its function, as in {file}:predict")
+    module = import_file(file)
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise OnnxHubError(f"{file} has no {name}: it defines {', '.join(own) or 'no function'}") from None
+
+
+def _as_frame(sample: object, options: Options) -> object:
+    """Code is written for the types that pandas gives a file's columns, so pandas reads a function's sample."""
+    if importlib.util.find_spec("pandas") is None:
+        return sample
+    pandas = importlib.import_module("pandas")
+    if isinstance(sample, Mapping) and all(np.ndim(column) == 1 for column in sample.values()):
+        return pandas.DataFrame(sample)
+    if not isinstance(sample, str | os.PathLike):
+        return sample
+    suffixes, given = Path(sample).suffixes, options.table_format
+    try:
+        if {".parquet", ".pq"} & set(suffixes):
+            return pandas.read_parquet(sample)
+        if ".jsonl" in suffixes:
+            return pandas.read_json(sample, lines=True, convert_dates=False, precise_float=True)
+        if not {".csv", ".tsv"} & set(suffixes):
+            return sample
+        delimiter = given.delimiter or ("\t" if ".tsv" in suffixes else ",")
+        frame = pandas.read_csv(
+            sample, sep=delimiter, decimal=given.decimal or ".", encoding=given.encoding, na_values=given.na_values
+        )
+    except (OSError, ValueError, ImportError) as error:
+        advice = "--delimiter, --decimal and --encoding say how a text file is written"
+        raise OnnxHubError(f"pandas cannot read the sample {sample} ({str(error).strip()}): {advice}") from error
+    if frame.shape[1] == 1 and ";" in frame.columns[0]:
+        raise OnnxHubError(f"the columns of {sample} seem to be separated by semicolons: give --delimiter ';'")
+    return frame
 
 
 def _load_mlflow_folder(path: Path, sample: object, options: Options) -> LoadedModel:
@@ -55,5 +173,20 @@ def _load_mlflow_folder(path: Path, sample: object, options: Options) -> LoadedM
     notices = []
     if sample is None and (sample := folder.example) is not None:
         notices.append("the folder's input example is the sample")
+    if folder.artifacts is not None and not (options.trust or options.trust_all):
+        raise OnnxHubError(f"{path} is a pyfunc model, whose own code must be run: if you trust it, use --trust-all")
     loaded, saved_file = load(folder.model, options, notices)
-    return LoadedModel(_title(path), loaded, sample, notices, folder.dtypes, saved_file)
+    if folder.artifacts is not None:
+        context = SimpleNamespace(artifacts=folder.artifacts, model_config=folder.config)
+        return LoadedModel(title_of(path), _pyfunc(loaded, context, path), sample, notices, folder.dtypes)
+    return LoadedModel(title_of(path), loaded, sample, notices, folder.dtypes, saved_file)
+
+
+def _pyfunc(model: Any, context: SimpleNamespace, path: Path) -> object:
+    """A `PythonModel` as a function of its input."""
+    try:
+        model.load_context(context)
+        takes_context = "context" in inspect.signature(model.predict).parameters
+    except Exception as error:
+        raise OnnxHubError(f"the code of {path} failed to load with {type(error).__name__}: {error}") from error
+    return functools.partial(model.predict, context) if takes_context else model.predict

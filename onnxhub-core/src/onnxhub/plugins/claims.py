@@ -11,6 +11,7 @@ from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.hookspecs import Claim, Kind
 from onnxhub.plugins.registry import qualified
 
+_WRITTEN_OPSET = 21
 _WRITE_ONE = "start one with `onnxhub new-plugin NAME`"
 _INFERENCE = ("predict", "transform", "inverse_transform", "decision_function", "score_samples", "call")
 _HARMLESS = frozenset(
@@ -42,6 +43,11 @@ def front_end(kind: type) -> Claim | None:
         if offer := _best_offer("onnxhub_front_end", base, opset=0):
             return offer.claim
     return None
+
+
+def converted_base(kind: type) -> type | None:
+    """The class, or its nearest base, that a plugin has a parser or converter for. A fallback does not count."""
+    return next((base for base in kind.__mro__[:-1] if _own_handlers(base, _WRITTEN_OPSET)), None)
 
 
 def handlers(kind: Kind, opset: int) -> Handlers:

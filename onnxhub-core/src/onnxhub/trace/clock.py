@@ -10,8 +10,9 @@ import numpy as np
 from onnxhub.data import clock
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder
-from onnxhub.trace.numpy.arrays import MOMENT, Array
-from onnxhub.trace.scalar.values import Moment, Number
+from onnxhub.trace.numpy.arrays import Array
+from onnxhub.trace.scalar.moments import Moment
+from onnxhub.trace.scalar.values import Number
 
 _WORDS = ("now", "today")
 
@@ -31,10 +32,10 @@ def _microseconds(op: Builder, name: str) -> Array:
 
 def _now(op: Builder, tz: object = None) -> Moment:
     if tz is None:
-        return Moment(Array(_microseconds(op, "now").value, MOMENT))
+        return Moment(Array.times(_microseconds(op, "now").value))
     if str(tz).upper() != "UTC":
         raise UnsupportedError(f"it reads the clock in the zone {tz}: use the local time or UTC")
-    return Moment(Array(_microseconds(op, "now_utc").value, MOMENT))
+    return Moment(Array.times(_microseconds(op, "now_utc").value))
 
 
 def _utc_now(op: Builder) -> Moment:

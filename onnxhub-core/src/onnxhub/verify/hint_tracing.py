@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir.annotations import HINTS
+from onnxhub.ir.annotations import EDGE_TEXTS, HINTS
 from onnxhub.ir.schemas import array_of, attributes_of
 from onnxhub.ir.types import Array
 from onnxhub.verify.hints import EVERY, InputHints, ProbeHint, Role, beside
@@ -88,6 +88,8 @@ def _constant(value: ir.Value | None) -> Array | None:
 
 def _stated(value: ir.Value) -> Iterator[ProbeHint]:
     """What converters have said with `op.hint`."""
+    if texts := EDGE_TEXTS.get(value):
+        yield ProbeHint.of("edge", np.array(texts, object))
     for hint in HINTS.get(value):
         if hint.are_thresholds:
             yield _thinned(ProbeHint.of("threshold", beside(hint.values), _width(value)))

@@ -12,7 +12,7 @@ from onnxhub.data.feeds import GraphInputs
 from onnxhub.data.readers.batches import Key
 from onnxhub.ir.types import Array
 
-Role = Literal["threshold", "category", "typical", "word", "low", "high"]
+Role = Literal["threshold", "category", "typical", "word", "edge", "low", "high"]
 EVERY = -1
 """Stands for all columns."""
 

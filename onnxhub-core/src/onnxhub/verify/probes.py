@@ -148,7 +148,8 @@ class Probes:
             if dtype == STRING:
                 found[cell] = self.missing_string if kind == "missing" else _UNSEEN
             elif kind == "missing" and dtype.kind == "f" and self.tabular:
-                found[cell] = np.nan
+                if self._bounds(cell) != (-np.inf, np.inf):  # which say that it must be a number
+                    found[cell] = np.nan
             elif kind == "unseen" and dtype.kind in "if" and (known := self.pool(cell, "category")).size:
                 found[cell] = known.max() + 1
         return found

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from onnxhub.verify.batches import Batch, Feeds
 from onnxhub.verify.differential import DifferentialTest
 from onnxhub.verify.probes import SIZES, STYLES, Cell, Probes
@@ -16,6 +18,8 @@ SAMPLE_ROWS = 100_000
 """How much of the sample is compared."""
 
 _COLUMNS_ALONE = 12
+_EDGE_BATCHES = 24
+"""For one column."""
 _TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
 _ANY_ERROR = ""
 
@@ -51,6 +55,7 @@ class Schedule:
         self._run("every category", probes.categories(base))
         may_be_missing = self._run_edge_values(base, "missing")
         self._run_edge_values(base, "unseen")
+        self._run_edge_texts(base)
         if self.tree_paths and not self.test.mismatch:
             self._run("paths through the trees", self.tree_paths(base, may_be_missing))
 
@@ -87,6 +92,21 @@ class Schedule:
                     self._run("free axes of different sizes", probes.typical(size, style, spread=True))
                 return feeds
         return None
+
+    def _run_edge_texts(self, base: Feeds) -> None:
+        """The source may refuse some of a column's awkward strings, so a batch that it refuses is tried in halves."""
+        cells = [cell for cell in self.probes.cells(base) if self.probes.pool(cell, "edge").size]
+        for cell in cells[:_COLUMNS_ALONE]:
+            pending = [self.probes.pool(cell, "edge")]
+            for _ in range(_EDGE_BATCHES):
+                if not pending:
+                    break
+                texts = pending.pop()
+                feeds = self.probes.rows(base, len(texts))
+                view = cell.of(feeds)
+                view[...] = np.resize(texts, view.shape)
+                if not self.test.run(Batch(f"awkward strings in {cell.input}", feeds)) and len(texts) > 1:
+                    pending += reversed(np.array_split(texts, 2))
 
     def _run_edge_values(self, base: Feeds, kind: Literal["missing", "unseen"]) -> list[Cell]:
         """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""

@@ -1,12 +1,13 @@
 """Lays a Keras model out as core's topology: one operator for each call of a layer."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from onnxhub import OnnxHubError, UnsupportedError, UsageError
-from onnxhub.ir import Array, Builder, Value, Variable
+from onnxhub.ir import Answers, Array, Builder, Table, Value, Variable
 from onnxhub.plugins import Reference, Scope
 from onnxhub_keras import loading, releases, tasks
 from onnxhub_keras.dispatch import Dispatcher, has_plugin_converter, operation_of
@@ -28,6 +29,10 @@ from onnxhub_keras.tied_axes import tie_axes
 _LAYER_CLASSES = (
     "keras.src.layers.layer.Layer",
     *(f"{package}.engine.base_layer.Layer" for package in ("tf_keras.src", "keras.src", "keras")),
+)
+_MODEL_CLASSES = (
+    *(f"keras.src.models.{name}" for name in ("model.Model", "functional.Functional", "sequential.Sequential")),
+    *(f"tf_keras.src.engine.{name}" for name in ("training.Model", "functional.Functional", "sequential.Sequential")),
 )
 
 
@@ -201,6 +206,29 @@ def in_memory(scope: Scope, source: Any) -> Reference:
     model = describe(source)
     scope.metadata["keras_version"] = ".".join(map(str, model.version))
     return _parse(scope, model, describe, lambda: source)
+
+
+@registry.parser(*_MODEL_CLASSES)
+def as_part(scope: Scope, source: Any, x: Variable) -> Variable:
+    """A model in a chain, or one that traced code calls."""
+    describe = Describer()
+    model = describe(source)
+
+    def call(op: Builder, given: Any) -> Answers:
+        tensors = map_leaves(_as_tensor, given)
+        return Answers(predict=Dispatcher(op, scope, describe).call(model, tensors))
+
+    return scope.apply(call, x)
+
+
+def _as_tensor(x: Answers | Table | Value) -> Value:
+    if isinstance(x, Answers):
+        x = x.table()
+    tensor = x if isinstance(x, Value) else x.tensor()
+    if tensor.dtype.kind == "f":
+        # What a network makes of NaN depends on the backend's kernels.
+        tensor.op.hint(tensor, bounds=(-math.inf, math.inf))
+    return tensor
 
 
 @registry.front_end(SavedModel)

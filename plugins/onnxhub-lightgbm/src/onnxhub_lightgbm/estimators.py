@@ -5,7 +5,7 @@ from typing import Any
 import lightgbm
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
+from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Variable
 from onnxhub.ml import best_label, both_classes, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
@@ -45,6 +45,12 @@ def _read(source: Any) -> Model:
 def booster(scope: Scope, source: Any) -> Reference:
     scope.metadata["source"] = f"lightgbm {lightgbm.__version__}"
     return saved(scope, SavedBooster(read_model(source.model_to_string(), "the booster"), source))
+
+
+@registry.parser(lightgbm.Booster)
+def booster_as_part(scope: Scope, source: Any, x: Variable) -> Variable:
+    """In a chain, or called by traced code."""
+    return scope.parse(SavedBooster(read_model(source.model_to_string(), "the booster"), source), x)
 
 
 @registry.front_end(lightgbm.LGBMModel)

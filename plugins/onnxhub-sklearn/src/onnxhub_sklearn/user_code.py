@@ -2,14 +2,14 @@
 
 import functools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table
+from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.trace import as_symbolic, as_table, trace
 from onnxhub_sklearn.estimators import completed, converts, library_class
 
@@ -38,17 +38,20 @@ _CHECKS: dict[str, Callable[..., Any]] = {
 
 
 def _stand_in(op: Builder, function: Any) -> Callable[..., Any] | None:
-    """scikit-learn's own checks pass, and its estimators are converted, not traced."""
+    """scikit-learn's own checks pass, and the methods that a class inherits from it are converted, not traced."""
     name = getattr(function, "__name__", "")
     if str(getattr(function, "__module__", "")).startswith("sklearn.") and name in _CHECKS:
         return _CHECKS[name]
     if not isinstance(function, types.MethodType) or name not in _METHODS:
         return None
     model = function.__self__
+    base = library_class(model)
+    if base is None or base is type(model):
+        return None
     # Called through super(), or inherited, it is the method of the class that the user's derives from.
-    plain: Any = object.__new__(library_class(model) or type(model))
+    plain: Any = object.__new__(base)
     vars(plain).update(vars(model))
-    return lambda x: as_symbolic(op.convert(plain, as_table(x), type(plain).__name__).table(name))
+    return lambda x: as_symbolic(op.convert(plain, as_table(x), base.__name__).table(name))
 
 
 def _traced(op: Builder, function: Callable[..., Any], x: Table) -> Table:
@@ -56,7 +59,17 @@ def _traced(op: Builder, function: Callable[..., Any], x: Table) -> Table:
     return trace(function, x, substitute=functools.partial(_stand_in, op))
 
 
-@converts(preprocessing.FunctionTransformer, limit="see [Your own code](#your-own-code)")
+def trace_each(op: Builder, function: Callable[[str], object], texts: Value) -> Value:
+    """The result of a function of one string, for each of `[N]`."""
+    op.must_verify = True
+    return trace(functools.partial(_for_each, function), texts).tensor()
+
+
+def _for_each(function: Callable[[str], object], texts: Iterable[str]) -> list[object]:
+    return [function(text) for text in texts]
+
+
+@converts(preprocessing.FunctionTransformer, limit="see [your own code](own-code.md)")
 def function_transformer(op: Builder, model: Any, x: Table) -> Answers:
     def apply(function: Callable[..., Any] | None, options: dict[str, Any] | None) -> Table:
         given = Table([x.tensor()], sparse=x.sparse) if model.validate else x

@@ -7,7 +7,7 @@ import numpy as np
 import xgboost
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType, Value
+from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType, Value, Variable
 from onnxhub.ml import Layout, check_feature_count, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_xgboost import documents
@@ -85,6 +85,13 @@ class _AtRounds:
 @registry.front_end(xgboost.Booster)
 def booster(scope: Scope, source: Any) -> Reference:
     return saved(scope, SavedBooster(_read(source), source))
+
+
+@registry.parser(xgboost.Booster)
+def booster_as_part(scope: Scope, source: Any, x: Variable) -> Variable:
+    """Called by traced code."""
+    model = _read(source)
+    return scope.parse(SavedBooster(model, source, rounds=chosen_rounds(model, scope.options, stops_early=False)), x)
 
 
 @registry.front_end(xgboost.XGBModel)

@@ -57,12 +57,15 @@ def translate(texts: Value, table: Table) -> Value:
 
 
 @remembered
-def title(texts: Value, first_only: bool = False) -> Value:
-    """`text.title()`, or else `text.capitalize()`."""
+def title(texts: Value, first_only: bool = False, tables: tuple[Table, Table] | None = None) -> Value:
+    """`text.title()`, or else `text.capitalize()`. `tables` give other capitals and small letters than Python's."""
     points = code_points(texts)
     is_break = points.is_end if first_only else ~_is_of(points, _cased())
-    capitals = points.has(replaced(points.alphabet, _title_case()))
-    letters = texts.op.Where(Engine(points).behind(is_break), capitals, _lowered_letters(points))
+    if tables is None:
+        capitals, small = points.has(replaced(points.alphabet, _title_case())), _lowered_letters(points)
+    else:
+        capitals, small = (points.has(replaced(points.alphabet, table())) for table in tables)
+    letters = texts.op.Where(Engine(points).behind(is_break), capitals, small)
     return points.spelled(letters, points.places).refine(texts.shape)
 
 

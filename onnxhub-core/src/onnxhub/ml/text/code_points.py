@@ -114,6 +114,11 @@ class CodePoints:
         return self.ends - self.starts
 
     @property
+    def count(self) -> Value:
+        """The number of texts."""
+        return self.op.size(self.ends, 0)
+
+    @property
     def size(self) -> Value:
         return self.op.size(self.codes, 0)
 

@@ -61,8 +61,8 @@ class Matches:
         starts, *marks = (op.Compress(places, kept, axis=0) for places in (self.starts, *self.marks))
         return Matches(self.points, starts, marks)
 
-    def tokens(self, texts: Value, group: int = 0) -> Tokens:
-        return Tokens(self.points.cut(*self.span(group)).texts(), self.rows, texts.op.size(texts, 0))
+    def tokens(self, group: int = 0) -> Tokens:
+        return Tokens(self.points.cut(*self.span(group)).texts(), self.rows, self.points.count)
 
 
 def ranks_in_rows(rows: Value) -> Value:
@@ -172,7 +172,7 @@ def regex_findall(texts: Value, pattern: str | Regex) -> Tokens:
     regex = as_regex(pattern)
     if regex.compiled.groups > 1:
         raise UnsupportedError(f"findall gives tuples for {regex.pattern!r}: keep one group, and write the others (?:)")
-    return all_matches(texts, regex).tokens(texts, regex.compiled.groups)
+    return all_matches(texts, regex).tokens(regex.compiled.groups)
 
 
 @remembered
@@ -240,15 +240,15 @@ def regex_split(texts: Value, pattern: str | Regex, most: int = 0, from_right: b
     matches = all_matches(texts, regex)
     op, points = texts.op, matches.points
     if most and from_right:
-        matches = matches.where(ranks_in_rows(op.size(texts, 0) - matches.rows[::-1])[::-1] < most)
+        matches = matches.where(ranks_in_rows(points.count - matches.rows[::-1])[::-1] < most)
     elif most:
         matches = matches.where(matches.ranks < most)
 
     # Each match ends one piece and starts the next, and each text has one piece more than it has matches.
     count = op.size(matches.starts, 0)
     ended = op.Range(0, count, 1) + matches.rows
-    ends_text = op.ScatterElements(op.full([count + op.size(texts, 0)], 1, np.int64), ended, ended * 0)
+    ends_text = op.ScatterElements(op.full([count + points.count], 1, np.int64), ended, ended * 0)
     rows = op.CumSum(ends_text, 0, exclusive=1)
     starts = op.ScatterElements(op.Gather(points.starts, rows), ended + 1, matches.stops)
     stops = op.ScatterElements(op.Gather(points.ends, rows), ended, matches.starts)
-    return Tokens(points.cut(starts, stops).texts(), rows, op.size(texts, 0))
+    return Tokens(points.cut(starts, stops).texts(), rows, points.count)

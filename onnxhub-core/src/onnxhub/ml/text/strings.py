@@ -71,7 +71,7 @@ def pad(texts: Value, width: int, side: Side = "left", fill: str = " ", after_si
     end = (points.last, 1)
     text = (points.starts + sign, points.lengths - sign)
     segments: list[Segment] = [(points.starts, sign), (filler, left), text, (filler, lacking - left), end]
-    return source.spliced(segments, op.size(texts, 0), end).texts(texts)
+    return source.spliced(segments, points.count, end).texts(texts)
 
 
 def find(texts: Value, part: str, *, last: bool = False) -> Value:
@@ -86,11 +86,11 @@ def words(texts: Value, most: int = -1) -> Tokens:
     """`text.split(None, most)`."""
     matches = all_matches(texts, Regex(r"\S+"))
     if most < 0:
-        return matches.tokens(texts)
+        return matches.tokens()
     matches = matches.where(matches.ranks <= most)
     op, points = texts.op, matches.points
     stops = op.Where(matches.ranks < most, matches.stops, op.Gather(points.ends, matches.rows))
-    return Tokens(points.cut(matches.starts, stops).texts(), matches.rows, op.size(texts, 0))
+    return Tokens(points.cut(matches.starts, stops).texts(), matches.rows, points.count)
 
 
 def row_totals(tokens: Tokens, amounts: Value | None = None) -> Value:

@@ -1,11 +1,13 @@
-"""A symbolic NumPy array: its elementwise arithmetic, indexing and assignment."""
+"""A symbolic NumPy array: its type, its gaps, indexing and assignment."""
 
 from __future__ import annotations
 
 import datetime
 import functools
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,96 +15,184 @@ import numpy as np
 from onnxhub import ml
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Builder, Table, Value
-from onnxhub.trace.numpy.ufuncs import PREDICATES, UFUNCS, elementwise
-from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, mixes_rows, stands_for
+from onnxhub.ir.columns import PLAIN, Column, LogicalType
+from onnxhub.ir.types import DType, DTypeLike
+from onnxhub.trace.given import GivenColumn, given_column
+from onnxhub.trace.paths import is_tracing, refuse, state
+from onnxhub.trace.symbolic import FUNCTIONS, HELPERS, Rows, Symbolic, mixes_rows
 
 MOMENT = np.dtype("datetime64[us]")
 DURATION = np.dtype("timedelta64[us]")
-_NOT_A_TIME = np.iinfo(np.int64).min
+NOT_A_TIME = np.iinfo(np.int64).min
+WHOLE = LogicalType(storage="whole")
+"""Floats that pandas holds as integers, in a batch in which none is missing."""
+METHODS = "all any argmax argmin argsort clip cumsum dot max mean min prod ravel squeeze std sum var"
+"""Those that are NumPy's functions of the same name."""
+
 _SOME_MOMENTS = np.linspace(0, 2e15, 50)
-_ON_BOOLEANS = ("add", "multiply", "invert", "bitwise_", "logical_")
-_METHODS = "all any argmax argmin clip cumsum dot max mean min prod ravel squeeze std sum var"
+_NULLABLE = re.compile(r"U?Int\d+|Float\d+|boolean|string")
 
 
 class Array(Symbolic):
-    """Moments and durations are int64 microseconds in the graph."""
+    """Moments and durations are int64 microseconds in the graph.
+
+    A vector of strings or booleans may have `gaps`: a mask of what is missing, or a constant False if nothing is.
+    Without them, a string is missing if it is the missing string.
+    """
 
     real = "numpy.ndarray"
     priority = 0
 
-    def __init__(self, value: Value | Table, time: np.dtype[Any] | None = None) -> None:
-        self._given = value
-        self._time = time
+    def __init__(self, value: Value | Table, logical: LogicalType = PLAIN, gaps: Value | None = None) -> None:
+        self.held = value
+        """The tensor, or a table whose input columns may not have a type yet."""
+        self.logical = logical
+        self.gaps = gaps
         self.sparse = isinstance(value, Table) and value.sparse
         """Whether it stands for a sparse matrix that the code has not made dense."""
+        self.given = GivenColumn()
+        if isinstance(value, Table) and value.flat:
+            self._take_column(value)
 
-    def read(self, like: Any = None) -> Value:
-        """The tensor. An input that has no dtype yet takes `like`, as that is how the code uses it."""
-        if isinstance(self._given, Table):
-            table = self._given
-            if table.flat:
-                self._given = table.column(0, like if table.dtypes[0] is None else None)[:, 0]
-                if table.dtypes[0] == MOMENT:
-                    self._time = MOMENT
-                    self._given.op.hint(self._given, _SOME_MOMENTS)
-            else:
-                self._given = table.matrix(STRING) if like == STRING and table.dtypes[0] is None else table.tensor()
-        return self._given
+    def _take_column(self, table: Table) -> None:
+        (block,) = table.blocks
+        if isinstance(block, Column):
+            self.held, self.logical, self.gaps = block.vector, block.logical, block.gaps
+        else:
+            self.given = given_column(table)
+            self.logical = self.given.logical
+
+    @classmethod
+    def whole(cls, value: Value, logical: LogicalType = PLAIN) -> Array:
+        """An array in which no string is missing."""
+        return cls(value, logical, value.op.constant(False) if value.dtype == STRING else None)
+
+    @classmethod
+    def times(cls, microseconds: Value, dtype: DType = MOMENT) -> Array:
+        return cls(microseconds, LogicalType(dtype))
+
+    def read(self, like: DTypeLike = None) -> Value:
+        """The tensor, with anything in its gaps. An input that has no dtype yet takes `like`, as the code implies."""
+        if self.logical.items is not None:
+            refuse("it uses a column of lists as one of values: join each list, or take an item or its length")
+        if not isinstance(self.held, Table):
+            return self.held
+        table = self.held
+        is_open = table.dtypes[0] is None
+        if table.flat:
+            self.held = self._read_vector(table, like if is_open else None)
+        elif is_open and like == STRING:
+            self.held = table.matrix(STRING)
+        else:
+            self.held = table.tensor()
+        return self.held
+
+    def _read_vector(self, table: Table, like: DTypeLike) -> Value:
+        column = table.column(0, like)
+        op, vector = column.op, column[:, 0]
+        if table.dtypes[0] == MOMENT:
+            self.logical = replace(self.logical, time=MOMENT)
+            op.hint(vector, _SOME_MOMENTS)
+        if vector.dtype == STRING and is_tracing():
+            state().text_inputs.append(column)
+        if self.given.has_empty_texts_only and not ml.missing_string(op):
+            self.gaps = op.constant(False)
+            op.hint(column, words=["a"])
+        if self.logical.storage == "boolean" and vector.dtype.kind == "f":
+            self.gaps = op.IsNaN(vector)
+            return vector > 0
+        return vector
 
     @property
     def value(self) -> Value:
-        return self.read()
+        """The tensor, with the missing string or NaN in its gaps."""
+        x = self.read()
+        if self.gaps is None or self.gaps.const is not None:
+            return x
+        if x.dtype == STRING:
+            return x.op.Where(self.gaps, ml.missing_string(x.op), x)
+        return x.op.Where(self.gaps, np.nan, x.astype(np.float64))
 
-    any_value = read
+    def any_value(self) -> Value:
+        return self.held if isinstance(self.held, Value) else self.read()
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        stored = self.value.dtype
-        return self._time or stored
+    def op(self) -> Builder:
+        return self.held.op
+
+    @property
+    def dtype(self) -> DType:
+        is_unread = self.ndim == 1 and self.logical.storage != "boolean"
+        if is_unread and isinstance(self.held, Table) and (known := self.held.dtypes[0]) is not None:
+            return known  # asking for the type does not make a column an input
+        stored = self.read().dtype
+        return self.logical.time or stored
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is an input whose type nothing has settled yet."""
+        return isinstance(self.held, Table) and self.held.dtypes[0] is None
+
+    @property
+    def is_nullable(self) -> bool:
+        """Whether it has one of pandas' types whose missing value is NA."""
+        return bool(_NULLABLE.fullmatch(self.logical.storage or ""))
 
     @property
     def ndim(self) -> int:
-        return 2 - self._given.flat if isinstance(self._given, Table) else self._given.rank
+        if isinstance(self.held, Table):
+            return 1 if self.held.flat else 2
+        return self.held.rank
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        if isinstance(self._given, Table):
-            return (Rows(self), self._given.width)[: self.ndim]
-        return (Rows(self), *self._given.dims[1:])
+        if isinstance(self.held, Table):
+            return (Rows(self), self.held.width)[: self.ndim]
+        return (Rows(self), *self.held.dims[1:])
 
     @property
-    def T(self) -> Any:
+    def T(self) -> Array | Transposed:
         return self if self.ndim == 1 else Transposed(self)
 
-    def as_table(self) -> Table:
+    def typed(self, **changes: Any) -> Array:
+        """The same values with another logical type."""
+        self.read()
+        return Array(self.held, replace(self.logical, **changes), self.gaps)
+
+    def as_table(self, *, is_series: bool = False) -> Table:
         if self.ndim > 2:
             raise UnsupportedError(f"it gives an array of {self.ndim} dimensions, where a step gives rows of columns")
-        return Table.of(self._given)
+        if isinstance(self.held, Table) or self.ndim == 2:
+            return Table.of(self.held)
+        block = self.value if self.logical.items is None else self.held
+        return Table([Column(block[:, None], self.held, self.logical, self.gaps, is_series)], flat=True)
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
         return function(*operands)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS.split():
+        if name in METHODS.split():
             return functools.partial(FUNCTIONS[f"numpy.{name}"], self)
         return super().__getattr__(name)
 
+    def __iter__(self) -> Iterator[Any]:
+        rows: Iterator[Any] = HELPERS["rows"](self)
+        return rows
+
     def astype(self, dtype: Any, copy: bool = True) -> Array:
-        wanted = np.dtype(dtype)
-        x = self.read(STRING if wanted.kind in "UO" else MOMENT if wanted.kind == "M" else None)
-        if wanted == STRING or (wanted.kind == "U" and x.dtype == STRING) or wanted.kind == self.dtype.kind == "M":
-            return Array(x, self._time)
-        if self._time or wanted.kind not in "biufU" or (wanted.kind == "U" and x.dtype.kind not in "iu"):
-            raise UnsupportedError(f"a cast from {self.dtype} to {wanted} cannot be traced")
-        if x.dtype.kind == "f" and wanted.kind in "iu":
-            x.op.require(abs(x) < np.inf, "a missing or infinite value cannot become an integer")
-        return Array(x.astype(wanted))
+        result: Array = HELPERS["cast"](self, np.dtype(dtype))
+        return result
 
     def toarray(self) -> Array:
         self.sparse = False
         return Array(self.as_table().replace(sparse=False))
 
     todense = toarray
+
+    def tolist(self) -> Array:
+        return self.copy()
+
+    numpy = tocsr = tolist
 
     def flatten(self) -> Array:
         return self.reshape(-1)
@@ -113,39 +203,49 @@ class Array(Symbolic):
         rest = [size // -math.prod(rest) if dim == -1 else dim for dim in rest]
         if not (isinstance(rows, Rows) or rows == -1) or math.prod(rest) != size:
             mixes_rows("this reshape")
-        x = self.value
-        return Array(x.op.Reshape(x, [0, *rest]), self._time)
+        if size == 1 and len(rest) < 2 and self.ndim < 3:
+            return Array(self.as_table().replace(flat=not rest, sparse=False))
+        return Array(self.op.Reshape(self.value, [0, *rest]), LogicalType(self.logical.time))
 
     def __getitem__(self, key: Any) -> Array:
         rows, rest = self._keys(key)
         if isinstance(rows, Symbolic):
-            return Masked(self if not rest else self[(slice(None), *rest)], rows)
-        x = self.value
+            return Masked(self[(slice(None), *rest)], rows)
+        if not rest:
+            return self.copy()
+        if isinstance(self.held, Table) and self.ndim == 2 and len(rest) == 1 and isinstance(rest[0], int):
+            return Array(self.held.select(rest).replace(flat=True, sparse=False))
         # NumPy itself says which cells of a row the rest of the key picks.
-        picked = np.arange(math.prod(self.shape[1:])).reshape(self.shape[1:])[rest]
-        return Array(x.op.Gather(x.op.Flatten(x, axis=1), np.asarray(picked), axis=1), self._time)
+        picked = np.asarray(self._cells()[rest])
+        x = self.value
+        return Array(x.op.Gather(x.op.Flatten(x, axis=1), picked, axis=1), LogicalType(self.logical.time))
 
     def __setitem__(self, key: Any, new: Any) -> None:
         rows, rest = self._keys(key)
         if isinstance(rows, Symbolic):
             part = self[(slice(None), *rest)]
             new = FUNCTIONS["numpy.where"](spread(as_array(rows), part.ndim), unmasked(new, rows), part)
-        x, op = self.value, self.value.op
-        picked = np.asarray(np.arange(size := math.prod(self.shape[1:])).reshape(self.shape[1:])[rest])
+        x, op = self.value, self.op
+        order = self._cells()
+        picked = np.array(order[rest])
         cells = op.Expand(operand(op, as_operand(new), x.dtype), op.vector(op.size(x, 0), picked.shape))
-        order = np.arange(size)
-        order[picked.ravel()] = size + np.arange(picked.size)
+        order.ravel()[picked.ravel()] = order.size + np.arange(picked.size)
         both = op.Concat(op.Flatten(x, axis=1), op.Flatten(cells, axis=1), axis=1)
-        self._given = op.Gather(both, order.reshape(self.shape[1:]), axis=1).refine(x.shape)
+        self.held = op.Gather(both, order, axis=1).refine(x.shape)
+        self.gaps = None
 
-    def _keys(self, key: Any) -> tuple[Any, tuple[Any, ...]]:
+    def _cells(self) -> np.ndarray[Any, Any]:
+        """The cells of one row, numbered."""
+        return np.arange(math.prod(self.shape[1:])).reshape(self.shape[1:])
+
+    def _keys(self, key: Any) -> tuple[Symbolic | None, tuple[Any, ...]]:
         """The key for the rows, which is all of them or a mask, and the key within a row."""
         keys = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, Symbolic) for part in keys[1:]):
-            raise UnsupportedError("it picks columns by its data")
+            refuse("it picks columns by its data: use np.take_along_axis or np.where")
         if keys[0] is Ellipsis and sum(part is not None for part in keys[1:]) < self.ndim:
             return None, keys
-        if isinstance(keys[0], Symbolic) and keys[0].dtype == bool:
+        if isinstance(keys[0], Symbolic) and as_array(keys[0]).dtype == bool:
             return keys[0], keys[1:]
         if not (isinstance(keys[0], slice) and keys[0] == slice(None)):
             mixes_rows("picking some rows")
@@ -155,17 +255,17 @@ class Array(Symbolic):
 class Masked(Array):
     """`X[mask]`, whose length is unknown. It holds every row, and can only be assigned back under the same mask."""
 
+    priority = 3
+
     def __init__(self, whole: Array, mask: Symbolic) -> None:
-        super().__init__(whole.value, whole._time)
+        super().__init__(whole.read(), whole.logical, whole.gaps)
         self.mask = mask
 
-    def read(self, like: Any = None) -> Value:
-        raise UnsupportedError("it drops the rows that a mask leaves out: use np.where")
+    def read(self, like: DTypeLike = None) -> Value:
+        refuse("it drops the rows that a mask leaves out: use np.where")
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def mapped(self, function: Callable[..., Any], *operands: Any) -> Masked:
         return Masked(function(*(unmasked(x, self.mask) for x in operands)), self.mask)
-
-    priority = 3
 
 
 class Transposed:
@@ -179,15 +279,21 @@ class Transposed:
             raise IndexError(key)
         return self.T[:, key]
 
+    def __getattr__(self, name: str) -> Any:
+        if name in METHODS.split():
+            return functools.partial(FUNCTIONS[f"numpy.{name}"], self)
+        raise AttributeError(f"{name} of a transposed array cannot be traced")
 
-def unmasked(x: Any, mask: Any) -> Any:
+
+def unmasked(x: Any, mask: Symbolic) -> Any:
     """What `x`, to be assigned under the mask, would be for every row."""
-    if isinstance(x, Masked) and as_array(x.mask).value.raw is as_array(mask).value.raw:
-        return Array(x._given, x._time)
+    if isinstance(x, Masked) and as_array(x.mask).read().raw is as_array(mask).read().raw:
+        return Array(x.held, x.logical, x.gaps)
     return x
 
 
 def spread(mask: Array, rank: int) -> Array:
+    """The mask with more axes at its end, up to this rank."""
     return mask[(Ellipsis, *[None] * (rank - mask.ndim))] if rank > mask.ndim else mask
 
 
@@ -199,108 +305,95 @@ def as_array(x: Any) -> Array:
 
 def as_operand(x: Any) -> Any:
     """A symbolic array, a Python scalar or a NumPy array."""
+    x = HELPERS["gather"](x)
     if isinstance(x, Symbolic):
         return as_array(x)
     if isinstance(x, Rows):
         x.__index__()
-    if isinstance(x, datetime.date | datetime.timedelta):
-        return np.asarray(np.timedelta64(x, "us") if isinstance(x, datetime.timedelta) else np.datetime64(x, "us"))
+    if type(x).__name__ == "NaTType":
+        return np.asarray(np.datetime64("NaT", "us"))
+    if isinstance(x, datetime.timedelta):
+        return np.asarray(np.timedelta64(x, "us"))
+    if isinstance(x, datetime.date):
+        return np.asarray(np.datetime64(_naive(x), "us"))
     if x is None or type(x).__name__ == "NAType":
         return math.nan
-    return x if isinstance(x, bool | int | float | str) and not isinstance(x, np.generic) else np.asarray(x)
+    if isinstance(x, str):
+        return str(x)
+    if isinstance(x, bool | int | float) and not isinstance(x, np.generic):
+        return x
+    return np.asarray(x)
 
 
-def is_text(x: Any) -> bool:
+def _naive(moment: datetime.date) -> datetime.date:
+    if not isinstance(moment, datetime.datetime) or moment.tzinfo is None:
+        return moment
+    if str(moment.tzinfo).upper() != "UTC":
+        refuse(f"it uses a time in the zone {moment.tzinfo}, and the file knows no zones: use times in UTC")
+    return moment.replace(tzinfo=None)
+
+
+def is_text(x: object) -> bool:
+    """Whether it is a constant string, or an array of them."""
     return isinstance(x, str) or (isinstance(x, np.ndarray) and x.size > 0 and isinstance(x.flat[0], str))
 
 
-def operand(op: Builder, x: Any, dtype: Any) -> Value:
+def is_nan(x: object) -> bool:
+    """Whether it is a constant NaN."""
+    return isinstance(x, float) and math.isnan(x)
+
+
+def operand(op: Builder, x: Any, dtype: DTypeLike) -> Value:
     """An operand as a tensor of the dtype. Times become microseconds."""
     if isinstance(x, Array):
         return x.value.astype(dtype)
-    if dtype == STRING and isinstance(x, float) and math.isnan(x):
-        x = ml.missing_string(op)
+    if dtype == STRING:
+        return op.constant(np.asarray(ml.missing_string(op) if is_nan(x) else x), STRING)
     array = np.asarray(x)
     if array.dtype.kind in "Mm":
         array = array.astype(MOMENT if array.dtype.kind == "M" else DURATION).astype(np.int64)
-    return op.constant(array if dtype == STRING else array.astype(dtype), dtype)
+    return op.constant(array.astype(dtype), dtype)
 
 
-def aligned(*given: Any) -> tuple[Builder, list[Any], list[Any]]:
-    """The operands of an elementwise function, and stand-ins from which NumPy can tell the result's dtype."""
-    operands = [as_operand(x) for x in given]
-    arrays = [x for x in operands if isinstance(x, Array)]
-    moments = any(isinstance(x, np.ndarray) and x.dtype.kind in "Mm" for x in operands)
-    moments = moments or any(x._time for x in arrays)
-    like = STRING if any(map(is_text, operands)) else MOMENT if moments else None
-    for x in arrays:
-        x.read(like)
-    op = arrays[0].value.op
-    rank = arrays[0].ndim
-    for x in operands:
-        fits = (
-            x.ndim == rank
-            if isinstance(x, Array)
-            else np.ndim(x) < rank or np.shape(x)[0] == 1 == np.ndim(x) - rank + 1
-        )
-        if not fits:
-            mixes_rows("broadcasting these shapes")
-    if any(x.dtype == MOMENT for x in arrays):
-        operands = [np.asarray(x, MOMENT) if is_text(x) else x for x in operands]
-    return op, operands, [np.ones(1, x.dtype) if isinstance(x, Array) or np.ndim(x) else x for x in operands]
+def gaps_of(x: object) -> Value | None:
+    """Where an operand is missing. None if it cannot be."""
+    if not isinstance(x, Array):
+        return None
+    value = x.any_value()
+    if x.gaps is not None:
+        return None if x.gaps.const is not None else x.gaps
+    if x.logical.items is not None or (x.logical.time is None and value.dtype.kind in "biu"):
+        return None
+    if x.logical.time is not None:
+        # Not a plain comparison, or verification would try the moments beside NaT, 290,000 years ago.
+        return abs(value.astype(np.float64)) >= 2.0**63
+    gaps = ml.is_missing(value.op, value)
+    if value.dtype == STRING and not ml.missing_string(value.op) and is_tracing():
+        state().empty_or_missing.add(gaps.raw)
+    return gaps
+
+
+def any_gaps(*operands: object) -> Value | None:
+    """Where any of the operands is missing."""
+    masks = [mask for x in operands if (mask := gaps_of(x)) is not None]
+    return functools.reduce(Value.__or__, masks) if masks else None
 
 
 def is_missing(x: Array) -> Array:
-    value = x.value
-    if x.dtype.kind in "Mm":
-        # Not a plain comparison, or verification would try the moments beside NaT, 290,000 years ago.
-        return Array(abs(value.astype(np.float64)) >= 2.0**63)
-    return Array(ml.is_missing(value.op, value))
+    if isinstance(x, Masked):
+        x.read()
+    gaps = gaps_of(x)
+    return Array(x.op.full(x.op.Shape(x.any_value()), False, bool) if gaps is None else gaps)
 
 
-@stands_for("ufunc")
-def _apply(ufunc: np.ufunc, *given: Any) -> Array:
-    name = ufunc.__name__
-    if name not in UFUNCS:
-        raise UnsupportedError(f"{name} cannot be traced")
-    op, operands, dummies = aligned(*given)
-    arrays = [x for x in operands if isinstance(x, Array)]
-    if any(x.dtype == STRING for x in arrays) or any(map(is_text, operands)):
-        return _on_text(op, name, operands)
-    with np.errstate(all="ignore"):
-        result = ufunc(*dummies).dtype
-    if any(x.dtype.kind in "Mm" for x in arrays):
-        return _on_times(op, ufunc, operands, result)
-    dtype = np.result_type(*dummies) if name in PREDICATES else result
-    if dtype == np.float16 or (dtype.kind == "b" and not name.startswith(_ON_BOOLEANS)):
-        dtype = np.dtype(np.float32)
-    return Array(
-        elementwise(ufunc, *(operand(op, x, dtype) for x in operands)).astype(bool if result.kind == "b" else dtype)
-    )
-
-
-def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
-    texts = all(x.read(STRING).dtype == STRING if isinstance(x, Array) else is_text(x) for x in operands)
-    if name not in ("add", "equal", "not_equal") or not texts:
-        raise UnsupportedError(f"{name} cannot be traced on strings")
-    a, b = (operand(op, x, STRING) for x in operands)
-    gaps = functools.reduce(op.Or, (is_missing(x).value for x in operands if isinstance(x, Array)))
-    if name == "add":
-        return Array(op.Where(gaps, ml.missing_string(op), a + b))
-    # A missing string equals nothing, but the code may be asking for the very string that stands for it.
-    same = op.Equal(a, b) & ~gaps if all(isinstance(x, Array) for x in operands) else op.Equal(a, b)
-    return Array(same if name == "equal" else ~same)
-
-
-def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any], result: np.dtype[Any]) -> Array:
-    name = ufunc.__name__
-    gaps = functools.reduce(op.Or, (is_missing(x).value for x in operands if isinstance(x, Array)))
-    if result.kind == "f" and name == "divide":
-        a, b = (operand(op, x, np.int64).astype(np.float64) for x in operands)
-        return Array(op.Where(gaps, np.nan, a / b))
-    if name not in ("add", "subtract", "absolute", "negative") and name not in PREDICATES:
-        raise UnsupportedError(f"{name} cannot be traced on dates")
-    value = elementwise(ufunc, *(operand(op, x, np.int64) for x in operands))
-    if result.kind == "b":
-        return Array(value | gaps if name == "not_equal" else value & ~gaps)
-    return Array(op.Where(gaps, _NOT_A_TIME, value), MOMENT if result.kind == "M" else DURATION)
+def with_gaps(value: Value, gaps: Value | None, logical: LogicalType = PLAIN) -> Array:
+    """An array that is missing just where `gaps` says. Integers then become floats, as in pandas."""
+    op = value.op
+    if gaps is None:
+        return Array.whole(value, logical)
+    if logical.time is not None:
+        return Array(op.Where(gaps, NOT_A_TIME, value), logical)
+    if value.dtype.kind in "iuf":
+        return Array(op.Where(gaps, np.nan, value if value.dtype.kind == "f" else value.astype(np.float64)), logical)
+    result = Array(value, logical, gaps)
+    return result if value.rank == 1 else Array(result.value, logical)

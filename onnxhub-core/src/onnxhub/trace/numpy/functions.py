@@ -1,15 +1,27 @@
 """NumPy's common array functions, on symbolic arrays."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from onnxhub import ml
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, Value
-from onnxhub.maths import with_nan
-from onnxhub.trace.numpy.arrays import Array, Transposed, aligned, as_array, as_operand, is_missing, is_text, operand
+from onnxhub.ir import STRING, Table, Value
+from onnxhub.trace.numpy.arrays import (
+    MOMENT,
+    Array,
+    Transposed,
+    as_array,
+    as_operand,
+    gaps_of,
+    is_missing,
+    is_text,
+    operand,
+)
+from onnxhub.trace.numpy.elementwise import where
+from onnxhub.trace.numpy.reductions import inner_axis
 from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, broadcast, mixes_rows, stands_for
 
 
@@ -17,30 +29,15 @@ from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, broadcast, mixes_r
 def _asarray(x: Any, dtype: Any = None, copy: Any = None) -> Any:
     if isinstance(x, list | tuple):
         return Transposed(_asarray(_stack(x, axis=1), dtype))
+    if x.ndim == 0:
+        return x
     return as_array(x).copy() if dtype is None else as_array(x).astype(dtype)
-
-
-def where(condition: Any, chosen: Any, other: Any) -> Array:
-    """`np.where` on arrays and constants."""
-    mask = as_operand(condition)
-    if isinstance(mask, Array):
-        mask.read()
-    op, (mask, *choices), (_, *dummies) = aligned(mask, chosen, other)
-    texts = [x.dtype == STRING if isinstance(x, Array) else is_text(x) for x in choices]
-    if any(texts) and not all(
-        text or (isinstance(x, float) and x != x) for text, x in zip(texts, choices, strict=True)
-    ):
-        raise UnsupportedError("it mixes strings and numbers in one column")
-    dtype = STRING if any(texts) else np.result_type(*dummies)
-    stored = np.int64 if dtype.kind in "Mmb" else dtype
-    value = op.Where(operand(op, mask, bool), *(operand(op, x, stored) for x in choices))
-    return Array(value, dtype) if dtype.kind in "Mm" else Array(value.astype(dtype))
 
 
 @stands_for("numpy.where")
 def _where(condition: Any, chosen: Any, other: Any) -> Any:
     result = broadcast(where, condition, chosen, other)
-    return result if isinstance(result, Array) else result.values
+    return result if isinstance(result, Array) or result.ndim == 0 else result.values
 
 
 @stands_for("numpy.select")
@@ -71,6 +68,8 @@ def _round(x: Any, decimals: int = 0) -> Any:
 
 @stands_for("numpy.nan_to_num")
 def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.ndim == 0:
+        return broadcast(lambda values: _nan_to_num(values, copy, nan, posinf, neginf), x)
     x = as_array(x)
     if x.dtype.kind != "f":
         return x
@@ -84,14 +83,26 @@ def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None,
 @stands_for("numpy.isin")
 def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
     x, members = as_array(element), list(test_elements)
-    x.read(STRING if any(map(is_text, members)) else None)
-    found = np.zeros_like(x, dtype=bool)
-    for member in members:
-        if member is None or member != member:
-            found = found | is_missing(x)
-        elif is_text(member) == (x.dtype == STRING):
-            found = found | (x == member)
+    present = [as_operand(member) for member in members if not ml.is_missing_value(member)]
+    has_times = any(isinstance(member, np.ndarray) and member.dtype.kind == "M" for member in present)
+    x.read(STRING if any(map(is_text, present)) else MOMENT if has_times else None)
+    found = Array(places_among(x, present) >= 0)
+    if len(present) < len(members):
+        found = found | is_missing(x)
     return ~found if invert else found
+
+
+def places_among(x: Array, keys: Sequence[Any]) -> Value:
+    """The place of each value among some constants, or else -1. A missing value is none of them."""
+    if x.dtype == MOMENT:
+        usable = {place: np.asarray(as_operand(key), MOMENT).astype(np.int64).item() for place, key in enumerate(keys)}
+    elif x.dtype == STRING:
+        usable = {place: str(key) for place, key in enumerate(keys) if is_text(key)}
+    else:
+        usable = {place: key for place, key in enumerate(keys) if np.asarray(key).dtype.kind in "biuf"}
+    places = ml.lookup(x.op, x.read(), list(usable.values()), np.array(list(usable), np.int64))
+    gaps = gaps_of(x) if x.gaps is not None else None
+    return places if gaps is None else x.op.Where(gaps, -1, places)
 
 
 @stands_for("numpy.searchsorted")
@@ -107,113 +118,16 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     return _searchsorted(bins, x, "left" if right else "right")
 
 
-def _axis(x: Array, axis: Any, name: str) -> int:
-    if axis is None or axis % x.ndim == 0:
-        mixes_rows(name)
-    return int(axis % x.ndim)
-
-
-def _count(x: Array, axis: int) -> Any:
-    return (~is_missing(x)).sum(axis=axis, keepdims=True)
-
-
-def _reduced(name: str, x: Array, axis: int) -> Array:
-    """Keeps the axis."""
-    value = x.value.astype(np.int64) if x.dtype.kind in "biu" else x.value
-    (result,) = value.op.node(name, value, [axis], keepdims=1)
-    if name in ("ReduceMax", "ReduceMin"):
-        result = with_nan(result, value, lambda y: y.op.ReduceSum(y, [axis], keepdims=1))
-    return Array(result)
-
-
-def _mean(x: Array, axis: int) -> Any:
-    return _reduced("ReduceSum", x, axis) / x.shape[axis]
-
-
-def _nanmean(x: Array, axis: int) -> Any:
-    total = _reduced("ReduceSum", where(is_missing(x), 0, x), axis)
-    return total / _count(x, axis).astype(total.dtype)
-
-
-def _var(x: Array, axis: int, ddof: int = 0) -> Any:
-    return _reduced("ReduceSum", np.square(x - _mean(x, axis)), axis) / (x.shape[axis] - ddof)
-
-
-def _nanvar(x: Array, axis: int, ddof: int = 0) -> Any:
-    total, freedom = np.nansum(np.square(x - _nanmean(x, axis)), axis, keepdims=True), _count(x, axis) - ddof
-    return where(freedom > 0, total / freedom.astype(total.dtype), np.nan)
-
-
-def _nan_extreme(name: str, x: Array, axis: int) -> Any:
-    if x.dtype.kind != "f":
-        return _reduced(name, x, axis)
-    extreme = _reduced(name, where(is_missing(x), -np.inf if name == "ReduceMax" else np.inf, x), axis)
-    return where(_count(x, axis) > 0, extreme, np.nan)
-
-
-def _median(x: Any, axis: int) -> Any:
-    ordered, size = _sort(x, axis).value, x.shape[axis]
-    middle = _mean(Array(ordered.op.Gather(ordered, [(size - 1) // 2, size // 2], axis=axis)), axis)
-    return where(is_missing(x).any(axis=axis, keepdims=True), np.nan, middle)
-
-
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = abs(as_array(x) * 1.0)
-    if ord == np.inf:
-        return x.max(axis=axis, keepdims=keepdims)
-    return (x ** (ord or 2)).sum(axis=axis, keepdims=keepdims) ** (1 / (ord or 2))
-
-
-_REDUCTIONS: dict[str, Callable[..., Any]] = {
-    "sum": functools.partial(_reduced, "ReduceSum"),
-    "prod": functools.partial(_reduced, "ReduceProd"),
-    **dict.fromkeys(("max", "amax"), functools.partial(_reduced, "ReduceMax")),
-    **dict.fromkeys(("min", "amin"), functools.partial(_reduced, "ReduceMin")),
-    "mean": _mean,
-    "median": _median,
-    "var": _var,
-    "std": lambda x, axis, ddof=0: np.sqrt(_var(x, axis, ddof)),
-    "count_nonzero": lambda x, axis: _reduced("ReduceSum", x.astype(bool), axis),
-    "any": lambda x, axis: _reduced("ReduceSum", x.astype(bool), axis) > 0,
-    "all": lambda x, axis: _reduced("ReduceSum", ~x.astype(bool), axis) == 0,
-    "argmax": lambda x, axis: Array(x.value.op.ArgMax((x * 1.0).value, axis=axis)),
-    "argmin": lambda x, axis: Array(x.value.op.ArgMin((x * 1.0).value, axis=axis)),
-    "nansum": lambda x, axis: _reduced("ReduceSum", where(is_missing(x), 0, x), axis),
-    "nanprod": lambda x, axis: _reduced("ReduceProd", where(is_missing(x), 1, x), axis),
-    "nanmax": functools.partial(_nan_extreme, "ReduceMax"),
-    "nanmin": functools.partial(_nan_extreme, "ReduceMin"),
-    "nanmean": _nanmean,
-    "nanvar": _nanvar,
-    "nanstd": lambda x, axis, ddof=0: np.sqrt(_nanvar(x, axis, ddof)),
-}
-
-
-def _reduce(name: str, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
-    x = as_array(x)
-    axis = _axis(x, axis, name)
-    result = _REDUCTIONS[name](x, axis, **options)
-    return result if keepdims else _squeeze(result, axis)
-
-
-@stands_for("numpy.sort")
-def _sort(x: Any, axis: int = -1) -> Array:
-    x = as_array(x)
-    axis, op = _axis(x, axis, "sort"), x.value.op
-    keys = where(is_missing(x), np.inf, x).value
-    order = op.node("TopK", keys, [x.shape[axis]], axis=axis, largest=0)[1]
-    return Array(op.GatherElements(x.value, order, axis=axis))
-
-
 @stands_for("numpy.cumsum")
 def _cumsum(x: Any, axis: Any = None) -> Array:
     value = (as_array(x) + 0).value
-    return Array(value.op.CumSum(value, _axis(as_array(x), axis, "cumsum")))
+    return Array(value.op.CumSum(value, inner_axis(as_array(x), axis, "cumsum")))
 
 
 @stands_for("numpy.diff")
 def _diff(x: Any, axis: int = -1) -> Any:
     x = as_array(x)
-    before = (slice(None),) * _axis(x, axis, "diff")
+    before = (slice(None),) * inner_axis(x, axis, "diff")
     return x[(*before, slice(1, None))] - x[(*before, slice(-1))]
 
 
@@ -230,12 +144,16 @@ def _dot(x: Any, weights: Any) -> Array:
 def _concatenate(parts: Sequence[Any], axis: int = 0) -> Array:
     if not all(isinstance(part, Symbolic) for part in parts):
         raise UnsupportedError("it joins its data to an array with a fixed number of rows")
+    if all(part.ndim == 2 for part in parts) and axis in (1, -1):
+        tables = [as_array(part).as_table() for part in parts]
+        if any(table.sparse for table in tables):
+            return Array(Table.concat(tables))
     values: list[Value] = [as_array(part).value for part in parts]
     if len({x.dtype == STRING for x in values}) > 1:
         raise UnsupportedError("it mixes strings and numbers in one array")
     dtype = np.result_type(*(x.dtype for x in values))
     return Array(
-        values[0].op.Concat(*(x.astype(dtype) for x in values), axis=_axis(as_array(parts[0]), axis, "joining"))
+        values[0].op.Concat(*(x.astype(dtype) for x in values), axis=inner_axis(as_array(parts[0]), axis, "joining"))
     )
 
 
@@ -259,23 +177,45 @@ def _expand_dims(x: Any, axis: int) -> Array:
 @stands_for("numpy.squeeze")
 def _squeeze(x: Any, axis: Any = None) -> Array:
     x = as_array(x)
-    axes = [_axis(x, axis, "squeeze")] if axis is not None else [i for i in range(1, x.ndim) if x.shape[i] == 1]
+    axes = [inner_axis(x, axis, "squeeze")] if axis is not None else [i for i in range(1, x.ndim) if x.shape[i] == 1]
     return as_array(x).reshape(-1, *(dim for i, dim in enumerate(x.shape) if i and i not in axes))
 
 
 @stands_for("numpy.take")
 def _take(x: Any, indices: Any, axis: Any = None) -> Array:
     if isinstance(x, Symbolic):
-        return as_array(x)[(*[slice(None)] * _axis(as_array(x), axis, "take"), indices)]
+        return as_array(x)[(*[slice(None)] * inner_axis(as_array(x), axis, "take"), indices)]
     places = as_array(indices).value
     if places.dtype == bool:
         raise UnsupportedError("it picks from a fitted array by a mask of its data")
-    return Array(places.op.Gather(np.asarray(x), places.astype(np.int64), axis=0))
+    return Array.whole(places.op.Gather(np.asarray(x), places.astype(np.int64), axis=0))
+
+
+@stands_for("numpy.take_along_axis")
+def _take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Array:
+    x = as_array(arr)
+    return Array(x.op.GatherElements(x.value, as_array(indices).value, axis=inner_axis(x, axis, "take_along_axis")))
+
+
+@stands_for("scipy.hstack")
+def _sparse_hstack(blocks: Sequence[Any], format: str | None = None) -> Array:
+    return Array(Table.concat([as_array(block).as_table() for block in blocks]).replace(sparse=True))
+
+
+@stands_for("scipy.csr_matrix", "scipy.csr_array")
+def _sparse_matrix(x: Any) -> Array:
+    return Array(as_array(x).as_table().replace(sparse=True))
+
+
+@stands_for("scipy.softmax")
+def _softmax(x: Any, axis: int | None = None) -> Array:
+    x = as_array(x) * 1.0
+    return Array(x.op.Softmax(x.value, axis=inner_axis(x, axis, "softmax")))
 
 
 @stands_for("numpy.delete")
 def _delete(x: Any, obj: Any, axis: Any = None) -> Array:
-    return _take(x, np.delete(np.arange(x.shape[_axis(as_array(x), axis, "delete")]), obj), axis)
+    return _take(x, np.delete(np.arange(x.shape[inner_axis(as_array(x), axis, "delete")]), obj), axis)
 
 
 @stands_for("numpy.full")
@@ -284,20 +224,24 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     if not isinstance(rows, Rows):
         mixes_rows("an array whose first axis is not the rows")
     count = rows.count
-    dtype = STRING if is_text(fill_value) else np.asarray(fill_value, dtype).dtype
-    return Array(count.op.Expand(operand(count.op, fill_value, dtype), count.op.vector(count, rest)))
+    op, fill = count.op, as_operand(fill_value)
+    if isinstance(fill, Array):  # the clock
+        return Array(op.Expand(fill.value, op.vector(count, rest)), fill.logical)
+    dtype = STRING if is_text(fill) else np.asarray(fill, dtype).dtype
+    if dtype.kind in "Mm":
+        return Array.times(op.Expand(operand(op, fill, np.int64), op.vector(count, rest)), dtype)
+    return Array.whole(op.Expand(operand(op, fill, dtype), op.vector(count, rest)))
 
 
 def _full_like(x: Any, fill_value: Any, dtype: Any = None) -> Array:
     return full(x.shape, fill_value, dtype or as_array(x).dtype)
 
 
-FUNCTIONS.update({f"numpy.{name}": functools.partial(_reduce, name) for name in _REDUCTIONS})
 FUNCTIONS.update(
     {
-        "numpy.linalg.norm": _norm,
         "numpy.hstack": lambda parts: _concatenate(parts, int(parts[0].ndim > 1)),
         "numpy.vstack": _stack,
+        "numpy.isclose": lambda a, b, rtol=1e-5, atol=1e-8: (abs(a - b) <= atol + rtol * abs(b)) | (a == b),
         "numpy.append": lambda x, values, axis=0: _concatenate([x, values], axis),
         "numpy.reshape": lambda x, shape: as_array(x).reshape(shape),
         "numpy.ravel": lambda x: as_array(x).reshape(-1),

@@ -3,77 +3,94 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, Table, Value
-from onnxhub.trace.numpy.arrays import MOMENT, Array, as_array, is_text, unmasked
-from onnxhub.trace.numpy.functions import full, where
-from onnxhub.trace.pandas.series import Labelled, Series
-from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, mixes_rows, stands_for
+from onnxhub.ir import Table, Value
+from onnxhub.ir.columns import Column
+from onnxhub.trace.lookups import picked
+from onnxhub.trace.numpy.arrays import Array, as_array, is_text, unmasked
+from onnxhub.trace.numpy.elementwise import where
+from onnxhub.trace.numpy.functions import full
+from onnxhub.trace.pandas import installed
+from onnxhub.trace.pandas.labelled import Labelled
+from onnxhub.trace.pandas.rows import Row
+from onnxhub.trace.pandas.series import Series
+from onnxhub.trace.pandas.strings import Pieces
+from onnxhub.trace.paths import Path, each, refuse, require, state
+from onnxhub.trace.scalar.builtins import on_scalars
+from onnxhub.trace.scalar.merging import apply_by_row, by_length, gather
+from onnxhub.trace.symbolic import FUNCTIONS, Rows, Symbolic, drops_rows, mixes_rows, stands_for
 
-_SKIPPING_GAPS = ("sum", "prod", "max", "min", "mean", "std", "var")
-_KINDS = {"number": "iuf", "integer": "iu", "floating": "f", "datetime": "M", "datetime64": "M"}
+REDUCTIONS = ("sum", "prod", "max", "min", "mean", "median", "std", "var", "any", "all")
+"""Along a row."""
+
+_COLUMNS = (1, "columns")
 
 
 class Frame(Labelled):
     real = "pandas.DataFrame"
     priority = 2
     ndim = 2
+    table: Table
+    labels: list[Any]
 
-    def __init__(self, table: Table, labels: Sequence[Any], times: Mapping[Any, Any] | None = None) -> None:
-        vars(self).update(_table=table.replace(names=None, flat=False), _labels=list(labels), _times=dict(times or {}))
+    def __init__(self, table: Table, labels: Sequence[Any]) -> None:
+        vars(self).update(table=table.replace(names=None, flat=False), labels=list(labels))
+
+    def rebuilt(self, table: Table, labels: Sequence[Any]) -> Frame:
+        """A frame of the same kind with other columns."""
+        twin = self.copy()
+        vars(twin).update(vars(Frame(table, labels)))
+        return twin
 
     def as_table(self) -> Table:
-        named = all(isinstance(label, str) for label in self._labels)
-        table: Table = self._table.replace(names=list(map(str, self._labels)) if named else None)
-        return table
+        is_named = all(isinstance(label, str) for label in self.labels)
+        return self.table.replace(names=list(map(str, self.labels)) if is_named else None)
 
     def any_value(self) -> Value:
         # Any column has as many rows, so prefer one that is an input already.
-        read = next((block for block in self._table.blocks if isinstance(block, Value)), None)
-        return self._table.column(0) if read is None else read
+        read = next((block for block in self.table.blocks if isinstance(block, Value)), None)
+        return self.table.column(0) if read is None else read
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Frame:
         operands = tuple(self._by_label(x) for x in operands)
-        dtypes = {dtype for x in operands if isinstance(x, Frame) for dtype in x._table.dtypes}
-        dates = self._times or MOMENT in dtypes
-        alike = len(dtypes) == 1 or dtypes == {np.dtype(np.int64), np.dtype(np.float64)}
-        if alike and not dates and not any(isinstance(x, list) or is_text(x) for x in operands):
-            return Frame(
-                function(*(x.values if isinstance(x, Frame) else x for x in operands)).as_table(), self._labels
-            )
-        columns = [function(*(_column_of(x, position) for x in operands)) for position in range(len(self._labels))]
-        return _frame_of(list(zip(self._labels, columns, strict=True)))
+        if _are_plain_numbers(operands):
+            result = function(*(x.values if isinstance(x, Frame) else x for x in operands))
+            return Frame(result.as_table(), self.labels)
+        columns = [function(*(_column_of(x, position) for x in operands)) for position in range(len(self.labels))]
+        return Frame(Table.concat([column.as_table() for column in columns]), self.labels)
 
     def _by_label(self, x: Any) -> Any:
         """An operand with its columns in this frame's order."""
         if isinstance(x, Series):
             mixes_rows("lining a column up with a frame's columns")
         if isinstance(x, Frame) or (hasattr(x, "keys") and np.ndim(x) == 1):
-            if set(x.keys()) != set(self._labels):
+            if set(x.keys()) != set(self.labels):
                 raise UnsupportedError("it combines frames that have different columns")
             if isinstance(x, Frame):
-                return x if x._labels == self._labels else x[self._labels]
-            return np.array([x[label] for label in self._labels])
+                return x if x.labels == self.labels else x[self.labels]
+            return np.array([x[label] for label in self.labels])
         return x
 
     @property
     def columns(self) -> Any:
-        import pandas  # Only a model that was fitted on a frame gets here.
+        return installed.pandas().Index(self.keys())
 
-        return pandas.Index(self._labels)
+    @property
+    def dtypes(self) -> Any:
+        return self._without_rows().dtypes
 
     @property
     def shape(self) -> tuple[Rows, int]:
-        return Rows(self), len(self._labels)
+        return Rows(self), len(self.keys())
 
     @property
     def values(self) -> Array:
-        return Array(self._table)
+        return Array(self.as_table().replace(names=None))
 
     @property
     def loc(self) -> _Indexer:
@@ -84,7 +101,7 @@ class Frame(Labelled):
         return _Indexer(self, by_position=True)
 
     def keys(self) -> list[Any]:
-        return list(self._labels)
+        return list(self.labels)
 
     def items(self) -> Iterator[tuple[Any, Series]]:
         return ((label, self[label]) for label in self.keys())
@@ -93,58 +110,61 @@ class Frame(Labelled):
         return iter(self.keys())
 
     def __contains__(self, label: Any) -> bool:
-        return label in self._labels
+        return label in self.labels
 
     def __getattr__(self, name: str) -> Any:
-        if name in _SKIPPING_GAPS or name in ("any", "all"):
+        if name in REDUCTIONS:
             return functools.partial(self._reduced, name)
-        return self[name] if name in vars(self).get("_labels", ()) else super().__getattr__(name)
+        if name in ("merge", "join"):
+            return functools.partial(FUNCTIONS[f"pandas.{name}"], self)
+        return self[name] if name in vars(self).get("labels", ()) else super().__getattr__(name)
 
     def __setattr__(self, name: str, new: Any) -> None:
-        if name == "columns" and len(new) == len(self._labels):
-            self.become(self.rename(columns=dict(zip(self._labels, new, strict=True))))
-        elif name in self._labels:
+        if name == "columns" and len(new) == len(self.labels):
+            self.become(Frame(self.table, list(new)))
+        elif name in self.labels:
             self[name] = new
         elif not (name == "index" and isinstance(new, Rows)):
             raise UnsupportedError(f"setting a frame's {name} cannot be traced")
 
-    def _picked(self, labels: Sequence[Any]) -> Table:
-        table = self.as_table()
-        for label in set(labels) - set(self._labels):
-            raise UnsupportedError(f"it reads the column {label!r}, which its input lacks")
-        return table.select([str(label) if table.names else self._labels.index(label) for label in labels]).replace(
-            names=None
-        )
+    def picked(self, labels: Sequence[Any]) -> Table:
+        """These columns. If they are the model's input, each becomes an input of its own."""
+        if lacking := set(labels) - set(self.labels):
+            raise UnsupportedError(f"it reads the column {min(lacking, key=str)!r}, which its input lacks")
+        named = self.table.replace(names=list(map(str, self.labels)))
+        return named.select(list(map(str, labels))).replace(names=None)
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Symbolic | slice):
-            raise UnsupportedError("it drops rows, but a file gives one answer for each row")
+            drops_rows()
         if np.ndim(key) == 0:
-            return Series(Array(self._picked([key]).replace(flat=True), self._times.get(key)), key)
-        return Frame(self._picked(key), key, self._times)
+            return Series(Array(self.picked([key]).replace(flat=True)), key)
+        return Frame(self.picked(list(key)), key)
 
     def __setitem__(self, key: Any, new: Any) -> None:
+        new = by_length(gather(new))
         if isinstance(key, Frame):
             self.mask(key, new, inplace=True)
-            return
-        if np.ndim(key):
+        elif np.ndim(key):
             for position, label in enumerate(list(key)):
                 self[label] = _column_of(new, position)
+        else:
+            self._put(key, self._as_column(new))
+
+    def _as_column(self, new: Any) -> Array:
+        if isinstance(new, Symbolic) and new.ndim:
+            return as_array(new).reshape(-1) if new.ndim == 2 else as_array(new)
+        if not isinstance(new, Symbolic) and np.ndim(new):
+            mixes_rows("a column with a fixed number of rows")
+        return full(Rows(self), new)
+
+    def _put(self, key: Any, column: Array) -> None:
+        table = Table.concat([self.table, column.as_table()])
+        if key not in self.labels:
+            self.become(self.rebuilt(table, [*self.labels, key]))
             return
-        column = as_array(new).reshape(-1) if isinstance(new, Symbolic) and new.ndim == 2 else new
-        if isinstance(column, Symbolic) and column.ndim == 0:
-            clock = as_array(column)
-            column = Array(clock.value.op.Expand(clock.value, clock.value.op.vector(Rows(self).count)), clock._time)
-        column = as_array(column) if isinstance(column, Symbolic) else full(Rows(self), column)
-        width = len(self._labels)
-        order = [width if label == key else position for position, label in enumerate(self._labels)]
-        table = Table.concat([self._table, column.as_table()])
-        times = {label: time for label, time in (self._times | {key: column._time}).items() if time}
-        self.become(
-            Frame(table.select(order), self._labels, times)
-            if key in self
-            else Frame(table, [*self._labels, key], times)
-        )
+        order = [len(self.labels) if label == key else position for position, label in enumerate(self.labels)]
+        self.become(self.rebuilt(table.select(order), self.labels))
 
     def __delitem__(self, label: Any) -> None:
         self.drop(columns=label, inplace=True)
@@ -158,7 +178,7 @@ class Frame(Labelled):
         return self[label] if label in self else default  # noqa: SIM401 - this is get
 
     def insert(self, loc: int, column: Any, value: Any) -> None:
-        order = [*self._labels[:loc], column, *self._labels[loc:]]
+        order = [*self.labels[:loc], column, *self.labels[loc:]]
         self[column] = value
         self.become(self[order])
 
@@ -171,81 +191,133 @@ class Frame(Labelled):
     def drop(
         self, labels: Any = None, axis: Any = 0, *, columns: Any = None, errors: str = "raise", inplace: bool = False
     ) -> Any:
-        if columns is None and axis not in (1, "columns"):
-            raise UnsupportedError("it drops rows, but a file gives one answer for each row")
+        if columns is None and axis not in _COLUMNS:
+            drops_rows()
         given = labels if columns is None else columns
         gone = [given] if isinstance(given, str | int) else list(given)
         if errors == "raise":
-            self[gone]
-        return self._result(self[[label for label in self._labels if label not in gone]], inplace)
+            self.picked(gone)
+        kept = [label for label in self.labels if label not in gone]
+        return self._result(self.rebuilt(self.picked(kept), kept), inplace)
 
     def rename(self, *, columns: Any, inplace: bool = False) -> Any:
         change = columns if callable(columns) else lambda label: columns.get(label, label)
-        times = {change(label): time for label, time in self._times.items()}
-        return self._result(Frame(self._table, [change(label) for label in self._labels], times), inplace)
+        return self._result(Frame(self.table, [change(label) for label in self.keys()]), inplace)
 
-    def reindex(self, *, columns: Any, fill_value: Any = np.nan) -> Any:
+    def add_prefix(self, prefix: str) -> Any:
+        return self.rename(columns=lambda label: f"{prefix}{label}")
+
+    def add_suffix(self, suffix: str) -> Any:
+        return self.rename(columns=lambda label: f"{label}{suffix}")
+
+    def reindex(self, labels: Any = None, *, columns: Any = None, axis: Any = 0, fill_value: Any = np.nan) -> Any:
+        if columns is None and axis not in _COLUMNS:
+            mixes_rows("reindex by rows")
+        wanted = list(labels if columns is None else columns)
         result = self.copy()
-        for label in columns:
-            result[label] = self.get(label, fill_value)
-        return result[list(columns)]
+        for label in wanted:
+            if label not in self:
+                result[label] = fill_value
+        return result[wanted]
 
     def filter(self, items: Any = None, like: Any = None, regex: Any = None) -> Any:
         return self[list(self.columns.to_series().filter(items, like, regex))]
 
     def select_dtypes(self, include: Any = None, exclude: Any = None) -> Any:
-        if any(dtype is None for dtype in self._table.dtypes):
-            raise UnsupportedError("select_dtypes needs the columns' types: give a sample")
-        dtypes = self._table.dtypes
-        pairs = [(label, self._times.get(label, dtype)) for label, dtype in zip(self._labels, dtypes, strict=True)]
-        return self[
-            [label for label, d in pairs if (include is None or _is_of(d, include)) and not _is_of(d, exclude or [])]
-        ]
+        return self[list(self._without_rows().select_dtypes(include, exclude).columns)]
+
+    def _without_rows(self) -> Any:
+        """A real frame with the columns' types. Asking for those does not make a column an input."""
+        if any(dtype is None for dtype in self.table.dtypes):
+            refuse("it asks for the columns' types: give a sample that has them, as a frame or a Parquet file")
+        columns = {label: installed.empty_like(_column_of(self, place)) for place, label in enumerate(self.keys())}
+        return installed.pandas().DataFrame(columns)
 
     def squeeze(self, axis: Any = None) -> Any:
-        return self[self._labels[0]] if len(self._labels) == 1 else self
-
-    def join(self, other: Any) -> Any:
-        return _concat([self, other], axis=1)
+        return self[self.labels[0]] if len(self.keys()) == 1 else self
 
     def dot(self, other: Any) -> Any:
         product = self.values.dot(self._by_label(other))
-        return Series(product) if product.ndim == 1 else _data_frame(product)
+        return Series(product) if product.ndim == 1 else data_frame(product)
 
-    def apply(self, func: Callable[..., Any], axis: Any = 0) -> Any:
-        if axis in (1, "columns"):
-            # What a function does to one row without looking at it, it does to the frame.
-            return func(self.copy())
-        return _frame_of([(label, as_array(func(column))) for label, column in self.items()])
+    def apply(
+        self, func: Any, axis: Any = 0, *, result_type: str | None = None, args: tuple[Any, ...] = (), **options: Any
+    ) -> Any:
+        if isinstance(func, np.ufunc):
+            return func(self)
+        if axis not in _COLUMNS:
+            return data_frame({label: func(column, *args, **options) for label, column in self.items()})
+        gives_the_row = False
+
+        def run(path: Path) -> Any:
+            nonlocal gives_the_row
+            result = on_scalars(func)(Row(self, path), *args, **options)
+            gives_the_row = isinstance(result, Row)
+            return result.assigned_cells if gives_the_row else result
+
+        result = apply_by_row(run, self)
+        if isinstance(result, list) and result_type != "expand":
+            refuse("it gives a tuple or a list for each row: give a pd.Series, or use result_type='expand'")
+        if gives_the_row:
+            return self.assign(**result)
+        return Series(result) if isinstance(result, Array) else data_frame(result)
+
+    def agg(self, func: Any, axis: Any = 0) -> Any:
+        if axis not in _COLUMNS:
+            mixes_rows("agg")
+        return getattr(self, func)(axis=1) if isinstance(func, str) else self.apply(func, axis=1)
 
     def map(self, func: Callable[..., Any]) -> Any:
-        return self.mapped(func, self)
+        return self.apply(lambda column: column.map(func))
 
-    def _each(self, method: str, given: Any, *more: Any, inplace: bool = False) -> Any:
+    applymap = map
+
+    def iterrows(self) -> Iterator[tuple[None, Row]]:
+        return each(lambda path: (None, Row(self, path)), state().current)
+
+    def itertuples(self, index: bool = True) -> Iterator[Row]:
+        return each(lambda path: Row(self, path, is_series=False), state().current)
+
+    def _by_column(self, method: str, given: Any, /, *more: Any, inplace: bool = False, **options: Any) -> Any:
         """A method whose argument may be given column by column."""
-        by_column = hasattr(given, "keys") and not isinstance(given, Symbolic)
-        if not by_column or (method == "replace" and not more and not any(hasattr(v, "keys") for v in given.values())):
-            return self._result(getattr(super(), method)(given, *more), inplace)
+        is_by_column = hasattr(given, "keys") and not isinstance(given, Symbolic)
+        if is_by_column and method == "replace" and not more:
+            is_by_column = any(hasattr(changes, "keys") for changes in given.values())
+        if not is_by_column:
+            return self._result(getattr(super(), method)(given, *more, **options), inplace)
         result = self.copy()
-        for label in self._labels:
+        for label in self.labels:
             if label in given:
-                result[label] = getattr(self[label], method)(given[label], *more)
+                result[label] = getattr(self[label], method)(given[label], *more, **options)
         return self._result(result, inplace)
 
-    def fillna(self, value: Any, *, inplace: bool = False) -> Any:
-        return self._each("fillna", value, inplace=inplace)
+    def fillna(self, value: Any = None, *, method: str | None = None, inplace: bool = False) -> Any:
+        return self._by_column("fillna", value, inplace=inplace, method=method)
 
-    def astype(self, dtype: Any, copy: Any = None) -> Any:
-        return self._each("astype", dtype)
+    def astype(self, dtype: Any, copy: object = None) -> Any:
+        if dtype is str or str(dtype) in ("category", "string", "str"):
+            return self.apply(lambda column: column.astype(dtype))
+        return self._by_column("astype", dtype)
 
-    def replace(self, to_replace: Any, value: Any = ..., *, inplace: bool = False) -> Any:
-        return self._each("replace", to_replace, *([] if value is ... else [value]), inplace=inplace)
+    def replace(self, to_replace: Any, value: Any = ..., *, inplace: bool = False, regex: bool = False) -> Any:
+        more = [] if value is ... else [value]
+        return self._by_column("replace", to_replace, *more, inplace=inplace, regex=regex)
 
-    def _reduced(self, name: str, axis: Any = 0, skipna: bool = True, **options: Any) -> Series:
+    def count(self, axis: Any = 0) -> Any:
+        return self.notna().sum(axis)
+
+    def idxmax(self, axis: Any = 0) -> Series:
+        places = self.fillna(-np.inf).values.argmax(int(axis in _COLUMNS)).read()
+        require(self.notna().any(axis=1).values.read(), "idxmax finds only missing values in a row")
+        return Series(picked(places, self.keys()))
+
+    def _reduced(self, name: str, axis: Any = 0, skipna: bool = True, **options: Any) -> Any:
         if name in ("std", "var"):
             options.setdefault("ddof", 1)
-        function = FUNCTIONS[f"numpy.nan{name}" if skipna and name in _SKIPPING_GAPS else f"numpy.{name}"]
-        return Series(function(self.values, int(axis in (1, "columns")), **options))
+        if axis not in _COLUMNS:
+            return FUNCTIONS[f"numpy.{name}"](self, 0)
+        skips = skipna and name not in ("any", "all")
+        return Series(FUNCTIONS[f"numpy.nan{name}" if skips else f"numpy.{name}"](self.values, 1, **options))
 
 
 class _Indexer:
@@ -276,31 +348,30 @@ class _Indexer:
             self._frame[label] = where(mask, _column_of(unmasked(new, mask), position), self._frame.get(label, np.nan))
 
 
+def _are_plain_numbers(operands: Sequence[Any]) -> bool:
+    """Whether an elementwise function can take each frame as one matrix."""
+    tables = [x.table for x in operands if isinstance(x, Frame)]
+    dtypes = {dtype for table in tables for dtype in table.dtypes}
+    are_alike = len(dtypes) == 1 or dtypes == {np.dtype(np.int64), np.dtype(np.float64)}
+    columns = [block for table in tables for block in table.blocks if isinstance(block, Column)]
+    is_special = any(column.gaps is not None or column.logical.time or column.logical.items for column in columns)
+    has_others = any(dtype is not None and dtype.kind in "OM" for dtype in dtypes)
+    return are_alike and not (is_special or has_others or any(isinstance(x, list) or is_text(x) for x in operands))
+
+
 def _column_of(x: Any, position: int) -> Any:
     """The part of an operand that meets one column."""
     if isinstance(x, Frame):
-        return Array(x._table.select([position]).replace(flat=True), x._times.get(x._labels[position]))
+        return Array(x.table.select([position]).replace(flat=True))
+    if isinstance(x, Pieces):
+        return x[position]
     if isinstance(x, Symbolic):
-        return x if x.ndim == 1 else as_array(x)[:, position if x.shape[1] > 1 else 0]
+        return x if x.ndim < 2 else as_array(x)[:, position if x.shape[1] > 1 else 0]
     return np.ravel(x)[position if np.size(x) > 1 else 0] if np.ndim(x) else x
 
 
-def _is_of(dtype: Any, kinds: Any) -> bool:
-    names = [str(getattr(kind, "__name__", kind)) for kind in (kinds if isinstance(kinds, list | tuple) else [kinds])]
-    if dtype == STRING:
-        return bool({"object", "str", "string", "category"} & set(names))
-    return any(
-        dtype.kind in _KINDS.get(name, "") or name in (dtype.name, dtype.name.rstrip("0123456789")) for name in names
-    )
-
-
-def _frame_of(columns: Sequence[tuple[Any, Array]]) -> Frame:
-    table = Table.concat([column.as_table() for _, column in columns])
-    return Frame(table, [label for label, _ in columns], {label: x._time for label, x in columns if x._time})
-
-
 @stands_for("pandas.DataFrame")
-def _data_frame(data: Any = None, index: Any = None, columns: Any = None) -> Any:
+def data_frame(data: Any = None, index: Any = None, columns: Any = None) -> Any:
     if isinstance(data, Frame):
         return data.copy() if columns is None else data.reindex(columns=columns)
     if isinstance(data, Series):
@@ -308,19 +379,11 @@ def _data_frame(data: Any = None, index: Any = None, columns: Any = None) -> Any
     if isinstance(data, Array):
         table = data.as_table()
         return Frame(table, range(table.width) if columns is None else columns)
+    if isinstance(data, list):
+        data = dict(enumerate(data))
+    given = {label: by_length(gather(column)) for label, column in (data or {}).items()}
+    rows = index or next((Rows(x) for x in given.values() if isinstance(x, Symbolic) and x.ndim), None)
     frame = Frame(Table([]), [])
-    rows = index or next((Rows(x) for x in (data or {}).values() if isinstance(x, Symbolic)), None)
-    for label, column in (data or {}).items():
-        frame[label] = column if isinstance(column, Symbolic) else full(rows, column)
+    for label, column in given.items():
+        frame[label] = column if isinstance(column, Symbolic) and column.ndim else full(rows, column)
     return frame
-
-
-@stands_for("pandas.concat")
-def _concat(objs: Sequence[Any], axis: Any = 0) -> Frame:
-    if axis not in (1, "columns"):
-        mixes_rows("concat")
-    frames = [x.to_frame() if isinstance(x, Series) else x for x in objs]
-    times = {label: time for frame in frames for label, time in frame._times.items()}
-    return Frame(
-        Table.concat([frame._table for frame in frames]), [label for frame in frames for label in frame], times
-    )

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Array, Builder, Sparse, Table, Value
+from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import encode_categories
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.rows import one_hot
@@ -68,8 +68,16 @@ def target_encoder(op: Builder, model: Any, x: Table) -> Table:
 
 
 @converts(preprocessing.LabelEncoder)
-def label_encoder(op: Builder, model: Any, x: Table) -> Value:
-    return encode_categories(op, x, 0, model.classes_, np.arange(len(model.classes_)), None)[:, 0]
+def label_encoder(op: Builder, model: Any, x: Table) -> Answers:
+    def codes() -> Value:
+        return encode_categories(op, x, 0, model.classes_, np.arange(len(model.classes_)), None)[:, 0]
+
+    def labels() -> Value:
+        numbers = x.column(0, np.int64)[:, 0].astype(np.int64)
+        op.require((numbers >= 0) & (numbers < len(model.classes_)), "a code is that of no label")
+        return op.Gather(model.classes_, op.Clip(numbers, 0, len(model.classes_) - 1))
+
+    return Answers(transform=codes, inverse_transform=labels)
 
 
 @converts(preprocessing.LabelBinarizer, limit="not for a matrix of several labels")

@@ -12,15 +12,16 @@ from onnxhub.ml import lookup, map_entries
 from onnxhub.ml.text import Tokens, characters, count_terms, find_tokens, join, lower, matches, murmur3, strip_accents
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.norms import normalize, scale_columns
+from onnxhub_sklearn.user_code import trace_each
 
-_LIMIT = "no `analyzer`, `preprocessor` or `tokenizer` function but `str.lower` and `str.split`; see [Text](#text)"
+_LIMIT = "no `analyzer` function, and no `tokenizer` but `str.split`; see [Text](#text)"
 _AWKWARD = ["İstanbul", "ΟΔΟΣ", "Éa", "ﬁn", "x\u00a0y", "_a", "北京"]
 
 
 def _cleaned(model: Any, texts: Value) -> Value:
     if model.preprocessor is not None:
         if model.preprocessor is not str.lower:
-            raise UnsupportedError("a preprocessor function of your own has no converter: clean the text beforehand")
+            return trace_each(texts.op, model.preprocessor, texts)
         return lower(texts)
     texts = lower(texts) if model.lowercase else texts
     named: dict[Any, str] = {sklearn_text.strip_accents_ascii: "ascii", sklearn_text.strip_accents_unicode: "unicode"}

@@ -1,16 +1,22 @@
-"""The fields of `series.dt`, from int64 microseconds since 1970."""
+"""The fields of dates and durations, from int64 microseconds since 1970."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from onnxhub.trace.numpy.arrays import Array, is_missing
-from onnxhub.trace.numpy.functions import where
+from onnxhub.trace.numpy.arrays import MOMENT, WHOLE, Array, gaps_of, is_missing, with_gaps
+from onnxhub.trace.numpy.elementwise import where
+from onnxhub.trace.paths import refuse
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
+_UNITS = {"D": _DAY, "h": 3600 * _SECOND, "min": 60 * _SECOND, "s": _SECOND, "ms": 1000, "us": 1}
+_UNITS |= {"d": _DAY, "H": _UNITS["h"], "T": _UNITS["min"], "m": _UNITS["min"], "S": _SECOND}
+
+DAY_NAMES = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+MONTH_NAMES = ["January", "February", "March", "April", "May", "June", "July", "August", "September", "October"]
+MONTH_NAMES += ["November", "December"]
 
 
 class Calendar:
@@ -83,8 +89,39 @@ ISO_CALENDAR: dict[str, _Field] = {
 }
 
 
+def fields_of(times: Array) -> dict[str, _Field]:
+    return OF_MOMENTS if times.dtype == MOMENT else OF_DURATIONS
+
+
+def calendar_of(times: Array) -> Calendar:
+    """A missing time counts as 1970."""
+    return Calendar(where(is_missing(times), 0, Array(times.read())))
+
+
 def field(times: Array, compute: _Field) -> Array:
     """Numbers are float64, as pandas has them once a date is missing."""
-    gaps = is_missing(times)
-    result = compute(Calendar(where(gaps, 0, Array(times.value))))
-    return result & ~gaps if result.dtype == bool else where(gaps, np.nan, result.astype(np.float64))
+    result = compute(calendar_of(times))
+    if result.dtype == bool:
+        return result & ~is_missing(times)
+    return with_gaps(result.read(), gaps_of(times), WHOLE)
+
+
+def microseconds_in(frequency: str) -> int:
+    """For a fixed frequency such as `15min`."""
+    found = re.fullmatch(r"(\d*)([A-Za-z]+)", frequency)
+    if not found or found[2] not in _UNITS:
+        refuse(f"the frequency {frequency!r} cannot be traced: use days, hours, minutes or seconds")
+    return int(found[1] or 1) * _UNITS[found[2]]
+
+
+def floored(times: Array, frequency: str, *, up: bool = False) -> Array:
+    step = microseconds_in(frequency)
+    micros = calendar_of(times).micros + (step - 1) * up
+    return with_gaps((micros // step * step).read(), gaps_of(times), times.logical)
+
+
+def days_since_1970(year: Any, month: Any, day: Any) -> Any:
+    """The inverse of `Calendar.date`."""
+    years = year - (month <= 2)
+    since_march = (153 * ((month + 9) % 12) + 2) // 5 + day - 1
+    return 365 * years + years // 4 - years // 100 + years // 400 + since_march - 719_468
