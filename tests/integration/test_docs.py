@@ -11,7 +11,7 @@ from onnxhub.cli import main
 from onnxhub.plugins import hookspecs
 from onnxhub.targets.profiles import BUILT_IN
 from onnxhub_xgboost.objectives import LINKS
-from tools import api_reference
+from tools import api_reference, own_code
 
 ROOT = Path(__file__).parents[2]
 
@@ -58,3 +58,7 @@ def test_links_lead_to_files():
 )
 def test_page_names_everything(name, words):
     assert not [word for word in words if word not in page(name)]
+
+
+def test_the_tables_of_traced_code_are_current():
+    assert page("own-code.md") == own_code.page(), "run: python -m tools.own_code"

@@ -30,13 +30,13 @@ def item_at(bundle: object, key: str, file: str) -> object:
     return items[key]
 
 
-def only_model(items: Mapping[str, object], file: str) -> str:
+def only_model(items: Mapping[str, object], file: str, kind: str) -> str:
     """The key of the bundle's one model. If it has several, the error says what to type."""
     models = [key for key, item in items.items() if _is_model(item)]
     if len(models) == 1:
         return models[0]
     if not models:
-        raise OnnxHubError(f"{file} holds no model that an installed plugin converts:\n{_listed(items)}")
+        raise OnnxHubError(f"{file} holds a {kind} with no model that an installed plugin converts:\n{_listed(items)}")
     encoders = [key for key in models if _encodes_labels(items[key])]
     predictors = [key for key in models if hasattr(items[key], "predict")]
     steps = [key for key in models if key not in (*encoders, *predictors)] + predictors[:1]

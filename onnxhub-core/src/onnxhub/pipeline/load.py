@@ -81,7 +81,8 @@ class _Loader:
         items = items_of(loaded.model)
         if items is None:
             return loaded
-        key = only_model(items, os.fspath(given) if isinstance(given, str | os.PathLike) else "the dict")
+        file = os.fspath(given) if isinstance(given, str | os.PathLike) else "the argument"
+        key = only_model(items, file, type(loaded.model).__name__)
         notice = f"{loaded.title} holds {len(items)} items, and only its model is converted: {key}"
         return replace(_part_of(loaded, items[key], loaded.title), notices=[*loaded.notices, notice])
 
