@@ -18,7 +18,7 @@ from onnxhub.ir import Builder, Value
 from onnxhub.ir.annotations import Annotation
 from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.patterns import write_class
-from onnxhub.ml.text.tokens import join, pieces
+from onnxhub.ml.text.tokens import join, pieces_and_an_empty_row
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,8 +33,8 @@ _PADDING = -1
 _RARE = -2
 _BEYOND_ASCII = 0x110000 - END - 0x800
 """How many characters there are, less the surrogates."""
-_CHUNK = np.array([0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15])
-"""Offsets in bit-reversed order, so that joining the halves again and again puts them in order."""
+_CHUNK = np.arange(16)
+"""The offsets of the characters that are joined without a loop."""
 
 _POINTS = Annotation["CodePoints | None"]("code points", None)
 _RESULTS = Annotation["dict[Hashable, object] | None"]("text results", None)
@@ -102,7 +102,7 @@ class CodePoints:
     @property
     def ends(self) -> Value:
         """`[N]`: the place of each text's `END`."""
-        return places_of(self.is_end)[:-1]
+        return self.where(self.is_end)[:-1]
 
     @property
     def starts(self) -> Value:
@@ -135,6 +135,10 @@ class CodePoints:
     def alphabet(self) -> Value:
         """What each code spells."""
         return self.op.Concat(LETTERS, self.rare, axis=0)
+
+    def where(self, mask: Value) -> Value:
+        """Like `places_of`, and several times as fast."""
+        return self.op.Compress(self.places, mask, axis=0)
 
     def rows_at(self, places: Value) -> Value:
         """The text that each of these places is in."""
@@ -208,11 +212,13 @@ class CodePoints:
         rows = op.CumSum(is_last, 0)
         origins = op.Concat(self.starts - first_chunks * len(_CHUNK), op.vector(self.last), axis=0)
         chunk_starts = take(origins, rows) + op.Range(0, total + 1, 1) * len(_CHUNK)
-        places = op.Min(chunk_starts + _CHUNK[:, None], take(places_of(self.is_end), rows))
-        chunks = take(strings, take(codes, op.Reshape(places, [-1])))
-        for _ in range(len(_CHUNK).bit_length() - 1):
-            left, right = op.node("Split", chunks, num_outputs=2)
-            chunks = left + right
+        places = op.Min(chunk_starts + _CHUNK[:, None], take(self.where(self.is_end), rows))
+        # Integers are split far faster than strings.
+        picked = op.node("Split", take(codes, op.Reshape(places, [-1])), num_outputs=len(_CHUNK))
+        parts = [take(strings, part) for part in picked]
+        while len(parts) > 1:
+            parts = [left + right for left, right in zip(parts[::2], parts[1::2], strict=True)]
+        (chunks,) = parts
 
         # The last chunk is empty, and fills the shorter rows.
         slots = op.Range(0, op.ReduceMax(op.Concat(chunk_counts, [1], axis=0), keepdims=0), 1)
@@ -243,11 +249,11 @@ def code_points(texts: Value) -> CodePoints:
     if known := known_points(texts):
         return known
     op = texts.op
-    letters = pieces(texts, None)
+    letters = pieces_and_an_empty_row(texts, None)
     codes = lookup(op, letters, LETTERS, [*range(END), _PADDING], _RARE)
     rare = op.Compress(letters, op.Reshape(op.Equal(codes, _RARE), [-1]))
-    ends = op.full([op.size(texts, 0), 1], END, np.int64)
-    padded = op.Concat(op.Reshape(op.Concat(codes, ends, axis=1), [-1]), [END], axis=0)
+    # The empty row's END closes the vector.
+    padded = op.Reshape(op.Concat(codes, op.full([op.size(letters, 0), 1], END, np.int64), axis=1), [-1])
     codes = op.Compress(padded, ~op.Equal(padded, _PADDING), axis=0)
     is_rare = op.Equal(codes, _RARE)
     return CodePoints(op.Where(is_rare, op.CumSum(is_rare.astype(np.int64), 0) + END, codes), rare)

@@ -111,8 +111,7 @@ def all_matches(texts: Value, regex: Regex) -> Matches:
     is_run = _is_one_run(nodes)
     if is_run:
         viable = viable & ~engine.behind(viable)
-    candidates = viable if least else viable[:-1]
-    starts = places_of(candidates)
+    starts = points.where(viable) if least else places_of(viable[:-1])
     matches = Matches(points, starts, _walked(regex, walk, starts))
     if not is_run and most > 1:
         matches = matches.where(_not_overlapped(matches, viable))

@@ -16,7 +16,7 @@ from typing import TypeAlias
 import numpy as np
 
 from onnxhub.ir import Step, Value
-from onnxhub.ml.text.code_points import CodePoints, following, preceding, take
+from onnxhub.ml.text.code_points import CodePoints, count_before, following, preceding, take
 from onnxhub.ml.text.regex_syntax import Anchor, Character, Choice, Group, Look, Node, Nodes, Repeat
 
 Marks: TypeAlias = list[Value]
@@ -144,6 +144,8 @@ class Engine:
     def _run(self, repeat: Repeat, mask: Value, rest: Viable) -> tuple[Viable, Walk]:
         """A repeat of one character, which stops at the last place, or the first, from which the rest matches."""
         points, op = self.points, self.points.op
+        if rest is None and repeat.least == 1 and repeat.most is None and not repeat.lazy:
+            return mask, lambda marks: [take(points.where(~mask), take(count_before(~mask), marks[0])), *marks[1:]]
         earliest = points.places + repeat.least
         latest = following(~mask)
         if repeat.most is not None:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from onnxhub.ir import STRING, Value
-from onnxhub.ml.text.code_points import Segment, code_points, following, preceding, remembered, take
+from onnxhub.ml.text.code_points import Segment, code_points, count_before, remembered, take
 from onnxhub.ml.text.regex import all_matches, first_matches, ranks_in_rows
 from onnxhub.ml.text.regex_engine import Engine
 from onnxhub.ml.text.regex_syntax import Regex
@@ -32,10 +32,11 @@ def strip(texts: Value, characters: str | None = None, side: Side = "both") -> V
     pattern = r"\s" if characters is None else f"[{re.escape(characters)}]"
     is_kept = ~engine.everywhere(engine.compile(Regex(pattern).nodes)[0])
     starts, stops = points.starts, points.ends
+    kept, ranks = points.where(is_kept), count_before(is_kept)
     if side != "right":
-        starts = take(following(is_kept), starts)
+        starts = take(kept, take(ranks, starts))
     if side != "left":
-        stops = op.Max(op.Min(take(preceding(is_kept), stops - 1) + 1, stops), starts)
+        stops = op.Max(op.Min(take(kept, take(ranks, stops) - 1) + 1, stops), starts)
     return points.cut(starts, stops).texts(texts)
 
 
