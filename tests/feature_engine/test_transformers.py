@@ -14,6 +14,7 @@ from feature_engine import (
     transformation,
 )
 from feature_engine.pipeline import make_pipeline
+from feature_engine.text.text_features import TEXT_FEATURES, TextFeatures
 from feature_engine.wrappers import SklearnTransformerWrapper
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
@@ -72,7 +73,12 @@ CASES = [
     (discretisation.DecisionTreeDiscretiser(["price"], **CLASSIFYING_TREE), WHOLE),
     (discretisation.DecisionTreeDiscretiser(["price"], "bin_number", precision=3, **TREE), WHOLE),
     (creation.CyclicalFeatures(["size"], drop_original=True), WHOLE),
-    (creation.MathFeatures(GAPS, ["sum", "prod", "mean", "min", "max", "std", "var"], missing_values="ignore"), GAPS),
+    (
+        creation.MathFeatures(
+            GAPS, ["sum", "prod", "mean", "min", "max", "median", "std", "var"], missing_values="ignore"
+        ),
+        GAPS,
+    ),
     (creation.MathFeatures(GAPS, np.max, ["largest"], "ignore", drop_original=True), GAPS),
     (creation.RelativeFeatures(["price"], ["size"], ["add", "sub", "mul", "div", "floordiv", "mod", "pow"]), WHOLE),
     (creation.RelativeFeatures(["price"], ["change"], ["div"], fill_value=7, drop_original=True), WHOLE),
@@ -100,6 +106,17 @@ def test_transformer_from_a_pickle(transformer, columns, tmp_path):
     target = AMOUNT if getattr(transformer, "regression", False) else YES
     transformer.fit(columns_of(TRAIN, columns), pd.Series(target))
     assert_same_answers(pickled(transformer, tmp_path), columns_of(FRESH, columns))
+
+
+def test_text_statistics():
+    rows = pd.DataFrame({"note": ["Two words.", " so 42 é!  Yes? ", np.nan, "x", " "]})
+    statistics = [name for name in TEXT_FEATURES if name not in ("unique_word_count", "lexical_diversity")]
+    assert_same_answers(TextFeatures("note", statistics, "ignore", drop_original=True).fit(rows), rows)
+
+
+def test_dates_as_text():
+    rows = pd.DataFrame({"day": FRESH.when.dt.strftime("%m/%d/%Y")})
+    assert_same_answers(datetime.DatetimeFeatures("day", ["month", "weekend"], format="%m/%d/%Y").fit(rows), rows)
 
 
 def test_pipeline_with_no_sample():

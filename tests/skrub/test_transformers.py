@@ -35,6 +35,8 @@ CASES = {
     "numbers and categories": (skrub.TableVectorizer(), [*NUMBERS, "age", "city", "port", "paid", "grade", "empty"]),
     "dates": (skrub.TableVectorizer(), ["price", "when"]),
     "long texts": (skrub.TableVectorizer(), ["note"]),
+    "numbers as text": (skrub.TableVectorizer(), ["total"]),
+    "dates as text": (skrub.TableVectorizer(), ["day"]),
     "chosen parts": (
         skrub.TableVectorizer(
             numeric=StandardScaler(),

@@ -2,16 +2,16 @@
 
 from typing import Any, NoReturn
 
-from feature_engine import encoding, imputation, outliers, text
+from feature_engine import encoding, imputation, outliers
 from feature_engine.timeseries import forecasting
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Variable
 from onnxhub.plugins import Scope
-from onnxhub_feature_engine import categories, composition, creation, dates, numbers
+from onnxhub_feature_engine import categories, composition, creation, dates, numbers, texts
 from onnxhub_feature_engine.plugin import registry
 
-__all__ = ["LIMITS", "REFUSED", "categories", "composition", "creation", "dates", "numbers"]
+__all__ = ["LIMITS", "REFUSED", "categories", "composition", "creation", "dates", "numbers", "texts"]
 
 _DROPS_ROWS = "it drops rows, and a file answers for every row: take it out of the fitted pipeline"
 _READS_OTHER_ROWS = "it reads earlier rows: compute these features before the model"
@@ -23,11 +23,11 @@ REFUSED = {
     forecasting.LagFeatures: _READS_OTHER_ROWS,
     forecasting.WindowFeatures: _READS_OTHER_ROWS,
     encoding.StringSimilarityEncoder: "difflib's similarity has no converter: use another encoder",
-    text.TextFeatures: "its statistics have no converter: compute them before the model",
 }
 LIMITS = {
     "DatetimeFeatures": "not on the index; no `dayfirst`, `yearfirst` or `utc`",
     "DatetimeSubtraction": "no `dayfirst`, `yearfirst` or `utc`",
+    "TextFeatures": f"not {' or '.join(texts.OF_DISTINCT_WORDS)}",
     "MathFeatures": f"`func` among {', '.join(creation.AGGREGATES)}",
 }
 """What the support table says beside a class."""

@@ -14,7 +14,7 @@ from onnxhub.ir import Builder, Value
 from onnxhub.trace import as_symbolic, as_table
 from onnxhub_feature_engine.frames import Frame, edits, rounded, with_numpy
 
-AGGREGATES = ("sum", "prod", "mean", "min", "max", "std", "var")
+AGGREGATES = ("sum", "prod", "mean", "min", "max", "std", "var", "median")
 _NUMPY_AGGREGATES = {np.sum: "sum", np.prod: "prod", np.mean: "mean", np.min: "min", np.max: "max"}
 _DIVISIONS = {"div": np.divide, "truediv": np.divide, "floordiv": np.floor_divide, "mod": np.remainder}
 _OPERATIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "pow": np.power, **_DIVISIONS}
