@@ -64,6 +64,10 @@ METHODS = {
     "rsplit": (lambda x: listed(text.regex_split(x, "a", 2, True)), lambda s: "|".join(s.rsplit("a", 2))),
     "doubles": (lambda x: text.regex_replace(x, r"(\w)\1+", r"\1"), lambda s: re.sub(r"(\w)\1+", r"\1", s)),
     "delete": (lambda x: text.regex_replace(x, r"[^a-z\s]", ""), lambda s: re.sub(r"[^a-z\s]", "", s)),
+    "lowered twice": (
+        lambda x: text.lower(text.regex_replace(cases.lower_points(x), "a", "É")),
+        lambda s: s.lower().replace("a", "é"),
+    ),
     "chained": (
         lambda x: text.lower(text.strip(text.regex_replace(x, "a", "É ", 2))),
         lambda s: s.replace("a", "É ", 2).strip().lower(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -43,7 +44,10 @@ def upper(texts: Value) -> Value:
 @remembered
 def lower_points(texts: Value) -> Value:
     """`lower`, for texts whose code points the next method is likely to read."""
-    return _translated(code_points(texts), lower_case(), _lowered_letters, by_context="Σ").texts(texts)
+    points = code_points(texts)
+    if points.is_lower:
+        return texts
+    return replace(_translated(points, lower_case(), _lowered_letters, by_context="Σ"), is_lower=True).texts(texts)
 
 
 @remembered

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir import Builder, Value
+from onnxhub.ir import Builder, Step, Value
 from onnxhub.ir.annotations import Annotation
 from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.patterns import write_class
-from onnxhub.ml.text.tokens import join, pieces_and_an_empty_row
+from onnxhub.ml.text.tokens import pieces_and_an_empty_row
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,6 +35,8 @@ _BEYOND_ASCII = 0x110000 - END - 0x800
 """How many characters there are, less the surrogates."""
 _CHUNK = np.arange(16)
 """The offsets of the characters that are joined without a loop."""
+
+_POWERS = 2 ** np.arange(32)
 
 _POINTS = Annotation["CodePoints | None"]("code points", None)
 _RESULTS = Annotation["dict[Hashable, object] | None"]("text results", None)
@@ -90,6 +92,8 @@ class CodePoints:
     """int64 `[T]`."""
     rare: Value
     """string `[A]`: the characters beyond ASCII. The first has the code `END + 1`."""
+    is_lower: bool = False
+    """Whether it is known that `lower` would change nothing."""
 
     @property
     def op(self) -> Builder:
@@ -169,7 +173,8 @@ class CodePoints:
             is_rare = np.array([not character.isascii() for character in text])
             codes = op.Where(is_rare, op.size(self.rare, 0) + (END + np.cumsum(is_rare)), codes)
             letters = op.Concat(self.rare, np.array(rare, object), axis=0)
-        return CodePoints(op.Concat(self.codes, codes, axis=0), letters), (self.size, len(text))
+        is_lower = self.is_lower and text == text.lower()
+        return CodePoints(op.Concat(self.codes, codes, axis=0), letters, is_lower), (self.size, len(text))
 
     def spliced(self, segments: Sequence[Segment], count: Value, tail: Segment) -> CodePoints:
         """The segments, one after the other, for each of `count` items, and then the tail. That must not be empty."""
@@ -186,7 +191,7 @@ class CodePoints:
         jumps = starts - op.Concat([1], starts + lengths, axis=0)[:-1]
         ones = op.full(op.ReduceSum(lengths, keepdims=1), 1, np.int64)
         places = op.CumSum(op.ScatterElements(ones, offsets, jumps, reduction="add"), 0)
-        return CodePoints(take(self.codes, places), self.rare)
+        return replace(self, codes=take(self.codes, places))
 
     def cut(self, starts: Value, stops: Value) -> CodePoints:
         """Each span as a text of its own."""
@@ -220,10 +225,21 @@ class CodePoints:
             parts = [left + right for left, right in zip(parts[::2], parts[1::2], strict=True)]
         (chunks,) = parts
 
-        # The last chunk is empty, and fills the shorter rows.
-        slots = op.Range(0, op.ReduceMax(op.Concat(chunk_counts, [1], axis=0), keepdims=0), 1)
+        # The last chunk is empty, and fills the shorter texts up to a power of two.
+        most = op.ReduceMax(op.Concat(chunk_counts, [2], axis=0), keepdims=0)
+        turns = op.ReduceSum((most > _POWERS).astype(np.int64), keepdims=0)
+        slots = op.Range(0, op.Gather(_POWERS, turns), 1)
         layout = op.Where(slots < chunk_counts[:, None], first_chunks[:, None] + slots, total)
-        return join(op.Gather(chunks, layout))
+        (texts,) = op.loop(_joined_in_pairs, [op.Reshape(layout, [-1, 2]), chunks], trips=turns)[1:]
+        return texts
+
+
+def _joined_in_pairs(_: Value, pairs: Value, strings: Value) -> Step:
+    """Joins the two strings that each pair of places names. The next turn pairs neighbours."""
+    op = pairs.op
+    joined = take(strings, pairs[:, 0]) + take(strings, pairs[:, 1])
+    count = op.size(joined, 0)
+    return Step([op.Reshape(op.Range(0, count - op.Mod(count, 2), 1), [-1, 2]), joined])
 
 
 def known_points(texts: Value) -> CodePoints | None:

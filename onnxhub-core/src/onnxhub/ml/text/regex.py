@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -206,7 +206,7 @@ def _without_characters(points: CodePoints, nodes: Nodes) -> CodePoints | None:
         nodes = nodes[0].body
     if len(nodes) != 1 or not isinstance(nodes[0], Character):
         return None
-    return CodePoints(points.op.Compress(points.codes, ~Engine(points).mask(nodes[0]), axis=0), points.rare)
+    return replace(points, codes=points.op.Compress(points.codes, ~Engine(points).mask(nodes[0]), axis=0))
 
 
 def _template(regex: Regex, replacement: str) -> list[str | int]:
