@@ -52,6 +52,10 @@ def _real(x: Any) -> Any:
     return object.__getattribute__(x, "_target") if type(x) in (_View, _Switch) else x
 
 
+def _on_the_real(function: Callable[..., Any], x: Any, *more: Any) -> Any:
+    return function(_real(x), *more)
+
+
 class _Switch:
     """A library's function or class, which gives way to its stand-in when it is called with symbolic data."""
 
@@ -143,12 +147,12 @@ class Binder:
         self._bound: dict[int, tuple[Any, Any]] = {}
         self.files: set[str] = set()
         """The files of the user's functions."""
-        self._builtins = vars(builtins) | {CALLED + name: function for name, function in BUILTINS.items()}
+        called = {CALLED + name: function for name, function in BUILTINS.items()}
+        self._builtins: dict[str, object] = vars(builtins) | called
         self._builtins |= {
             "__import__": lambda *arguments: self.bind(builtins.__import__(*arguments)),
             "isinstance": lambda x, kinds: is_instance(x, _real(kinds)),
-            f"{CALLED}len": lambda x: BUILTINS["len"](_real(x)),
-            f"{CALLED}type": lambda x, *more: BUILTINS["type"](_real(x), *more),
+            **{CALLED + name: functools.partial(_on_the_real, BUILTINS[name]) for name in ("len", "type")},
             "super": self._super,
         }
 
@@ -190,7 +194,7 @@ class Binder:
         return item if isinstance(item, str) else self.bind(item)
 
     def _container(self, thing: Any) -> Any:
-        kind = type(thing)
+        kind: Any = type(thing)
         if thing is np.c_:
             return _ColumnJoiner()
         if kind is np.ndarray:

@@ -102,7 +102,7 @@ def field(times: Array, compute: _Field) -> Array:
     """Numbers are float64, as pandas has them once a date is missing."""
     result = compute(calendar_of(times))
     if result.dtype == bool:
-        return result & ~is_missing(times)
+        return Array(result.read() & ~is_missing(times).read())
     return with_gaps(result.read(), gaps_of(times), WHOLE)
 
 

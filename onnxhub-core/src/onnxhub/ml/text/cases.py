@@ -95,10 +95,12 @@ def _translated(
         return [points.has(recoded), replaced(points.rare, rare) if rare else points.rare]
 
     if any(map(str.isascii, unusual)):
-        return CodePoints(*spelled_out())
-    if not unusual:
-        return CodePoints(*in_alphabet())
-    return CodePoints(*op.if_(any_true(lookup(op, points.rare, unusual) >= 0), spelled_out, in_alphabet))
+        codes, rare = spelled_out()
+    elif not unusual:
+        codes, rare = in_alphabet()
+    else:
+        codes, rare = op.if_(any_true(lookup(op, points.rare, unusual) >= 0), spelled_out, in_alphabet)
+    return CodePoints(codes, rare)
 
 
 def _is_of(points: CodePoints, pattern: str) -> Value:

@@ -39,7 +39,7 @@ _CHUNK = np.arange(16)
 _POWERS = 2 ** np.arange(32)
 
 _POINTS = Annotation["CodePoints | None"]("code points", None)
-_RESULTS = Annotation["dict[Hashable, object] | None"]("text results", None)
+_RESULTS = Annotation[dict[object, object] | None]("text results", None)
 
 
 def remembered(function: Callable[P, R]) -> Callable[P, R]:

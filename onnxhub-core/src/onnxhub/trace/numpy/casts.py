@@ -100,4 +100,4 @@ def _from_times(x: Array, wanted: DType) -> Array:
 
 
 def _microseconds(unit: str) -> int:
-    return int(np.timedelta64(1, unit) / np.timedelta64(1, "us"))
+    return int(np.array(1, f"timedelta64[{unit}]") / np.timedelta64(1, "us"))

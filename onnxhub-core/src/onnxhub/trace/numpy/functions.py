@@ -94,6 +94,7 @@ def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
 
 def places_among(x: Array, keys: Sequence[Any]) -> Value:
     """The place of each value among some constants, or else -1. A missing value is none of them."""
+    usable: dict[int, object]
     if x.dtype == MOMENT:
         usable = {place: np.asarray(as_operand(key), MOMENT).astype(np.int64).item() for place, key in enumerate(keys)}
     elif x.dtype == STRING:

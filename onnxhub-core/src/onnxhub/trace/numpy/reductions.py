@@ -120,7 +120,9 @@ def _reduce(name: str, x: Any, axis: int | None = None, *, keepdims: bool = Fals
     x = HELPERS["gather"](x)
     if isinstance(x, Symbolic) and x.real == "builtins.list":
         return x.reduced(name)
-    if isinstance(x, list | tuple | Transposed):
+    if isinstance(x, Transposed):
+        x = [x[place] for place in range(x.T.shape[1])]
+    if isinstance(x, list | tuple):
         # A list of arrays, such as the answers of several models, has them along its first axis.
         if axis != 0 and not all(part.ndim == 0 for part in x):
             mixes_rows(name)

@@ -60,11 +60,12 @@ def select(outcomes: Sequence[Outcome], rows: Rows) -> Any:
         return full(rows, np.nan)
     column = present[-1][1]
     for condition, result in reversed(present[:-1]):
+        assert condition is not None  # only the one path of code without branches has none
         column = where(Array(condition), result, column)
     if not isinstance(column, Array) or column.read().dims[0] == 1:
         column = full(rows, column)
     for condition, result in outcomes:
-        if _is_gap(result):
+        if condition is not None and _is_gap(result):
             column = where(Array(condition), np.nan, column)
     return column
 

@@ -97,7 +97,7 @@ class Items(Scalar):
 
     real = "builtins.list"
     kinds = "L"
-    example = []  # noqa: RUF012
+    example: object = []
 
     @property
     def tokens(self) -> Tokens:
