@@ -21,7 +21,7 @@ class Annotation(Generic[T]):
     default: T
 
     def get(self, holder: ir.Node | ir.Value) -> T:
-        value: T = holder.meta.get(self.key, self.default)
+        value: T = holder.meta.data.get(self.key, self.default)  # UserDict.get is slow
         return value
 
     def set(self, holder: ir.Node | ir.Value, value: T) -> None:

@@ -154,8 +154,13 @@ def port_of(name: str, given: TensorType) -> Port:
 def type_of(value: ir.Value) -> TensorType:
     """The type of a value of the graph."""
     assert value.dtype is not None
-    shape = None if value.shape is None else [dim if isinstance(dim, int) else dim.value for dim in value.shape]
-    return TensorType(numpy_dtype(value.dtype), shape, sequence=isinstance(value.type, ir.SequenceType))
+    shape = None if value.shape is None else tuple(dim if isinstance(dim, int) else dim.value for dim in value.shape)
+    return _tensor_type(value.dtype, shape, isinstance(value.type, ir.SequenceType))
+
+
+@functools.lru_cache(1 << 12)
+def _tensor_type(dtype: ir.DataType, shape: Shape | None, sequence: bool) -> TensorType:
+    return TensorType(numpy_dtype(dtype), shape, sequence=sequence)
 
 
 def set_type(value: ir.Value, given: TensorType) -> None:
