@@ -118,9 +118,17 @@ def _thresholds_of_trees(node: ir.Node, splits: Mapping[ir.Node, Array] | None) 
     values = attributes["nodes_splits"][chosen]
     # Trees that sum in float64 may still compare in float32, where nearer neighbours would round back.
     with np.errstate(over="ignore"):
-        if np.array_equal(values.astype(np.float32), values):
+        if _is_widened(node.inputs[0]) or np.array_equal(values.astype(np.float32), values):
             values = values.astype(np.float32)
     yield node.inputs[0], _thresholds(features[chosen], values)
+
+
+def _is_widened(value: ir.Value | None) -> bool:
+    """Whether it is a cast of float32."""
+    cast = None if value is None else value.producer()
+    if cast is None or cast.op_type != "Cast" or cast.inputs[0] is None:
+        return False
+    return cast.inputs[0].dtype == ir.DataType.FLOAT
 
 
 def _implied(node: ir.Node) -> Found:
