@@ -41,7 +41,6 @@ FILES = {
     "web page": b"\n<!DOCTYPE html>\n<html>",
     "PMML": b'<?xml version="1.0"?>\n<PMML version="4.4">',
     "an R object": gzip.compress(b"X\n\0\0\0\3", mtime=0),
-    "TensorFlow Lite": b"\x1c\0\0\0TFL3" + bytes(20),
     "lz4": b"\x04\x22\x4d\x18" + bytes(20),
     "unpack it": tarred(),
     "give the model inside": zipped("model.pkl"),

@@ -135,13 +135,11 @@ def make_options(given: Mapping[str, Any], plugin_names: Iterable[str] = ()) -> 
     if not values.get("verify", True):
         if values.get("require_verify"):
             raise UsageError("--require-verify and --no-verify contradict each other: drop one")
-        for name, flag in (("expected", "--expected"), ("max_loss", "--max-loss")):
+        for name in ("expected", "max_loss", "source_python"):
             if name in values:
-                raise UsageError(f"{flag} and --no-verify contradict each other: drop one")
+                raise UsageError(f"--{name.replace('_', '-')} and --no-verify contradict each other: drop one")
     if "quantize" in values and values.get("precision", "float32") != "float32":
         raise UsageError(f"--quantize and --precision {values['precision']} both set the weights' type: drop one")
-        if "source_python" in values:
-            raise UsageError("--source-python and --no-verify contradict each other: drop one")
     if "source_python" in values:
         values["source_python"] = Path(values["source_python"])
     values["table_format"] = TableFormat.of(given)

@@ -36,9 +36,6 @@ _SIGNATURES = (
     _Signature(0, b"\x93NUMPY", _DATA),
     _Signature(0, b"PAR1", _DATA),
     _Signature(
-        4, b"TFL3", "a TensorFlow Lite model, which onnxhub does not read: give the model that it was made from"
-    ),
-    _Signature(
         4, b'\0\0\0\0{"', "a safetensors file, with weights but no model: export the model from its own framework"
     ),
     _Signature(257, b"ustar", _ARCHIVE),
