@@ -120,11 +120,14 @@ def test_an_encoder_tells_a_computed_empty_string_from_a_missing_one():
     assert is_same(make_pipeline(digits_off, OneHotEncoder(handle_unknown="ignore")).fit(rows), rows)
 
 
-def test_a_network_stands_in_a_chain_and_in_a_function():
+def test_a_network_stands_in_a_chain_and_in_a_function(tmp_path):
     import keras
 
     network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(4, "relu"), keras.layers.Dense(3, "softmax")])
     assert is_same([SCALER, network], ROWS, labels=NAMES)
+    network.save(path := tmp_path / "network.keras")
+    assert is_same([SCALER, path], ROWS, labels=NAMES)
+    assert is_same(path, ROWS.to_numpy("float32"), labels=NAMES)
     assert is_same(lambda frame: network.predict(SCALER.transform(frame), verbose=0).max(axis=1), ROWS)
 
 

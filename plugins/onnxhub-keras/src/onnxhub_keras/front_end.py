@@ -221,6 +221,15 @@ def as_part(scope: Scope, source: Any, x: Variable) -> Variable:
     return scope.apply(call, x)
 
 
+@registry.parser(SavedModel)
+def file_as_part(scope: Scope, saved: SavedModel, x: Variable) -> Variable:
+    assert saved.in_keras is not None
+    loaded = saved.in_keras()
+    if obstacle := _why_not_comparable(saved, saved.describe()):
+        raise UnsupportedError(obstacle)
+    return scope.parse(loaded, x)
+
+
 def _as_tensor(x: Answers | Table | Value) -> Value:
     if isinstance(x, Answers):
         x = x.table()

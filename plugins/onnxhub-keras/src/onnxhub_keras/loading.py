@@ -119,6 +119,12 @@ def _lambdas_see(keras: Any, names: dict[str, Any]) -> Iterator[None]:
         owner.func_load = real
 
 
+def load_for_a_chain(saved: SavedModel, options: Options) -> Any:
+    if obstacle := why_not_loadable(saved, options):
+        raise OnnxHubError(f"in a chain or with --labels, Keras must load {saved.path.name}, but {obstacle}")
+    return load_with_keras(saved, options)
+
+
 def load_with_keras(saved: SavedModel, options: Options) -> Any:
     """The caller has checked that there is nothing in `why_not_loadable`."""
     try:

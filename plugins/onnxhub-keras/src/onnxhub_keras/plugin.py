@@ -1,7 +1,9 @@
 """The entry point. It is light: the readers and converters are imported when a Keras model turns up."""
 
+import functools
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from onnxhub.plugins import Option, Options, Registry, read_description
@@ -51,7 +53,9 @@ def load(path: Path, options: Options) -> object | None:
     tfjs_file = _tfjs_file(path)
     if not (tfjs_file or options.plugin.get("keras") or _is_keras(path)):
         return None
+    from onnxhub_keras.loading import load_for_a_chain
     from onnxhub_keras.sources.files import open_model
 
     weights = options.plugin.get("weights")
-    return open_model(tfjs_file or path, None if weights is None else Path(weights))
+    saved = open_model(tfjs_file or path, None if weights is None else Path(weights))
+    return replace(saved, in_keras=functools.cache(lambda: load_for_a_chain(saved, options)))

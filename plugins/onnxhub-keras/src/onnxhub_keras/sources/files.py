@@ -5,7 +5,7 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,12 @@ class SavedModel:
     """Whether the user gave the weights, and this JSON was found beside them."""
     tfjs_weights: dict[str, Array] | None = None
     """The weights by name, if it is a TF.js model."""
+    in_keras: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
+    """Gives the model as Keras loads it, which a chain needs."""
+
+    def predict(self, rows: object) -> Any:
+        assert self.in_keras is not None
+        return self.in_keras().predict(rows, verbose=0)
 
     @property
     def is_version_stated(self) -> bool:
