@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import onnxhub
-from onnxhub_spark.reference import as_array
+from onnxhub_spark.standalone import as_array
 from tests.spark.conftest import FIXTURES
 from tests.spark.test_folders import edit
 

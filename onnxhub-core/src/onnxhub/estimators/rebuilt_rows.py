@@ -123,11 +123,11 @@ class RowBuilder:
         return pandas.DataFrame(series)
 
     def _pandas_dtypes(self) -> dict[str, object]:
-        """The sample's types that NumPy lacks, such as nullable integers and zoned times."""
+        """The sample's types that the feeds lack, such as nullable integers, and the zones and units of times."""
         if self.sample is None or self.sample.library != "pandas" or self.sample.given.ndim != 2:
             return {}
         dtypes = self.sample.given.dtypes.items()
-        return {str(label): dtype for label, dtype in dtypes if not isinstance(dtype, np.dtype)}
+        return {str(label): dtype for label, dtype in dtypes if not isinstance(dtype, np.dtype) or dtype.kind == "M"}
 
 
 def _with_dtype(series: Any, dtype: object) -> Any:

@@ -46,6 +46,7 @@ _ENVIRONMENTS: dict[str, list[tuple[tuple[int, ...], tuple[int, int], tuple[str,
         ((2, 12), (3, 11), ("tensorflow=={minor}.*",)),
         ((3,), (3, 11), ("tensorflow",)),
     ],
+    "pyspark": [((0,), (3, 7), ("pandas",)), ((3, 4), (3, 11), ("pandas<3", "setuptools"))],
     "tensorflow": [((0,), (3, 7), ("protobuf<3.21",)), ((2, 8), (3, 10), ("numpy<2",)), ((2, 12), (3, 11), ())],
 }
 """For each package, from which release on its wheels need which Python, and what beside them."""

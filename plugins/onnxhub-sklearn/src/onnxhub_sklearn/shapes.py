@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn import base, compose, feature_selection, preprocessing
+from sklearn import base, compose, feature_selection, neighbors, preprocessing
 from sklearn.feature_extraction import text
 
 from onnxhub import UnsupportedError
@@ -86,6 +86,8 @@ def _output_width(model: Any) -> int | None:
         return int(state.get("n_features_in_", 0)) or None
     if isinstance(model, feature_selection.SelectorMixin) and "support_" in state:
         return int(state["support_"].sum())
+    if isinstance(model, neighbors.NeighborhoodComponentsAnalysis) and "components_" in state:
+        return len(state["components_"])  # some releases record the input's width
     if state.get("split_sign"):
         return 2 * int(model._n_features_out)
     for name in ("n_output_features_", "n_features_out_", "_n_features_out"):

@@ -15,8 +15,9 @@ from onnxhub import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.plugins import install_hint
 from onnxhub.verify import differing_rows
-from onnxhub_spark.sessions import leaves, quoted
+from onnxhub_spark.sessions import leaves
 from onnxhub_spark.sql import carrying
+from onnxhub_spark.standalone import quoted
 from onnxhub_spark.workers import File, from_arrow, to_arrow
 
 try:

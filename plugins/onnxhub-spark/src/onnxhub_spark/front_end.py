@@ -37,7 +37,10 @@ def estimator(scope: Scope, model: Any) -> Reference:
 
 @registry.front_end(Folder)
 def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
-    plan = make_plan(Stage.read(folder.path, folder.path), scope.options, scope.sample)
+    root = Stage.read(folder.path, folder.path)
+    plan = make_plan(root, scope.options, scope.sample)
+    # A vendor adds its own suffix, as in 3.4.1-amzn-0.
+    scope.saved_with("pyspark", str(root.metadata.get("sparkVersion", "")).partition("-")[0])
     if not plan.live:
         raise OnnxHubError("the model has no stage that writes a column")
     scope.metadata["feature_names"] = json.dumps([given.name for given in plan.inputs])
@@ -62,7 +65,7 @@ def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     # Every step has run by now, so it is known which rows are dropped.
     finish = functools.partial(_outputs, plan.rows, list(plan.outputs), plan.drops_rows)
     scope.output("", scope.apply(finish, *(variables[slot] for slot in plan.outputs.values())))
-    return reference(folder, live, plan, scope.options, variables)
+    return reference(scope, live, plan, variables)
 
 
 def _parse_link(scope: Scope, link: Link, reads: list[Variable]) -> list[Variable]:

@@ -1,4 +1,4 @@
-"""What needs a running Spark: a session, and a live model's saved form."""
+"""What needs a running Spark: whether one can be had, and a live model's saved form."""
 
 from __future__ import annotations
 
@@ -14,17 +14,7 @@ from typing import Any
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.plugins import install_hint
 from onnxhub_spark.folders import Folder, fetched
-
-_LOCAL = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.sql.shuffle.partitions": "1",
-    "spark.sql.codegen.wholeStage": "false",
-    "spark.log.level": "OFF",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-}
+from onnxhub_spark.standalone import cause
 
 
 def what_is_lacking() -> str | None:
@@ -48,17 +38,6 @@ def why_unreachable(*, is_live: bool) -> str | None:
             "the cluster's executors cannot read a local folder: convert the loaded model, or use onnxhub_spark.verify"
         )
     return None
-
-
-def session() -> Any:
-    """The user's session, or else a local one that listens on loopback only."""
-    from pyspark import SparkContext
-    from pyspark.sql import SparkSession
-
-    if SparkContext._active_spark_context is not None:
-        return SparkSession.builder.getOrCreate()
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    return SparkSession.builder.master("local[1]").appName("onnxhub").config(map=_LOCAL).getOrCreate()
 
 
 def leaves(model: Any) -> Iterator[Any]:
@@ -105,14 +84,3 @@ def saved(model: Any, scratch: str | None) -> Folder:
                 system.delete_dir(path)
     folder.path /= "model"
     return folder
-
-
-def cause(error: Exception) -> str:
-    """A JVM error's innermost message, without its stack."""
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
-    causes = [line.removeprefix("Caused by: ") for line in lines if line.startswith("Caused by: ")]
-    return (causes[-1] if causes else " ".join(lines[:3]))[:400]
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"

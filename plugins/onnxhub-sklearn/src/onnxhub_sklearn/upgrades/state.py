@@ -10,6 +10,7 @@ from pathlib import Path
 
 import sklearn
 from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import make_constraint
 
 from onnxhub.plugins import Record
 from onnxhub_sklearn.releases import version_numbers
@@ -56,6 +57,16 @@ def check_newer(cls: type, record: Record, saved: tuple[int, ...]) -> None:
             raise NoRuleError(f"this release does not know its {', '.join(sorted(unknown))}")
         if missing := _defaults(cls).keys() - record.state.keys():
             raise NoRuleError(f"it lacks {', '.join(sorted(missing))}")
+        _check_choices(cls, record)
+
+
+def _check_choices(cls: type, record: Record) -> None:
+    """An earlier release takes a choice that it does not know, such as "deprecated", for one of the others."""
+    for name, constraints in getattr(cls, "_parameter_constraints", {}).items():
+        value = record.state.get(name)
+        is_choice = isinstance(value, str) and isinstance(constraints, list)
+        if is_choice and not any(make_constraint(constraint).is_satisfied_by(value) for constraint in constraints):
+            raise NoRuleError(f"this release does not know {name}={value!r}")
 
 
 def check_unversioned(cls: type, record: Record) -> None:
