@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import onnx_ir as ir
 
+from onnxhub.ir.types import Array
+
 
 def bodies(node: ir.Node) -> list[ir.Graph]:
     """The graphs that a node holds."""
@@ -37,3 +39,14 @@ def remove_unused(graph: ir.Graph) -> None:
             for body in bodies(node):
                 discard(body)
             graph.remove(node, safe=True)
+
+
+def known(value: ir.Value | None) -> Array | None:
+    """The value's content, if it is a constant."""
+    return None if value is None or value.const_value is None else value.const_value.numpy()
+
+
+def made_by(value: ir.Value | None, *op_types: str) -> ir.Node | None:
+    """The node that makes the value, if it is one of these standard ops."""
+    node = None if value is None else value.producer()
+    return node if node is not None and not node.domain and node.op_type in op_types else None

@@ -6,6 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Table, Value
+from onnxhub.ir.graphs import known, made_by
 
 _INEXACT = {"Cos", "Exp", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
 _SINGLE = 2.0**-22
@@ -45,28 +46,15 @@ def _ends_a_polynomial(node: ir.Node) -> bool:
     """Splines and interpolation are summed here in another order than in SciPy and NumPy."""
     if node.op_type != "Add":
         return False
-    product = _producer(node, "Mul")
-    return product is not None and all(_constant(x) is None for x in product.inputs)
+    product = made_by(node.inputs[0], "Mul")
+    return product is not None and all(known(x) is None for x in product.inputs)
 
 
 def _spreads_taken_away(division: ir.Node) -> float:
     """If the node ends `(x - mean) / scale`: the largest mean, in units of its scale."""
-    if division.op_type != "Div" or (subtraction := _producer(division, "Sub")) is None:
+    if division.op_type != "Div" or (subtraction := made_by(division.inputs[0], "Sub")) is None:
         return 0.0
-    mean, scale = _constant(subtraction.inputs[1]), _constant(division.inputs[1])
+    mean, scale = known(subtraction.inputs[1]), known(division.inputs[1])
     if mean is None or scale is None:
         return 0.0
     return float(np.nanmax(np.abs(mean / scale), initial=0))
-
-
-def _producer(node: ir.Node, op_type: str) -> ir.Node | None:
-    """That of the node's first input, if it is of this op."""
-    first = node.inputs[0]
-    producer = None if first is None else first.producer()
-    return producer if producer is not None and producer.op_type == op_type else None
-
-
-def _constant(value: ir.Value | None) -> Array | None:
-    if value is None or value.const_value is None:
-        return None
-    return value.const_value.numpy()

@@ -11,7 +11,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Builder
-from onnxhub.passes.rewiring import hand_over, known, made_by, only_reader, operand
+from onnxhub.ir.graphs import known, made_by
+from onnxhub.passes.rewiring import hand_over, only_reader, operand
 
 _MOST_SPREADS = 256
 """How far from zero a column's mean may lie, in units of its scale."""

@@ -3,9 +3,9 @@
 import onnx_ir as ir
 
 from onnxhub.ir import STRING, Builder
+from onnxhub.ir.graphs import made_by
 from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.types import INT64, type_of
-from onnxhub.passes.rewiring import made_by
 
 METADATA_KEY = "class_names"
 """Its value is JSON: for each such output, the names in the order of their indices."""

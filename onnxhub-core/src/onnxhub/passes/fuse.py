@@ -9,8 +9,9 @@
 import numpy as np
 import onnx_ir as ir
 
+from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.types import Array
-from onnxhub.passes.rewiring import constant, hand_over, known, made_by, only_reader, operand, set_operand
+from onnxhub.passes.rewiring import constant, hand_over, only_reader, operand, set_operand
 
 
 def fuse_convolutions(graph: ir.Graph) -> None:

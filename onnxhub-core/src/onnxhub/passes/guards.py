@@ -8,8 +8,9 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir.annotations import GUARD, PATH
+from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.schemas import ML, attributes_of
-from onnxhub.passes.rewiring import constant, known, made_by, node_beside, only_reader
+from onnxhub.passes.rewiring import constant, node_beside, only_reader
 
 
 def inline_guards(graph: ir.Graph) -> None:

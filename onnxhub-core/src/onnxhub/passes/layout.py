@@ -15,7 +15,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir.annotations import GUARD
-from onnxhub.passes.rewiring import constant, hand_over, known, made_by, node_beside, operand, set_operand
+from onnxhub.ir.graphs import known, made_by
+from onnxhub.passes.rewiring import constant, hand_over, node_beside, operand, set_operand
 
 Permutation = tuple[int, ...]
 

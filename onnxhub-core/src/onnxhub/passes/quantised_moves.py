@@ -7,8 +7,8 @@ integers, and fuse the next op. onnxruntime would add them itself, but for int8 
 
 import onnx_ir as ir
 
-from onnxhub.ir.graphs import all_nodes
-from onnxhub.passes.rewiring import hand_over, made_by, node_beside, only_reader
+from onnxhub.ir.graphs import all_nodes, made_by
+from onnxhub.passes.rewiring import hand_over, node_beside, only_reader
 
 _MOVES = ("MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 

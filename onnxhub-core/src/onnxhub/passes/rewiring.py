@@ -8,11 +8,6 @@ from onnxhub.ir.annotations import PATH
 from onnxhub.ir.types import Array
 
 
-def known(value: ir.Value | None) -> Array | None:
-    """The value's content, if it is a constant."""
-    return None if value is None or value.const_value is None else value.const_value.numpy()
-
-
 def constant(array: Array) -> ir.Value:
     tensor = ir.Tensor(array)
     return ir.Value(shape=tensor.shape, type=ir.TensorType(tensor.dtype), const_value=tensor)
@@ -26,12 +21,6 @@ def set_operand(node: ir.Node, place: int, value: ir.Value) -> None:
     if place >= len(node.inputs):
         node.resize_inputs(place + 1)
     node.replace_input_with(place, value)
-
-
-def made_by(value: ir.Value | None, *op_types: str) -> ir.Node | None:
-    """The node that makes the value, if it is one of these standard ops."""
-    node = None if value is None else value.producer()
-    return node if node is not None and not node.domain and node.op_type in op_types else None
 
 
 def only_reader(value: ir.Value) -> ir.Node | None:

@@ -9,7 +9,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Builder
-from onnxhub.passes.rewiring import hand_over, known, made_by, only_reader
+from onnxhub.ir.graphs import known, made_by
+from onnxhub.passes.rewiring import hand_over, only_reader
 
 
 def pair_classes(graph: ir.Graph) -> None:

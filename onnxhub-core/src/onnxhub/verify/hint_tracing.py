@@ -11,6 +11,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir.annotations import EDGE_TEXTS, HINTS
+from onnxhub.ir.graphs import made_by
 from onnxhub.ir.schemas import array_of, attributes_of
 from onnxhub.ir.types import Array
 from onnxhub.verify.hints import EVERY, InputHints, ProbeHint, Role, beside
@@ -125,8 +126,8 @@ def _thresholds_of_trees(node: ir.Node, splits: Mapping[ir.Node, Array] | None) 
 
 def _is_widened(value: ir.Value | None) -> bool:
     """Whether it is a cast of float32."""
-    cast = None if value is None else value.producer()
-    if cast is None or cast.op_type != "Cast" or cast.inputs[0] is None:
+    cast = made_by(value, "Cast")
+    if cast is None or cast.inputs[0] is None:
         return False
     return cast.inputs[0].dtype == ir.DataType.FLOAT
 

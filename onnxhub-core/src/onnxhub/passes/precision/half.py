@@ -13,11 +13,10 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Builder
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import all_nodes, bodies, known
 from onnxhub.ir.types import Array
 from onnxhub.passes.precision.layers import Ranges, weights_of
 from onnxhub.passes.precision.narrowing import Narrowed
-from onnxhub.passes.rewiring import known
 
 FLOAT16 = np.dtype(np.float16)
 

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import onnx_ir as ir
 
 from onnxhub.ir.annotations import PATH
+from onnxhub.ir.graphs import known
 from onnxhub.ir.types import Array
-from onnxhub.passes.rewiring import known
 
 Ranges: TypeAlias = Mapping[ir.Value, tuple[float, float]]
 """The lowest and the highest item that was seen in each value."""

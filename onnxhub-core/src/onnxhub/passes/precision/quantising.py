@@ -14,12 +14,13 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Builder, Value
+from onnxhub.ir.graphs import known
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT32
 from onnxhub.ir.values import Inputs
 from onnxhub.passes.precision.layers import Ranges, weights_of
-from onnxhub.passes.rewiring import known, only_reader, operand
+from onnxhub.passes.rewiring import only_reader, operand
 
 _FEWEST_WEIGHTS = 4_096
 _FEWEST_COLUMNS = 8
