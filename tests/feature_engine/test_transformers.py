@@ -14,7 +14,7 @@ from feature_engine import (
     transformation,
 )
 from feature_engine.pipeline import make_pipeline
-from feature_engine.text.text_features import TEXT_FEATURES, TextFeatures
+from feature_engine.text.text_features import TextFeatures
 from feature_engine.wrappers import SklearnTransformerWrapper
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
@@ -109,9 +109,30 @@ def test_transformer_from_a_pickle(transformer, columns, tmp_path):
 
 
 def test_text_statistics():
-    rows = pd.DataFrame({"note": ["Two words.", " so 42 é!  Yes? ", np.nan, "x", " "]})
-    statistics = [name for name in TEXT_FEATURES if name not in ("unique_word_count", "lexical_diversity")]
-    assert_same_answers(TextFeatures("note", statistics, "ignore", drop_original=True).fit(rows), rows)
+    rows = pd.DataFrame({"note": ["Two words.", " so 42 é!  Yes? ", np.nan, "x X x y", " "]})
+    assert_same_answers(TextFeatures("note", drop_original=True).fit(rows), rows)
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [
+        ({}, ["city", "port"]),
+        ({"missing_values": "ignore", "top_categories": 2, "keywords": {"city": ["Romeo", "ö"]}}, ["city", "port"]),
+        ({"missing_values": "raise", "ignore_format": True}, ["size", "city"]),
+    ],
+)
+def test_string_similarity(options, columns, tmp_path):
+    model = encoding.StringSimilarityEncoder(**options).fit(TRAIN[columns])
+    assert_same_answers(pickled(model, tmp_path), FRESH[columns])
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [("%d/%m/%Y", {"dayfirst": True}), ("%Y-%m-%d %H:%M", {"yearfirst": True, "utc": True})],
+)
+def test_dates_as_text_with_no_format(form, options):
+    rows = pd.DataFrame({"day": FRESH.when.dt.strftime(form)})[FRESH.when.dt.day > 12]
+    assert_same_answers(datetime.DatetimeFeatures("day", ["month", "hour"], **options).fit(rows), rows)
 
 
 def test_dates_as_text():

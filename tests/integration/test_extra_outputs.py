@@ -96,3 +96,17 @@ def test_leaves_from_another_python(tmp_path):
 def test_model_without_the_output_lists_those_it_has():
     with pytest.raises(onnxhub.UnsupportedError, match=r"has no std: .* predict, leaves"):
         onnxhub.convert(tree.DecisionTreeRegressor().fit(ROWS, AMOUNT), outputs=["std"])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.HistGradientBoostingRegressor(max_iter=3, min_samples_leaf=2),
+        ensemble.IsolationForest(n_estimators=3, random_state=0),
+        ensemble.IsolationForest(n_estimators=3, max_features=2, random_state=0),
+    ],
+    ids=repr,
+)
+def test_leaves_of_trees_that_have_no_apply(model):
+    assert_same_answers(make_pipeline(StandardScaler(), model).fit(ROWS, AMOUNT), NEW_ROWS, outputs=["leaves"])
+    assert not hasattr(model, "apply")

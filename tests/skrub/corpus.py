@@ -1,5 +1,6 @@
 """A pipeline with skrub's steps, for the runtime matrix."""
 
+import pandas as pd
 import skrub
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -15,4 +16,19 @@ def pipeline():
     return Entry(make_pipeline(*steps, LogisticRegression()).fit(TRAIN[COLUMNS], YES), FRESH[COLUMNS])
 
 
-MODELS = {"pipeline": pipeline}
+def encoder(model):
+    return lambda: Entry(skrub.ApplyToCols(model, "city").fit(TRAIN[["city"]]), FRESH[["city"]])
+
+
+def joiner():
+    cities = pd.DataFrame({"name": ["Köln", "Roma", "Oslo", "Lima"], "people": [1.1, 2.8, 0.7, 9.7]})
+    steps = [skrub.Joiner(cities, main_key="city", aux_key="name", max_dist=0.9), skrub.SelectCols("people")]
+    return Entry(make_pipeline(*steps).fit(TRAIN[["city"]]), FRESH[["city"]])
+
+
+MODELS = {"pipeline": pipeline, "similarity": encoder(skrub.SimilarityEncoder())}
+MORE = {
+    "topics": encoder(skrub.GapEncoder(3, random_state=0)),
+    "murmur": encoder(skrub.MinHashEncoder(n_components=3, hashing="murmur")),
+    "joiner": joiner,
+}

@@ -51,6 +51,14 @@ CASES = {
     "similar columns": (skrub.DropSimilar(threshold=0.1), NUMBERS),
     "least hashes": (skrub.ApplyToCols(skrub.MinHashEncoder(n_components=3)), ["city", "port", "note"]),
     "both extremes": (skrub.ApplyToCols(skrub.MinHashEncoder(ngram_range=(1, 6), minmax_hash=True)), ["city"]),
+    "murmur": (skrub.ApplyToCols(skrub.MinHashEncoder(n_components=3, hashing="murmur")), ["city", "port"]),
+    "similarity": (skrub.SimilarityEncoder(), ["city", "port"]),
+    "similarity of words": (skrub.SimilarityEncoder(analyzer="char_wb", dtype=np.float32), ["note", "size"]),
+    "topics": (skrub.TableVectorizer(high_cardinality=skrub.GapEncoder(3, random_state=0)), ["note"]),
+    "hashed topics": (
+        skrub.ApplyToCols(skrub.GapEncoder(3, hashing=True, add_words=True, rescale_W=False, random_state=0)),
+        ["city"],
+    ),
     "few terms": (skrub.ApplyToCols(skrub.StringEncoder(ngram_range=(1, 1)), "city"), ["city", "price"]),
     "sub-frame": (skrub.ApplyToCols(PCA(1), selectors.glob("*e") & selectors.float(), keep_original=True), NUMBERS),
     "selection": (make_pipeline(skrub.DropCols("size"), skrub.SelectCols(selectors.regex("p.*"))), NUMBERS),
@@ -81,10 +89,51 @@ def test_trees_behind_components_that_are_only_rounding():
     assert_same_answers(model.fit(texts[: len(YES)], YES), texts)
 
 
-def test_encoder_with_no_converter_is_refused_by_name():
-    model = skrub.TableVectorizer(low_cardinality=skrub.GapEncoder(n_components=2)).fit(TRAIN[["city"]])
-    with pytest.raises(onnxhub.UnsupportedError, match=r"(?s)GapEncoder.*use StringEncoder"):
-        onnxhub.convert(model)
+CITIES = pd.DataFrame(
+    {
+        "name": ["Köln", "Roma", "Oslo", "Lima", "Lisboa"],
+        "floors": [1, 2, 3, 4, 9],
+        "people": [1.1, 2.8, 0.7, np.nan, 0.5],
+        "coast": ["no", "no", "yes", "yes", "yes"],
+    }
+)
+VISITS = TRAIN[["city", "size", "change"]].rename(columns={"city": "town"})
+JOINERS = {
+    "aggregates": skrub.AggJoiner(VISITS, ["mean", "count"], main_key=["city", "size"], aux_key=["town", "size"]),
+    "target": skrub.AggTarget("city", ["mean", "std"]),
+    "several tables": skrub.MultiAggJoiner(
+        [VISITS, "X"], [["max"], ["min"]], keys=[["size"], ["city"]], cols=[["change"], ["size"]]
+    ),
+    "interpolation": skrub.InterpolationJoiner(VISITS, key="size", suffix="_guess"),
+    "nearest text": skrub.Joiner(CITIES, main_key="city", aux_key="name"),
+    "near enough": skrub.Joiner(CITIES, main_key="city", aux_key="name", max_dist=0.9, ref_dist="second_neighbor"),
+    "text and number": skrub.Joiner(
+        CITIES, main_key=["city", "size"], aux_key=["name", "floors"], ref_dist="self_join_neighbor", suffix="_x"
+    ),
+    "cosine": skrub.Joiner(CITIES, main_key="city", aux_key="name", metric="cosine", ref_dist="no_rescaling"),
+    "manhattan": skrub.Joiner(CITIES, main_key="change", aux_key="floors", metric="l1", add_match_info=False),
+}
+
+
+@pytest.mark.parametrize("name", JOINERS)
+def test_joiner_from_a_pickle(name, tmp_path):
+    columns = ["city", "size", "change"]
+    model = make_pipeline(JOINERS[name], skrub.TableVectorizer()).fit(TRAIN[columns], AMOUNT)
+    assert_same_answers(pickled(model, tmp_path), FRESH[columns])
+
+
+def test_a_metric_with_no_converter_is_refused_by_name():
+    model = skrub.Joiner(CITIES, main_key="size", aux_key="floors", metric="chebyshev").fit(TRAIN[["size"]])
+    with pytest.raises(onnxhub.UnsupportedError, match="metric='chebyshev'"):
+        onnxhub.convert(model, TRAIN[["size"]])
+
+
+@pytest.mark.parametrize(("option", "value"), [("handle_unknown", "Lund"), ("handle_missing", np.nan)])
+def test_similarity_fails_where_skrub_raises(option, value):
+    model = skrub.SimilarityEncoder(**{option: "error"}).fit(TRAIN[["city"]])
+    file = assert_same_answers(model, TRAIN[["city"]]).model
+    with pytest.raises(onnxhub.OnnxHubError, match="column 0 holds"):
+        onnxhub.run(file, pd.DataFrame({"city": ["Rome", value]}))
 
 
 def test_dates_in_a_zone_are_refused():

@@ -7,7 +7,7 @@ from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_va
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.noise import rounding_noise
-from onnxhub.ml.sparse_tables import entries, map_entries
+from onnxhub.ml.sparse_tables import entries, map_entries, sparse_product
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
@@ -32,5 +32,6 @@ __all__ = [
     "missing_string",
     "parse_estimator",
     "rounding_noise",
+    "sparse_product",
     "tree_sum",
 ]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from onnxhub.ir import Array, Sparse, Table, Value
+from onnxhub.ir import Array, Sparse, Step, Table, Value
 from onnxhub.ir.types import DTypeLike
+from onnxhub.ml.lookups import lookup
 
 ForEntries = Callable[[Array], Array | Value]
 """Takes one constant for each column, and lines them up with the entries."""
@@ -48,3 +50,35 @@ def _for_entries(part: Value | Sparse, columns: slice, constants: Array) -> Arra
         return own
     with_empty_slot = np.append(own, own.dtype.type(1))
     return part.indices.op.Gather(with_empty_slot, part.indices)
+
+
+def sparse_product(x: Sparse, fitted: Any, combine: Callable[[Value, Value], Value] = Value.__mul__) -> Value:
+    """`x @ fitted.T` as float64 `[N, fitted rows]`, for a SciPy matrix that is never made dense.
+
+    `combine` takes the place of multiplying, for the entries that both store: `op.Min` counts the terms that two share.
+    """
+    op = x.indices.op
+    by_column = fitted.tocsc()
+    used = np.flatnonzero(np.diff(by_column.indptr))
+    # Each column's entries end with a zero for a spare row, and so do those of a column with none.
+    count, ends = fitted.shape[0], by_column.indptr[used + 1]
+    owners = np.append(np.insert(by_column.indices.astype(np.int64), ends, count), count)
+    amounts = np.append(np.insert(by_column.data.astype(np.float64), ends, 0), 0)
+    bounds = np.concatenate([[0], ends + np.arange(1, len(used) + 1), [len(owners)]])
+
+    def of_row(columns: Value, values: Value) -> Step:
+        firsts, sizes = op.Gather(bounds[:-1], columns), op.Gather(np.diff(bounds), columns)
+        offsets = op.CumSum(sizes, 0, exclusive=1)
+        total = op.ReduceSum(sizes, keepdims=0)
+        starts = op.ScatterElements(op.full([total], 0, np.int64), offsets, op.full(op.Shape(offsets), 1, np.int64))
+        slots = op.CumSum(starts, 0) - 1
+        places = op.Range(0, total, 1) + op.Gather(firsts - offsets, slots)
+        terms = combine(op.Gather(values, slots), op.Gather(amounts, places))
+        sums = op.ScatterElements(np.zeros(count + 1), op.Gather(owners, places), terms, reduction="add")
+        return Step(scanned=[sums[:count]])
+
+    # One row at a time keeps the memory small. A Scan needs at least one.
+    columns = op.Pad(lookup(op, x.indices, used, default=len(used)), [0, 0, 1, 0], len(used))
+    values = op.Pad(entries(x).astype(np.float64), [0, 0, 1, 0])
+    (products,) = op.scan(of_row, [], [columns, values])
+    return products[:-1].refine((x.indices.dims[0], count))

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from feature_engine import encoding, imputation, outliers
+from feature_engine import imputation, outliers
 from feature_engine.timeseries import forecasting
 
 from onnxhub import UnsupportedError
@@ -22,12 +22,10 @@ REFUSED = {
     forecasting.ExpandingWindowFeatures: _READS_OTHER_ROWS,
     forecasting.LagFeatures: _READS_OTHER_ROWS,
     forecasting.WindowFeatures: _READS_OTHER_ROWS,
-    encoding.StringSimilarityEncoder: "difflib's similarity has no converter: use another encoder",
 }
 LIMITS = {
-    "DatetimeFeatures": "not on the index; no `dayfirst`, `yearfirst` or `utc`",
-    "DatetimeSubtraction": "no `dayfirst`, `yearfirst` or `utc`",
-    "TextFeatures": f"not {' or '.join(texts.OF_DISTINCT_WORDS)}",
+    "DatetimeFeatures": "not on the index",
+    "StringSimilarityEncoder": "columns of strings or integers",
     "MathFeatures": f"`func` among {', '.join(creation.AGGREGATES)}",
 }
 """What the support table says beside a class."""

@@ -19,9 +19,10 @@ from onnxhub_feature_engine.frames import Frame, edits
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
-def _of_dates(frame: Frame, names: Sequence[Hashable], function: Callable[..., Any], form: str | None = None) -> Value:
-    """`function(*columns)` as `[N, 1]`, where each column is a Series of datetimes."""
-    options = {"format": form} if form else {}
+def _of_dates(frame: Frame, names: Sequence[Hashable], function: Callable[..., Any], model: Any = None) -> Value:
+    """`function(*columns)` as `[N, 1]`, where each column is a Series of datetimes, parsed as the model would."""
+    # `yearfirst` matters only for a text whose format pandas cannot guess, and the tracer refuses those.
+    options = {name: getattr(model, name) for name in ("format", "dayfirst", "utc") if getattr(model, name, None)}
     columns = frame.table(dict.fromkeys(names))
 
     def parsed(data: Any) -> Any:
@@ -35,9 +36,6 @@ def is_missing_date(frame: Frame, name: Hashable) -> Value:
 
 
 def _check(op: Builder, model: Any, frame: Frame, names: Sequence[Hashable]) -> None:
-    for option in ("dayfirst", "yearfirst", "utc"):
-        if getattr(model, option, None):
-            raise UnsupportedError(f"{option}=True has no converter: state the format, or give the column as datetimes")
     if model.missing_values != "raise":
         return
     for name in names:
@@ -55,7 +53,7 @@ def date_parts(op: Builder, model: Any, frame: Frame) -> None:
     _check(op, model, frame, model.variables_)
     for name in model.variables_:
         for part in model.features_to_extract_:
-            frame[f"{name}{FEATURES_SUFFIXES[part]}"] = _of_dates(frame, [name], FEATURES_FUNCTIONS[part], model.format)
+            frame[f"{name}{FEATURES_SUFFIXES[part]}"] = _of_dates(frame, [name], FEATURES_FUNCTIONS[part], model)
     if model.drop_original:
         frame.drop(model.variables_)
 
@@ -80,7 +78,7 @@ def differences(op: Builder, model: Any, frame: Frame) -> None:
     pairs = [(name, reference) for reference in model.reference_ for name in model.variables_]
     titles = model.new_variables_names or [f"{name}_sub_{reference}" for name, reference in pairs]
     for title, pair in zip(titles, pairs, strict=True):
-        microseconds = _of_dates(frame, pair, lambda end, start: (end - start) / np.timedelta64(1, "us"), model.format)
+        microseconds = _of_dates(frame, pair, lambda end, start: (end - start) / np.timedelta64(1, "us"), model)
         frame[title] = microseconds / unit_microseconds
     if model.drop_original:
         frame.drop(used)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import feature_extraction, isotonic, preprocessing
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction import text
 
 from onnxhub import UnsupportedError
@@ -16,6 +17,7 @@ from onnxhub.ml import Layout, parse_estimator
 from onnxhub.plugins import NESTING, Reference, Scope
 from onnxhub_sklearn.composition.pipelines import working_steps
 from onnxhub_sklearn.estimators import check_model, library_class, whole
+from onnxhub_sklearn.leaves import with_apply
 from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.preprocessing.records import dict_keys
 from onnxhub_sklearn.refusals import REFUSED, refuse
@@ -47,7 +49,9 @@ def _parse(scope: Scope, model: Any) -> Reference:
         if type(reader) is library_class(reader):
             check_model(reader)
     layout = _layout(scope, readers)
-    reference = parse_estimator(scope, model, framework="scikit-learn", package="scikit-learn", layout=layout)
+    reference = parse_estimator(
+        scope, model, framework="scikit-learn", package="scikit-learn", layout=layout, runnable=with_apply(scope, model)
+    )
     return dataclasses.replace(reference, is_guard=_is_guard)
 
 
@@ -77,7 +81,9 @@ def _first_part(model: Any) -> Any:
         return next(iter(state.get("estimators_", ())), None)
     if type(model).__name__.startswith(("Frozen", "FixedThreshold", "TunedThreshold", "SelfTraining")):
         return state.get("estimator_", state.get("estimator"))
-    return state.get("best_estimator_", state.get("regressor_"))
+    if isinstance(model, TransformedTargetRegressor):
+        return state.get("regressor_")
+    return state.get("best_estimator_")
 
 
 def _layout(scope: Scope, readers: list[Any]) -> Layout:

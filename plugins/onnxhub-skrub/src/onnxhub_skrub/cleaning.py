@@ -18,7 +18,7 @@ from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.ml import lookup, missing_string
 from onnxhub.ml.text import matches
 from onnxhub.trace import trace
-from onnxhub_skrub.parts import check_fitted
+from onnxhub_skrub.parts import as_texts, check_fitted
 from onnxhub_skrub.plugin import registry
 
 
@@ -62,14 +62,7 @@ def clean_null_strings(op: Builder, model: Any, x: Table) -> Table:
 
 @registry.converter(ToStr, CleanCategories, takes="tables")
 def to_text(op: Builder, model: Any, x: Table) -> Table:
-    if _holds_text(x):
-        return _replaced(x, x.column(0, STRING))
-    (dtype,) = x.dtypes
-    if dtype == np.bool_:
-        return _replaced(x, op.Gather(np.array(["False", "True"], object), x.column(0).astype(np.int64)))
-    if dtype is None or dtype.kind not in "iu":
-        raise UnsupportedError(f"it makes text of a column of {dtype}, which has no converter: give it as strings")
-    return _replaced(x, x.column(0).astype(np.int64).astype(STRING))
+    return _replaced(x, as_texts(op, x))
 
 
 @registry.converter(skrub.ToFloat, takes="tables")

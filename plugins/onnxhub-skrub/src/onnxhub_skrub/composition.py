@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,9 @@ from skrub._check_input import CheckInputDataFrame
 from skrub._single_column_transformer import is_single_column_transformer
 from skrub._table_vectorizer import PassThrough
 
-from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Table, Variable
-from onnxhub.ml import check_feature_count
 from onnxhub.plugins import Scope
-from onnxhub_skrub.parts import check_fitted, transformed
+from onnxhub_skrub.parts import check_fitted, columns, named, transformed
 from onnxhub_skrub.plugin import registry
 
 
@@ -38,18 +35,13 @@ def apply_to_columns(scope: Scope, model: Any, x: Variable) -> Variable:
 
 @registry.converter(CheckInputDataFrame, takes="tables")
 def check_input(op: Builder, model: Any, x: Table) -> Table:
-    return _named(x, model.feature_names_out_)
-
-
-def _named(x: Table, names: Sequence[str]) -> Table:
-    check_feature_count(len(names), x.width)
-    return x.replace(names=[str(name) for name in names], flat=False, sparse=False)
+    return named(x, model.feature_names_out_)
 
 
 @registry.converter(ApplyToEachCol, takes="tables")
 def each_column(op: Builder, model: Any, x: Table) -> Table:
     check_fitted(model, "transformers_")
-    x = _named(x, model.all_inputs_)
+    x = named(x, model.all_inputs_)
     transformers = [model.transformers_.get(name) for name in model.all_inputs_]
     is_kept = [
         transformer is None or (_does_nothing(transformer, dtype) and not model.keep_original)
@@ -67,7 +59,7 @@ def each_column(op: Builder, model: Any, x: Table) -> Table:
                 parts.append(column)
             given = column.replace(flat=is_single_column_transformer(transformer))
             parts.append(transformed(op, transformer, given, str(model.all_inputs_[position])))
-    return _named(Table.concat(parts), model.all_outputs_)
+    return named(Table.concat(parts), model.all_outputs_)
 
 
 def _does_nothing(transformer: object, dtype: np.dtype[Any] | None) -> bool:
@@ -79,24 +71,18 @@ def _does_nothing(transformer: object, dtype: np.dtype[Any] | None) -> bool:
 @registry.converter(ApplyToSubFrame, takes="tables")
 def sub_frame(op: Builder, model: Any, x: Table) -> Table:
     check_fitted(model, "transformer_")
-    x = _named(x, model.all_inputs_)
+    x = named(x, model.all_inputs_)
     used = model.used_inputs_
-    parts = [x if model.keep_original else _columns(x, [name for name in model.all_inputs_ if name not in used])]
+    parts = [x if model.keep_original else columns(x, [name for name in model.all_inputs_ if name not in used])]
     if used:
-        parts.append(transformed(op, model.transformer_, _columns(x, used), "transformer"))
-    return _named(Table.concat(parts), model.all_outputs_)
-
-
-def _columns(x: Table, names: Sequence[object]) -> Table:
-    if x.names is None:
-        raise UnsupportedError("it picks columns by name, and its input has none: give a sample with the names")
-    return x.select([str(name) for name in names])
+        parts.append(transformed(op, model.transformer_, columns(x, used), "transformer"))
+    return named(Table.concat(parts), model.all_outputs_)
 
 
 @registry.converter(skrub.SelectCols, takes="tables")
 def select_columns(op: Builder, model: Any, x: Table) -> Table:
     check_fitted(model, "columns_")
-    return _columns(x, model.columns_)
+    return columns(x, model.columns_)
 
 
 @registry.parser(skrub.DropSimilar)
@@ -108,4 +94,4 @@ def drop_similar(scope: Scope, model: Any, x: Variable) -> Variable:
 @registry.converter(skrub.DropCols, takes="tables")
 def drop_columns(op: Builder, model: Any, x: Table) -> Table:
     check_fitted(model, "kept_cols_")
-    return _columns(x, model.kept_cols_)
+    return columns(x, model.kept_cols_)

@@ -7,20 +7,19 @@ import skrub
 from onnxhub import UnsupportedError
 from onnxhub.ir import Variable
 from onnxhub.plugins import Scope
-from onnxhub_skrub import cleaning, composition, encoders, minhash
+from onnxhub_skrub import cleaning, composition, encoders, fuzzy_join, joiners, minhash, ngrams
 from onnxhub_skrub.plugin import registry
 
-__all__ = ["LIMITS", "REFUSED", "cleaning", "composition", "encoders", "minhash"]
+__all__ = ["LIMITS", "REFUSED", "cleaning", "composition", "encoders", "fuzzy_join", "joiners", "minhash", "ngrams"]
 
 _REASONS = {
     "LLMEncoder TextEncoder": "it needs a neural network: use StringEncoder",
-    "GapEncoder SimilarityEncoder": "it has no converter: use StringEncoder",
-    "AggJoiner AggTarget InterpolationJoiner Joiner MultiAggJoiner": "it joins another table: join before the model",
     "SessionEncoder": "it reads other rows: compute the sessions before the model",
 }
 REFUSED = {getattr(skrub, name): reason for names, reason in _REASONS.items() for name in names.split()}
 LIMITS = {
-    "MinHashEncoder": "`hashing='fast'`",
+    "Joiner": f"`metric` among {', '.join(fuzzy_join.METRICS)}; of equally near rows, the first is taken",
+    "SimilarityEncoder": "columns of strings, integers or booleans",
     "ToDatetime": "no time zone but UTC",
     "ToStr": "columns of strings, integers or booleans",
 }

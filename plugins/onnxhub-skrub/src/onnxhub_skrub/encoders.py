@@ -11,7 +11,7 @@ import skrub
 from onnxhub.ir import STRING, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import check_feature_count, fill_missing, linear, map_entries
 from onnxhub.trace import trace
-from onnxhub_skrub.parts import check_fitted, transformed
+from onnxhub_skrub.parts import check_fitted, named_as_set, transformed
 from onnxhub_skrub.plugin import registry
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -109,7 +109,4 @@ def squashing_scaler(op: Builder, model: Any, x: Table) -> Table:
     limit = float(model.max_absolute_value)
     relative = scaled / limit
     squashed = op.Where(op.IsInf(given), op.Sign(given) * limit, scaled / op.Sqrt(relative * relative + 1))
-    gives_frames = getattr(model, "_sklearn_output_config", {}).get("transform", "default") != "default"
-    if gives_frames:
-        return Table([squashed], names=[str(name) for name in model.get_feature_names_out()])
-    return Table([squashed])
+    return named_as_set(model, Table([squashed]))

@@ -13,7 +13,7 @@ from onnxhub_sklearn.estimators import ask, converts, joins, parses, passed_on, 
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
-from onnxhub_sklearn.predictors.trees import leaves_of, read_tree, sum_of
+from onnxhub_sklearn.predictors.trees import leaves_of, node_numbers, read_tree, sum_of
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
 _PLAIN = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
@@ -89,7 +89,8 @@ def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
         x = Table.concat([codes, other])
     trees = [_read_predictor(p, target, x.width) for stage in model._predictors for target, p in enumerate(stage)]
     summed = sum_of(op, x, trees, dtype=np.float64)
-    return _from_raw(model, summed + model._baseline_prediction.ravel(), zero_is_positive=False)
+    answers = _from_raw(model, summed + model._baseline_prediction.ravel(), zero_is_positive=False)
+    return passed_on(answers, leaves=lambda: node_numbers(op, x, trees, np.float64))
 
 
 def _read_predictor(predictor: Any, target: int, width: int) -> Tree:

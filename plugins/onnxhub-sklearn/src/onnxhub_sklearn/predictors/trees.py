@@ -57,8 +57,12 @@ def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32
 
 def leaves_of(op: Builder, x: Table, members: Sequence[Any]) -> Value:
     """The number of the node that each row ends in, `[N, members]`."""
-    trees = [read_tree(member, np.arange(member.tree_.node_count), place) for place, member in enumerate(members)]
-    return sum_of(op, x, trees).astype(np.int64)
+    return node_numbers(op, x, [read_tree(member) for member in members])
+
+
+def node_numbers(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32) -> Value:
+    numbered = [dataclasses.replace(t, values=np.arange(len(t.left)), target=place) for place, t in enumerate(trees)]
+    return sum_of(op, x, numbered, dtype).astype(np.int64)
 
 
 @converts(
@@ -116,4 +120,5 @@ def isolation_forest(op: Builder, model: Any, x: Table) -> Answers:
     ]
     depths: Value = as_vector(sum_of(op, x, trees))
     usual = len(trees) * _average_path_length([model._max_samples])[0]
-    return outlier_answers(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)
+    answers = outlier_answers(-(2.0 ** (depths / -usual if usual else depths * 0 - 1)), model.offset_)
+    return passed_on(answers, leaves=lambda: node_numbers(op, x, trees))
