@@ -75,6 +75,6 @@ def split_key(given: str | os.PathLike[str]) -> tuple[str, str | None]:
     """The file, and the key behind its colon if it has one. A path that exists wins."""
     text = os.fspath(given)
     file, colon, key = text.rpartition(":")
-    if not colon or os.path.exists(text) or not os.path.isfile(file):  # noqa: PTH110, PTH113 - these never raise
+    if not colon or os.path.exists(text) or not os.path.exists(file):  # noqa: PTH110 - these never raise
         return text, None
     return file, key

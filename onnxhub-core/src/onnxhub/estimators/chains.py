@@ -6,16 +6,26 @@ import contextlib
 import functools
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.estimators.embedded import Embedded
 from onnxhub.ir import Answers, Array, Builder, Value, Variable
+from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope
 
-_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples", "transform")
+_METHODS = (
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score_samples",
+    "transform",
+    "outputs",
+)
 _OF_THE_FIRST = ("feature_names_in_", "n_features_in_")
 
 
@@ -90,11 +100,38 @@ class Chain:
         scores = predicted.reshape(len(predicted), -1)
         return self.labels[scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0.5).astype(np.int64)]
 
-    def parse(self, scope: Scope, x: Variable) -> Variable:
-        for model, title in zip(self.models[:-1], self.titles, strict=False):
-            x = scope.parse(model, x, name=title, transforms=True)
-        x = scope.parse(self.models[-1], x, name=self.titles[-1])
+    @property
+    def starts_embedded(self) -> bool:
+        """Whether the first model declares the inputs."""
+        return isinstance(self.models[0], Embedded)
+
+    def parse(self, scope: Scope, x: Variable | None) -> Variable:
+        """If an embedded model ends the chain and no labels follow, the result comes to a dict of its outputs."""
+        for place, (model, title) in enumerate(zip(self.models, self.titles, strict=True)):
+            is_last = place == len(self.models) - 1
+            if not isinstance(model, Embedded):
+                assert x is not None
+                attributes: dict[str, Any] = {} if is_last else {"transforms": True}
+                x = scope.parse(model, x, name=title, **attributes)
+                continue
+            x = model.parse_first(scope) if x is None else model.parse(scope, x)
+            if not is_last or self.labels is not None:
+                x = scope.apply(model.only_output, x)
+        assert x is not None
         return x if self.labels is None else scope.apply(self._with_labels, x)
+
+    def completed(self, reference: Reference) -> Reference:
+        """With what the embedded models' own references say."""
+        for model in self.models:
+            if isinstance(model, Embedded) and model.reference.run is None:
+                return replace(reference, run=None, run_sample=None, absent=model.reference.absent)
+        first, last = self.models[0], self.models[-1]
+        if isinstance(first, Embedded):
+            reference = replace(reference, tabular=first.reference.tabular, is_guard=first.reference.is_guard)
+        if isinstance(last, Embedded) and self.labels is None:
+            own = last.reference
+            reference = replace(reference, scores=own.scores, uncompared=own.uncompared, tolerance=own.tolerance)
+        return reference
 
     def _with_labels(self, op: Builder, answers: Answers) -> Answers:
         methods = {name: functools.partial(answers.__getitem__, name) for name in answers.methods}

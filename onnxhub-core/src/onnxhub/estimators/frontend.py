@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from onnxhub.estimators.chains import Chain
 from onnxhub.estimators.layout import Layout, column_names, input_columns
-from onnxhub.estimators.outputs import build_outputs, scores_of_labels
+from onnxhub.estimators.outputs import Output, build_outputs, scores_of_labels
 from onnxhub.estimators.reference import EstimatorRunner
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
@@ -47,18 +47,19 @@ def parse_estimator(
         runner.columns = columns
         return Table([Unread(columns, range(len(columns.names)))], names, runner.sparse, columns.flat)
 
-    def write_outputs(op: Builder, result: Answers | Table | Value) -> dict[str, Value]:
-        if not isinstance(result, Answers):
-            result = Answers(predict=result) if hasattr(model, "predict") else Answers(transform=result)
-        runner.outputs = build_outputs(model, result, op.options.outputs)
+    def write_outputs(op: Builder, result: Answers | Table | Value | dict[str, Value]) -> dict[str, Value]:
+        runner.outputs = _outputs(model, result, op.options.outputs)
         scores.update(scores_of_labels(model, runner.outputs))
         # Only now is it known which columns are read, and as what.
         if runner.columns:
             runner.columns.declare_inputs()
         return {name: output.value for name, output in runner.outputs.items()}
 
-    table = scope.apply(read_input)
-    answers = model.parse(scope, table) if isinstance(model, Chain) else scope.parse(model, table)
+    if isinstance(model, Chain):
+        runner.takes_feeds = model.starts_embedded
+        answers = model.parse(scope, None if model.starts_embedded else scope.apply(read_input))
+    else:
+        answers = scope.parse(model, scope.apply(read_input))
     scope.output("", scope.apply(write_outputs, answers))
     scope.metadata.update(_metadata(scope, model, names, package))
 
@@ -71,6 +72,16 @@ def parse_estimator(
     return Reference(
         framework, runner.run, steps=runner.steps, scores=scores, tabular=True, run_sample=runner.run_sample
     )
+
+
+def _outputs(
+    model: object, result: Answers | Table | Value | dict[str, Value], names: Sequence[str]
+) -> dict[str, Output]:
+    if isinstance(result, dict):
+        return {name: Output(value, "outputs", name) for name, value in result.items()}
+    if not isinstance(result, Answers):
+        result = Answers(predict=result) if hasattr(model, "predict") else Answers(transform=result)
+    return build_outputs(model, result, names)
 
 
 def _metadata(scope: Scope, model: object, names: list[str] | None, package: str) -> dict[str, str]:

@@ -30,6 +30,8 @@ class EstimatorRunner:
     columns: InputColumns | None = None
     """Known once the input has been converted. It stays None if that is one tensor."""
     outputs: Mapping[str, Output] = field(default_factory=dict)
+    takes_feeds: bool = False
+    """Whether the model takes the graph's feeds as they are."""
 
     @property
     def sparse(self) -> bool:
@@ -95,6 +97,8 @@ class EstimatorRunner:
         return answers
 
     def _rebuilt(self, feeds: Mapping[str, Array]) -> object:
+        if self.takes_feeds:
+            return dict(feeds)
         if self.columns is None:
             return next(iter(feeds.values())).copy()
         return self._row_builder.rows(feeds)

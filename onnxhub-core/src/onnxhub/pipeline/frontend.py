@@ -15,6 +15,7 @@ from onnxhub.data.clock import clock_inputs
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UnsupportedError, UsageError
 from onnxhub.estimators.chains import Chain
+from onnxhub.estimators.embedded import Embedded
 from onnxhub.estimators.frontend import parse_estimator
 from onnxhub.estimators.layout import Layout
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Topology, Value, Variable
@@ -112,7 +113,8 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
         reference: Reference = claim.function(scope, loaded.model)
         return reference
     if isinstance(loaded.model, Chain):
-        return parse_estimator(scope, loaded.model, framework="the chain", layout=Layout(flat=loaded.model.takes_texts))
+        layout = Layout(flat=loaded.model.takes_texts)
+        return loaded.model.completed(parse_estimator(scope, loaded.model, framework="the chain", layout=layout))
     is_known_elsewhere = missing_plugin(kind.__module__)
     if not is_known_elsewhere and (function := function_of(loaded.model)):
         return parse_function(scope, function, loaded.title)
@@ -140,7 +142,10 @@ def _check_source_python(loaded: LoadedModel, options: Options) -> None:
 def _convert_part(op: Builder, scope: Scope, model: object, x: object, path: str, **attributes: Any) -> object:
     """For a model that turns up during conversion, as when traced code calls it."""
     body = scope.body(path)
-    body.output("", body.parse(model, body.input(), **attributes))
+    if isinstance(model, Embedded):
+        body.output("", model.parse(body, body.input()))
+    else:
+        body.output("", body.parse(model, body.input(), **attributes))
     return evaluate(op, body.topology, [x])[0]
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from onnxhub.context import SavedFile
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.estimators.chains import Chain
+from onnxhub.estimators.embedded import Embedded, needs_embedding
 from onnxhub.files import split_key
 from onnxhub.ir import Array
 from onnxhub.loading.models import load
@@ -41,26 +42,31 @@ class LoadedModel:
 
 def load_model(model: object, sample: object, options: Options) -> LoadedModel:
     """`model` is a path, `FILE:KEY` or the object itself, or a list of those for a chain."""
-    is_chain = isinstance(model, list | tuple)
     parts = list(model) if isinstance(model, list | tuple) else [model]
     if not parts or any(part is None for part in parts):
         raise UsageError("no model was given")
     for file in options.imports:
         import_file(file)
-    loader = _Loader(sample, options)
+    is_chain = len(parts) > 1 or options.labels is not None
+    loader = _Loader(sample, options, is_chain)
     loaded = [loader.model(part) for part in parts]
-    if (is_chain and len(parts) > 1) or options.labels is not None:
-        return _chained(loaded, loader.labels(options.labels))
+    if is_chain:
+        return _chained(loaded, loader.labels(options.labels), options)
     if function_of(loaded[0].model) is not None:
         return replace(loaded[0], sample=_as_frame(loaded[0].sample, options))
     return loaded[0]
 
 
-def _chained(parts: Sequence[LoadedModel], labels: Array | None) -> LoadedModel:
+def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Options) -> LoadedModel:
     titles = [part.title for part in parts]
     if any(inspect.isroutine(part.model) for part in parts):
         raise UsageError("a function cannot be part of a chain, or take --labels: do that work in the function")
-    chain = Chain([part.model for part in parts], titles, labels)
+    models = [part.model for part in parts]
+    for place, model in enumerate(models):
+        is_last = place == len(models) - 1
+        if needs_embedding(model, is_last=is_last):
+            models[place] = Embedded(model, titles[place], options.outputs if is_last and labels is None else ())
+    chain = Chain(models, titles, labels)
     notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
     saved = [part.saved_file for part in parts if part.saved_file]
     releases = {package: release for file in saved for package, release in file.releases.items()}
@@ -74,6 +80,7 @@ class _Loader:
 
     sample: object
     options: Options
+    is_chain: bool
     _files: dict[str, LoadedModel] = field(default_factory=dict)
 
     def model(self, given: object) -> LoadedModel:
@@ -110,7 +117,12 @@ class _Loader:
         if file not in self._files:
             self._files[file] = self._read(file)
         loaded = self._files[file]
-        return loaded if key is None else _part_of(loaded, item_at(loaded.model, key, file), f"{loaded.title}:{key}")
+        if key is None:
+            return loaded
+        title = f"{loaded.title}:{key}"
+        if self.is_chain and needs_embedding(loaded.model, is_last=False):
+            return _part_of(loaded, Embedded(loaded.model, loaded.title, [key]), title)
+        return _part_of(loaded, item_at(loaded.model, key, file), title)
 
     def _read(self, file: str) -> LoadedModel:
         if (Path(file) / "MLmodel").is_file():

@@ -169,6 +169,8 @@ class Binder:
 
     def attribute(self, owner: Any, name: str) -> Any:
         found = getattr(owner, name)
+        if name == "__call__" and models.is_graph_function(owner):
+            return _Switch(owner, functools.partial(self._models.call_graph, owner), name, self._op)
         if isinstance(found, types.MethodType):
             return self._method(found, name)
         return self.bind(found)
@@ -203,7 +205,7 @@ class Binder:
             return containers.CONTAINERS[kind](map(self._item, thing))
         if kind in (set, frozenset):
             return containers.CONTAINERS[kind](thing)
-        if kind in (dict, collections.defaultdict):
+        if kind in (dict, collections.defaultdict) or qualified_name(kind) == "tensorflow._SignatureMap":
             bound = containers.Dict({key: self._item(value) for key, value in thing.items()})
             bound.default_factory = getattr(thing, "default_factory", None)
             return bound
@@ -239,6 +241,8 @@ class Binder:
             return _Switch(thing, functools.partial(FUNCTIONS[f"re.{short}"], owner), short, self._op)
         if type(owner) is dict and short == "get":
             return self.bind(owner).get
+        if name in models.TENSOR_MAKERS:
+            return _Switch(thing, models.as_tensor, name, self._op)
         if short in models.DATA_HOLDERS:
             return _Switch(thing, models.held_data, name, self._op)
         if hasattr(thing, "cache_info"):

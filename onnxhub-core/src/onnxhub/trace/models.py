@@ -6,8 +6,11 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxhub.estimators.embedded import Embedded, needs_embedding
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
+from onnxhub.ir.types import dtype_name
+from onnxhub.options import InputSpec
 from onnxhub.plugins.claims import converted_base
 from onnxhub.trace.paths import refuse
 from onnxhub.trace.symbolic import mixes_rows
@@ -19,6 +22,7 @@ METHODS = (
 )
 DATA_HOLDERS = ("DMatrix", "Pool", "convert_to_tensor")
 """Frameworks' classes and functions that only wrap a model's input."""
+TENSOR_MAKERS = ("tensorflow.constant", "tensorflow.cast", "tensorflow.convert_to_tensor_v2_with_dispatch")
 
 _FITTING = ("fit", "fit_transform", "fit_predict", "partial_fit")
 _AS_PREDICT = ("predict_on_batch", "inplace_predict", "__call__")
@@ -28,6 +32,18 @@ _HARMLESS = ("verbose", "batch_size", "training", "enable_categorical", "feature
 def held_data(data: Any, **options: Any) -> Any:
     _check_options("the model's input", options)
     return data
+
+
+def as_tensor(data: Any, dtype: Any = None) -> Any:
+    array = data.to_numpy() if hasattr(data, "to_numpy") else data
+    if dtype is None or array.dtype.kind == "O":
+        return array
+    return array.astype(getattr(dtype, "as_numpy_dtype", dtype))
+
+
+def is_graph_function(thing: object) -> bool:
+    """Whether it is called with tensors, and converted only as a whole, as TensorFlow's functions and modules are."""
+    return callable(thing) and not hasattr(thing, "predict") and needs_embedding(thing, is_last=True)
 
 
 def _check_options(what: str, options: dict[str, Any]) -> None:
@@ -78,6 +94,28 @@ class ModelCalls:
             return [as_symbolic(part) for part in result]
         return as_symbolic(result) if isinstance(result, Table) else _as_array(result)
 
+    def call_graph(self, function: Any, *arguments: Any, **named: Any) -> Any:
+        """See `is_graph_function`."""
+        _check_options("the model", {"training": named.pop("training", None)})
+        if arguments and named:
+            refuse("a model's inputs can be traced all by position, or all by name")
+        if is_graph_function(function.__call__):  # a loaded module's own function, and not its signature
+            function = function.__call__
+        given = named or {f"x{place}": argument for place, argument in enumerate(arguments)}
+        tensors = {name: _tensor(argument) for name, argument in given.items()}
+        specs = [InputSpec(name, dtype_name(x.dtype), (None, *x.dims[1:])) for name, x in tensors.items()]
+        is_typed = hasattr(function, "structured_outputs") or getattr(function, "input_signature", None) is not None
+        model = Embedded(function, type(function).__name__.strip("_"), specs=() if is_typed else specs)
+        assert self.op.context.convert_part is not None
+        made: Any = self.op.context.convert_part(
+            model, tensors if named else list(tensors.values()), self.op.writer.path
+        )
+        outputs = {name: _as_array(x) for name, x in made.items()}
+        are_numbered = list(outputs) == [f"output_{place}" for place in range(len(outputs))]
+        if not are_numbered or isinstance(getattr(function, "structured_outputs", None), dict):
+            return outputs
+        return tuple(outputs.values()) if len(outputs) > 1 else outputs["output_0"]
+
     def _converted(self, model: object, method: str, x: Any) -> Answers:
         attributes = {"inverse": method == "inverse_transform", "transforms": method == "transform"}
         key = (id(model), *attributes.values(), _identity(x))
@@ -93,6 +131,11 @@ class ModelCalls:
 def _as_array(result: Value) -> Any:
     array = as_symbolic(result)
     return array.whole(result) if result.rank == 1 else array
+
+
+def _tensor(data: Any) -> Value:
+    value: Value = data.value if getattr(data, "ndim", 0) > 2 else as_table(data).tensor()
+    return value
 
 
 def _tables(data: Any) -> Any:
