@@ -1,6 +1,7 @@
 """The smallest graph that runs into each known fault of onnxruntime, against NumPy's answer on every release."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from onnxhub.ir import Step
@@ -17,6 +18,8 @@ CUBE = random.normal(size=(2, 3, 4))
 GAPS = np.where(random.random((4, 40)) < 0.2, np.nan, random.normal(size=(4, 40))).astype("float32")
 HALVES = GAPS.astype("float16")
 CODES = np.array([[np.nan, -1, 0, 1, 2, 31, 40, 64]], "float32").T
+WHOLE = random.integers(2, 9, (4, 3))
+BELOW_ZERO = np.full((1, 2, 4, 4), -1, "float32")
 TEXTS = np.array([["a text too long to be stored in place", "b"], ["c", "d"]], object)
 
 
@@ -42,6 +45,24 @@ def stacked_texts(op, x):
     return op.loop(lambda turn: Step(scanned=[op.Gather(x, turn)]), trips=op.size(x, 0))
 
 
+def pooled(name, width):
+    pads = [0, 0, width, width] * 2
+    return lambda op, x: op.node(name, op.Pad(x, pads), kernel_shape=[2, 2], strides=[2, 2])[0]
+
+
+def framed(count):
+    """The pools of `BELOW_ZERO` within a frame of zeros."""
+    return np.pad(BELOW_ZERO[:, :, :count, :count], [(0, 0), (0, 0), (1, 1), (1, 1)])
+
+
+def normalised(op, x):
+    return x / op.Sqrt(op.ReduceMean(x**2.0, [-1]) + 1 / 7) * W[0]
+
+
+def summed_rows(op, x):
+    return op.ScatterND(np.zeros((2, 3)), [[1], [0], [1], [1]], x, reduction="add")
+
+
 STUMP, LEAF = tree([1, -1, -1], [2, -1, -1], [0, 1, 2]), tree([-1], [-1], [7])
 # The root's children are leaf 1 and split 1.
 UNEVEN = tree([1, -1, 3, -1, -1], [2, -1, 4, -1, -1], [0, 2, 0, 1, 3], [0.5, 0, 5, 0, 0])
@@ -63,6 +84,25 @@ CASES = {
     "Relu and Clip": (lambda op, x: op.Clip(op.Relu(x), -1, 1), X, X.clip(0, 1), None),
     "Min with NaN": (lambda op, x: op.Min(x, x[::-1]), GAPS, np.minimum(GAPS, GAPS[::-1]), "1.19"),
     "Max with NaN in float16": (lambda op, x: op.Max(x, x[::-1]), HALVES, np.maximum(HALVES, HALVES[::-1]), "1.20"),
+    "Pad and MaxPool": (pooled("MaxPool", 1), BELOW_ZERO, framed(1), None),
+    "a wide Pad and AveragePool": (pooled("AveragePool", 2), BELOW_ZERO, framed(2), None),
+    "a normalisation": (normalised, X, X / np.sqrt((X * X).mean(1, keepdims=True) + 1 / 7) * W[0], None),
+    "a whole reciprocal": (lambda op, x: 1 / x * (x + 7), WHOLE, WHOLE * 0, None),
+    "a reciprocal with more axes": (lambda op, x: np.ones((1, 1, 1)) / x * (x + 7), X, (1 + 7 / X)[None], None),
+    "a factor near 1": (lambda op, x: abs(abs(x) * (1 + 1e-9)), X, abs(X) * (1 + 1e-9), None),
+    "a divisor near 1": (lambda op, x: abs(abs(x) / (1 + 1e-9)), X, abs(X) / (1 + 1e-9), None),
+    "a term near 0": (lambda op, x: abs(x * 1e-60 + 1e-60) * 1e60, X, abs(X + 1), None),
+    "less a term near 0": (lambda op, x: abs(x * 1e-60 - 1e-60) * 1e60, X, abs(X - 1), None),
+    "Gather of a Range": (lambda op, x: op.Gather(x, op.Range(op.size(x, 0) - 1, -1, -1)), X, X[::-1], None),
+    "rounding to float32": (
+        lambda op, x: abs(abs(x).astype("f4").astype("f8")),
+        X,
+        abs(X).astype("f4") + X * 0,
+        "1.17",
+    ),
+    "a byte that wraps": (lambda op, x: (x * 100).astype("u1").astype("i8") + 1, WHOLE, WHOLE * 100 % 256 + 1, "1.17"),
+    "ScatterND into one place": (summed_rows, X, np.array([X[1], X[[0, 2, 3]].sum(0)]), None),
+    "a whole sum of nothing": (lambda op, x: op.ReduceSum(no_rows(op, x), [0]), WHOLE, WHOLE[:1] * 0, "1.17"),
     "TopK of nothing": (lambda op, x: op.TopK(x[:0], [2]), X, X[:0, :2], None),
     "a sum of nothing": (lambda op, x: op.ReduceSum(no_rows(op, x), [0]), X, np.zeros((1, 3)), "1.17"),
     "a maximum of nothing": (lambda op, x: op.ReduceMax(no_rows(op, x), [0]), X, np.full((1, 3), -np.inf), "1.21"),
@@ -98,3 +138,13 @@ def test_a_file_for_the_release_avoids_the_fault(name, free):
             continue
         assert parse_release(named_release(lowered)) <= parse_release(release)
         assert_same(run_feeds(runtime, model_of(lowered), feeds(x)).values(), [expected], rtol=1e-12, atol=1e-14)
+
+
+def test_threads_that_scatter_into_one_place_lose_no_update():
+    ones = np.ones((200_000, 1), "float32")
+    places = np.zeros(ones.shape, np.int64)
+    graph = build(lambda op, x, at: op.ScatterND(np.zeros((1, 1), "float32"), at, x, reduction="add"), ones, places)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 4
+    session = onnxruntime.InferenceSession(model_of(lower(graph)).SerializeToString(), options)
+    assert session.run(None, feeds(ones, places))[0].item() == len(ones)

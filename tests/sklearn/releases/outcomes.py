@@ -29,12 +29,14 @@ def wrong_methods(path, case, **options):
     with warnings.catch_warnings(action="ignore"):
         converted = onnxhub.convert(path, rows, outputs=methods, **options)
     outputs = list(onnxhub.run(converted.model, rows).values())
+    # Since 1.8, a GaussianNB that a booster has fitted on its float32 copy of the rows computes in float32 too.
+    is_float32 = case["inputs"] == "float32" or "init=GaussianNB" in case["source"]
     wrong = []
     for method, answer in case["answers"].items():
         # For several targets, the probabilities are a list with an output for each.
         is_list = method == "predict_proba" and np.ndim(answer[0]) == 2
         for expected in answer if is_list else [answer]:
-            if not _same(outputs.pop(0), np.array(expected), case["inputs"] == "float32"):
+            if not _same(outputs.pop(0), np.array(expected), is_float32):
                 wrong.append(method)
     return wrong
 

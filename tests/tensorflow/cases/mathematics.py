@@ -321,7 +321,7 @@ CASES = {
         lambda x: [f(z(x)) for f in (tf.exp, tf.math.log, tf.sqrt, tf.square, tf.math.reciprocal, tf.ones_like)], X
     ),
     "complex numbers whose squares leave the range": case(
-        lambda x: [tf.math.log(f(z(x))) for f in (tf.abs, tf.sqrt, tf.sign)],
+        lambda x: [tf.math.log(tf.abs(z(x))), tf.math.log(tf.sqrt(z(x))), tf.sign(z(x))],
         f32([[1e-25, -3e-26], [2e25, 1e26]]),
     ),
     "complex trigonometry": case(

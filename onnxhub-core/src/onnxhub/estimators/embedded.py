@@ -56,9 +56,8 @@ class Embedded:
 
     def only_output(self, op: Builder, outputs: Outputs) -> Answers:
         if len(outputs) > 1:
-            raise UnsupportedError(
-                f"{self.title} gives {', '.join(outputs)}: name the one to use, as in {self.title}:{next(iter(outputs))}"
-            )
+            example = f"{self.title}:{next(iter(outputs))}"
+            raise UnsupportedError(f"{self.title} gives {', '.join(outputs)}: name the one to use, as in {example}")
         (x,) = outputs.values()
         return Answers(predict=x, transform=x)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value, schemas
-from onnxhub.ir.annotations import VALUE_RANGE
+from onnxhub.ir.annotations import PADDED, VALUE_RANGE
 from onnxhub.ir.schemas import ML, WRITTEN, Attributes, Signature
 from onnxhub.ir.types import FLOAT64, INT64, Array, DType, DTypeLike, dtype_name
 from onnxhub.ir.values import Inputs, Operand
@@ -212,6 +212,8 @@ class Lowerer(Builder):
         if call.name == "ReduceSum" and all(self.runs(name, x.dtype) for name in ("Add", "Sub", "Mul", "Div")):
             high = x / 2**32
             low = x - high * 2**32
+            for half in (high, low):
+                PADDED.set(half.raw, PADDED.get(x.raw))
             (high_sum,) = self._write(signature, replace(call, inputs=[high, *call.inputs[1:]]))
             (low_sum,) = self._write(signature, replace(call, inputs=[low, *call.inputs[1:]]))
             return [high_sum * 2**32 + low_sum]

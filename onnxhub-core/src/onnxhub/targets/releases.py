@@ -42,6 +42,7 @@ CEILINGS: dict[Release, Ceilings] = {
 
 FIXED_IN: dict[Quirk, Release] = {
     Quirk.NO_EMPTY_REDUCTIONS: (1, 17),
+    Quirk.ROUNDING_CASTS_DROPPED: (1, 17),
     Quirk.FUSED_FLOAT64_GEMM: (1, 18),
     Quirk.MIN_MAX_DROP_NAN: (1, 19),
     Quirk.FLOAT16_MIN_MAX_DROP_NAN: (1, 20),

@@ -13,7 +13,7 @@ from onnxhub.ir.annotations import PATH
 from onnxhub.ir.graphs import all_nodes
 from onnxhub.ir.types import dtype_name, type_of
 from onnxhub.opsets.lowerer import Lowerer
-from onnxhub.opsets.rules import gathering, networks, quantisation, resizing, scattering, signals
+from onnxhub.opsets.rules import gathering, networks, quantisation, resizing, signals
 from onnxhub.opsets.rules.reductions import REDUCTIONS
 from onnxhub.opsets.table import Result, workaround
 from onnxhub.targets.quirks import Quirk
@@ -53,13 +53,6 @@ def layer_norm_with_statistics(
     if len(op.results) == 1:
         return None
     return networks.layer_norm(op, x, scale, bias, **attributes)
-
-
-@workaround(_QUIRK, "ScatterND")
-def scatter_with_reduction(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Result:
-    if reduction == "none":
-        return None
-    return scattering.scatter_nd_by_elements(op, x, indices, updates, reduction)
 
 
 @workaround(_QUIRK, "STFT")

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.estimators import ask, converts, joins, parses, passed_on, table_of
+from onnxhub_sklearn.estimators import RELEASE, ask, converts, joins, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
@@ -17,6 +17,7 @@ from onnxhub_sklearn.predictors.trees import leaves_of, node_numbers, read_tree,
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
 _PLAIN = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
+_LEAST_PROBABILITY = float(np.finfo(np.float32 if RELEASE < (1, 8) else np.float64).eps)
 
 
 def _from_raw(model: Any, summed: Value, *, zero_is_positive: bool) -> Answers:
@@ -73,7 +74,7 @@ def _link(model: Any, start: Answers) -> Value:
     """The raw scores that stand for another estimator's answer."""
     if not is_classifier(model):
         return as_column(start.value("predict")).astype(np.float64)
-    tiny = np.finfo(np.float64).eps
+    tiny = getattr(model, "least_probability", _LEAST_PROBABILITY)  # a model of an earlier release has its own
     p = clip(start.value("predict_proba").astype(np.float64), tiny, 1 - tiny)
     if model.n_classes_ > 2:
         return p.op.Log(p) - total(p.op.Log(p)) / int(model.n_classes_)

@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
 from onnxhub.ir import Array
 from onnxhub.plugins import Record
-from onnxhub_sklearn.upgrades.rules import NoRuleError, renamed, rule
+from onnxhub_sklearn.upgrades.rules import NoRuleError, renamed, rule, use_legacy_class
 from onnxhub_sklearn.upgrades.trees import with_fields
 
 # A fitted model asks its loss only for the link, so any loss with the same link serves.
@@ -80,6 +80,16 @@ def starting_scores_are_centred(booster: Record) -> None:
     if len(booster.state["classes_"]) > 2:
         tiny = np.finfo(np.float32).eps
         _start_from(booster, np.log(np.clip(start.state["class_prior_"], tiny, 1 - tiny)))
+
+
+@rule("GradientBoostingClassifier", before="1.8", having="init_")
+def a_starting_probability_may_be_smaller(booster: Record) -> None:
+    start = booster.state["init_"]
+    if start == "zero":
+        return
+    is_prior = start.name == "DummyClassifier" and start.state["strategy"] == "prior"
+    if not is_prior or np.min(start.state["class_prior_"]) < np.finfo(np.float32).eps:
+        use_legacy_class(booster)
 
 
 renamed(

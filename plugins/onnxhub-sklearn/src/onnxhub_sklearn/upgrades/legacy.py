@@ -151,6 +151,24 @@ def _adaptive_boosting(model: Any, answers: Answers, *members: Answers) -> dict[
     return {"decision_function": scores, "predict_proba": probabilities}
 
 
+class GradientBoostingClassifier(ensemble.GradientBoostingClassifier):
+    """Up to 1.7, the probabilities that it starts from were kept within float32's epsilon of 0 and 1."""
+
+    least_probability = float(np.finfo(np.float32).eps)
+
+    def _raw_predict_init(self, rows: Any) -> Array:
+        probabilities = self.init_.predict_proba(self.estimators_[0, 0]._validate_X_predict(rows, check_input=True))
+        if not self._loss.is_multiclass:
+            probabilities = probabilities[:, 1:]
+        clipped = np.clip(probabilities, self.least_probability, 1 - self.least_probability, dtype=np.float64)
+        return np.asarray(self._loss.link.link(clipped))
+
+
+@_converted_like_parent(GradientBoostingClassifier)
+def _gradient_boosting(model: Any, answers: Answers, *inputs: Any) -> dict[str, Any]:
+    return {}
+
+
 class IsolationForest(ensemble.IsolationForest):
     """Up to 0.21, `behaviour="old"` held the scores to a threshold of its own."""
 

@@ -33,6 +33,12 @@ def the_log_loss_is_renamed(model: Record) -> None:
         model.state["loss"] = "log_loss"
 
 
+@rule("RidgeClassifierCV", before="1.0.2", having="_label_binarizer")
+def several_labels_are_predicted_together(model: Record) -> None:
+    if str(model.state["_label_binarizer"].state["y_type_"]).startswith("multilabel"):
+        raise NoRuleError("fitted on several labels, it predicted only the best one")
+
+
 @rule("RidgeClassifier RidgeClassifierCV", before="1.8", having="_label_binarizer")
 def ridge_stores_its_classes(model: Record) -> None:
     model.state["classes_"] = model.state["_label_binarizer"].state["classes_"]

@@ -115,6 +115,16 @@ def empty_features_are_recorded(imputer: Record) -> None:
     imputer.state["_valid_mask"] = ~imputer.state["_mask_fit_X"].all(axis=0)
 
 
+@rule("KNNImputer", before="1.6", having="_mask_fit_X")
+def a_neighbour_needs_a_column_in_common(imputer: Record) -> None:
+    """Before, if too few rows had one, any others made up the number."""
+    present = (~imputer.state["_mask_fit_X"]).astype(np.float64)
+    in_common = present.T @ present
+    wanted = np.minimum(imputer.state["n_neighbors"], np.diag(in_common))
+    if imputer.state["weights"] in ("uniform", None) and ((in_common > 0) & (in_common < wanted)).any():
+        raise NoRuleError("two of its columns share fewer rows than n_neighbors, and it then took rows by chance")
+
+
 @rule("IterativeImputer", before="0.23", having="_min_value")
 def each_feature_has_its_bounds(imputer: Record) -> None:
     width = imputer.state["n_features_in_"]

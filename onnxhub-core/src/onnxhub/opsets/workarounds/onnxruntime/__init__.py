@@ -9,12 +9,13 @@ from collections.abc import Callable
 import onnx_ir as ir
 
 from onnxhub.ir.graphs import all_nodes
-from onnxhub.opsets.workarounds.onnxruntime import empty_tensors, fusions, kernels, trees
+from onnxhub.opsets.workarounds.onnxruntime import empty_tensors, fusions, kernels, shortcuts, trees
 from onnxhub.targets.quirks import Quirk
 
 _DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {
     Quirk.NO_EMPTY_REDUCTIONS: empty_tensors.may_reduce_nothing,
     Quirk.WRONG_MAXIMUM_OF_NOTHING: empty_tensors.may_take_maximum_of_nothing,
+    Quirk.ROUNDING_CASTS_DROPPED: shortcuts.is_cast_after_rounding,
     Quirk.FUSED_FLOAT64_GEMM: fusions.is_float64_gemm_before_activation,
     Quirk.MIN_MAX_DROP_NAN: kernels.may_drop_nan,
     Quirk.FLOAT16_MIN_MAX_DROP_NAN: kernels.may_drop_float16_nan,

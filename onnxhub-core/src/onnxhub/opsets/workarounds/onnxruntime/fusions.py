@@ -1,19 +1,17 @@
-"""Keeps onnxruntime's optimiser from fusing float64 ops into kernels that are float32 in whole or in part.
-
-Each rule puts a barrier between the two ops. It is a change of shape and back, which copies no data.
-"""
+"""Keeps onnxruntime's optimiser from fusing float64 ops into kernels that are float32 in whole or in part."""
 
 import math
 from collections.abc import Callable
 
 import onnx_ir as ir
 
-from onnxhub.ir import TensorType, Value
+from onnxhub.ir import Value
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT64
 from onnxhub.ir.values import Inputs
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
+from onnxhub.opsets.workarounds.onnxruntime.barriers import before_cast, comes_from, one_number, operands, with_barriers
 from onnxhub.targets.quirks import Quirk
 
 _FUSED_ACTIVATIONS = (
@@ -30,7 +28,7 @@ def is_float64_gemm_before_activation(node: ir.Node) -> bool:
 
 @workaround(Quirk.FUSED_FLOAT64_GEMM, *_FUSED_ACTIVATIONS)
 def activation_after_gemm(op: Lowerer, x: Value, **attributes: float) -> Result:
-    return _with_barriers(op, lambda raw: _comes_from(raw, "Gemm"), [x], attributes)
+    return _with_barriers(op, lambda raw: comes_from(raw, "Gemm"), [x], attributes)
 
 
 @lowering("MatMul", below=ALWAYS, last=True)
@@ -43,7 +41,7 @@ def matmul_after_transpose_or_scale(op: Lowerer, a: Value, b: Value) -> Result:
 def scale_after_matmul(op: Lowerer, a: Value, b: Value) -> Result:
     if not (_is_inexact_scale(a.raw) or _is_inexact_scale(b.raw)):
         return None
-    return _with_barriers(op, lambda raw: _comes_from(raw, "MatMul"), [a, b])
+    return _with_barriers(op, lambda raw: comes_from(raw, "MatMul"), [a, b])
 
 
 @lowering("Mul", below=ALWAYS, last=True)
@@ -51,10 +49,10 @@ def product_with_own_sigmoid(op: Lowerer, a: Value, b: Value) -> Result:
     """Up to 1.30, `x * sigmoid(x)` and `x * sigmoid(c * x)` become a QuickGelu that does not load."""
 
     def is_own_sigmoid(raw: ir.Value) -> bool:
-        if not _comes_from(raw, "Sigmoid"):
+        if not comes_from(raw, "Sigmoid"):
             return False
-        (argument,) = _operands(raw)
-        return any(x.raw is argument or x.raw in _operands(argument) for x in (a, b))
+        (argument,) = operands(raw)
+        return any(x.raw is argument or x.raw in operands(argument) for x in (a, b))
 
     return _with_barriers(op, is_own_sigmoid, [a, b])
 
@@ -62,60 +60,38 @@ def product_with_own_sigmoid(op: Lowerer, a: Value, b: Value) -> Result:
 @lowering("Clip", below=ALWAYS, last=True)
 def clip_after_relu(op: Lowerer, *inputs: Value | None) -> Result:
     """Their fusion does not load in any release."""
-    return _with_barriers(op, lambda raw: _comes_from(raw, "Relu"), inputs)
+    return _with_barriers(op, lambda raw: comes_from(raw, "Relu"), inputs)
+
+
+@lowering("Sqrt", below=ALWAYS, last=True)
+def root_of_a_variance(op: Lowerer, x: Value) -> Result:
+    """Up to 1.31, a normalisation that is spelled out becomes one op, whose epsilon is float32."""
+
+    def is_mean_plus_epsilon(raw: ir.Value) -> bool:
+        return comes_from(raw, "Add") and any(comes_from(part, "ReduceMean") for part in operands(raw))
+
+    return _with_barriers(op, is_mean_plus_epsilon, [x])
 
 
 def _with_barriers(
     op: Lowerer, would_fuse: Callable[[ir.Value], bool], inputs: Inputs, attributes: Attributes | None = None
 ) -> Result:
-    """The current op, with a barrier in front of each input that would be fused into it."""
     if op.results[0].dtype != FLOAT64:
         return None
-    guarded = list(inputs)
-    changed = False
-    for index, x in enumerate(inputs):
-        if x is not None and would_fuse(x.raw):
-            guarded[index] = _behind_a_barrier(op, x)
-            changed = True
-    if not changed:
-        return None
-    return op.old(op.name, *guarded, **(attributes or {}))
-
-
-def _behind_a_barrier(op: Lowerer, x: Value) -> Value:
-    """The optimiser sees through a Reshape that keeps the rank, so `x` goes by way of a higher one."""
-    ones = [1] * len(x.shape or ())
-    (column,) = op.old("Reshape", x, [-1, *ones], outputs=[TensorType(x.dtype, (None, *ones))])
-    allowzero = int(op.plan.opset >= 14)
-    return op.old("Reshape", column, op.Shape(x), allowzero=allowzero, outputs=[x.type])[0]
-
-
-def _comes_from(raw: ir.Value, *op_types: str) -> bool:
-    producer = raw.producer()
-    return producer is not None and producer.op_type in op_types
-
-
-def _operands(raw: ir.Value) -> list[ir.Value]:
-    """What a value is computed from."""
-    producer = raw.producer()
-    if producer is None:
-        return []
-    return [operand for operand in producer.inputs if operand is not None]
+    return with_barriers(op, would_fuse, inputs, attributes)
 
 
 def _is_transposed(raw: ir.Value) -> bool:
-    if _comes_from(raw, "Cast"):
-        (raw,) = _operands(raw)
-    return _comes_from(raw, "Transpose")
+    return comes_from(before_cast(raw), "Transpose")
 
 
 def _is_scaled(raw: ir.Value) -> bool:
-    return _comes_from(raw, "Mul", "Div") and any(map(_is_inexact_scale, _operands(raw)))
+    return comes_from(raw, "Mul", "Div") and any(map(_is_inexact_scale, operands(raw)))
 
 
 def _is_inexact_scale(raw: ir.Value) -> bool:
     """Whether it is one constant number other than a power of two."""
-    if raw.dtype != ir.DataType.DOUBLE or raw.const_value is None or raw.const_value.size != 1:
+    if raw.dtype != ir.DataType.DOUBLE or (number := one_number(raw)) is None:
         return False
-    mantissa, _ = math.frexp(raw.const_value.numpy().item())
+    mantissa, _ = math.frexp(number)
     return abs(mantissa) != 0.5

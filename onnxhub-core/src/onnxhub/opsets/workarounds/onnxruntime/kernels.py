@@ -1,6 +1,7 @@
 """onnxruntime's faults in single kernels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -12,6 +13,7 @@ from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.arithmetic import einsum
 from onnxhub.opsets.rules.logic import extreme_by_where
+from onnxhub.opsets.rules.scattering import scatter_nd_by_elements
 from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
 from onnxhub.targets.quirks import Quirk
 
@@ -88,6 +90,23 @@ def einsum_of_one_operand(op: Lowerer, *xs: Value, equation: str) -> Result:
     if has_diagonal or len(wanted) == len(term):
         return None
     return einsum(op, *xs, equation=equation)
+
+
+@lowering("AveragePool", below=ALWAYS)
+def average_over_uneven_padding(op: Lowerer, x: Value, count_include_pad: int = 0, **attributes: Any) -> Result:
+    """From 1.21 to 1.24, it miscounts padding that differs between the two ends."""
+    before, after = np.reshape(attributes.pop("pads", []), (2, -1))
+    if not count_include_pad or (before == after).all():
+        return None
+    return op.AveragePool(op.Pad(x, [0, 0, *before, 0, 0, *after]), **attributes)
+
+
+@lowering("ScatterND", below=ALWAYS)
+def scatter_without_a_race(op: Lowerer, x: Value, indices: Value, updates: Value, reduction: str = "none") -> Result:
+    """Threads that reduce into one place lose each other's updates. ScatterElements runs on one."""
+    if reduction == "none":
+        return None
+    return scatter_nd_by_elements(op, x, indices, updates, reduction)
 
 
 @lowering("Gather", below=ALWAYS)
