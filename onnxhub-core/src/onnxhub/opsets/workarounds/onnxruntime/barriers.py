@@ -31,6 +31,9 @@ def with_barriers(
 
 def _behind_a_barrier(op: Lowerer, x: Value) -> Value:
     """The optimiser sees through a Reshape that keeps the rank, so `x` goes by way of a higher one."""
+    if comes_from(x.raw, "Transpose") and x.shape is not None and all(isinstance(dim, int) for dim in x.shape):
+        # With known dims it takes both into the Transpose. A sum of one term it leaves alone.
+        return op.old("Sum", x, outputs=[x.type])[0]
     ones = [1] * len(x.shape or ())
     (column,) = op.old("Reshape", x, [-1, *ones], outputs=[TensorType(x.dtype, (None, *ones))])
     allowzero = int(op.plan.opset >= 14)

@@ -94,9 +94,9 @@ def einsum_of_one_operand(op: Lowerer, *xs: Value, equation: str) -> Result:
 
 @lowering("AveragePool", below=ALWAYS)
 def average_over_uneven_padding(op: Lowerer, x: Value, count_include_pad: int = 0, **attributes: Any) -> Result:
-    """From 1.21 to 1.24, it miscounts padding that differs between the two ends."""
+    """From 1.21 to 1.24, it miscounts padding that is not the same on all sides."""
     before, after = np.reshape(attributes.pop("pads", []), (2, -1))
-    if not count_include_pad or (before == after).all():
+    if not count_include_pad or len({*before, *after}) <= 1:
         return None
     return op.AveragePool(op.Pad(x, [0, 0, *before, 0, 0, *after]), **attributes)
 
