@@ -9,6 +9,11 @@ import logging.handlers
 import sys
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import onnxhub
 from benchmarks import classic, spark
@@ -142,6 +147,20 @@ def verification(folder):
         converters = [functools.partial(_convert, model, verify=verify) for verify in (True, False)]
         verified, plain, least = medians([*converters, floor], rounds=5)
         yield f"{make.__name__}, {total:,} probe rows in {count} batches, s", verified - plain, least
+
+
+def wide_table(folder, count=1000):
+    """Converting a ColumnTransformer of 2,000 columns, against one `predict` of 200 rows"""
+    random = np.random.default_rng(0)
+    numbers = {f"n{place}": random.normal(size=200) for place in range(count)}
+    towns = {f"c{place}": random.choice(list("abcd"), 200) for place in range(count)}
+    frame = pd.DataFrame(numbers | towns)
+    columns = make_column_transformer((StandardScaler(), list(numbers)), (OneHotEncoder(), list(towns)))
+    model = make_pipeline(columns, LogisticRegression()).fit(frame, random.integers(0, 2, 200))
+    converters = [functools.partial(_convert, model, verify=verify) for verify in (True, False)]
+    verified, plain, predicting = medians([*converters, lambda: model.predict(frame)], rounds=3)
+    yield "verified, s", verified, predicting
+    yield "not verified, s", plain, predicting
 
 
 def start_up(folder):

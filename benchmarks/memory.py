@@ -12,6 +12,7 @@ from benchmarks.classic import numbers
 from benchmarks.contest import one_at_a_time, session
 from benchmarks.timing import medians, whole_process
 
+_MANY_ROWS = 100_000
 _SCORE = """
 import sys, numpy, onnxruntime
 loaded = onnxruntime.InferenceSession(sys.argv[1])
@@ -42,6 +43,12 @@ def memory(folder):
         seconds, peaks = np.array([whole_process("-c", _SCORE, path, count) for path in paths]).T
         yield f"{title}, {count:,} rows, peak memory, MB", *peaks / 1e6
         yield f"{title}, {count:,} rows, s", *seconds
+        _, peak = whole_process("-c", _SCORE, paths[0], _MANY_ROWS)
+        yield (
+            f"{title}, peak memory for {_MANY_ROWS:,} rows, against ours for {count:,}, MB",
+            peak / 1e6,
+            peaks[0] / 1e6,
+        )
         rows = numbers(100, 1)[0]
         seconds = medians([one_at_a_time(session(path, 1), rows) for path in paths])
         yield f"{title}, one row, ms", *(1000 * s for s in seconds)

@@ -37,10 +37,10 @@ def head(op, z, label=lambda z: z > 0):
 
 
 HEADS = {
-    "above zero": (head, "MatMul Exp Add Reciprocal ArgMin"),
-    "zero counts": (lambda op, z: head(op, z, lambda z: z >= 0), "MatMul Exp Add Reciprocal ArgMin"),
-    "after an intercept": (lambda op, z: head(op, z + 3), "Gemm Exp Add Reciprocal ArgMin"),
-    "another threshold": (lambda op, z: head(op, z, lambda z: z > 1), "MatMul Exp Add Reciprocal Squeeze Greater Cast"),
+    "above zero": (head, "MatMul Softmax ArgMax"),
+    "zero counts": (lambda op, z: head(op, z, lambda z: z >= 0), "MatMul Softmax ArgMax"),
+    "after an intercept": (lambda op, z: head(op, z + 3), "Gemm Softmax ArgMax"),
+    "another threshold": (lambda op, z: head(op, z, lambda z: z > 1), "MatMul Softmax Squeeze Greater Cast"),
     "its logarithm": (lambda op, z: op.Log(head(op, z)[1]), "Neg Exp Add Reciprocal Sub Concat Log"),
     "p has another reader": (
         lambda op, z: [both_classes(op, p := logistic(op, z)), p > 0.5],
@@ -72,3 +72,17 @@ def test_an_unknown_key_still_fails_by_name(is_read, options):
     assert graphs.run(lowered, known)[0].tolist() == ([2, 4] if is_read else [2])
     with pytest.raises(RunError, match="unknown town"):
         graphs.run(lowered, np.array(["c", "z"], object))
+
+
+def test_a_table_that_the_codes_index_is_their_guard():
+    def function(op, x):
+        op.require((codes := lookup(op, x, ["a", "b"])) >= 0, "unknown town")
+        return op.Gather([0.5, 1.5, 0.0], codes)
+
+    known = np.array(["b", "a"], object)
+    optimise(graph := graphs.build(function, known, free=1))
+    lowered = graphs.lower(graph)
+    assert op_types(lowered.graph) == ["LabelEncoder", "Gather"]
+    assert graphs.run(lowered, known)[0].tolist() == [1.5, 0.5]
+    with pytest.raises(RunError, match="unknown town"):
+        graphs.run(lowered, np.array(["a", "z"], object))

@@ -109,9 +109,10 @@ class RowBuilder:
         levels = self._levels()
         own_dtypes = self._pandas_dtypes()
         series: dict[str, object] = {}
+        texts: dict[str, Array] = {}
         for title, array in arrays.items():
-            if array.dtype != STRING and not any(title in kind for kind in (levels, own_dtypes, self.layout.objects)):
-                series[title] = array  # far quicker than a Series, for wide frames
+            if not any(title in kind for kind in (levels, own_dtypes, self.layout.objects)):
+                (texts if array.dtype == STRING else series)[title] = array  # far quicker than a Series
                 continue
             if title in levels:
                 column = pandas.Series(_categorical(pandas, array, levels[title], own_dtypes.get(title)))
@@ -120,7 +121,10 @@ class RowBuilder:
             if title in self.layout.objects:
                 column = column.astype(object).where(column.notna(), self.layout.objects[title])
             series[title] = column
-        return pandas.DataFrame(series)
+        if not texts:
+            return pandas.DataFrame(series)
+        objects = pandas.DataFrame(np.column_stack(list(texts.values())), columns=list(texts), dtype=object)
+        return pandas.concat([pandas.DataFrame(series, objects.index), objects], axis=1)[list(arrays)]
 
     def _pandas_dtypes(self) -> dict[str, object]:
         """The sample's types that the feeds lack, such as nullable integers, and the zones and units of times."""

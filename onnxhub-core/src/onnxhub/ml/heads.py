@@ -11,6 +11,9 @@ from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ir.schemas import as_array
 from onnxhub.ir.tables import is_code
 
+_FEW_CODES = 8
+"""Up to so many one-hot columns, a lookup for each is quicker than joining their codes first."""
+
 
 def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, dtype: Any = None) -> Value:
     """`x @ weights + bias` for weights `[width, k]`, by default in NumPy's result type. Sparse blocks stay sparse."""
@@ -28,7 +31,10 @@ def linear(op: Builder, x: Value | Table, weights: Array, bias: Any = None, *, d
             terms.append(part @ rows)
         elif not is_code(part):
             terms.append(_summed_rows(op, _padded(rows), part.indices, part.values))
-    terms += [_picked(op, codes)] if codes else []
+    if weights.shape[1] == 1 and len(codes) <= _FEW_CODES:
+        terms += [_summed_rows(op, _padded(rows), part.indices, None) for part, rows in codes]
+    elif codes:
+        terms.append(_picked(op, codes))
     if bias is not None and np.any(bias):
         terms[0] += bias  # where a pass can make it part of the product
     return op.Sum(*terms)

@@ -2,6 +2,7 @@
 
 Where an output needs the lookup's codes anyway, they pass through a Gather that an unknown key sends out of range.
 No clean-up can drop that, so it needs no counting of faults and no anchor.
+If the codes only index a table, that Gather serves.
 """
 
 import numpy as np
@@ -27,14 +28,24 @@ def inline_guards(graph: ir.Graph) -> None:
             continue
         if lookup.attributes.get_int("default_int64", -1) >= 0:
             continue
-        lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", count := int(values.max()) + 1)
-        checked = node_beside(guard, "Gather", [constant(np.arange(count)), codes])
+        if len(readers) == 1 and (length := _length_of_table(readers[0].node)):
+            checked = readers[0].node
+        else:
+            length = int(values.max()) + 1
+            checked = node_beside(guard, "Gather", [constant(np.arange(length)), codes])
+            checked.outputs[0].shape = codes.shape
+            graph.insert_after(lookup, checked)
+            for reader, place in readers:
+                reader.replace_input_with(place, checked.outputs[0])
+        lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", length)
         PATH.set(checked, f"{PATH.get(guard)}: {GUARD.get(guard)}")
-        checked.outputs[0].shape = codes.shape
-        graph.insert_after(lookup, checked)
-        for reader, place in readers:
-            reader.replace_input_with(place, checked.outputs[0])
         guard.outputs[0].replace_all_uses_with(constant(np.zeros(1, np.int64)))
+
+
+def _length_of_table(reader: ir.Node) -> int:
+    """That of the constant vector which this node indexes, or else 0."""
+    table = known(reader.inputs[0]) if reader.op_type == "Gather" else None
+    return len(table) if table is not None and table.ndim == 1 else 0
 
 
 def _test_of_codes(guard: ir.Node) -> ir.Node | None:

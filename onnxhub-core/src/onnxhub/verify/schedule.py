@@ -18,6 +18,8 @@ SAMPLE_ROWS = 100_000
 """How much of the sample is compared."""
 
 _COLUMNS_ALONE = 12
+_CELLS_ALONE = 4_000
+"""Each try costs the source time for every column, so a very wide table gets fewer tries."""
 _EDGE_BATCHES = 24
 """For one column."""
 _TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
@@ -120,7 +122,8 @@ class Schedule:
         if len(values) == 1:
             return []
         taken = []
-        stride = -(-len(values) // _COLUMNS_ALONE)
+        tries = min(max(_CELLS_ALONE // len(self.probes.cells(base)), 2), _COLUMNS_ALONE)
+        stride = -(-len(values) // tries)
         for cell in list(values)[::stride]:
             feeds = self.probes.with_values(base, {cell: values[cell]})
             if self.test.run(Batch(f"{kind} values in {cell.input}", feeds, checks_guards=True)):

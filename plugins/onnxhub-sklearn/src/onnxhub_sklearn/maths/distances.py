@@ -81,13 +81,19 @@ def pair_by_pair(x: Value, points: Array, between: _Between) -> Value:
 
 def squared_distances(x: Table, points: Any, dtype: Any = np.float64) -> Value:
     """By one matrix product, as scikit-learn has them."""
+    squares = scaled_squares(x, points, 1, dtype)
+    return squares.op.Max(squares, 0)
+
+
+def scaled_squares(x: Table, points: Any, factor: float, dtype: Any = np.float64) -> Value:
+    """The squared distances times a factor. Rounding may leave one of zero with either sign."""
     points = dense(points).astype(dtype, copy=False)
     if not x.sparse:
         # Far from the origin, the product would lose the digits that matter.
         middle = points.mean(axis=0)
         x, points = Table.of(x.matrix(dtype) - middle), points - middle
-    squares = product(x, -2 * points.T, (points**2).sum(axis=1), dtype) + row_norms(x, "squared", dtype)
-    return squares.op.Max(squares, 0)
+    cross_terms = product(x, -2 * factor * points.T, factor * (points**2).sum(axis=1), dtype)
+    return cross_terms + row_norms(x, "squared", dtype) * factor
 
 
 def cosines(x: Table, points: Any) -> Value:

@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Table, Value
-from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, squared_distances
+from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, scaled_squares
 from onnxhub_sklearn.maths.norms import dense, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import nonzero, total
@@ -31,8 +31,11 @@ def kernel(x: Table, points: Any, name: Any, gamma: Any = None, degree: Any = 3,
         return dots.op.Tanh(dots * gamma + coef0) if name == "sigmoid" else (dots * gamma + coef0) ** float(degree)
     if name == "cosine":
         return cosines(x, points)
-    if name in ("rbf", "laplacian"):
-        far = squared_distances(x, points) if name == "rbf" else distances(x, points, "manhattan")
+    if name == "rbf":
+        powers = scaled_squares(x, points, -float(gamma))
+        return powers.op.Exp(powers)
+    if name == "laplacian":
+        far = distances(x, points, "manhattan")
     elif name in ("chi2", "additive_chi2"):
         rows = x.matrix(np.float64)
         rows.op.hint(rows, bounds=(0, np.inf))

@@ -9,7 +9,6 @@ from sklearn import discriminant_analysis, linear_model, neural_network, svm
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value
-from onnxhub.ml import label_at
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
@@ -157,7 +156,8 @@ def perceptron_network(op: Builder, model: Any, x: Table) -> Answers:
         return Answers(predict=result)
     if model.out_activation_ == "softmax":
         return Answers(predict=label_by_score(result, model.classes_), predict_proba=result)
-    doubt_near(result, 0.5)
     if result.rank == 2:
+        doubt_near(result, 0.5)
         return Answers(predict=(result > 0.5).astype(np.int64), predict_proba=result)
-    return Answers(predict=label_at(op, result > 0.5, model.classes_[[0, -1]]), predict_proba=both_classes(result))
+    label = label_by_score(as_vector(layer), model.classes_[[0, -1]])
+    return Answers(predict=label, predict_proba=both_classes(result))

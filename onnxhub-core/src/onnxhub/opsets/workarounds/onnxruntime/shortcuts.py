@@ -1,4 +1,4 @@
-"""Keeps onnxruntime's optimiser from simplifying ops in ways that change their results."""
+"""Keeps onnxruntime's optimiser from simplifying ops in ways that change their results, or slow them down."""
 
 from typing import Any
 
@@ -55,6 +55,14 @@ def arithmetic_that_is_almost_none(op: Lowerer, a: Value, b: Value) -> Result:
     if op.name == "Sub":
         return -op.Sub(b, a)
     return -op.node(op.name, a, -b.const)[0]
+
+
+@lowering("LayerNormalization", below=ALWAYS, last=True)
+def normalisation_of_a_sum(op: Lowerer, x: Value, *others: Value | None, **attributes: Any) -> Result:
+    """From 1.30 on, the fused kernel is far slower than the two ops. A file for an earlier release keeps it."""
+    if op.plan.targets or x.dtype != np.float32 or len(x.shape or ()) != 3:
+        return None
+    return with_barriers(op, lambda raw: raw is x.raw and comes_from(raw, "Add"), [x, *others], attributes)
 
 
 def is_cast_after_rounding(node: ir.Node) -> bool:
