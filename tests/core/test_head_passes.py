@@ -37,10 +37,10 @@ def head(op, z, label=lambda z: z > 0):
 
 
 HEADS = {
-    "above zero": (head, "MatMul Softmax ArgMax"),
-    "zero counts": (lambda op, z: head(op, z, lambda z: z >= 0), "MatMul Softmax ArgMax"),
-    "after an intercept": (lambda op, z: head(op, z + 3), "Gemm Softmax ArgMax"),
-    "another threshold": (lambda op, z: head(op, z, lambda z: z > 1), "MatMul Softmax Squeeze Greater Cast"),
+    "above zero": (head, "MatMul Exp Add Reciprocal ArgMin"),
+    "zero counts": (lambda op, z: head(op, z, lambda z: z >= 0), "MatMul Exp Add Reciprocal ArgMin"),
+    "after an intercept": (lambda op, z: head(op, z + 3), "Gemm Exp Add Reciprocal ArgMin"),
+    "another threshold": (lambda op, z: head(op, z, lambda z: z > 1), "MatMul Exp Add Reciprocal Squeeze Greater Cast"),
     "its logarithm": (lambda op, z: op.Log(head(op, z)[1]), "Neg Exp Add Reciprocal Sub Concat Log"),
     "p has another reader": (
         lambda op, z: [both_classes(op, p := logistic(op, z)), p > 0.5],

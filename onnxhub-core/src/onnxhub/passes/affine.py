@@ -84,12 +84,11 @@ def _with_earlier_steps(x: ir.Value, weights: Array, bias: Array) -> tuple[ir.Va
             scale = constant if step.op_type == "Mul" else 1 / constant
             weights = weights * scale[:, None]
         else:
-            # A scale just before the shift has rounded as coarsely already, and halving or negating rounds nothing.
+            # A scale just before the shift has rounded as coarsely already, and a change of sign rounds nothing.
             near = made_by(earlier, "Mul", "Div") or (
                 scale is not None and abs(constant * scale).max() <= _MOST_SPREADS
             )
-            is_exact = len(weights) == 1 and np.isin(abs(weights), (0.5, 1)).all() and not bias.any()
-            if not (near and bias.all()) and not is_exact:
+            if not (near and bias.all()) and not (len(weights) == 1 and (abs(weights) == 1).all() and not bias.any()):
                 break
             bias, scale = bias + (constant if step.op_type == "Add" else -constant) @ weights, None
         x = earlier

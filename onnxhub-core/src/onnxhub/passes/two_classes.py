@@ -1,9 +1,9 @@
-"""Gives a two-class model's answers from a pair of scores, in a third of the ops.
+"""Gives a two-class model's answers from `[z, -z]`, in half the ops.
 
-- The output `[1 - p, p]`, where p is the logistic function of z, becomes `softmax([-z / 2, z / 2])`. In float32 the
-  runtime's Softmax is coarser, so there it becomes `1 / (1 + exp([z, -z]))`, in which p keeps its bits.
-  Only outputs change, since a later logarithm would show that `1 - p` has gained digits.
-- The label `z > 0` or `z >= 0` becomes the place of the better of the two.
+- The output `[1 - p, p]`, where p is the logistic function of z, becomes `1 / (1 + exp([z, -z]))`. p keeps its bits.
+  Only outputs change, since a later logarithm would show that `1 - p` has gained digits. Softmax would be one op,
+  but gives NaN for an infinite z.
+- The label `z > 0` or `z >= 0` becomes the place of the smaller of the two.
 """
 
 import numpy as np
@@ -19,19 +19,13 @@ def pair_classes(graph: ir.Graph) -> None:
     for output in list(graph.outputs):
         if (joint := made_by(output, "Concat")) is None or (z := _margin(joint)) is None:
             continue
+        assert z.dtype is not None
         with op.writer.before(min(z.consumers(), key=list(graph).index)):
-            margin = op.writer.wrap(z)
-            if margin.dtype == np.float64:
-                pair = margin @ np.array([[-0.5, 0.5]])
-                probabilities, best = op.Softmax(pair, axis=1), op.ArgMax
-            else:
-                pair = margin @ np.array([[1, -1]], margin.dtype)
-                probabilities, best = op.Reciprocal(op.Exp(pair) + 1), op.ArgMin
-            hand_over(output, probabilities.refine(op.writer.wrap(output).shape).raw)
-            for raw, ties_count in _labels(z):
-                label = op.writer.wrap(raw)
-                place = best(pair, axis=1, keepdims=0, select_last_index=ties_count or None)
-                hand_over(raw, place.astype(label.dtype).refine(label.shape).raw)
+            pair = op.writer.wrap(z) @ np.array([[1, -1]], z.dtype.numpy())
+            hand_over(output, op.Reciprocal(op.Exp(pair) + 1).refine(op.writer.wrap(output).shape).raw)
+            for cast, ties_count in _labels(z):
+                place = op.ArgMin(pair, axis=1, keepdims=0, select_last_index=ties_count or None)
+                hand_over(cast, place.astype(op.writer.wrap(cast).dtype).refine(op.writer.wrap(cast).shape).raw)
 
 
 def _is(value: ir.Value | None, number: int) -> bool:
