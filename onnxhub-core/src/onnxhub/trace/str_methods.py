@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -57,6 +58,21 @@ def count_matches(texts: Value, regex: Regex) -> Value:
     return strings.row_totals(all_matches(texts, regex).tokens()).refine(texts.shape)
 
 
+def decomposed(texts: Value, form: str) -> Value:
+    """`unicodedata.normalize`."""
+    if form not in _DECOMPOSITIONS:
+        refuse(f"the normal form {form} cannot be traced: use NFKD or NFD")
+    return cases.translate(texts, _DECOMPOSITIONS[form])
+
+
+@functools.cache
+def _decomposition(form: Any) -> dict[str, str]:
+    return changes(functools.partial(unicodedata.normalize, form))
+
+
+_DECOMPOSITIONS = {form: functools.partial(_decomposition, form) for form in ("NFD", "NFKD")}
+
+
 def _translate(texts: Value, table: Mapping[int, int | str | None]) -> Value:
     new = {chr(code): chr(to) if isinstance(to, int) else to or "" for code, to in table.items()}
     if new and not any(new.values()):
@@ -98,6 +114,18 @@ def _rsplit(texts: Value, sep: str | None = None, maxsplit: int = -1) -> Tokens:
 def _has_only_case(test: Callable[[str], bool], texts: Value) -> Value:
     allowed = _allowed_beside(test)
     return texts.op.RegexFullMatch(texts, pattern=f"{allowed}*{_class_where(test)}{allowed}*")
+
+
+def _is_title(texts: Value) -> Value:
+    """Each run of letters that have a case is one capital and then small ones."""
+    capital, small, other = _class_where(str.istitle), _class_where(str.islower), _class_without_case()
+    word = f"{capital}{small}*"
+    return texts.op.RegexFullMatch(texts, pattern=f"{other}*{word}(?:{other}+{word})*{other}*")
+
+
+@functools.cache
+def _class_without_case() -> str:
+    return class_of(changes(lambda letter: "" if letter.istitle() or letter.islower() else letter), negated=True)
 
 
 def _all_are(test: Callable[[str], bool], texts: Value) -> Value:
@@ -155,6 +183,7 @@ STR_METHODS: dict[str, Callable[..., Value | Tokens]] = {
     "center": functools.partial(_pad, "both"),
     "isupper": functools.partial(_has_only_case, str.isupper),
     "islower": functools.partial(_has_only_case, str.islower),
+    "istitle": _is_title,
     "isascii": lambda texts: text.matches(texts, r"[\x00-\x7f]*"),
     **{test.__name__: functools.partial(_all_are, test) for test in _OF_ALL_CHARACTERS},
 }

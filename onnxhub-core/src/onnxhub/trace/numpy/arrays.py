@@ -312,6 +312,8 @@ def as_operand(x: Any) -> Any:
         x.__index__()
     if type(x).__name__ == "NaTType":
         return np.asarray(np.datetime64("NaT", "us"))
+    if type(x).__name__ == "DateOffset":
+        x = _as_duration(x)
     if isinstance(x, datetime.timedelta):
         return np.asarray(np.timedelta64(x, "us"))
     if isinstance(x, datetime.date):
@@ -323,6 +325,13 @@ def as_operand(x: Any) -> Any:
     if isinstance(x, bool | int | float) and not isinstance(x, np.generic):
         return x
     return np.asarray(x)
+
+
+def _as_duration(offset: Any) -> datetime.timedelta:
+    if offset.normalize or not offset.kwds.keys() <= {"weeks", "days", "hours", "minutes", "seconds"}:
+        refuse("a DateOffset can be traced in weeks, days, hours, minutes and seconds only")
+    duration: datetime.timedelta = datetime.timedelta(**offset.kwds or {"days": 1}) * offset.n
+    return duration
 
 
 def _naive(moment: datetime.date) -> datetime.date:

@@ -36,8 +36,16 @@ def _asarray(x: Any, dtype: Any = None, copy: Any = None) -> Any:
 
 @stands_for("numpy.where")
 def _where(condition: Any, chosen: Any, other: Any) -> Any:
-    result = broadcast(where, condition, chosen, other)
+    result = broadcast(lambda mask, *choices: where(_as_numpy_sees_it(mask), *choices), condition, chosen, other)
     return result if isinstance(result, Array) or result.ndim == 0 else result.values
+
+
+def _as_numpy_sees_it(mask: Any) -> Any:
+    """In a column of objects, such as `str.contains` gives in pandas 2, a NaN is true."""
+    if not isinstance(mask, Array) or mask.logical.storage != "object" or mask.dtype != bool:
+        return mask
+    gaps = gaps_of(mask)
+    return mask if gaps is None else Array(mask.read() | gaps)
 
 
 @stands_for("numpy.select")
@@ -110,6 +118,18 @@ def places_among(x: Array, keys: Sequence[Any]) -> Value:
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     x = as_array(v)[..., None]
     return (~(x <= np.asarray(a)) if side == "left" else ~(x < np.asarray(a))).sum(axis=-1)
+
+
+@stands_for("numpy.interp")
+def _interp(x: Any, xp: Any, fp: Any) -> Any:
+    knots, heights = np.asarray(xp, np.float64), np.asarray(fp, np.float64)
+    if len(knots) < 2 or not (np.diff(knots) > 0).all():
+        raise UnsupportedError("interp can be traced with rising points only")
+    inside = _clip(as_array(x).astype(np.float64), knots[0], knots[-1])
+    piece = _searchsorted(knots[1:], inside, "right")
+    slopes = np.append(np.diff(heights) / np.diff(knots), 0)
+    slope, start, height = (FUNCTIONS["numpy.take"](table, piece) for table in (slopes, knots, heights))
+    return slope * (inside - start) + height
 
 
 @stands_for("numpy.digitize")

@@ -119,6 +119,18 @@ class Frame(Labelled):
             return functools.partial(FUNCTIONS[f"pandas.{name}"], self)
         return self[name] if name in vars(self).get("labels", ()) else super().__getattr__(name)
 
+    def nunique(self, axis: Any = 0) -> Any:
+        if axis not in (1, "columns"):
+            mixes_rows("nunique")
+        columns = [column for _, column in self.items()]
+        count = 0
+        for place, column in enumerate(columns):
+            is_new = column.notna()
+            for earlier in columns[:place]:
+                is_new = is_new & (column != earlier)
+            count = is_new.astype(np.int64) + count
+        return count
+
     def __setattr__(self, name: str, new: Any) -> None:
         if name == "columns" and len(new) == len(self.labels):
             self.become(Frame(self.table, list(new)))

@@ -50,6 +50,8 @@ class Labelled(Symbolic):
     def __getattr__(self, name: str) -> Any:
         if name in ARITHMETIC:
             return functools.partial(self._arithmetic, ARITHMETIC[name])
+        if name.startswith("r") and name[1:] in ARITHMETIC:
+            return lambda other: self.operate(ARITHMETIC[name[1:]], other, self)
         if name in ACROSS_ROWS:
             return lambda *arguments, **options: mixes_rows(name)
         if name in ("dropna", "query", "explode"):
@@ -78,6 +80,11 @@ class Labelled(Symbolic):
 
     def pipe(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return function(self, *arguments, **options)
+
+    def transform(self, func: Any) -> Any:
+        if not isinstance(func, np.ufunc):
+            refuse("transform can be traced with a NumPy function only: use apply or map")
+        return func(self)
 
     def reset_index(self, *, drop: bool = False, inplace: bool = False) -> Any:
         if not drop:

@@ -18,7 +18,7 @@ from onnxhub.trace.pandas import installed
 from onnxhub.trace.pandas.series import Series
 from onnxhub.trace.paths import note_string_method, refuse
 from onnxhub.trace.scalar.texts import lists_of, tokens_of
-from onnxhub.trace.str_methods import STR_METHODS, as_regex, constant, count_matches, has_match
+from onnxhub.trace.str_methods import STR_METHODS, as_regex, constant, count_matches, decomposed, has_match, literal
 from onnxhub.trace.symbolic import FUNCTIONS, helper, mixes_rows
 
 _OBJECTS = LogicalType(storage="object")
@@ -155,6 +155,16 @@ class Strings:
     def rsplit(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> Any:
         pieces = self._call("rsplit", pat, n or -1)
         return _expanded(pieces, n) if expand else pieces
+
+    def partition(self, sep: str = " ") -> Any:
+        pattern = literal(sep)
+        before = text.regex_replace(self._texts, f"{pattern}(?s:.*)", "")
+        after = text.substring(self._texts, text.lengths(before) + len(sep))
+        between = text.substring(self._texts, text.lengths(before), text.lengths(before) + len(sep))
+        return FUNCTIONS["pandas.DataFrame"](dict(enumerate(map(self._result, (before, between, after)))))
+
+    def normalize(self, form: str) -> Series:
+        return self._result(decomposed(self._texts, form))
 
     def slice(self, start: int | None = None, stop: int | None = None, step: int | None = None) -> Series:
         if step not in (None, 1):

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import functools
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 from onnxhub.ir import Value
 from onnxhub.ml import text
-from onnxhub.ml.text import Regex, cases
+from onnxhub.ml.text import Regex
 from onnxhub.ml.text.regex import Mode
-from onnxhub.ml.text.replacements import changes
 from onnxhub.trace.paths import refuse
 from onnxhub.trace.scalar.texts import Text, lists_of
-from onnxhub.trace.str_methods import as_regex, constant
+from onnxhub.trace.str_methods import as_regex, constant, decomposed
 from onnxhub.trace.symbolic import FUNCTIONS, stands_for
 
 
@@ -74,15 +72,7 @@ def _split(pattern: Any, string: Text, maxsplit: int = 0, flags: int = 0) -> Any
 
 @stands_for("unicodedata.normalize")
 def _normalize(form: str, string: Text) -> Any:
-    if form not in _DECOMPOSED:
-        refuse(f"the normal form {form} cannot be traced: use NFKD or NFD")
-    return string.derived(cases.translate(_texts(string), _DECOMPOSED[form]))
+    return string.derived(decomposed(_texts(string), form))
 
 
-@functools.cache
-def _decomposed(form: Any) -> dict[str, str]:
-    return changes(functools.partial(unicodedata.normalize, form))
-
-
-_DECOMPOSED = {form: functools.partial(_decomposed, form) for form in ("NFD", "NFKD")}
 FUNCTIONS.update({f"re.{mode}": functools.partial(_search, mode) for mode in ("search", "match", "fullmatch")})
