@@ -36,6 +36,7 @@ RUNTIMES = {
     "sklearn-0.22": ("3.7", "scikit-learn==0.22.2.post1", "pandas"),
 }
 MATRIX = runpy.run_path(str(ROOT / "tests" / "matrix" / "releases.py"))
+IMBALANCED_LEARN = ("imbalanced-learn", "sklearn-compat")
 NEWEST_PYTHON = "3.14"
 """The newest for which onnxruntime has wheels."""
 
@@ -196,6 +197,21 @@ def oldest_sklearn(session):
     session.install("cloudpickle", "dill", "skops", *oldest)
     session.install(*ours("sklearn"))
     pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime")
+
+
+@nox.session(venv_backend="none")
+def newest_sklearn(session):
+    """The scikit-learn plugin on the newest release, which needs Python 3.12."""
+    tools = ("pytest", "pytest-xdist", "hypothesis", "pandas", "polars", "pyarrow", "cloudpickle", "dill", "skops")
+    requirements = (*tools, "scikit-learn==1.10.*", *ours("sklearn"))
+    folder = environment(session, "newest-sklearn", find_python(session, "3.12"), *requirements)
+    # imbalanced-learn asks for an earlier scikit-learn, and works with this one.
+    session.run_install(
+        sys.executable, "-m", "uv", "-q", "pip", "install", "-p", str(folder), "--no-deps", *IMBALANCED_LEARN
+    )
+    enter(session, folder)
+    # The support table is that of the pinned release, and `tests` checks it.
+    pytest(session, "tests/sklearn", "-m", "not slow and not old_runtime", "-k", "not support_table", together="load")
 
 
 @nox.session(venv_backend="none")

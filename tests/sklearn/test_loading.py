@@ -14,7 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import onnxhub
@@ -186,3 +186,9 @@ def test_a_model_that_recorded_no_names_takes_a_frame_by_position():
     rows = FRAME[["town", "age"]]
     model = OneHotEncoder().fit(rows.to_numpy(object))
     assert_same_answers(model, rows)
+
+
+def test_splines_of_a_constant_column_load(tmp_path):
+    rows = np.c_[np.arange(9.0), np.ones(9)]
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(SplineTransformer().fit(rows)))
+    assert onnxhub.convert(tmp_path / "model.pkl", rows).report.verification.status == "same"

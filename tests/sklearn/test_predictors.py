@@ -10,7 +10,7 @@ from tests.sklearn.data import check, fitted, rows
 PLAIN_REGRESSORS = (
     "ARDRegression BayesianRidge ElasticNet ElasticNetCV GammaRegressor HuberRegressor Lars LarsCV Lasso LassoCV "
     "LassoLars LassoLarsCV LassoLarsIC OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PoissonRegressor "
-    "PassiveAggressiveRegressor RANSACRegressor RidgeCV SGDRegressor TweedieRegressor LinearSVR"
+    "RANSACRegressor RidgeCV SGDRegressor TweedieRegressor LinearSVR"
 )
 MULTI_TASK = "MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV"
 LINEAR = f"""
@@ -29,7 +29,12 @@ numbers | two,three | SGDClassifier('log_loss')
 numbers | two,five | SGDClassifier('modified_huber')
 numbers | three | SGDClassifier(average=True)
 numbers | three | Perceptron()
-numbers | two | PassiveAggressiveClassifier()
+numbers | two | PassiveAggressiveClassifier() | until 1.9
+numbers | amount | PassiveAggressiveRegressor() | until 1.9
+age new_town town_gaps | two | RandomForestClassifier(5, categorical_features=['new_town', 'town_gaps']) | since 1.10
+new_town age | three | ExtraTreesClassifier(5, categorical_features=[0]) | since 1.10
+counts | amount | DecisionTreeRegressor(categorical_features=[1, 4]) | since 1.10
+counts | amount | ExtraTreeRegressor(categorical_features=[1, 4]) | since 1.10
 numbers | two,three | LinearSVC()
 numbers | three,labels | RidgeClassifier()
 numbers | two | RidgeClassifierCV()

@@ -18,7 +18,7 @@ _OLD_STACK = ("numpy<2", "scipy<1.12", "pandas<2.2")
 RELEASES = {
     **dict.fromkeys(["0.20.4", "0.21.3", "0.22.2.post1", "0.23.2", "0.24.2", "1.0.2"], ("3.7", "pandas")),
     **dict.fromkeys(["1.1.3", "1.2.2", "1.3.2", "1.4.2"], ("3.11", *_OLD_STACK)),
-    **dict.fromkeys(["1.5.2", "1.6.1", "1.7.2", "1.8.0"], ("3.11", "pandas<3")),
+    **dict.fromkeys(["1.5.2", "1.6.1", "1.7.2", "1.8.0", "1.9.1"], ("3.11", "pandas<3")),
 }
 """For each release, its Python and what it needs beside it."""
 

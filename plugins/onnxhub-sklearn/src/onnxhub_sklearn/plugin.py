@@ -15,7 +15,7 @@ _CONVERTERS = "onnxhub_sklearn.converters"
 _LEGACY = "onnxhub_sklearn.upgrades.legacy"
 
 registry = Registry("sklearn", api=1, lazy={"sklearn": _CONVERTERS, "imblearn": _CONVERTERS, _LEGACY: _LEGACY})
-registry.admit(HELPERS)
+registry.admit({**HELPERS, _LEGACY: "_CalibratedClassifier"})
 
 
 @registry.upgrade

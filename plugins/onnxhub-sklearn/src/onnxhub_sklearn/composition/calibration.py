@@ -9,8 +9,8 @@ from onnxhub.ir import Answers, Builder, Value, Variable
 from onnxhub.ml import label_at
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.composition.ensembles import mean_of
-from onnxhub_sklearn.estimators import joins, parses, passed_on
-from onnxhub_sklearn.maths.rows import as_column, both_classes, expit, shares, side_by_side, softmax
+from onnxhub_sklearn.estimators import RELEASE, joins, parses, passed_on
+from onnxhub_sklearn.maths.rows import as_column, both_classes, clip, expit, largest, shares, side_by_side, softmax
 from onnxhub_sklearn.predictors.baselines import monotone
 from onnxhub_sklearn.predictors.labels import by_probability, doubt_near, response
 
@@ -32,11 +32,10 @@ def calibrated(op: Builder, model: Any, *members: Answers) -> Answers:
 
 
 def _calibrated_fold(fold: Any, member: Answers) -> Value:
-    method, scores = response(fold.estimator, member, ["decision_function", "predict_proba"])
-    op = scores.op
+    # A fold of an earlier release says so itself.
+    takes_logits = getattr(fold, "takes_logits", RELEASE >= (1, 10))
+    scores = _logits(fold, member) if takes_logits else _raw_scores(fold, member)
     if fold.method == "temperature":
-        if method == "predict_proba":
-            scores = op.Log((both_classes(scores) if scores.rank == 1 else scores) + 1e-12)
         return softmax((side_by_side([-scores, scores]) if scores.rank == 1 else scores) * fold.calibrators[0].beta_)
     columns = []
     for position, curve in enumerate(fold.calibrators):
@@ -50,6 +49,26 @@ def _calibrated_fold(fold: Any, member: Answers) -> Value:
     # A fold may have lacked some classes.
     seen = np.asarray(fold.estimator.classes_)[: len(columns), None] == np.asarray(fold.classes)
     return shares(fitted if len(columns) == len(fold.classes) else fitted @ seen.astype(np.float64))
+
+
+def _raw_scores(fold: Any, member: Answers) -> Value:
+    method, scores = response(fold.estimator, member, ["decision_function", "predict_proba"])
+    if fold.method == "temperature" and method == "predict_proba":
+        return scores.op.Log((both_classes(scores) if scores.rank == 1 else scores) + 1e-12)
+    return scores
+
+
+def _logits(fold: Any, member: Answers) -> Value:
+    method, scores = response(fold.estimator, member, ["predict_proba", "decision_function"])
+    if method == "decision_function" or fold.method == "isotonic":
+        return scores
+    op, tiny = scores.op, np.finfo(scores.dtype).eps
+    # Near 1 a probability has few digits left for its logit.
+    op.doubt(largest(as_column(scores), keep=False) > 1 - np.sqrt(tiny))
+    p = clip(scores, tiny, 1 - tiny)
+    if fold.method == "sigmoid":
+        return op.Log(p / (1 - p))
+    return op.Log(both_classes(p) if p.rank == 1 else p)
 
 
 def _inner(model: Any) -> Any:

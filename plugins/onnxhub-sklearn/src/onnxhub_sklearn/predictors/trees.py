@@ -12,9 +12,10 @@ from sklearn.ensemble._iforest import _average_path_length
 from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, rounding_noise, tree_sum
-from onnxhub_sklearn.estimators import converts, passed_on
+from onnxhub_sklearn.estimators import RELEASE, converts, passed_on
 from onnxhub_sklearn.maths.rounding import NoisyThresholds, say_it_hangs_on_rounding
 from onnxhub_sklearn.maths.rows import as_vector
+from onnxhub_sklearn.predictors.categorical_trees import left_categories, with_codes
 from onnxhub_sklearn.predictors.labels import by_probability, for_each_target, outlier_answers
 
 
@@ -31,6 +32,7 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
         fitted.threshold,
         fitted.value.reshape(fitted.node_count, -1) if values is None else values,
         fitted.missing_go_to_left.astype(bool),
+        sets=left_categories(fitted),
         target=target,
         visits=fitted.n_node_samples,
     )
@@ -40,8 +42,8 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
 
 def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32) -> Value:
     """`tree_sum`, for columns that may be a rounding away from scikit-learn's."""
-    if x.sparse:
-        # The code that walks a sparse matrix knows no side for NaN.
+    if x.sparse and RELEASE < (1, 10):
+        # The code that walked a sparse matrix knew no side for NaN.
         trees = [dataclasses.replace(t, missing_left=None) for t in trees]
     # Only histograms compare in float64, and have thresholds on the data. The others lie halfway between two values.
     if dtype is np.float64 and (shares := rounding_noise(x)).any():
@@ -77,6 +79,7 @@ def node_numbers(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.f
     "imblearn.ensemble._forest.BalancedRandomForestClassifier",
 )
 def forest(op: Builder, model: Any, x: Table) -> Answers:
+    x = with_codes(op, model, x)
     if hasattr(model, "estimators_"):
         return passed_on(_mean_of(op, model, x, model.estimators_), leaves=lambda: leaves_of(op, x, model.estimators_))
     return passed_on(_mean_of(op, model, x, [model]), leaves=lambda: leaves_of(op, x, [model])[:, 0])

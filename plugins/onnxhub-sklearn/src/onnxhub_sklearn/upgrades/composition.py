@@ -108,6 +108,11 @@ renamed("SelfTrainingClassifier", before="1.6", base_estimator="estimator", base
 renamed("_BaseChain", before="1.7", base_estimator="estimator")
 
 
+@rule("_CalibratedClassifier", before="1.10")
+def probabilities_are_calibrated_as_logits(fold: Record) -> None:
+    use_legacy_class(fold)
+
+
 @rule("ClassifierChain", before="1.5", having="estimators_")
 def a_chain_may_pass_on_probabilities(chain: Record) -> None:
     chain.state["chain_method_"] = "predict"

@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import special
-from sklearn import discriminant_analysis, ensemble, linear_model, metrics, multiclass, neighbors, svm
+from sklearn import calibration, discriminant_analysis, ensemble, linear_model, metrics, multiclass, neighbors, svm
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Value
@@ -167,6 +168,38 @@ class GradientBoostingClassifier(ensemble.GradientBoostingClassifier):
 @_converted_like_parent(GradientBoostingClassifier)
 def _gradient_boosting(model: Any, answers: Answers, *inputs: Any) -> dict[str, Any]:
     return {}
+
+
+class _CalibratedClassifier(calibration._CalibratedClassifier):
+    """Up to 1.9 it preferred `decision_function`, and took probabilities as they were."""
+
+    takes_logits = False
+
+    def predict_proba(self, rows: Any) -> Array:
+        scores = _RawScores(self.estimator, self.method)
+        fold = calibration._CalibratedClassifier(
+            scores, self.calibrators, classes=np.asarray(self.classes), method=self.method
+        )
+        return np.asarray(fold.predict_proba(rows))
+
+
+class _RawScores(ClassifierMixin, BaseEstimator):
+    """Hands a classifier's answers on as its scores, which a calibration leaves as they are."""
+
+    def __init__(self, estimator: Any, method: str) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.classes_ = estimator.classes_
+
+    def decision_function(self, rows: Any) -> Array:
+        if hasattr(self.estimator, "decision_function"):
+            return np.asarray(self.estimator.decision_function(rows))
+        probabilities: Array = self.estimator.predict_proba(rows)
+        if len(self.classes_) > 2:
+            return probabilities
+        if self.method != "temperature":
+            return probabilities[:, 1]
+        return np.asarray(np.diff(np.log(probabilities + 1e-12))[:, 0] / 2)
 
 
 class IsolationForest(ensemble.IsolationForest):

@@ -2,7 +2,9 @@
 
 import functools
 
+import numpy as np
 from scipy.interpolate import BSpline
+from sklearn import linear_model
 
 from onnxhub.plugins import Record
 from onnxhub_sklearn.admitted import HELPERS, LIBRARIES
@@ -60,6 +62,8 @@ def upgrade_name(record: Record) -> None:
         record.replace(True)
     elif record.dotted == "sklearn.preprocessing.imputation.Imputer":
         record.rename("sklearn.impute._base.SimpleImputer")
+    elif record.name.startswith("PassiveAggressive") and not hasattr(linear_model, record.name):
+        record.rename(f"sklearn.linear_model._stochastic_gradient.{record.name.replace('PassiveAggressive', 'SGD')}")
     elif record.module in _DISTANCES:
         record.module = _DISTANCES[-1]
         if record.name.endswith("Distance"):
@@ -71,9 +75,20 @@ def upgrade_name(record: Record) -> None:
 
 
 def _upgrade_spline(record: Record) -> None:
-    """Later releases of SciPy keep more in a spline than its knots and coefficients."""
-    if record.name == "BSpline" and isinstance(record.state, dict) and "t" in record.state:
-        record.replace(BSpline(*(record.state[name] for name in ("t", "c", "k", "extrapolate"))))
+    """Releases of SciPy keep different things in a spline beside its knots and coefficients."""
+    if record.name != "BSpline":
+        return
+    state = record.state
+    if isinstance(state, tuple) and isinstance(inner := state[0], Record):
+        inner.replace(None)
+        state = inner.state
+    if not isinstance(state, dict) or "t" not in state:
+        return
+    knots, coefficients, degree, extrapolate = (state[name] for name in ("t", "c", "k", "extrapolate"))
+    # The constructor checks the sizes, but refuses the equal knots of a constant column.
+    is_constant = (knots == knots[0]).all()
+    checked = BSpline(np.arange(len(knots)) if is_constant else knots, coefficients, degree, extrapolate)
+    record.replace(BSpline.construct_fast(np.array(knots, float), checked.c, checked.k, checked.extrapolate))
 
 
 def _as_instance(record: Record) -> None:

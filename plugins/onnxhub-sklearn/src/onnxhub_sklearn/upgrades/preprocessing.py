@@ -174,6 +174,12 @@ def a_value_just_below_an_edge_stays_below(discretizer: Record) -> None:
         all_edges[feature] = np.r_[edges[0], inner / (1 + 1e-5 * np.sign(inner)), edges[-1]]
 
 
+@rule("SplineTransformer", before="1.10", having="bsplines_")
+def constant_columns_are_marked(model: Record) -> None:
+    knots = [spline.replacement.t for spline in model.state["bsplines_"]]
+    model.state["_unique_knot_mask"] = np.array([column[0] == column[-1] for column in knots])
+
+
 @rule("PolynomialFeatures", before="1.0", having="n_output_features_")
 def the_degree_may_be_a_range(expansion: Record) -> None:
     state = expansion.state

@@ -33,6 +33,20 @@ def leaves_hold_shares_instead_of_counts(classifier: Record) -> None:
     tree["values"] = tree["values"] / np.where(totals == 0, 1, totals)
 
 
+@rule("Tree", before="1.10")
+def nodes_may_split_on_categories(tree: Record) -> None:
+    nodes = tree.state["nodes"] = with_fields(tree.state["nodes"], NODE_DTYPE)
+    nodes["split_kind"] = np.where(nodes["left_child"] < 0, -1, 0)
+    no_categories = np.broadcast_to(np.intp(-1), tree.args[0])
+    tree.args = (*tree.args, no_categories)
+
+
+@rule("BaseDecisionTree", before="1.10", having="tree_")
+@rule("BaseForest", before="1.10", having="estimators_")
+def features_may_be_categorical(model: Record) -> None:
+    model.state["is_categorical_"] = None
+
+
 renamed("BaseEnsemble", before="1.2", base_estimator="estimator", base_estimator_="estimator_")
 renamed("BaseEnsemble", before="1.4", _estimator="estimator_")
 
