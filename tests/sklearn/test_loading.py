@@ -192,3 +192,19 @@ def test_splines_of_a_constant_column_load(tmp_path):
     rows = np.c_[np.arange(9.0), np.ones(9)]
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(SplineTransformer().fit(rows)))
     assert onnxhub.convert(tmp_path / "model.pkl", rows).report.verification.status == "same"
+
+
+def test_a_range_that_dill_saved_needs_no_flag(tmp_path):
+    model = RandomizedSearchCV(SVC(), {"degree": range(5, 0, -2)}, n_iter=2, cv=2)
+    (tmp_path / "model.pkl").write_bytes(dill.dumps(fitted(model)[0]))
+    assert_same_answers(tmp_path / "model.pkl")
+
+
+def test_a_skops_file_past_the_depth_limit_is_refused(tmp_path):
+    model, _ = fitted(SVC())
+    model.note = []
+    for _ in range(120):
+        model.note = [model.note]
+    skops.io.dump(model, tmp_path / "model.skops")
+    with pytest.raises(onnxhub.OnnxHubError, match="over 100 deep"):
+        onnxhub.convert(tmp_path / "model.skops")

@@ -5,6 +5,7 @@ import collections
 import math
 import os
 import pickle
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, ClassVar
@@ -46,6 +47,7 @@ _PLAIN_DATA: dict[str, Callable[..., object]] = {
     "numpy._core.numeric._frombuffer": arrays.from_buffer,
 }
 _ARRAY_CLASSES = {"numpy.ndarray": np.ndarray, "numpy.memmap": np.ndarray, "numpy.matrix": np.matrix}
+_RANGE = re.compile(r"range\((-?\d+), (-?\d+)(?:, (-?\d+))?\)")
 _RANDOM_CONSTRUCTORS = ("numpy.random._pickle.__randomstate_ctor", "numpy.random._pickle.__generator_ctor")
 
 
@@ -126,6 +128,8 @@ def _call(callee: object, args: tuple[Any, ...]) -> object:
             return _name("operator", "itemgetter")
         case "dill._dill._load_type", ("SliceType",):
             return _name("builtins", "slice")
+        case "dill._dill._eval_repr", (str(text),) if found := _RANGE.fullmatch(text):
+            return range(*map(int, filter(None, found.groups())))
         case "dill._dill._create_namedtuple", (str(name), _, str(module), *_) if module != "__main__":
             return _name(module, name)
         case "dill._dill._create_array", (function, tuple(arguments), state, None):

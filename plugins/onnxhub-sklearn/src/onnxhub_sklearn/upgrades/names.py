@@ -82,8 +82,9 @@ def _upgrade_spline(record: Record) -> None:
     if isinstance(state, tuple) and isinstance(inner := state[0], Record):
         inner.replace(None)
         state = inner.state
-    if not isinstance(state, dict) or "t" not in state:
+    if not isinstance(state, dict):
         return
+    state = {name.lstrip("_"): value for name, value in state.items()}
     knots, coefficients, degree, extrapolate = (state[name] for name in ("t", "c", "k", "extrapolate"))
     # The constructor checks the sizes, but refuses the equal knots of a constant column.
     is_constant = (knots == knots[0]).all()
