@@ -1,7 +1,9 @@
 """Pickles of earlier releases give those releases' answers, or are refused by name."""
 
 import os
+import pickle
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from onnxhub.testing import assert_same_answers
 from onnxhub_sklearn.releases import version_numbers
 from tests.mutations import is_refused
 from tests.runtimes import FOLDER
+from tests.sklearn.data import fitted
 from tests.sklearn.releases.outcomes import extracted, saved_cases, wrong_methods
 
 KEPT = Path(__file__).with_name("releases")
@@ -99,3 +102,9 @@ def test_the_saving_release_runs_the_source_on_python_3_7(start, tmp_path):
     path, _ = kept_model("0.22.2.post1", start, tmp_path)
     summary = assert_same_answers(path, source_python=environment).report.summary("")
     assert "saved and compared with scikit-learn 0.22.2.post1" in summary
+
+
+def test_a_tree_of_this_release_runs_in_another_python(tmp_path):
+    model, rows = fitted("DecisionTreeClassifier(max_depth=2)")
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
+    assert_same_answers(tmp_path / "model.pkl", rows, source_python=sys.executable)

@@ -52,6 +52,8 @@ def _array_parts(array: Any) -> tuple[Any, ...]:
 
 
 def _dtype_parts(dtype: Any) -> tuple[Any, ...]:
+    if dtype.subdtype is not None:
+        return "dtype", dtype.subdtype
     if dtype.names is None:
         return "dtype", dtype.str
     formats = [dtype.fields[name][0] for name in dtype.names]
