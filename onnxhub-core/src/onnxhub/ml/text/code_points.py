@@ -186,11 +186,11 @@ class CodePoints:
 
         starts = in_order([start for start, _ in segments], tail[0])
         lengths = in_order([length for _, length in segments], tail[1])
-        offsets = op.CumSum(lengths, 0, exclusive=1)
+        stops = op.CumSum(lengths, 0)
         # The place to read moves on by one, and jumps where a segment starts.
         jumps = starts - op.Concat([1], starts + lengths, axis=0)[:-1]
-        ones = op.full(op.ReduceSum(lengths, keepdims=1), 1, np.int64)
-        places = op.CumSum(op.ScatterElements(ones, offsets, jumps, reduction="add"), 0)
+        ones = op.full(stops[-1:], 1, np.int64)
+        places = op.CumSum(op.ScatterElements(ones, stops - lengths, jumps, reduction="add"), 0)
         return replace(self, codes=take(self.codes, places))
 
     def cut(self, starts: Value, stops: Value) -> CodePoints:
@@ -209,11 +209,10 @@ class CodePoints:
         op = self.op
         # First in chunks, so that one long text does not make all others as long.
         chunk_counts = self.lengths / len(_CHUNK) + 1
-        first_chunks = op.CumSum(chunk_counts, 0, exclusive=1)
-        total = op.ReduceSum(chunk_counts, keepdims=0)
-        is_last = op.ScatterElements(
-            op.full([total + 1], 0, np.int64), first_chunks + chunk_counts, op.full(op.Shape(chunk_counts), 1, np.int64)
-        )
+        stops = op.CumSum(chunk_counts, 0)
+        first_chunks = stops - chunk_counts
+        total = op.Concat([0], stops, axis=0)[-1]
+        is_last = op.ScatterElements(op.full([total + 1], 0, np.int64), stops, op.full(op.Shape(stops), 1, np.int64))
         rows = op.CumSum(is_last, 0)
         origins = op.Concat(self.starts - first_chunks * len(_CHUNK), op.vector(self.last), axis=0)
         chunk_starts = take(origins, rows) + op.Range(0, total + 1, 1) * len(_CHUNK)
