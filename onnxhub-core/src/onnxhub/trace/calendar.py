@@ -120,6 +120,15 @@ def floored(times: Array, frequency: str, *, up: bool = False) -> Array:
     return with_gaps((micros // step * step).read(), gaps_of(times), times.logical)
 
 
+def rounded(times: Array, frequency: str) -> Array:
+    """A tie goes to the even step, as in pandas."""
+    step = microseconds_in(frequency)
+    micros = calendar_of(times).micros
+    below = micros // step
+    goes_up = 2 * (micros - below * step) + below % 2 > step
+    return with_gaps(((below + goes_up) * step).read(), gaps_of(times), times.logical)
+
+
 def days_since_1970(year: Any, month: Any, day: Any) -> Any:
     """The inverse of `Calendar.date`."""
     years = year - (month <= 2)

@@ -11,7 +11,7 @@ from onnxhub.trace.numpy.arrays import Array, is_missing
 from onnxhub.trace.pandas.frames import Frame
 from onnxhub.trace.pandas.series import Series
 from onnxhub.trace.paths import refuse
-from onnxhub.trace.symbolic import mixes_rows, stands_for
+from onnxhub.trace.symbolic import helper, mixes_rows, stands_for
 
 
 def _refuse_open(*_: object) -> NoReturn:
@@ -49,6 +49,22 @@ class Family:
         if isinstance(value, str) and not self.values.is_open and self.values.dtype != STRING:
             value = _number_in(value)
         return (self.values == value).astype(self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Tags(Family):
+    """The dummies of texts that each list several values."""
+
+    separator: str
+
+    def has(self, label: Any) -> bool:
+        return isinstance(label, str) and self.separator not in label
+
+    def dummy(self, label: Any) -> Any:
+        if not label:
+            refuse("str.get_dummies cannot be traced for the empty tag: leave it out of the columns")
+        enclosed = self.separator + Series(self.values).fillna("") + self.separator
+        return enclosed.str.contains(self.separator + label + self.separator, regex=False).astype(self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +122,12 @@ def side_by_side(frames: Sequence[Frame]) -> Frame:
     joined = Frame(table, [label for frame in frames for label in frame.labels])
     families = [family for frame in frames if isinstance(frame, OpenFrame) for family in frame.families]
     return OpenFrame(joined, families) if families else joined
+
+
+@helper("tag dummies")
+def _tag_dummies(texts: Series, separator: str, dtype: Any) -> Frame:
+    tags = Tags(prefix=None, values=texts.values, dummy_na=False, dtype=dtype, separator=separator)
+    return OpenFrame(Frame(Table([]), []), [tags])
 
 
 @stands_for("pandas.get_dummies")

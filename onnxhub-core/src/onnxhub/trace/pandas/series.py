@@ -99,6 +99,14 @@ class Series(Labelled):
         below = np.less_equal if inclusive in ("both", "right") else np.less
         return above(self, left) & below(self, right)
 
+    def case_when(self, caselist: list[tuple[Any, Any]]) -> Any:
+        result = self
+        # The first case that holds wins.
+        for case in reversed(caselist):
+            holds, new = (given(self) if callable(given) else given for given in case)
+            result = result.mask(holds, new)
+        return result
+
     def map(self, arg: Any, na_action: str | None = None) -> Any:
         if not hasattr(arg, "items"):
             return self._applied(on_scalars(arg), skips_gaps=na_action == "ignore")

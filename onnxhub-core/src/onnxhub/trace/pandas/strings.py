@@ -19,7 +19,7 @@ from onnxhub.trace.pandas.series import Series
 from onnxhub.trace.paths import note_string_method, refuse
 from onnxhub.trace.scalar.texts import lists_of, tokens_of
 from onnxhub.trace.str_methods import STR_METHODS, as_regex, constant, count_matches, decomposed, has_match, literal
-from onnxhub.trace.symbolic import FUNCTIONS, helper, mixes_rows
+from onnxhub.trace.symbolic import FUNCTIONS, HELPERS, helper, mixes_rows
 
 _OBJECTS = LogicalType(storage="object")
 
@@ -162,6 +162,9 @@ class Strings:
         after = text.substring(self._texts, text.lengths(before) + len(sep))
         between = text.substring(self._texts, text.lengths(before), text.lengths(before) + len(sep))
         return FUNCTIONS["pandas.DataFrame"](dict(enumerate(map(self._result, (before, between, after)))))
+
+    def get_dummies(self, sep: str = "|", dtype: Any = None) -> Any:
+        return HELPERS["tag dummies"](self._series, constant(sep), dtype or "int64")
 
     def normalize(self, form: str) -> Series:
         return self._result(decomposed(self._texts, form))

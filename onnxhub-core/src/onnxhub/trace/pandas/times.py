@@ -53,6 +53,9 @@ class Times:
     def ceil(self, freq: str) -> Series:
         return self._series.changed(calendar.floored(self._times, freq, up=True))
 
+    def round(self, freq: str) -> Series:
+        return self._series.changed(calendar.rounded(self._times, freq))
+
     def day_name(self) -> Series:
         return self.strftime("%A")
 
