@@ -96,6 +96,29 @@ def checked(X):
     return np.log1p(X.fare)
 
 
+def counted(text):
+    hits = 0
+    for word in text.split():
+        if word in STOP:
+            hits += 1
+    return hits
+
+
+def initials(text):
+    joined = ""
+    for word in text.split():
+        joined = joined + word[:1]
+    return joined
+
+
+def shortened(text):
+    word, words = "", []
+    for word in text.split():
+        word = word.lower()
+        words += [word[:3]]
+    return " ".join(words)
+
+
 def as_function(code):
     return eval(f"lambda X: {code}") if isinstance(code, str) else code
 
@@ -107,6 +130,7 @@ def as_function(code):
         "X.price.map(money)",
         "X.name.apply(title)",
         "X.name.apply(halves)",
+        "X.note.apply(shortened)",
         "X.apply(band, axis=1)",
         appended,
         padded_dummies,
@@ -197,6 +221,8 @@ def test_awkward_strings_catch_what_the_sample_does_not():
         ("X.merge(PAIRS, on=['city', 'n'])", "how='left'"),
         ("[f for f in X.fare if f > 1]", "drops rows"),
         ("X.city.apply(lambda c: c.swapcase())", "str.swapcase cannot be traced"),
+        ("X.note.apply(counted)", "carries hits from item to item"),
+        ("X.note.apply(initials)", "carries joined from item to item"),
         ("X.fare.clip(0, 1, nonsense=1)", "the argument nonsense of clip"),
         ("X.fare.apply(lambda f: sum(1 if f > k else 0 for k in range(9)))", "over 256 paths"),
         ("(X.t.dt.tz_localize('Europe/Paris') - X.t).dt.days", "None or UTC"),

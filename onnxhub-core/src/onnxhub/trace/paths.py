@@ -11,6 +11,7 @@ import contextvars
 import dis
 import functools
 import re
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
+from onnxhub.trace.carried import carried_names
 
 T = TypeVar("T")
 
@@ -294,6 +296,8 @@ def _is_the_sources(error: Exception) -> bool:
 def each(make: Callable[[Path], T], parent: Path, rows: Value | None = None, count: Value | None = None) -> Iterator[T]:
     """One item for each path through the loop's body. With `rows` it loops over the items of lists, else over rows."""
     trace = state()
+    if rows is not None and (carried := carried_names(sys._getframe(1))):
+        refuse(f"its loop carries {carried[0]} from item to item: use sum(), max() or join() of a comprehension")
     if parent.entered == len(parent.loops):
         parent.loops.append(Fork(parent, is_loop=True))
         parent.loops[-1].add([])
