@@ -122,6 +122,16 @@ def test_joiner_from_a_pickle(name, tmp_path):
     assert_same_answers(pickled(model, tmp_path), FRESH[columns])
 
 
+@pytest.mark.parametrize("first", range(4))
+def test_a_missing_key_joins_the_row_that_skrub_picks(first):
+    names = np.roll(["Köln", "Roma", "Oslo", "Lima"], first)
+    cities = pd.DataFrame({"name": names, "people": [1.0, 2.0, 3.0, 4.0]})
+    model = make_pipeline(skrub.Joiner(cities, main_key="city", aux_key="name"), skrub.SelectCols("people"))
+    file = onnxhub.convert(model.fit(TRAIN[["city"]]), TRAIN[["city"]]).model
+    rows = pd.DataFrame({"city": [None, " ", "Oslo"]})
+    np.testing.assert_array_equal(onnxhub.run(file, rows)["transformed"], model.transform(rows))
+
+
 def test_a_metric_with_no_converter_is_refused_by_name():
     model = skrub.Joiner(CITIES, main_key="size", aux_key="floors", metric="chebyshev").fit(TRAIN[["size"]])
     with pytest.raises(onnxhub.UnsupportedError, match="metric='chebyshev'"):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import skrub
+from sklearn.utils.extmath import row_norms
 from skrub import _dataframe, _matching
 
 from onnxhub import UnsupportedError
@@ -18,7 +19,8 @@ from onnxhub_skrub.joiners import in_pandas, looked_up
 from onnxhub_skrub.parts import check_fitted, columns, named, transformed
 from onnxhub_skrub.plugin import registry
 
-METRICS = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
+_EUCLIDEAN = ("euclidean", "l2")
+METRICS = (*_EUCLIDEAN, "cosine", "manhattan", "l1", "cityblock")
 _ROUNDING = 1e-12
 _ROW = "\ue000row"
 """The name of a column that numbers the fitted table's rows."""
@@ -30,9 +32,11 @@ def joiner(op: Builder, model: Any, x: Table) -> Table:
     x = transformed(op, model._main_check_input, x, "check_input")
     keys = named(columns(x, model._main_key), model._aux_key)
     vectors = transformed(op, _convertible(model.vectorizer_), keys, "vectorizer")
-    distances = _distances(op, vectors, scipy.sparse.csr_matrix(model._matching.aux_), model.metric)
+    ranks = _ranks(op, vectors, scipy.sparse.csr_matrix(model._matching.aux_), model.metric)
+    distances = op.Sqrt(ranks) if model.metric in _EUCLIDEAN else ranks
 
-    nearest, rows = op.node("TopK", distances, [min(2, Table([distances]).width)], axis=1, largest=0)
+    _, rows = op.node("TopK", ranks, [min(2, Table([ranks]).width)], axis=1, largest=0)
+    nearest = op.GatherElements(distances, rows, axis=1)
     distance, row = nearest[:, :1], rows[:, :1]
     reference = _reference_distance(op, model._matching, distances, row)
     rescaled = op.Where(op.Equal(distance, 0), 0, distance / reference)
@@ -71,11 +75,11 @@ def _convertible(vectorizer: Any) -> Any:
     return vectorizer
 
 
-def _distances(op: Builder, vectors: Table, points: Any, metric: Any) -> Value:
-    """`[N, points]`."""
+def _ranks(op: Builder, vectors: Table, points: Any, metric: Any) -> Value:
+    """The distances, `[N, points]`. Euclidean ones are squared, as scikit-learn compares them."""
     if metric not in METRICS:
         raise UnsupportedError(f"metric={metric!r} has no converter: use one of {', '.join(METRICS)}")
-    power = 2 if metric in ("euclidean", "l2", "cosine") else 1
+    power = 2 if metric in (*_EUCLIDEAN, "cosine") else 1
     parts = vectors.parts(np.float64)
     if metric == "cosine":
         # Between vectors of length 1, it is half the squared distance. One of length 0 is at 1 from all.
@@ -92,7 +96,7 @@ def _distances(op: Builder, vectors: Table, points: Any, metric: Any) -> Value:
     total = op.Sum(*sums)
     if metric == "cosine":
         return op.Where((length > 0) & (lengths > 0), total / 2, 1)
-    return op.Sqrt(total) if power == 2 else total
+    return total
 
 
 def _divided(part: Value | Sparse, divisor: Value) -> Value | Sparse:
@@ -113,7 +117,9 @@ def _summed_differences(op: Builder, part: Value | Sparse, points: Any, power: i
         rows = op.Pad(part, [0, 0, 1, 0])
         (sums,) = op.scan(lambda row: Step(scanned=[op.ReduceSum(size(row - dense), [1], keepdims=0)]), [], [rows])
         return sums[:-1].refine((part.dims[0], len(dense)))
-    apart = op.ReduceSum(size(entries(part)), [1]) + np.ravel(abs(points).power(power).sum(axis=1))
+    # A missing key is equally far from all points, and the last bit of scikit-learn's own norms picks one.
+    norms = row_norms(points, squared=True) if power == 2 else np.ravel(abs(points).sum(axis=1))
+    apart = op.ReduceSum(size(entries(part)), [1]) + norms
     total = apart + sparse_product(part, points, lambda a, b: size(a - b) - size(a) - size(b))
     # Equal keys must be at distance 0 exactly.
     return op.Where(total > apart * _ROUNDING, total, 0)
