@@ -78,7 +78,19 @@ def draw(seed):
     return pipeline.make_pipeline(columns, one_of(MODELS)).fit(frame[:300], y[:300]), frame[:300], frame[300:]
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 150))])
+MOSTLY_TIES = (124, 141)
+"""Neighbours on a grid: over half of the rows of a probe have other answers."""
+SLOW = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 150) if seed not in MOSTLY_TIES]
+
+
+@pytest.mark.parametrize("seed", MOSTLY_TIES)
+def test_model_that_mostly_hangs_on_ties_is_stopped_and_the_error_says_so(seed):
+    model, training, _ = draw(seed)
+    with pytest.raises(onnxhub.MismatchError, match="hangs on rounding or on a tie"):
+        onnxhub.convert(model, training)
+
+
+@pytest.mark.parametrize("seed", [*range(12), *SLOW])
 def test_file_is_right_on_fresh_rows_or_its_report_says_not(seed):
     model, training, fresh = draw(seed)
     result = assert_same_answers(model, training if seed % 2 else None)

@@ -96,6 +96,11 @@ def _advice(mismatch: Mismatch, source: SourceGraph) -> str:
     """The way out, where the cause of a mismatch may be known."""
     if mismatch.batch.title == UNEVEN:
         return "\n  the file takes these inputs to be equally long: name their first dims apart with --inputs"
+    if mismatch.on_ties:
+        return (
+            "\n  in each of those rows the source's answer hangs on rounding or on a tie, as between equally near "
+            "neighbours: fit a model with fewer ties, or accept other answers there with --no-verify"
+        )
     # A file has one string for a missing value, and the sample may hold that as a text of its own.
     sample = source.context.sample
     if sample is None or mismatch.batch.sample_rows is None:

@@ -29,6 +29,8 @@ class Mismatch:
     batch: Batch
     rows: Array | None = None
     """For each row, whether it differs."""
+    on_ties: bool = False
+    """A converter has doubted each of those rows, and they are too many to pass."""
 
 
 @dataclass
@@ -123,7 +125,8 @@ class DifferentialTest:
         self.tally.add(batch, outcomes)
         for outcome in outcomes:
             if outcome.differs.any():
-                self.mismatch = Mismatch(_described(batch, outcome), batch, outcome.differs)
+                on_ties = len(outcome.differs) == batch.size and bool(doubted()[outcome.differs].all())
+                self.mismatch = Mismatch(_described(batch, outcome), batch, outcome.differs, on_ties)
                 return
 
     def _outcome(
@@ -142,12 +145,12 @@ class DifferentialTest:
             differs = compare(actual, expected[name], precision, slack).differs
 
         on_a_tie = np.zeros(len(differs), bool)
-        if differs.any() and len(differs) == batch.size:
+        if found.differs.any() and len(differs) == batch.size:
             on_a_tie = differs & self._tied_scores(name, expected, batch.size)
             # A converter that doubted most rows would have switched verification off.
             is_minority = differs.mean() <= 0.5 or batch.size < _FEW_ROWS
-            if is_minority and (differs & ~on_a_tie).any():
-                on_a_tie |= differs & doubted()
+            if is_minority and (found.differs & ~on_a_tie).any():
+                on_a_tie |= found.differs & doubted()
         return Outcome(name, is_label, actual, expected[name], found.gaps, differs & ~on_a_tie, on_a_tie)
 
     def _tied_scores(self, name: str, expected: Mapping[str, Array], count: int) -> Array:
