@@ -48,6 +48,13 @@ def test_needs_no_sample_where_the_stages_tell_the_types(saved, name):
     assert_scores(saved[4] / name, None, inputs="vector[N,4]" if name == "nested" else None)
 
 
+@pytest.mark.parametrize(("name", "column"), [("vector_indexer_skip", "new_k"), ("als_drop", "new_n")])
+def test_skipping_does_not_hide_a_fault_of_the_step_that_it_depends_on(saved, name, column):
+    file = onnxhub.convert(saved[4] / name, verify=False).model
+    with pytest.raises(onnxhub.OnnxHubError, match="null"):
+        onnxhub.run(file, tables.scoring().to_pandas().assign(**{column: np.nan}))
+
+
 @pytest.mark.parametrize("name", ["churn", "forest", "bisecting", "perceptron", "indexer_skip"])
 def test_converts_to_an_older_opset(saved, name):
     assert_scores(saved[4] / name, tables.scoring(), opset=15)

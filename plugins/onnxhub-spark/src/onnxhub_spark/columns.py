@@ -210,7 +210,7 @@ def mapped(table: Table, function: Callable[[Value], Value]) -> Table:
 
 @dataclass
 class Rows:
-    """The rows that Spark drops or fails on. A mask is bool `[N, k]`, and any item marks its row."""
+    """The rows that a step drops or fails on. A mask is bool `[N, k]`, and any item marks its row."""
 
     dropped: Value | None = None
     faults: list[tuple[Value, str]] = field(default_factory=list)
@@ -222,8 +222,3 @@ class Rows:
 
     def forbid(self, bad: Value, message: str) -> None:
         self.faults.append((bad, message))
-
-    def guard(self, op: Builder) -> None:
-        """Spark may filter before it computes, so a row that any stage drops is no fault."""
-        for bad, message in self.faults:
-            op.require(~bad if self.dropped is None else ~bad | self.dropped, message)

@@ -16,11 +16,11 @@ from onnxhub.ir import STRING, Builder, Value, Variable
 from onnxhub.ml import is_missing, missing_string
 from onnxhub.ml.text import Tokens
 from onnxhub.plugins import Reference, Scope
-from onnxhub_spark.columns import Column, Rows, vector
+from onnxhub_spark.columns import Column, any_of, vector
 from onnxhub_spark.folders import Folder
 from onnxhub_spark.plugin import registry
 from onnxhub_spark.reference import reference
-from onnxhub_spark.schema import Input, Link, Slot, make_plan
+from onnxhub_spark.schema import Input, Link, Plan, Slot, make_plan
 from onnxhub_spark.sessions import saved
 from onnxhub_spark.stages import Stage
 
@@ -63,7 +63,7 @@ def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     if "valid" in scope.options.outputs and not plan.drops_rows:
         raise UsageError("no stage skips rows, so there is no output 'valid'")
     # Every step has run by now, so it is known which rows are dropped.
-    finish = functools.partial(_outputs, plan.rows, list(plan.outputs), plan.drops_rows)
+    finish = functools.partial(_outputs, plan)
     scope.output("", scope.apply(finish, *(variables[slot] for slot in plan.outputs.values())))
     return reference(scope, live, plan, variables)
 
@@ -87,16 +87,27 @@ def _column(given: Input, op: Builder, x: Value) -> Column:
     return Column(op.Where(null, 0, x).astype(np.int64) if given.whole else x, null=null)
 
 
-def _outputs(rows: Rows, names: list[str], drops_rows: bool, op: Builder, *columns: Column) -> dict[str, Value]:
-    rows.guard(op)
-    outputs = {name: column.value for name, column in zip(names, columns, strict=True)}
-    if not drops_rows:
+def _outputs(plan: Plan, op: Builder, *columns: Column) -> dict[str, Value]:
+    outputs = {name: column.value for name, column in zip(plan.outputs, columns, strict=True)}
+    for link in plan.live:
+        _guard(op, plan, link)
+    if not plan.drops_rows:
         return outputs
-    first = next(iter(outputs.values()))
-    dropped = op.full([op.size(first, 0), 1], False, bool) if rows.dropped is None else rows.dropped
+    dropped = any_of(*(link.step.rows.dropped for link in plan.live))
+    if dropped is None:
+        dropped = op.full([op.size(next(iter(outputs.values())), 0), 1], False, bool)
     flat = op.Squeeze(dropped, [1])
     blanked = {name: _blanked(op, x, flat if x.rank == 1 else dropped) for name, x in outputs.items()}
     return {**blanked, "valid": ~flat}
+
+
+def _guard(op: Builder, plan: Plan, link: Link) -> None:
+    """Spark filters before it computes, so a dropped row is no fault, unless the filter needs this step's result."""
+    if not link.step.rows.faults:
+        return
+    dropped = any_of(*(other.step.rows.dropped for other in plan.independent_of(link)))
+    for bad, message in link.step.rows.faults:
+        op.require(~bad if dropped is None else ~bad | dropped, message)
 
 
 def _blanked(op: Builder, x: Value, dropped: Value) -> Value:

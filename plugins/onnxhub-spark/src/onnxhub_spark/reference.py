@@ -52,7 +52,8 @@ def reference(scope: Scope, live: Any, plan: Plan, variables: Mapping[Slot, Vari
 
 def _is_guard(error: Exception) -> bool:
     """Spark has taken the same rows without this one value, so a stage rejects it, as `handleInvalid` asks."""
-    return isinstance(error, OnnxHubError)
+    # Only ANSI mode makes an expression raise, and the file answers as Spark does without it.
+    return isinstance(error, OnnxHubError) and "== SQL" not in str(error)
 
 
 def _described(unit: Stage, links: Sequence[Link]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import OnnxHubError, UsageError
 from onnxhub.ir import STRING, Array, TensorType
 from onnxhub.plugins import InputSpec, Options
-from onnxhub_spark.columns import ASK, Rows
+from onnxhub_spark.columns import ASK
 from onnxhub_spark.stages import Stage, units
 from onnxhub_spark.wiring import WIRINGS, Read, Step
 
@@ -60,13 +60,23 @@ class Plan:
     live: list[Link] = field(default_factory=list)
     outputs: dict[str, Slot] = field(default_factory=dict)
     inputs: list[Input] = field(default_factory=list)
-    rows: Rows = field(default_factory=Rows)
     stated_columns: set[str] = field(default_factory=set)
     """The columns that the sample or `--inputs` shows to come from outside, in lower case."""
 
     @property
     def drops_rows(self) -> bool:
         return any(link.step.drops_rows for link in self.live)
+
+    def independent_of(self, link: Link) -> list[Link]:
+        """The other live links that read nothing which comes from this one."""
+        derived = set(link.writes)
+        found = []
+        for other in self.live:
+            if not derived.isdisjoint(other.reads):
+                derived.update(other.writes)
+            elif other is not link:
+                found.append(other)
+        return found
 
 
 def make_plan(model: Stage, options: Options, sample: Any) -> Plan:
@@ -114,7 +124,6 @@ def _link(plan: Plan, unit: Stage, stage: Stage, current: dict[str, Slot]) -> di
     made: dict[str, Slot] = {}
     kept: dict[str, Slot] = {}
     for step in steps:
-        step.rows = plan.rows
         aliases = _lateral_aliases(plan, step, current, made)
         reads = [
             aliases.get(read.name) or current.setdefault(read.name.lower(), _outside(read.name)) for read in step.reads
