@@ -89,9 +89,11 @@ def _column(given: Input, op: Builder, x: Value) -> Column:
 
 def _outputs(plan: Plan, op: Builder, *columns: Column) -> dict[str, Value]:
     outputs = {name: column.value for name, column in zip(plan.outputs, columns, strict=True)}
+    drops_rows = plan.drops_rows
     for link in plan.live:
-        _guard(op, plan, link)
-    if not plan.drops_rows:
+        if link.step.rows.faults:
+            _guard(op, link, plan.independent_of(link) if drops_rows else [])
+    if not drops_rows:
         return outputs
     dropped = any_of(*(link.step.rows.dropped for link in plan.live))
     if dropped is None:
@@ -101,11 +103,9 @@ def _outputs(plan: Plan, op: Builder, *columns: Column) -> dict[str, Value]:
     return {**blanked, "valid": ~flat}
 
 
-def _guard(op: Builder, plan: Plan, link: Link) -> None:
+def _guard(op: Builder, link: Link, independent: list[Link]) -> None:
     """Spark filters before it computes, so a dropped row is no fault, unless the filter needs this step's result."""
-    if not link.step.rows.faults:
-        return
-    dropped = any_of(*(other.step.rows.dropped for other in plan.independent_of(link)))
+    dropped = any_of(*(other.step.rows.dropped for other in independent))
     for bad, message in link.step.rows.faults:
         op.require(~bad if dropped is None else ~bad | dropped, message)
 

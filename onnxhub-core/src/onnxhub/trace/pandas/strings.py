@@ -159,8 +159,10 @@ class Strings:
     def partition(self, sep: str = " ") -> Any:
         pattern = literal(sep)
         before = text.regex_replace(self._texts, f"{pattern}(?s:.*)", "")
-        after = text.substring(self._texts, text.lengths(before) + len(sep))
-        between = text.substring(self._texts, text.lengths(before), text.lengths(before) + len(sep))
+        start = text.lengths(before)
+        stop = start + len(sep)
+        after = text.substring(self._texts, stop)
+        between = text.substring(self._texts, start, stop)
         return FUNCTIONS["pandas.DataFrame"](dict(enumerate(map(self._result, (before, between, after)))))
 
     def get_dummies(self, sep: str = "|", dtype: Any = None) -> Any:

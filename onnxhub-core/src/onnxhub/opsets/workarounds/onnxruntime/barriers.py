@@ -5,6 +5,7 @@ from collections.abc import Callable
 import onnx_ir as ir
 
 from onnxhub.ir import TensorType, Value
+from onnxhub.ir.graphs import made_by
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.values import Inputs
 from onnxhub.opsets.lowerer import Lowerer
@@ -41,8 +42,7 @@ def _behind_a_barrier(op: Lowerer, x: Value) -> Value:
 
 
 def comes_from(raw: ir.Value, *op_types: str) -> bool:
-    producer = raw.producer()
-    return producer is not None and producer.op_type in op_types
+    return made_by(raw, *op_types) is not None
 
 
 def operands(raw: ir.Value) -> list[ir.Value]:
