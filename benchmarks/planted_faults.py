@@ -21,9 +21,9 @@ from onnxhub.options import Options
 from onnxhub.pipeline.compile import compile_graph
 from onnxhub.pipeline.frontend import run_frontend
 from onnxhub.pipeline.load import load_model
-from onnxhub.pipeline.source_check import SourceCheck
-from onnxhub.pipeline.verify import verify_compiled
 from onnxhub.verify.forest import Forest
+from onnxhub.verify.source_check import SourceCheck
+from onnxhub.verify.stages import verify_compiled
 
 CATEGORIES = 12
 

@@ -9,7 +9,7 @@ from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import make_plan
 from onnxhub.options import make_options
-from onnxhub.pipeline.program import exported
+from onnxhub.program.program import exported
 from onnxhub.runtime.session import Session
 
 

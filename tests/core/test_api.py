@@ -161,7 +161,7 @@ def test_zipmap():
 
 
 def test_weights_past_the_limit_of_a_protobuf_go_beside_the_file(monkeypatch, tmp_path):
-    for module in ("onnxhub.pipeline.conversion", "onnxhub.pipeline.verify", "onnxhub.runtime.session"):
+    for module in ("onnxhub.pipeline.conversion", "onnxhub.verify.stages", "onnxhub.runtime.session"):
         monkeypatch.setattr(f"{module}.PROTOBUF_BYTES", 2000)
     rows = random.normal(size=(20, 900))
     model = StandardScaler().fit(rows)

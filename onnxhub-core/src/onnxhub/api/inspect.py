@@ -10,8 +10,8 @@ from onnxhub.options import Options
 from onnxhub.pipeline.conversion import port
 from onnxhub.pipeline.frontend import run_frontend
 from onnxhub.pipeline.load import load_model
-from onnxhub.pipeline.program import Program
 from onnxhub.pipeline.stages import optimise
+from onnxhub.program.program import Program
 from onnxhub.report import OperatorSummary, Port
 
 _WIDEST_COLUMN = 60

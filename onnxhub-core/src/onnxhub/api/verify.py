@@ -8,13 +8,13 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import port_of
 from onnxhub.opsets.plan import DEFAULT
 from onnxhub.options import Options
-from onnxhub.pipeline.foreign import ForeignFile
 from onnxhub.pipeline.frontend import run_frontend
 from onnxhub.pipeline.load import load_model
-from onnxhub.pipeline.source_check import SourceCheck
-from onnxhub.pipeline.verdict import judge
 from onnxhub.report import Report
 from onnxhub.runtime.onnx_files import OpenFile
+from onnxhub.verify.foreign import ForeignFile
+from onnxhub.verify.source_check import SourceCheck
+from onnxhub.verify.verdict import judge
 
 
 def verify_file(model: object, path: Path, sample: object, options: Options, *, timed: bool = False) -> Report:

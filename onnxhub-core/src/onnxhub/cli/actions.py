@@ -205,7 +205,7 @@ def _output_stream(path: Path | None) -> Iterator[IO[bytes]]:
 
 
 def package(file: str, host: str, output: str | None, as_json: bool) -> None:
-    from onnxhub.cli.packaging import write_package
+    from onnxhub.serving.packaging import write_package
 
     folder = Path(output) if output else Path(file).with_name(f"{Path(file).stem}-{host}")
     commands = write_package(Path(file), host, folder)

@@ -1,7 +1,7 @@
 """What the converters of classic models share: trees, linear heads, lookups, and the estimator front end."""
 
-from onnxhub.estimators.frontend import parse_estimator
-from onnxhub.estimators.layout import Layout
+from onnxhub.frontends.estimators.frontend import parse_estimator
+from onnxhub.frontends.estimators.layout import Layout
 from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_count
 from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_value
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic

@@ -2,45 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import onnx
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML
-from onnxhub.ir.serialising import Export
 from onnxhub.opsets.plan import LOWEST, Plan
-from onnxhub.pipeline.frontend import SourceGraph
-from onnxhub.pipeline.program import Program
-from onnxhub.pipeline.stages import STAGES, Stage
+from onnxhub.pipeline.stages import STAGES
+from onnxhub.program.program import Program
+from onnxhub.program.runs import Compiled, StageRun
+from onnxhub.program.source import SourceGraph
 from onnxhub.progress import step
 from onnxhub.runtime.session import RunError, Session
-
-_STOCK_DOMAINS = ("", ML, MICROSOFT, EXTENSIONS)
-
-
-class StageRun(NamedTuple):
-    stage: Stage
-    before: Program
-    after: Program
-
-
-@dataclass(frozen=True)
-class Compiled:
-    runs: list[StageRun]
-    """The stages that had something to do, in order."""
-    export: Export
-
-    @property
-    def program(self) -> Program:
-        """What the last stage gave."""
-        return self.runs[-1].after
-
-    @property
-    def foreign_domains(self) -> list[str]:
-        """The file's domains that onnxruntime cannot run."""
-        return [domain for domain in self.export.opsets if domain not in _STOCK_DOMAINS]
 
 
 def compile_graph(source: SourceGraph, plan: Plan) -> Compiled:

@@ -18,14 +18,15 @@ from onnxhub.opsets.plan import make_plan
 from onnxhub.options import Options
 from onnxhub.passes.zipmap import ZipMap
 from onnxhub.pipeline.compile import compile_graph
-from onnxhub.pipeline.frontend import SourceGraph, run_frontend
+from onnxhub.pipeline.frontend import run_frontend
 from onnxhub.pipeline.load import LoadedModel
-from onnxhub.pipeline.source_check import SourceCheck
-from onnxhub.pipeline.verdict import judge
-from onnxhub.pipeline.verify import verify_compiled
 from onnxhub.process import collector_paused
+from onnxhub.program.source import SourceGraph
 from onnxhub.progress import step
 from onnxhub.report import Port, Report, Verification
+from onnxhub.verify.source_check import SourceCheck
+from onnxhub.verify.stages import verify_compiled
+from onnxhub.verify.verdict import judge
 
 
 class Conversion:

@@ -17,15 +17,15 @@ import numpy as np
 
 from onnxhub.context import SavedFile
 from onnxhub.errors import OnnxHubError, UsageError
-from onnxhub.estimators.chains import Chain
-from onnxhub.estimators.embedded import Embedded, needs_embedding
 from onnxhub.files import split_key
+from onnxhub.frontends.chains import Chain
+from onnxhub.frontends.embedded import Embedded, needs_embedding
+from onnxhub.frontends.functions import function_of
 from onnxhub.ir import Array
 from onnxhub.loading.models import load
 from onnxhub.loading.trust import import_file
 from onnxhub.options import Options, split_list
 from onnxhub.pipeline.bundles import item_at, items_of, only_model, title_of
-from onnxhub.pipeline.functions import function_of
 
 
 @dataclass(frozen=True)

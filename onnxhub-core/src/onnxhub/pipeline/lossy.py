@@ -16,10 +16,10 @@ from onnxhub.ir.types import FLOAT32
 from onnxhub.passes.precision import half, quantising
 from onnxhub.passes.precision.layers import name_of, weights_of
 from onnxhub.passes.precision.narrowing import Narrowed
-from onnxhub.pipeline.calibration import Rows
-from onnxhub.pipeline.program import Program
+from onnxhub.program.program import Program
 from onnxhub.progress import counted
 from onnxhub.report import LossFigure
+from onnxhub.verify.calibration import Rows
 from onnxhub.verify.loss import loss_of, relative_error
 
 Build = Callable[[Collection[ir.Node]], ir.Graph]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import onnx_ir as ir
 
@@ -23,28 +22,13 @@ from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.zipmap import plan_zipmap
 from onnxhub.pipeline import lossy
-from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
-from onnxhub.pipeline.refusals import refusal_text
+from onnxhub.program.program import Program, exported, lowered_for_this_runtime
+from onnxhub.program.refusals import refusal_text
+from onnxhub.program.runs import Stage
 from onnxhub.progress import step
 from onnxhub.targets.quirks import Quirk
 
 _FIRST_FOR_BLOCKS = 13
-
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    run: Callable[[Program], Program]
-    """Gives back its argument if it has nothing to do."""
-    reference_graph: Callable[[Program], ir.Graph | None] | None = None
-    """For a lossy stage: from its result, an opset 21 graph that has lost the same precision, or None if none was lost.
-
-    Verification holds the file to that graph, so that no fault of a later stage can hide in the loss.
-    """
-
-    @property
-    def lossy(self) -> bool:
-        return self.reference_graph is not None
 
 
 def optimise(program: Program) -> Program:

@@ -6,7 +6,7 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from onnxhub.estimators.embedded import Embedded, needs_embedding
+from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.ir.types import dtype_name

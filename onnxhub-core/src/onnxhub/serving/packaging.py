@@ -63,7 +63,7 @@ def _copy_model(file: OpenFile, path: Path, folder: Path) -> None:
 
 
 def _template(name: str, **words: str) -> str:
-    text = resources.files(__package__).joinpath("templates", "package", f"{name}.in").read_text(encoding="utf-8")
+    text = resources.files(__package__).joinpath("templates", f"{name}.in").read_text(encoding="utf-8")
     return Template(text).safe_substitute(words)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.estimators.inputs import InputColumns
-from onnxhub.estimators.layout import Layout
+from onnxhub.frontends.estimators.inputs import InputColumns
+from onnxhub.frontends.estimators.layout import Layout
 from onnxhub.ir import STRING, Array
 from onnxhub.verify.batches import count_rows
 from onnxhub.verify.hint_tracing import gather_hints

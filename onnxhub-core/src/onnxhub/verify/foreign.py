@@ -13,7 +13,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.ir.types import DType, type_of
 from onnxhub.passes import class_indices
-from onnxhub.pipeline.frontend import SourceGraph
+from onnxhub.program.source import SourceGraph
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.verify.batches import Feeds, count_rows
 from onnxhub.verify.comparison import coarsest, working_precision

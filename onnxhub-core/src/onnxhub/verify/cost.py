@@ -10,10 +10,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from onnxhub.ir.types import FLOAT64, Array
-from onnxhub.pipeline.calibration import Rows, joined
-from onnxhub.pipeline.program import Program
+from onnxhub.program.program import Program
 from onnxhub.report import OutputCheck, Saving, Verification
 from onnxhub.verify.batches import Batch, Feeds, Side, count_rows
+from onnxhub.verify.calibration import Rows, joined
 from onnxhub.verify.differential import DifferentialTest
 from onnxhub.verify.loss import loss_of, spoiled_outputs
 

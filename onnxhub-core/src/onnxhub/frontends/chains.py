@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
-from onnxhub.estimators.embedded import Embedded
+from onnxhub.frontends.embedded import Embedded
 from onnxhub.ir import Answers, Array, Builder, Value, Variable
 from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from onnxhub.data.samples import Sample
-from onnxhub.estimators.inputs import InputColumns
-from onnxhub.estimators.layout import Layout
+from onnxhub.frontends.estimators.inputs import InputColumns
+from onnxhub.frontends.estimators.layout import Layout
 
 
 def rows_as_given(sample: Sample, rows: slice, columns: InputColumns, layout: Layout) -> object:

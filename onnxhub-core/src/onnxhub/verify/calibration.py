@@ -13,7 +13,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Array, Value
 from onnxhub.ir.types import FLOAT32, type_of
 from onnxhub.passes.precision.layers import Ranges
-from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
+from onnxhub.program.program import Program, exported, lowered_for_this_runtime
 from onnxhub.runtime.session import RunError, Session
 from onnxhub.verify.batches import Feeds, count_rows, rows_at_once
 from onnxhub.verify.hint_tracing import gather_hints

@@ -12,11 +12,11 @@ from types import FrameType
 import numpy as np
 
 from onnxhub.data.clock import clock_inputs
-from onnxhub.estimators.given_rows import rows_as_given
-from onnxhub.estimators.inputs import InputColumns
-from onnxhub.estimators.layout import Layout
-from onnxhub.estimators.outputs import Output
-from onnxhub.estimators.rebuilt_rows import RowBuilder
+from onnxhub.frontends.estimators.given_rows import rows_as_given
+from onnxhub.frontends.estimators.inputs import InputColumns
+from onnxhub.frontends.estimators.layout import Layout
+from onnxhub.frontends.estimators.outputs import Output
+from onnxhub.frontends.estimators.rebuilt_rows import RowBuilder
 from onnxhub.ir import Array, Variable
 from onnxhub.plugins.scope import Scope
 from onnxhub.runtime.worker import call

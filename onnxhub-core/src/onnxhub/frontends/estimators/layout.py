@@ -8,7 +8,7 @@ from typing import Any
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError, UsageError
-from onnxhub.estimators.inputs import InputColumns
+from onnxhub.frontends.estimators.inputs import InputColumns
 from onnxhub.ir import Builder, TensorType
 from onnxhub.ir.types import DType, as_dtype
 from onnxhub.options import InputSpec

@@ -6,11 +6,11 @@ import numpy as np
 
 from onnxhub.errors import MismatchError, OnnxHubError, UnsupportedError
 from onnxhub.ir import STRING
-from onnxhub.pipeline.frontend import SourceGraph
-from onnxhub.pipeline.releases import with_releases
+from onnxhub.program.source import SourceGraph
 from onnxhub.report import Report, Verification
 from onnxhub.verify.batches import Feeds, count_rows
 from onnxhub.verify.differential import DifferentialTest, Mismatch
+from onnxhub.verify.releases import with_releases
 from onnxhub.verify.schedule import SAMPLE_ROWS, UNEVEN
 
 _RECORDED = "those recorded"

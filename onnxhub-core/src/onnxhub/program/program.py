@@ -17,7 +17,7 @@ from onnxhub.opsets.plan import DEFAULT, Plan
 from onnxhub.options import Options
 from onnxhub.passes.edges import Edge
 from onnxhub.passes.zipmap import ZipMap
-from onnxhub.pipeline.frontend import SourceGraph
+from onnxhub.program.source import SourceGraph
 
 
 @dataclass(frozen=True)

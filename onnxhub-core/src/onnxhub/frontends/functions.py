@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.estimators.layout import Layout, input_columns
-from onnxhub.estimators.outputs import Output
-from onnxhub.estimators.reference import EstimatorRunner
+from onnxhub.frontends.estimators.layout import Layout, input_columns
+from onnxhub.frontends.estimators.outputs import Output
+from onnxhub.frontends.estimators.reference import EstimatorRunner
 from onnxhub.ir import Builder, Table, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.plugins.claims import converted_base, front_end

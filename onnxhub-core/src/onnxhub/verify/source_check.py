@@ -11,9 +11,8 @@ from onnxhub.data.clock import clock_inputs, read_clock
 from onnxhub.data.feeds import GraphInputs, listed
 from onnxhub.errors import UsageError
 from onnxhub.ir.types import FLOAT32, DType
-from onnxhub.pipeline.frontend import SourceGraph
-from onnxhub.pipeline.program import exported, lowered_for_this_runtime
-from onnxhub.pipeline.verdict import verdict_of
+from onnxhub.program.program import exported, lowered_for_this_runtime
+from onnxhub.program.source import SourceGraph
 from onnxhub.report import Verification
 from onnxhub.runtime.session import Session
 from onnxhub.verify.batches import Batch, Feeds, Side, count_rows, in_parts, rows_at_once
@@ -29,6 +28,7 @@ from onnxhub.verify.probes import Probes
 from onnxhub.verify.recorded import recorded_answers, rounding_of
 from onnxhub.verify.schedule import ONE_ROW, SAMPLE_ROWS, Schedule
 from onnxhub.verify.tree_paths import rows_along_paths
+from onnxhub.verify.verdict import verdict_of
 
 _TABLE_BATCH_ROWS = 20_000
 _DIAGNOSED_ROWS = 256

@@ -20,14 +20,14 @@ from onnxhub.opsets.lifting import lifted
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import LOWEST
 from onnxhub.passes.precision.half import FLOAT16
-from onnxhub.pipeline.compile import Compiled
-from onnxhub.pipeline.cost import with_cost
-from onnxhub.pipeline.program import Program, exported, lowered_for_this_runtime
-from onnxhub.pipeline.source_check import SourceCheck
+from onnxhub.program.program import Program, exported, lowered_for_this_runtime
+from onnxhub.program.runs import Compiled
 from onnxhub.report import Verification
 from onnxhub.runtime.session import RunError, Session
 from onnxhub.verify.batches import Feeds, Side
 from onnxhub.verify.comparison import coarsest, working_precision
+from onnxhub.verify.cost import with_cost
+from onnxhub.verify.source_check import SourceCheck
 
 
 @dataclass(frozen=True)

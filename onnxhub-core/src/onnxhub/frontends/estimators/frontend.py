@@ -6,10 +6,10 @@ import importlib.metadata
 import json
 from collections.abc import Callable, Sequence
 
-from onnxhub.estimators.chains import Chain
-from onnxhub.estimators.layout import Layout, column_names, input_columns
-from onnxhub.estimators.outputs import Output, build_outputs, scores_of_labels
-from onnxhub.estimators.reference import EstimatorRunner
+from onnxhub.frontends.chains import Chain
+from onnxhub.frontends.estimators.layout import Layout, column_names, input_columns
+from onnxhub.frontends.estimators.outputs import Output, build_outputs, scores_of_labels
+from onnxhub.frontends.estimators.reference import EstimatorRunner
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.plugins.hookspecs import Reference

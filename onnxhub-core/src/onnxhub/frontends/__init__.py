@@ -1,0 +1,1 @@
+"""The front ends that core has itself: for estimators, chains and functions. Plugins bring the others."""
