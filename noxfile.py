@@ -174,7 +174,7 @@ def matrix(session):
 @nox.parametrize("end", ["lowest", "newest"], ids=["lowest", "newest"])
 def floors(session, end):
     """The main job with the lowest versions that the packages declare, and with the newest Python and packages."""
-    extras = {"core": "[parquet]", "sklearn": "[skops]", "lightgbm": "[lightgbm]"}
+    extras = {"core": "[parquet]", "lightgbm": "[lightgbm]"}
     if end == "lowest":
         python, others = "3.11", ["--resolution", "lowest-direct"]
         extras["xgboost"] = "[xgboost]"
@@ -185,7 +185,7 @@ def floors(session, end):
         if path.name.removeprefix("onnxhub-") in ("category-encoders", "feature-engine", "skrub"):
             continue
         others += ["-e", f"{path}{extras.get(path.name.removeprefix('onnxhub-'), '')}"]
-    folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", *others)
+    folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", "skops>=0.13", *others)
     session.run(str(folder / PROGRAMS / "pytest"), "-q", "tests/matrix/test_main_job.py", *session.posargs, env=QUIET)
 
 

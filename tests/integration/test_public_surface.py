@@ -1,9 +1,10 @@
-"""The public names, hooks and flags are a promise. `python -m tests.integration.test_public_surface` prints them."""
+"""The public names, hooks and flags are a promise. `python -m tests.integration.test_public_surface` pins them."""
 
 import dataclasses
 import importlib
 import inspect
 import re
+import tomllib
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from onnxhub.plugins import hookspecs
 from onnxhub.verify import Sample
 
 ROOT = Path(__file__).parents[2]
+PINNED = ROOT / "tests/public_surface.txt"
 MODULES = [
     "",
     ".ir",
@@ -29,7 +31,10 @@ MODULES = [
     ".trace",
     ".verify",
 ]
-REPORT_PARTS = "Latency LeafCoverage LossFigure OutputCheck Port Saving Step TiedRows Verification WorstRow".split()  # noqa: SIM905
+REPORT_PARTS = [
+    *("Latency", "LeafCoverage", "LossFigure", "OperatorSummary", "OutputCheck"),
+    *("Port", "Saving", "TiedRows", "Verification", "WorstRow"),
+]
 # What instances hold, and their classes do not show.
 ATTRIBUTES = [
     (Builder(), "metadata must_verify notices operator options"),
@@ -84,10 +89,19 @@ def surface():
         )
 
 
+def first_releases():
+    """Each pinned line, and the release of core that brought it."""
+    return dict(line.rsplit("  ", 1) for line in PINNED.read_text().splitlines())
+
+
+def core_version():
+    return tomllib.loads((ROOT / "onnxhub-core/pyproject.toml").read_text())["project"]["version"]
+
+
 def test_public_surface_is_the_pinned_one():
-    pinned, now = set((ROOT / "tests/public_surface.txt").read_text().splitlines()), set(surface())
+    pinned, now = set(first_releases()), set(surface())
     assert not pinned - now, "these were promised"
-    assert not now - pinned, "if these are meant to be a promise, pin them"
+    assert not now - pinned, "to promise these, run: python -m tests.integration.test_public_surface"
 
 
 def test_plugins_touch_nothing_private_of_the_builder_or_the_scope():
@@ -99,4 +113,5 @@ def test_plugins_touch_nothing_private_of_the_builder_or_the_scope():
 
 
 if __name__ == "__main__":
-    print("\n".join(sorted(set(surface()))))
+    known = first_releases()
+    PINNED.write_text("".join(sorted(f"{line}  {known.get(line, core_version())}\n" for line in set(surface()))))

@@ -41,10 +41,6 @@ class OperatorSummary:
     refusal: str | None = None
 
 
-Step = OperatorSummary
-"""The name under which it was first released."""
-
-
 @dataclass
 class OutputCheck:
     """How one output compared. `gaps` holds the largest difference in each of the first rows."""

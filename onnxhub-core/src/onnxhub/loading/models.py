@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 from pathlib import Path
@@ -62,10 +61,7 @@ def _refuse(path: Path, crashes: list[tuple[Plugin, Exception]]) -> NoReturn:
 def _unpickle(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
     own_files = [import_file(file) for file in options.imports]
     trust = Trust(functools.cache(_is_vouched), options.trust, options.trust_all, own_files)
-    with contextlib.ExitStack() as stack:
-        for _, context in plugins().ask("onnxhub_unpickling", path=path, notices=notices):
-            stack.enter_context(context)
-        model, pickled = load_pickle(path, trust, _upgrade)
+    model, pickled = load_pickle(path, trust, _upgrade)
     notices += pickled.notices
     return model, SavedFile(path, pickled.releases, functools.partial(checked_pickle, path, trust, _upgrade))
 

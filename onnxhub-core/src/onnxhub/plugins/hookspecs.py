@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -127,11 +126,6 @@ def onnxhub_vouch(module: str, name: str) -> bool | None:
 @hookspec
 def onnxhub_upgrade(pickled: Pickled) -> None:
     """Rewrites a pickle's inert records for the installed release, before any name is checked or any object built."""
-
-
-@hookspec
-def onnxhub_unpickling(path: Path, notices: list[str]) -> AbstractContextManager[Any] | None:
-    """A context around the reading of a pickle, to add notices or explain a failure."""
 
 
 @hookspec

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -102,10 +101,6 @@ class Registry:
         """`function(pickled)` rewrites a pickle's records from the release that saved them to the installed one."""
         return self._add("upgrade", function)
 
-    def unpickling(self, function: F) -> F:
-        """`function(path, notices)` returns a context manager, which is held while any pickle is read."""
-        return self._add("unpickling", function)
-
     def variants(self, function: F) -> F:
         """`function(model, options)` returns `{file suffix: plugin options}` to write several files, or None."""
         return self._add("variants", function)
@@ -164,10 +159,6 @@ class Registry:
     def onnxhub_upgrade(self, pickled: Pickled) -> None:
         for upgrade in self._functions["upgrade"]:
             upgrade(pickled)
-
-    @hookimpl
-    def onnxhub_unpickling(self, path: Path, notices: list[str]) -> AbstractContextManager[Any] | None:
-        return self._first("unpickling", path, notices)  # type: ignore[no-any-return]
 
     @hookimpl
     def onnxhub_variants(self, model: object, options: Options) -> Mapping[str, Mapping[str, Any]] | None:
