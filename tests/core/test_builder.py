@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Sparse, Step, Table, TensorType
 from onnxhub.ir.rewriter import finish
 from onnxhub.ir.serialising import Export
@@ -170,3 +171,15 @@ def test_every_inferred_dim_and_value_holds_in_a_real_run(data):
             *(() if known is None else zip(known.flat, result.flat, strict=True)),
         ]
         assert all(claim is None or sizes.get(claim, claim) == truth for claim, truth in claims)
+
+
+def test_a_table_is_edited_by_name():
+    def edited(op, x):
+        table = Table([x], ["a", "b", "c"]).assign(Table([x[:, :2] * 10], ["new", "b"])).drop(["a"])
+        assert table.names == ["b", "c", "new"]
+        with pytest.raises(UnsupportedError, match="'a', which its input lacks"):
+            table.drop(["a"])
+        return table.subset(["new", "c", "b"]).matrix()
+
+    rows = np.array([[1.0, 2.0, 3.0]])
+    assert run(lower(build(edited, rows)), rows)[0].tolist() == [[10, 3, 20]]

@@ -10,6 +10,7 @@ import pytest
 from onnxhub.errors import UnsupportedError
 from onnxhub.ml import text
 from onnxhub.ml.text import cases, strings
+from onnxhub.ml.text.regex import first_matches
 from onnxhub.runtime.session import Session
 from tests.core.graphs import build, lower, model_of
 
@@ -118,7 +119,9 @@ def test_a_random_pattern_matches_python(seed):
     template = rf"<\g<{group}>é\n"
 
     def graph(x):
-        found = [text.regex_search(x, regex, mode) for mode in ("search", "match", "fullmatch")]
+        modes = ("search", "match", "fullmatch")
+        found = [text.regex_search(x, regex, mode) for mode in modes]
+        found += [first_matches(x, regex, mode)[0] for mode in modes]
         lists = [] if group else [listed(text.regex_split(x, regex)), listed(text.regex_findall(x, regex))]
         return [*found, *text.regex_extract(x, regex, group), text.regex_replace(x, regex, template), *lists]
 
@@ -127,7 +130,7 @@ def test_a_random_pattern_matches_python(seed):
         part = match and match[group]
         lists = [] if group else ["|".join(pattern.split(s)), "|".join(pattern.findall(s))]
         found = [bool(match), bool(pattern.match(s)), bool(pattern.fullmatch(s))]
-        return [*found, part or "", part is not None, pattern.sub(template, s), *lists]
+        return [*found, *found, part or "", part is not None, pattern.sub(template, s), *lists]
 
     check(graph, python, [TEXTS[:300], ["", ""], []])
 
@@ -154,3 +157,17 @@ def test_the_re2_dialect_matches_re2(pattern):
 def test_a_pattern_outside_the_subset_is_refused(pattern, cause):
     with pytest.raises(UnsupportedError, match=cause):
         build(lambda op, x: text.regex_replace(x, pattern, "-"), np.array(TEXTS, object))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "agrees"),
+    [
+        *[(pattern, True) for pattern in (r"(?i)é(b|\d)+?", r"^a.\Z", r"(?m)^a+$", r"(a*)*b", r"(ab ){40}", r"\w{99}")],
+        *[(pattern, False) for pattern in (r"a$", r"\ba", r"a(?!b)", r"(\w)\1", r"a{1001}", r"\w{900}")],
+    ],
+)
+def test_a_search_is_one_node_where_re2_agrees(pattern, agrees):
+    assert text.re2_agrees(text.Regex(pattern)) == agrees
+    assert (len(build(lambda op, x: text.regex_search(x, pattern), np.array(TEXTS, object))) == 1) == agrees
+    texts = [*TEXTS[:300], "ab " * 400]
+    check(lambda x: [text.regex_search(x, pattern)], lambda s: [bool(re.search(pattern, s))], [texts, UNUSUAL])

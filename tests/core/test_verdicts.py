@@ -1,7 +1,9 @@
 """ "Same answers" is said only of what was compared, and says what it does not hold for."""
 
+import sys
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from sklearn.preprocessing import LabelBinarizer, Normalizer, OneHotEncoder, Pow
 import onnxhub
 from onnxhub.ir import TensorType
 from onnxhub.plugins import Reference
+from onnxhub.process import stdout_muted
 from onnxhub.runtime.session import Session
 from onnxhub.testing import assert_same_answers
 
@@ -148,6 +151,35 @@ def test_conversions_in_threads_leave_the_warning_filters_alone():
     for thread in threads:
         thread.join()
     assert warnings.filters == before
+
+
+def test_overlapping_conversions_restore_stdout_and_mute_only_themselves(capsys):
+    before = sys.stdout
+    entered, leave = threading.Semaphore(0), [threading.Event(), threading.Event()]
+
+    def source(turn):
+        with stdout_muted():
+            print("a progress bar")
+            entered.release()
+            leave[turn].wait()
+
+    threads = [threading.Thread(target=source, args=[turn]) for turn in range(2)]
+    for thread in threads:
+        thread.start()
+        entered.acquire()
+    print("the caller's own line")
+    for thread, event in zip(threads, leave, strict=True):
+        event.set()
+        thread.join()
+    assert sys.stdout is before
+    assert capsys.readouterr().out == "the caller's own line\n"
+
+
+def test_functions_converted_in_threads_leave_stdout_alone():
+    before, rows = sys.stdout, pd.DataFrame({"x": COUNTS[:, 0]})
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: onnxhub.convert(lambda frame: frame["x"] * 2, rows), range(8)))
+    assert sys.stdout is before
 
 
 class TestRecordedAnswers:

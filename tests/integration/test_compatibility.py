@@ -16,6 +16,8 @@ from packaging.version import Version
 from tests.integration.test_public_surface import ROOT, core_version, first_releases
 
 LAST_RELEASE = "190199b"
+NAMESAKES = {"onnxhub-keras": {"assign"}, "onnxhub-skrub": {"drop", "subset"}, "onnxhub-spark": {"drop"}}
+"""Members of a framework's own objects that are spelled like newer ones of core."""
 
 
 def dotted_name(node, imported):
@@ -66,7 +68,8 @@ def test_plugin_uses_no_name_that_its_floor_of_core_lacks(plugin):
     (floor,) = (Version(bound.version) for bound in core.specifier if bound.operator == ">=")
     assert core.specifier.contains(core_version())
     sources = [path.read_text(encoding="utf-8") for path in plugin.glob("src/**/*.py")]
-    assert not too_new(sources, floor), f"raise the floor of onnxhub-core in {plugin.name}/pyproject.toml"
+    lacking = set(too_new(sources, floor)) - NAMESAKES.get(plugin.name, set())
+    assert not lacking, f"raise the floor of onnxhub-core in {plugin.name}/pyproject.toml"
 
 
 @pytest.mark.parametrize(

@@ -107,9 +107,8 @@ def test_public_surface_is_the_pinned_one():
 def test_plugins_touch_nothing_private_of_the_builder_or_the_scope():
     sources = list(ROOT.glob("plugins/*/src/**/*.py"))
     assert sources
-    assert not [
-        path for path in sources if re.search(r"\b(op|scope|registry)\._[a-z]", path.read_text(encoding="utf-8"))
-    ]
+    private = re.compile(r"\b((op|scope|registry)\._[a-z]|op\.(context|writer)\b)")
+    assert not [path for path in sources if private.search(path.read_text(encoding="utf-8"))]
 
 
 if __name__ == "__main__":

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,19 +11,13 @@ import numpy as np
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.frontends.embedded import Embedded
-from onnxhub.ir import Answers, Array, Builder, Value, Variable
+from onnxhub.ir import ESTIMATOR_METHODS, Answers, Array, Builder, Value, Variable
 from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope
+from onnxhub.process import stdout_muted
 
-_METHODS = (
-    "predict",
-    "predict_proba",
-    "predict_log_proba",
-    "decision_function",
-    "score_samples",
-    "transform",
-    "outputs",
-)
+_METHODS = {*ESTIMATOR_METHODS, "outputs"} - {"inverse_transform"}
+"""A chain runs forwards only."""
 _OF_THE_FIRST = ("feature_names_in_", "n_features_in_")
 
 
@@ -87,7 +79,7 @@ class Chain:
         return self._named if name == "predict" and self.labels is not None else functools.partial(self._run, name)
 
     def _run(self, method: str, rows: object) -> Any:
-        with contextlib.redirect_stdout(io.StringIO()):  # a network shows a progress bar
+        with stdout_muted():  # a network shows a progress bar
             for model in self.models[:-1]:
                 rows = model.transform(rows)
             return getattr(self.models[-1], method)(rows)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import io
 import json
 import traceback
 import types
@@ -21,6 +19,7 @@ from onnxhub.ir.tables import Unread
 from onnxhub.plugins.claims import converted_base, front_end
 from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope
+from onnxhub.process import stdout_muted
 
 
 def function_of(model: Any) -> Callable[[Any], Any] | None:
@@ -53,7 +52,7 @@ class _Source:
     function: Callable[[Any], Any]
 
     def outputs(self, rows: object) -> dict[str, Any]:
-        with contextlib.redirect_stdout(io.StringIO()):  # it may print, or show a progress bar
+        with stdout_muted():  # it may print, or show a progress bar
             return named_outputs(self.function(rows))
 
 

@@ -1,6 +1,6 @@
 """Both levels of the IR: the source's topology, and the builder of the ONNX graph."""
 
-from onnxhub.ir.answers import Answers
+from onnxhub.ir.answers import ESTIMATOR_METHODS, Answers
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.control import Step
 from onnxhub.ir.tables import Sparse, Table
@@ -9,6 +9,7 @@ from onnxhub.ir.types import STRING, Array, Dim, ShapeMismatchError, TableType, 
 from onnxhub.ir.values import Value
 
 __all__ = [
+    "ESTIMATOR_METHODS",
     "STRING",
     "Answers",
     "Array",

@@ -71,3 +71,7 @@ PADDED = Annotation[bool]("padded", False)
 """On a value that lowering has padded, so that a reduction of it has at least one item."""
 VALUE_RANGE = Annotation[float]("value range", math.inf)
 """On an integer value: a bound on the magnitude of its items."""
+CODE_POINTS = Annotation[object]("code points", None)
+"""On strings: the `CodePoints` that they were spelled from."""
+TEXT_RESULTS = Annotation[dict[object, object] | None]("text results", None)
+"""On strings: what the text functions have built from them, by function and arguments."""

@@ -10,7 +10,18 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir.tables import Sparse, Table
 from onnxhub.ir.values import Value
 
+ESTIMATOR_METHODS = {
+    "predict": ("label", "prediction"),
+    "predict_proba": ("probabilities",),
+    "predict_log_proba": (),
+    "decision_function": ("scores",),
+    "transform": ("transformed",),
+    "score_samples": ("scores",),
+    "inverse_transform": (),
+}
+"""The methods through which an estimator answers, each with the names of the outputs that stand for it."""
 MAIN_METHODS = ("predict", "transform", "score_samples")
+"""Whatever has one of these is an estimator. The first that it has is its main answer."""
 
 Answer: TypeAlias = Value | Table | Sparse | Sequence[Value]
 """What one method returns."""

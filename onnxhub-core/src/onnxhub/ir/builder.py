@@ -197,6 +197,11 @@ class Builder:
         self.context.notice(text)
 
     @property
+    def has_sample(self) -> bool:
+        """Whether the user gave rows to verify with."""
+        return self.context.sample is not None
+
+    @property
     def must_verify(self) -> bool:
         """Set by a converter whose work only a comparison can show to be right. It overrules `verify=False`."""
         return self.context.must_verify

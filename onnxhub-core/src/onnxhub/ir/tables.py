@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
@@ -187,7 +187,7 @@ class Table:
 
     def select(self, keys: Sequence[int | str]) -> Table:
         """Columns by position or name. A model that picks by name gets one input for each column."""
-        starts = [0, *itertools.accumulate(map(_width, self.blocks))]
+        starts = self._starts
         positions = self._positions(keys, width=starts[-1])
         blocks = []
         for index, run in itertools.groupby(positions, lambda position: bisect.bisect(starts, position) - 1):
@@ -197,6 +197,28 @@ class Table:
             blocks.append(block)
         names = None if self.names is None else [self.names[position] for position in positions]
         return Table(blocks, names, self.sparse)
+
+    def subset(self, names: Iterable[Hashable]) -> Table:
+        """Columns by name. Unlike `select`, it leaves open whether the file takes one input for each."""
+        return self.select(self._positions([str(name) for name in names], self._starts[-1]))
+
+    def assign(self, other: Table) -> Table:
+        """With the columns of another table in place of those of the same names. The others are appended."""
+        if self.names is None or other.names is None:
+            raise UnsupportedError("it sets columns by name, and its input has none: give a sample with the names")
+        both = Table.concat([self, other])
+        # Of two columns with one name, the later is read, in the place of the earlier.
+        return both.subset(dict.fromkeys(both.names or ()))
+
+    def drop(self, names: Iterable[Hashable]) -> Table:
+        """Without the columns of these names."""
+        dropped = set(self._positions([str(name) for name in names], self._starts[-1]))
+        return self.select([position for position in range(self._starts[-1]) if position not in dropped])
+
+    @functools.cached_property
+    def _starts(self) -> list[int]:
+        """The position of each block's first column, and then the width."""
+        return [0, *itertools.accumulate(map(_width, self.blocks))]
 
     def _positions(self, keys: Sequence[int | str], width: int) -> list[int]:
         positions = []

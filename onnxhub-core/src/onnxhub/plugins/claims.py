@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.ir import ESTIMATOR_METHODS
 from onnxhub.plugins.discovery import plugins
 from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.hookspecs import Claim, Kind
@@ -13,7 +14,7 @@ from onnxhub.plugins.registry import qualified
 
 _WRITTEN_OPSET = 21
 _WRITE_ONE = "start one with `onnxhub new-plugin NAME`"
-_INFERENCE = ("predict", "transform", "inverse_transform", "decision_function", "score_samples", "call")
+_INFERENCE = (*ESTIMATOR_METHODS, "call")
 _HARMLESS = frozenset(
     "fit partial_fit fit_transform fit_predict _fit score get_params set_params get_config from_config "  # noqa: SIM905
     "get_feature_names_out get_metadata_routing _more_tags _parameter_constraints _abc_impl _estimator_type "

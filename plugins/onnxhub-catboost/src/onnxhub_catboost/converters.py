@@ -20,7 +20,7 @@ LIMITS = dict.fromkeys(CLASS_NAMES, "no text or embedding features")
 def answers(op: Builder, model: Model, class_name: str, x: Table) -> Answers:
     """The answers of the model in one of CatBoost's classes. CatBoostRanker and CatBoost predict the raw score."""
     features = build_features(op, model, x)
-    if model.categorical and op.context.sample is None:
+    if model.categorical and not op.has_sample:
         op.notice("the model holds only hashes of its categories: give --sample, so that the real ones are compared")
     raw = raw_score(op, model, features)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,6 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.ml import check_feature_count, is_missing
-
-Place = tuple[Table, int]
-"""A column of a table."""
 
 
 def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
@@ -26,17 +22,14 @@ def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
     return {name: position for position, name in enumerate(encoder.feature_names_in_)}
 
 
-def places_in(table: Table, names: Sequence[Hashable]) -> dict[Hashable, Place]:
-    return {name: (table, position) for position, name in enumerate(names)}
+def named(table: Table, names: Iterable[Hashable]) -> Table:
+    return Table(table.blocks, [str(name) for name in names])
 
 
-def assembled(encoder: Any, names: Sequence[Hashable], places: Mapping[Hashable, Place]) -> Table:
-    """The named columns side by side. Neighbours from one table stay together."""
-    runs = [list(run) for _, run in itertools.groupby((places[name] for name in names), lambda place: place[0])]
-    result = Table.concat([run[0][0].select([position for _, position in run]) for run in runs])
-    if not encoder.return_df:
-        return result.replace(names=None, sparse=False)
-    return result.replace(names=[str(name) for name in names], sparse=False)
+def assembled(encoder: Any, x: Table, encoded: Sequence[Table], names: Sequence[Hashable]) -> Table:
+    """The columns of these names, from the encoded ones or else from the input."""
+    result = named(x, encoder.feature_names_in_).assign(Table.concat(encoded)).subset(names)
+    return result if encoder.return_df else result.replace(names=None)
 
 
 def require_present(op: Builder, values: Value, column: Hashable) -> None:

@@ -16,7 +16,7 @@ from onnxhub.ir import Array, Builder, Sparse, Table, Value, Variable
 from onnxhub.ml import encode_categories, is_missing, missing_string
 from onnxhub.plugins import Scope
 from onnxhub_category_encoders import texts
-from onnxhub_category_encoders.columns import assembled, column_text, input_places, places_in, require_present
+from onnxhub_category_encoders.columns import assembled, column_text, input_places, named, require_present
 from onnxhub_category_encoders.plugin import registry
 from onnxhub_category_encoders.tabulation import Encoding, tabulate
 
@@ -57,12 +57,12 @@ def tabulated(op: Builder, encoder: Any, x: Table) -> Table:
             "the release that saved it added an intercept, and the installed one does not: fit it again"
         )
 
-    places = places_in(x, list(positions))
+    encoded = []
     for column, encoding in encodings.items():
         if encoding.names:
             codes = _encoded(op, x, positions[column], column, encoding)
-            places |= places_in(Table([codes]), encoding.names)
-    return assembled(encoder, names, places)
+            encoded.append(named(Table([codes]), encoding.names))
+    return assembled(encoder, x, encoded, names)
 
 
 def _encoded(op: Builder, x: Table, position: int, column: Hashable, encoding: Encoding) -> Value | Sparse:
@@ -110,8 +110,7 @@ def _with_composites(op: Builder, encoder: Any, x: Table) -> Table:
     plain.feature_names_in_ = [*encoder.feature_names_in_, *encoder.composite_members_]
     plain.n_features_in_ = plain._dim = len(plain.feature_names_in_)
     result = tabulated(op, plain, Table([*x.blocks, *joined]))
-    names = [str(name) for name in encoder.feature_names_out_]
-    return assembled(encoder, names, places_in(result, result.names or ()))
+    return assembled(encoder, x, [result], encoder.feature_names_out_)
 
 
 @registry.parser(wrapper.NestedCVWrapper)

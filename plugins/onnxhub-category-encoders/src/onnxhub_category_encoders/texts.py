@@ -12,7 +12,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Table, Value
 from onnxhub.ml import fill_missing, is_missing, lookup
 from onnxhub.ml.text import regex_split, strip
-from onnxhub_category_encoders.columns import assembled, column_text, input_places, places_in, require_present
+from onnxhub_category_encoders.columns import assembled, column_text, input_places, named, require_present
 from onnxhub_category_encoders.md5 import md5_remainder
 
 
@@ -20,7 +20,7 @@ def hashing(op: Builder, encoder: Any, x: Table) -> Table:
     positions = input_places(encoder, x)
     if encoder.hash_method != "md5":
         raise UnsupportedError(f"hash_method={encoder.hash_method!r} has no converter: only 'md5' has")
-    places = places_in(x, list(positions))
+    encoded = []
     if encoder.cols:
         # The encoder hashes NaN as its text. It would skip None, which a file cannot tell from NaN.
         columns = [fill_missing(op, column_text(x, positions[name], name), "nan") for name in encoder.cols]
@@ -28,19 +28,19 @@ def hashing(op: Builder, encoder: Any, x: Table) -> Table:
         buckets = op.Reshape(buckets, [-1, len(columns)])
         zeros = op.full([op.size(buckets, 0), encoder.n_components], 0, np.int64)
         counts = op.ScatterElements(zeros, buckets, op.full(op.Shape(buckets), 1, np.int64), axis=1, reduction="add")
-        places |= places_in(Table([counts]), [f"col_{index}" for index in range(encoder.n_components)])
-    return assembled(encoder, list(encoder.feature_names_out_), places)
+        encoded.append(named(Table([counts]), [f"col_{index}" for index in range(encoder.n_components)]))
+    return assembled(encoder, x, encoded, encoder.feature_names_out_)
 
 
 def multi_hot(op: Builder, encoder: Any, x: Table) -> Table:
     positions = input_places(encoder, x)
     if any(encoder.min_group_lumping_.values()):
         raise UnsupportedError("min_group_size has no converter in a MultiHotEncoder")
-    places = places_in(x, list(positions))
+    encoded = []
     for slots in encoder.mapping:
         texts = column_text(x, positions[slots["col"]], slots["col"])
-        places |= places_in(Table([_items_present(op, encoder, slots, texts)]), slots["columns"])
-    return assembled(encoder, list(encoder.feature_names_out_), places)
+        encoded.append(named(Table([_items_present(op, encoder, slots, texts)]), slots["columns"]))
+    return assembled(encoder, x, encoded, encoder.feature_names_out_)
 
 
 def _items_present(op: Builder, encoder: Any, slots: Mapping[str, Any], texts: Value) -> Value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -19,30 +18,33 @@ _NAMES_SHOWN = 5
 
 
 class Frame:
-    """Columns by the transformer's names for them. One that is never read keeps its place in the input's blocks."""
+    """Columns by the transformer's names for them."""
 
     def __init__(self, op: Builder, table: Table, names: Sequence[Hashable]) -> None:
         self.op = op
-        self._places: dict[Hashable, tuple[Table, int]] = {}
-        self.assign(names, table)
+        self._table = _named(table, names)
+        self._waiting: list[Table] = []
+        """Assignments are made together when one of their columns is read, since each copies the table."""
+        self._waiting_names: set[str] = set()
 
     def assign(self, names: Iterable[Hashable], table: Table) -> None:
         """Replaces the columns of these names, or else appends them."""
-        self._places.update({name: (table, position) for position, name in enumerate(names)})
+        self._waiting.append(_named(table, names))
+        self._waiting_names.update(self._waiting[-1].names or ())
 
     def __setitem__(self, name: Hashable, column: Value) -> None:
         self.assign([name], Table([column]))
 
     def drop(self, names: Iterable[Hashable]) -> None:
-        for name in set(names):
-            del self._places[name]
+        self._table = self.table().drop(names)
 
     def table(self, names: Iterable[Hashable] | None = None) -> Table:
         """Some columns, or else all."""
-        chosen = list(self._places if names is None else names)
-        runs = itertools.groupby((self._places[name] for name in chosen), lambda place: place[0])
-        parts = [table.select([position for _, position in run]) for table, run in runs]
-        return Table.concat(parts).replace(names=[str(name) for name in chosen], sparse=False)
+        chosen = None if names is None else [str(name) for name in names]
+        if chosen is None or not self._waiting_names.isdisjoint(chosen):
+            self._table = self._table.assign(Table.concat(self._waiting))
+            self._waiting, self._waiting_names = [], set()
+        return self._table if chosen is None else self._table.subset(chosen)
 
     def column(self, name: Hashable, like: npt.DTypeLike | None = None) -> Value:
         """`[N, 1]` in its own dtype. An input that has none yet takes `like`."""
@@ -67,6 +69,10 @@ class Frame:
         shown = ", ".join(map(repr, names[:_NAMES_SHOWN])) + ", ..." * (len(names) > _NAMES_SHOWN)
         is_finite = abs(self.table(names).matrix()) < np.inf
         self.op.require(is_finite, f"a value is missing or infinite in {shown}")
+
+
+def _named(table: Table, names: Iterable[Hashable]) -> Table:
+    return Table(table.blocks, [str(name) for name in names])
 
 
 Edit = TypeVar("Edit", bound=Callable[[Builder, Any, Frame], None])

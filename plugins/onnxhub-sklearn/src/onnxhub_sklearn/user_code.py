@@ -9,11 +9,12 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Builder, Table, Value
+from onnxhub.ir import ESTIMATOR_METHODS, Answers, Builder, Table, Value
 from onnxhub.trace import as_symbolic, as_table, trace
 from onnxhub_sklearn.estimators import completed, converts, library_class
 
-_METHODS = ("predict", "predict_proba", "decision_function", "score_samples", "transform", "inverse_transform")
+# An inherited predict_log_proba calls the user's own predict_proba, so it is derived from that.
+_METHODS = [name for name in ESTIMATOR_METHODS if name != "predict_log_proba"]
 
 
 def _checked(array: Any, *_: Any, dtype: Any = "numeric", skip_check_array: bool = False, **options: Any) -> Any:

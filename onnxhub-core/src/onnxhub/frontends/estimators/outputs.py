@@ -6,16 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Answers, Table, Value
+from onnxhub.ir import ESTIMATOR_METHODS, Answers, Table, Value
 
-_METHODS = {
-    "label": ["predict"],
-    "prediction": ["predict"],
-    "probabilities": ["predict_proba"],
-    "scores": ["decision_function", "score_samples"],
-    "transformed": ["transform"],
-}
-"""Any other name in `--outputs` is that of a method."""
 _EXTRAS = {"std": "std", "leaves": "leaves", "apply": "leaves"}
 """Answers that each framework gives in its own way. A model has one if its converter offers it."""
 
@@ -69,7 +61,9 @@ def _default_names(model: object) -> list[str]:
 def _method_for(name: str, model: object, answers: Answers) -> str:
     if name in _EXTRAS and _EXTRAS[name] in answers:
         return _EXTRAS[name]
-    method = next((method for method in _METHODS.get(name, [name]) if hasattr(model, method)), None)
+    # A name that stands for no method is that of a method.
+    candidates = [method for method, outputs in ESTIMATOR_METHODS.items() if name in outputs] or [name]
+    method = next((method for method in candidates if hasattr(model, method)), None)
     if method is not None and method in answers:
         return method
     lack = f"has no {name}" if method is None else f"has a {method} that no converter covers"

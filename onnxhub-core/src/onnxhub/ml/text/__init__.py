@@ -8,6 +8,7 @@ from onnxhub.ml.text.cityhash import cityhash64
 from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
+from onnxhub.ml.text.patterns import re2_agrees
 from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, regex_search, regex_split
 from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.replacements import replace_characters, strip_accents
@@ -32,6 +33,7 @@ __all__ = [
     "matches",
     "murmur3",
     "murmur64",
+    "re2_agrees",
     "regex_extract",
     "regex_findall",
     "regex_replace",

@@ -15,7 +15,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Builder, Step, Value
-from onnxhub.ir.annotations import Annotation
+from onnxhub.ir.annotations import CODE_POINTS, TEXT_RESULTS
 from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.patterns import write_class
 from onnxhub.ml.text.tokens import pieces_and_an_empty_row
@@ -38,9 +38,6 @@ _CHUNK = np.arange(16)
 
 _POWERS = 2 ** np.arange(32)
 
-_POINTS = Annotation["CodePoints | None"]("code points", None)
-_RESULTS = Annotation[dict[object, object] | None]("text results", None)
-
 
 def remembered(function: Callable[P, R]) -> Callable[P, R]:
     """Builds the result once for equal arguments, of which the first is a Value. The builder does so only for nodes
@@ -51,8 +48,8 @@ def remembered(function: Callable[P, R]) -> Callable[P, R]:
         texts = cast(Value, arguments[0])
         given = [x.raw if isinstance(x, Value) else x for x in (*arguments, *options.values())]
         key = (function, texts.op.writer.block.graph, *options, *given)
-        results = _RESULTS.get(texts.raw) or {}
-        _RESULTS.set(texts.raw, results)
+        results = TEXT_RESULTS.get(texts.raw) or {}
+        TEXT_RESULTS.set(texts.raw, results)
         if key not in results:
             results[key] = function(*arguments, **options)
         return cast(R, results[key])
@@ -201,7 +198,7 @@ class CodePoints:
     def texts(self, like: Value | None = None) -> Value:
         """string `[N]`. If the next method reads the code points again, the nodes that spell them out are dropped."""
         texts = self.spelled(self.alphabet, self.codes)
-        _POINTS.set(texts.raw, self)
+        CODE_POINTS.set(texts.raw, self)
         return texts if like is None else texts.refine(like.shape)
 
     def spelled(self, strings: Value, codes: Value) -> Value:
@@ -244,9 +241,9 @@ def _joined_in_pairs(_: Value, pairs: Value, strings: Value) -> Step:
 def known_points(texts: Value) -> CodePoints | None:
     """The code points that these texts were spelled from, if they were. They may have been a table's column since."""
     raw: ir.Value | None = texts.raw
-    while raw is not None and _POINTS.get(raw) is None:
+    while raw is not None and CODE_POINTS.get(raw) is None:
         raw = _before_reshaping(raw)
-    return None if raw is None else _POINTS.get(raw)
+    return None if raw is None else cast(CodePoints, CODE_POINTS.get(raw))
 
 
 def _before_reshaping(raw: ir.Value) -> ir.Value | None:

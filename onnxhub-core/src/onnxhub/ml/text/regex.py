@@ -20,8 +20,9 @@ from onnxhub.ml.text.code_points import (
     remembered,
     take,
 )
+from onnxhub.ml.text.patterns import in_re2_syntax, re2_agrees
 from onnxhub.ml.text.regex_engine import Engine, Marks, Walk, any_true
-from onnxhub.ml.text.regex_syntax import Character, Nodes, Regex, Repeat, prefers_nothing, width
+from onnxhub.ml.text.regex_syntax import Character, Nodes, Regex, Repeat, prefers_nothing, tree_of, width
 from onnxhub.ml.text.tokens import Tokens
 
 Mode = Literal["search", "match", "fullmatch"]
@@ -153,8 +154,13 @@ def _not_overlapped(matches: Matches, viable: Value) -> Value:
 
 
 def regex_search(texts: Value, pattern: str | Regex, mode: Mode = "search") -> Value:
-    """bool `[N]`: whether `re.search`, `re.match` or `re.fullmatch` finds a match."""
-    return first_matches(texts, as_regex(pattern), mode)[0]
+    """bool `[N]`: whether `re.search`, `re.match` or `re.fullmatch` finds a match. One node if `re2_agrees`."""
+    regex = as_regex(pattern)
+    if not re2_agrees(regex):
+        return first_matches(texts, regex, mode)[0]
+    before = "(?s:.*)" if mode == "search" else ""
+    after = "" if mode == "fullmatch" else "(?s:.*)"
+    return texts.op.RegexFullMatch(texts, pattern=before + in_re2_syntax(tree_of(regex)) + after)
 
 
 @remembered

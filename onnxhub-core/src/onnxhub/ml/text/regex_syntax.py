@@ -1,17 +1,20 @@
-"""Parses a regular expression with Python's own parser, into the nodes that `regex_engine` matches."""
+"""Parses a regular expression with Python's own parser, into a tree.
+
+`regex_engine` matches that tree with ops on code points, and `patterns` writes it for the runtime's own engine, RE2.
+"""
 
 from __future__ import annotations
 
 import functools
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from re import _constants, _parser  # type: ignore[attr-defined]
 from typing import Any, Literal, TypeAlias
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ml.text.patterns import class_members
+from onnxhub.ml.text.character_sets import class_members
 
 Dialect = Literal["python", "re2"]
 MOST_COPIES = 32
@@ -49,7 +52,7 @@ class Repeat:
     body: Nodes
     least: int
     most: int | None
-    lazy: bool
+    lazy: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,12 +96,21 @@ class Regex:
     @property
     def nodes(self) -> Nodes:
         """The parsed pattern. One outside the documented subset is refused."""
-        return _parsed(self)[0]
+        nodes = tree_of(self)
+        for node in all_nodes(nodes):
+            if obstacle := _engine_obstacle(node):
+                raise UnsupportedError(f"the pattern {self.pattern!r} cannot be converted: {obstacle}")
+        return nodes
 
     @property
     def compiled(self) -> re.Pattern[str]:
         """Python's own form, which knows the groups and their names."""
         return _parsed(self)[1]
+
+
+def tree_of(regex: Regex) -> Nodes:
+    """The parsed pattern, whether or not `regex_engine` can match it."""
+    return _parsed(regex)[0]
 
 
 @functools.lru_cache(maxsize=256)
@@ -113,6 +125,36 @@ def _parsed(regex: Regex) -> tuple[Nodes, re.Pattern[str]]:
         return _Reader(regex.dialect).read(tree, tree.state.flags), compiled
     except (UnsupportedError, re.error) as error:
         raise UnsupportedError(f"the pattern {regex.pattern!r} cannot be converted: {error}") from error
+
+
+def _engine_obstacle(node: Node) -> str | None:
+    if isinstance(node, Look) and groups_in(node.body):
+        return "it captures a group inside a lookahead or lookbehind"
+    if not isinstance(node, Repeat):
+        return None
+    if not width(node.body)[0]:
+        return "it repeats a group that can match nothing"
+    is_one_character = len(node.body) == 1 and isinstance(node.body[0], Character)
+    if not is_one_character and max(node.least, node.most or 0) > MOST_COPIES:
+        return f"it repeats a group over {MOST_COPIES} times by count"
+    return None
+
+
+def parts_of(node: Node) -> tuple[Nodes, ...]:
+    """The options of a choice, or the body of a node that has one."""
+    if isinstance(node, Choice):
+        return node.options
+    if isinstance(node, Repeat | Group | Look):
+        return (node.body,)
+    return ()
+
+
+def all_nodes(nodes: Nodes) -> Iterator[Node]:
+    """At any depth, each before those inside it."""
+    for node in nodes:
+        yield node
+        for part in parts_of(node):
+            yield from all_nodes(part)
 
 
 def _in_python_syntax(pattern: str) -> str:
@@ -211,18 +253,11 @@ class _Reader:
             body = self.read(inner, flags)
         if most == _parser.MAXREPEAT:
             most = None
-        if not width(body)[0]:
-            raise UnsupportedError("it repeats a group that can match nothing")
-        is_one_character = len(body) == 1 and isinstance(body[0], Character)
-        if not is_one_character and max(least, most or 0) > MOST_COPIES:
-            raise UnsupportedError(f"it repeats a group over {MOST_COPIES} times by count")
         return Repeat(body, least, most, lazy)
 
     def _look(self, value: Any, flags: int, *, negated: bool) -> Look:
         direction, inner = value
         body = self.read(inner, flags)
-        if groups_in(body):
-            raise UnsupportedError("it captures a group inside a lookahead or lookbehind")
         return Look(body, width(body)[0] if direction < 0 else 0, negated)
 
     def _anchor(self, name: str, flags: int) -> Anchor:
@@ -263,12 +298,4 @@ def _only_doubles(nodes: Nodes) -> bool:
 
 def groups_in(nodes: Nodes) -> list[int]:
     """The numbers of the capturing groups."""
-    numbers = []
-    for node in nodes:
-        if isinstance(node, Group):
-            numbers.append(node.number)
-        if isinstance(node, Group | Repeat):
-            numbers += groups_in(node.body)
-        if isinstance(node, Choice):
-            numbers += [number for option in node.options for number in groups_in(option)]
-    return numbers
+    return [node.number for node in all_nodes(nodes) if isinstance(node, Group)]

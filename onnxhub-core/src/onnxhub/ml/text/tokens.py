@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Step, TensorType, Value
 from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.counts import lay_out
-from onnxhub.ml.text.patterns import spelled, token_pattern
+from onnxhub.ml.text.patterns import in_re2_syntax, re2_agrees
+from onnxhub.ml.text.regex_syntax import Regex, tree_of
+from onnxhub.ml.text.token_patterns import token_pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,12 @@ def characters(texts: Value) -> Tokens:
 
 def matches(values: Value, pattern: str) -> Value:
     """`re.fullmatch(pattern, value)`, with Python's meaning of each class."""
-    return values.op.RegexFullMatch(values, pattern=spelled(pattern))
+    regex = Regex(pattern)
+    if not re2_agrees(regex):
+        raise UnsupportedError(
+            rf"the pattern {pattern!r} cannot be converted: it has lookaround, a back reference, \b, $ or a huge count"
+        )
+    return values.op.RegexFullMatch(values, pattern=in_re2_syntax(tree_of(regex)))
 
 
 def pieces(texts: Value, pattern: str | None) -> Value:
