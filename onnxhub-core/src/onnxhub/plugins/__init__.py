@@ -13,6 +13,7 @@ from onnxhub.progress import quiet_stderr
 from onnxhub.shell import shell_command
 
 if TYPE_CHECKING:
+    from onnxhub.loading.flatbuffer import FlatBuffer, FlatTable
     from onnxhub.loading.pickles.records import Pickled, Record
     from onnxhub.loading.trust import import_file
     from onnxhub.loading.weight_shards import read_weight_shards
@@ -23,6 +24,8 @@ __all__ = [
     "NESTING",
     "Claim",
     "Description",
+    "FlatBuffer",
+    "FlatTable",
     "InputSpec",
     "Lowering",
     "Option",
@@ -49,6 +52,8 @@ __all__ = [
 
 
 _HOMES = {
+    "FlatBuffer": "onnxhub.loading.flatbuffer",
+    "FlatTable": "onnxhub.loading.flatbuffer",
     "Pickled": "onnxhub.loading.pickles.records",
     "Record": "onnxhub.loading.pickles.records",
     "Scope": "onnxhub.plugins.scope",

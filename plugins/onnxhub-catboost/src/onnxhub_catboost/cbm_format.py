@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import io
 from collections.abc import Iterator, Mapping
 
@@ -11,7 +10,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array
 from onnxhub.ml import Tree
-from onnxhub_catboost.flat_tables import Buffer, FlatTable
+from onnxhub.plugins import FlatBuffer, FlatTable
 from onnxhub_catboost.model import (
     COUNTER_TYPES,
     FREQUENCIES,
@@ -40,61 +39,58 @@ _EMPTY_BUCKET = -1
 StatisticsKey = tuple[Combination, str, int]
 
 
-class Field(enum.IntEnum):
-    """The fields of the table that holds the trees."""
-
-    OUTPUTS = 0
-    SPLITS = 1
-    TREE_SIZES = 2
-    CATEGORICAL = 4
-    NUMERIC = 5
-    ONE_HOTS = 6
-    COUNTERS = 7
-    LEAF_VALUES = 8
-    STEPS = 10
-    LEAF_OF_NODE = 11
-    TEXTS = 12
-    SCALE = 14
-    BIAS = 15
-    BIASES = 16
-    EMBEDDINGS = 18
+# The fields of each table, in the order of their slots.
+_CORE = "version trees info"
+_TREES = (
+    "outputs splits tree_sizes tree_starts categorical numeric one_hots counters leaf_values leaf_weights steps "
+    "leaf_of_node texts estimated scale bias biases repacked_bins embeddings"
+)
+_PAIR = "key value"
+_NUMERIC = "had_missing index column borders name missing_treatment"
+_OTHER_FEATURE = "index column name"
+_ONE_HOT = "feature values"
+_COUNTER = "formula borders"
+_FORMULA = "key target_border prior_count prior_total shift scale"
+_KEY = "combination kind target_cut"
+_COMBINATION = "categories above one_hots"
+_STATISTICS = "key buckets blob denominator classes"
 
 
-def read_cbm(content: bytes) -> Model:
+def read_cbm(content: bytes, title: object) -> Model:
     stream = io.BytesIO(content)
     if stream.read(len(MAGIC)) != MAGIC:
         raise ValueError("it does not start as a .cbm file does")
-    root = _next_buffer(stream)
-    if root.text(0) != _VERSION:
-        raise UnsupportedError(f"the model is in the format {root.text(0)!r}, and the plugin reads {_VERSION!r}")
-    body = root.table(1)
+    root = _next_buffer(stream, title).root(_CORE)
+    version = root.text("version")
+    if version != _VERSION:
+        raise UnsupportedError(f"the model is in the format {version!r}, and the plugin reads {_VERSION!r}")
+    body = root.table("trees", _TREES)
     _check_feature_kinds(body)
     statistics = {}
-    if counters := body.tables(Field.COUNTERS):
-        statistics = dict(_statistics(_next_buffer(stream)) for _ in range(_next_size(stream)))
+    if counters := body.tables("counters", _COUNTER):
+        buffers = (_next_buffer(stream, title) for _ in range(_next_size(stream)))
+        statistics = dict(_statistics(buffer.root(_STATISTICS)) for buffer in buffers)
 
-    outputs = body.integer(Field.OUTPUTS)
-    values = body.vector(Field.LEAF_VALUES, "<f8")
+    outputs = body.scalar("outputs", "i")
+    values = body.array("leaf_values", "<f8")
     if not 0 < outputs <= len(values):
         raise ValueError(f"it has {outputs} outputs and {len(values)} leaf values")
-    bias = body.vector(Field.BIASES, "<f8")
+    bias = body.array("biases", "<f8")
     if not len(bias):
-        bias = np.full(outputs, body.number(Field.BIAS, dtype="<f8"))
+        bias = np.full(outputs, body.scalar("bias", "d", 0.0))
     return Model(
-        numeric=[_numeric_feature(table) for table in body.tables(Field.NUMERIC)],
-        categorical=[
-            CategoricalFeature(table.integer(1, -1), table.text(2)) for table in body.tables(Field.CATEGORICAL)
-        ],
+        numeric=[_numeric_feature(table) for table in body.tables("numeric", _NUMERIC)],
+        categorical=[_categorical_feature(table) for table in body.tables("categorical", _OTHER_FEATURE)],
         one_hots=[
-            OneHot(table.integer(0, -1), value)
-            for table in body.tables(Field.ONE_HOTS)
-            for value in table.vector(1, "<i4").tolist()
+            OneHot(table.scalar("feature", "i", -1), value)
+            for table in body.tables("one_hots", _ONE_HOT)
+            for value in table.array("values", "<i4").tolist()
         ],
         counters=[_counter(table, statistics) for table in counters],
         trees=list(_trees(body, values.reshape(-1, outputs))),
-        scale=body.number(Field.SCALE, 1.0, "<f8"),
+        scale=body.scalar("scale", "d", 1.0),
         bias=bias,
-        objective=read_objective({pair.text(0): pair.text(1) for pair in root.tables(2)}),
+        objective=read_objective({pair.text("key"): pair.text("value") for pair in root.tables("info", _PAIR)}),
     )
 
 
@@ -105,86 +101,91 @@ def _next_size(stream: io.BytesIO) -> int:
     return int.from_bytes(size, "little")
 
 
-def _next_buffer(stream: io.BytesIO) -> FlatTable:
+def _next_buffer(stream: io.BytesIO, title: object) -> FlatBuffer:
     size = _next_size(stream)
     content = stream.read(size)
     if len(content) < size:
         raise ValueError("it is cut short")
-    return Buffer(content).root()
+    return FlatBuffer(content, str(title))
 
 
 def _check_feature_kinds(body: FlatTable) -> None:
-    names = {
-        kind: [table.text(2) or str(table.integer(1, -1)) for table in body.tables(field)]
-        for kind, field in (("text", Field.TEXTS), ("embedding", Field.EMBEDDINGS))
-    }
+    names = {}
+    for kind in ("text", "embedding"):
+        features = body.tables(f"{kind}s", _OTHER_FEATURE)
+        names[kind] = [table.text("name") or str(table.scalar("column", "i", -1)) for table in features]
     if any(names.values()):
         refuse_features(names)
 
 
 def _numeric_feature(table: FlatTable) -> NumericFeature:
-    had_missing = bool(table.integer(0, dtype="u1"))
+    had_missing = bool(table.scalar("had_missing", "B"))
     return NumericFeature(
-        column=table.integer(2, -1),
-        name=table.text(4),
-        borders=table.vector(3, "<f4"),
-        missing_is_largest=had_missing and table.integer(5, dtype="u1") == _NAN_AS_TRUE,
+        column=table.scalar("column", "i", -1),
+        name=table.text("name"),
+        borders=table.array("borders", "<f4"),
+        missing_is_largest=had_missing and table.scalar("missing_treatment", "B") == _NAN_AS_TRUE,
     )
+
+
+def _categorical_feature(table: FlatTable) -> CategoricalFeature:
+    return CategoricalFeature(table.scalar("column", "i", -1), table.text("name"))
 
 
 def _statistics_key(table: FlatTable) -> StatisticsKey:
     """The combination, the type of counter, and which way of cutting the target into classes was counted."""
-    parts = table.table(0)
+    parts = table.table("combination", _COMBINATION)
     combination = Combination(
-        categories=tuple(parts.vector(0, "<i4").tolist()),
-        above=tuple(Above(*pair) for pair in parts.vector(1, "<i4,<f4").tolist()),
-        one_hots=tuple(OneHot(*pair) for pair in parts.vector(2, "<i4,<i4").tolist()),
+        categories=tuple(parts.array("categories", "<i4").tolist()),
+        above=tuple(Above(*pair) for pair in parts.array("above", "<i4,<f4").tolist()),
+        one_hots=tuple(OneHot(*pair) for pair in parts.array("one_hots", "<i4,<i4").tolist()),
     )
-    return combination, COUNTER_TYPES[table.integer(1, dtype="u1")], table.integer(2)
+    return combination, COUNTER_TYPES[table.scalar("kind", "B")], table.scalar("target_cut", "i")
 
 
 def _statistics(table: FlatTable) -> tuple[StatisticsKey, Statistics]:
-    key = _statistics_key(table.table(0))
+    key = _statistics_key(table.table("key", _KEY))
     combination, kind, _ = key
-    buckets = table.vector(1, np.uint8).view(_BUCKET)
+    buckets = table.array("buckets", "B").view(_BUCKET)
     buckets = buckets[buckets["hash"] != _EMPTY_BUCKET]
-    blob = table.vector(2, np.uint8)
+    blob = table.array("blob", "B")
     if kind in MEANS:
         pairs = blob.view([("sum", "<f4"), ("count", "<i4")])
         rows = np.column_stack([pairs["sum"], pairs["count"]])
     elif kind in FREQUENCIES:
         rows = blob.view("<i4").reshape(-1, 1)
     else:
-        rows = blob.view("<i4").reshape(-1, max(table.integer(4), 1))
+        rows = blob.view("<i4").reshape(-1, max(table.scalar("classes", "i"), 1))
     if len(buckets) > len(rows):
         raise ValueError("a counter has more values than statistics")
-    return key, Statistics(combination, kind, buckets["hash"], rows[buckets["row"]], denominator=table.integer(3))
+    denominator = table.scalar("denominator", "i")
+    return key, Statistics(combination, kind, buckets["hash"], rows[buckets["row"]], denominator)
 
 
 def _counter(table: FlatTable, statistics: Mapping[StatisticsKey, Statistics]) -> Counter:
-    formula = table.table(0)
-    key = _statistics_key(formula.table(0))
+    formula = table.table("formula", _FORMULA)
+    key = _statistics_key(formula.table("key", _KEY))
     if key not in statistics:
         raise ValueError("it lacks the statistics of a counter")
     return Counter(
         statistics[key],
-        target_border=formula.integer(1),
-        prior_count=formula.number(2),
-        prior_total=formula.number(3, 1.0),
-        shift=formula.number(4),
-        scale=formula.number(5, 1.0),
-        borders=table.vector(1, "<f4"),
+        target_border=formula.scalar("target_border", "i"),
+        prior_count=formula.scalar("prior_count", "f", 0.0),
+        prior_total=formula.scalar("prior_total", "f", 1.0),
+        shift=formula.scalar("shift", "f", 0.0),
+        scale=formula.scalar("scale", "f", 1.0),
+        borders=table.array("borders", "<f4"),
     )
 
 
 def _trees(body: FlatTable, values: Array) -> Iterator[SymmetricTree | UnevenTree]:
-    splits, sizes = body.vector(Field.SPLITS, "<i4"), body.vector(Field.TREE_SIZES, "<i4")
+    splits, sizes = body.array("splits", "<i4"), body.array("tree_sizes", "<i4")
     if (sizes < 0).any() or sizes.sum(dtype=np.int64) != len(splits):
         raise ValueError("its trees' sizes and splits do not agree")
     ends = np.cumsum(sizes)[:-1]
-    steps = body.vector(Field.STEPS, "<u2,<u2").view("<u2").reshape(-1, 2)
+    steps = body.array("steps", "<u2,<u2").view("<u2").reshape(-1, 2)
     if len(steps):
-        leaves = body.vector(Field.LEAF_OF_NODE, "<u4") // values.shape[1]
+        leaves = body.array("leaf_of_node", "<u4") // values.shape[1]
         if not len(steps) == len(leaves) == len(splits):
             raise ValueError("its nodes' arrays differ in length")
         for arrays in zip(np.split(splits, ends), np.split(steps, ends), np.split(leaves, ends), strict=True):

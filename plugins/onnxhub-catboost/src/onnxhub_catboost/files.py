@@ -34,7 +34,7 @@ CATBOOST = BoosterLibrary("CatBoost", "catboost", trial=_TRIAL)
 
 def read_model(content: bytes, title: object) -> Model:
     with CATBOOST.reading(title):
-        model = read_cbm(content) if content.startswith(MAGIC) else read_document(content)
+        model = read_cbm(content, title) if content.startswith(MAGIC) else read_document(content)
         model.check()
     return model
 

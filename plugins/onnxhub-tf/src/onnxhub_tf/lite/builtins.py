@@ -1,4 +1,4 @@
-"""TFLite's builtin ops as TensorFlow ops. An option is read by its slot in the op's table, and its `struct` code."""
+"""TFLite's builtin ops as TensorFlow ops. An option is read by its name and its `struct` code."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub_tf.formats.writing import Port
+from onnxhub_tf.lite import schema
 from onnxhub_tf.lite.site import Site
 
 Translation = Callable[[Site], Port | list[Port]]
@@ -40,7 +41,7 @@ _RESULT_TYPES = {
 _REDUCTIONS = {"MEAN": "Mean", "SUM": "Sum"}
 _REDUCTIONS |= {f"REDUCE_{name.upper()}": name for name in ("Prod", "Max", "Min", "Any", "All")}
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-# The TensorFlow op, and its attributes in the order of their slots, each with its code.
+# The TensorFlow op, and its attribute for each of the options, with the option's code.
 _WITH_OPTIONS: dict[str, tuple[str, dict[str, str]]] = {
     **{name: (op, {"keep_dims": "?"}) for name, op in _REDUCTIONS.items()},
     "BATCH_MATMUL": ("BatchMatMulV2", {"adj_x": "?", "adj_y": "?"}),
@@ -94,13 +95,14 @@ def _same(op: str, site: Site) -> list[Port]:
 
 
 def _with_options(op: str, codes: dict[str, str], site: Site) -> list[Port]:
-    attributes = {name: site.option(slot, code, _ZEROS[code]) for slot, (name, code) in enumerate(codes.items())}
+    fields = zip(schema.OPTIONS.get(site.operator.name, "").split(), codes.items(), strict=True)
+    attributes = {name: site.option(field, code, _ZEROS[code]) for field, (name, code) in fields}
     return site.outputs_of(site.add(op, *site.all_real(), **attributes))
 
 
 @translates("ADD", "SUB", "MUL", "DIV")
 def _arithmetic(site: Site) -> Port:
-    return site.activated(site.add(site.operator.name.capitalize(), *site.all_real()), 0)
+    return site.activated(site.add(site.operator.name.capitalize(), *site.all_real()))
 
 
 @translates("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
@@ -127,7 +129,7 @@ def _cast(site: Site) -> Port:
 @translates("SOFTMAX")
 def _softmax(site: Site) -> Port:
     x = site.real(0)
-    beta = site.option(0, "f")
+    beta = site.option("beta", "f")
     if beta != 1:
         x = site.add("Mul", x, site.constant(beta, x.dtype))
     return site.add("Softmax", x)
@@ -135,12 +137,12 @@ def _softmax(site: Site) -> Port:
 
 @translates("GELU")
 def _gelu(site: Site) -> Port:
-    return site.add("_Gelu", site.real(0), approximate="tanh" if site.option(0, "?") else "none")
+    return site.add("_Gelu", site.real(0), approximate="tanh" if site.option("approximate", "?") else "none")
 
 
 @translates("CONCATENATION")
 def _concatenation(site: Site) -> Port:
-    return site.activated(site.add("ConcatV2", *site.all_real(), site.constant(site.option(0, "i"))), 1)
+    return site.activated(site.add("ConcatV2", *site.all_real(), site.constant(site.option("axis", "i"))))
 
 
 @translates("RESHAPE")
@@ -148,43 +150,44 @@ def _reshape(site: Site) -> Port:
     """Old files hold the shape in the options, with [0] for a scalar."""
     if site.has(1) and len(site.operand(1).shape) == 1:
         return site.add("Reshape", site.real(0), site.real(1))
-    shape = site.operator.options.numbers(0)
+    shape = site.operator.options.array("new_shape", "i").tolist()
     return site.add("Reshape", site.real(0), site.constant([] if shape == [0] else shape))
 
 
 @translates("SQUEEZE")
 def _squeeze(site: Site) -> Port:
-    return site.add("Squeeze", site.real(0), squeeze_dims=site.operator.options.numbers(0))
+    axes = site.operator.options.array("squeeze_dims", "i").tolist()
+    return site.add("Squeeze", site.real(0), squeeze_dims=axes)
 
 
 @translates("STRIDED_SLICE")
 def _strided_slice(site: Site) -> Port:
     x, begin, end, strides = site.all_real()
-    if site.option(5, "?"):  # the end is an offset from the beginning
+    if site.option("offset", "?"):  # the end is an offset from the beginning
         end = site.add("Add", begin, end)
-    masks = {name: site.option(slot, "i") for slot, name in enumerate(_MASKS)}
+    masks = {name: site.option(name, "i") for name in _MASKS}
     return site.add("StridedSlice", x, begin, end, strides, **masks)
 
 
 @translates("MIRROR_PAD")
 def _mirror_pad(site: Site) -> Port:
-    return site.add("MirrorPad", *site.all_real(), mode="SYMMETRIC" if site.option(0, "b") else "REFLECT")
+    return site.add("MirrorPad", *site.all_real(), mode="SYMMETRIC" if site.option("mode", "b") else "REFLECT")
 
 
 @translates("BUCKETIZE")
 def _bucketize(site: Site) -> Port:
-    return site.add("Bucketize", site.real(0), boundaries=site.operator.options.numbers(0, "f"))
+    return site.add("Bucketize", site.real(0), boundaries=site.operator.options.array("boundaries", "f").tolist())
 
 
 @translates("RESIZE_BILINEAR")
 def _resize_bilinear(site: Site) -> Port:
-    corners, centres = site.option(2, "?", False), site.option(3, "?", False)
+    corners, centres = site.option("align_corners", "?", False), site.option("half_pixel_centers", "?", False)
     return site.add("ResizeBilinear", *site.all_real(), align_corners=corners, half_pixel_centers=centres)
 
 
 @translates("GATHER")
 def _gather(site: Site) -> Port:
-    return _gathered(site, 0, site.real(1), site.option(0, "i"), site.option(1, "i"))
+    return _gathered(site, 0, site.real(1), site.option("axis", "i"), site.option("batch_dims", "i"))
 
 
 @translates("EMBEDDING_LOOKUP")
@@ -206,68 +209,78 @@ def _bias(site: Site, place: int) -> list[Port]:
 
 
 def _padding(site: Site) -> str:
-    return "valid" if site.option(0, "b") else "same"
+    return "valid" if site.option("padding", "b") else "same"
 
 
-def _sizes(site: Site, *slots: int, default: int = 0) -> list[int]:
-    sizes = [site.option(slot, "i", default) for slot in slots]
+def _sizes(site: Site, *fields: str, default: int = 0) -> list[int]:
+    sizes = [site.option(field, "i", default) for field in fields]
     if min(sizes) < 1:
         raise UnsupportedError(f"it has the strides or sizes {sizes}: save the model again")
     return sizes
 
 
+def _strides(site: Site, axes: str) -> list[int]:
+    """`axes` has a letter for each, as in `hw`."""
+    return _sizes(site, *(f"stride_{axis}" for axis in axes))
+
+
+def _dilations(site: Site, axes: str) -> list[int]:
+    return _sizes(site, *(f"dilation_{axis}_factor" for axis in axes), default=1)
+
+
 @translates("FULLY_CONNECTED")
 def _fully_connected(site: Site) -> Port:
-    if site.option(1, "b"):
+    if site.option("weights_format", "b"):
         raise UnsupportedError("its shuffled weights_format has no converter")
     operands = [site.real(0), site.kernel(1, [1, 0]), *_bias(site, 2)]
     quantised = site.operand(0).quantisation is not None
-    return site.activated(site.add("_Dense", *operands, keep_dims=site.option(2, "?", False), quantised=quantised), 0)
+    keep_dims = site.option("keep_num_dims", "?", False)
+    return site.activated(site.add("_Dense", *operands, keep_dims=keep_dims, quantised=quantised))
 
 
-def _convolution(order: list[int], strides: list[int], activation: int, dilations: list[int], site: Site) -> Port:
-    """`order` takes the kernel to ONNX's layout. The other arguments are slots."""
+def _convolution(order: list[int], axes: str, site: Site) -> Port:
+    """`order` takes the kernel to ONNX's layout."""
     y = site.add(
         "_Convolution",
         site.real(0),
         site.kernel(1, order),
         *_bias(site, 2),
         padding=_padding(site),
-        strides=_sizes(site, *strides),
-        dilations=_sizes(site, *dilations, default=1),
+        strides=_strides(site, axes),
+        dilations=_dilations(site, axes),
     )
-    return site.activated(y, activation)
+    return site.activated(y)
 
 
-BUILTINS["CONV_2D"] = partial(_convolution, [0, 3, 1, 2], [2, 1], 3, [5, 4])
-BUILTINS["DEPTHWISE_CONV_2D"] = partial(_convolution, [3, 0, 1, 2], [2, 1], 4, [6, 5])
-BUILTINS["CONV_3D"] = partial(_convolution, [4, 3, 0, 1, 2], [1, 3, 2], 4, [5, 7, 6])
+BUILTINS["CONV_2D"] = partial(_convolution, [0, 3, 1, 2], "hw")
+BUILTINS["DEPTHWISE_CONV_2D"] = partial(_convolution, [3, 0, 1, 2], "hw")
+BUILTINS["CONV_3D"] = partial(_convolution, [4, 3, 0, 1, 2], "dhw")
 
 
 @translates("TRANSPOSE_CONV")
 def _transposed_convolution(site: Site) -> Port:
     operands = [site.real(2), site.real(0), site.kernel(1, [3, 0, 1, 2]), *_bias(site, 3)]
-    window = {"padding": _padding(site), "strides": _sizes(site, 2, 1), "dilations": [1, 1]}
-    return site.activated(site.add("_TransposedConvolution", *operands, **window), 3)
+    window = {"padding": _padding(site), "strides": _strides(site, "hw"), "dilations": [1, 1]}
+    return site.activated(site.add("_TransposedConvolution", *operands, **window))
 
 
 @translates("CONV_3D_TRANSPOSE")
 def _transposed_convolution_3d(site: Site) -> Port:
     operands = [site.real(2), site.real(0), site.kernel(1, [4, 3, 0, 1, 2]), *_bias(site, 3)]
-    window = {"padding": _padding(site), "strides": _sizes(site, 1, 3, 2)}
-    y = site.add("_TransposedConvolution", *operands, **window, dilations=_sizes(site, 5, 7, 6, default=1))
-    return site.activated(y, 4)
+    window = {"padding": _padding(site), "strides": _strides(site, "dhw")}
+    y = site.add("_TransposedConvolution", *operands, **window, dilations=_dilations(site, "dhw"))
+    return site.activated(y)
 
 
 @translates("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
 def _pool(site: Site) -> Port:
     window = {
         "padding": _padding(site).upper(),
-        "strides": [1, *_sizes(site, 2, 1), 1],
-        "ksize": [1, *_sizes(site, 4, 3), 1],
+        "strides": [1, *_strides(site, "hw"), 1],
+        "ksize": [1, *_sizes(site, "filter_height", "filter_width"), 1],
     }
     if site.operator.name == "L2_POOL_2D":
         y = site.add("Sqrt", site.add("AvgPool", site.add("Square", site.real(0)), **window))
     else:
         y = site.add("MaxPool" if site.operator.name == "MAX_POOL_2D" else "AvgPool", site.real(0), **window)
-    return site.activated(y, 5)
+    return site.activated(y)

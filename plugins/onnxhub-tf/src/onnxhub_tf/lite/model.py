@@ -1,11 +1,12 @@
-"""The structure of a TFLite file. The numbers here are the slots of its schema."""
+"""The structure of a TFLite file."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from onnxhub import OnnxHubError
-from onnxhub_tf.formats.flatbuffer import Buffer, Table
+from onnxhub.plugins import FlatBuffer, FlatTable
+from onnxhub_tf.lite import schema
 from onnxhub_tf.lite.op_codes import OP_NAMES
 from onnxhub_tf.lite.tensors import LiteTensor, read_tensor
 
@@ -22,7 +23,7 @@ class Operator:
     inputs: list[int]
     outputs: list[int]
     intermediates: list[int]
-    options: Table
+    options: FlatTable
     custom_options: bytes
 
 
@@ -45,7 +46,7 @@ class EntryPoint:
 
 @dataclass(frozen=True)
 class Model:
-    file: Buffer
+    file: FlatBuffer
     subgraphs: list[Subgraph]
     signatures: dict[str, EntryPoint]
 
@@ -57,44 +58,44 @@ def read_model(path: Path) -> Model:
         raise OnnxHubError(f"cannot read {path}: {error.strerror}") from None
     if content[4:8] != b"TFL3":
         raise OnnxHubError(f"{path} is no TFLite file, since it lacks the mark TFL3: save or copy it again")
-    file = Buffer(content, str(path))
-    root = file.root()
-    codes = [_op_code(table) for table in root.tables(1)]
-    buffers = root.tables(4)
-    subgraphs = [_subgraph(table, codes, buffers) for table in root.tables(2)]
+    file = FlatBuffer(content, str(path))
+    root = file.root(schema.MODEL)
+    codes = [_op_code(table) for table in root.tables("operator_codes", schema.OPERATOR_CODE)]
+    buffers = root.tables("buffers", schema.BUFFER)
+    subgraphs = [_subgraph(table, codes, buffers) for table in root.tables("subgraphs", schema.SUB_GRAPH)]
     if not subgraphs:
         raise file.damaged("it holds no graph")
-    return Model(file, subgraphs, {table.text(2): _entry_point(table, subgraphs) for table in root.tables(7)})
+    signatures = root.tables("signature_defs", schema.SIGNATURE_DEF)
+    return Model(file, subgraphs, {table.text("signature_key"): _entry_point(table, subgraphs) for table in signatures})
 
 
-def _item(items: list[Item], index: int, file: Buffer, what: str) -> Item:
+def _item(items: list[Item], index: int, file: FlatBuffer, what: str) -> Item:
     if not 0 <= index < len(items):
         raise file.damaged(f"it names {what} {index}, and has {len(items)}")
     return items[index]
 
 
-def _op_code(table: Table) -> tuple[str, bool]:
+def _op_code(table: FlatTable) -> tuple[str, bool]:
     """The op's name, and whether it is a custom one. Codes up to 127 may stand in an older field."""
-    code = max(table.scalar(0, "b"), table.scalar(3, "i"))
+    code = max(table.scalar("deprecated_builtin_code", "b"), table.scalar("builtin_code", "i"))
     name = OP_NAMES.get(code, f"the builtin op {code}")
     if name == "CUSTOM":
-        return table.text(1), True
+        return table.text("custom_code"), True
     return name, False
 
 
-def _subgraph(table: Table, codes: list[tuple[str, bool]], buffers: list[Table]) -> Subgraph:
+def _subgraph(table: FlatTable, codes: list[tuple[str, bool]], buffers: list[FlatTable]) -> Subgraph:
     file = table.buffer
-    tensors = [read_tensor(tensor, buffers) for tensor in table.tables(0)]
+    tensors = [read_tensor(tensor, buffers) for tensor in table.tables("tensors", schema.TENSOR)]
     operators = []
-    for operator in table.tables(3):
-        name, is_custom = _item(codes, operator.scalar(0, "I"), file, "op code")
-        custom_options = operator.array(5, "B")
-        file.spend(len(custom_options))
-        inputs, outputs, intermediates = (operator.numbers(slot) for slot in (1, 2, 8))
-        operators.append(
-            Operator(name, is_custom, inputs, outputs, intermediates, operator.table(4), custom_options.tobytes())
-        )
-    subgraph = Subgraph(tensors, table.numbers(1), table.numbers(2), operators)
+    for operator in table.tables("operators", schema.OPERATOR):
+        name, is_custom = _item(codes, operator.scalar("opcode_index", "I"), file, "op code")
+        places = (operator.array(field, "i").tolist() for field in ("inputs", "outputs", "intermediates"))
+        inputs, outputs, intermediates = places
+        options = operator.table("builtin_options", schema.OPTIONS.get(name, ""))
+        custom_options = operator.array("custom_options", "B").tobytes()
+        operators.append(Operator(name, is_custom, inputs, outputs, intermediates, options, custom_options))
+    subgraph = Subgraph(tensors, table.array("inputs", "i").tolist(), table.array("outputs", "i").tolist(), operators)
     named = [*subgraph.inputs, *subgraph.outputs]
     for each in operators:
         named += [index for index in each.inputs if index != ABSENT] + each.outputs + each.intermediates
@@ -103,15 +104,16 @@ def _subgraph(table: Table, codes: list[tuple[str, bool]], buffers: list[Table])
     return subgraph
 
 
-def _entry_point(table: Table, subgraphs: list[Subgraph]) -> EntryPoint:
-    index = table.scalar(4, "I")
+def _entry_point(table: FlatTable, subgraphs: list[Subgraph]) -> EntryPoint:
+    index = table.scalar("subgraph_index", "I")
     subgraph = _item(subgraphs, index, table.buffer, "subgraph")
 
-    def named(slot: int, ports: list[int]) -> dict[str, int]:
+    def named(field: str, ports: list[int]) -> dict[str, int]:
         """In the subgraph's order, which is the one that the interpreter shows."""
-        tensors = {entry.text(0): entry.scalar(1, "I") for entry in table.tables(slot)}
+        entries = table.tables(field, schema.TENSOR_MAP)
+        tensors = {entry.text("name"): entry.scalar("tensor_index", "I") for entry in entries}
         if "" in tensors or not set(tensors.values()) <= set(ports):
             raise table.buffer.damaged("a signature does not fit its graph")
         return dict(sorted(tensors.items(), key=lambda item: ports.index(item[1])))
 
-    return EntryPoint(index, named(0, subgraph.inputs), named(1, subgraph.outputs))
+    return EntryPoint(index, named("inputs", subgraph.inputs), named("outputs", subgraph.outputs))

@@ -23,8 +23,8 @@ class _Direction:
     backwards: bool = False
 
 
-def _activation(site: Site, slot: int) -> str:
-    name = ACTIVATIONS.get(site.option(slot, "b"), "unknown")
+def _activation(site: Site) -> str:
+    name = ACTIVATIONS.get(site.option("fused_activation_function", "b"), "unknown")
     if name not in _ONNX_ACTIVATIONS:
         raise UnsupportedError(f"its activation {name} has no converter")
     return _ONNX_ACTIVATIONS[name]
@@ -67,7 +67,7 @@ def _lstm(site: Site, x: Port, direction: _Direction, time_major: bool) -> Port:
         extras["projection_bias"] = site.weights(first + 16)
     # An integer LSTM stores both states as integers after every step, and so saturates them.
     hidden, memory = (site.operand(place).quantisation for place in direction.states)
-    clip = site.option(1, "f", 0.0)
+    clip = site.option("cell_clip", "f", 0.0)
     if hidden is not None and not site.tensors.dequantize:
         written = hidden if "projection" in extras else _hidden_intermediate(site) or hidden
         extras["hidden_scales"] = np.stack([written.scale, hidden.scale])
@@ -83,9 +83,9 @@ def _lstm(site: Site, x: Port, direction: _Direction, time_major: bool) -> Port:
         kernel=gates(first),
         recurrent_kernel=gates(first + 4),
         bias=gates(first + 11),
-        activation=_activation(site, 0),
+        activation=_activation(site),
         cell_clip=clip,
-        projection_clip=site.option(2, "f", 0.0),
+        projection_clip=site.option("proj_clip", "f", 0.0),
         time_major=time_major,
         **extras,
     )
@@ -101,13 +101,13 @@ def _rnn(site: Site, direction: _Direction) -> Port:
         kernel=kernel,
         recurrent_kernel=recurrent_kernel,
         bias=bias,
-        activation=_activation(site, 1),
-        time_major=site.option(0, "?", False),
+        activation=_activation(site),
+        time_major=site.option("time_major", "?", False),
     )
 
 
-def _both(site: Site, forward: Port, backward: Port, merge_slot: int) -> list[Port]:
-    if site.option(merge_slot, "?"):
+def _both(site: Site, forward: Port, backward: Port) -> list[Port]:
+    if site.option("merge_outputs", "?"):
         return [site.add("ConcatV2", forward, backward, site.constant(2))]
     return [forward, backward]
 
@@ -115,19 +115,19 @@ def _both(site: Site, forward: Port, backward: Port, merge_slot: int) -> list[Po
 @translates("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def _unidirectional_lstm(site: Site) -> Port:
     _refuse_operands(site, range(20, 24), "layer normalisation")
-    if site.option(5, "?"):
+    if site.option("diagonal_recurrent_tensors", "?"):
         raise UnsupportedError("its diagonal_recurrent_tensors have no converter")
-    y = _lstm(site, site.real(0), _Direction(1, (18, 19)), site.option(3, "?", False))
+    y = _lstm(site, site.real(0), _Direction(1, (18, 19)), site.option("time_major", "?", False))
     return site.copied(y, site.operand(18), site.result())
 
 
 @translates("BIDIRECTIONAL_SEQUENCE_LSTM")
 def _bidirectional_lstm(site: Site) -> list[Port]:
     _refuse_operands(site, range(39, 48), "an auxiliary input")
-    time_major = site.option(4, "?", True)
+    time_major = site.option("time_major", "?", True)
     forward = _lstm(site, site.real(0), _Direction(1, (35, 36)), time_major)
     backward = _lstm(site, site.real(0), _Direction(18, (37, 38), backwards=True), time_major)
-    return _both(site, forward, backward, 3)
+    return _both(site, forward, backward)
 
 
 @translates("UNIDIRECTIONAL_SEQUENCE_RNN")
@@ -138,4 +138,4 @@ def _unidirectional_rnn(site: Site) -> Port:
 @translates("BIDIRECTIONAL_SEQUENCE_RNN")
 def _bidirectional_rnn(site: Site) -> list[Port]:
     _refuse_operands(site, range(9, 12), "an auxiliary input")
-    return _both(site, _rnn(site, _Direction(1, (4,))), _rnn(site, _Direction(5, (8,), backwards=True)), 2)
+    return _both(site, _rnn(site, _Direction(1, (4,))), _rnn(site, _Direction(5, (8,), backwards=True)))

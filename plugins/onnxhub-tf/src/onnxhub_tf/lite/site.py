@@ -124,9 +124,9 @@ class Site:
             return self._clipped(port, quantisation)
         return Port(self._linear("_DequantizeLinear", port, quantisation).name, FLOAT32)
 
-    def activated(self, x: Port, slot: int) -> Port:
-        """Applies the activation that this option names."""
-        return self.activation(ACTIVATIONS.get(self.option(slot, "b"), "unknown"), x)
+    def activated(self, x: Port) -> Port:
+        """Applies the activation that the options name."""
+        return self.activation(ACTIVATIONS.get(self.option("fused_activation_function", "b"), "unknown"), x)
 
     def activation(self, name: str, x: Port) -> Port:
         if name == "NONE":

@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 
 from onnxhub import UnsupportedError
-from onnxhub.plugins import check_unpacked
-from onnxhub_tf.formats.flatbuffer import Buffer, Table
+from onnxhub.plugins import FlatTable, check_unpacked
 from onnxhub_tf.formats.values import MOST_DIMS, Array, DType, dtype_of, is_opaque
+from onnxhub_tf.lite import schema
 
 _RESOURCE, _VARIANT = dtype_of(20), dtype_of(21)
 _NAMES = "float32 float16 int32 uint8 int64 object bool int16 complex64 int8 float64 complex128 uint64"
@@ -75,56 +75,57 @@ def type_of(number: int) -> DType:
     return _TYPES[number]
 
 
-def read_tensor(table: Table, buffers: list[Table]) -> LiteTensor:
+def read_tensor(table: FlatTable, buffers: list[FlatTable]) -> LiteTensor:
     file = table.buffer
-    name = table.text(3)
-    shape = tuple(table.numbers(0))
-    number = table.scalar(1, "b")
-    buffer = table.scalar(2, "I")
+    name = table.text("name")
+    shape = tuple(table.array("shape", "i").tolist())
+    number = table.scalar("type", "b")
+    buffer = table.scalar("buffer", "I")
     if len(shape) > MOST_DIMS or buffer >= max(len(buffers), 1):
         raise file.damaged(f"the tensor {name} has no valid shape or buffer")
     if number not in _TYPES:
         return LiteTensor(name, np.dtype(np.uint8), shape, objection=f"the type {number} of {name} has no converter")
     dtype = _TYPES[number]
-    if table.table(4).scalar(4, "B"):
+    parameters = table.table("quantization", schema.QUANTIZATION_PARAMETERS)
+    if parameters.scalar("details_type", "B"):
         return LiteTensor(name, dtype, shape, objection=f"{name} is quantised in blocks: quantise it per channel")
-    if table.scalar(10, "I"):
+    if table.scalar("external_buffer", "I"):
         return LiteTensor(name, dtype, shape, objection=f"{name} lies in another file: save the model as one file")
 
     data = None
     content = _content(buffers[buffer]) if buffers else np.zeros(0, np.uint8)
     try:
         if len(content) and not is_opaque(dtype):
-            data = _data(content, number, shape, table.table(6))
+            data = _data(content, number, shape, table.table("sparsity", schema.SPARSITY_PARAMETERS))
         elif 0 in shape and not is_opaque(dtype):
             data = np.zeros(shape, dtype)
     except (ValueError, IndexError, KeyError, ZeroDivisionError):
         raise file.damaged(f"the data of {name} does not fit its shape {list(shape)}") from None
-    quantisation = _quantisation(table.table(4), name, dtype, shape)
-    is_state = bool(table.scalar(5, "B"))
+    quantisation = _quantisation(parameters, name, dtype, shape)
+    is_state = bool(table.scalar("is_variable", "B"))
     if is_state:
         check_unpacked(file.name, abs(math.prod(shape)) * dtype.itemsize, len(file.content))
-    dims = shape if data is not None or is_state else table.numbers(7) or shape
+    dims = shape if data is not None or is_state else table.array("shape_signature", "i").tolist() or shape
     return LiteTensor(name, dtype, tuple(dim if dim >= 0 else None for dim in dims), data, quantisation, is_state)
 
 
-def _content(buffer: Table) -> Array:
+def _content(buffer: FlatTable) -> Array:
     """Above 2 GB, the data follows the FlatBuffer."""
-    offset = buffer.scalar(1, "Q")
+    offset = buffer.scalar("offset", "Q")
     if offset > 1:
-        return buffer.buffer.array(offset, buffer.scalar(2, "Q"), "B")
-    return buffer.array(0, "B")
+        return buffer.buffer.view(offset, buffer.scalar("size", "Q"), "B")
+    return buffer.array("data", "B", shared=True)
 
 
-def _quantisation(table: Table, name: str, dtype: DType, shape: tuple[int, ...]) -> Quantisation | None:
-    scale = table.array(2, "f")
+def _quantisation(table: FlatTable, name: str, dtype: DType, shape: tuple[int, ...]) -> Quantisation | None:
+    scale = table.array("scale", "f")
     if dtype.kind not in "iu" or not scale.any():
         return None
-    zero_point = table.array(3, "q").astype(dtype)
+    zero_point = table.array("zero_point", "q").astype(dtype)
     if len(zero_point) <= 1:
         zero_point = np.full(len(scale), zero_point.sum(), dtype)
     # Old converters give a bias the axis of its kernel.
-    axis = table.scalar(6, "i") if len(shape) > 1 else 0
+    axis = table.scalar("quantized_dimension", "i") if len(shape) > 1 else 0
     fits_axis = len(scale) == 1 or (0 <= axis < len(shape) and shape[axis] == len(scale))
     if not (fits_axis and len(zero_point) == len(scale) and np.isfinite(scale).all()):
         raise table.buffer.damaged(f"the scales of {name} do not fit it")
@@ -133,7 +134,7 @@ def _quantisation(table: Table, name: str, dtype: DType, shape: tuple[int, ...])
     return Quantisation(scale, zero_point, axis)
 
 
-def _data(content: Array, number: int, shape: tuple[int, ...], sparsity: Table) -> Array:
+def _data(content: Array, number: int, shape: tuple[int, ...], sparsity: FlatTable) -> Array:
     dtype = _TYPES[number]
     if dtype.kind == "O":
         items = _strings(content)
@@ -161,20 +162,22 @@ def _unpacked(content: Array, bits: int, dtype: DType) -> Array:
     return (at_top.view(dtype) >> (8 - bits)).ravel()
 
 
-def _densified(items: Array, shape: tuple[int, ...], sparsity: Table) -> Array:
+def _densified(items: Array, shape: tuple[int, ...], sparsity: FlatTable) -> Array:
     """The axes are stored in a traversal order, each dense or compressed. Those past the rank are a block's."""
-    file: Buffer = sparsity.buffer
+    file = sparsity.buffer
     check_unpacked(file.name, abs(math.prod(shape)) * items.itemsize, len(file.content))
-    order, block_map, levels = sparsity.numbers(0), sparsity.numbers(1), sparsity.tables(2)
+    order = sparsity.array("traversal_order", "i").tolist()
+    block_map = sparsity.array("block_map", "i").tolist()
+    levels = sparsity.tables("dim_metadata", schema.DIMENSION_METADATA)
     paths = np.zeros((1, 0), np.int64)
     for level in levels:
-        if level.scalar(0, "b"):
-            counts = np.diff(_indices(level, 2))
-            places = _indices(level, 4)
+        if level.scalar("format", "b"):
+            counts = np.diff(_indices(level, "array_segments"))
+            places = _indices(level, "array_indices")
             if counts.sum() != len(places):
                 raise ValueError
         else:
-            size = level.scalar(1, "i")
+            size = level.scalar("dense_size", "i")
             if not 0 <= size * len(paths) <= math.prod(shape):
                 raise ValueError
             counts = np.full(len(paths), size)
@@ -184,11 +187,12 @@ def _densified(items: Array, shape: tuple[int, ...], sparsity: Table) -> Array:
     coordinates = [paths[:, order.index(axis)] for axis in range(len(shape))]
     for block, axis in enumerate(block_map):
         level_index = order.index(len(shape) + block)
-        coordinates[axis] = coordinates[axis] * levels[level_index].scalar(1, "i") + paths[:, level_index]
+        coordinates[axis] = coordinates[axis] * levels[level_index].scalar("dense_size", "i") + paths[:, level_index]
     dense = np.zeros(shape, items.dtype)
     dense[tuple(coordinates)] = items
     return dense
 
 
-def _indices(level: Table, slot: int) -> Array:
-    return level.table(slot + 1).array(0, _INDEX_CODES[level.scalar(slot, "B")]).astype(np.int64)
+def _indices(level: FlatTable, field: str) -> Array:
+    code = _INDEX_CODES[level.scalar(f"{field}_type", "B")]
+    return level.table(field, schema.INT32_VECTOR).array("values", code).astype(np.int64)

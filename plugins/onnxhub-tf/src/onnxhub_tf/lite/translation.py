@@ -102,20 +102,23 @@ class Translation:
         elif name in ("IF", "WHILE"):
             self._control_flow(site)
         elif name == "CALL_ONCE":
-            initialiser = self._function(site.option(0, "i"))
+            initialiser = self._function(site.option("init_subgraph_index", "i"))
             self.setup.append(self._main.add(initialiser.name, self._main.free_name(name), []).name)
         else:
             return _resource_op(site)
         return None
 
     def _control_flow(self, site: Site) -> None:
-        first, second = (self._function(site.option(slot, "i")) for slot in (0, 1))
+        def called(role: str) -> FunctionName:
+            return self._function(site.option(f"{role}_subgraph_index", "i"))
+
         if site.operator.name == "WHILE":
-            node = site.add("While", *site.all_held(), cond=first, body=second)
+            node = site.add("While", *site.all_held(), cond=called("cond"), body=called("body"))
         else:
             choice = site.add("Reshape", site.held(0), site.constant([]))
             types = [site.tensors.dtype(index) for index in site.operator.outputs]
-            node = site.add("If", choice, *site.all_held()[1:], then_branch=first, else_branch=second, Tout=types)
+            branches = {"then_branch": called("then"), "else_branch": called("else")}
+            node = site.add("If", choice, *site.all_held()[1:], **branches, Tout=types)
         site.give_held(site.outputs_of(node))
 
 
@@ -144,13 +147,13 @@ def _resource_op(site: Site) -> Port | None:
     if name == "HASHTABLE_IMPORT":
         return site.add("LookupTableImportV2", *site.all_held())
     if name == "VAR_HANDLE":
-        names = {"container": options.text(0), "shared_name": options.text(1)}
+        names = {"container": options.text("container"), "shared_name": options.text("shared_name")}
         result = site.add("VarHandleOp", dtype=FLOAT32, shape=Dims(None), **names)
     elif name == "READ_VARIABLE":
         result = site.add("ReadVariableOp", site.held(0), dtype=site.tensors.dtype(site.operator.outputs[0]))
     elif name == "HASHTABLE":
-        types = {"key_dtype": type_of(site.option(1, "b")), "value_dtype": type_of(site.option(2, "b"))}
-        result = site.add("HashTableV2", shared_name=f"table_{site.option(0, 'i')}", **types)
+        types = {field: type_of(site.option(field, "b")) for field in ("key_dtype", "value_dtype")}
+        result = site.add("HashTableV2", shared_name=f"table_{site.option('table_id', 'i')}", **types)
     elif name == "HASHTABLE_FIND":
         result = site.add("LookupTableFindV2", *site.all_held())
     elif name == "HASHTABLE_SIZE":
