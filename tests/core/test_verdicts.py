@@ -33,10 +33,10 @@ SECONDS = 1.7e9 + random.integers(0, 5000, (400, 1))
 def test_source_gets_the_sample_as_given():
     words = pd.DataFrame({"word": ["a", "a", "b", np.nan]})
     model = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")).fit(words)
-    sample = pd.DataFrame({"word": ["b", "", np.nan]})
+    sample = pd.DataFrame({"word": ["b", "?", np.nan]})
     with pytest.raises(onnxhub.MismatchError, match=r"(?s)1 of 3 rows of the sample.*--missing-string"):
-        onnxhub.convert(model, sample)
-    assert_same_answers(model, sample, missing_string="?")
+        onnxhub.convert(model, sample, missing_string="?")
+    assert_same_answers(model, sample)
 
 
 def test_rows_that_differ_on_ties_are_counted_in_the_verdict_and_a_notice():

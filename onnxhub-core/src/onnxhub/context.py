@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onnxhub.interface import Interface
 from onnxhub.options import Options
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class ConversionContext:
     notices: list[str] = field(default_factory=list)
     """Lines for the summary."""
     metadata: dict[str, str] = field(default_factory=dict)
-    """Entries for the file's metadata."""
+    """The plugins' entries for the file's metadata. Those that the interface knows are read into it."""
+    interface: Interface = field(default_factory=Interface)
     must_verify: bool = False
     """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
     convert_part: Callable[..., object] | None = None

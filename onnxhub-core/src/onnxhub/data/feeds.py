@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from onnxhub.data.clock import clock_inputs, read_clock
+from onnxhub.data.clock import read_clock
 from onnxhub.data.missing import is_missing
 from onnxhub.data.readers.batches import Key
 from onnxhub.errors import OnnxHubError
+from onnxhub.interface import Interface, Spelling
 from onnxhub.ir.types import STRING, Array, DType, TensorType, dtype_name
 
 _FEWEST_MICROSECONDS = 2.5e12
-
-
-def listed(metadata: Mapping[str, str], key: str) -> list[str] | None:
-    """A list in a file's metadata. Another writer may use the same key for something else."""
-    try:
-        found = json.loads(metadata.get(key, "null"))
-    except ValueError:
-        return None
-    return found if isinstance(found, list) else None
 
 
 class RowError(OnnxHubError):
@@ -37,23 +29,24 @@ class RowError(OnnxHubError):
 
 @dataclass(frozen=True)
 class GraphInputs:
-    """A graph's inputs, with what its metadata says of them."""
+    """A graph's inputs, with what its interface says of them."""
 
     every_input: Mapping[str, TensorType]
-    metadata: Mapping[str, str]
+    interface: Interface
+    categories: Mapping[Key, Collection[object]] = field(default_factory=dict)
+    """What the model knows in each column. In a text file, a word such as `NA` is missing unless it is one of them."""
 
-    @property
+    @functools.cached_property
     def types(self) -> dict[str, TensorType]:
         """Of the inputs that a table supplies."""
-        clocks = clock_inputs(self.metadata)
-        return {name: given for name, given in self.every_input.items() if name not in clocks}
+        return {name: given for name, given in self.every_input.items() if name not in self.interface.clocks}
 
     @property
     def features(self) -> list[str]:
         """The names of the columns that the model was fitted on, if it had any."""
-        return listed(self.metadata, "feature_names") or []
+        return self.interface.feature_names or []
 
-    @property
+    @functools.cached_property
     def is_one_matrix(self) -> bool:
         """Whether the only input holds all columns."""
         return len(self.types) == 1 and next(iter(self.types)) not in self.features
@@ -75,13 +68,13 @@ class GraphInputs:
         """`columns` are by name, or else by position. A missing string is None, and a missing number NaN."""
         types = self.types
         arrays = self._match(columns)
-        for name in listed(self.metadata, "datetime_columns") or ():
+        for name in self.interface.datetimes:
             if name in types:
                 _check_times(name, arrays[name])
         feeds = {name: self._as_feed(name, arrays[name], given) for name, given in types.items()}
         if not any(array.size for array in feeds.values()):
             raise OnnxHubError("the sample has no rows: give one with rows, or none at all")
-        clocks = read_clock(self.metadata)
+        clocks = read_clock(self.interface.clocks)
         return feeds | {name: time for name, time in clocks.items() if name in self.every_input}
 
     def _match(self, columns: Mapping[Key, Array]) -> Mapping[Key, Array]:
@@ -125,7 +118,7 @@ class GraphInputs:
 
     def _as_feed(self, name: str, array: Array, wanted: TensorType) -> Array:
         if wanted.dtype == STRING:
-            feed = _as_strings(array, self.metadata.get("missing_string", ""))
+            feed = _as_strings(array, self.interface.spelling(name))
         else:
             feed = self._as_numbers(name, array, wanted.dtype)
         extra_axes = 0 if wanted.shape is None else feed.ndim - len(wanted.shape)
@@ -191,12 +184,14 @@ def _stacked(columns: Sequence[Array]) -> Array:
     return np.column_stack([column.view(np.int64) if column.dtype.kind == "M" else column for column in columns])
 
 
-def _as_strings(array: Array, missing: str) -> Array:
+def _as_strings(array: Array, spelling: Spelling) -> Array:
     items = array.ravel().tolist()
-    if not set(map(type, items)) <= {str}:
-        items = [item if type(item) is str else _as_string(item, missing) for item in items]
+    if not set(map(type, items)) <= {str} or (spelling.empty and "" in items):
+        items = [_as_string(item, spelling) for item in items]
     return np.array(items, dtype=object).reshape(array.shape)
 
 
-def _as_string(item: object, missing: str) -> str:
-    return missing if is_missing(item) else str(item)
+def _as_string(item: object, spelling: Spelling) -> str:
+    if is_missing(item):
+        return spelling.missing or ""
+    return str(item) or spelling.empty

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from onnxhub.data.missing import is_missing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
 from onnxhub.errors import OnnxHubError
+from onnxhub.interface import Interface
 from onnxhub.ir.types import STRING, Array, DType, TensorType
 from onnxhub.options import TableFormat
 
@@ -41,8 +43,6 @@ class Sample:
         """The time zone of each column that has one. Its array holds the time as the clocks show it."""
         self.nones: set[Key] = set()
         """The columns in which a missing value was None, not NaN."""
-        self.known_categories: Mapping[Key, Collection[object]] = {}
-        """Those of the model, once they are known. In a text file, a word such as `NA` is missing unless it is one."""
         self.notes: Sequence[str] = ()
         """What a file's reader has to say."""
         self._format = table_format or TableFormat()
@@ -54,7 +54,7 @@ class Sample:
     @property
     def arrays(self) -> dict[Any, Array]:
         """The columns by name, or else the arrays by position."""
-        return self._load() if self._arrays is None else self._arrays
+        return self._load(Request()) if self._arrays is None else self._arrays
 
     @property
     def flat(self) -> bool:
@@ -69,7 +69,7 @@ class Sample:
     def dtypes(self, names: Sequence[str] | None, width: int) -> list[DType | None]:
         """The type of each of a model's columns. None where the sample lacks it or, being a text file, cannot tell."""
         if self._arrays is None:
-            self._load(names or ())
+            self._load(Request(names or ()))
         if names and any(isinstance(key, str) for key in self.arrays):
             columns = [self.arrays.get(name) for name in names]
         else:
@@ -78,19 +78,16 @@ class Sample:
 
     def feeds(self, inputs: Mapping[str, TensorType], metadata: Mapping[str, str]) -> dict[str, Array]:
         """The arrays for these inputs of a graph with this metadata."""
-        graph = GraphInputs(inputs, metadata)
-        if self.path:
-            self._load(graph.column_names, text_columns(graph))
-        return graph.feeds(self.arrays)
+        return feeds_of(self, GraphInputs(inputs, Interface.read(metadata)))
 
     def _shown_dtype(self, column: Array) -> DType | None:
         if self.path and self.path.suffix.lower() not in _TYPED_FILES:
             return column.dtype if column.dtype.kind == "M" else None
         return None if all(map(is_missing, column.flat)) else column.dtype
 
-    def _load(self, names: Collection[str] = (), texts: Collection[Key] = ()) -> dict[Any, Array]:
+    def _load(self, request: Request) -> dict[Any, Array]:
         assert self.path is not None
-        batches = list(read_batches(self.path, Request(names, texts, self.known_categories, format=self._format)))
+        batches = list(read_batches(self.path, dataclasses.replace(request, format=self._format)))
         if not batches:
             raise OnnxHubError(f"{self.path} has no rows")
         self.notes = batches[0].notes
@@ -165,6 +162,13 @@ class Sample:
         if dtype.is_temporal():
             return series.to_numpy()
         return np.fromiter(series.to_list(), object, len(series))
+
+
+def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:
+    """A file is read again, now that the types of its columns are known."""
+    if sample.path:
+        sample._load(Request(graph.column_names, text_columns(graph), graph.categories))
+    return graph.feeds(sample.arrays)
 
 
 def text_columns(graph: GraphInputs) -> list[Key]:

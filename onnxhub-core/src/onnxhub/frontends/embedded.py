@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.data.feeds import listed
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.interface import Interface
 from onnxhub.ir import STRING, Answers, Array, Builder, Table, TensorType, Topology, Value, Variable
 from onnxhub.options import InputSpec
 from onnxhub.plugins.claims import converted_base, front_end
@@ -45,6 +45,8 @@ class Embedded:
     def parse_first(self, scope: Scope) -> Variable:
         """Its inputs become those of the whole graph."""
         self._metadata = scope.metadata
+        if scope.options.missing_string:
+            self._metadata["missing_string"] = scope.options.missing_string
         self._open(scope, scope.options.inputs, scope.sample)
         return scope.apply(self._inlined, *(scope.input(name, given) for name, given in self._inputs.items()))
 
@@ -118,7 +120,7 @@ class Embedded:
         inputs = self._inputs
         if table.names is not None and inputs.keys() <= set(table.names):
             return [table.column(name, given.dtype) for name, given in inputs.items()]
-        knows_names = listed(self._metadata, "feature_names") is not None
+        knows_names = Interface.read(self._metadata).feature_names is not None
         if len(inputs) == 1 and not (knows_names and table.names is not None):
             (given,) = inputs.values()
             return [table.matrix(STRING) if given.dtype == STRING else table.tensor()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import traceback
 import types
 from collections.abc import Callable, Mapping
@@ -77,7 +76,7 @@ def parse_function(scope: Scope, function: Callable[[Any], Any], title: str) -> 
         runner.outputs = {name: Output(value, "outputs", name) for name, value in outputs.items()}
         columns.declare_inputs()
         if names:
-            op.metadata["feature_names"] = json.dumps(list(columns.inputs), ensure_ascii=False)
+            op.context.interface.feature_names = list(columns.inputs)
         return outputs
 
     scope.output("", scope.apply(convert))

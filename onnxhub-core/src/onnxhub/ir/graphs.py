@@ -41,6 +41,18 @@ def remove_unused(graph: ir.Graph) -> None:
             graph.remove(node, safe=True)
 
 
+def needed_nodes(graph: ir.Graph) -> set[ir.Node]:
+    """The nodes that some output needs, with those of their bodies."""
+    needed: set[ir.Node] = set()
+    values: set[ir.Value | None] = set(graph.outputs)
+    for node in reversed(graph):
+        if not values.isdisjoint(node.outputs):
+            inner = [part for body in bodies(node) for part in all_nodes(body)]
+            needed.update([node, *inner])
+            values.update(value for part in (node, *inner) for value in part.inputs)
+    return needed
+
+
 def known(value: ir.Value | None) -> Array | None:
     """The value's content, if it is a constant."""
     return None if value is None or value.const_value is None else value.const_value.numpy()

@@ -10,7 +10,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Table, Value
 from onnxhub.ir.annotations import IMPUTED
 from onnxhub.ir.columns import Column
-from onnxhub.ml.lookups import is_missing, lookup, missing_string
+from onnxhub.ml.lookups import is_missing, lookup, missing_keys, missing_string
 
 _GAP = "\ue000 missing"
 """Stands for a missing string in a column that tells those from empty ones."""
@@ -47,6 +47,8 @@ def encode_categories(
     `unknown`, or makes the graph fail if that is None. `categorical` says that the source wants a column of that type.
     """
     values, keys = _values_and_keys(op, x, column, categories)
+    if keys.dtype == STRING and IMPUTED.get(values.raw) != "":
+        keys, codes = _with_all_missing_keys(op, categories, keys, np.asarray(codes))
     if categorical:
         op.hint(values, categorical=True)
     if unknown is not None:
@@ -82,6 +84,15 @@ def _values_and_keys(op: Builder, x: Table, column: int, categories: Array) -> t
     if keys.dtype.kind not in "biuf":
         raise UnsupportedError(f"its category {categories[0]!r} is neither a string nor a number")
     return x.column(column, keys.dtype if x.dtypes[column] is None else None), keys
+
+
+def _with_all_missing_keys(op: Builder, categories: Array, keys: Array, codes: Array) -> tuple[Array, Array]:
+    """Each spelling of a missing string gets the code of the missing category."""
+    first, *others = missing_keys(op)
+    places = [place for place, key in enumerate(keys) if key == first and is_missing_value(categories[place])]
+    if not places or not others:
+        return keys, codes
+    return np.append(keys, np.array(others, object)), np.concatenate([codes, codes[places[:1] * len(others)]])
 
 
 def _string_keys(op: Builder, values: Value, categories: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
+from onnxhub.interface import MISSING_STRING
 from onnxhub.ir import STRING, Array, Builder, Table, TensorType, Value
 from onnxhub.ir.columns import Column
 from onnxhub.ir.schemas import as_array
@@ -18,12 +19,23 @@ def missing_string(op: Builder) -> str:
     return op.options.missing_string or ""
 
 
+def missing_keys(op: Builder) -> list[str]:
+    """The keys with which a lookup finds a missing string. `frontends/spellings.py` knows such a lookup by them."""
+    return [op.options.missing_string] if op.options.missing_string else ["", MISSING_STRING]
+
+
+def is_missing_text(op: Builder, x: Value) -> Value:
+    """Like `is_missing`, for a string input in which `""` is the empty text."""
+    return lookup(op, x, missing_keys(op)[-1:], [1], 0).astype(bool)
+
+
 def is_missing(op: Builder, x: Value) -> Value:
     """Where `x` is NaN or the missing string."""
     if x.dtype == STRING and isinstance(x, Column) and x.gaps is not None:
         return x.gaps[:, None] if x.gaps.const is None else op.full(op.Shape(x), False, bool)
     if x.dtype == STRING:
-        return lookup(op, x, [missing_string(op)], [1], 0).astype(bool)
+        keys = missing_keys(op)
+        return lookup(op, x, keys, [1] * len(keys), 0).astype(bool)
     return op.IsNaN(x) if x.dtype.kind == "f" else op.full(op.Shape(x), False, bool)
 
 
@@ -78,8 +90,9 @@ def category_codes(op: Builder, x: Table, column: int, values: Any, *, unseen: f
         )
     given = x.column(column, like=STRING if texts else FLOAT64)
     op.hint(given, values, categorical=True)
-    keys = [*values, missing_string(op) if texts else np.nan]
-    codes = lookup(op, given, keys, np.array([*range(len(values)), np.nan], FLOAT32), -1 if unseen is None else unseen)
+    gaps: list[Any] = missing_keys(op) if texts else [np.nan]
+    known = np.array([*range(len(values)), *[np.nan] * len(gaps)], FLOAT32)
+    codes = lookup(op, given, [*values, *gaps], known, -1 if unseen is None else unseen)
     if unseen is None:
         op.require(~(codes < 0), f"unknown category in {name}")
     return codes

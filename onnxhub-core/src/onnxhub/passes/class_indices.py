@@ -7,9 +7,6 @@ from onnxhub.ir.graphs import made_by
 from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.types import INT64, type_of
 
-METADATA_KEY = "class_names"
-"""Its value is JSON: for each such output, the names in the order of their indices."""
-
 
 def index_classes(graph: ir.Graph) -> tuple[ir.Graph, dict[str, list[str]]]:
     """A copy in which each output that picks from a list of strings is the index, and those lists by output."""

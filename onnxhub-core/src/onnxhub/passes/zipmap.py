@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.interface import Interface
 from onnxhub.ir.schemas import ML
 from onnxhub.ir.serialising import Export
 from onnxhub.passes.edges import Edge
@@ -48,7 +48,7 @@ class ZipMap:
 
 def plan_zipmap(export: Export, outputs: Sequence[Edge], plan: Plan) -> ZipMap:
     output = next((edge.name for edge in outputs if edge.source in ("probabilities", "probability")), None)
-    classes = json.loads(export.metadata.get("classes", "null"))
+    classes = Interface.read(export.metadata).classes
     if output is None or not classes or isinstance(classes[0], list):
         raise OnnxHubError("--zipmap needs a classifier of one target that gives probabilities: drop it")
     if not plan.version(ML):

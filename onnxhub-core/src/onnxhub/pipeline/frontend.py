@@ -15,6 +15,7 @@ from onnxhub.frontends.embedded import Embedded
 from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
 from onnxhub.frontends.functions import function_of, parse_function
+from onnxhub.frontends.spellings import settle_spellings
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Value
 from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.evaluation import Blocked, evaluate
@@ -35,12 +36,12 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
     sample = None if loaded.sample is None else Sample(loaded.sample, table_format=options.table_format)
     context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
     context.saved_file = loaded.saved_file
-    if options.missing_string:
-        context.metadata["missing_string"] = options.missing_string
+    context.interface.missing_string = options.missing_string or ""
 
     step("parsing")
     scope = root_scope(context, opset)
     reference = _parse(scope, loaded)
+    context.interface.update(context.metadata)
     _check_source_python(loaded, options)
 
     step(f"converting {len(scope.topology.operators)} operators")
@@ -51,6 +52,8 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
     with contextlib.suppress(Blocked):
         outputs = _named_outputs(source, evaluate(op, scope.topology, inputs, source.results))
         set_outputs(op.writer, list(outputs.values()))
+        settle_spellings(op)
+        context.interface.update(context.metadata)
         source.outputs = list(outputs)
         _name_graph_outputs(source)
     return source

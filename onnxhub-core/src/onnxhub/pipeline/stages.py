@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from dataclasses import replace
 
@@ -49,11 +48,11 @@ def index_classes(program: Program) -> Program:
     graph, class_names = class_indices.index_classes(program.graph)
     if not class_names:
         return program
-    program.context.metadata[class_indices.METADATA_KEY] = json.dumps(class_names, ensure_ascii=False)
+    program.context.interface.class_names = class_names
     for name in class_names:
         program.context.notice(
             f"{name} is the class's index, since {program.plan.title} has no strings: "
-            f"the names are in the file's metadata, under {class_indices.METADATA_KEY}"
+            "the names are in the file's metadata, under class_names"
         )
     outputs = [replace(edge, class_names=class_names.get(edge.name)) for edge in program.outputs]
     return replace(program, graph=graph, outputs=outputs)
@@ -80,7 +79,8 @@ def lower(program: Program) -> Program:
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
-    export = exported(lowered, context.metadata)
+    interface = context.interface.renamed({edge.source: edge.name for edge in program.inputs})
+    export = exported(lowered, context.metadata | interface.metadata())
     for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
         context.notice(notice)
     if MICROSOFT in export.opsets:

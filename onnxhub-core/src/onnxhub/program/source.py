@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
-from onnxhub.data.clock import clock_inputs
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.ir import TensorType, Topology, Variable
 from onnxhub.ir.evaluation import Results
@@ -33,7 +32,7 @@ class SourceGraph:
     @property
     def inputs(self) -> dict[str, TensorType]:
         """What the source takes. The graph may read the clock too."""
-        clocks = clock_inputs(self.context.metadata)
+        clocks = self.context.interface.clocks
         return {raw.name or "": type_of(raw) for raw in self.graph.inputs if raw.name not in clocks}
 
     def operator_summaries(self) -> list[OperatorSummary]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import onnx
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.interface import Interface
 from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.types import Array, TensorType, numpy_dtype, port_of
 from onnxhub.report import Port
@@ -29,7 +30,7 @@ class OpenFile:
         weights = {tensor.name for tensor in model.graph.initializer}
         self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
         self.outputs = list(map(_port, model.graph.output))
-        self.metadata = {item.key: item.value for item in model.metadata_props}
+        self.interface = Interface.read({item.key: item.value for item in model.metadata_props})
         self.opsets = {item.domain or "ai.onnx": item.version for item in model.opset_import}
         self.ir_version = model.ir_version
         try:
@@ -38,7 +39,7 @@ class OpenFile:
             raise OnnxHubError(f"onnxruntime cannot load {'the model' if model is file else file}: {error}") from error
 
     def feeds(self, sample: Sample) -> dict[str, Array]:
-        return sample.feeds(self.inputs, self.metadata)
+        return sample.feeds(self.inputs, self.interface.metadata())
 
 
 def _read(path: Path) -> onnx.ModelProto:

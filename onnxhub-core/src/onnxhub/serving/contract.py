@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NotRequired, TypedDict
 
-from onnxhub.data.clock import clock_inputs
-from onnxhub.data.feeds import GraphInputs, listed
+from onnxhub.data.feeds import GraphInputs
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import dtype_name
 from onnxhub.runtime.onnx_files import OpenFile
@@ -32,8 +31,8 @@ class Contract(TypedDict):
 
 def contract_of(file: OpenFile) -> Contract:
     """Refuses a file whose inputs are not rows."""
-    graph = GraphInputs(file.inputs, file.metadata)
-    datetimes = listed(file.metadata, "datetime_columns") or []
+    graph = GraphInputs(file.inputs, file.interface)
+    datetimes = file.interface.datetimes
     inputs = []
     for name, given in graph.types.items():
         if not given.shape or (isinstance(given.shape[0], int) and given.shape[0] != 1):
@@ -47,9 +46,9 @@ def contract_of(file: OpenFile) -> Contract:
         inputs.append(item)
     return Contract(
         inputs=inputs,
-        clocks=clock_inputs(file.metadata),
-        missing_string=file.metadata.get("missing_string", ""),
-        classes=listed(file.metadata, "classes") or [],
+        clocks=file.interface.clocks,
+        missing_string=file.interface.missing_string,
+        classes=file.interface.classes or [],
     )
 
 

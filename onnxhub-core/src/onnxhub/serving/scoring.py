@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onnxhub.data.feeds import GraphInputs, RowError, listed
+from onnxhub.data.feeds import GraphInputs, RowError
 from onnxhub.data.readers.batches import Key, Request, RowBatch
 from onnxhub.data.readers.files import read_batches
 from onnxhub.data.samples import Sample, as_array, text_columns
@@ -34,7 +34,7 @@ _TRIAL_ROWS = 8
 class Scorer:
     def __init__(self, file: File) -> None:
         self.file = OpenFile(file)
-        self.graph = GraphInputs(self.file.inputs, self.file.metadata)
+        self.graph = GraphInputs(self.file.inputs, self.file.interface)
         self.notes = ScoringNotes()
         self.categories: dict[Key, Collection[object]] = {}
         if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
@@ -45,7 +45,7 @@ class Scorer:
         self, data: object, keep: Sequence[str] = (), table_format: TableFormat | None = None
     ) -> Iterator[Scores]:
         """`data` is a path, or anything that a sample may be."""
-        classes = listed(self.file.metadata, "classes") or ()
+        classes = self.file.interface.classes or ()
         parts = self._parts(self._batches(data, keep, table_format or TableFormat()))
         first_two = list(itertools.islice(parts, 2))
         if not first_two:
@@ -90,7 +90,7 @@ class Scorer:
     def _take_notes(self, batch: RowBatch, feeds: Feeds, rows_before: int) -> None:
         self.notes.of_reader.update(dict.fromkeys(batch.notes))
         self.notes.empty.add([rows_before + place + 1 for place in batch.empty_rows])
-        missing = self.file.metadata.get("missing_string", "")
+        missing = self.file.interface.missing_string
         for name in self.graph.types:
             keys = self.graph.columns_of(name)
             if self.graph.is_one_matrix and feeds[name].ndim == 2:

@@ -6,8 +6,7 @@ import contextlib
 
 import numpy as np
 
-from onnxhub.data.clock import clock_inputs
-from onnxhub.data.feeds import GraphInputs, listed
+from onnxhub.data.feeds import GraphInputs
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 from onnxhub.runtime.onnx_files import OpenFile
@@ -28,13 +27,13 @@ _SECONDS_BACK = 10 * 365 * 86_400
 class SelfTest:
     def __init__(self, file: OpenFile, *, with_missing: bool) -> None:
         self.file = file
-        self.graph = GraphInputs(file.inputs, file.metadata)
-        self.datetimes = listed(file.metadata, "datetime_columns") or []
+        self.graph = GraphInputs(file.inputs, file.interface)
+        self.datetimes = file.interface.datetimes
         self.probes = Probes(
             self.graph.types,
             file_hints(file.model, with_trees=True),
             tabular=all(len(given.shape or ()) <= 2 for given in self.graph.types.values()),
-            missing_string=file.metadata.get("missing_string", ""),
+            interface=file.interface,
         )
         self.feeds = self._rows_that_run()
         if with_missing:
@@ -47,7 +46,7 @@ class SelfTest:
         }
 
     def clock_feeds(self) -> Feeds:
-        return {name: np.array([MOMENT]).view(np.int64) for name in clock_inputs(self.file.metadata)}
+        return {name: np.array([MOMENT]).view(np.int64) for name in self.file.interface.clocks}
 
     def as_records(self, contract: Contract) -> dict[str, object]:
         """As a client takes and gives them."""

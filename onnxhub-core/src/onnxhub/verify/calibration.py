@@ -19,6 +19,7 @@ from onnxhub.verify.batches import Feeds, count_rows, rows_at_once
 from onnxhub.verify.hint_tracing import gather_hints
 from onnxhub.verify.inner_values import InnerValues
 from onnxhub.verify.probes import SIZES, Probes
+from onnxhub.verify.sample_feeds import sample_feeds
 
 _CALIBRATION_ROWS = 512
 _HELD_OUT_ROWS = 10_000
@@ -33,8 +34,8 @@ class Rows:
     def __init__(self, program: Program) -> None:
         self.program = program
         source = program.source
-        missing = program.options.missing_string or ""
-        self.probes = Probes(source.inputs, gather_hints(source.graph), source.reference.tabular, missing)
+        interface = program.context.interface
+        self.probes = Probes(source.inputs, gather_hints(source.graph), source.reference.tabular, interface)
         self.has_sample = program.context.sample is not None
 
     @functools.cached_property
@@ -42,7 +43,7 @@ class Rows:
         context = self.program.context
         if context.sample is None:
             return self.probes.typical(SIZES[1][0], "any")
-        return context.sample.feeds(self.program.source.inputs, context.metadata)
+        return sample_feeds(context, self.program.source.graph)
 
     def calibrating(self, most: int = _CALIBRATION_ROWS) -> list[Feeds]:
         """Spread over the whole sample, which may be sorted."""
@@ -88,7 +89,7 @@ class Rows:
         return Session(exported(lowered_for_this_runtime(graph, self.program.options)))
 
     def _for(self, graph: ir.Graph, feeds: Feeds) -> Feeds:
-        feeds = feeds | read_clock(self.program.context.metadata)
+        feeds = feeds | read_clock(self.program.context.interface.clocks)
         pairs = zip(self.program.inputs, graph.inputs, strict=True)
         with np.errstate(over="ignore"):
             return {edge.name: edge.to_file(feeds[edge.source]).astype(type_of(raw).dtype) for edge, raw in pairs}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -20,16 +20,16 @@ Rows = TypeVar("Rows")
 class Stopwatch:
     """The graph runs for the moments before and after the source's run. The source's answer must lie between."""
 
-    metadata: Mapping[str, str]
+    clocks: Sequence[str]
     _start: Feeds = field(default_factory=dict)
     _end: Feeds = field(default_factory=dict)
     _answers: Mapping[str, object] = field(default_factory=dict)
 
     def timing(self, source: Callable[[Rows], Mapping[str, object]]) -> Callable[[Rows], Mapping[str, object]]:
         def run(rows: Rows) -> Mapping[str, object]:
-            self._start = read_clock(self.metadata)
+            self._start = read_clock(self.clocks)
             self._answers = source(rows)
-            self._end = read_clock(self.metadata)
+            self._end = read_clock(self.clocks)
             return self._answers
 
         return run

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import re
 
 import numpy as np
 
-from onnxhub.data.feeds import listed
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import STRING, Array
 from onnxhub.ir.types import DType, type_of
-from onnxhub.passes import class_indices
 from onnxhub.program.source import SourceGraph
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.verify.batches import Feeds, count_rows
@@ -25,9 +22,13 @@ class ForeignFile:
         self.source = source
         self.outputs = self._paired_outputs()
         """For each output of the source that the file has: its name there."""
-        self._features = listed(source.context.metadata, "feature_names") or []
-        self._class_names = json.loads(file.metadata.get(class_indices.METADATA_KEY, "{}"))
+        self._features = source.context.interface.feature_names or []
+        self._class_names = file.interface.class_names
         self._our_outputs = dict(zip(source.outputs, source.graph.outputs, strict=True))
+        spellings = source.context.interface.spellings
+        for name, spelling in spellings.items():
+            if file.interface.spelling(name) != spelling:
+                spellings[name] = spelling.unreserved()
 
     def precisions(self) -> dict[str, DType]:
         """The file is taken to compute as our graph does, and in nothing wider than its inputs."""

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import onnx_ir as ir
 
+from onnxhub.interface import EMPTY_STRING, MISSING_STRING
 from onnxhub.ir.annotations import EDGE_TEXTS, HINTS
 from onnxhub.ir.graphs import made_by
 from onnxhub.ir.schemas import array_of, attributes_of
@@ -56,7 +57,7 @@ def _merged(hints: list[ProbeHint]) -> list[ProbeHint]:
         return hints
     groups = defaultdict(list)
     for hint in hints:
-        groups[hint.role, hint.imputed, hint.categorical, hint.values.dtype.kind].append(hint)
+        groups[hint.role, hint.categorical, hint.values.dtype.kind].append(hint)
     merged = []
     for group in groups.values():
         columns = np.concatenate([hint.columns for hint in group])
@@ -137,7 +138,10 @@ def _implied(node: ir.Node) -> Found:
     name = node.op_type
     if name == "LabelEncoder":
         keys = next(value for key, value in attributes_of(node).items() if key.startswith("keys_"))
-        yield node.inputs[0], ProbeHint.of("category", np.array(keys, object if isinstance(keys[0], str) else None))
+        hint = ProbeHint.of("category", np.array(keys, object if isinstance(keys[0], str) else None))
+        if hint.values.dtype == object:
+            hint = hint.where((hint.values != MISSING_STRING) & (hint.values != EMPTY_STRING))
+        yield node.inputs[0], hint
     elif name in _COMPARING:
         yield from _compared(node.inputs[0], _constant(node.inputs[1]))
         yield from _compared(node.inputs[1], _constant(node.inputs[0]))
@@ -201,7 +205,7 @@ def _through_where(node: ir.Node, hint: ProbeHint) -> Found:
         return
     for side in node.inputs[1:]:
         if _width(side) == _width(node.outputs[0]):
-            yield side, replace(hint, imputed=True)
+            yield side, hint
 
 
 def _through_function(node: ir.Node, hint: ProbeHint) -> Found:

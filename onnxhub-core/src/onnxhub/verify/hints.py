@@ -24,8 +24,6 @@ class ProbeHint:
     role: Role
     columns: Array
     values: Array
-    imputed: bool = False
-    """Whether it was traced through a step that fills in missing values."""
     categorical: bool = False
     """Whether the source wants a column of a categorical type."""
 
@@ -54,11 +52,6 @@ class InputHints:
     def levels(self) -> list[object]:
         """The categories in order, if the source wants a column of a categorical type."""
         return next((hint.values.tolist() for hint in self.found if hint.categorical), [])
-
-    def is_text(self, column: int) -> bool:
-        """Whether the column holds free text, in which the empty string is a text like any other."""
-        words = (hint for hint in self.found if hint.role == "word" and not hint.imputed)
-        return any(np.isin(hint.columns, (column, EVERY)).any() for hint in words)
 
     def pool(self, role: Role, column: int) -> Array:
         """All values of one role for a column."""

@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from onnxhub.interface import Interface
 from onnxhub.ir.types import STRING, Array, Dim, TensorType
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.hints import EVERY, InputHints, Role, beside
 
+Edge = Literal["missing", "empty", "unseen"]
 Style = Literal["any", "positive", "whole"]
 STYLES: tuple[Style, ...] = ("any", "positive", "whole")
 """Kinds of numbers, each tamer than the one before."""
@@ -51,7 +53,7 @@ class Probes:
     inputs: Mapping[str, TensorType]
     hints: Mapping[str, InputHints]
     tabular: bool
-    missing_string: str
+    interface: Interface
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
@@ -140,19 +142,29 @@ class Probes:
             view[...] = np.resize(self.random.permutation(pool), view.shape)
         return feeds
 
-    def edge_values(self, base: Feeds, kind: Literal["missing", "unseen"]) -> dict[Cell, object]:
-        """The missing or unseen value for each column that can hold one."""
+    def edge_values(self, base: Feeds, kind: Edge) -> dict[Cell, object]:
+        """The missing, empty or unseen value for each column that can hold one."""
         found: dict[Cell, object] = {}
         for cell in self.cells(base):
             dtype = base[cell.input].dtype
             if dtype == STRING:
-                found[cell] = self.missing_string if kind == "missing" else _UNSEEN
+                if (text := self._edge_string(cell, kind)) is not None:
+                    found[cell] = text
             elif kind == "missing" and dtype.kind == "f" and self.tabular:
                 if self._bounds(cell) != (-np.inf, np.inf):  # which say that it must be a number
                     found[cell] = np.nan
             elif kind == "unseen" and dtype.kind in "if" and (known := self.pool(cell, "category")).size:
                 found[cell] = known.max() + 1
         return found
+
+    def _edge_string(self, cell: Cell, kind: Edge) -> str | None:
+        spelling = self.interface.spelling(cell.input)
+        if kind == "unseen":
+            return _UNSEEN
+        if kind == "missing":
+            return spelling.missing
+        tells_apart = cell.input in self.interface.spellings and spelling.empty != spelling.missing
+        return spelling.empty if tells_apart else None
 
     def with_values(self, base: Feeds, values: Mapping[Cell, object]) -> Feeds:
         """Rows that hold these values here and there."""
@@ -179,8 +191,9 @@ class Probes:
         """The hinted values of one role that the cell's type can hold."""
         pool = self.hints[cell.input].pool(role, cell.column)
         if self.inputs[cell.input].dtype == STRING:
-            texts = [text for text in dict.fromkeys(pool) if isinstance(text, str) and text != self.missing_string]
-            return np.array(texts, object)
+            spelling = self.interface.spelling(cell.input)
+            texts = [text for text in dict.fromkeys(pool) if isinstance(text, str) and text != spelling.missing]
+            return np.array([text or spelling.empty for text in texts], object)
         if pool.dtype == object:
             return np.zeros(0)
         if role in ("low", "high"):

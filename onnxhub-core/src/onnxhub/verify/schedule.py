@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from onnxhub.verify.batches import Batch, Feeds
 from onnxhub.verify.differential import DifferentialTest
-from onnxhub.verify.probes import SIZES, STYLES, Cell, Probes
+from onnxhub.verify.probes import SIZES, STYLES, Cell, Edge, Probes
 
 ONE_ROW = "one row"
 UNEVEN = "inputs of different lengths"
@@ -56,6 +55,7 @@ class Schedule:
         self._run("values at and beside thresholds", probes.thresholds(base))
         self._run("every category", probes.categories(base))
         may_be_missing = self._run_edge_values(base, "missing")
+        self._run_edge_values(base, "empty")
         self._run_edge_values(base, "unseen")
         self._run_edge_texts(base)
         if self.tree_paths and not self.test.mismatch:
@@ -110,7 +110,7 @@ class Schedule:
                 if not self.test.run(Batch(f"awkward strings in {cell.input}", feeds)) and len(texts) > 1:
                     pending += reversed(np.array_split(texts, 2))
 
-    def _run_edge_values(self, base: Feeds, kind: Literal["missing", "unseen"]) -> list[Cell]:
+    def _run_edge_values(self, base: Feeds, kind: Edge) -> list[Cell]:
         """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""
         values = self.probes.edge_values(base, kind)
         if not values:

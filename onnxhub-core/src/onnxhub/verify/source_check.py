@@ -7,8 +7,7 @@ from collections.abc import Mapping
 
 import onnx_ir as ir
 
-from onnxhub.data.clock import clock_inputs, read_clock
-from onnxhub.data.feeds import GraphInputs, listed
+from onnxhub.data.clock import read_clock
 from onnxhub.errors import UsageError
 from onnxhub.ir.types import FLOAT32, DType
 from onnxhub.program.program import exported, lowered_for_this_runtime
@@ -22,10 +21,10 @@ from onnxhub.verify.diagnosis import first_divergence
 from onnxhub.verify.differential import DifferentialTest, Mismatch
 from onnxhub.verify.forest import Forest
 from onnxhub.verify.hint_tracing import gather_hints
-from onnxhub.verify.hints import categories_by_column
 from onnxhub.verify.inner_values import InnerValues
 from onnxhub.verify.probes import Probes
 from onnxhub.verify.recorded import recorded_answers, rounding_of
+from onnxhub.verify.sample_feeds import sample_feeds
 from onnxhub.verify.schedule import ONE_ROW, SAMPLE_ROWS, Schedule
 from onnxhub.verify.tree_paths import rows_along_paths
 from onnxhub.verify.verdict import verdict_of
@@ -48,10 +47,7 @@ class SourceCheck:
         self.sample: Feeds | None = None
         self._hints = gather_hints(source.graph)
         if (sample := self.context.sample) is not None:
-            if sample.path:
-                graph = GraphInputs(source.inputs, self.context.metadata)
-                sample.known_categories = categories_by_column(graph, self._hints)
-            self.sample = sample.feeds(source.inputs, self.context.metadata)
+            self.sample = sample_feeds(self.context, source.graph)
             for note in sample.notes:
                 self.context.notice(note)
         elif self.context.options.max_loss is not None:
@@ -75,7 +71,7 @@ class SourceCheck:
 
     def bounded(self, graph: Side) -> Side:
         """The graph, run in bounded memory, and given the time if it reads the clock."""
-        now = read_clock(self.context.metadata)
+        now = read_clock(self.context.interface.clocks)
 
         def run(feeds: Feeds) -> Mapping[str, object]:
             clock = {name: feeds.get(name, time) for name, time in now.items()}
@@ -124,8 +120,8 @@ class SourceCheck:
         test.expected_for_sample = reference.run_sample
         test.is_guard = reference.is_guard
         test.tolerance = reference.tolerance
-        if clock_inputs(self.context.metadata):
-            stopwatch = Stopwatch(self.context.metadata)
+        if clocks := self.context.interface.clocks:
+            stopwatch = Stopwatch(clocks)
             test.expected = stopwatch.timing(reference.run)
             test.actual = stopwatch.following(graph)
             if reference.run_sample:
@@ -134,7 +130,7 @@ class SourceCheck:
 
     def _schedule(self, test: DifferentialTest, forest: Forest | None) -> Schedule:
         tabular = self.source.reference.tabular
-        probes = Probes(self.source.inputs, self._hints, tabular, self._missing_string)
+        probes = Probes(self.source.inputs, self._hints, tabular, self.context.interface)
         # Rows of a network may depend on each other, so both sides get the same small batches.
         batch_rows = _TABLE_BATCH_ROWS if tabular else max(self._rows_at_once, 16)
         if forest is None:
@@ -163,7 +159,7 @@ class SourceCheck:
         assert self.sample is not None
         one_row = graph({name: array[:1] for name, array in self.sample.items()})
         outputs = {name: plain(one_row[name]) for name in precisions}
-        classes = listed(self.context.metadata, "classes") or []
+        classes = self.context.interface.classes or []
         count = count_rows(self.sample)
         answers = recorded_answers(self.context.options.expected, outputs, count, classes)
 

@@ -59,7 +59,7 @@ def _candidates(probes: Probes, cell: Cell, typical: Array, most: int) -> Array:
     dtype = typical.dtype
     values = probes.pool(cell, "category").astype(dtype)
     if dtype == STRING and not values.size:
-        values = np.array(sorted(set(typical) - {probes.missing_string}), object)
+        values = np.array(sorted(set(typical) - {probes.interface.spelling(cell.input).missing}), object)
     elif not values.size:
         thresholds = probes.bounded(cell, probes.pool(cell, "threshold"))
         if dtype.kind in "iu":

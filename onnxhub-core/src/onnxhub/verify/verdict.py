@@ -106,6 +106,8 @@ def _advice(mismatch: Mismatch, source: SourceGraph) -> str:
     if sample is None or mismatch.batch.sample_rows is None:
         return ""
     marker = source.context.options.missing_string or ""
+    if not marker and source.context.interface.spellings:
+        return ""  # the empty text has a spelling of its own
     if not any(array.dtype == STRING and np.any(array == marker) for array in sample.arrays.values()):
         return ""
     return f"\n  the sample holds {marker!r}, which the file reads as missing: choose another with --missing-string"

@@ -41,6 +41,7 @@ def parse_estimator(
     scores: dict[str, str] = {}
 
     def read_input(op: Builder) -> Table | Value:
+        op.context.interface.feature_names = names
         if layout.tensor is not None:
             return op.input(scope.options.inputs[0].name if scope.options.inputs else "X", layout.tensor)
         columns = input_columns(op, model, layout)
@@ -48,6 +49,7 @@ def parse_estimator(
         return Table([Unread(columns, range(len(columns.names)))], names, runner.sparse, columns.flat)
 
     def write_outputs(op: Builder, result: Answers | Table | Value | dict[str, Value]) -> dict[str, Value]:
+        op.context.interface.classes = _classes(model)
         runner.outputs = _outputs(model, result, op.options.outputs)
         scores.update(scores_of_labels(model, runner.outputs))
         # Only now is it known which columns are read, and as what.
@@ -61,7 +63,8 @@ def parse_estimator(
     else:
         answers = scope.parse(model, scope.apply(read_input))
     scope.output("", scope.apply(write_outputs, answers))
-    scope.metadata.update(_metadata(scope, model, names, package))
+    if package:
+        scope.metadata["source"] = f"{package} {_release(scope, package)}"
 
     framework = framework or type(model).__module__.partition(".")[0].strip("_")
     absent = lack() if scope.options.verify and not is_elsewhere else ""
@@ -84,16 +87,15 @@ def _outputs(
     return build_outputs(model, result, names)
 
 
-def _metadata(scope: Scope, model: object, names: list[str] | None, package: str) -> dict[str, str]:
-    metadata = {}
-    if names is not None:
-        metadata["feature_names"] = json.dumps(names, ensure_ascii=False)
-    if (classes := getattr(model, "classes_", None)) is not None:
-        metadata["classes"] = json.dumps(classes, ensure_ascii=False, default=_as_json)
-    if package:
-        saved = scope.saved_file.releases.get(package) if scope.saved_file else None
-        metadata["source"] = f"{package} {saved or importlib.metadata.version(package)}"
-    return metadata
+def _classes(model: object) -> list[object] | None:
+    """As plain Python values."""
+    classes: list[object] | None = json.loads(json.dumps(getattr(model, "classes_", None), default=_as_json))
+    return classes
+
+
+def _release(scope: Scope, package: str) -> str:
+    saved = scope.saved_file.releases.get(package) if scope.saved_file else None
+    return saved or importlib.metadata.version(package)
 
 
 def _as_json(value: object) -> object:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -88,7 +87,7 @@ class InputColumns:
             self.inputs = {self.names[position]: [position] for position in used}
         else:
             self.inputs = {self.whole_name: range(len(self.names))}
-        self._note_datetimes(used)
+        self._describe_inputs()
 
         readers: dict[int, list[ir.Value]] = {position: [] for position in range(len(self.names))}
         for positions, placeholder in self._reads.items():
@@ -117,15 +116,18 @@ class InputColumns:
         is_mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
         return kinds != {"number"} or is_categorical or is_mixed
 
-    def _note_datetimes(self, used: Sequence[int]) -> None:
-        names = [self.names[i] for i in used if (dtype := self.dtypes[i]) is not None and dtype.kind == "M"]
-        if not names:
-            return
-        self.op.metadata["datetime_columns"] = json.dumps(names, ensure_ascii=False)
-        zones = {} if self.op.context.sample is None else self.op.context.sample.zones
-        for name in names:
-            if name in zones:
-                self.op.notice(f"{name} takes the time as the clocks show it in the zone {zones[name]}")
+    def _describe_inputs(self) -> None:
+        """Tells the interface which inputs hold strings, and which hold times."""
+        interface, sample = self.op.context.interface, self.op.context.sample
+        for name, positions in self.inputs.items():
+            kinds = {dtype.kind for position in positions if (dtype := self.dtypes[position]) is not None}
+            if "O" in kinds:
+                interface.spellings[name] = interface.spelling(name)
+            elif kinds == {"M"}:
+                interface.datetimes.append(name)
+                if sample is not None and (zone := sample.zones.get(0 if sample.flat else name)):
+                    interface.zones[name] = zone
+                    self.op.notice(f"{name} takes the time as the clocks show it in the zone {zone}")
 
     def _connect(self, placeholder: Value, parts: Sequence[Value]) -> None:
         dtype = placeholder.dtype

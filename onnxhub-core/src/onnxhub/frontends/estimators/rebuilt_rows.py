@@ -11,6 +11,7 @@ import numpy as np
 
 from onnxhub.frontends.estimators.inputs import InputColumns
 from onnxhub.frontends.estimators.layout import Layout
+from onnxhub.interface import Spelling
 from onnxhub.ir import STRING, Array
 from onnxhub.verify.batches import count_rows
 from onnxhub.verify.hint_tracing import gather_hints
@@ -23,6 +24,7 @@ class RowBuilder:
         self.library = library
         self.sparse = sparse
         self.sample = columns.op.context.sample
+        self.interface = columns.op.context.interface
         self.hints = gather_hints(columns.op.graph)
 
     def rows(self, feeds: Mapping[str, Array]) -> object:
@@ -55,7 +57,7 @@ class RowBuilder:
             matrix = feeds[name].reshape(count, -1)
             for offset, position in enumerate(positions):
                 if matrix.dtype == STRING:
-                    read[position] = self._strings(position, matrix[:, offset], self.hints[name].is_text(offset))
+                    read[position] = self._strings(position, matrix[:, offset], self.interface.spelling(name))
                 else:
                     read[position] = self._numbers(position, matrix[:, offset])
         titles = enumerate(self.columns.names)
@@ -72,13 +74,13 @@ class RowBuilder:
             own: Array = values.astype(dtype)
         return own if np.array_equal(own, values) else values.copy()
 
-    def _strings(self, position: int, values: Array, is_text: bool) -> Array:
-        marker = self.columns.op.options.missing_string
-        if is_text and not marker:
-            return values.copy()
+    def _strings(self, position: int, values: Array, spelling: Spelling) -> Array:
         had_none = self.sample is not None and self.columns.names[position] in self.sample.nones
-        missing = None if had_none or self.library == "polars" else np.nan
-        return np.where(values == (marker or ""), np.array(missing, object), values)
+        texts = values.copy()
+        texts[values == spelling.empty] = ""
+        if spelling.missing is not None:
+            texts[values == spelling.missing] = None if had_none or self.library == "polars" else np.nan
+        return texts
 
     def _filler(self, title: str, count: int) -> Array:
         """For a column that the graph never reads, but that the source wants to see."""

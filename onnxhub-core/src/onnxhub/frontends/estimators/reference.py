@@ -11,7 +11,6 @@ from types import FrameType
 
 import numpy as np
 
-from onnxhub.data.clock import clock_inputs
 from onnxhub.frontends.estimators.given_rows import rows_as_given
 from onnxhub.frontends.estimators.inputs import InputColumns
 from onnxhub.frontends.estimators.layout import Layout
@@ -20,6 +19,7 @@ from onnxhub.frontends.estimators.rebuilt_rows import RowBuilder
 from onnxhub.ir import Array, Variable
 from onnxhub.plugins.scope import Scope
 from onnxhub.runtime.worker import call
+from onnxhub.verify.sample_feeds import sample_feeds
 
 
 @dataclass
@@ -111,6 +111,4 @@ class EstimatorRunner:
     @functools.cached_property
     def _sample_feeds(self) -> Mapping[str, Array]:
         op = next(iter(self.outputs.values())).value.op
-        inputs = {x.raw.name or "": x.type for x in op.inputs if x.raw.name not in clock_inputs(op.metadata)}
-        feeds: Mapping[str, Array] = self.scope.sample.feeds(inputs, op.metadata)
-        return feeds
+        return sample_feeds(op.context, op.graph)

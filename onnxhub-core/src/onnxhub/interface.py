@@ -1,0 +1,127 @@
+"""What a file takes and gives, beyond the types of its tensors, and how its metadata states that."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+EMPTY_STRING = "<onnxhub:empty>"
+MISSING_STRING = "<onnxhub:missing>"
+"""The reserved spellings. An input declares the one for which it does not take `""`."""
+CLOCKS = ("now", "now_utc")
+"""The names of the inputs that take the local time and UTC."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What a string input takes for a missing value, and for the empty text."""
+
+    missing: str | None = ""
+    """None if the model takes no missing value there."""
+    empty: str = ""
+
+    def unreserved(self) -> Spelling:
+        """For a file that does not know the reserved spellings."""
+        return Spelling(None if self.missing == MISSING_STRING else self.missing, "")
+
+
+@dataclass
+class Interface:
+    """The front end fills it in, and `run` and the clients read it back from the file."""
+
+    feature_names: list[str] | None = None
+    """The columns that the model was fitted on."""
+    classes: list[Any] | None = None
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """For each output that gives an index in place of a name: the names."""
+    datetimes: list[str] = field(default_factory=list)
+    """The inputs that hold microseconds since 1970, as the clocks show them."""
+    zones: dict[str, str] = field(default_factory=dict)
+    """Whose clocks those are, where the model has a zone: a name such as `Europe/Oslo`, or `+02:00`."""
+    clocks: list[str] = field(default_factory=list)
+    missing_string: str = ""
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    """For a string input that is not listed, `missing_string` is a missing value."""
+    absent_entries: Literal["zero", "missing", "unknown"] = "zero"
+    """What an entry that a sparse matrix leaves out means to the model."""
+    source_file: str = ""
+    """The base name and key of what was converted, as in `app.py:price`."""
+
+    def spelling(self, name: str) -> Spelling:
+        return self.spellings.get(name) or Spelling(self.missing_string)
+
+    def renamed(self, names: Mapping[str, str]) -> Interface:
+        """For the same inputs under new names. A clock that loses its name is a datetime like any other."""
+        former_clocks = [clock for clock in self.clocks if names[clock] != clock]
+        return replace(
+            self,
+            datetimes=[names.get(name, name) for name in (*self.datetimes, *former_clocks)],
+            zones={names[name]: zone for name, zone in self.zones.items()},
+            clocks=[clock for clock in self.clocks if clock not in former_clocks],
+            spellings={names[name]: spelling for name, spelling in self.spellings.items()},
+        )
+
+    def metadata(self) -> dict[str, str]:
+        """The entries for a file. What has its default is left out."""
+        usual = Spelling(self.missing_string)
+        documents = {
+            "feature_names": self.feature_names,
+            "classes": self.classes,
+            "class_names": self.class_names,
+            "datetime_columns": self.datetimes,
+            "time_zones": self.zones,
+            "clock_inputs": self.clocks,
+            "string_inputs": {name: vars(item) for name, item in self.spellings.items() if item != usual},
+        }
+        texts = {
+            "missing_string": self.missing_string,
+            "absent_entries": "" if self.absent_entries == "zero" else self.absent_entries,
+            "source_file": self.source_file,
+        }
+        entries = {key: json.dumps(value, ensure_ascii=False) for key, value in documents.items() if value}
+        return entries | {key: text for key, text in texts.items() if text}
+
+    @classmethod
+    def read(cls, metadata: Mapping[str, str]) -> Interface:
+        """From the entries of any release. Another writer may use one of these keys for something else."""
+        interface = cls()
+        interface.update(metadata)
+        return interface
+
+    def update(self, metadata: Mapping[str, str]) -> None:
+        """Takes over what these entries state."""
+        self.feature_names = _texts(metadata, "feature_names") or self.feature_names
+        self.classes = _document(metadata, "classes", list) or self.classes
+        self.datetimes = _texts(metadata, "datetime_columns") or self.datetimes
+        self.clocks = [name for name in CLOCKS if name in (*_texts(metadata, "clock_inputs"), *self.clocks)]
+        self.class_names |= _by_name(metadata, "class_names", list)
+        self.zones |= _by_name(metadata, "time_zones", str)
+        self.missing_string = metadata.get("missing_string", self.missing_string)
+        self.source_file = metadata.get("source_file", self.source_file)
+        for name, stated in _by_name(metadata, "string_inputs", dict).items():
+            missing, empty = stated.get("missing", ""), stated.get("empty", "")
+            if isinstance(missing, str | None) and isinstance(empty, str):
+                self.spellings[name] = Spelling(missing, empty)
+        match metadata.get("absent_entries"):
+            case "missing" | "unknown" as meaning:
+                self.absent_entries = meaning
+
+
+def _document(metadata: Mapping[str, str], key: str, kind: type) -> Any:
+    """An entry's JSON, or an empty one if it is not of this kind."""
+    try:
+        found = json.loads(metadata.get(key, "null"))
+    except (ValueError, RecursionError):
+        return kind()
+    return found if isinstance(found, kind) else kind()
+
+
+def _texts(metadata: Mapping[str, str], key: str) -> list[str]:
+    items: list[Any] = _document(metadata, key, list)
+    return items if all(isinstance(item, str) for item in items) else []
+
+
+def _by_name(metadata: Mapping[str, str], key: str, kind: type) -> dict[str, Any]:
+    return {name: value for name, value in _document(metadata, key, dict).items() if isinstance(value, kind)}
