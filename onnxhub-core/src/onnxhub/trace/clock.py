@@ -1,7 +1,6 @@
 """Code that reads the clock reads an input of the graph instead, so that the day of the conversion is not frozen in."""
 
 import datetime
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -20,12 +19,12 @@ _WORDS = ("now", "today")
 def _microseconds(op: Builder, name: str) -> Array:
     """The clock input of this name, which is added when it is first read."""
     known = {x.raw.name: x for x in op.inputs}
-    names = clock.clock_inputs(op.metadata)
-    if name in names:
+    interface = op.context.interface
+    if name in interface.clocks:
         return Array(known[name])
-    if name in json.loads(op.metadata.get("feature_names", "[]")):
+    if name in (interface.feature_names or ()):
         raise UnsupportedError(f"it reads the clock, whose input {name} has the name of a column: rename the column")
-    op.metadata[clock.METADATA_KEY] = json.dumps([*names, name])
+    interface.clocks.append(name)
     op.notice(f"the code reads the clock: `onnxhub run` fills in {name}, in microseconds since 1970")
     return Array(op.input(name, clock.CLOCK_TYPE))
 

@@ -17,6 +17,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.ir.columns import PLAIN, Column, LogicalType
 from onnxhub.ir.types import DType, DTypeLike
+from onnxhub.ml.lookups import is_missing_text
 from onnxhub.trace.given import GivenColumn, given_column
 from onnxhub.trace.paths import is_tracing, refuse, state
 from onnxhub.trace.symbolic import FUNCTIONS, HELPERS, Rows, Symbolic, mixes_rows
@@ -96,8 +97,9 @@ class Array(Symbolic):
         if vector.dtype == STRING and is_tracing():
             state().text_inputs.append(column)
         if self.given.has_empty_texts_only and not ml.missing_string(op):
-            self.gaps = op.constant(False)
-            op.hint(column, words=["a"])
+            self.gaps = is_missing_text(op, vector)
+            if is_tracing():
+                state().empty_or_missing.add(self.gaps.raw)
         if self.logical.storage == "boolean" and vector.dtype.kind == "f":
             self.gaps = op.IsNaN(vector)
             return vector > 0

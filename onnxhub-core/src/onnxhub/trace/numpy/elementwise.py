@@ -162,8 +162,8 @@ def _same_texts(op: Builder, operands: list[Any]) -> Value:
     if not all(map(_is_string, operands)):
         return op.full(op.Shape(arrays[0].read()), False, bool)
     same = op.Equal(*(_texts(op, x) for x in operands))
-    # A missing string equals nothing, but the code may be asking for the very string that stands for it.
-    if len(arrays) == 1 and arrays[0].gaps is None:
+    # A missing string equals nothing. Only the empty text could be taken for it.
+    if len(arrays) == 1 and arrays[0].gaps is None and not any(is_text(x) and x == "" for x in operands):
         return same
     gaps = any_gaps(*operands)
     return same if gaps is None else same & ~gaps

@@ -110,7 +110,7 @@ def places_among(x: Array, keys: Sequence[Any]) -> Value:
     else:
         usable = {place: key for place, key in enumerate(keys) if np.asarray(key).dtype.kind in "biuf"}
     places = ml.lookup(x.op, x.read(), list(usable.values()), np.array(list(usable), np.int64))
-    gaps = gaps_of(x) if x.gaps is not None else None
+    gaps = gaps_of(x) if x.gaps is not None or (x.dtype == STRING and "" in usable.values()) else None
     return places if gaps is None else x.op.Where(gaps, -1, places)
 
 

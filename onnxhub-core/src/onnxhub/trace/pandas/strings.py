@@ -10,6 +10,7 @@ from typing import Any
 from onnxhub.ir import STRING, Value
 from onnxhub.ir.columns import LogicalType
 from onnxhub.ml import is_missing_value, missing_string, text
+from onnxhub.ml.lookups import is_missing_text
 from onnxhub.ml.text import Regex, Tokens, cases, strings
 from onnxhub.ml.text.regex import Mode
 from onnxhub.trace.numpy.arrays import WHOLE, Array, gaps_of, with_gaps
@@ -44,8 +45,7 @@ class Strings:
         note_string_method()
         self._gaps = gaps_of(series.values)
         if series.values.given.is_free_text and not missing_string(self._texts.op):
-            self._texts.op.hint(self._texts, words=["a"])
-            self._gaps = None
+            self._gaps = is_missing_text(self._texts.op, self._texts)
         self._storage = installed.string_storage(series.values)
 
     def __getattr__(self, name: str) -> Any:
