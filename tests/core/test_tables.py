@@ -1,14 +1,17 @@
 import gzip
 import io
 import random
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
+from onnxhub.data.frames import as_frame
 from onnxhub.data.readers.batches import Request
 from onnxhub.data.readers.files import read_batches
+from onnxhub.data.times import as_shown
 from onnxhub.errors import OnnxHubError
 from onnxhub.options import TableFormat
 from onnxhub.verify import Sample
@@ -20,7 +23,8 @@ FRAME = pd.DataFrame({"age": [31, 45], "income": [1200.5, None], "zip": ["01234"
 
 def read_sample(path, names=(), text_columns=(), **flags):
     (batch,) = read_batches(path, Request([*names, *text_columns], text_columns, format=TableFormat.of(flags)))
-    return batch.columns.get(0, batch.columns)
+    columns = {key: as_shown(column) for key, column in batch.columns.items()}
+    return columns.get(0, columns)
 
 
 def read(tmp_path, content, name="sample.csv", **options):
@@ -169,6 +173,34 @@ def test_a_time_with_a_zone_is_its_local_time_in_a_file_as_in_a_frame(tmp_path, 
     expected = np.array(["2024-01-05T23:30", "2024-07-05T00:10"], "datetime64[us]")
     np.testing.assert_array_equal(Sample(frame).arrays["when"], expected)
     np.testing.assert_array_equal(read(tmp_path, getattr(frame, writer)(index=False), names=["when"])["when"], expected)
+
+
+@pytest.mark.parametrize(
+    "form", sorted(SAME_TABLE.keys() - {"spreadsheet", "parquet", "json lines", "grouped thousands"})
+)
+def test_a_function_gets_the_frame_that_pandas_reads_from_the_clean_file(tmp_path, form):
+    content = SAME_TABLE[form]
+    (tmp_path / "rows.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    frame = as_frame(tmp_path / "rows.csv", TableFormat(), [])
+    pd.testing.assert_frame_equal(frame[list(FRAME)], pd.read_csv(io.StringIO(CLEAN)))
+
+
+def test_a_line_past_the_limit_is_refused_without_reading_on(monkeypatch):
+    class Endless(io.RawIOBase):
+        served = 0
+
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            buffer[:] = (b"1," * len(buffer))[: len(buffer)]
+            self.served += len(buffer)
+            return len(buffer)
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(stream := Endless())))
+    with pytest.raises(OnnxHubError, match="line 1 has over 16,777,216 characters, the limit"):
+        list(read_batches(Path("-"), Request(streams=True)))
+    assert stream.served < 20 << 20
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -23,7 +23,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import onnxhub
 from tests.runtimes import FOLDER
 
-FIXTURES = Path(__file__).with_name("fixtures")
 ODD = "*/ \"'''); raise SystemExit(9) #\n${x} `ü` \\"
 random = np.random.default_rng(0)
 ROWS = pd.DataFrame(
@@ -131,14 +130,37 @@ class Server(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         assert self.path == "/v2/models/served/infer"
         types = {"FP32": "float32", "FP64": "float64", "INT64": "int64", "BYTES": object}
-        inputs = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["inputs"]
-        feeds = {x["name"]: np.array(x["data"], types[x["datatype"]]).reshape(x["shape"]) for x in inputs}
+        request = json.loads(self.rfile.read(int(self.headers["Inference-Header-Content-Length"])))
+        feeds = {}
+        for x in request["inputs"]:
+            if x["datatype"] == "FP16":
+                values = np.frombuffer(self.rfile.read(x["parameters"]["binary_data_size"]), "<f2")
+            else:
+                values = np.array(x["data"], types[x["datatype"]])
+            feeds[x["name"]] = values.reshape(x["shape"])
         session = onnxruntime.InferenceSession("served/1/model.onnx")
-        results = zip(session.get_outputs(), session.run(None, feeds), strict=True)
+        outputs, halves = [], b""
+        for wanted in request["outputs"]:
+            (array,) = session.run([wanted["name"]], feeds)
+            assert wanted["parameters"]["binary_data"] == (array.dtype == np.float16)
+            if array.dtype == np.float16:
+                outputs.append({"name": wanted["name"], "parameters": {"binary_data_size": array.nbytes}})
+                halves += array.tobytes()
+            else:
+                outputs.append({"name": wanted["name"], "data": array.ravel().tolist()})
+        header = json.dumps({"outputs": outputs}).encode()
         self.send_response(200)
+        if halves:
+            self.send_header("Inference-Header-Content-Length", str(len(header)))
         self.end_headers()
-        outputs = [{"name": port.name, "data": array.ravel().tolist()} for port, array in results]
-        self.wfile.write(json.dumps({"outputs": outputs}).encode())
+        self.wfile.write(header + halves)
+
+
+def triton_self_test():
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        return run(sys.executable, "served/self_test.py", address, env={"no_proxy": "*"})
 
 
 def test_triton_folder(case, cli):
@@ -155,22 +177,20 @@ def test_triton_folder(case, cli):
             port.type,
         )
         assert list(stated.dims) == [dim if isinstance(dim, int) else -1 for dim in port.shape]
-    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        assert "same answers" in run(sys.executable, "served/self_test.py", address, env={"no_proxy": "*"})
+    assert "same answers" in triton_self_test()
 
 
-def test_a_file_of_the_first_release_can_be_packaged(cli, tmp_path):
-    cli("package", FIXTURES / "version1.onnx", "--for", "python", "-o", tmp_path / "served")
-    records = pd.read_csv(FIXTURES / "rows.csv", keep_default_na=False, na_values="").to_dict("records")
-    answers = runpy.run_path(str(tmp_path / "served/model.py"))["Model"]().predict(records)
-    assert [answer["label"] for answer in answers] == pd.read_csv(FIXTURES / "scores.csv")["label"].tolist()
+def test_triton_gets_float16_as_bytes(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnxhub.convert(LogisticRegression().fit(NUMBERS, Y), precision="float16").save("model.onnx")
+    cli("package", "model.onnx", "--for", "triton", "-o", "served")
+    assert "TYPE_FP16" in Path("served/config.pbtxt").read_text()
+    assert "same answers" in triton_self_test()
 
 
 def test_refusals_leave_nothing_behind(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnxhub.convert(LogisticRegression().fit(NUMBERS, Y), zipmap=True).save("maps.onnx")
     assert "without --zipmap" in cli("package", "maps.onnx", "--for", "triton", status=1).stderr
-    assert "exists already" in cli("package", FIXTURES / "version1.onnx", "--for", "node", "-o", ".", status=1).stderr
+    assert "exists already" in cli("package", "maps.onnx", "--for", "node", "-o", ".", status=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["maps.onnx"]

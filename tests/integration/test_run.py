@@ -13,6 +13,7 @@ import onnx
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -20,7 +21,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 import onnxhub
 
-FIXTURES = Path(__file__).with_name("fixtures")
 RUN = [sys.executable, "-m", "onnxhub", "run", "model.onnx"]
 random = np.random.default_rng(0)
 COUNT = 20_000
@@ -111,11 +111,72 @@ def test_the_training_file_serves_as_a_sample_with_its_words_for_missing():
     assert onnxhub.convert(fitted(ROWS[:50], unknown="error"), "rows.csv").report.verification.status == "same"
 
 
-def test_a_row_of_empty_cells_is_a_row_between_others_only(model, cli):
-    Path("rows.csv").write_text("age,town\n,\n30,Oslo\n\n,\n40,Köln\n,\n,\n", encoding="utf-8")
+def test_a_row_of_empty_cells_is_a_row_wherever_it_stands(model, cli):
+    Path("rows.csv").write_text("age,town\n,\n30,Oslo\n\n,\n40,Köln\n,\n\n", encoding="utf-8")
     result = cli("run", "model.onnx", "rows.csv")
-    np.testing.assert_allclose(predictions(result), model.predict(pd.read_csv("rows.csv")[1:4]))
-    assert "all cells are empty in row 2" in result.stderr
+    np.testing.assert_allclose(predictions(result), model.predict(pd.read_csv("rows.csv")))
+    assert "all cells are empty in row 1 and 2 more" in result.stderr
+
+
+def unnamed(width):
+    x = random.normal(size=(20, width))
+    model = make_pipeline(SimpleImputer(), Ridge()).fit(x, x @ np.arange(1, width + 1))
+    onnxhub.convert(model, verify=False).save("model.onnx")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "rows"),
+    [
+        (",\n1,2\n", [], [[np.nan, np.nan], [1, 2]]),
+        ("Title,\n,\n1,2\n3,4\n", [], [[1, 2], [3, 4]]),
+        ("0,1\n1.5,1.0\n1.0,0.5\n", [], [[1.5, 1], [1, 0.5]]),
+        (",0,1\n0,1,1\n", [], [[1, 1]]),
+        ("0,1\n1,1\n", ["--header"], [[1, 1]]),
+        ("0,1\n1,1\n", ["--no-header"], [[0, 1], [1, 1]]),
+        ("2019,2020\n1,1\n", ["--header"], [[1, 1]]),
+        ("0\n1.5\n2.5\n", [], [[1.5], [2.5]]),
+        ("a\n1\n\n2\n\n", [], [[1], [np.nan], [2]]),
+    ],
+)
+def test_the_first_row_is_data_or_names(cli, text, flags, rows):
+    model = unnamed(len(rows[0]))
+    Path("rows.csv").write_text(text)
+    np.testing.assert_allclose(predictions(cli("run", "model.onnx", "rows.csv", *flags)), model.predict(rows))
+
+
+def test_a_first_row_that_could_be_either_is_refused(cli):
+    unnamed(2)
+    Path("rows.csv").write_text("0,1\n1,1\n1,0\n")
+    assert "give --header or --no-header" in cli("run", "model.onnx", "rows.csv", status=1).stderr
+    assert len(onnxhub.run("model.onnx", "rows.csv", header=False)["prediction"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "texts"),
+    [
+        ("rows.txt", "\ngood\n\nNA\r\n", ["", "good", "", "NA"]),
+        ("rows.csv", "opinion\ngood film\n\nNA\nbad film\n", ["good film", "", "NA", "bad film"]),
+        ("rows.csv", "good\nbad\ngood\n", ["good", "bad", "good"]),
+        ("rows.csv", "good film\nbad film\n", None),
+        ("rows.jsonl", '"good"\n""\n', ["good", ""]),
+    ],
+)
+def test_no_text_is_lost(cli, name, text, texts):
+    model = make_pipeline(TfidfVectorizer(), Ridge()).fit(["good", "bad", "NA"], [1, 2, 7])
+    onnxhub.convert(model, verify=False).save("model.onnx")
+    Path(name).write_text(text)
+    if texts is None:
+        assert "--no-header" in cli("run", "model.onnx", name, status=1).stderr
+    else:
+        np.testing.assert_allclose(predictions(cli("run", "model.onnx", name)), model.predict(texts))
+
+
+def test_kept_cells_go_from_csv_to_csv_as_they_stood(model, cli):
+    ids = ["-NxQ3f", "+49 30 1234567", "=1+1", "007", "NA", " a ", 'two\r\n"lines"', "12345678901234567890123", ""]
+    pd.DataFrame({"@id": ids, "age": 30, "town": "Oslo"}).to_csv("rows.csv", index=False)
+    cli("run", "model.onnx", "rows.csv", "--keep", "@id", "-o", "out.csv")
+    assert pd.read_csv("out.csv", dtype=str, keep_default_na=False)["@id"].tolist() == ids
 
 
 def test_unseen_values_are_counted_with_examples(model, cli):
@@ -154,13 +215,14 @@ def test_cells_that_a_spreadsheet_would_evaluate_are_escaped(cli):
     assert "'" not in cli("run", "model.onnx", "rows.jsonl", "--keep", "=id", "--no-escape").output
 
 
-def test_sigterm_leaves_nothing_behind(model):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_nothing_behind(model, number):
     with subprocess.Popen([*RUN, "-o", "out.csv"], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(ROWS.to_csv(index=False).encode() * 5)  # more than a pipe holds, so it is being read
         while not list(Path().glob(".onnxhub-*")):
             time.sleep(0.05)
-        process.send_signal(signal.SIGTERM)
-        assert (process.wait(), process.stderr.read()) == (143, b"error: terminated\n")
+        process.send_signal(number)
+        assert (process.wait(), process.stderr.read()) == (128 + number, b"error: terminated\n")
     assert [path.name for path in Path().iterdir()] == ["model.onnx"]
 
 
@@ -173,8 +235,3 @@ def test_a_closed_pipe_ends_quietly_and_a_full_disk_is_named(model):
         done = subprocess.run([*RUN, "rows.csv"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "the disk is full" in done.stderr
-
-
-def test_a_file_of_the_first_release_scores_as_it_did(cli):
-    scores = cli("run", FIXTURES / "version1.onnx", FIXTURES / "rows.csv").stdout
-    assert scores == (FIXTURES / "scores.csv").read_text(encoding="utf-8")

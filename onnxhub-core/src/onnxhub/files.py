@@ -1,13 +1,19 @@
 """Writes files so that a failure or Ctrl-C leaves the old ones whole."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from onnxhub.errors import OnnxHubError
+from onnxhub.errors import OnnxHubError, UsageError
+
+if TYPE_CHECKING:
+    from onnxhub.options import Options
 
 
 def check_writable(path: Path) -> None:
@@ -20,6 +26,19 @@ def check_writable(path: Path) -> None:
         raise OnnxHubError(f"cannot write {path}: the folder {path.parent} does not exist")
     with staged(path, keep=False):
         pass
+
+
+def check_not_input(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuses to replace one of these files, or a file of one of these folders that is no output of ours."""
+    place = path.resolve()
+    may_be_part = path.exists() and path.suffix.lower() not in (".onnx", ".html")
+    for given in inputs:
+        if not os.path.exists(given):  # noqa: PTH110 - it never raises, and a plugin's option may be any text
+            is_input = place == Path(os.path.realpath(given))
+        else:
+            is_input = (path.exists() and path.samefile(given)) or (may_be_part and given.resolve() in place.parents)
+        if is_input:
+            raise UsageError(f"{path} would be overwritten, and it is an input too: choose another name")
 
 
 @contextlib.contextmanager
@@ -69,6 +88,14 @@ def _move_into_place(file: Path, place: Path) -> None:
     if place.is_file():
         shutil.copymode(place, file)
     file.replace(place)
+
+
+def files_read(models: Iterable[object], sample: object, options: Options) -> list[Path]:
+    """The paths among what the user gave for a conversion."""
+    with_keys = [given for given in (*models, options.labels) if isinstance(given, str | os.PathLike)]
+    others = [sample, options.expected, *options.imports, *options.plugin.values()]
+    paths = [Path(given) for given in others if isinstance(given, str | os.PathLike) and given]
+    return [*(Path(split_key(given)[0]) for given in with_keys), *paths]
 
 
 def split_key(given: str | os.PathLike[str]) -> tuple[str, str | None]:

@@ -14,6 +14,10 @@ PACKING_RATIO = 2_000
 ARCHIVE_MEMBERS = 100_000
 DESCRIPTION_BYTES = 2 << 30
 """One JSON or text description of a model."""
+LINE_CHARACTERS = 16 << 20
+"""One line or quoted cell of a text table."""
+DOCUMENT_CHARACTERS = 1 << 30
+"""A table that is one JSON array."""
 COLUMNS = 1 << 21
 """The columns of an estimator's input, which is dense. Steps within a pipeline may be wider."""
 NESTING = 100

@@ -63,11 +63,18 @@ class TableFormat:
     decimal: str | None = None
     encoding: str | None = None
     na_values: tuple[str, ...] | None = None
+    header: bool | None = None
+
+    @classmethod
+    def only(cls, given: Mapping[str, Any]) -> TableFormat:
+        """Like `of`, but any other name is an error."""
+        _check_names(given, {item.name for item in dataclasses.fields(cls)})
+        return cls.of(given)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> TableFormat:
         """Checks the keyword arguments of these names, and passes over all others."""
-        delimiter, decimal, encoding, na_values = (given.get(item.name) for item in dataclasses.fields(cls))
+        delimiter, decimal, encoding, na_values, header = (given.get(item.name) for item in dataclasses.fields(cls))
         if delimiter in ("tab", "\\t"):
             delimiter = "\t"
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
@@ -78,7 +85,9 @@ class TableFormat:
             "a".encode(encoding or "utf-8")
         except LookupError:
             raise UsageError(f"unknown encoding {encoding!r}: use one such as utf-8, cp1251 or shift_jis") from None
-        return cls(delimiter, decimal, encoding, None if na_values is None else split_list(na_values))
+        if header not in (None, True, False):
+            raise UsageError(f"header is {header!r}: give True or False")
+        return cls(delimiter, decimal, encoding, None if na_values is None else split_list(na_values), header)
 
 
 @dataclass(frozen=True)

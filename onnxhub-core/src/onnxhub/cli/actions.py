@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import re
 import sys
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from onnxhub.cli.places import check_places, check_replaceable, check_streams, default_output, page_beside, variant_path
 from onnxhub.cli.terminal import say, show
 from onnxhub.errors import MismatchError, OnnxHubError, UsageError
-from onnxhub.files import check_writable, split_key, staged
+from onnxhub.files import files_read, split_key, staged
 from onnxhub.options import Options, TableFormat, make_options, split_list
 from onnxhub.plugins.discovery import plugins
 from onnxhub.report import size_text
@@ -25,8 +25,6 @@ from onnxhub.report import size_text
 if TYPE_CHECKING:
     from onnxhub.pipeline.conversion import Conversion
     from onnxhub.report import Report
-
-_MODEL_SUFFIXES = {".pkl", ".pickle", ".joblib", ".gz", ".xz", ".bz2", ".z", ".lzma"}
 
 
 def _request(models: Sequence[str], given: dict[str, Any]) -> tuple[list[str], Options]:
@@ -40,37 +38,9 @@ def _request(models: Sequence[str], given: dict[str, Any]) -> tuple[list[str], O
     return paths, make_options(given, plugins().options())
 
 
-def _files_of(paths: Sequence[object]) -> list[str]:
-    """Without the key of each `FILE:KEY`."""
-    return [split_key(path)[0] for path in paths if isinstance(path, str)]
-
-
 def _paths_in_flags(given: dict[str, Any]) -> list[str]:
     """A plugin's flag may stand for MODEL."""
     return [given[name] for name, option in plugins().options().items() if option.source and given.get(name)]
-
-
-def _default_output(model: str) -> Path:
-    if "://" in model:
-        model = model.rstrip("/").rpartition("/")[2]
-    path = Path(model)
-    if path.name in ("", ".."):
-        path = path.resolve()
-    if path.is_dir():
-        return path.with_name(f"{path.name}.onnx")
-    if path.with_suffix("").suffix in _MODEL_SUFFIXES:  # as in model.pkl.gz
-        path = path.with_suffix("")
-    return path.with_suffix(".onnx")
-
-
-def _check_places(written: Sequence[str | Path | None], read: Sequence[object]) -> None:
-    """Refuses at once to write where that would fail, or would destroy what the command reads."""
-    taken = [Path(path).resolve() for path in read if isinstance(path, str | Path)]
-    for path in map(Path, filter(None, written)):
-        if path.resolve() in taken or any(path.exists() and other.exists() and path.samefile(other) for other in taken):
-            raise UsageError(f"{path} would be overwritten, and this command uses it too: choose another name")
-        check_writable(path)
-        taken.append(path.resolve())
 
 
 @contextlib.contextmanager
@@ -95,9 +65,8 @@ def convert(
     models: Sequence[str], output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
 ) -> None:
     paths, options = _request(models, given)
-    target = Path(output) if output else _default_output(_files_of(paths)[-1])
-    files = _files_of([*paths, options.labels])
-    _check_places([target, page], [*files, sample, options.expected, *options.imports, *options.plugin.values()])
+    target = Path(output) if output else default_output(split_key(paths[-1])[0])
+    check_places([target, page], files_read(paths, sample, options))
     from onnxhub.opsets.plan import make_plan
     from onnxhub.pipeline.conversion import convert_loaded
     from onnxhub.pipeline.load import load_model
@@ -107,13 +76,18 @@ def convert(
     variants = _variants(loaded.model, options)
     results: dict[Path, Conversion] = {}
     for suffix, changes in (variants or {"": {}}).items():
-        file = _variant_path(target, suffix, results)
+        file = variant_path(target, suffix, results)
         own_options = dataclasses.replace(options, plugin={**options.plugin, **changes})
-        with _reporting(_page_beside(page, target, file), loaded.title, file) as write_page:
+        own_page = page_beside(page, target, file)
+        check_places([file, own_page], loaded.files)
+        with _reporting(own_page, loaded.title, file) as write_page:
             results[file] = convert_loaded(loaded, own_options, timed=bool(page))
             write_page(results[file].report)
 
     # No file is written until all have been verified.
+    for file in results:
+        if file != target or not output:
+            check_replaceable(file, loaded.source_file)
     for file, result in results.items():
         result.save(file)
     data = [{"file": str(file), "bytes": file.stat().st_size, **r.report.as_dict()} for file, r in results.items()]
@@ -127,23 +101,6 @@ def _variants(model: object, options: Options) -> Mapping[str, Mapping[str, obje
     """If a plugin wants several files written: the suffix of each, and the plugin options that make it."""
     answers = plugins().ask("onnxhub_variants", model=model, options=options)
     return next((variants for _, variants in answers), None)
-
-
-def _variant_path(target: Path, suffix: str, taken: Container[Path]) -> Path:
-    if not suffix:
-        return target
-    tag = re.sub(r"[^\w-]", "_", suffix)
-    path = target.with_stem(f"{target.stem}.{tag}")
-    while path in taken:
-        path = path.with_stem(f"{path.stem}_")
-    return path
-
-
-def _page_beside(page: str | None, target: Path, file: Path) -> Path | None:
-    """A variant's page gets the suffix that its file has."""
-    if page is None:
-        return None
-    return Path(page).with_stem(Path(page).stem + file.stem.removeprefix(target.stem))
 
 
 def inspect(models: Sequence[str], sample: str | None, as_json: bool, **given: Any) -> None:
@@ -162,7 +119,7 @@ def verify(paths: Sequence[str], sample: str | None, page: str | None, as_json: 
     if not (models or _paths_in_flags(given)):
         raise UsageError("give the model and the ONNX file, as in `onnxhub verify model.pkl model.onnx`")
     sources, options = _request(models, given)
-    _check_places([page], [*_files_of([*sources, options.labels]), file, sample, options.expected, *options.imports])
+    check_places([page], [*files_read(sources, sample, options), file])
     from onnxhub.api.verify import verify_file
 
     with _reporting(page, Path(sources[-1]).name, Path(file)) as write_page:
@@ -175,15 +132,17 @@ def run(
     file: str, data: str, output: str | None, keep: Sequence[str], escape: bool, as_json: bool, **given: Any
 ) -> None:
     table_format = TableFormat.of(given)
-    _check_places([output], [file, data])
+    check_places([output], [file] if data == "-" else [file, data])
     if data == "-" and sys.stdin.isatty():
         raise UsageError("give a table, as in `onnxhub run model.onnx rows.csv`, or pipe one in")
+    path = Path(output) if output else None
+    check_streams(path, data)
     from onnxhub.data.writers import writer_for
     from onnxhub.process import collector_paused
     from onnxhub.serving.scoring import Scorer
 
     scorer = Scorer(file)
-    path = Path(output) if output else None
+    check_places([output], [Path(file).parent / name for name in scorer.file.weight_files])
     # Rows hold no cycles, and the collector would take a third of the time.
     with _output_stream(path) as stream, collector_paused():
         writer = writer_for(stream, path, as_json=as_json, escape=escape)

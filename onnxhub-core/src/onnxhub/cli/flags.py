@@ -35,6 +35,7 @@ table: Decorator = _stack(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. Default: found from its head."),
     click.option("--encoding", metavar="NAME", help="Of a text file. Default: UTF-8, UTF-16 or Windows-1252."),
     click.option("--na-values", metavar="WORDS", help="The cells that mean missing. Default: those of pandas."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names. Default: found."),
 )
 source: Decorator = _stack(
     click.option("--sample", type=FILE, metavar="FILE", help="Rows that refine the input types, and are verified."),

@@ -21,7 +21,7 @@ from onnxhub.progress import log, meter
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
-_TERMINATED = 143
+_BY_SIGNAL = 128
 _CLEAR = "\r\x1b[K"
 
 
@@ -58,22 +58,27 @@ def _clear_meter() -> None:
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, raised like Ctrl-C so that half-written files are removed."""
+    """SIGTERM or SIGHUP, raised like Ctrl-C so that half-written files are removed. Its argument is the signal."""
 
 
 @contextlib.contextmanager
 def _terminating_cleanly() -> Iterator[None]:
     def terminate(number: int, frame: object) -> None:
-        raise Terminated
+        for other in numbers:  # a closing terminal sends its signal twice, and the second would stop the clean-up
+            signal.signal(other, signal.SIG_IGN)
+        raise Terminated(number)
 
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGTERM, terminate)
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    previous = {number: signal.signal(number, terminate) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextlib.contextmanager
@@ -132,7 +137,7 @@ def _complain(error: BaseException, as_json: bool) -> int:
 
 def _status_and_text(error: BaseException) -> tuple[int, str]:
     if isinstance(error, Terminated):
-        return _TERMINATED, "terminated"
+        return _BY_SIGNAL + error.args[0], "terminated"
     if isinstance(error, KeyboardInterrupt):
         return _INTERRUPTED, "interrupted"
     if _disk_is_full(error) and not str(error).startswith("cannot write"):

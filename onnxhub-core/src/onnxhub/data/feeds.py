@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Collection, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from onnxhub.data.clock import read_clock
 from onnxhub.data.missing import is_missing
-from onnxhub.data.readers.batches import Key
+from onnxhub.data.readers.batches import Key, Request
+from onnxhub.data.times import WITH_OFFSET, as_shown
+from onnxhub.data.values import BadValueError, as_numbers, as_strings, as_times
 from onnxhub.errors import OnnxHubError
-from onnxhub.interface import Interface, Spelling
-from onnxhub.ir.types import STRING, Array, DType, TensorType, dtype_name
-
-_FEWEST_MICROSECONDS = 2.5e12
+from onnxhub.interface import Interface
+from onnxhub.ir.types import STRING, Array, TensorType
+from onnxhub.options import TableFormat
 
 
 class RowError(OnnxHubError):
@@ -64,18 +67,51 @@ class GraphInputs:
         width = (*(self.types[name].shape or ()), 1, 1)[1]
         return [*self.features] or [name, *range(width if isinstance(width, int) else 1)]
 
+    def request(self, table_format: TableFormat) -> Request:
+        """What a reader must know to read a file for these inputs."""
+        strings = [name for name, given in self.types.items() if given.dtype == STRING]
+        return Request(
+            names=self.column_names,
+            texts=[key for name in strings for key in self.columns_of(name)],
+            categories=self.categories,
+            literals=[key for name in self._without_gaps for key in self.columns_of(name)],
+            needs_names=bool(self.features),
+            format=table_format,
+        )
+
     def feeds(self, columns: Mapping[Key, Array]) -> dict[str, Array]:
         """`columns` are by name, or else by position. A missing string is None, and a missing number NaN."""
-        types = self.types
-        arrays = self._match(columns)
-        for name in self.interface.datetimes:
-            if name in types:
-                _check_times(name, arrays[name])
-        feeds = {name: self._as_feed(name, arrays[name], given) for name, given in types.items()}
+        arrays = dict(self._match(columns))
+        times = {name: arrays[name] for name in self.interface.datetimes if name in self.types}
+        arrays.update(self._clock_times(times).items())
+        feeds = {name: self._as_feed(name, arrays[name], given) for name, given in self.types.items()}
         if not any(array.size for array in feeds.values()):
             raise OnnxHubError("the sample has no rows: give one with rows, or none at all")
         clocks = read_clock(self.interface.clocks)
         return feeds | {name: time for name, time in clocks.items() if name in self.every_input}
+
+    def missing_texts(self, columns: Mapping[Key, Array]) -> dict[int, str]:
+        """The rows that lack a text which the model needs, each with the input's name. No feed can say that."""
+        arrays = self._match(columns) if self._without_gaps else {}
+        rows = {}
+        for name in self._without_gaps:
+            for place, item in enumerate(arrays[name].ravel().tolist()):
+                if type(item) is not str and is_missing(item):
+                    rows[place // arrays[name][:1].size] = name
+        return rows
+
+    @functools.cached_property
+    def _without_gaps(self) -> list[str]:
+        return [name for name in self.types if self.interface.spelling(name).missing is None]
+
+    def _clock_times(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        times = {}
+        for name, array in arrays.items():
+            with self._naming_the_row(name, array):
+                times[name] = as_times(array)
+        zones = self.interface.zones
+        _check_offsets({name: array for name, array in times.items() if name not in zones})
+        return {name: as_shown(array, zones.get(name)) for name, array in times.items()}
 
     def _match(self, columns: Mapping[Key, Array]) -> Mapping[Key, Array]:
         types, features = self.types, self.features
@@ -117,10 +153,11 @@ class GraphInputs:
         return not are_positions or bool(columns.keys() & self.types.keys())
 
     def _as_feed(self, name: str, array: Array, wanted: TensorType) -> Array:
-        if wanted.dtype == STRING:
-            feed = _as_strings(array, self.interface.spelling(name))
-        else:
-            feed = self._as_numbers(name, array, wanted.dtype)
+        with self._naming_the_row(name, array):
+            if wanted.dtype == STRING:
+                feed = as_strings(array, self.interface.spelling(name))
+            else:
+                feed = as_numbers(array, wanted.dtype, name)
         extra_axes = 0 if wanted.shape is None else feed.ndim - len(wanted.shape)
         if extra_axes == -1 and feed.ndim == 1:
             feed = feed[:, None]
@@ -130,30 +167,16 @@ class GraphInputs:
             raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")
         return feed
 
-    def _as_numbers(self, name: str, array: Array, dtype: DType) -> Array:
-        advice = f"where the model takes {dtype_name(dtype)}"
-        if array.dtype.kind == "M":
-            array = array.astype("datetime64[us]").view(np.int64)
-        if array.dtype == STRING:
-            items = array.ravel().tolist()
-            if texts := [place for place, item in enumerate(items) if isinstance(item, str)]:
-                words = [place for place in texts if not items[place].lstrip("+-").replace(".", "", 1).isdigit()]
-                place = (words or texts)[0]
-                raise self._row_error(name, array, place, f"the text {items[place]!r}", advice)
-            array = np.array([np.nan if item is None else item for item in items]).reshape(array.shape)
-        with np.errstate(all="ignore"):
-            feed = array.astype(dtype, copy=False)
-        if dtype.kind in "biu" and (changed := np.flatnonzero(feed != array)).size:
-            advice += f": correct it, or convert with --inputs {name}=float64"
-            raise self._row_error(name, array, int(changed[0]), str(array.flat[changed[0]]), advice)
-        return feed
-
-    def _row_error(self, name: str, array: Array, place: int, found: str, advice: str) -> RowError:
-        row, offset = divmod(place, np.atleast_1d(array)[:1].size)
-        column = name
-        if self.is_one_matrix and array.ndim == 2 and array.shape[1] > 1:
-            column = self.features[offset] if offset < len(self.features) else f"column {offset + 1}"
-        return RowError(row, found, column, advice)
+    @contextlib.contextmanager
+    def _naming_the_row(self, name: str, array: Array) -> Iterator[None]:
+        try:
+            yield
+        except BadValueError as error:
+            row, offset = divmod(error.place, np.atleast_1d(array)[:1].size)
+            column = name
+            if self.is_one_matrix and array.ndim == 2 and array.shape[1] > 1:
+                column = self.features[offset] if offset < len(self.features) else f"column {offset + 1}"
+            raise RowError(row, error.found, column, error.advice) from None
 
 
 def width_of(columns: Mapping[Key, Array]) -> int:
@@ -169,29 +192,17 @@ def by_position(columns: Mapping[Key, Array], width: int, *, named: bool) -> lis
     return [column for array in columns.values() for column in (array.T if array.ndim == 2 else [array])]
 
 
-def _check_times(name: str, array: Array) -> None:
-    """As microseconds, a spreadsheet's day numbers or seconds since 1970 would all fall in January 1970."""
-    advice = "where the model takes a datetime: write it as 2025-01-31 14:00, or as microseconds since 1970"
-    if array.dtype.kind in "iuf" and array.size and 0 < np.abs(array).max() < _FEWEST_MICROSECONDS:
-        raise RowError(0, f"the number {array.flat[0]}", name, advice)
-    if array.dtype == STRING:
-        for row, item in enumerate(array.flat):
-            if isinstance(item, str):
-                raise RowError(row, f"the text {item!r}", name, advice)
+def _check_offsets(times: Mapping[str, Array]) -> None:
+    """With no zone to turn them into, times with two offsets would be as far apart as their clocks."""
+    offsets = {name: array["offset"].ravel() for name, array in times.items() if array.dtype == WITH_OFFSET}
+    for (one, ours), (other, theirs) in itertools.combinations(offsets.items(), 2):
+        if ours.size == theirs.size and (rows := np.flatnonzero(np.abs(ours - theirs) > np.timedelta64(0, "us"))).size:
+            advice = "and the model knows no time zone: give both with one offset, or with none"
+            raise RowError(int(rows[0]), f"another offset than that of {one}", other, advice)
 
 
 def _stacked(columns: Sequence[Array]) -> Array:
+    """Times among numbers become microseconds."""
+    if not all(column.dtype == WITH_OFFSET for column in columns):
+        columns = list(map(as_shown, columns))
     return np.column_stack([column.view(np.int64) if column.dtype.kind == "M" else column for column in columns])
-
-
-def _as_strings(array: Array, spelling: Spelling) -> Array:
-    items = array.ravel().tolist()
-    if not set(map(type, items)) <= {str} or (spelling.empty and "" in items):
-        items = [_as_string(item, spelling) for item in items]
-    return np.array(items, dtype=object).reshape(array.shape)
-
-
-def _as_string(item: object, spelling: Spelling) -> str:
-    if is_missing(item):
-        return spelling.missing or ""
-    return str(item) or spelling.empty

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.data.feeds import GraphInputs, by_position, width_of
+from onnxhub.data.feeds import GraphInputs, RowError, by_position, width_of
 from onnxhub.data.missing import is_missing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
+from onnxhub.data.times import TIME, WITH_OFFSET, as_shown, with_offsets, zone_name
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
 from onnxhub.ir.types import STRING, Array, DType, TensorType
@@ -45,6 +46,7 @@ class Sample:
         """The columns in which a missing value was None, not NaN."""
         self.notes: Sequence[str] = ()
         """What a file's reader has to say."""
+        self._exact: dict[Key, Array] = {}
         self._format = table_format or TableFormat()
         if self.sparse:
             rows = None if whole else max(1, _DENSE_ITEMS // given.shape[1])
@@ -91,10 +93,14 @@ class Sample:
         if not batches:
             raise OnnxHubError(f"{self.path} has no rows")
         self.notes = batches[0].notes
-        self._arrays = {}
+        self.zones.update({name: zone_name(zone) for name, zone in batches[0].zones.items()})
+        self._arrays, self._exact = {}, {}
         for key in batches[0].columns:
             parts = [batch.columns[key] for batch in batches]
-            self._arrays[key] = as_array(parts[0] if len(parts) == 1 else np.concatenate(parts))
+            array = as_array(parts[0] if len(parts) == 1 else np.concatenate(parts))
+            if array.dtype == WITH_OFFSET:
+                self._exact[key] = array
+            self._arrays[key] = as_shown(array)
         return self._arrays
 
     def _by_position(self, width: int, names: Sequence[str] | None) -> list[Array]:
@@ -137,7 +143,10 @@ class Sample:
         array = array.astype(object)
         if type(None) in set(map(type, array.flat)):
             self.nones.add(key)
-        return _typed_objects(array)
+        typed = _typed_objects(array)
+        if typed.dtype.kind == "f" and int in set(map(type, array.flat)):
+            self._exact[key] = array
+        return typed
 
     def _from_series(self, key: Key, native: Any) -> Any:
         import narwhals  # slow to import
@@ -152,10 +161,15 @@ class Sample:
             are_strings = any(isinstance(level, str) for level in levels)
             self.categories[key] = np.array(levels, object if are_strings else None)
         if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
-            self.zones[key] = dtype.time_zone
-            return series.dt.replace_time_zone(None).to_numpy()
+            self.zones[key] = zone_name(dtype.time_zone)
+            clocks = series.dt.replace_time_zone(None).to_numpy().astype(TIME)
+            utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy().astype(TIME)
+            self._exact[key] = with_offsets(clocks, clocks - utc)
+            return clocks
         if dtype.is_numeric() or dtype == narwhals.Boolean:
             may_be_missing = series.null_count() or (is_pandas and not isinstance(native.dtype, np.dtype))
+            if dtype.is_integer() and may_be_missing:
+                self._exact[key] = np.fromiter(series.to_list(), object, len(series))
             if dtype != narwhals.Float32 and (may_be_missing or dtype == narwhals.Decimal):
                 series = series.cast(narwhals.Float64)
             return series.to_numpy()
@@ -167,13 +181,13 @@ class Sample:
 def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:
     """A file is read again, now that the types of its columns are known."""
     if sample.path:
-        sample._load(Request(graph.column_names, text_columns(graph), graph.categories))
-    return graph.feeds(sample.arrays)
+        sample._load(graph.request(sample._format))
+    return graph.feeds(exact_columns(sample))
 
 
-def text_columns(graph: GraphInputs) -> list[Key]:
-    """The names and positions of the columns that a graph reads as strings."""
-    return [key for name, given in graph.types.items() if given.dtype == STRING for key in graph.columns_of(name)]
+def exact_columns(sample: Sample) -> dict[Key, Array]:
+    """The arrays, with what their plain types leave out: the offsets of times, and the digits of nullable integers."""
+    return sample.arrays | sample._exact
 
 
 def _library_of(thing: object) -> str:
@@ -199,7 +213,7 @@ def _plain_item(item: object) -> object:
 
 
 def as_array(values: Any) -> Array:
-    """A column whose cells are lists or vectors becomes a matrix. Short rows are padded with None."""
+    """A column whose cells are lists or vectors becomes a matrix. Short rows of texts are padded with None."""
     is_objects = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
     if not is_objects and not isinstance(values, list):
         return np.asarray(values)
@@ -209,10 +223,16 @@ def as_array(values: Any) -> Array:
     rows = list(map(_as_row, values))
     width = max(map(len, rows))
     has_texts = any(isinstance(item, str) for row in rows for item in row)
+    are_tokens = all(isinstance(item, str) or is_missing(item) for row in rows for item in row)
+    for place, (cell, row) in enumerate(zip(values, rows, strict=True)):
+        if len(row) < width and not are_tokens and not is_missing(cell):
+            raise RowError(place, f"{len(row)} values", "a list", f"where another row has {width}")
     return np.array([[*row, *[None] * (width - len(row))] for row in rows], object if has_texts else None)
 
 
 def _as_row(cell: Any) -> Any:
     if hasattr(cell, "toArray"):  # a vector of another library
         return cell.toArray()
-    return [] if is_missing(cell) else cell
+    if is_missing(cell):
+        return []
+    return cell if isinstance(cell, list | tuple | np.ndarray) else [cell]

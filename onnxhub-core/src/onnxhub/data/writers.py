@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol
@@ -32,6 +32,8 @@ class Scores:
     outputs: Mapping[str, Array]
     kept: Mapping[str, Sequence[object]]
     classes: Sequence[object] = ()
+    from_csv: bool = False
+    """Whether the kept cells come from a delimited text file, so that a spreadsheet gets nothing new from them."""
 
     def columns(self) -> dict[str, Any]:
         """Each item of an output is a column: `probabilities_yes` for a class, or else `transformed_0`."""
@@ -45,8 +47,17 @@ class Scores:
             columns.update(zip(titles, rows.T, strict=True))
         if len({len(column) for column in (*columns.values(), *self.kept.values())}) > 1:
             raise OnnxHubError("the outputs differ in length, so they make no table: use --json")
-        kept = {f"{name}_in" if name in columns else name: column for name, column in self.kept.items()}
-        return kept | columns
+        return self.kept_beside(columns) | columns
+
+    def kept_beside(self, taken: Container[str]) -> dict[str, Sequence[object]]:
+        """The kept columns, with `_in` added to a name that is taken."""
+        renamed = {}
+        for name, column in self.kept.items():
+            title = name
+            while title in taken or title in renamed or (title != name and title in self.kept):
+                title += "_in"
+            renamed[title] = column
+        return renamed
 
 
 class Writer(Protocol):
@@ -92,25 +103,27 @@ class _Csv:
     def write(self, scores: Scores) -> None:
         """Joins whole columns, which takes half the time of the `csv` module's row by row."""
         columns = scores.columns()
-        lines = list(map(self.delimiter.join, zip(*map(self._cells, columns.values()), strict=True)))
+        copied = len(scores.kept) if scores.from_csv else 0
+        escapes = [self.escape and place >= copied for place in range(len(columns))]
+        lines = list(map(self.delimiter.join, zip(*map(self._cells, columns.values(), escapes), strict=True)))
         if not self.has_header:
-            lines.insert(0, self.delimiter.join(self._cells(list(columns))))
+            lines.insert(0, self.delimiter.join(map(self._cell, columns, escapes)))
             self.has_header = True
         if len(columns) == 1:
             lines = [line or '""' for line in lines]  # readers skip a blank line
         self.stream.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
 
-    def _cells(self, column: Any) -> list[str]:
+    def _cells(self, column: Any, escape: bool) -> list[str]:
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
             return list(map(str, column if column.dtype.itemsize < 8 else column.tolist()))
         values = _as_list(column)
         if set(map(type, values)) == {str} and not _UNUSUAL.search("".join(values)):
             return values
-        return list(map(self._cell, values))
+        return [self._cell(value, escape) for value in values]
 
-    def _cell(self, value: object) -> str:
+    def _cell(self, value: object, escape: bool) -> str:
         text = "" if value is None else str(value)
-        if self.escape and isinstance(value, str) and _FORMULA.match(text) and not is_number(text):
+        if escape and isinstance(value, str) and _FORMULA.match(text) and not is_number(text):
             self.escaped = self.escaped or [text]
             text = f"'{text}"
         if self.delimiter in text or _NEEDS_QUOTES.search(text):
@@ -152,7 +165,7 @@ class _JsonDocument:
         self.document: dict[str, Any] = {}
 
     def write(self, scores: Scores) -> None:
-        parts = {f"{name}_in" if name in scores.outputs else name: _as_list(c) for name, c in scores.kept.items()}
+        parts = {name: _as_list(column) for name, column in scores.kept_beside(scores.outputs).items()}
         parts |= {name: np.asarray(output).tolist() for name, output in scores.outputs.items()}
         for name, part in parts.items():
             if name in self.document:

@@ -9,12 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.ir import Array, Sparse, Step, Table, Value
+from onnxhub.ir import Array, Builder, Sparse, Step, Table, Value
+from onnxhub.ir.tables import Unread
 from onnxhub.ir.types import DTypeLike
 from onnxhub.ml.lookups import lookup
 
 ForEntries = Callable[[Array], Array | Value]
 """Takes one constant for each column, and lines them up with the entries."""
+
+
+def absent_is_missing(op: Builder, x: Table) -> None:
+    """Says that this step takes an entry that a sparse matrix leaves out for a missing value, and not for 0.
+
+    Call it before reading `x`. `run` then feeds NaN there, or refuses a sparse matrix if other steps read it.
+    """
+    if x.sparse:
+        return  # the graph takes 0 for an absent entry
+    sources = [block.source for block in x.blocks if isinstance(block, Unread)]
+    if len(sources) < len(x.blocks):
+        op.context.interface.absent_entries = "unknown"
+    for source in sources:
+        source.note_absent_is_missing()
 
 
 def entries(part: Value | Sparse) -> Value:

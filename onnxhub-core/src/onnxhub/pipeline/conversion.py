@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 
 from onnxhub.errors import OnnxHubError
-from onnxhub.files import staged
+from onnxhub.files import check_not_input, staged
 from onnxhub.ir.serialising import PROTOBUF_BYTES, Export
 from onnxhub.ir.types import port_of, type_of
 from onnxhub.opsets.negotiation import oldest_runtime
@@ -32,10 +33,11 @@ from onnxhub.verify.verdict import judge
 class Conversion:
     """A converted model, as `convert` returns it. `report` says what it takes and gives, and what was verified."""
 
-    def __init__(self, export: Export, report: Report, zipmap: ZipMap | None) -> None:
+    def __init__(self, export: Export, report: Report, zipmap: ZipMap | None, inputs: Sequence[Path] = ()) -> None:
         self.report = report
         self._export = export
         self._zipmap = zipmap
+        self._inputs = inputs
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:
@@ -43,7 +45,11 @@ class Conversion:
         return self._finished(self._export.proto())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file whole or not at all. Above 2 GB, the weights go beside it into `NAME.onnx.data`."""
+        """Writes the file whole or not at all. Above 2 GB, the weights go beside it into `NAME.onnx.data`.
+
+        It refuses to replace a file that the conversion has read.
+        """
+        check_not_input(Path(path), self._inputs)
         step(f"saving {path}")
         with staged(Path(path)) as file:
             if self._export.weight_bytes > PROTOBUF_BYTES:
@@ -76,7 +82,7 @@ def _convert(loaded: LoadedModel, options: Options, timed: bool) -> Conversion:
         compiled = compile_graph(source, plan)
     zipmap = compiled.program.zipmap
     report = _report(source, compiled.export, zipmap)
-    conversion = Conversion(compiled.export, report, zipmap)
+    conversion = Conversion(compiled.export, report, zipmap, loaded.files)
     if check:
         report.verification = verify_compiled(compiled, check, lambda: conversion.model)
         judge(loaded.title, report, required=required)

@@ -36,6 +36,7 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
     sample = None if loaded.sample is None else Sample(loaded.sample, table_format=options.table_format)
     context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
     context.saved_file = loaded.saved_file
+    context.interface.source_file = loaded.source_file
     context.interface.missing_string = options.missing_string or ""
 
     step("parsing")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
-import importlib.util
 import inspect
 import os
 from collections.abc import Mapping, Sequence
@@ -16,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from onnxhub.context import SavedFile
+from onnxhub.data.frames import as_frame
 from onnxhub.errors import OnnxHubError, UsageError
-from onnxhub.files import split_key
+from onnxhub.files import files_read, split_key
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.frontends.functions import function_of
@@ -38,6 +37,10 @@ class LoadedModel:
     input_dtypes: Mapping[str, str] = field(default_factory=dict)
     """The input types that were saved with the model."""
     saved_file: SavedFile | None = None
+    source_file: str = ""
+    """The base name and key of each file that was named, as in `app.py:price`."""
+    files: Sequence[Path] = ()
+    """All that the conversion reads."""
 
 
 def load_model(model: object, sample: object, options: Options) -> LoadedModel:
@@ -49,12 +52,15 @@ def load_model(model: object, sample: object, options: Options) -> LoadedModel:
         import_file(file)
     is_chain = len(parts) > 1 or options.labels is not None
     loader = _Loader(sample, options, is_chain)
-    loaded = [loader.model(part) for part in parts]
+    models = [loader.model(part) for part in parts]
+    loaded = models[0]
     if is_chain:
-        return _chained(loaded, loader.labels(options.labels), options)
-    if function_of(loaded[0].model) is not None:
-        return replace(loaded[0], sample=_as_frame(loaded[0].sample, options))
-    return loaded[0]
+        loaded = _chained(models, loader.labels(options.labels), options)
+    elif function_of(loaded.model) is not None:
+        loaded = replace(loaded, sample=as_frame(loaded.sample, options.table_format, loaded.notices))
+    are_files = all(isinstance(part, str | os.PathLike) for part in parts)
+    files = [file.absolute() for file in files_read(parts, sample, options)]
+    return replace(loaded, source_file=loaded.title if are_files else "", files=files)
 
 
 def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Options) -> LoadedModel:
@@ -148,35 +154,6 @@ def _defined_in(file: Path, name: str | None) -> object:
     except AttributeError:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
         raise OnnxHubError(f"{file} has no {name}: it defines {', '.join(own) or 'no function'}") from None
-
-
-def _as_frame(sample: object, options: Options) -> object:
-    """Code is written for the types that pandas gives a file's columns, so pandas reads a function's sample."""
-    if importlib.util.find_spec("pandas") is None:
-        return sample
-    pandas = importlib.import_module("pandas")
-    if isinstance(sample, Mapping) and all(np.ndim(column) == 1 for column in sample.values()):
-        return pandas.DataFrame(sample)
-    if not isinstance(sample, str | os.PathLike):
-        return sample
-    suffixes, given = Path(sample).suffixes, options.table_format
-    try:
-        if {".parquet", ".pq"} & set(suffixes):
-            return pandas.read_parquet(sample)
-        if ".jsonl" in suffixes:
-            return pandas.read_json(sample, lines=True, convert_dates=False, precise_float=True)
-        if not {".csv", ".tsv"} & set(suffixes):
-            return sample
-        delimiter = given.delimiter or ("\t" if ".tsv" in suffixes else ",")
-        frame = pandas.read_csv(
-            sample, sep=delimiter, decimal=given.decimal or ".", encoding=given.encoding, na_values=given.na_values
-        )
-    except (OSError, ValueError, ImportError) as error:
-        advice = "--delimiter, --decimal and --encoding say how a text file is written"
-        raise OnnxHubError(f"pandas cannot read the sample {sample} ({str(error).strip()}): {advice}") from error
-    if frame.shape[1] == 1 and ";" in frame.columns[0]:
-        raise OnnxHubError(f"the columns of {sample} seem to be separated by semicolons: give --delimiter ';'")
-    return frame
 
 
 def _load_mlflow_folder(path: Path, sample: object, options: Options) -> LoadedModel:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import onnx
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
@@ -30,7 +31,7 @@ class OpenFile:
         weights = {tensor.name for tensor in model.graph.initializer}
         self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
         self.outputs = list(map(_port, model.graph.output))
-        self.interface = Interface.read({item.key: item.value for item in model.metadata_props})
+        self.interface = _interface(model)
         self.opsets = {item.domain or "ai.onnx": item.version for item in model.opset_import}
         self.ir_version = model.ir_version
         try:
@@ -38,8 +39,27 @@ class OpenFile:
         except RunError as error:
             raise OnnxHubError(f"onnxruntime cannot load {'the model' if model is file else file}: {error}") from error
 
+    @property
+    def weight_files(self) -> set[str]:
+        """Where its large weights lie, from the file's folder."""
+        external = filter(uses_external_data, self.model.graph.initializer)
+        return {ExternalDataInfo(tensor).location for tensor in external}
+
     def feeds(self, sample: Sample) -> dict[str, Array]:
         return sample.feeds(self.inputs, self.interface.metadata())
+
+
+def source_file_of(path: Path) -> str | None:
+    """What a file of ours records as its source, if anything. None for any other file."""
+    try:
+        model = _read(path)
+    except OnnxHubError:
+        return None
+    return _interface(model).source_file if model.producer_name == "onnxhub" else None
+
+
+def _interface(model: onnx.ModelProto) -> Interface:
+    return Interface.read({item.key: item.value for item in model.metadata_props})
 
 
 def _read(path: Path) -> onnx.ModelProto:

@@ -20,34 +20,43 @@ class Input(TypedDict):
     """Of one record's part. With several columns, or with `[1]`, each field holds one value."""
     rows: NotRequired[int]
     """1, if the file takes one record at a time."""
+    missing: NotRequired[str | None]
+    empty: NotRequired[str]
+    """For strings, as in `Spelling`."""
+    zone: NotRequired[str]
 
 
 class Contract(TypedDict):
     inputs: list[Input]
     clocks: list[str]
-    missing_string: str
+    absent_entries: str
     classes: list[str]
 
 
 def contract_of(file: OpenFile) -> Contract:
     """Refuses a file whose inputs are not rows."""
     graph = GraphInputs(file.inputs, file.interface)
-    datetimes = file.interface.datetimes
+    datetimes = set(file.interface.datetimes)
     inputs = []
     for name, given in graph.types.items():
         if not given.shape or (isinstance(given.shape[0], int) and given.shape[0] != 1):
             raise OnnxHubError(f"the input {name} is {given}, so it holds no row for each record: use --for triton")
         shape = [dim if isinstance(dim, int) else None for dim in given.shape[1:]]
         columns = graph.features if graph.is_one_matrix and shape == [len(graph.features)] else [name]
-        dtype = "datetime" if set(columns) <= set(datetimes) else dtype_name(given.dtype)
+        dtype = "datetime" if name in datetimes or set(columns) <= datetimes else dtype_name(given.dtype)
         item = Input(name=name, dtype=dtype, columns=columns, shape=shape)
         if given.shape[0] == 1:
             item["rows"] = 1
+        if dtype == "string":
+            spelling = file.interface.spelling(name)
+            item["missing"], item["empty"] = spelling.missing, spelling.empty
+        if name in file.interface.zones:
+            item["zone"] = file.interface.zones[name]
         inputs.append(item)
     return Contract(
         inputs=inputs,
         clocks=file.interface.clocks,
-        missing_string=file.interface.missing_string,
+        absent_entries=file.interface.absent_entries,
         classes=file.interface.classes or [],
     )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from onnxhub.interface import Spelling
 from onnxhub.ir.types import Array
 from onnxhub.verify.comparison import as_rows
 
@@ -39,9 +40,10 @@ class ScoringNotes:
     unseen_counts: Counter[str] = field(default_factory=Counter)
     unseen_values: dict[str, Counter[object]] = field(default_factory=lambda: defaultdict(Counter))
 
-    def count_unseen(self, column: str, values: Array, known: Collection[object], missing: str) -> None:
+    def count_unseen(self, column: str, values: Array, known: Collection[object], spelling: Spelling) -> None:
         for value, count in Counter(values.ravel().tolist()).items():
-            if value not in known and value != missing and value == value:
+            if value not in known and value != spelling.missing and value == value:
+                value = "" if value == spelling.empty else value
                 self.unseen_counts[column] += count
                 examples = self.unseen_values[column]
                 if value in examples or len(examples) < _COUNTED_VALUES:

@@ -13,16 +13,14 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-import onnx.external_data_helper
 import onnxruntime
-import yaml
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.files import staged_folder
 from onnxhub.ir.types import port_of
 from onnxhub.report import Port
 from onnxhub.runtime.onnx_files import OpenFile
-from onnxhub.serving import triton
+from onnxhub.serving import mlflow, triton
 from onnxhub.serving.contract import Contract, Input, contract_of, holds_scalars
 from onnxhub.serving.self_test import SelfTest
 
@@ -56,8 +54,7 @@ def _copy_model(file: OpenFile, path: Path, folder: Path) -> None:
     """onnxruntime has loaded the file, so its weights lie within its folder."""
     folder.mkdir(exist_ok=True)
     shutil.copyfile(path, folder / "model.onnx")
-    external = filter(onnx.external_data_helper.uses_external_data, file.model.graph.initializer)
-    for location in {onnx.external_data_helper.ExternalDataInfo(tensor).location for tensor in external}:
+    for location in file.weight_files:
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path.parent / location, folder / location)
 
@@ -76,7 +73,7 @@ def _type_of(dtype: str, types: Mapping[str, str]) -> str:
 
 
 def _may_be_missing(item: Input) -> bool:
-    return item["dtype"].startswith(("string", "datetime", "float"))
+    return item["dtype"].startswith(("datetime", "float")) or item.get("missing") is not None
 
 
 def _rank_of_row(port: Port) -> int:
@@ -114,12 +111,17 @@ def _script_types(file: OpenFile, contract: Contract) -> str:
     return _template("model.d.ts", fields="\n".join(fields), answers="\n".join(answers))
 
 
+def _has_float16_ports(file: OpenFile) -> bool:
+    inputs = [port_of(name, given) for name, given in file.inputs.items()]
+    return any(port.dtype == "float16" for port in (*inputs, *file.outputs))
+
+
 def _for_python(file: OpenFile) -> Files:
     contract = contract_of(file)
     return {
         "model.py": _python_client(file, contract),
         "model.json": _json(contract),
-        "requirements.txt": f"onnxruntime=={onnxruntime.__version__}\n",
+        "requirements.txt": f"onnxruntime=={onnxruntime.__version__}\n" + ("tzdata\n" if file.interface.zones else ""),
         "self_test.py": _template("self_test.py", same=_template("same.py")),
         "self_test.json": _json(SelfTest(file, with_missing=True).as_records(contract)),
     }
@@ -127,9 +129,7 @@ def _for_python(file: OpenFile) -> Files:
 
 def _for_node(file: OpenFile) -> Files:
     contract = contract_of(file)
-    if any(item["dtype"] == "float16" for item in contract["inputs"]) or any(
-        p.dtype == "float16" for p in file.outputs
-    ):
+    if _has_float16_ports(file):
         raise OnnxHubError("Node has no float16 arrays: convert the model with --precision mixed_float16")
     major, minor = re.findall(r"\d+", onnxruntime.__version__)[:2]
     manifest = {
@@ -153,18 +153,11 @@ def _for_node(file: OpenFile) -> Files:
 
 def _for_mlflow(file: OpenFile) -> Files:
     files = _for_python(file)
-    flavour = {
-        "loader_module": "onnxhub_pyfunc",
-        "code": "code",
-        "data": "data",
-        "env": {"virtualenv": "python_env.yaml"},
-    }
-    environment = {"python": "3.11", "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
     return {
-        "MLmodel": yaml.safe_dump({"flavors": {"python_function": flavour}}),
-        "python_env.yaml": yaml.safe_dump(environment),
+        **mlflow.descriptions(file.outputs),
         "requirements.txt": "mlflow\npandas\n" + files.pop("requirements.txt"),
         "code/onnxhub_pyfunc.py": _template("pyfunc.py"),
+        "data/codes.json": _json(mlflow.numeric_codes(file)),
         **{f"data/{name}": text for name, text in files.items()},
     }
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from onnxhub.data.feeds import GraphInputs, RowError
-from onnxhub.data.readers.batches import Key, Request, RowBatch
+from onnxhub.data.readers.batches import RowBatch
 from onnxhub.data.readers.files import read_batches
-from onnxhub.data.samples import Sample, as_array, text_columns
+from onnxhub.data.samples import Sample, as_array, exact_columns
+from onnxhub.data.sparse import dense_batches
 from onnxhub.data.writers import Scores
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
@@ -36,9 +38,9 @@ class Scorer:
         self.file = OpenFile(file)
         self.graph = GraphInputs(self.file.inputs, self.file.interface)
         self.notes = ScoringNotes()
-        self.categories: dict[Key, Collection[object]] = {}
         if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
-            self.categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
+            categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
+            self.graph = dataclasses.replace(self.graph, categories=categories)
         self._rows_done = 0
 
     def score(
@@ -49,7 +51,7 @@ class Scorer:
         parts = self._parts(self._batches(data, keep, table_format or TableFormat()))
         first_two = list(itertools.islice(parts, 2))
         if not first_two:
-            raise OnnxHubError(f"{data} has no rows")
+            raise OnnxHubError(f"{data if isinstance(data, str | os.PathLike) else 'the data'} has no rows")
         parts = itertools.chain(first_two, parts)
         if len(first_two) > 1 and not self._answers_row_by_row(first_two[0][1]):
             parts = iter([self._joined(list(parts))])
@@ -58,20 +60,29 @@ class Scorer:
             self.notes.count_unanswered(outputs, self._rows_done)
             self._rows_done += self._count(feeds)
             meter.info("scored %s rows", f"{self._rows_done:,}")
-            yield Scores(outputs, batch.kept, classes)
+            yield Scores(outputs, batch.kept, classes, from_csv=batch.delimiter is not None)
 
     def _batches(self, data: object, keep: Sequence[str], table_format: TableFormat) -> Iterator[RowBatch]:
-        if not isinstance(data, str | os.PathLike):
-            return iter([RowBatch(Sample(data, whole=True).arrays)])
-        names, texts = self.graph.column_names, text_columns(self.graph)
-        return read_batches(Path(data), Request(names, texts, self.categories, keep, table_format, streams=True))
+        if isinstance(data, str | os.PathLike):
+            return read_batches(
+                Path(data), dataclasses.replace(self.graph.request(table_format), keep=keep, streams=True)
+            )
+        if hasattr(data, "tocsr"):
+            return dense_batches(data, self.file.interface)
+        try:
+            return iter([RowBatch(exact_columns(Sample(data, whole=True)))])
+        except RowError as error:
+            raise OnnxHubError(f"row {error.row + 1} has {error.cause}") from error
 
     def _parts(self, batches: Iterator[RowBatch]) -> Iterator[tuple[RowBatch, Feeds]]:
         """Each batch with its feeds. An array that came whole is cut up."""
         rows_read = 0
         for batch in batches:
             try:
-                feeds = self.graph.feeds({key: as_array(column) for key, column in batch.columns.items()})
+                columns = {key: as_array(column) for key, column in batch.columns.items()}
+                feeds = self.graph.feeds(columns)
+                for row, name in self.graph.missing_texts(columns).items():
+                    raise RowError(row, "no value", name, "where the model needs a text")
             except RowError as error:
                 raise OnnxHubError(f"{_place(batch, error.row, rows_read)} has {error.cause}") from error
             self._take_notes(batch, feeds, rows_read)
@@ -85,24 +96,24 @@ class Scorer:
             for start in range(0, count, size):
                 rows = slice(start, start + size)
                 kept = {name: column[rows] for name, column in batch.kept.items()}
-                yield RowBatch({}, kept, batch.lines[rows]), self._rows(feeds, rows)
+                yield RowBatch({}, kept, batch.lines[rows], delimiter=batch.delimiter), self._rows(feeds, rows)
 
     def _take_notes(self, batch: RowBatch, feeds: Feeds, rows_before: int) -> None:
         self.notes.of_reader.update(dict.fromkeys(batch.notes))
         self.notes.empty.add([rows_before + place + 1 for place in batch.empty_rows])
-        missing = self.file.interface.missing_string
-        for name in self.graph.types:
+        for name in self.graph.types if self.graph.categories else ():
+            spelling = self.file.interface.spelling(name)
             keys = self.graph.columns_of(name)
             if self.graph.is_one_matrix and feeds[name].ndim == 2:
                 columns = zip(keys[-feeds[name].shape[1] :], feeds[name].T, strict=False)
             else:
                 columns = zip(keys[:1], [feeds[name]], strict=True)
             for key, values in columns:
-                known = self.categories.get(key, ())
+                known = self.graph.categories.get(key, ())
                 # A test for one value is no list of categories.
-                if sum(category != missing for category in known) > 1:
+                if sum(category != spelling.missing for category in known) > 1:
                     title = key if isinstance(key, str) else f"column {key + 1}"
-                    self.notes.count_unseen(title, values, known, missing)
+                    self.notes.count_unseen(title, values, known, spelling)
 
     def _count(self, feeds: Feeds) -> int:
         return len(np.atleast_1d(feeds[next(iter(self.graph.types))]))
@@ -142,7 +153,8 @@ class Scorer:
             cells = itertools.chain.from_iterable(batch.kept[name] for batch in batches)
             kept[name] = [cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells]
         feeds = {name: np.concatenate([part[name] for _, part in parts]) for name in self.graph.types}
-        return RowBatch({}, kept, [line for batch in batches for line in batch.lines]), parts[0][1] | feeds
+        lines = [line for batch in batches for line in batch.lines]
+        return RowBatch({}, kept, lines, delimiter=batches[0].delimiter), parts[0][1] | feeds
 
     def _run(self, batch: RowBatch, feeds: Feeds) -> dict[str, Array]:
         try:

@@ -56,8 +56,12 @@ class SelfTest:
             values = self.feeds[item["name"]]
             if item["dtype"] == "datetime":
                 values = values.view("datetime64[us]").astype(str)
-            elif item["dtype"] == "string" and holds_scalars(item):
-                values = np.where(values == contract["missing_string"], np.array(None), values)
+            elif item["dtype"] == "string":
+                texts = np.where(values == item["empty"], np.array("", object), values)
+                values = np.where(values == item["missing"], np.array(None), texts)
+            elif item["dtype"].endswith("int64"):  # JavaScript reads JSON's numbers as floats
+                is_long = np.abs(values.astype(float)) >= 2.0**53
+                values = np.where(is_long, values.astype(str).astype(object), values.astype(object))
             parts = values.reshape(count, -1).T if holds_scalars(item) else [values]
             fields.update({name: as_json(part) for name, part in zip(item["columns"], parts, strict=True)})
         for name, answer in self.answers.items():

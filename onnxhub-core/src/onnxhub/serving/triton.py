@@ -28,9 +28,8 @@ def _tensor(port: Port) -> list[str]:
         raise OnnxHubError(f"Triton needs the rank of {port.name}: convert again, with shapes in --inputs")
     dims = [dim if isinstance(dim, int) else -1 for dim in port.shape]
     lines = [f'name: "{CEscape(port.name.encode(), as_utf8=False)}"', f"data_type: TYPE_{_type_name(port.dtype)}"]
-    if not dims:  # its protocol has no scalars
-        return [*lines, "dims: [1]", "reshape { shape: [] }"]
-    return [*lines, f"dims: {dims}"]
+    # Its protocol has no scalars, and it refuses an empty `reshape` for a model that it does not batch.
+    return [*lines, f"dims: {dims or [1]}"]
 
 
 def _type_name(dtype: str) -> str:

@@ -88,17 +88,10 @@ def beside(values: Array) -> Array:
 def categories_by_column(graph: GraphInputs, hints: Mapping[str, InputHints]) -> dict[Key, Collection[object]]:
     """What the model knows in each column of categories, under each name and position that the column may have."""
     known: dict[Key, Collection[object]] = {}
+    places = {feature: place for place, feature in enumerate(graph.features)}
     for name in graph.types:
         for key in graph.columns_of(name):
-            if categories := set(hints[name].pool("category", _offset(graph, key)).tolist()):
+            offset = key if isinstance(key, int) else places.get(key, 0)
+            if categories := set(hints[name].pool("category", offset if graph.is_one_matrix else 0).tolist()):
                 known[key] = categories
     return known
-
-
-def _offset(graph: GraphInputs, key: Key) -> int:
-    """The column's place within its input."""
-    if not graph.is_one_matrix:
-        return 0
-    if isinstance(key, int):
-        return key
-    return graph.features.index(key) if key in graph.features else 0

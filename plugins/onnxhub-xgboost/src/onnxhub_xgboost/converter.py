@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError, UsageError
 from onnxhub.ir import STRING, Answers, Array, Builder, Table, TableType, TensorType, Value
-from onnxhub.ml import both_classes, category_codes, check_feature_count, label_at, linear, tree_sum
+from onnxhub.ml import absent_is_missing, both_classes, category_codes, check_feature_count, label_at, linear, tree_sum
 from onnxhub.plugins import Options
 from onnxhub_xgboost.model import Model
 from onnxhub_xgboost.objectives import link_of
@@ -50,6 +50,8 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     with np.errstate(all="ignore"):
         intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
     blanks = _blanks(x, missing)
+    if model.weights is None and missing != 0:
+        absent_is_missing(op, x)
     x = _coded(op, model, x)
     trees = model.trees[: model.rounds[rounds]]
     if trees:

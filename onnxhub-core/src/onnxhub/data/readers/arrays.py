@@ -39,7 +39,7 @@ def _batch(arrays: dict[Key, Array], source: str, request: Request) -> RowBatch:
         raise OnnxHubError(f"{source} has no column {lacking[0]!r} to keep")
     columns = {key: in_usual_types(array) for key, array in arrays.items()}
     kept = {name: columns[name].tolist() for name in request.keep}
-    return RowBatch({key: array for key, array in columns.items() if key in request.names or key not in kept}, kept)
+    return RowBatch({key: array for key, array in columns.items() if key not in kept or key in request.names}, kept)
 
 
 def _read_array(file: IO[bytes], source: str) -> Array:

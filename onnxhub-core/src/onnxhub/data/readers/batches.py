@@ -23,11 +23,17 @@ class Request:
     """Those of them that stay as they are written, by name or position."""
     categories: Mapping[Key, Collection[object]] = field(default_factory=dict)
     """What the model knows in each of those, so that a category such as `NA` is not taken for a missing value."""
+    literals: Collection[Key] = ()
+    """Those of them in which the model takes no missing value, so that every cell is a text."""
+    needs_names: bool = False
+    """Whether the model knows its columns by name."""
     keep: Sequence[str] = ()
     """Columns that are carried through as they are."""
     format: TableFormat = field(default_factory=TableFormat)
     streams: bool = False
     """For scoring: only the columns that are asked for are parsed, in batches, and rows of empty cells count."""
+    as_written: bool = False
+    """Every column of a text file that has names is kept, and none is parsed."""
 
     def batch_rows(self, width: int) -> int | None:
         """None for all at once."""
@@ -37,21 +43,26 @@ class Request:
 
     def wanted(self, header: Sequence[str]) -> list[str]:
         """The columns to parse. A table that lacks some of the model's names may still match by position."""
-        if self.streams and self.names and set(self.names) <= set(header):
-            return [name for name in header if name in self.names]
-        return [name for name in header if name and (name in self.names or name not in self.keep)]
+        names = set(self.names)
+        if self.streams and names and names <= set(header):
+            return [name for name in header if name in names]
+        return [name for name in header if name and (name in names or name not in self.keep)]
 
 
 @dataclass(frozen=True)
 class RowBatch:
     columns: dict[Key, Array]
-    """Each is bool, int64, float (NaN is missing), datetime64[us], or an object array of str (None is missing)."""
+    """Each is bool, integer, float (NaN is missing), times as in `data.times`, or objects (None is missing)."""
     kept: dict[str, Sequence[object]] = field(default_factory=dict)
     lines: Sequence[int] = ()
     """For a text file: the line on which each row starts."""
     empty_rows: Sequence[int] = ()
     """The places of the rows whose cells are all empty."""
     notes: Sequence[str] = ()
+    delimiter: str | None = None
+    """For a delimited text file."""
+    zones: Mapping[str, str] = field(default_factory=dict)
+    """The time zones of the columns, where the format has them."""
 
 
 class CellError(ValueError):

@@ -11,7 +11,8 @@ import numpy as np
 
 from onnxhub.data.readers.batches import CellError
 from onnxhub.data.readers.dates import DateReader, is_date
-from onnxhub.ir.types import Array
+from onnxhub.data.times import WITH_OFFSET
+from onnxhub.ir.types import Array, DType
 
 MISSING_WORDS = frozenset(
     ["#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA"]
@@ -92,9 +93,9 @@ class ColumnReader:
         if not self.needed and _LEADING_ZERO.search(text):
             return None
         absent = dict.fromkeys(["", *MISSING_WORDS, *self.missing], "nan")
-        if not has_points:
+        for whole in () if has_points else (np.int64, np.uint64):
             with contextlib.suppress(ValueError, OverflowError):
-                return np.fromiter(map(int, map(absent.get, cells, cells)), np.int64, len(cells))
+                return np.fromiter(map(int, map(absent.get, cells, cells)), whole, len(cells))
         try:
             numbers = np.fromiter(map(float, map(absent.get, cells, cells)), np.float64, len(cells))
         except ValueError:
@@ -121,7 +122,7 @@ class ColumnReader:
         places = {cell: place for place, cell in enumerate(present)}
         rows = np.array([places.get(cell, len(places)) for cell in cells])
         if rows.max() == len(places):
-            values = np.append(values, np.datetime64("NaT") if values.dtype.kind == "M" else np.nan)
+            values = np.append(values, _gap(values.dtype))
         return np.asarray(values[rows])
 
     def _numbers(self, texts: Sequence[str]) -> Array:
@@ -133,6 +134,12 @@ class ColumnReader:
         self.decimal = mark
         plain = str.maketrans({" ": None, "'": None, ",": None, ".": None} | {mark or ".": "."})
         return np.array([float(text.translate(plain)) for text in texts])
+
+
+def _gap(dtype: DType) -> Array:
+    if dtype == WITH_OFFSET:
+        return np.array([("NaT", "NaT")], dtype)
+    return np.array(["NaT"], dtype) if dtype.kind == "M" else np.array([np.nan])
 
 
 def _refuse_strays(texts: Sequence[str]) -> None:

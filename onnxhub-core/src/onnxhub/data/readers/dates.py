@@ -1,4 +1,4 @@
-"""Reads dates in the spellings of programs and spreadsheets. A time with a zone is read as its clocks show it."""
+"""Reads dates in the spellings of programs and spreadsheets."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from datetime import datetime
 import numpy as np
 
 from onnxhub.data.readers.batches import CellError
+from onnxhub.data.times import times_of
 from onnxhub.ir.types import Array
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -45,6 +46,9 @@ class DateReader:
         if all(map(_ISO.fullmatch, texts)):
             with contextlib.suppress(ValueError):  # the slow way names the cell
                 return np.array(texts, "datetime64[us]")
+        return times_of(self.moments(texts))
+
+    def moments(self, texts: Sequence[str]) -> list[datetime]:
         dates = list(map(_parts, texts))
         if self.day_first is None:
             self.day_first = _shows_day_first([date for date in dates if "first" in date])
@@ -57,7 +61,7 @@ class DateReader:
                 moments.append(self._moment(date))
             except ValueError:
                 raise CellError(place, f"{text!r} is not a date: write YYYY-MM-DD") from None
-        return np.array(moments, "datetime64[us]")
+        return moments
 
     def _moment(self, date: dict[str, str]) -> datetime:
         if "first" not in date:
@@ -69,10 +73,12 @@ class DateReader:
         if month.isalpha():
             month = str(_MONTHS.index(month[:3].lower()) + 1)
         hour = int(date["hour"] or 0)
+        if date["half"] and hour > 12:
+            raise ValueError(hour)
         if date["half"]:
             hour = hour % 12 + 12 * (date["half"].upper() == "PM")
-        text = f"{date['year']}-{month:0>2}-{day:0>2}T{hour:02}{date['rest'] or ':00'}"
-        return datetime.fromisoformat(text).replace(tzinfo=None)
+        rest = (date["rest"] or ":00").replace(" UTC", "Z").replace(" ", "")
+        return datetime.fromisoformat(f"{date['year']}-{month:0>2}-{day:0>2}T{hour:02}{rest}")
 
 
 def _shows_day_first(dates: Sequence[dict[str, str]]) -> bool | None:

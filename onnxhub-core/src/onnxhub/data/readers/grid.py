@@ -11,7 +11,9 @@ import numpy as np
 
 from onnxhub.data.readers.batches import CellError, Key, Request, RowBatch
 from onnxhub.data.readers.cells import MISSING_WORDS, ColumnReader, as_text, decimal_mark, is_number_or_missing
-from onnxhub.data.readers.dialect import HEAD_LINES, Row, count_names, filled_width, first_row, plain_name
+from onnxhub.data.readers.dialect import HEAD_LINES, Row, filled_width, first_row, plain_name
+from onnxhub.data.readers.header import is_header, is_numbering
+from onnxhub.data.times import WITH_OFFSET
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 
@@ -23,16 +25,41 @@ def read_grid(rows: Iterator[Numbered], source: str, request: Request) -> Iterat
     head = list(itertools.islice(rows, HEAD_LINES))
     if not any(filled_width(row) for _, row in head):
         raise OnnxHubError(f"{source} has no rows")
-    head = head[first_row([row for _, row in head], {*request.names, *request.keep}) :]
-    grid = _Grid.below(head, source, request)
+    start = first_row([row for _, row in head], {*request.names, *request.keep})
+    grid = _Grid.below(head[start:], source, request)
+    if grid.header_rows or not _are_rows_with_gaps(head[:start], grid.width, request):
+        head = head[start:]
     body = grid.data_rows(itertools.chain(head[grid.header_rows :], rows))
     batch = list(itertools.islice(body, request.batch_rows(grid.width)))
     if not batch:
         raise OnnxHubError(f"{source} has a header but no rows")
+    if request.as_written:
+        yield RowBatch({}, _as_written(grid, [row for _, row in batch]))
+        return
     reader = _BatchReader(grid, request, [row for _, row in batch[:HEAD_LINES]])
     while batch:
         yield reader.read(batch)
         batch = list(itertools.islice(body, request.batch_rows(grid.width)))
+
+
+def _are_rows_with_gaps(rows: Sequence[Numbered], width: int, request: Request) -> bool:
+    """Whether the rows above a table with no header belong to it. A title is text where the model takes a number."""
+    for _, row in rows:
+        if len(row) != width and (row or width > 1):
+            return False
+        if not all(is_number_or_missing(cell) or place in request.texts for place, cell in enumerate(row)):
+            return False
+    return True
+
+
+def _as_written(grid: _Grid, rows: Sequence[Row]) -> dict[str, Sequence[object]]:
+    if grid.header is None:
+        return {}
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(grid.header)]  # as pandas calls them
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise OnnxHubError(f"{grid.source} has {count} columns named {name!r}: keep one")
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
 
 
 @dataclass(frozen=True)
@@ -49,32 +76,36 @@ class _Grid:
 
     @classmethod
     def below(cls, head: Sequence[Numbered], source: str, request: Request) -> _Grid:
-        first = head[0][1]
+        (line, first), *others = head
         width = max(1, min(len(first), max(filled_width(row) for _, row in head)))
         names = {*request.names, *request.keep}
-        if count_names(first, names) or not all(map(is_number_or_missing, first)):
+        has_header = is_header(first[:width], [row for _, row in others], request)
+        if has_header is None:
+            raise OnnxHubError(
+                f"{source}, line {line} could hold the columns' names or the first row: give --header or --no-header"
+            )
+        is_numbered = is_numbering(first[:width]) and not names & set(first)
+        if has_header and not is_numbered:
             return cls(source, first, _header(first[:width], names), 1, width, False, request.streams)
-        # pandas numbers the columns of an array.
-        numbers = [str(place) for place in range(len(first))]
-        has_index = len(first) > 2 and first == ["", *numbers[:-1]]
-        is_numbered = has_index or (len(first) > 1 and first == numbers)
-        return cls(source, first, None, int(is_numbered), width, has_index, request.streams)
+        return cls(source, first, None, int(has_header), width, has_header and not first[0], request.streams)
 
     def data_rows(self, rows: Iterator[Numbered]) -> Iterator[Numbered]:
-        """Without blank lines, repeats of the header, and the rows of empty cells above and below the data."""
+        """Without blank lines and repeats of the header. In a single column, a blank line above a row is a gap."""
         width = self.width
         repeated = self.first if self.header and width > 1 else None
-        empty: list[Numbered] | None = None
+        blank_lines: list[int] = []
         for numbered in rows:
             line, row = numbered
             is_usual = len(row) == width and (width == 1 or row[0].strip() or row[-1].strip())
             if not is_usual and not filled_width(row):
-                if len(row) >= width > 1 and self.counts_empty_rows and empty is not None:
-                    empty.append((line, [""] * width))
+                if self.counts_empty_rows and len(row) >= width:
+                    yield line, [""] * width
+                elif self.counts_empty_rows and width == 1:
+                    blank_lines.append(line)
             elif row != repeated:
-                if empty:
-                    yield from empty
-                empty = []
+                if blank_lines:
+                    yield from ((blank, [""]) for blank in blank_lines)
+                    blank_lines = []
                 yield numbered if is_usual else (line, self._trimmed(line, row))
 
     def _trimmed(self, line: int, row: Row) -> Row:
@@ -88,7 +119,7 @@ class _Grid:
 
 def _header(first: Row, names: set[str]) -> list[str]:
     """With the model's spelling of each name, unless the file has that spelling too."""
-    spellings = {plain_name(name): name for name in names if name not in first}
+    spellings = {plain_name(name): name for name in names - set(first)}
     return [cell if cell in names else spellings.get(plain_name(cell), cell.strip()) for cell in first]
 
 
@@ -96,6 +127,7 @@ class _BatchReader:
     def __init__(self, grid: _Grid, request: Request, head: Sequence[Row]) -> None:
         self.grid = grid
         self.request = request
+        self.names, self.texts, self.literals = set(request.names), set(request.texts), set(request.literals)
         self.places = self._places()
         self.missing = MISSING_WORDS if request.format.na_values is None else frozenset(request.format.na_values)
         self.text_keys = {key: self._text_key(key, order) for order, key in enumerate(self.places)}
@@ -103,7 +135,7 @@ class _BatchReader:
         usual = decimal_mark({row[self.places[key]] for row in head for key in typed})
         self.readers = {}
         for key in typed:
-            needed = key in request.names or grid.header is None or request.streams
+            needed = key in self.names or grid.header is None or request.streams
             self.readers[key] = ColumnReader(needed, self.missing, request.format.decimal, usual)
 
     def _places(self) -> dict[Key, int]:
@@ -117,14 +149,14 @@ class _BatchReader:
         if grid.header is None:
             return {order: order + grid.has_index for order in range(grid.width - grid.has_index)}
         for name, count in Counter(header).items():
-            if count > 1 and name and (name in (*request.names, *request.keep) or not request.names):
+            if count > 1 and name and (name in self.names or name in request.keep or not request.names):
                 raise OnnxHubError(f"{grid.source} has {count} columns named {name!r}: keep one")
         places = {name: place for place, name in enumerate(header)}
         return {name: places[name] for name in request.wanted(header)}
 
     def _text_key(self, key: Key, order: int) -> Key | None:
         """The name or position under which the model reads the column as text, if it does."""
-        return next((known for known in (key, order) if known in self.request.texts), None)
+        return next((known for known in (key, order) if known in self.texts), None)
 
     def read(self, batch: Sequence[Numbered]) -> RowBatch:
         lines, rows = zip(*batch, strict=True)
@@ -133,12 +165,14 @@ class _BatchReader:
         header = self.grid.header or []
         kept: dict[str, Sequence[object]] = {name: cells[header.index(name)] for name in self.request.keep}
         empty_rows = []
-        if self.grid.width > 1 and "" in cells[0]:
+        if "" in cells[0]:
             empty_rows = [place for place, row in enumerate(rows) if not any(row)]
-        return RowBatch(columns if header else {0: _matrix(list(columns.values()))}, kept, lines, empty_rows)
+        return RowBatch(columns if header else _columns_by_position(list(columns.values())), kept, lines, empty_rows)
 
     def _column(self, key: Key, cells: Sequence[str], lines: Sequence[int]) -> Array:
         if (text_key := self.text_keys[key]) is not None:
+            if text_key in self.literals and self.request.format.na_values is None:
+                return np.array(cells, object)
             known = self.request.categories.get(text_key, ())
             return as_text(cells, [word for word in self.missing if word not in known])
         try:
@@ -150,7 +184,10 @@ class _BatchReader:
             raise OnnxHubError(f"{self.grid.source}, line {lines[error.row]}, column {column}: {error}") from error
 
 
-def _matrix(columns: Sequence[Array]) -> Array:
-    if any(column.dtype.kind in "OM" for column in columns):
+def _columns_by_position(columns: Sequence[Array]) -> dict[Key, Array]:
+    """Numbers make one matrix. So do texts with them, but times stay columns of their own."""
+    if any(column.dtype == WITH_OFFSET or column.dtype.kind == "M" for column in columns):
+        return dict(enumerate(columns))
+    if any(column.dtype == object for column in columns):
         columns = [column.astype(object) for column in columns]
-    return np.column_stack(columns)
+    return {0: np.column_stack(columns)}

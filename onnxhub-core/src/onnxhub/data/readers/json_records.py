@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxhub.data.readers.arrays import stacked
 from onnxhub.data.readers.batches import CellError, Key, Request, RowBatch
-from onnxhub.data.readers.cells import ColumnReader, as_text
+from onnxhub.data.readers.cells import ColumnReader
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 from onnxhub.limits import NESTING, read_json
@@ -55,6 +55,7 @@ class _BatchReader:
     def __init__(self, source: str, request: Request) -> None:
         self.source = source
         self.request = request
+        self.names, self.texts = set(request.names), set(request.texts)
         self.readers: dict[Key, ColumnReader] = {}
         self.keys: dict[str, None] = {}
         """All that have been seen, in order. A record may leave out those that are missing."""
@@ -63,17 +64,19 @@ class _BatchReader:
         lines, records = zip(*batch, strict=True)
         request = self.request
         if not any(isinstance(record, dict) for record in records) and not request.keep:
-            is_text = all(isinstance(record, str) for record in records)
+            is_text = 0 in self.texts or all(isinstance(record, str) for record in records)
             return RowBatch({0: self._column(0, records, lines, is_text=is_text)}, lines=lines)
         for line, record in batch:
             if not isinstance(record, dict):
                 raise OnnxHubError(f"{self.source}, line {line}: expected an object with one value for each column")
             self.keys.update(dict.fromkeys(record))
+        if request.as_written:
+            return RowBatch({}, {name: [record.get(name) for record in records] for name in self.keys})
         if lacking := [name for name in request.keep if name not in self.keys]:
             raise OnnxHubError(f"{self.source} has no column {lacking[0]!r} to keep: it has {list(self.keys)[:20]}")
         columns: dict[Key, Array] = {}
         for order, name in enumerate(request.wanted(list(self.keys))):
-            is_text = name in request.texts or order in request.texts
+            is_text = name in self.texts or order in self.texts
             columns[name] = self._column(name, [record.get(name) for record in records], lines, is_text=is_text)
         return RowBatch(columns, {name: [record.get(name) for record in records] for name in request.keep}, lines)
 
@@ -83,19 +86,19 @@ class _BatchReader:
             array = stacked(values)
             are_numbers = array.ndim > 1 and all(isinstance(value, int | float | None) for value in array.flat)
             return array.astype(float) if are_numbers else array
-        if not is_text and types <= {float, type(None)}:
+        if is_text:
+            return np.array(values, object)
+        if types <= {float, type(None)}:
             return np.array(values, float)
         cells = ["" if value is None or value != value else str(value) for value in values]
-        if is_text:
-            return as_text(cells)
-        needed = key in self.request.names
+        needed = key in self.names
         try:
             column = self.readers.setdefault(key, ColumnReader(needed, decimal=".")).read(cells)
         except CellError as error:
             if needed:
                 raise OnnxHubError(f"{self.source}, line {lines[error.row]}, column {key}: {error}") from error
-            return as_text(cells)
+            return np.array(values, object)
         # JSON has types of its own, so a quoted number is text unless the model needs a number.
-        if str in types and not needed and column.dtype.kind != "M":
-            return as_text(cells)
+        if str in types and not needed and column.dtype.kind not in "MV":
+            return np.array(values, object)
         return column

@@ -11,6 +11,7 @@ import pyarrow.parquet
 
 from onnxhub.data.readers.arrays import in_usual_types, stacked
 from onnxhub.data.readers.batches import Key, Request, RowBatch
+from onnxhub.data.times import with_offsets
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 
@@ -21,12 +22,15 @@ def read_parquet(file: IO[bytes], source: str, request: Request) -> Iterator[Row
     if lacking := [name for name in request.keep if name not in header]:
         raise OnnxHubError(f"{source} has no column {lacking[0]!r} to keep: it has {header[:20]}")
     wanted = request.wanted(header)
+    types = {item.name: item.type for item in parquet.schema_arrow}
+    zones = {name: kind.tz for name, kind in types.items() if pa.types.is_timestamp(kind) and kind.tz}
+    texts = set(request.texts)
     size = request.batch_rows(len(wanted)) or max(parquet.metadata.num_rows, 1)
     for batch in parquet.iter_batches(size, columns=list({*wanted, *request.keep}), use_threads=False):
         columns: dict[Key, Array] = {}
         for order, name in enumerate(wanted):
-            columns[name] = _as_array(batch[name], is_text=name in request.texts or order in request.texts)
-        yield RowBatch(columns, {name: batch[name] for name in request.keep})
+            columns[name] = _as_array(batch[name], is_text=name in texts or order in texts)
+        yield RowBatch(columns, {name: batch[name] for name in request.keep}, zones=zones)
 
 
 def _as_array(column: pa.Array, *, is_text: bool) -> Array:
@@ -39,7 +43,8 @@ def _as_array(column: pa.Array, *, is_text: bool) -> Array:
     if is_text and pa.types.is_integer(kind):
         column = column.cast(pa.string())
     elif pa.types.is_timestamp(kind) and kind.tz:
-        column = pyarrow.compute.local_timestamp(column)
+        clocks = in_usual_types(pyarrow.compute.local_timestamp(column).to_numpy(zero_copy_only=False))
+        return with_offsets(clocks, clocks - in_usual_types(column.to_numpy(zero_copy_only=False)))
     elif needs_nan or pa.types.is_decimal(kind) or pa.types.is_null(kind):
         column = column.cast(pa.float64(), safe=False)
     return in_usual_types(column.to_numpy(zero_copy_only=False))

@@ -12,19 +12,20 @@ from pathlib import PurePath
 from typing import IO
 
 import charset_normalizer
+import numpy as np
 
 from onnxhub.data.readers.batches import Request, RowBatch
-from onnxhub.data.readers.cells import as_text, is_number_or_missing
+from onnxhub.data.readers.cells import is_number_or_missing
 from onnxhub.data.readers.dialect import HEAD_LINES, Dialect, count_names, find_dialect, first_row
 from onnxhub.data.readers.grid import Numbered, read_grid
 from onnxhub.data.readers.json_records import read_json_records
 from onnxhub.errors import OnnxHubError
+from onnxhub.limits import DOCUMENT_CHARACTERS, LINE_CHARACTERS
 
 FORMATS = "CSV, TSV, JSON Lines, Parquet, .xlsx, .npy, .npz or plain text"
 
 _NARROW_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_LONGEST_CELL = 2**31 - 1
 _BLOCK_CHARACTERS = 1 << 16
 _MARKS = "\ufeff\x1a"
 
@@ -36,7 +37,7 @@ def read_text(file: IO[bytes], head: bytes, source: str, request: Request) -> It
     if encoding == "cp1252" and not request.format.encoding:
         notes.append(f"{source} is not UTF-8, and was read as Windows-1252: give --encoding if it is another")
     try:
-        for batch in _read_lines(_lines(io.TextIOWrapper(file, encoding), source), source, request):
+        for batch in _read_lines(_lines(io.TextIOWrapper(file, encoding, newline=""), source), source, request):
             yield dataclasses.replace(batch, notes=notes)
     except UnicodeError as error:
         raise OnnxHubError(f"{source} is not all {encoding} ({error}): name its encoding with --encoding") from error
@@ -62,15 +63,26 @@ def _lines(text: IO[str], source: str) -> Iterator[str]:
 
 def _blocks_of_lines(text: IO[str], source: str) -> Iterator[list[str]]:
     before = 0
-    while lines := text.readlines(_BLOCK_CHARACTERS):
-        block = "".join(lines)
+    block = text.read(_BLOCK_CHARACTERS)
+    is_one_array = block.lstrip(f"{_MARKS} \t\r\n").startswith(("[{", "[[", '["'))
+    longest = DOCUMENT_CHARACTERS if is_one_array else LINE_CHARACTERS
+    while block:
+        rest = text.readline(longest)
+        block += rest
         if "\0" in block:
             number = before + block.count("\n", 0, block.index("\0")) + 1
             raise OnnxHubError(f"{source} is not a sample, as line {number} holds a NUL byte: give {FORMATS}")
+        lines = io.StringIO(block, newline="").readlines()
         before += len(lines)
+        if len(rest) == longest:
+            raise OnnxHubError(
+                f"{source}, line {before} has over {longest:,} characters, the limit for a line: "
+                "write one row on each line, or use Parquet"
+            )
         if any(mark in block for mark in _MARKS):
-            lines = [line.strip(_MARKS) for line in lines]
+            lines = [stripped for line in lines if (stripped := line.strip(_MARKS))]
         yield lines
+        block = text.read(_BLOCK_CHARACTERS)
 
 
 def _read_lines(lines: Iterator[str], source: str, request: Request) -> Iterator[RowBatch]:
@@ -82,10 +94,11 @@ def _read_lines(lines: Iterator[str], source: str, request: Request) -> Iterator
     suffixes = {suffix.lower() for suffix in PurePath(source).suffixes}
     if suffixes & {".json", ".jsonl", ".ndjson"} or start.startswith(('{"', "[{")):
         return read_json_records(lines, source, request)
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(max(csv.field_size_limit(), LINE_CHARACTERS))
     dialect = find_dialect(head, {*request.names, *request.keep}, request.format.delimiter)
     if suffixes & {".csv", ".tsv", ".tab"} or _is_table(dialect, head, request):
-        return read_grid(_numbered_rows(dialect, lines, source), source, request)
+        batches = read_grid(_numbered_rows(dialect, lines, source), source, request)
+        return (dataclasses.replace(batch, delimiter=dialect.delimiter) for batch in batches)
     return _read_texts(lines, request)
 
 
@@ -97,24 +110,36 @@ def _is_table(dialect: Dialect, head: Sequence[str], request: Request) -> bool:
         return False
     first, *body = rows[first_row(rows, request.names) :]
     cells = [cell for row in body or [first] for cell in row]
-    return bool(count_names(first, request.names)) or sum(map(is_number_or_missing, cells)) * 2 > len(cells)
+    if count_names(first, request.names):
+        return True
+    if request.texts:  # one text for each row, or else several under their positions
+        return 1 in request.texts
+    return sum(map(is_number_or_missing, cells)) * 2 > len(cells)
 
 
 def _numbered_rows(dialect: Dialect, lines: Iterator[str], source: str) -> Iterator[Numbered]:
     reader = dialect.reader(lines)
-    line = 1
+    line, has_started = 1, False
     try:
         for row in reader:
-            if row:
+            if row or has_started:
+                has_started = True
                 yield line, row
             line = reader.line_num + 1  # type: ignore[attr-defined]
     except csv.Error as error:
         cause = "a quotation mark is not closed, or not doubled inside a cell"
+        if "field limit" in str(error):
+            cause = f"a cell has over {LINE_CHARACTERS:,} characters, the limit: a quotation mark may not be closed"
         raise OnnxHubError(f"{source}, line {line}: {cause}") from error
 
 
 def _read_texts(lines: Iterator[str], request: Request) -> Iterator[RowBatch]:
-    numbered = ((number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip())
+    """Each line is a row, and a blank one is the empty text. A sample does without those."""
+    numbered = (
+        (number, line.rstrip("\r\n")) for number, line in enumerate(lines, 1) if request.streams or line.strip()
+    )
+    if request.format.header:
+        next(numbered, None)
     while batch := list(itertools.islice(numbered, request.batch_rows(1))):
         numbers, texts = zip(*batch, strict=True)
-        yield RowBatch({0: as_text(texts)}, lines=numbers)
+        yield RowBatch({0: np.array(texts, object)}, lines=numbers)

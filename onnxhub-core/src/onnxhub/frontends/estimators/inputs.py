@@ -35,6 +35,9 @@ class InputColumns:
     inputs: dict[str, Sequence[int]] = field(default_factory=dict)
     """After `declare_inputs`: the columns that each graph input holds."""
     _reads: dict[tuple[int, ...], Value] = field(default_factory=dict)
+    _readers: set[int] = field(default_factory=set)
+    _missing_readers: set[int] = field(default_factory=set)
+    """The ids of the operators that read the columns, and of those to which an absent entry is a missing value."""
 
     def dtype(self, position: int) -> DType | None:
         return self.dtypes[position]
@@ -44,6 +47,9 @@ class InputColumns:
 
     def pick_by_name(self) -> None:
         self.apart = True
+
+    def note_absent_is_missing(self) -> None:
+        self._missing_readers.add(id(self.op.operator))
 
     def read(self, positions: Sequence[int], like: DType | None) -> list[Value]:
         for position in positions:
@@ -71,6 +77,7 @@ class InputColumns:
 
     def _placeholder(self, positions: tuple[int, ...]) -> Value:
         """An Identity whose input is filled in later."""
+        self._readers.add(id(self.op.operator))
         if positions not in self._reads:
             with self.op.writer.outermost():
                 given = TensorType(self._common(positions), ("N", len(positions)))
@@ -117,8 +124,10 @@ class InputColumns:
         return kinds != {"number"} or is_categorical or is_mixed
 
     def _describe_inputs(self) -> None:
-        """Tells the interface which inputs hold strings, and which hold times."""
+        """Tells the interface which inputs hold strings or times, and what a sparse matrix would mean."""
         interface, sample = self.op.context.interface, self.op.context.sample
+        if self._missing_readers and interface.absent_entries == "zero":
+            interface.absent_entries = "missing" if self._readers <= self._missing_readers else "unknown"
         for name, positions in self.inputs.items():
             kinds = {dtype.kind for position in positions if (dtype := self.dtypes[position]) is not None}
             if "O" in kinds:
