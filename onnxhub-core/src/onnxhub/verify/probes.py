@@ -163,6 +163,8 @@ class Probes:
             return _UNSEEN
         if kind == "missing":
             return spelling.missing
+        if self.hints[cell.input].levels:
+            return None  # as an unseen category, it would sort first
         tells_apart = cell.input in self.interface.spellings and spelling.empty != spelling.missing
         return spelling.empty if tells_apart else None
 
