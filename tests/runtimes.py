@@ -7,8 +7,11 @@ Each runtime is a worker process that answers one line of JSON with another. A r
 import base64
 import json
 import os
+import platform
 import select
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,6 +23,8 @@ from tests.matrix.worker import decode, encode
 FOLDER = Path(os.environ.get("ONNXHUB_RUNTIMES", Path(__file__).parents[1] / ".cache" / "runtimes"))
 WORKERS = Path(__file__).with_name("matrix")
 STAND_INS = {"rs5": "0.1.4", "rs6": "0.3.0", "onnxruntime:1.16": "1.16.3", "core-ops": "openvino"}
+WITHOUT_VNNI = "Haswell"
+"""The installed onnxruntime, on an emulated processor that has AVX2 and no more."""
 SECONDS = 60
 """For loading and running one file."""
 
@@ -27,6 +32,12 @@ _workers = {}
 
 
 def _start(runtime):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    if runtime == WITHOUT_VNNI:
+        if platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"):
+            pytest.skip("emulating a processor without VNNI needs x86-64 Linux and qemu-user")
+        command = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, WORKERS / "worker.py", runtime]
+        return subprocess.Popen(command, text=True, **pipes)
     folder = FOLDER / runtime
     if not folder.exists():
         pytest.skip(f"there is no {folder}: `nox -s runtimes` makes it, and says why if it cannot")
@@ -34,7 +45,6 @@ def _start(runtime):
     if runtime == "web":
         command = ["node", "--liftoff-only", WORKERS / "worker.cjs"]  # a short run does not repay optimised code
     environment = {**os.environ, "NODE_PATH": str(folder / "node_modules")}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     return subprocess.Popen(command, env=environment, text=True, **pipes)
 
 

@@ -1,7 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoost, CatBoostClassifier, CatBoostRanker, CatBoostRegressor, sum_models
+from catboost import (
+    CatBoost,
+    CatBoostClassifier,
+    CatBoostRanker,
+    CatBoostRegressor,
+    sum_models,
+    to_classifier,
+    to_regressor,
+)
 from sklearn.ensemble import StackingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -44,6 +52,7 @@ ON_NUMBERS = {
     "counted classes": (CatBoostClassifier, GRADE * 2, {"classes_count": 6}),
     "named classes": (CatBoostClassifier, WORDS, {"class_names": ["top", "none", "low", "mid"]}),
     "multilabel": (CatBoostClassifier, (TWO_AMOUNTS > 1) * 1, {"loss_function": "MultiLogloss"}),
+    "one label": (CatBoostClassifier, YES[:, None], {"loss_function": "MultiLogloss"}),
 }
 ON_CATEGORIES = {
     "one-hot": (CatBoostClassifier, YES, {"one_hot_max_size": 99}),
@@ -130,6 +139,33 @@ def test_threshold_scale_and_bias():
     model.set_probability_threshold(0.7)
     model.set_scale_and_bias(1.5, 0.25)
     assert_same_answers(model, FRESH[NUMBERS])
+
+
+def test_threshold_holds_for_each_of_several_labels():
+    model = on_numbers(CatBoostClassifier, (TWO_AMOUNTS > 1) * 1, loss_function="MultiLogloss")
+    model.set_probability_threshold(0.7)
+    labels = onnxhub.run(assert_same_answers(model, FRESH[NUMBERS]).model, FRESH[NUMBERS])["label"]
+    np.testing.assert_array_equal(labels, model.predict(FRESH[NUMBERS]))
+
+
+@pytest.mark.parametrize("name", ["one against all", "multilabel", "two words", "Poisson", "uncertainty"])
+@pytest.mark.parametrize("form", ["memory", "cbm", "json"])
+def test_summed_models_keep_their_loss(name, form, tmp_path):
+    kind, target, settings = ON_NUMBERS[name]
+    as_kind = to_classifier if kind is CatBoostClassifier else to_regressor
+    source = model = as_kind(sum_models([on_numbers(kind, target, **settings)] * 2, [0.5, 0.25]))
+    if form != "memory":
+        model.save_model(str(source := tmp_path / "model"), form)
+    *_, found = onnxhub.run(assert_same_answers(source, FRESH[NUMBERS]).model, FRESH[NUMBERS]).values()
+    expected = model.predict_proba if kind is CatBoostClassifier else model.predict
+    np.testing.assert_allclose(found, expected(FRESH[NUMBERS]), atol=1e-12)
+
+
+def test_category_past_the_range_of_int64():
+    frame = pd.DataFrame({"price": TRAIN.price, "id": np.uint64(2**63 + 5) + GRADE.astype(np.uint64)})
+    model = unfitted(CatBoostRegressor, cat_features=["id"]).fit(frame, AMOUNT)
+    found = onnxhub.run(assert_same_answers(model, frame).model, frame)
+    np.testing.assert_allclose(found["prediction"], model.predict(frame))
 
 
 def test_other_classes_predict_the_raw_score():

@@ -99,6 +99,7 @@ def forms(case):
 @pytest.mark.parametrize("name", OPS)
 def test_rules_give_what_onnx_expects(name):
     opsets = {7, 9, 21, 22} | {rule.below - 1 for rule in RULES[name] if 7 < rule.below <= 21}
+    opsets |= {10} if name == "MatMulInteger" else set()  # where it starts
     compared = 0
     for case in (case for case in all_cases() if usable(case, name)):
         expected = case.data_sets[0][1]

@@ -18,7 +18,6 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
-    FunctionTransformer,
     MinMaxScaler,
     Normalizer,
     OneHotEncoder,
@@ -27,6 +26,7 @@ from sklearn.preprocessing import (
 )
 from xgboost import XGBClassifier
 
+import onnxhub
 from onnxhub.opsets.plan import newest
 from onnxhub.testing import assert_same_answers
 from tests.runtimes import STAND_INS, run_on
@@ -75,11 +75,45 @@ def test_opset_1(name):
     assert assert_same_answers(*fitted(name), target="rs4").report.opsets["ai.onnx"] == 1
 
 
-def test_integer_inputs_are_named_for_openvino():
-    frame = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=len(VALUE), freq="h")})
-    model = make_pipeline(FunctionTransformer(lambda f: f["when"].dt.hour.to_frame()), Ridge()).fit(frame, VALUE)
-    report = assert_same_answers(model, frame, target="core-ops").report
-    assert any("keep when below 2**31" in notice for notice in report.notices)
+DATES = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=20, freq="97h")})
+COUNTS = pd.DataFrame({"n": np.arange(20) % 7, "x": np.arange(20) / 3})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda f: f["when"].dt.month, lambda f: f["when"].dt.second, lambda f: f["when"] > pd.Timestamp("2024-02-01")],
+)
+def test_dates_are_refused_for_openvino(function):
+    with pytest.raises(onnxhub.UnsupportedError, match="microseconds, and OpenVINO's integers are exact only below"):
+        onnxhub.convert(function, DATES, target="core-ops")
+
+
+def test_long_ids_are_refused_for_openvino():
+    ids = COUNTS[["n"]] + 2**40
+    with pytest.raises(onnxhub.UnsupportedError, match="computes with 1,099,511,627,776"):
+        onnxhub.convert(make_pipeline(OneHotEncoder(), Ridge()).fit(ids, COUNTS["x"]), ids, target="core-ops")
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize(
+    ("function", "answered", "failed"),
+    [
+        (lambda f: f["n"] * 0.5 + (f["n"] > 3), [3 * 10**9, 2**32 + 1, -(2**40)], []),
+        (lambda f: f["n"].isin([1, 5]) + f["n"].clip(0, 9) / 2, [2**32 + 1, 5, -(2**32) + 5], []),
+        (lambda f: f["n"] * f["n"], [4_000], [4_097, 2**32 + 1]),
+        (lambda f: f["n"] % 10, [2**24 - 1], [1_700_000_001]),
+        (lambda f: f["n"].abs(), [1 - 2**24], [2**24 + 1, 2**32 + 1]),
+        (lambda f: (f["n"] * 4.0).astype("int64"), [2**21], [2**30]),
+    ],
+)
+def test_a_wide_integer_gets_its_answer_on_openvino_or_none(function, answered, failed):
+    file = assert_same_answers(function, COUNTS, target="core-ops").model
+    rows = pd.DataFrame({"n": answered})
+    (found,) = run_on("core-ops", file, rows).values()
+    np.testing.assert_allclose(found, function(rows), rtol=1e-7 * (found.dtype.kind == "f"))
+    for number in failed:
+        with pytest.raises(onnxhub.OnnxHubError, match="past which OpenVINO is not exact"):
+            onnxhub.run(file, pd.DataFrame({"n": [number]}))
 
 
 @pytest.mark.old_runtime

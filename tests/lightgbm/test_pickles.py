@@ -38,3 +38,17 @@ def test_cycle_in_a_pickle_never_reaches_lightgbm(tmp_path):
 
 def test_mutated_pickle_converts_or_is_refused(tmp_path):
     assert_survives_mutation(extracted(FOLDER / "2.3.zip", "labels.pkl", tmp_path), 100)
+
+
+@pytest.mark.parametrize(("archive", "name"), recorded_files(FOLDER / "forests"))
+def test_forest_of_format_v2_gives_the_answers_of_the_release_that_saved_it(archive, name, tmp_path):
+    verify = name == "binary.txt"
+    result = assert_recorded_answers(archive, name, tmp_path, verify=verify)
+    assert not verify or result.report.verification.status == "same"
+
+
+def test_forest_that_either_release_may_have_saved_is_refused(tmp_path):
+    path = extracted(FOLDER / "forests" / "2.2.2.zip", "poisson.txt", tmp_path)
+    path.write_text(path.read_text().replace("[boost_from_average: 1]", "[boost_from_average: 0]"))
+    with pytest.raises(onnxhub.UnsupportedError, match="delete its line that starts with objective="):
+        onnxhub.convert(path)

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from onnxhub import nn
 from onnxhub.ir import Step
 from onnxhub.ml import Tree, tree_sum
 from onnxhub.opsets.negotiation import oldest_runtime, used_opsets
@@ -122,7 +123,7 @@ def test_the_summary_names_the_first_release_without_the_fault(name):
     lowered = lower(build(function, x, free=1), opset=19, extra_opset="ai.onnx.ml:5")
     assert_same(run(lowered, x), [expected], rtol=1e-12, atol=1e-14)
     has_trees = any(node.op_type == "TreeEnsemble" for node in lowered.graph)
-    assert named_release(lowered) == (release or ("1.21" if has_trees else "1.15"))
+    assert named_release(lowered) == (release or ("1.21" if has_trees else "1.16"))
 
 
 @pytest.mark.old_runtime
@@ -138,6 +139,50 @@ def test_a_file_for_the_release_avoids_the_fault(name, free):
             continue
         assert parse_release(named_release(lowered)) <= parse_release(release)
         assert_same(run_feeds(runtime, model_of(lowered), feeds(x)).values(), [expected], rtol=1e-12, atol=1e-14)
+
+
+def recurrence(kind, backwards=False, masked=False):
+    gates = {"LSTM": 4, "GRU": 3, "RNN": 1}[kind]
+    cell = nn.Cell(kind, np.ones((4, 2 * gates), "float32"), np.ones((2, 2 * gates), "float32"))
+
+    def layer(op, x):
+        start = [op.full([op.size(x, 0), 2], 7, "float32")] * (2 if kind == "LSTM" else 1)
+        result = nn.recurrent(op, cell, x, start, mask=x[:, :, 0] > 0 if masked else None, backwards=backwards)
+        return [result.sequence, result.state[0]]
+
+    return layer
+
+
+ON_NOTHING = {
+    "TopK": lambda op, x: op.node("TopK", x, [2]),
+    **{kind: recurrence(kind) for kind in ("LSTM", "GRU", "RNN")},
+    "a backward GRU": recurrence("GRU", backwards=True),
+    "a masked LSTM": recurrence("LSTM", masked=True),
+}
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("opset", [9, 10, 13, 18])
+@pytest.mark.parametrize("name", ON_NOTHING)
+def test_an_empty_batch_gets_an_empty_answer(name, opset):
+    x = CUBE.astype("float32")
+    if name == "a masked LSTM":
+        opset = max(opset, 10)  # it sorts as many steps as there are
+    lowered = lower(build(ON_NOTHING[name], x, free=2), opset=opset)
+    whole = run(lowered, x)
+    for runtime in RUNTIMES:
+        assert_same(run_feeds(runtime, model_of(lowered), feeds(x)).values(), whole, atol=1e-5)
+        assert_same(run_feeds(runtime, model_of(lowered), feeds(x[:0])).values(), [y[:0] for y in whole])
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN"])
+def test_a_sequence_of_no_steps_leaves_the_state_as_it_was(kind):
+    x = CUBE.astype("float32")
+    model = model_of(lower(build(recurrence(kind), x, free=2), opset=18))
+    for runtime in RUNTIMES:
+        expected = [np.zeros((2, 0, 2), "float32"), np.full((2, 2), 7, "float32")]
+        assert_same(run_feeds(runtime, model, feeds(x[:, :0])).values(), expected)
 
 
 def test_threads_that_scatter_into_one_place_lose_no_update():

@@ -18,6 +18,7 @@ from tests.tensorflow.lite_files import LiteFile
 
 FOLDER = Path(__file__).with_name("fixtures") / "lite"
 NOT_COMPARED = ("counter", "flex", "signatures")
+BYTES = {onnx.TensorProto.INT8, onnx.TensorProto.UINT8}
 RANDOM = np.random.default_rng(0)
 
 
@@ -50,7 +51,7 @@ def test_quantised_file_keeps_its_integers(form):
     graph = result.model.graph
     ports = {onnx.helper.tensor_dtype_to_np_dtype(x.type.tensor_type.elem_type) for x in (*graph.input, *graph.output)}
     assert ports == {np.dtype(form)}
-    assert {tensor.data_type for tensor in graph.initializer if len(tensor.dims) > 1} == {onnx.TensorProto.INT8}
+    assert {tensor.data_type for tensor in graph.initializer if len(tensor.dims) > 1} == BYTES
     makers = {node.output[0]: node.op_type for node in graph.node}
     products = [node for node in graph.node if node.op_type in ("Conv", "ConvTranspose", "Gemm")]
     assert {makers[name] for node in products for name in node.input} == {"DequantizeLinear"}

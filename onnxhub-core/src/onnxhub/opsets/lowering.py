@@ -15,7 +15,7 @@ from onnxhub.ir.values import Inputs
 from onnxhub.opsets import rules  # noqa: F401 - importing the rules fills the table
 from onnxhub.opsets.lowerer import Loss, Lowerer
 from onnxhub.opsets.plan import Plan
-from onnxhub.opsets.workarounds import openvino, tensorrt, windows_ml
+from onnxhub.opsets.workarounds import tensorrt, windows_ml
 from onnxhub.opsets.workarounds.onnxruntime.kernels import write_strings_as_constants
 from onnxhub.options import Options
 from onnxhub.targets.quirks import Quirk
@@ -36,8 +36,6 @@ class Lowered(Rewriter):
         if plan.has(Quirk.INPUTS_READ_OUTSIDE_BODIES):
             windows_ml.read_every_input(self.op)
         write_strings_as_constants(self.graph)
-        if plan.has(Quirk.INT64_AS_INT32):
-            openvino.warn_of_int64_inputs(self.op)
         if plan.has(Quirk.TENSORRT_RESTRICTIONS):
             known = {path for path, _ in self.blocked}
             self.blocked |= {

@@ -41,6 +41,11 @@ class Plan:
         names = ", ".join(target.name for target in self.targets)
         return f"{names} (opset {self.opset})"
 
+    @property
+    def is_for_onnxruntime(self) -> bool:
+        """Whether the file need run only on onnxruntime, from 1.0 on."""
+        return all(target.name.startswith("onnxruntime:") for target in self.targets)
+
     def ceiling(self, domain: str) -> int | None:
         """The highest version of the domain that every target takes, or None if none sets a limit."""
         return min((target.ceilings[domain] for target in self.targets if domain in target.ceilings), default=None)

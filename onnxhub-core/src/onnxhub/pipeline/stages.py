@@ -19,6 +19,7 @@ from onnxhub.passes.edges import copy_with_edges, plan_edges
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
 from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.tree_layout import lay_out_trees
+from onnxhub.passes.wide_integers import BoundedIntegers
 from onnxhub.passes.zipmap import plan_zipmap
 from onnxhub.pipeline import lossy
 from onnxhub.program.program import Program, exported, lowered_for_this_runtime
@@ -58,10 +59,29 @@ def index_classes(program: Program) -> Program:
     return replace(program, graph=graph, outputs=outputs)
 
 
+def bound_integers(program: Program) -> Program:
+    """Refuses or guards the integers that a target would change."""
+    if not program.plan.has(Quirk.INT64_AS_INT32):
+        return program
+    bounding = BoundedIntegers(Builder(program.options))
+    graph = bounding.run(program.graph)
+    interface = program.context.interface
+    dates = [raw.name for raw in graph.inputs if raw.name in (*interface.datetimes, *interface.clocks) and raw.uses()]
+    reasons = {f"input {name}": "it counts microseconds" for name in dates}
+    reasons = reasons or {path: f"it computes with {number:,}" for path, number in bounding.wide_constants.items()}
+    if reasons:
+        limit = "OpenVINO's integers are exact only below 2**24"
+        way_out = "use another target, or turn dates, hashes and long ids into small numbers before the model"
+        causes = [(path, f"{reason}, and {limit}: {way_out}") for path, reason in reasons.items()]
+        what = f"cannot be converted to {program.plan.title}"
+        raise UnsupportedError(refusal_text(program.source.title, causes, what))
+    return replace(program, graph=graph)
+
+
 def bound_memory(program: Program) -> Program:
     """Works through a large table in blocks of rows. Old opsets and other runtimes have no good Loop for that."""
-    is_for_onnxruntime = all(target.name.startswith("onnxruntime:") for target in program.plan.targets)
-    if not program.source.reference.tabular or not is_for_onnxruntime or program.plan.opset < _FIRST_FOR_BLOCKS:
+    plan = program.plan
+    if not program.source.reference.tabular or not plan.is_for_onnxruntime or plan.opset < _FIRST_FOR_BLOCKS:
         return program
     graph = in_row_blocks(program.graph)
     return program if graph is None else replace(program, graph=graph)
@@ -123,6 +143,7 @@ STAGES = (
     Stage("narrow", lossy.narrow, reference_graph=_own_graph),
     Stage("quantise", lossy.quantise, reference_graph=_own_graph),
     Stage("halve", lossy.halve, reference_graph=_own_graph),
+    Stage("bound integers", bound_integers),
     Stage("bound memory", bound_memory),
     Stage("lower", lower, reference_graph=_narrowed_like_lowering),
     Stage("zipmap", add_zipmap),

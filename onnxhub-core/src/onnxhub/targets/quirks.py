@@ -30,7 +30,7 @@ class Quirk(StrEnum):
     PLAIN_DFT = "plain DFT"
     """It transforms along axis 1, whatever the axis input says, and a one-sided result has an axis too many."""
     INT64_AS_INT32 = "32-bit integers"
-    """It computes int64 in 32 bits."""
+    """It holds int64 in 32 bits, and often computes with it in float32."""
 
     # TensorRT
     TENSORRT_RESTRICTIONS = "TensorRT's restrictions"

@@ -29,7 +29,8 @@ CEILINGS: dict[Release, Ceilings] = {
     (1, 11): Ceilings(16, 2, 8),
     (1, 12): Ceilings(17, 3, 8),
     (1, 14): Ceilings(18, 3, 8),
-    (1, 15): Ceilings(19, 3, 9),
+    (1, 15): Ceilings(18, 3, 9),  # it accepts opset 19, but lacks that version's Cast and others
+    (1, 16): Ceilings(19, 3, 9),
     (1, 17): Ceilings(20, 4, 9),
     (1, 18): Ceilings(21, 4, 10),  # it accepts ai.onnx.ml 5, but lacks that version's one op
     (1, 21): Ceilings(22, 5, 10),

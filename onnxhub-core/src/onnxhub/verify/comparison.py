@@ -161,7 +161,7 @@ def tied(scores: Array, precision: DType) -> Array:
     with np.errstate(invalid="ignore"):
         lead = best_two[:, 1] - best_two[:, 0]
         clear = lead > tolerance * np.maximum(size, np.median(size))
-    return np.asarray(~clear)
+    return np.asarray(~clear & ~np.isnan(rows).any(axis=1))
 
 
 def differing_rows(actual: object, expected: object, *, scores: object = None) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Value
 from onnxhub.ml import best_label, both_classes, check_feature_count, label_at, logistic
 from onnxhub_catboost.features import build_features
 from onnxhub_catboost.model import Model
-from onnxhub_catboost.objective import MULTILABEL
 from onnxhub_catboost.trees import leaf_numbers, raw_score
 
 CLASSIFIER, REGRESSOR = "CatBoostClassifier", "CatBoostRegressor"
@@ -30,7 +29,7 @@ def answers(op: Builder, model: Model, class_name: str, x: Table) -> Answers:
     if class_name == CLASSIFIER:
         label, probabilities = _classified(op, model, raw)
         return Answers(predict=label, predict_proba=probabilities, leaves=leaves)
-    if class_name == REGRESSOR:
+    if class_name == REGRESSOR and not model.objective.is_sum:
         raw = _linked(op, model.objective.loss, raw)
     if model.outputs == 1:
         raw = op.Squeeze(raw, [1])
@@ -39,7 +38,7 @@ def answers(op: Builder, model: Model, class_name: str, x: Table) -> Answers:
 
 def answer_types(model: Model, class_name: str, x: TensorType | TableType | None) -> dict[str, TensorType]:
     check_feature_count(len(model.names), x)
-    if class_name == CLASSIFIER and model.objective.loss in MULTILABEL:
+    if class_name == CLASSIFIER and model.objective.is_multilabel(model.outputs):
         return {"predict_proba": TensorType(np.float64, ("N", model.outputs))}
     if class_name == CLASSIFIER:
         return {"predict_proba": TensorType(np.float64, ("N", len(model.objective.labels(model.outputs))))}
@@ -61,11 +60,11 @@ def _classified(op: Builder, model: Model, raw: Value) -> tuple[Value, Value]:
     """The label and the probabilities."""
     objective = model.objective
     classes = objective.labels(model.outputs)
-    if objective.loss in MULTILABEL:
-        return (raw > 0).astype(np.int64), logistic(op, raw)
+    with np.errstate(divide="ignore"):
+        limit = np.log(objective.threshold) - np.log1p(-objective.threshold)
+    if objective.is_multilabel(model.outputs):
+        return (raw > limit).astype(np.int64), logistic(op, raw)
     if model.outputs == 1:
-        with np.errstate(divide="ignore"):
-            limit = np.log(objective.threshold) - np.log1p(-objective.threshold)
         return label_at(op, op.Squeeze(raw, [1]) > limit, classes), both_classes(op, logistic(op, raw))
 
     probabilities = logistic(op, raw) if objective.loss == "MultiClassOneVsAll" else op.Softmax(raw)

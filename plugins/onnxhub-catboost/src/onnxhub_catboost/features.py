@@ -68,7 +68,7 @@ def _category_text(op: Builder, x: Table, column: int) -> Value:
     values = x.column(column)
     if dtype.kind == "f":
         op.require(op.Equal(op.Floor(values), values), f"the categorical column {title} holds a fraction or NaN")
-    return values.astype(np.int64).astype(STRING)
+    return values.astype(np.uint64 if dtype == np.uint64 else np.int64).astype(STRING)
 
 
 def _hashes(op: Builder, texts: Value) -> Value:

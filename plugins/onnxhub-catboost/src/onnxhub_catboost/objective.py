@@ -20,21 +20,28 @@ _MOST_CLASSES = 1 << 20
 @dataclass(frozen=True)
 class Objective:
     loss: str
-    """Empty if the model does not say, as after `sum_models`."""
+    """Empty if the model does not say, as after `sum_models` of different losses."""
+    is_sum: bool
+    """Whether `sum_models` made it. CatBoostRegressor then predicts the raw score, whatever the loss."""
     classes: Array
     """Empty if the target was no list of labels."""
     trained_classes: Array
     """For each output of a multiclass model, its place in `classes`. Training may have seen only some."""
     threshold: float
-    """The probability above which a binary model predicts its second class."""
+    """The probability above which a binary model predicts its second class, or a multilabel one a 1."""
 
     @property
     def classifies(self) -> bool:
         return self.loss in _CLASSIFYING or len(self.classes) > 0
 
+    def is_multilabel(self, outputs: int) -> bool:
+        """With one label, such a loss answers as a binary one does."""
+        return self.loss in MULTILABEL and outputs > 1
+
     def labels(self, outputs: int) -> Array:
         """The classes, which are numbered if the model names none."""
-        if len(self.classes):
+        has_one_label = self.loss in MULTILABEL and outputs == 1
+        if len(self.classes) and not has_one_label:
             return self.classes
         return np.arange(max(outputs, 2))
 
@@ -60,8 +67,10 @@ class Objective:
 def read_objective(info: Mapping[str, Any]) -> Objective:
     parameters = _section(info, "params")
     labelling = _section(info, "class_params") or _section(info, "multiclass_params")
+    loss = parameters.get("loss_function") or _section(info, "loss_function")
     return Objective(
-        loss=str(parameters.get("loss_function", {}).get("type", "")),
+        loss=str(loss.get("type", "")),
+        is_sum="loss_function" not in parameters,
         classes=_classes(labelling, parameters),
         trained_classes=np.array(labelling.get("class_to_label", []), np.float64).astype(np.int64).ravel(),
         threshold=float(info.get("binclass_probability_threshold", 0.5)),

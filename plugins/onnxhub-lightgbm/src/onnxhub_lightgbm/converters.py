@@ -19,14 +19,13 @@ _ZERO = float(np.float32(1e-35))
 
 Link = Callable[[Builder, Value, Mapping[str, str]], Value]
 _PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg", "custom")
+_LOGISTIC = ("binary", "multiclassova", "cross_entropy", "xentropy")
 LINKS: dict[str, Link] = {
     **dict.fromkeys(_PLAIN, lambda op, x, settings: x * abs(x) if "sqrt" in settings else x),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), lambda op, x, settings: op.Exp(x)),
-    **dict.fromkeys(
-        ("binary", "multiclassova", "cross_entropy"), lambda op, x, settings: logistic(op, x * _slope(settings))
-    ),
+    **dict.fromkeys(_LOGISTIC, lambda op, x, settings: logistic(op, x * _slope(settings))),
     "multiclass": lambda op, x, settings: op.Softmax(x),
-    "cross_entropy_lambda": lambda op, x, settings: op.Softplus(x),
+    **dict.fromkeys(("cross_entropy_lambda", "xentlambda"), lambda op, x, settings: op.Softplus(x)),
 }
 
 
@@ -39,14 +38,17 @@ def _slope(settings: Mapping[str, str]) -> float:
 
 def prediction(op: Builder, model: Model, total: Value) -> Value:
     """What `Booster.predict` makes of the raw score, as `[N, outputs]`."""
+    if model.averages:
+        total = total / (len(model.trees) // model.outputs)
+    if not model.has_link:
+        op.notice("it gives the trees' mean with no link, as LightGBM did up to 2.2.2, which saved this random forest")
+        return total
     objective, *words = model.objective.split(" ")
     settings = dict(word.partition(":")[::2] for word in words)
     if objective not in LINKS or settings.keys() - {"sqrt", "sigmoid", "num_class"}:
         raise UnsupportedError(
             f"the objective {model.objective!r} is unknown, and so is its link: the plugin has {', '.join(LINKS)}"
         )
-    if model.averages:
-        total = total / (len(model.trees) // model.outputs)
     return LINKS[objective](op, total, settings)
 
 

@@ -25,6 +25,9 @@ class StoredBooster(CheckedBooster):
         self.text = _without_parameters(text)
         self.best_iteration = best_iteration
         self.model = read_model(text, title)
+        if not self.model.has_link:
+            # Today's LightGBM then answers as the release that saved it did.
+            self.text = re.sub(r"\nobjective=.*", "", self.text, count=1)
         if best_iteration > 0:
             self.model = self.model.up_to(best_iteration)
 

@@ -13,9 +13,11 @@ from onnxhub import OnnxHubError
 from onnxhub.ir import Array
 from onnxhub.ml import BoosterLibrary, Tree
 from onnxhub.plugins import read_json
+from onnxhub_lightgbm.old_forests import leaves_hold_answers
 
 LIGHTGBM = BoosterLibrary("LightGBM", "lightgbm", trial="import lightgbm; lightgbm.Booster(model_str=content.decode())")
 
+_END_OF_TREES, _END_OF_TREES_BEFORE_2_2 = "\nend of trees", "\nfeature importances:"
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
@@ -46,6 +48,8 @@ class Model:
     """The categories of each categorical column of the training frame. The file does not say which those were."""
     highest_codes: Sequence[float]
     """For each feature, its highest value in training if that may have been a category's code. Else infinity."""
+    has_link: bool = True
+    """False for a random forest of a release up to 2.2.2, whose `predict` ignored the objective."""
 
     def up_to(self, rounds: int) -> Model:
         """The model of the first rounds alone."""
@@ -68,7 +72,11 @@ def _numbers(fields: Mapping[str, str], key: str, dtype: type = np.int64) -> Arr
 
 
 def _model(text: str) -> Model:
-    body, end, tail = text.partition("\nend of trees")
+    body, end, tail = text.partition(_END_OF_TREES)
+    is_v2 = "\nversion=v2\n" in body
+    is_before_2_2 = is_v2 and not end
+    if is_before_2_2:
+        body, end, tail = text.partition(_END_OF_TREES_BEFORE_2_2)
     if not end:
         raise ValueError("it is cut short")
     header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
@@ -86,10 +94,13 @@ def _model(text: str) -> Model:
     ranges = header["feature_infos"].split(" ")
     if len(ranges) != len(names):
         raise ValueError("its features' names and ranges differ in number")
+    objective, averages = header.get("objective", "custom"), "average_output" in header
+    is_old_forest = averages and is_v2 and (is_before_2_2 or leaves_hold_answers(objective, blocks, tail))
     return Model(
-        objective=header.get("objective", "custom"),
+        objective=objective,
         outputs=outputs,
-        averages="average_output" in header,
+        averages=averages,
+        has_link=not is_old_forest,
         names=names,
         trees=trees,
         formulas=formulas,

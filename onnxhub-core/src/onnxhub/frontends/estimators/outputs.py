@@ -44,7 +44,9 @@ def scores_of_labels(model: object, outputs: Mapping[str, Output]) -> dict[str, 
 
 
 def _classifies(model: object) -> bool:
-    return getattr(model, "classes_", None) is not None
+    """Some regressors have an empty list of classes."""
+    classes = getattr(model, "classes_", None)
+    return classes is not None and len(classes) > 0
 
 
 def _default_names(model: object) -> list[str]:

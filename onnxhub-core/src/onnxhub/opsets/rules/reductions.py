@@ -77,7 +77,7 @@ def first_extreme(op: Lowerer, x: Value, axis: int = 0, **attributes: int) -> Re
     return op.ArgMax(op.Equal(x, extreme).astype(np.float32), axis=axis, **attributes)
 
 
-@lowering("TopK", below=11)
+@lowering("TopK", below=11, last=True)
 def top_k(op: Lowerer, x: Value, k: Value, axis: int = -1, largest: int = 1, sorted: int = 1) -> Result:
     axis %= x.rank
     if not largest:

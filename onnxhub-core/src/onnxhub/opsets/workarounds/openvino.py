@@ -6,7 +6,6 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
-from onnxhub.ir.types import INT64
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.reductions import REDUCTIONS
 from onnxhub.opsets.rules.signals import signal_axis
@@ -14,11 +13,6 @@ from onnxhub.opsets.table import Result, workaround
 from onnxhub.targets.quirks import Quirk
 
 _SATURATING = 1e30
-
-
-def warn_of_int64_inputs(op: Lowerer) -> None:
-    if names := [str(x.raw.name) for x in op.inputs if x.dtype == INT64]:
-        op.notice(f"OpenVINO computes int64 in 32 bits: keep {', '.join(names)} below 2**31, which rules out dates")
 
 
 @workaround(Quirk.FLOATS_COMPARE_BY_LESS, "Greater", "GreaterOrEqual", last=True)

@@ -25,7 +25,9 @@ from onnxhub.passes.rewiring import only_reader, operand
 _FEWEST_WEIGHTS = 4_096
 _FEWEST_COLUMNS = 8
 _BETWEEN_CONVOLUTIONS = ("Add", "AveragePool", "GlobalAveragePool", "MaxPool")
-_WEIGHT_STEPS = 127
+_STEPS = 127
+_KERNEL_STEPS = 64
+"""A convolution's fastest kernel takes signed weights, and on x86 without VNNI it saturates on larger ones."""
 
 
 def layers_for_int8(graph: ir.Graph) -> list[ir.Node]:
@@ -74,10 +76,10 @@ def quantise(graph: ir.Graph, ranges: Ranges, layers: Collection[ir.Node]) -> ir
     return _Quantiser(graph, ranges, layers).run(graph)
 
 
-def _int8(weights: Array, axis: int, least_scale: Array | float = 0.0) -> tuple[Array, Array]:
+def _int8(weights: Array, axis: int, most: int = _STEPS, least_scale: Array | float = 0.0) -> tuple[Array, Array]:
     """The weights in steps, and the size of a step for each item along the axis."""
     others = tuple(other for other in range(weights.ndim) if other != axis)
-    scales = np.maximum(np.abs(weights).max(axis=others) / _WEIGHT_STEPS, least_scale).astype(FLOAT32)
+    scales = np.maximum(np.abs(weights).max(axis=others) / most, least_scale).astype(FLOAT32)
     scales[scales < np.finfo(FLOAT32).tiny] = 1
     return np.rint(weights / np.expand_dims(scales, others)).astype(np.int8), scales
 
@@ -125,7 +127,8 @@ class _Quantiser(Rewriter):
         input_step, _ = self._step_and_zero(raw)
         offsets = np.zeros(len(kernel.const)) if bias is None or bias.const is None else bias.const
         # The bias is counted in the product of both steps, and must fit int32.
-        steps, scales = _int8(kernel.const, 0, least_scale=np.abs(offsets) / (float(input_step) * 2**30))
+        least_scale = np.abs(offsets) / (float(input_step) * 2**30)
+        steps, scales = _int8(kernel.const, 0, _KERNEL_STEPS, least_scale)
         weights = op.DequantizeLinear(steps, scales, np.zeros(len(scales), np.int8), axis=0)
         if bias is not None:
             bias_scales = scales * input_step
@@ -137,7 +140,7 @@ class _Quantiser(Rewriter):
         assert weights.const is not None
         steps, scales = _int8(weights.const.T if transB else weights.const, 1)
         rows = x.astype(FLOAT32)
-        row_steps = op.Max(op.ReduceMax(abs(rows), [-1]), np.finfo(FLOAT32).eps ** 4) / _WEIGHT_STEPS
+        row_steps = op.Max(op.ReduceMax(abs(rows), [-1]), np.finfo(FLOAT32).eps ** 4) / _STEPS
         middle = np.uint8(128)
         whole = op.QuantizeLinear(rows * op.Reciprocal(row_steps), np.float32(1), middle)
         sums = op.MatMulInteger(whole, np.ascontiguousarray(steps), middle)

@@ -59,6 +59,10 @@ def one_against_rest(op: Builder, model: Any, *members: Answers) -> Answers:
         if model.label_binarizer_.y_type_ == "multiclass":
             # Older releases give an exact tie to the last class.
             step = 1 if RELEASE >= (1, 8) else -1
+            # The classes are tried from the other end, and none is taken from the first NaN on. Then the first stays.
+            gaps = op.CumSum(op.IsNaN(scores).astype(np.int32), 1, reverse=int(step > 0)) > 0
+            is_first = np.arange(len(members)) == 0
+            scores = op.Where(gaps, np.where(is_first, np.finfo(np.float64).min, -np.inf), scores)
             return label_by_score(scores[:, ::step], model.classes_[::step])
         doubt_near(scores, _threshold(model))
         above = scores > _threshold(model)

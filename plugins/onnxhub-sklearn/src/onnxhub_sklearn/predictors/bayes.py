@@ -26,7 +26,18 @@ def multinomial(op: Builder, model: Any, x: Table) -> Answers:
 
 @converts(naive_bayes.ComplementNB)
 def complement(op: Builder, model: Any, x: Table) -> Answers:
-    return _naive(model, product(x, model.feature_log_prob_.T, model.class_log_prior_ * (len(model.classes_) == 1)))
+    joint = product(x, model.feature_log_prob_.T, model.class_log_prior_ * (len(model.classes_) == 1))
+    if not np.isposinf(model.feature_log_prob_).any():
+        return _naive(model, joint)
+    # With alpha=0 a class may be infinitely likely. Unless a score is NaN, scikit-learn then gives the others 0.
+    bound = total(op.Max(joint, 0))
+    logarithms = joint - op.Where(bound < np.inf, log_sum_exp(joint), bound)
+    return Answers(
+        predict=_naive(model, joint)["predict"],
+        predict_proba=lambda: op.Exp(logarithms),
+        predict_log_proba=logarithms,
+        predict_joint_log_proba=joint,
+    )
 
 
 @converts(naive_bayes.BernoulliNB)

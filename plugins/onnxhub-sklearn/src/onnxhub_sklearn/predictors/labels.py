@@ -19,6 +19,12 @@ def label_by_score(scores: Value, classes: Any) -> Value:
     return best_label(scores.op, scores, classes)
 
 
+def _with_nan_highest(scores: Value) -> Value:
+    """For scores that may be NaN: NumPy's argmax takes the first NaN, and the runtime's skips it."""
+    op = scores.op
+    return op.Where(op.IsNaN(scores), np.inf, op.Min(scores, np.finfo(scores.dtype).max))
+
+
 def _rounding(x: Value) -> float:
     return 1e-5 if x.dtype == np.float32 else 1e-11
 
@@ -46,7 +52,7 @@ def by_likelihood(classes: Any, joint: Value, **more: Any) -> Answers:
         # scikit-learn's probabilities are only as exact as the last place of these.
         joint.op.doubt(abs(largest(joint))[:, 0] > 2.0**26)
     return Answers(
-        predict=lambda: label_by_score(joint, classes),
+        predict=lambda: label_by_score(_with_nan_highest(joint), classes),
         predict_proba=lambda: joint.op.Softmax(joint, axis=1),
         predict_log_proba=lambda: joint - log_sum_exp(joint),
         **more,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import onnx_ir as ir
 
 from onnxhub.ir.graphs import all_nodes
-from onnxhub.opsets.workarounds.onnxruntime import empty_tensors, fusions, kernels, shortcuts, trees
+from onnxhub.opsets.workarounds.onnxruntime import empty_tensors, fusions, kernels, saturation, shortcuts, trees  # noqa: F401
 from onnxhub.targets.quirks import Quirk
 
 _DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {

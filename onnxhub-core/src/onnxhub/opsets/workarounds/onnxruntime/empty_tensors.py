@@ -1,6 +1,7 @@
-"""onnxruntime's faults on tensors with no items. Each rule pads the tensor, so that it has some.
+"""onnxruntime's faults on tensors with no items. Most rules pad the tensor, so that it has some.
 
-The rules look at dims that the data decides, as after a Compress. A named dim is an input's, and counts as filled.
+A reduction only fails, so its rule looks at dims that the data decides, as after a Compress. TopK and the recurrent
+layers end the process, so theirs also look at named dims, which a caller decides.
 """
 
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ import onnx_ir as ir
 
 from onnxhub.ir import TensorType, Value
 from onnxhub.ir.annotations import PADDED
-from onnxhub.ir.types import DType, type_of
+from onnxhub.ir.types import Dim, DType, type_of
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
 from onnxhub.targets.quirks import Quirk
 
+_COMPUTED_COUNTS_SINCE = 11
 _SUMS = ("ReduceSum", "ReduceL1", "ReduceL2", "ReduceSumSquare")
 _DEFINED_FOR_NOTHING = (*_SUMS, "ReduceProd", "ReduceMin", "ReduceMax")
 
@@ -47,14 +49,66 @@ def reduce_with_a_neutral_item(op: Lowerer, x: Value, axes: Value | None = None,
 
 
 @lowering("TopK", below=ALWAYS)
-def top_k_with_a_spare_row(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: int) -> Result:
-    """Up to 1.30, TopK crashes on a tensor with no rows."""
-    axes = [other for other in _axes_to_pad(x.raw, None) if other != axis % x.rank]
+def top_k_of_no_rows(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: int) -> Result:
+    """Up to 1.30, TopK crashes on a tensor with no rows, unless it is asked for no items."""
+    if x.shape is None or _is_padded(x.raw) or not op.plan.is_for_onnxruntime:
+        return None
+    axis %= x.rank
+    axes = [other for other, dim in enumerate(x.dims) if other != axis and _may_be_zero(dim)]
     if not axes:
         return None
-    types = [TensorType(result.dtype, (None,) * x.rank) for result in op.results]
-    results = op.old("TopK", _with_one_more(op, x, axes, 0), k, axis=axis, outputs=types, **attributes)
-    return [op.Slice(result, [0] * len(axes), [-1] * len(axes), axes) for result in results]
+    if op.plan.opset < _COMPUTED_COUNTS_SINCE:
+        padded = _with_one_more(op, x, axes, 0)
+        PADDED.set(padded.raw, True)
+        results = op.node("TopK", padded, k, axis=axis, **attributes)
+        return [op.Slice(result, [0] * len(axes), [-1] * len(axes), axes) for result in results]
+    types = [TensorType(result.dtype, (*x.dims[:axis], None, *x.dims[axis + 1 :])) for result in op.results]
+    count = k * (op.Size(x) > 0).astype(np.int64)
+    results = op.old("TopK", x, count, axis=axis, outputs=types, **attributes)
+    # To Reshape, a zero means that the dim stays. Behind a Concat, the runtime would put -1 in place of the count.
+    shape = k * (np.arange(x.rank) == axis).astype(np.int64)
+    return [op.Reshape(result, shape) for result in results]
+
+
+@lowering("LSTM", "GRU", "RNN", below=ALWAYS, last=True)
+def recurrence_of_nothing(op: Lowerer, x: Value, *others: Value | None, **attributes: Any) -> Result:
+    """The kernels abort on no rows or no steps, so there they get one. With no steps, the state stays as it was."""
+    if x.shape is None or not op.plan.is_for_onnxruntime or not any(map(_may_be_zero, x.dims[:2])):
+        return None
+    steps, rows = op.size(x, 0), op.size(x, 1)
+    has_free_steps, has_free_rows = map(_may_be_zero, x.dims[:2])
+    # The weights and the bias, the lengths, two initial states, and the peepholes.
+    inputs = [x, *others, *[None] * (7 - len(others))]
+    initial = inputs[5:7]
+    if has_free_rows:
+        for place, axis in ((0, 1), (4, 0), (5, 1), (6, 1)):
+            if (given := inputs[place]) is not None:
+                inputs[place] = _filled(op, given, axis)
+    if has_free_steps and (given := inputs[0]) is not None:
+        inputs[0] = _filled(op, given, 0)
+
+    directions = 2 if attributes.get("direction") == "bidirectional" else 1
+    state_shape = (directions, None, attributes["hidden_size"])
+    shapes = [(None, *state_shape), state_shape, state_shape]
+    types = [TensorType(x.dtype, shape) for shape in shapes[: len(op.results)]]
+    y, *states = op.old(op.name, *inputs[: len(others) + 1], outputs=types, **attributes)
+    y = op.Slice(y, [0, 0], op.vector(steps, rows), [0, 2])
+    states = [op.Slice(state, [0], op.vector(rows), [1]) for state in states]
+    if has_free_steps:
+        pairs = zip(states, initial, strict=False)
+        states = [op.Where(steps > 0, state, 0 if start is None else start) for state, start in pairs]
+    return [y, *states]
+
+
+def _may_be_zero(dim: Dim) -> bool:
+    return not isinstance(dim, int) or dim == 0
+
+
+def _filled(op: Lowerer, x: Value, axis: int) -> Value:
+    """`x`, or zeros of length 1 along this axis if it has no items there."""
+    sizes: list[Value] = [op.size(x, other) for other in range(x.rank)]
+    sizes[axis] = (sizes[axis] < 1).astype(np.int64)
+    return op.Concat(x, op.full(sizes, 0, x.dtype), axis=axis)
 
 
 def _axes_to_pad(raw: ir.Value, among: Sequence[int] | None) -> list[int]:
