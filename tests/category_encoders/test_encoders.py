@@ -65,7 +65,7 @@ def test_error_rules_make_the_graph_fail(city, message):
     encoder = ce.WOEEncoder(handle_unknown="error", handle_missing="error").fit(TRAIN[["city"]], YES)
     model = assert_same_answers(encoder, TRAIN[["city"]]).model
     with pytest.raises(onnxhub.OnnxHubError, match=message):
-        onnxhub.run(model, pd.DataFrame({"city": ["Rome", city]}))
+        onnxhub.run(model, pd.DataFrame({"city": [city]}))
 
 
 def test_pipeline_with_no_sample():

@@ -68,7 +68,7 @@ def test_an_unknown_key_still_fails_by_name(is_read, options):
     known = np.array(["c", "a"], object)
     optimise(graph := graphs.build(function, known, free=1))
     lowered = graphs.lower(graph, **options)
-    assert ("ReduceSum" in op_types(lowered.graph)) != is_read
+    assert ("Less" in op_types(lowered.graph)) == (not is_read or "opset" in options)
     assert graphs.run(lowered, known)[0].tolist() == ([2, 4] if is_read else [2])
     with pytest.raises(RunError, match="unknown town"):
         graphs.run(lowered, np.array(["c", "z"], object))
@@ -82,7 +82,7 @@ def test_a_table_that_the_codes_index_is_their_guard():
     known = np.array(["b", "a"], object)
     optimise(graph := graphs.build(function, known, free=1))
     lowered = graphs.lower(graph)
-    assert op_types(lowered.graph) == ["LabelEncoder", "Gather"]
+    assert op_types(lowered.graph) == ["LabelEncoder", "Gather", "Min", "ReduceSum", "Add", "Expand"]
     assert graphs.run(lowered, known)[0].tolist() == [1.5, 0.5]
     with pytest.raises(RunError, match="unknown town"):
         graphs.run(lowered, np.array(["a", "z"], object))

@@ -61,7 +61,7 @@ def test_two_claims_name_both_packages_unless_one_overrides(registry):
     registry.converter(StandardScaler, override=True)(
         lambda op, model, x: x / model.scale_ - model.mean_ / model.scale_
     )
-    assert kinds(assert_same_answers(model)) == ["Div", "Sub"]
+    assert kinds(assert_same_answers(model))[:3] == ["Div", "Sub", "IsInf"]
 
 
 def test_handler_for_a_range_of_opsets(registry):

@@ -160,7 +160,7 @@ def test_graph_fails_where_the_transformer_raises(transformer, column, bad, mess
     with pytest.raises(ValueError):
         transformer.transform(rows)
     with pytest.raises(onnxhub.OnnxHubError, match=message):
-        onnxhub.run(model, rows)
+        onnxhub.run(model, rows[1:])
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_similarity_fails_where_skrub_raises(option, value):
     model = skrub.SimilarityEncoder(**{option: "error"}).fit(TRAIN[["city"]])
     file = assert_same_answers(model, TRAIN[["city"]]).model
     with pytest.raises(onnxhub.OnnxHubError, match="column 0 holds"):
-        onnxhub.run(file, pd.DataFrame({"city": ["Rome", value]}))
+        onnxhub.run(file, pd.DataFrame({"city": ["Rome", value]})[1:])
 
 
 def test_dates_in_a_zone_are_refused():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from pathlib import Path
 
 from onnxhub.errors import OnnxHubError
@@ -25,6 +26,8 @@ def verify_file(model: object, path: Path, sample: object, options: Options, *, 
     if source.reference.run is None and options.expected is None:
         raise OnnxHubError(f"{path} cannot be compared with {source.title}: {source.reference.absent}")
 
+    if file.model.producer_name != "onnxhub":  # no other converter sets out to reject what the source does
+        source.reference = dataclasses.replace(source.reference, is_guard=None)
     foreign = ForeignFile(file, source)
     check = SourceCheck(source, timed=timed, diagnose=False)
     side = check.bounded(foreign.run)

@@ -114,7 +114,7 @@ class _Csv:
         self.stream.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
 
     def _cells(self, column: Any, escape: bool) -> list[str]:
-        if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+        if isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and not np.ma.is_masked(column):
             return list(map(str, column if column.dtype.itemsize < 8 else column.tolist()))
         values = _as_list(column)
         if set(map(type, values)) == {str} and not _UNUSUAL.search("".join(values)):
@@ -166,7 +166,7 @@ class _JsonDocument:
 
     def write(self, scores: Scores) -> None:
         parts = {name: _as_list(column) for name, column in scores.kept_beside(scores.outputs).items()}
-        parts |= {name: np.asarray(output).tolist() for name, output in scores.outputs.items()}
+        parts |= {name: np.asanyarray(output).tolist() for name, output in scores.outputs.items()}
         for name, part in parts.items():
             if name in self.document:
                 self.document[name] += as_data(part)

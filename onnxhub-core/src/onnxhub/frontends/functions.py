@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import traceback
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 from onnxhub.errors import OnnxHubError
 from onnxhub.frontends.estimators.layout import Layout, input_columns
 from onnxhub.frontends.estimators.outputs import Output
-from onnxhub.frontends.estimators.reference import EstimatorRunner
+from onnxhub.frontends.estimators.reference import EstimatorRunner, is_rejection
 from onnxhub.ir import Builder, Table, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.plugins.claims import converted_base, front_end
@@ -80,16 +79,9 @@ def parse_function(scope: Scope, function: Callable[[Any], Any], title: str) -> 
         return outputs
 
     scope.output("", scope.apply(convert))
-    return Reference("the function", runner.run, tabular=True, run_sample=runner.run_sample, is_guard=_is_guard)
+    return Reference("the function", runner.run, tabular=True, run_sample=runner.run_sample, is_guard=is_rejection)
 
 
 def _as_rows(table: Table) -> Value:
     x = table.tensor()
     return x.refine(("N", *[None] * (x.rank - 1)))
-
-
-def _is_guard(error: Exception) -> bool:
-    """The code or an encoder rejects a value. A framework's general check of its input is no guard."""
-    modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    is_general = any(module.endswith((".validation", ".text")) for module in modules)
-    return isinstance(error, ValueError | KeyError) and not is_general

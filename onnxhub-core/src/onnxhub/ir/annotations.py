@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Generic, TypeVar
 
 import onnx_ir as ir
@@ -51,12 +52,41 @@ class Traffic:
     """The type in which the model compares. The node's may be wider."""
 
 
+class Check(Enum):
+    """What a guard asks of its value."""
+
+    FAULTS = auto()
+    """No item is true."""
+    FINITE = auto()
+    NO_INFINITY = auto()
+    KNOWN_CODES = auto()
+    """No item is negative. The Gather that these codes index is named after the cause."""
+
+
+OUT_OF_DOMAIN = "/out of domain"
+"""Ends the cause in a node's name, if a table may well hold such values among good ones."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a guard checks, and what it says."""
+
+    check: Check
+    message: str
+    out_of_domain: bool = False
+
+    def node_name(self, path: str) -> str:
+        """For the node that fails. A runtime's error quotes it, and the colon tells it from other names."""
+        cause = self.message if not path and ": " in self.message else f"{path or 'guard'}: {self.message}"
+        return cause + OUT_OF_DOMAIN * self.out_of_domain
+
+
 PATH = Annotation[str]("path", "")
 """On a node: the path of the source operator that it was built for."""
-GUARD = Annotation[str | None]("guard", None)
-"""On the Gather of a guard: the message that it fails with."""
+GUARD = Annotation[Rule | None]("guard", None)
+"""On the node that stands for a guard until lowering."""
 ANCHOR = Annotation[bool]("anchor", False)
-"""On the Reshape that makes an output depend on the guards."""
+"""On the nodes that make an output depend on the guards. Each passes its first input on."""
 TRAFFIC = Annotation[Traffic | None]("traffic", None)
 """On a TreeEnsemble whose source recorded it."""
 HINTS = Annotation[tuple[Hint, ...]]("hints", ())

@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
 from onnxhub.ir import control, schemas
-from onnxhub.ir.annotations import DOUBTED, HINTS, Hint
+from onnxhub.ir.annotations import DOUBTED, HINTS, Check, Hint, Rule
 from onnxhub.ir.evaluation import evaluate
 from onnxhub.ir.guards import add_guard
 from onnxhub.ir.inference import Memo, infer
@@ -157,12 +157,28 @@ class Builder:
         assert self.context.convert_part is not None
         return self.context.convert_part(model, x, f"{self.writer.path}/{name}")
 
-    def require(self, holds: Value, message: str) -> None:
-        """Makes the graph fail with this message, as the source does, unless all of `holds` is true."""
-        if holds.const is not None and holds.const.all():
+    def require(self, holds: Value, message: str, *, domain: bool = False) -> None:
+        """Makes the graph fail with this message, as the source does, unless all of `holds` is true.
+
+        `domain` says that `holds` is the range on which a step is defined, as for a logarithm. `onnxhub run` leaves a
+        row outside it empty, as it does one with a gap, where it stops at any other fault.
+        """
+        if holds.const is None or not holds.const.all():
+            add_guard(self.writer, ~holds, Rule(Check.FAULTS, message, domain))
+
+    def require_finite(self, x: Value, *, allow_nan: bool = False) -> None:
+        """Gives no answer for a row of `x` that holds an infinity or, unless that is allowed, NaN.
+
+        It is cheaper than `require`, since the checks of a pipeline's steps are merged.
+        """
+        if x.dtype.kind != "f":
             return
-        faults = self.ReduceSum((~holds).astype(np.int32), keepdims=0)
-        add_guard(self.writer, faults, message)
+        if allow_nan:
+            rule = Rule(Check.NO_INFINITY, "a value is infinite, or too large", out_of_domain=True)
+        else:
+            rule = Rule(Check.FINITE, "a value is missing (NaN), infinite, or too large", out_of_domain=True)
+        if x.const is None or not np.isfinite(x.const).all():
+            add_guard(self.writer, x, rule)
 
     def hint(
         self,

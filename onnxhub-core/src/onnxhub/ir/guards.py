@@ -1,29 +1,43 @@
-"""Guards make a graph fail where the source raises, as on an unknown category.
+"""Guards keep a graph from answering where the source raises, as on an unknown category or a gap.
 
-ONNX has no op that raises. So a guard is a Gather that goes out of range, and whose node name is the message. Its
-result feeds the shape of the first output, so that no clean-up can drop it.
+Until lowering, a guard is only a note, so that passes can move, merge and drop it: a node that reads the checked value
+and gives an empty vector. These vectors join the shape of the first output, so that no clean-up removes them.
+`opsets/guards.py` writes the nodes that fail.
 """
 
-import functools
+from __future__ import annotations
+
 from collections.abc import Sequence
 
-from onnxhub.ir.annotations import ANCHOR, GUARD
+import onnx_ir as ir
+
+from onnxhub.ir.annotations import ANCHOR, GUARD, Check, Rule
 from onnxhub.ir.types import INT64, TensorType
 from onnxhub.ir.values import Value
-from onnxhub.ir.writer import Writer
+from onnxhub.ir.writer import Guard, Writer
 
 
-def add_guard(writer: Writer, faults: Value, message: str) -> None:
-    """Reads a table of one zero at the count of faults, which is out of range unless there are none."""
-    table = writer.op.constant([[0]])
-    (zero,) = writer.emit("Gather", "", [table, faults], {}, [TensorType(INT64, (1,))])
-    node = zero.raw.producer()
-    # Lowering may have put casts behind the Gather.
-    while node and node.op_type != "Gather" and node.inputs[0]:
-        node = node.inputs[0].producer()
-    if node:
-        GUARD.set(node, message)
-    writer.block.guards.append(zero)
+def add_guard(writer: Writer, x: Value, rule: Rule) -> None:
+    """Notes a guard on `x` in the block that is being written. Rows that do not come this way pass it."""
+    if writer.reach is not None:
+        x = _on_reached_rows(x, rule.check, writer.reach)
+    writer.block.guards.setdefault((x.raw, rule), Guard(x, rule, writer.path))
+
+
+def _on_reached_rows(x: Value, check: Check, reach: Value) -> Value:
+    reach = x.op.Reshape(reach, [-1, *[1] * (x.rank - 1)])
+    return x & reach if check is Check.FAULTS else x.op.Where(reach, x, 0)
+
+
+def guard_nodes(graph: ir.Graph) -> list[tuple[ir.Node, ir.Value, Rule]]:
+    """The guards of a finished graph, without those of its bodies: each node, the value that it checks, and how."""
+    return [(node, x, rule) for node in graph if (rule := GUARD.get(node)) and (x := node.inputs[0]) is not None]
+
+
+def without_anchor(output: ir.Value) -> ir.Value:
+    """An output as it was before the guards were tied to it."""
+    node = output.producer()
+    return (node.inputs[0] if node is not None and ANCHOR.get(node) else None) or output
 
 
 def set_outputs(writer: Writer, results: Sequence[Value]) -> None:
@@ -42,13 +56,22 @@ def set_outputs(writer: Writer, results: Sequence[Value]) -> None:
 
 
 def _anchored(writer: Writer, x: Value) -> Value:
-    """`x`, reshaped to its own shape plus the zeros that the guards give."""
-    if x.shape == ():  # A scalar, such as a loop's condition, has no dim to add the zeros to.
-        return writer.op.Gather(_anchored(writer, writer.op.Unsqueeze(x, [0])), 0)
-    zero = functools.reduce(writer.op.Add, writer.block.guards)
+    """`x`, reshaped to its own shape, which the guards' empty vectors join."""
     # To Reshape, a zero means that the dim stays.
-    same_shape = [0] * len(x.shape) if x.shape else writer.op.Shape(x)
-    (anchored,) = writer.emit("Reshape", "", [x, zero + same_shape], {}, [x.type])
-    if node := anchored.raw.producer():
-        ANCHOR.set(node, True)
+    parts = [writer.op.Shape(x) if x.shape is None else writer.op.constant([0] * x.rank, INT64)]
+    for guard in writer.block.guards.values():
+        with writer.on_behalf_of(guard.path):
+            (nothing,) = writer.emit("Shape", "", [guard.x], {"end": 0}, [TensorType(INT64, (0,))])
+        GUARD.set(_node_of(nothing), guard.rule)
+        parts.append(nothing)
+    (shape,) = writer.emit("Concat", "", parts, {"axis": 0}, [parts[0].type])
+    (anchored,) = writer.emit("Reshape", "", [x, shape], {}, [x.type])
+    for made in (shape, anchored):
+        ANCHOR.set(_node_of(made), True)
     return anchored
+
+
+def _node_of(x: Value) -> ir.Node:
+    node = x.raw.producer()
+    assert node is not None
+    return node

@@ -88,10 +88,9 @@ class Rewriter:
         inputs = [None if raw is None else self.value(raw) for raw in read]
 
         # The new builder ties the guards to an output of its own, so the old anchor is left out.
-        if (message := GUARD.get(node)) is not None:
-            assert inputs[1] is not None
-            add_guard(self.op.writer, inputs[1], message)
-            self.values[node.outputs[0]] = self.op.constant([0])
+        if (rule := GUARD.get(node)) is not None:
+            assert inputs[0] is not None
+            add_guard(self.op.writer, inputs[0], rule)
         elif ANCHOR.get(node):
             assert inputs[0] is not None
             self.values[node.outputs[0]] = inputs[0]

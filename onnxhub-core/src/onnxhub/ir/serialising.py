@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
-from onnxhub.ir.annotations import GUARD, PATH
+from onnxhub.ir.annotations import PATH
 from onnxhub.ir.graphs import all_nodes, bodies
 from onnxhub.ir.schemas import WRITTEN
 
@@ -35,9 +35,7 @@ class Export:
         self.constants = list(dict.fromkeys(value for value in read if value.const_value is not None))
         self._name_values(nodes)
         for index, node in enumerate(nodes):
-            # A runtime's error quotes the node's name, so a guard's name holds its message.
-            place = ": ".join(filter(None, [PATH.get(node), GUARD.get(node)]))
-            node.name = "/".join(filter(None, [place, f"{node.op_type}_{index}"]))
+            node.name = "/".join(filter(None, [PATH.get(node), f"{node.op_type}_{index}"]))
 
     def _name_values(self, nodes: Sequence[ir.Node]) -> None:
         """Names all but the graph's inputs and outputs v0, v1 and so on."""

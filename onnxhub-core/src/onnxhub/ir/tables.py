@@ -85,6 +85,7 @@ class Columns(Protocol):
     def categories(self, position: int) -> Array | None: ...
     def pick_by_name(self) -> None: ...
     def note_absent_is_missing(self) -> None: ...
+    def require_finite(self, positions: Sequence[int], dtype: DType | None, allow_nan: bool) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -288,6 +289,20 @@ class Table:
         if not parts:
             raise UnsupportedError("its input has no columns")
         return _joined(parts, parts[0].dtype)
+
+    def require_finite(self, dtype: DTypeLike = None, *, allow_nan: bool = False) -> None:
+        """`Builder.require_finite` for the floats among the columns, as they are once cast to `dtype`.
+
+        It reads no input column: one that the graph does not need stays out of it.
+        """
+        wanted = None if dtype is None else as_dtype(dtype)
+        for block in self.blocks:
+            if isinstance(block, Unread):
+                block.source.require_finite(block.positions, wanted, allow_nan)
+                continue
+            x = block.values if isinstance(block, Sparse) else block
+            if x is not None and x.dtype.kind == "f":
+                x.op.require_finite(x if wanted is None else x.astype(wanted), allow_nan=allow_nan)
 
     def tensor(self) -> Value:
         """The table as the framework would return it: in its own dtype, and a vector if it is flat."""

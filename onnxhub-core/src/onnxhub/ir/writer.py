@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import onnx_ir as ir
 
 from onnxhub.ir import schemas
-from onnxhub.ir.annotations import PATH
+from onnxhub.ir.annotations import PATH, Rule
 from onnxhub.ir.folding import fold
 from onnxhub.ir.peephole import simplified
 from onnxhub.ir.schemas import Attributes
@@ -41,6 +41,15 @@ _COMPARED_BYTES = 1 << 20
 """Equal constants are stored once, up to this size. Comparing larger ones would cost more time than it saves space."""
 
 
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """A check of `x`, on behalf of the source operator at `path`."""
+
+    x: Value
+    rule: Rule
+    path: str
+
+
 @dataclass
 class Block:
     """A place where nodes are written: the main graph, or the body of an If, Loop or Scan."""
@@ -50,7 +59,7 @@ class Block:
     """The node in front of which to write. By default, nodes go to the end."""
     built: dict[Hashable, list[Value]] = field(default_factory=dict)
     """The outputs of the nodes written here, so that an equal node is not written again."""
-    guards: list[Value] = field(default_factory=list)
+    guards: dict[tuple[ir.Value, Rule], Guard] = field(default_factory=dict)
 
 
 class Writer:
@@ -63,6 +72,8 @@ class Writer:
         """The main graph, and then the bodies that are open, innermost last."""
         self.path = ""
         """The path of the source operator that is being converted."""
+        self.reach: Value | None = None
+        """The rows for which new guards hold, if not for all."""
         self._constants: dict[Hashable, Value] = {}
 
     @property
@@ -108,6 +119,17 @@ class Writer:
             yield
         finally:
             self.path = previous
+
+    @contextlib.contextmanager
+    def reached_by(self, rows: Value | None) -> Iterator[None]:
+        """Makes the guards that are added meanwhile hold only where `rows`, a bool for each row, is true."""
+        previous = self.reach
+        if rows is not None:
+            self.reach = rows if previous is None else previous & rows
+        try:
+            yield
+        finally:
+            self.reach = previous
 
     def constant(self, array: Array) -> Value:
         """A constant that shares the array's memory."""

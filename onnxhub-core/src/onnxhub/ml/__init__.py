@@ -2,6 +2,8 @@
 
 from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
+from onnxhub.frontends.estimators.reference import is_rejection
+from onnxhub.ir.input_checks import repeat_input_check
 from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_count
 from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_value
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
@@ -25,6 +27,7 @@ __all__ = [
     "fill_missing",
     "is_missing",
     "is_missing_value",
+    "is_rejection",
     "label_at",
     "linear",
     "logistic",
@@ -32,6 +35,7 @@ __all__ = [
     "map_entries",
     "missing_string",
     "parse_estimator",
+    "repeat_input_check",
     "rounding_noise",
     "sparse_product",
     "tree_sum",

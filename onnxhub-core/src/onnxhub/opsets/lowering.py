@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import onnx_ir as ir
 
@@ -13,6 +13,7 @@ from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.values import Inputs
 from onnxhub.opsets import rules  # noqa: F401 - importing the rules fills the table
+from onnxhub.opsets.guards import enforce_guards
 from onnxhub.opsets.lowerer import Loss, Lowerer
 from onnxhub.opsets.plan import Plan
 from onnxhub.opsets.workarounds import tensorrt, windows_ml
@@ -41,6 +42,20 @@ class Lowered(Rewriter):
             self.blocked |= {
                 (path, reason): None for path, reason in tensorrt.breaches(self.graph) if path not in known
             }
+
+    def body(self, graph: ir.Graph) -> Callable[..., list[Value]]:
+        copy_nodes = super().body(graph)
+
+        def with_guards(*inputs: Value) -> list[Value]:
+            results = copy_nodes(*inputs)
+            paths = [guard.path for guard in self.op.writer.block.guards.values()]
+            try:
+                return enforce_guards(self.op, results)
+            except UnsupportedError as error:
+                self.blocked[paths[0], str(error)] = None
+                return results
+
+        return with_guards
 
     def node(self, node: ir.Node, inputs: Inputs, attributes: Attributes) -> Sequence[Value]:
         self.op.losses.clear()

@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from onnxhub.ir.graphs import remove_unused
 from onnxhub.passes.affine import fuse_products
+from onnxhub.passes.finite_checks import merge_finite_checks
 from onnxhub.passes.fuse import fuse_convolutions
 from onnxhub.passes.guards import inline_guards
 from onnxhub.passes.layout import move_transposes
@@ -15,6 +16,7 @@ PASSES = (
     move_transposes,
     pair_classes,
     remove_unused,
+    merge_finite_checks,
     fuse_convolutions,
     fuse_products,
     inline_guards,
@@ -23,7 +25,10 @@ PASSES = (
 )
 
 
-def optimise(graph: ir.Graph) -> None:
+def optimise(graph: ir.Graph, *, for_integer_kernels: bool = False) -> None:
     for rewrite in PASSES:
         step(f"optimising: {rewrite.__name__.replace('_', ' ')}")
-        rewrite(graph)
+        if rewrite is merge_finite_checks:
+            merge_finite_checks(graph, through_products=not for_integer_kernels)
+        else:
+            rewrite(graph)

@@ -1,22 +1,25 @@
-"""Makes a guard against unknown keys one op in place of five.
+"""Lets a guard against unknown keys be one op, in place of five.
 
-Where an output needs the lookup's codes anyway, they pass through a Gather that an unknown key sends out of range.
-No clean-up can drop that, so it needs no counting of faults and no anchor.
-If the codes only index a table, that Gather serves.
+Where an output needs the lookup's codes anyway, they pass through a Gather that an unknown key sends out of range, and
+that is named after the cause. If the codes only index a table, that Gather serves. Not every runtime fails there, so
+the guard stays, but as one that lowering can check together with all its like.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir.annotations import GUARD, PATH
+from onnxhub.ir.annotations import GUARD, PATH, Check
 from onnxhub.ir.graphs import known, made_by
+from onnxhub.ir.guards import guard_nodes
 from onnxhub.ir.schemas import ML, attributes_of
 from onnxhub.passes.rewiring import constant, node_beside, only_reader
 
 
 def inline_guards(graph: ir.Graph) -> None:
-    for guard in [node for node in graph if GUARD.get(node) is not None]:
-        if (test := _test_of_codes(guard)) is None or (codes := test.inputs[0]) is None:
+    for guard, faults, rule in guard_nodes(graph):
+        if (test := _test_of_codes(faults)) is None or (codes := test.inputs[0]) is None:
             continue
         lookup, readers = codes.producer(), [use for use in codes.uses() if use.node is not test]
         if lookup is None or (lookup.domain, lookup.op_type) != (ML, "LabelEncoder") or not readers:
@@ -37,9 +40,11 @@ def inline_guards(graph: ir.Graph) -> None:
             graph.insert_after(lookup, checked)
             for reader, place in readers:
                 reader.replace_input_with(place, checked.outputs[0])
-        lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", length)
-        PATH.set(checked, f"{PATH.get(guard)}: {GUARD.get(guard)}")
-        guard.outputs[0].replace_all_uses_with(constant(np.zeros(1, np.int64)))
+        # This is out of range even after an old opset's lowering has counted it back from the end.
+        lookup.attributes["default_int64"] = ir.AttrInt64("default_int64", -2 * length - 1)
+        PATH.set(checked, rule.node_name(PATH.get(guard)))
+        GUARD.set(guard, replace(rule, check=Check.KNOWN_CODES))
+        guard.replace_input_with(0, codes)
 
 
 def _length_of_table(reader: ir.Node) -> int:
@@ -48,11 +53,8 @@ def _length_of_table(reader: ir.Node) -> int:
     return len(table) if table is not None and table.ndim == 1 else 0
 
 
-def _test_of_codes(guard: ir.Node) -> ir.Node | None:
-    """The node `codes < 0`, if that is all that the guard counts."""
-    node: ir.Node | None = guard
-    for op_type, place in (("ReduceSum", 1), ("Cast", 0), ("Less", 0)):
-        value = None if node is None else node.inputs[place]
-        node = made_by(value, op_type) if value is not None and only_reader(value) else None
+def _test_of_codes(faults: ir.Value) -> ir.Node | None:
+    """The node `codes < 0`, if that is what makes the faults, and for the guard alone."""
+    node = made_by(faults, "Less") if only_reader(faults) else None
     limit = None if node is None else known(node.inputs[1])
     return node if limit is not None and limit.shape == () and limit == 0 else None

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from onnxhub.ir import Builder, Step, TensorType, Value
-from onnxhub.ir.annotations import ANCHOR, GUARD
+from onnxhub.ir.annotations import ANCHOR
 from onnxhub.ir.graphs import all_nodes, bodies
 from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.types import STRING, Dim, type_of
@@ -72,13 +72,11 @@ def _holds_rows(value: ir.Value, rows: Dim) -> bool:
 
 
 def _reads(node: ir.Node) -> Iterator[ir.Value]:
-    """The computed values of the main graph that a node or its bodies read. A guard's own result is a constant zero."""
+    """The computed values of the main graph that a node or its bodies read."""
     for reader in (node, *(inner for body in bodies(node) for inner in all_nodes(body))):
         for value in reader.inputs[:1] if ANCHOR.get(reader) else reader.inputs:
             if value is not None and value.const_value is None and value.graph is node.graph:
-                producer = value.producer()
-                if producer is None or GUARD.get(producer) is None:
-                    yield value
+                yield value
 
 
 def _cut(graph: ir.Graph, rows: Dim) -> _Cut:

@@ -11,12 +11,13 @@ import onnx_ir as ir
 
 from onnxhub.ir import Builder
 from onnxhub.ir.graphs import known, made_by
+from onnxhub.ir.guards import without_anchor
 from onnxhub.passes.rewiring import hand_over, only_reader
 
 
 def pair_classes(graph: ir.Graph) -> None:
     op = Builder(graph=graph)
-    for output in list(graph.outputs):
+    for output in list(map(without_anchor, graph.outputs)):
         if (joint := made_by(output, "Concat")) is None or (z := _margin(joint)) is None:
             continue
         assert z.dtype is not None

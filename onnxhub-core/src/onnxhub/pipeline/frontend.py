@@ -14,6 +14,7 @@ from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded
 from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
+from onnxhub.frontends.estimators.reference import is_rejection
 from onnxhub.frontends.functions import function_of, parse_function
 from onnxhub.frontends.spellings import settle_spellings
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Value
@@ -67,7 +68,8 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
         return reference
     if isinstance(loaded.model, Chain):
         layout = Layout(flat=loaded.model.takes_texts)
-        return loaded.model.completed(parse_estimator(scope, loaded.model, framework="the chain", layout=layout))
+        own = parse_estimator(scope, loaded.model, framework="the chain", layout=layout, is_guard=is_rejection)
+        return loaded.model.completed(own)
     is_known_elsewhere = missing_plugin(kind.__module__)
     if not is_known_elsewhere and (function := function_of(loaded.model)):
         return parse_function(scope, function, loaded.title)

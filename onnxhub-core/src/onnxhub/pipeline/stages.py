@@ -38,7 +38,7 @@ def optimise(program: Program) -> Program:
     # Narrowing moves thresholds back through the steps before the trees, and needs them as they are.
     if not program.options.precision and not program.plan.targets:
         lay_out_trees(graph)
-    passes.optimise(graph)
+    passes.optimise(graph, for_integer_kernels=bool(program.options.quantize))
     return replace(program, graph=graph, inputs=inputs, outputs=outputs)
 
 

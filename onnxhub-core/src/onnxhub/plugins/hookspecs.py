@@ -99,7 +99,7 @@ class Reference:
     run_sample: Callable[[slice], Mapping[str, Any]] | None = None
     """Like `run`, for some rows of the sample as the user gave it. Without it, `run` gets the sample's feeds."""
     is_guard: Callable[[Exception], bool] | None = None
-    """Whether an error of `run` on a missing or unseen value is one that the file must raise too."""
+    """Whether an error of `run` is the source's rejection of a row. The file must then fail, or give NaN in it."""
     tolerance: Callable[[str, Array], float] | None = None
     """For a source with integer kernels: how far an output may be off, given its name and the source's answer."""
 

@@ -10,12 +10,16 @@ from typing import Any, overload
 from onnxhub import limits
 from onnxhub.context import ConversionContext, SavedFile
 from onnxhub.errors import UnsupportedError, explained
+from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.builder import Builder
+from onnxhub.ir.input_checks import may_call_check_array, repeat_input_check
+from onnxhub.ir.tables import Table
 from onnxhub.ir.topology import Operator, Topology, Variable
 from onnxhub.ir.types import TensorType
+from onnxhub.ir.values import Value
 from onnxhub.options import Options
 from onnxhub.plugins.claims import Handlers, handlers
-from onnxhub.plugins.hookspecs import Kind
+from onnxhub.plugins.hookspecs import Claim, Kind
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class Scope:
         if found.shapes:
             operator.calculate = found.shapes.function
         if found.convert:
-            operator.convert = found.convert.function
+            operator.convert = _with_input_check(found.convert, source)
             operator.takes = found.convert.takes
             operator.attributes = attributes
         else:
@@ -165,6 +169,25 @@ def root_scope(context: ConversionContext, opset: int) -> Scope:
         saved_file=context.saved_file,
         _opset=opset,
     )
+
+
+def _with_input_check(claim: Claim, source: object) -> Callable[..., Any]:
+    """The converter, after the check of the input that its source makes with `check_array`.
+
+    A fallback traces that call, and scikit-learn's own plugin knows when to repeat it. Other converters need not.
+    """
+    is_handled = claim.fallback or getattr(claim.function, "__module__", "").startswith("onnxhub_sklearn.")
+    if is_handled or claim.takes == "anything":
+        return claim.function
+    method = next((getattr(source, name) for name in MAIN_METHODS if hasattr(source, name)), None)
+    if method is None or not may_call_check_array(method):
+        return claim.function
+
+    def convert(op: Builder, source: object, x: Table | Value, *others: object) -> object:
+        repeat_input_check(method, Table.of(x))
+        return claim.function(op, source, x, *others)
+
+    return convert
 
 
 def _variables(operator: Operator, outputs: int | None) -> Variable | list[Variable]:

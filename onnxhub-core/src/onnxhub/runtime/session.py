@@ -15,19 +15,34 @@ import onnx
 import onnxruntime
 
 from onnxhub.errors import OnnxHubError
+from onnxhub.ir.annotations import OUT_OF_DOMAIN
 from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.serialising import PROTOBUF_BYTES, Export
 from onnxhub.ir.types import Array
+
+_LONGEST_REASON = 600
+_FAILED_GUARD = re.compile(
+    r"^.*(?:Gather|Expand) node. Name:'(?P<cause>.*: .*)/"
+    r"(?:Gather_\d+' Status Message: indices element out of|Expand_\d+')"
+)
 
 
 class RunError(OnnxHubError):
     """The runtime refused to load or run a graph."""
 
 
-def _reason(error: Exception) -> str:
+class RejectedError(RunError):
+    """A guard has failed, so the source would raise on these rows too."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause.removesuffix(OUT_OF_DOMAIN)[:_LONGEST_REASON])
+        self.out_of_domain = cause.endswith(OUT_OF_DOMAIN)
+
+
+def _run_error(error: Exception) -> RunError:
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ ", "", " ".join(str(error).split()))
-    guard = re.search(r".*Gather node. Name:'(.*: .*)/Gather_\d+' Status Message: indices element out of", text)
-    return (guard[1] if guard else text)[:600]
+    guard = _FAILED_GUARD.search(text)
+    return RejectedError(guard["cause"]) if guard else RunError(text[:_LONGEST_REASON])
 
 
 class Session:
@@ -59,7 +74,7 @@ class Session:
                 content, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:
-            raise RunError(_reason(error)) from error
+            raise _run_error(error) from error
         self.inputs: list[str] = [item.name for item in self.inner.get_inputs()]
         self.outputs: list[str] = [item.name for item in self.inner.get_outputs()]
 
@@ -69,7 +84,7 @@ class Session:
         except Exception as error:
             if isinstance(error, MemoryError) or re.search("Failed to allocate|bad_alloc", str(error)):
                 raise OnnxHubError("onnxruntime ran out of memory: give it fewer rows at once") from error
-            raise RunError(_reason(error)) from error
+            raise _run_error(error) from error
         return dict(zip(self.outputs, map(_unzipped, results), strict=True))
 
 

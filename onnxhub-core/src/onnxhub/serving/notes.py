@@ -10,6 +10,8 @@ import numpy as np
 
 from onnxhub.interface import Spelling
 from onnxhub.ir.types import Array
+from onnxhub.serving.rejected_rows import RejectedRows
+from onnxhub.verify.batches import unanswered_rows
 from onnxhub.verify.comparison import as_rows
 
 _ANSWERS = ("prediction", "probabilities", "probability", "scores")
@@ -34,6 +36,7 @@ class _Rows:
 
 @dataclass
 class ScoringNotes:
+    rejected: RejectedRows
     of_reader: dict[str, None] = field(default_factory=dict)
     empty: _Rows = field(default_factory=_Rows)
     unanswered: _Rows = field(default_factory=_Rows)
@@ -50,7 +53,8 @@ class ScoringNotes:
                     examples[value] += count
 
     def count_unanswered(self, outputs: Mapping[str, Array], rows_before: int) -> None:
-        rows: set[int] = set()
+        count = len(np.atleast_1d(next(iter(outputs.values()))))
+        rows = set(np.flatnonzero(unanswered_rows(outputs, count)).tolist())
         for name in _ANSWERS:
             if name in outputs and (output := np.asarray(outputs[name])).dtype.kind == "f":
                 rows.update(np.flatnonzero(np.isnan(as_rows(output)).any(axis=1)).tolist())
@@ -70,4 +74,4 @@ class ScoringNotes:
             lines.append(f"so have {others} more columns")
         if self.unanswered.count:
             lines.append(f"the answer is NaN for {self.unanswered}: the model may not take missing values")
-        return lines
+        return lines + self.rejected.notes()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ from onnxhub.runtime.onnx_files import File, OpenFile
 from onnxhub.runtime.session import RunError
 from onnxhub.serving.file_hints import file_hints
 from onnxhub.serving.notes import ScoringNotes
+from onnxhub.serving.rejected_rows import FailedRowError, RejectedRows
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.comparison import differing_rows
 from onnxhub.verify.hints import categories_by_column
@@ -37,7 +39,7 @@ class Scorer:
     def __init__(self, file: File) -> None:
         self.file = OpenFile(file)
         self.graph = GraphInputs(self.file.inputs, self.file.interface)
-        self.notes = ScoringNotes()
+        self.notes = ScoringNotes(RejectedRows(self.file, self.graph.types))
         if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
             categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
             self.graph = dataclasses.replace(self.graph, categories=categories)
@@ -61,6 +63,7 @@ class Scorer:
             self._rows_done += self._count(feeds)
             meter.info("scored %s rows", f"{self._rows_done:,}")
             yield Scores(outputs, batch.kept, classes, from_csv=batch.delimiter is not None)
+        self.notes.rejected.require_an_answer()
 
     def _batches(self, data: object, keep: Sequence[str], table_format: TableFormat) -> Iterator[RowBatch]:
         if isinstance(data, str | os.PathLike):
@@ -157,28 +160,13 @@ class Scorer:
         return RowBatch({}, kept, lines, delimiter=batches[0].delimiter), parts[0][1] | feeds
 
     def _run(self, batch: RowBatch, feeds: Feeds) -> dict[str, Array]:
+        place = functools.partial(_place, batch, rows_before=self._rows_done)
         try:
-            return self.file.session.run(feeds)
+            return self.notes.rejected.run(feeds, place) if self._takes_rows(feeds) else self.file.session.run(feeds)
+        except FailedRowError as error:
+            raise OnnxHubError(f"the model fails on {place(error.row)} of this data: {error.cause}") from error
         except RunError as error:
-            if not self._takes_rows(feeds):
-                raise OnnxHubError(f"the model fails on this data: {error}") from error
-            row, cause = self._first_failure(feeds, error)
-            raise OnnxHubError(
-                f"the model fails on {_place(batch, row, self._rows_done)} of this data: {cause}"
-            ) from error
-
-    def _first_failure(self, feeds: Feeds, error: RunError) -> tuple[int, RunError]:
-        """By halving the rows."""
-        start, end = 0, self._count(feeds)
-        while end - start > 1:
-            middle = (start + end) // 2
-            try:
-                self.file.session.run(self._rows(feeds, slice(start, middle)))
-            except RunError as earlier:
-                end, error = middle, earlier
-            else:
-                start = middle
-        return start, error
+            raise OnnxHubError(f"the model fails on this data: {error}") from error
 
 
 def _place(batch: RowBatch, row: int, rows_before: int) -> str:

@@ -12,7 +12,7 @@ from onnxhub.ir.tables import Unread
 from onnxhub.ir.types import dtype_name
 from onnxhub.options import InputSpec
 from onnxhub.plugins.claims import converted_base
-from onnxhub.trace.paths import refuse
+from onnxhub.trace.paths import current_reach, refuse
 from onnxhub.trace.symbolic import mixes_rows
 from onnxhub.trace.tables import as_symbolic, as_table
 
@@ -87,7 +87,9 @@ class ModelCalls:
             refuse(f"{title} can be traced with its data as the only argument")
         _check_options(title, options)
         method = "predict" if name in _AS_PREDICT else name
-        result = self._converted(model, method, _tables(arguments[0]))[method]
+        with self.op.writer.reached_by(current_reach()):
+            answers = self._converted(model, method, _tables(arguments[0]))
+            result = answers[name if name in answers else method]
         if isinstance(result, dict):
             return {key: as_symbolic(part) for key, part in result.items()}
         if isinstance(result, list | tuple):
@@ -118,7 +120,7 @@ class ModelCalls:
 
     def _converted(self, model: object, method: str, x: Any) -> Answers:
         attributes = {"inverse": method == "inverse_transform", "transforms": method == "transform"}
-        key = (id(model), *attributes.values(), _identity(x))
+        key = (id(model), *attributes.values(), _identity(x), getattr(self.op.writer.reach, "raw", None))
         if key not in self._answers:
             assert self.op.context.convert_part is not None
             path = f"{self.op.writer.path}/{type(model).__name__}".lstrip("/")

@@ -183,10 +183,15 @@ def fail(error: Exception) -> NoReturn:
     raise error
 
 
+def current_reach() -> Value | None:
+    """The rows that come this way, if not all do."""
+    lineage = state().current.lineage if is_tracing() else []
+    return next((path.reach for path in lineage if not path.item_loops), None)
+
+
 def require(holds: Value, message: str) -> None:
     """A guard, for the rows that come this way."""
-    lineage = state().current.lineage if is_tracing() else []
-    reach = next((path.reach for path in lineage if not path.item_loops), None)
+    reach = current_reach()
     if reach is not None:
         holds = holds | ~holds.op.Reshape(reach, [-1, *[1] * (holds.rank - 1)])
     holds.op.require(holds, message)

@@ -27,8 +27,10 @@ class Batch:
     feeds: Feeds
     sample_rows: slice | None = None
     """Which rows of the user's sample these are, if they are."""
-    checks_guards: bool = False
-    """Whether the file must fail too, if the source raises one of its guards."""
+    is_compared: bool = True
+    """If not, it only shows that the file gives no answer where the source raises."""
+    finite_answers_only: bool = False
+    """Whether to leave out the rows in which the source gives NaN or an infinity. Which it is hangs on its formula."""
     may_fail: str | None = None
     """A pattern for the errors with which the file may refuse these inputs."""
 
@@ -46,6 +48,21 @@ def count_rows(feeds: Feeds) -> int:
     if not feeds:
         return 1
     return len(np.atleast_1d(next(iter(feeds.values()))))
+
+
+def select_rows(feeds: Feeds, chosen: Array) -> Feeds:
+    """The rows for which `chosen` is true. An input that has no item for each row stays as it is."""
+    return {name: array[chosen] if array.shape[:1] == chosen.shape else array for name, array in feeds.items()}
+
+
+def unanswered_rows(outputs: Mapping[str, object], count: int) -> Array:
+    """For each of so many rows, whether all its outputs are NaN."""
+    unanswered = np.ones(count, bool)
+    for output in map(np.asarray, outputs.values()):
+        if output.dtype.kind != "f" or output.shape[:1] != (count,) or not output.size:
+            return np.zeros(count, bool)
+        unanswered &= np.isnan(output).reshape(count, -1).all(axis=1)
+    return unanswered
 
 
 def rows_at_once(graph: ir.Graph) -> int:

@@ -7,7 +7,7 @@ import re
 import timeit
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from onnxhub.ir.types import FLOAT32, FLOAT64, Array, DType
 from onnxhub.progress import log, step
 from onnxhub.report import Latency
 from onnxhub.runtime.session import RunError
-from onnxhub.verify.batches import Batch, Feeds, Side
+from onnxhub.verify.batches import Batch, Feeds, Side, select_rows, unanswered_rows
 from onnxhub.verify.comparison import allowance, as_rows, compare, plain, tied
 from onnxhub.verify.tally import Outcome, Tally
 
@@ -35,7 +35,7 @@ class Mismatch:
 
 @dataclass
 class DifferentialTest:
-    """Holds `actual` to `expected`, which is the source or a reference graph. What that refuses is not compared."""
+    """Holds `actual` to `expected`, which is the source or a reference graph."""
 
     expected: Side
     actual: Side
@@ -46,6 +46,7 @@ class DifferentialTest:
     expected_for_sample: Callable[[slice], Mapping[str, object]] | None = None
     """Answers rows of the sample as the user gave it, where `expected` would get them rebuilt from the feeds."""
     is_guard: Callable[[Exception], bool] | None = None
+    """Whether an error of `expected` is a rejection of the rows, for which `actual` must give no answer."""
     doubted_rows: Callable[[Feeds], Array] | None = None
     """The rows that a converter has marked as hanging on a tie or on rounding."""
     missing_string: str = ""
@@ -72,9 +73,15 @@ class DifferentialTest:
         except Exception as error:
             log.debug("the source refused %s: %s", batch.title, error)
             self.refusal = error
-            if batch.checks_guards and self.is_guard and self.is_guard(error):
-                self._expect_failure(batch)
+            if batch.sample_rows is None and self.is_guard and self.is_guard(error):
+                self._expect_no_answer(batch)
             return False
+        if not batch.is_compared:
+            return True
+        if batch.finite_answers_only and not (finite := _finite_rows(expected, batch.size)).all():
+            if finite.any():
+                self.run(Batch(batch.title, select_rows(batch.feeds, finite)))
+            return True
         try:
             actual = self.actual(batch.feeds)
         except RunError as error:
@@ -101,14 +108,19 @@ class DifferentialTest:
                 results = self.expected(batch.feeds)
             return {name: plain(result) for name, result in results.items()}
 
-    def _expect_failure(self, batch: Batch) -> None:
+    def _expect_no_answer(self, batch: Batch) -> None:
+        """The file must fail, or give NaN in enough rows that the source takes the others."""
         try:
-            self.actual(batch.feeds)
+            answered = ~unanswered_rows(self.actual(batch.feeds), batch.size)
         except RunError:
-            self.tally.guards += 1
-        else:
-            what = f"the file answers for {batch.title}, where the source raises: {self.refusal}"
+            answered = np.zeros(batch.size, bool)
+        if answered.all():
+            what = f"the file answers for {batch.title}, where the source raises: {_first_line(self.refusal)}"
             self.mismatch = Mismatch(what, batch)
+            return
+        self.tally.guards += 1
+        if answered.any():
+            self.run(replace(batch, feeds=select_rows(batch.feeds, answered)))
 
     def _compare(self, batch: Batch, actual: Mapping[str, object], expected: dict[str, Array]) -> None:
         outcomes = []
@@ -177,6 +189,18 @@ class DifferentialTest:
         if moved.mean() <= 0.5:
             return 0.0  # a well-conditioned model gets no allowance
         return float(min(_ROUNDING_STEPS * gaps[moved].max(), ceiling))
+
+
+def _finite_rows(answers: Mapping[str, Array], count: int) -> Array:
+    finite = np.ones(count, bool)
+    for answer in answers.values():
+        if answer.dtype.kind == "f" and answer.size and answer.shape[:1] == (count,):
+            finite &= np.isfinite(as_rows(answer)).all(axis=1)
+    return finite
+
+
+def _first_line(error: Exception | None) -> str:
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
 def _nudged(array: Array) -> Array:

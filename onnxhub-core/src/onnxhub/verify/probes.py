@@ -10,14 +10,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from onnxhub.interface import Interface
-from onnxhub.ir.types import STRING, Array, Dim, TensorType
+from onnxhub.ir.types import STRING, Array, Dim, DType, TensorType
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.hints import EVERY, InputHints, Role, beside
 
-Edge = Literal["missing", "empty", "unseen"]
 Style = Literal["any", "positive", "whole"]
 STYLES: tuple[Style, ...] = ("any", "positive", "whole")
 """Kinds of numbers, each tamer than the one before."""
+Edge = Literal["missing", "empty", "unseen", "infinite", "out of range"]
+"""Kinds of values that a source may reject."""
 SIZES = ((8, 13), (32, 45), (96, 128), (224, 256))
 """Pairs of sizes for free dims. A network that shrinks its input may refuse the small ones."""
 
@@ -143,19 +144,31 @@ class Probes:
         return feeds
 
     def edge_values(self, base: Feeds, kind: Edge) -> dict[Cell, object]:
-        """The missing, empty or unseen value for each column that can hold one."""
-        found: dict[Cell, object] = {}
-        for cell in self.cells(base):
-            dtype = base[cell.input].dtype
-            if dtype == STRING:
-                if (text := self._edge_string(cell, kind)) is not None:
-                    found[cell] = text
-            elif kind == "missing" and dtype.kind == "f" and self.tabular:
-                if self._bounds(cell) != (-np.inf, np.inf):  # which say that it must be a number
-                    found[cell] = np.nan
-            elif kind == "unseen" and dtype.kind in "if" and (known := self.pool(cell, "category")).size:
-                found[cell] = known.max() + 1
-        return found
+        """A value of this kind for each column that can hold one."""
+        values = {cell: self._edge_value(cell, base[cell.input].dtype, kind) for cell in self.cells(base)}
+        return {cell: value for cell, value in values.items() if value is not None}
+
+    def _edge_value(self, cell: Cell, dtype: DType, kind: Edge) -> object:
+        if dtype == STRING:
+            return self._edge_string(cell, kind)
+        if dtype.kind not in "if" or kind == "empty":
+            return None
+        if kind == "unseen":
+            known = self.pool(cell, "category")
+            return known.max() + 1 if known.size else None
+        if kind == "out of range":
+            bounds = self._bounds(cell)
+            outside = [] if bounds is None else [bounds[0] - 1, bounds[1] + 1]
+            return next(filter(np.isfinite, outside), None)
+        if dtype.kind != "f":
+            return None
+        return np.nan if kind == "missing" else self.random.choice([np.inf, -np.inf])
+
+    def feeds_a_network(self, cell: Cell) -> bool:
+        """There, the way of a NaN through a maximum or a sort is each runtime's own choice."""
+        if self.inputs[cell.input].dtype.kind != "f":
+            return False
+        return not self.tabular or self._bounds(cell) == (-np.inf, np.inf)
 
     def _edge_string(self, cell: Cell, kind: Edge) -> str | None:
         spelling = self.interface.spelling(cell.input)
@@ -166,7 +179,7 @@ class Probes:
         if self.hints[cell.input].levels:
             return None  # as an unseen category, it would sort first
         tells_apart = cell.input in self.interface.spellings and spelling.empty != spelling.missing
-        return spelling.empty if tells_apart else None
+        return spelling.empty if tells_apart and kind == "empty" else None
 
     def with_values(self, base: Feeds, values: Mapping[Cell, object]) -> Feeds:
         """Rows that hold these values here and there."""

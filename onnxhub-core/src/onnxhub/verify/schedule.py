@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ SAMPLE_ROWS = 100_000
 """How much of the sample is compared."""
 
 _COLUMNS_ALONE = 12
+_COLUMNS_ALONE_FOR_RARE_VALUES = 4
 _CELLS_ALONE = 4_000
 """Each try costs the source time for every column, so a very wide table gets fewer tries."""
 _EDGE_BATCHES = 24
@@ -58,6 +59,8 @@ class Schedule:
         self._run_edge_values(base, "empty")
         self._run_edge_values(base, "unseen")
         self._run_edge_texts(base)
+        self._run_edge_values(base, "infinite")
+        self._run_edge_values(base, "out of range")
         if self.tree_paths and not self.test.mismatch:
             self._run("paths through the trees", self.tree_paths(base, may_be_missing))
 
@@ -113,19 +116,23 @@ class Schedule:
     def _run_edge_values(self, base: Feeds, kind: Edge) -> list[Cell]:
         """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""
         values = self.probes.edge_values(base, kind)
-        if not values:
-            return []
-        # With several columns, the source's error may be that of a column which has no guard.
-        together = Batch(f"{kind} values", self.probes.with_values(base, values), checks_guards=len(values) == 1)
-        if self.test.run(together):
+        uncompared = {cell: x for cell, x in values.items() if kind != "unseen" and self.probes.feeds_a_network(cell)}
+        if uncompared and self.test.is_guard:
+            self._run_values(base, kind, uncompared, is_compared=False)
+        compared = {cell: x for cell, x in values.items() if cell not in uncompared}
+        return self._run_values(base, kind, compared, is_compared=True) if compared else []
+
+    def _run_values(self, base: Feeds, kind: Edge, values: Mapping[Cell, object], *, is_compared: bool) -> list[Cell]:
+        def run(title: str, chosen: Mapping[Cell, object]) -> bool:
+            feeds = self.probes.with_values(base, chosen)
+            is_extreme = kind in ("infinite", "out of range")
+            return self.test.run(Batch(title, feeds, is_compared=is_compared, finite_answers_only=is_extreme))
+
+        if run(f"{kind} values", values):
             return list(values)
         if len(values) == 1:
             return []
-        taken = []
-        tries = min(max(_CELLS_ALONE // len(self.probes.cells(base)), 2), _COLUMNS_ALONE)
+        most = _COLUMNS_ALONE if kind in ("missing", "unseen") else _COLUMNS_ALONE_FOR_RARE_VALUES
+        tries = min(max(_CELLS_ALONE // len(self.probes.cells(base)), 2), most)
         stride = -(-len(values) // tries)
-        for cell in list(values)[::stride]:
-            feeds = self.probes.with_values(base, {cell: values[cell]})
-            if self.test.run(Batch(f"{kind} values in {cell.input}", feeds, checks_guards=True)):
-                taken.append(cell)
-        return taken
+        return [cell for cell in list(values)[::stride] if run(f"{kind} values in {cell.input}", {cell: values[cell]})]

@@ -4,7 +4,7 @@ import catboost
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
-from onnxhub.ml import parse_estimator
+from onnxhub.ml import is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_catboost.converters import CLASS_NAMES, answer_types, answers
 from onnxhub_catboost.files import layout_of, read_model
@@ -26,7 +26,9 @@ def _class_name(source: catboost.CatBoost) -> str:
 
 @registry.front_end(catboost.CatBoost)
 def estimator(scope: Scope, source: catboost.CatBoost) -> Reference:
-    return parse_estimator(scope, source, framework="CatBoost", package="catboost", layout=layout_of(_read(source)))
+    return parse_estimator(
+        scope, source, framework="CatBoost", package="catboost", layout=layout_of(_read(source)), is_guard=is_rejection
+    )
 
 
 @registry.shape_calculator(*_CLASSES)

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType
-from onnxhub.ml import BoosterLibrary, CheckedBooster, Layout, parse_estimator
+from onnxhub.ml import BoosterLibrary, CheckedBooster, Layout, is_rejection, parse_estimator
 from onnxhub.plugins import Pickled, Reference, Scope, read_description
 from onnxhub.verify import source_model
 from onnxhub_catboost.cbm_format import MAGIC, read_cbm
@@ -130,7 +130,13 @@ def saved(scope: Scope, source: SavedModel) -> Reference:
     runnable = source_model(scope, open_model)
     layout = layout_of(source.model)
     return parse_estimator(
-        scope, source, framework="CatBoost", layout=layout, runnable=runnable, lack=lambda: source.stored.obstacle
+        scope,
+        source,
+        framework="CatBoost",
+        layout=layout,
+        runnable=runnable,
+        lack=lambda: source.stored.obstacle,
+        is_guard=is_rejection,
     )
 
 

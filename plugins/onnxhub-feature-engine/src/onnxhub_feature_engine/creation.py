@@ -61,7 +61,7 @@ def relative(op: Builder, model: Any, frame: Frame) -> None:
         for reference in model.reference:
             right = frame.floats(reference)
             if function in _DIVISIONS and model.fill_value is None:
-                op.require(~op.Equal(right, 0), f"column {reference!r} holds a zero, and is divided by")
+                op.require(~op.Equal(right, 0), f"column {reference!r} holds a zero, and is divided by", domain=True)
             for name in model.variables:
                 result = with_numpy(_OPERATIONS[function], frame.floats(name), right)
                 if function in _DIVISIONS and model.fill_value is not None:

@@ -44,7 +44,7 @@ def logarithm(op: Builder, model: Any, frame: Frame) -> None:
     constants = getattr(model, "C_", 0)
     for name, x in _finite_columns(model, frame).items():
         shifted = x + (constants[name] if isinstance(constants, Mapping) else constants)
-        op.require(shifted > 0, f"column {name!r} holds a value that has no logarithm")
+        op.require(shifted > 0, f"column {name!r} holds a value that has no logarithm", domain=True)
         frame[name] = op.Log(shifted) if model.base == "e" else log10(op, shifted)
 
 
@@ -57,7 +57,7 @@ def power(op: Builder, model: Any, frame: Frame) -> None:
 @edits(transformation.ReciprocalTransformer)
 def reciprocal(op: Builder, model: Any, frame: Frame) -> None:
     for name, x in _finite_columns(model, frame).items():
-        op.require(abs(x) > 0, f"column {name!r} holds a zero")
+        op.require(abs(x) > 0, f"column {name!r} holds a zero", domain=True)
         frame[name] = 1 / x
 
 
@@ -65,7 +65,7 @@ def reciprocal(op: Builder, model: Any, frame: Frame) -> None:
 def arcsine(op: Builder, model: Any, frame: Frame) -> None:
     for name, x in _finite_columns(model, frame).items():
         op.hint(x, bounds=(0, 1))
-        op.require((x >= 0) & (x <= 1), f"column {name!r} holds a value outside 0 to 1")
+        op.require((x >= 0) & (x <= 1), f"column {name!r} holds a value outside 0 to 1", domain=True)
         frame[name] = with_numpy(np.arcsin, op.Sqrt(x))
 
 
@@ -84,7 +84,7 @@ def _box_cox(op: Builder, logarithms: Value, exponent: float) -> Value:
 @edits(transformation.BoxCoxTransformer)
 def box_cox(op: Builder, model: Any, frame: Frame) -> None:
     for name, x in _finite_columns(model, frame).items():
-        op.require(x > 0, f"column {name!r} holds a value that is not positive")
+        op.require(x > 0, f"column {name!r} holds a value that is not positive", domain=True)
         frame[name] = _box_cox(op, op.Log(x), model.lambda_dict_[name])
 
 
@@ -112,7 +112,11 @@ def discretiser(op: Builder, model: Any, frame: Frame) -> None:
         edges = model.binner_dict_[name]
         frame[name] = _cut(op, x, edges, model.precision, as_text=model.return_boundaries)
         if getattr(model, "errors", None) == "raise":
-            op.require((x >= float(edges[0])) & (x <= float(edges[-1])), f"column {name!r} holds a value in no bin")
+            op.require(
+                (x >= float(edges[0])) & (x <= float(edges[-1])),
+                f"column {name!r} holds a value in no bin",
+                domain=True,
+            )
 
 
 @edits(discretisation.DecisionTreeDiscretiser)

@@ -104,7 +104,8 @@ def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
     ]
     leaves = tree_sum(op, x, numbered, dtype=x.dtype).astype(np.int64)
     results = _linear_leaves(op, model, plain.astype(np.float64), leaves, places)
-    return results @ np.eye(model.outputs)[[tree.target for tree in trees]]
+    # The trees take the outputs in turn.
+    return op.ReduceSum(op.Reshape(results, [0, len(trees) // model.outputs, model.outputs]), [1], keepdims=0)
 
 
 def _around_zero(tree: Tree) -> Array:
@@ -124,11 +125,11 @@ def _linear_leaves(op: Builder, model: Model, x: Value, leaves: Value, places: A
             formula.weights,
         )
     read = op.GatherElements(op.Pad(x, [0, 0, 0, 1]), op.Flatten(op.Gather(features, leaves)), axis=1)
-    terms = op.Reshape(read, [0, len(model.trees), most]) * op.Gather(weights, leaves)
+    read = op.Reshape(read, [0, len(model.trees), most])
+    terms = read * op.Gather(weights, leaves)
     result = op.ReduceSum(terms, [2], keepdims=0) + op.Gather(np.array([f.constant for f in model.formulas]), leaves)
-    return op.Where(
-        op.IsNaN(result), op.Gather(np.concatenate([t.values[t.left < 0] for t in model.trees]), leaves), result
-    )
+    reads_nan = op.IsNaN(op.ReduceSum(abs(read), [2], keepdims=0))
+    return op.Where(reads_nan, op.Gather(np.concatenate([t.values[t.left < 0] for t in model.trees]), leaves), result)
 
 
 def as_predicted(op: Builder, scores: Value) -> Value:

@@ -6,7 +6,7 @@ import lightgbm
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Variable
-from onnxhub.ml import best_label, both_classes, check_feature_count, parse_estimator
+from onnxhub.ml import best_label, both_classes, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.files import SavedBooster, StoredBooster, layout_of, saved
@@ -56,7 +56,9 @@ def booster_as_part(scope: Scope, source: Any, x: Variable) -> Variable:
 @registry.front_end(lightgbm.LGBMModel)
 def estimator(scope: Scope, source: Any) -> Reference:
     layout = layout_of(scope, _booster(source).feature_name())
-    return parse_estimator(scope, source, framework="LightGBM", package="lightgbm", layout=layout)
+    return parse_estimator(
+        scope, source, framework="LightGBM", package="lightgbm", layout=layout, is_guard=is_rejection
+    )
 
 
 @registry.shape_calculator(lightgbm.LGBMClassifier, lightgbm.LGBMRegressor, lightgbm.LGBMRanker, lightgbm.LGBMModel)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
-from onnxhub.ml import CheckedBooster, Layout, check_feature_count, parse_estimator
+from onnxhub.ml import CheckedBooster, Layout, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope, read_description
 from onnxhub.verify import source_model
 from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
@@ -93,7 +93,9 @@ def layout_of(scope: Scope, names: list[str]) -> Layout:
 def saved(scope: Scope, source: SavedBooster) -> Reference:
     layout = layout_of(scope, list(source.model.names))
     runnable = source_model(scope, open_booster)
-    return parse_estimator(scope, source, framework="LightGBM", layout=layout, runnable=runnable, lack=source.lack)
+    return parse_estimator(
+        scope, source, framework="LightGBM", layout=layout, runnable=runnable, lack=source.lack, is_guard=is_rejection
+    )
 
 
 @registry.front_end(StoredBooster)

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 import sklearn
 from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
 from sklearn.utils._set_output import _get_output_config
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Variable
 from onnxhub.plugins import Scope
+from onnxhub_sklearn.checks import with_input_checks
 from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.parameters import check_parameters
 from onnxhub_sklearn.plugin import registry
@@ -38,7 +40,8 @@ _STATELESS = {
 def converts(*kinds: type | str | None, limit: str = "") -> Callable[[F], F]:
     """`function(op, model, x: Table)` returns Answers, or the result of the model's `transform` or `predict`.
 
-    A kind is None where this release lacks the class.
+    A kind is None where this release lacks the class. The model's check for gaps and infinities is added, unless the
+    parser has passed `finite=True`.
     """
 
     def register(function: F) -> F:
@@ -47,7 +50,10 @@ def converts(*kinds: type | str | None, limit: str = "") -> Callable[[F], F]:
             if not (op.operator and op.operator.attributes.get("inverse")):
                 check_width(model, x.width)
             with _lacks_named():
-                return completed(model, function(op, model, x))
+                answers = completed(model, function(op, model, x))
+            if (op.operator and op.operator.attributes.get("finite")) or passes_frames_unchecked(model, x):
+                return answers
+            return with_input_checks(library_class(model) or type(model), model, x, answers)
 
         present = _noted(kinds, limit)
         registry.shape_calculator(*present)(_for_sound_models(calculate_shapes))
@@ -154,6 +160,11 @@ def completed(model: Any, made: Any) -> Answers:
 def gives_frames(model: Any) -> bool:
     wraps = getattr(model, "_sklearn_auto_wrap_output_keys", None) and hasattr(model, "set_output")
     return bool(wraps) and _get_output_config("transform", model)["dense"] != "default"
+
+
+def passes_frames_unchecked(model: Any, x: Table) -> bool:
+    """A selector that gets a frame and gives one does not look at its values."""
+    return isinstance(model, SelectorMixin) and x.names is not None and gives_frames(model)
 
 
 def _named(model: Any, result: Table) -> Table:

@@ -1,8 +1,6 @@
 """Works out what a whole scikit-learn model takes as its input."""
 
-import dataclasses
 import functools
-import traceback
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from sklearn.feature_extraction import text
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, TensorType
-from onnxhub.ml import Layout, parse_estimator
+from onnxhub.ml import Layout, is_rejection, parse_estimator
 from onnxhub.plugins import NESTING, Reference, Scope
 from onnxhub_sklearn.composition.pipelines import working_steps
 from onnxhub_sklearn.estimators import check_model, library_class, whole
@@ -49,16 +47,15 @@ def _parse(scope: Scope, model: Any) -> Reference:
         if type(reader) is library_class(reader):
             check_model(reader)
     layout = _layout(scope, readers)
-    reference = parse_estimator(
-        scope, model, framework="scikit-learn", package="scikit-learn", layout=layout, runnable=with_apply(scope, model)
+    return parse_estimator(
+        scope,
+        model,
+        framework="scikit-learn",
+        package="scikit-learn",
+        layout=layout,
+        runnable=with_apply(scope, model),
+        is_guard=is_rejection,
     )
-    return dataclasses.replace(reference, is_guard=_is_guard)
-
-
-def _is_guard(error: Exception) -> bool:
-    """An encoder or the user's own code rejects a value. scikit-learn's general check for NaN is no guard."""
-    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return isinstance(error, ValueError | KeyError) and "sklearn.utils.validation" not in modules
 
 
 def _first_readers(model: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from sklearn import preprocessing
 from onnxhub import UnsupportedError
 from onnxhub.ir import ESTIMATOR_METHODS, Answers, Builder, Table, Value
 from onnxhub.trace import as_symbolic, as_table, trace
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import completed, converts, library_class
 
 # An inherited predict_log_proba calls the user's own predict_proba, so it is derived from that.
@@ -18,9 +19,19 @@ _METHODS = [name for name in ESTIMATOR_METHODS if name != "predict_log_proba"]
 
 
 def _checked(array: Any, *_: Any, dtype: Any = "numeric", skip_check_array: bool = False, **options: Any) -> Any:
-    """What `check_array` does to data that is in order."""
+    """What `check_array` gives, and the values that it rejects."""
     if skip_check_array:
         return array
+    x = _converted(array, dtype)
+    finite = options.get("ensure_all_finite", options.get("force_all_finite", True))
+    if finite and x.dtype.kind == "f":
+        as_table(x).require_finite(allow_nan=finite == "allow-nan")
+    if options.get("ensure_non_negative"):
+        require_not_negative(as_table(x))
+    return x
+
+
+def _converted(array: Any, dtype: Any) -> Any:
     x = array.to_numpy() if hasattr(array, "to_numpy") else array
     if dtype is None or dtype == "numeric":
         return x.copy()
@@ -32,8 +43,8 @@ _CHECKS: dict[str, Callable[..., Any]] = {
     "check_array": _checked,
     "_validate_data": _checked,
     "validate_data": lambda _, X, **options: _checked(X, **options),
-    "as_float_array": lambda X, **_: _checked(X, dtype=[np.float64, np.float32]),
-    "column_or_1d": lambda y, **_: _checked(y).ravel(),
+    "as_float_array": lambda X, **options: _checked(X, dtype=[np.float64, np.float32], **options),
+    "column_or_1d": lambda y, **_: _converted(y, None).ravel(),
     **dict.fromkeys(("_check_feature_names", "_check_n_features", "check_is_fitted"), lambda *_, **__: None),
 }
 
@@ -74,6 +85,8 @@ def _for_each(function: Callable[[str], object], texts: Iterable[str]) -> list[o
 def function_transformer(op: Builder, model: Any, x: Table) -> Answers:
     def apply(function: Callable[..., Any] | None, options: dict[str, Any] | None) -> Table:
         given = Table([x.tensor()], sparse=x.sparse) if model.validate else x
+        if model.validate:
+            given.require_finite()
         return given if function is None else _traced(op, functools.partial(function, **options or {}), given)
 
     def transform() -> Table:

@@ -32,6 +32,7 @@ def joiner(op: Builder, model: Any, x: Table) -> Table:
     x = transformed(op, model._main_check_input, x, "check_input")
     keys = named(columns(x, model._main_key), model._aux_key)
     vectors = transformed(op, _convertible(model.vectorizer_), keys, "vectorizer")
+    vectors.require_finite()
     ranks = _ranks(op, vectors, scipy.sparse.csr_matrix(model._matching.aux_), model.metric)
     distances = op.Sqrt(ranks) if model.metric in _EUCLIDEAN else ranks
 

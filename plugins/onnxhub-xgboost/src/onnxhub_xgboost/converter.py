@@ -13,6 +13,8 @@ from onnxhub.plugins import Options
 from onnxhub_xgboost.model import Model
 from onnxhub_xgboost.objectives import link_of
 
+DMATRIX_REJECTS_INFINITY = (1, 4)
+
 
 def chosen_rounds(model: Model, options: Options, *, stops_early: bool) -> int:
     """The rounds to use. By default an estimator stops at the best one, and a Booster does not."""
@@ -66,6 +68,12 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     return linear(op, x, weights[:-1], weights[-1] + intercept, dtype=np.float32)
 
 
+def reject_infinities(x: Table, missing: float) -> None:
+    """As a DMatrix does. An estimator of trees predicts in place, with none."""
+    if not np.isinf(missing):
+        x.require_finite(np.float32, allow_nan=True)
+
+
 def _blanks(x: Table, missing: float) -> list[float]:
     """The values that count as missing beside NaN."""
     return [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
@@ -79,6 +87,8 @@ def with_leaves(answers: Answers, model: Model, x: Table, rounds: int, missing: 
 
     def leaves() -> Value:
         op = x.op
+        if model.version >= DMATRIX_REJECTS_INFINITY:
+            reject_infinities(x, missing)
         numbered = [replace(tree, values=np.arange(len(tree.left)), target=place) for place, tree in enumerate(trees)]
         numbers = tree_sum(op, _coded(op, model, x), numbered, strict=True, missing=_blanks(x, missing))
         if len(trees) == 1:

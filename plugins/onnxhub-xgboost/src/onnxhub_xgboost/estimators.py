@@ -8,10 +8,10 @@ import xgboost
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType, Value, Variable
-from onnxhub.ml import Layout, check_feature_count, parse_estimator
+from onnxhub.ml import Layout, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub_xgboost import documents
-from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression, with_leaves
+from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression, reject_infinities, with_leaves
 from onnxhub_xgboost.files import SavedBooster, StoredBooster
 from onnxhub_xgboost.front_ends import saved
 from onnxhub_xgboost.model import Model, missing_value, read_model
@@ -102,7 +102,7 @@ def estimator(scope: Scope, source: Any) -> Reference:
     is_stored = isinstance(fitted, StoredBooster)
     scope.metadata["source"] = f"xgboost {fitted.model.release if is_stored else xgboost.__version__}"
     layout = Layout(fitted.feature_names, fitted.num_features())
-    return parse_estimator(scope, source, framework="XGBoost", layout=layout, runnable=runnable)
+    return parse_estimator(scope, source, framework="XGBoost", layout=layout, runnable=runnable, is_guard=is_rejection)
 
 
 @registry.shape_calculator(*_ESTIMATORS)
@@ -123,6 +123,8 @@ def fitted_estimator(op: Builder, source: Any, x: Table) -> Answers:
             "--iterations applies to a model on its own: in a pipeline it stops where its predict does"
         )
     rounds, missing = chosen_rounds(model, op.options, stops_early=True), missing_value(source.missing)
+    if model.weights is not None:
+        reject_infinities(x, missing)
     answers = _answers(op, source, model, margin(op, model, x, rounds, missing))
     return with_leaves(answers, model, x, rounds, missing)
 

@@ -1,13 +1,25 @@
 """Saved models and Boosters, which have no scikit-learn interface of their own."""
 
 import dataclasses
+import functools
+from typing import Any
 
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
-from onnxhub.ml import Layout, parse_estimator
+from onnxhub.ml import Layout, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
 from onnxhub.verify import source_model
-from onnxhub_xgboost.converter import answer_types, chosen_rounds, classification, margin, regression, with_leaves
+from onnxhub_xgboost.converter import (
+    DMATRIX_REJECTS_INFINITY,
+    answer_types,
+    chosen_rounds,
+    classification,
+    margin,
+    regression,
+    reject_infinities,
+    with_leaves,
+)
 from onnxhub_xgboost.files import SavedBooster, SavedClassifier, StoredBooster
+from onnxhub_xgboost.model import Model
 from onnxhub_xgboost.plugin import registry
 from onnxhub_xgboost.standalone import open_booster
 
@@ -30,8 +42,11 @@ def saved(scope: Scope, source: SavedBooster) -> Reference:
     elsewhere = source_model(scope, open_booster, float(model.missing), rounds, trees_of_one_class)
     source = dataclasses.replace(source, rounds=rounds, elsewhere=elsewhere)
     scope.metadata["source"] = f"xgboost {model.release}"
+    is_guard = functools.partial(_is_guard, model)
     layout = Layout(model.names, model.features)
-    return parse_estimator(scope, source, framework="XGBoost", layout=layout, runnable=source, lack=source.lack)
+    return parse_estimator(
+        scope, source, framework="XGBoost", layout=layout, runnable=source, lack=source.lack, is_guard=is_guard
+    )
 
 
 @registry.front_end(StoredBooster)
@@ -52,4 +67,21 @@ def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
         answers = classification(op, model, margins, model.labels)
     else:
         answers = regression(op, model, margins)
-    return with_leaves(answers, model, x, source.rounds, model.missing)
+    answers = with_leaves(answers, model, x, source.rounds, model.missing)
+
+    def through_a_dmatrix(method: str) -> Any:
+        if _takes_no_infinity(model):
+            reject_infinities(x, model.missing)
+        return answers[method]
+
+    methods = {method: functools.partial(through_a_dmatrix, method) for method in answers.methods}
+    return Answers(**methods, inplace_predict=lambda: answers["predict"])
+
+
+def _takes_no_infinity(model: Model) -> bool:
+    return model.version >= DMATRIX_REJECTS_INFINITY and (model.estimator is None or model.weights is not None)
+
+
+def _is_guard(model: Model, error: Exception) -> bool:
+    """Every file is compared through the installed release's DMatrix, which may be stricter than its own source."""
+    return is_rejection(error) and (_takes_no_infinity(model) or "contains `inf`" not in str(error))

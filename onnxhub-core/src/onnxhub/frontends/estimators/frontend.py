@@ -26,11 +26,13 @@ def parse_estimator(
     layout: Layout | None = None,
     runnable: object = None,
     lack: Callable[[], str] = str,
+    is_guard: Callable[[Exception], bool] | None = None,
 ) -> Reference:
     """Declares an estimator's inputs and outputs as the public contract has them, and parses it.
 
     `package` names the distribution whose version goes into the metadata. `runnable` is the object whose methods
     verification calls, if that is not `model` itself. `lack` says why they cannot be called here, if so.
+    With `is_guard=is_rejection`, verification requires that the file gives no answer wherever the model raises.
     """
     layout = layout or Layout()
     names = column_names(model, layout)
@@ -73,7 +75,13 @@ def parse_estimator(
     if absent:
         return Reference(framework, None, absent, scores=scores, tabular=True)
     return Reference(
-        framework, runner.run, steps=runner.steps, scores=scores, tabular=True, run_sample=runner.run_sample
+        framework,
+        runner.run,
+        steps=runner.steps,
+        scores=scores,
+        tabular=True,
+        run_sample=runner.run_sample,
+        is_guard=is_guard,
     )
 
 

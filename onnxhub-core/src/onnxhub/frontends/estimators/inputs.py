@@ -14,6 +14,17 @@ from onnxhub.ir.annotations import HINTS
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64, DType, dtype_name, set_type
 
 
+@dataclass(frozen=True)
+class _FiniteCheck:
+    """A call of `require_finite`, which waits until the inputs are settled."""
+
+    positions: Sequence[int]
+    dtype: DType | None
+    allow_nan: bool
+    path: str
+    reach: Value | None
+
+
 @dataclass
 class InputColumns:
     """The source of a table's unread columns. A dtype is None until the column's first reader settles it."""
@@ -38,6 +49,7 @@ class InputColumns:
     _readers: set[int] = field(default_factory=set)
     _missing_readers: set[int] = field(default_factory=set)
     """The ids of the operators that read the columns, and of those to which an absent entry is a missing value."""
+    _checks: list[_FiniteCheck] = field(default_factory=list)
 
     def dtype(self, position: int) -> DType | None:
         return self.dtypes[position]
@@ -70,6 +82,9 @@ class InputColumns:
             elif known == STRING:
                 raise UnsupportedError(f"it needs numbers in the column {self.names[position]!r}, which holds strings")
         return self._placeholder(tuple(positions))
+
+    def require_finite(self, positions: Sequence[int], dtype: DType | None, allow_nan: bool) -> None:
+        self._checks.append(_FiniteCheck(positions, dtype, allow_nan, self.op.writer.path, self.op.writer.reach))
 
     def _common(self, positions: Sequence[int]) -> DType:
         dtypes = {INT64 if dtype.kind == "M" else dtype for i in positions if (dtype := self.dtypes[i]) is not None}
@@ -108,6 +123,24 @@ class InputColumns:
                     self._connect(placeholder, [by_position[position] for position in positions])
                 else:
                     self._connect(placeholder, [self.op.Gather(values[0], positions, axis=1)])
+            checked = [self._checked(check, by_position if apart else values[0]) for check in self._checks]
+        for check, x in zip(self._checks, checked, strict=True):
+            if x is not None:
+                with self.op.writer.on_behalf_of(check.path), self.op.writer.reached_by(check.reach):
+                    self.op.require_finite(x, allow_nan=check.allow_nan)
+
+    def _checked(self, check: _FiniteCheck, inputs: Value | Mapping[int, Value]) -> Value | None:
+        """The columns of a check that are inputs, joined as a step would read them. None if they hold no floats."""
+        if isinstance(inputs, Value):
+            parts = [self.op.Gather(inputs, check.positions, axis=1)]
+        else:
+            parts = [inputs[position] for position in check.positions if position in inputs]
+        numbers = [part for part in parts if part.dtype != STRING]
+        if not any(part.dtype.kind == "f" for part in numbers):
+            return None
+        common = np.result_type(*{part.dtype for part in numbers})
+        joined = self.op.Concat(*(part.astype(common) for part in numbers), axis=1)
+        return joined if check.dtype is None else joined.astype(check.dtype)
 
     def _must_be_apart(self, used: Sequence[int]) -> bool:
         dtypes = [dtype for position in used if (dtype := self.dtypes[position]) is not None]

@@ -140,6 +140,8 @@ def _with_dtype(series: Any, dtype: object) -> Any:
     """A pandas Series in the sample's type, if that holds its values."""
     if dtype is None:
         return series
+    if getattr(dtype, "kind", "") in ("i", "u", "b") and series.dtype.kind == "f" and np.isinf(series).any():
+        raise ValueError(f"a column of {dtype} holds no infinity")
     with contextlib.suppress(Exception):  # a fraction is no Int64, and a zone may lack an hour
         if zone := getattr(dtype, "tz", None):
             return series.dt.tz_localize(zone)

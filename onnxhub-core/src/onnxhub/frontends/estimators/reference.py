@@ -11,6 +11,7 @@ from types import FrameType
 
 import numpy as np
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.frontends.estimators.given_rows import rows_as_given
 from onnxhub.frontends.estimators.inputs import InputColumns
 from onnxhub.frontends.estimators.layout import Layout
@@ -20,6 +21,11 @@ from onnxhub.ir import Array, Variable
 from onnxhub.plugins.scope import Scope
 from onnxhub.runtime.worker import call
 from onnxhub.verify.sample_feeds import sample_feeds
+
+
+def is_rejection(error: Exception) -> bool:
+    """Whether the model itself has raised, and not onnxhub on the way to it."""
+    return not isinstance(error, UnsupportedError | MemoryError)
 
 
 @dataclass
@@ -81,9 +87,10 @@ class EstimatorRunner:
         results = {}
         for method in dict.fromkeys(output.method for output in self.outputs.values()):
             # Each call gets data of its own, since a model with copy=False writes into it.
-            data = make_data()
-            if self.layout.native:
-                data = self.layout.native(data)
+            try:
+                data = self.layout.native(make_data()) if self.layout.native else make_data()
+            except (TypeError, ValueError, ArithmeticError) as error:
+                raise UnsupportedError(f"the model's own input cannot hold these rows: {error}") from error
             results[method] = call(self.model, method, data)
         answers = {}
         for name, output in self.outputs.items():

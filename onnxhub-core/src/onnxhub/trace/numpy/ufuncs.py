@@ -42,7 +42,8 @@ def _floor_divide(op: Builder, a: Value, b: Value) -> Value:
     whole = a - _remainder(op, a, b)
     if a.dtype.kind != "f":
         return op.Where(op.Equal(b, 0), 0, whole / _nonzero(op, b))
-    return op.Where(op.Equal(b, 0), a / b, op.Round(whole / b))
+    quotient = op.Where(op.IsInf(b) & op.IsInf(whole), -1, op.Round(whole / b))
+    return op.Where(op.Equal(b, 0), a / b, quotient)
 
 
 def _nonzero(op: Builder, divisor: Value) -> Value:

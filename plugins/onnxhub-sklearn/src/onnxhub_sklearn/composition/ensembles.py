@@ -12,6 +12,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, Value, Variable
 from onnxhub.ml import label_at
 from onnxhub.plugins import Scope
+from onnxhub_sklearn.checks import check_input
 from onnxhub_sklearn.estimators import joins, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import argmax, as_column, one_hot, side_by_side, softmax, total
 from onnxhub_sklearn.predictors.labels import by_probability, label_by_score, labels_side_by_side, position_of
@@ -111,6 +112,8 @@ def _as_array(columns: Array | None, op: Builder, x: Any) -> Table:
 
 @parses(*_BAGGING, *_ADAPTIVE)
 def parse_numbered_members(scope: Scope, model: Any, x: Variable) -> Variable:
+    if hasattr(model, "_check_X"):  # AdaBoost takes no gaps, whatever its members do
+        scope.apply(lambda op, rows: check_input(type(model), model, "_check_X", table_of(rows)), x)
     features = getattr(model, "estimators_features_", [None] * len(model.estimators_))
     members = [
         scope.parse(member, scope.apply(functools.partial(_as_array, columns), x), name=str(index))

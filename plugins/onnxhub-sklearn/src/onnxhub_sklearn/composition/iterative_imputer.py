@@ -8,6 +8,7 @@ from sklearn.impute._iterative import IterativeImputer
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
+from onnxhub.ml import is_missing_value
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import joins, parses, table_of
 from onnxhub_sklearn.maths.rows import as_column, clip
@@ -21,13 +22,14 @@ def parse_iterative_imputer(scope: Scope, model: Any, x: Variable) -> Variable:
     filled, gaps = scope.apply(functools.partial(_start, model), x, outputs=2)
     for index, (column, others, estimator) in enumerate(model.imputation_sequence_):
         known = scope.apply(lambda op, rows, others=others: rows[:, others], filled)
-        estimate = scope.parse(estimator, known, name=str(index))
+        estimate = scope.parse(estimator, known, name=str(index), finite=True)
         filled = scope.apply(functools.partial(_update, model, column), filled, gaps, estimate)
     return scope.add(model, x, filled)
 
 
 def _start(model: Any, op: Builder, x: Any) -> list[Value]:
     table = Table.of(table_of(x).matrix())
+    table.require_finite(allow_nan=is_missing_value(model.missing_values))
     filled = simple_imputer(op, model.initial_imputer_, table).matrix()
     gaps = gaps_in(op, table.matrix(), model.missing_values)
     empty = getattr(model, "_is_empty_feature", np.isnan(model.initial_imputer_.statistics_.astype(float)))

@@ -119,7 +119,8 @@ def parse_chain(scope: Scope, model: Any, x: Variable) -> Variable:
 
 
 def _widened(x: Table) -> Table:
-    """Even the first link gets its input joined to an empty float64 array."""
+    """A chain takes no gaps. Even its first link gets its input joined to an empty float64 array."""
+    x.require_finite()
     return Table(x.parts(np.float64), sparse=x.sparse)
 
 

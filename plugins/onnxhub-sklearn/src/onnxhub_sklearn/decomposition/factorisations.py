@@ -7,6 +7,7 @@ from sklearn import decomposition
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Step, Table, Value
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import each_row, one_hot, total
@@ -29,6 +30,8 @@ def non_negative_factors(op: Builder, model: Any, table: Table) -> Value:
     l1, l2 = penalty * model.l1_ratio, penalty * (1 - model.l1_ratio)
     op.notice("NMF stops when the whole batch has converged, so a row's answer depends a little on the other rows")
     op.hint(table.matrix(), bounds=(1e-3 if model._beta_loss <= 0 else 0, np.inf))
+    if not isinstance(model, decomposition.MiniBatchNMF):
+        require_not_negative(table)
     by_descent = not isinstance(model, decomposition.MiniBatchNMF) and model.solver == "cd"
     solve = _coordinate_descent if by_descent else _multiplicative_updates
     return solve(op, model, table, parts, l1, l2).astype(table.dtype)
@@ -130,6 +133,7 @@ def _digamma(x: Value) -> Value:
 @converts(decomposition.LatentDirichletAllocation)
 def topic_model(op: Builder, model: Any, table: Table) -> Value:
     op.hint(table.matrix(), bounds=(0, np.inf))
+    require_not_negative(table)
     counts, words = table.matrix(np.float64), model.exp_dirichlet_component_.astype(np.float64)
 
     def update(_: Value, topics: Value, moving: Value) -> Step:

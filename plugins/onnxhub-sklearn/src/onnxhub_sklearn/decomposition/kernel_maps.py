@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import decomposition, kernel_approximation, manifold
 
 from onnxhub.ir import Builder, Step, Table, Value
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.distances import fitted_distances, nearest, pair_by_pair
 from onnxhub_sklearn.maths.kernels import kernel
@@ -23,6 +24,7 @@ def rbf_sampler(op: Builder, model: Any, x: Table | Value) -> Value:
 @converts(kernel_approximation.SkewedChi2Sampler)
 def skewed_chi2_sampler(op: Builder, model: Any, x: Table) -> Value:
     op.hint(x.matrix(), bounds=(1e-3 - model.skewedness, np.inf))
+    op.require(~(x.matrix() <= -model.skewedness), "a value is not above -skewedness", domain=True)
     return rbf_sampler(op, model, op.Log(x.matrix() + model.skewedness))
 
 
@@ -30,6 +32,7 @@ def skewed_chi2_sampler(op: Builder, model: Any, x: Table) -> Value:
 def additive_chi2_sampler(op: Builder, model: Any, table: Table) -> Table:
     x = table.matrix()
     op.hint(x, bounds=(0, np.inf))
+    require_not_negative(table)
     interval = model.sample_interval or {1: 0.8, 2: 0.5, 3: 0.4}[model.sample_steps]
     phase = op.Log(op.Where(x > 0, x, 1)) * interval
     blocks = [op.Sqrt(x * interval)]

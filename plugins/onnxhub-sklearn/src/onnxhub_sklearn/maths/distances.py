@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.maths.norms import dense, normalize, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import clip, largest, nonzero, total
@@ -118,6 +119,7 @@ def distances(x: Table, points: Any, metric: Any, parameters: Mapping[str, Any] 
     if name == "precomputed":
         if x.sparse:
             raise UnsupportedError("metric='precomputed' on a sparse graph has no converter: give it the metric itself")
+        require_not_negative(x, "a distance is negative")
         return x.matrix(np.float64)
     if name == "cosine":
         return clip(1 - cosines(x, points).astype(np.float64), 0, 2)

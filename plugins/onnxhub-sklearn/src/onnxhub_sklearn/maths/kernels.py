@@ -9,6 +9,7 @@ from sklearn.gaussian_process import kernels
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Table, Value
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, scaled_squares
 from onnxhub_sklearn.maths.norms import dense, row_norms
 from onnxhub_sklearn.maths.products import product
@@ -39,6 +40,7 @@ def kernel(x: Table, points: Any, name: Any, gamma: Any = None, degree: Any = 3,
     elif name in ("chi2", "additive_chi2"):
         rows = x.matrix(np.float64)
         rows.op.hint(rows, bounds=(0, np.inf))
+        require_not_negative(Table.of(rows))
         far = pair_by_pair(rows, points, lambda a, b: total((a - b) * (a - b) / nonzero(a + b), keep=False))
     else:
         raise UnsupportedError(f"kernel={name!r} has no converter: use one of scikit-learn's named kernels")

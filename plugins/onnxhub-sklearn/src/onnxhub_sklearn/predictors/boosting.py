@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.estimators import RELEASE, ask, converts, joins, parses, passed_on, table_of
+from onnxhub_sklearn.checks import with_input_checks
+from onnxhub_sklearn.estimators import RELEASE, ask, converts, joins, library_class, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
@@ -67,7 +68,8 @@ def gradient_boosting(op: Builder, model: Any, x: Any, start: Answers | None = N
             return op.Reshape(numbers, [0, *model.estimators_.shape])
         return numbers
 
-    return passed_on(_from_raw(model, summed + first, zero_is_positive=True), leaves=leaves)
+    answers = passed_on(_from_raw(model, summed + first, zero_is_positive=True), leaves=leaves)
+    return with_input_checks(library_class(model) or type(model), model, table_of(x), answers)
 
 
 def _link(model: Any, start: Answers) -> Value:

@@ -10,7 +10,7 @@ from sklearn.gaussian_process import _gpc
 from onnxhub.ir import Answers, Builder, Step, Table, Value, Variable
 from onnxhub.ml import best_label
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.estimators import converts, parses
+from onnxhub_sklearn.estimators import converts, parses, table_of
 from onnxhub_sklearn.maths.kernels import kernel, process_kernel, process_variance
 from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
@@ -141,6 +141,7 @@ def process_regressor(op: Builder, model: Any, x: Table) -> Answers:
 
 @parses(gaussian_process.GaussianProcessClassifier, limit=_PROCESS_KERNELS)
 def parse_process_classifier(scope: Scope, model: Any, x: Variable) -> Variable:
+    scope.apply(lambda op, rows: table_of(rows).require_finite(), x)
     return scope.parse(model.base_estimator_, x)
 
 

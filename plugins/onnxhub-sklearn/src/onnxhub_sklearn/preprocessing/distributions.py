@@ -7,6 +7,7 @@ from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.maths import count_reached, erfc, expm1, log1p, normal_quantile
+from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.intervals import interpolate
 from onnxhub_sklearn.maths.rounding import snapped
@@ -33,6 +34,8 @@ def quantile_transformer(op: Builder, model: Any, table: Table) -> Answers:
         return Table([op.Where(op.Equal(x, 0), x, y) if table.sparse else y], sparse=table.sparse)
 
     def forward() -> Table:
+        if table.sparse and not model.ignore_implicit_zeros:
+            require_not_negative(table)
         x = snapped(table, table.matrix(), quantiles)
         # The mean of both directions puts a repeated value in the middle of its run.
         backward = interpolate(-x, [-column[::-1] for column in quantiles], [-column[::-1] for column in levels])
@@ -79,6 +82,7 @@ def power_transformer(op: Builder, model: Any, table: Table) -> Answers:
             op.hint(x, ask(model, "inverse_transform", usual_results))
         if box_cox:
             op.hint(table.matrix(), bounds=(1e-6, np.inf))
+            op.require(~(x <= 0), "Box-Cox takes only positive values", domain=True)
             y = _power(op.Log(x), exponents)
         else:
             logarithm = log1p(op, abs(x))

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
-from onnxhub.ml import encode_categories
+from onnxhub.ir import STRING, Answers, Array, Builder, Sparse, Table, Value
+from onnxhub.ml import encode_categories, is_missing
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.rows import one_hot
 
@@ -85,6 +85,10 @@ def label_binarizer(op: Builder, model: Any, x: Table) -> Table:
     if model.y_type_.startswith("multilabel"):
         raise UnsupportedError("it was fitted on a matrix of several labels, which has no converter")
     count = len(model.classes_)
+    if isinstance(model.classes_[0], str):
+        op.require(~is_missing(op, x.column(0, STRING)), "a label is missing")
+    else:
+        x.require_finite()
     slots = np.arange(count) - (count <= 2)
     hits = one_hot(encode_categories(op, x, 0, model.classes_, slots, -1)[:, 0], count if count > 2 else 1, np.int64)
     return Table([hits * (model.pos_label - model.neg_label) + model.neg_label], sparse=model.sparse_output)

@@ -11,7 +11,7 @@ from onnxhub.ir import Array, Builder, Table
 from onnxhub.maths import count_reached, remainder
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.intervals import per_interval
-from onnxhub_sklearn.maths.rows import each_row, side_by_side
+from onnxhub_sklearn.maths.rows import clip, each_row, side_by_side
 
 
 @converts(preprocessing.PolynomialFeatures)
@@ -45,6 +45,8 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     elif model.extrapolation == "error":
         op.hint(given, np.linspace(low, high, 9))
         op.require(~((x < low) | (x > high)), "a value lies beyond the spline's knots")
+    elif model.extrapolation == "constant" and getattr(model, "handle_missing", None) == "zeros":
+        x = clip(x, low - 1 - abs(low), high + 1 + abs(high))  # it then takes an infinity too
     # The pieces are: below the knots, each half between two knots, the last knot itself, and above it. A half is
     # expanded about its own knot, so that a spline which dies away there keeps its digits and its sign.
     starts = [np.insert(column, range(1, len(column)), column[:-1] + np.diff(column) / 2) for column in knots]

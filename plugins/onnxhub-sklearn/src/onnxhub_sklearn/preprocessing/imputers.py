@@ -88,6 +88,8 @@ def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any, cat
         )
     if is_missing_value(marker):
         return fill_missing(op, values, fill)
+    if marker is not None:
+        op.require(~is_missing(op, values), f"a value is missing, and the imputer fills only {marker!r}")
     return op.Where(gaps_in(op, values, marker), fill, values)
 
 

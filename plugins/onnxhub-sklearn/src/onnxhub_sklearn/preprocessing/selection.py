@@ -1,12 +1,14 @@
 """Feature selection."""
 
+import functools
 from typing import Any
 
 from sklearn import feature_selection as selection
 
 from onnxhub.ir import Answers, Builder, Table, Variable
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.estimators import converts, joins, parses, passed_on, table_of
+from onnxhub_sklearn.checks import check_input
+from onnxhub_sklearn.estimators import converts, joins, parses, passed_on, passes_frames_unchecked, table_of
 
 
 @converts(
@@ -26,10 +28,17 @@ def selector(op: Builder, model: Any, x: Table) -> Table:
 
 @parses(selection.RFE, selection.RFECV)
 def parse_elimination(scope: Scope, model: Any, x: Variable) -> Variable:
-    chosen = scope.apply(lambda op, rows: selector(op, model, table_of(rows)), x)
+    chosen = scope.apply(functools.partial(_chosen, model), x)
     if scope.attributes.get("transforms") or not hasattr(model, "predict"):
         return scope.add(model, chosen)
     return scope.add(model, chosen, scope.parse(model.estimator_, chosen, name="estimator"))
+
+
+def _chosen(model: Any, op: Builder, rows: Any) -> Table:
+    x = table_of(rows)
+    if not passes_frames_unchecked(model, x):
+        check_input(selection.RFE, model, "transform", x)
+    return selector(op, model, x)
 
 
 @joins(selection.RFE, selection.RFECV)

@@ -1,0 +1,238 @@
+"""Writes the guards of a graph as nodes that fail, in forms that optimisers keep and that no runtime passes over.
+
+ONNX has no op that raises. An error quotes the name of its node, so the node that fails is named after the cause.
+
+- In general, a Gather reads a table of a single one at the count of faults. Where that does not fail, as on CUDA and
+  OpenVINO, it reads 0. The result is the step of a Slice of an output, and a step of 0 fails everywhere. onnxslim drops
+  a Reshape that changes nothing, but not a Slice whose end is computed.
+- Many guards are counted together first, and told apart in an If that only a faulty batch enters.
+- Nearly every table model checks for gaps and infinities, so that has a shorter form: an Expand to a negative size.
+- If all outputs are floats, a row with a gap gets NaN in each, and the other rows keep their answers.
+- TensorRT cannot fail. There a rejected row's floats are NaN, and its integers are the lowest int32.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from onnxhub.ir import TensorType, Value
+from onnxhub.ir.annotations import Check
+from onnxhub.ir.graphs import known, made_by
+from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING
+from onnxhub.ir.writer import Guard
+from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.targets.quirks import Quirk
+
+NO_CLASS = np.iinfo(np.int32).min
+"""The integers of a rejected row, where the runtime cannot fail."""
+
+_FEW_CAUSES = 3
+"""Up to so many, a Gather for each is quicker than an If."""
+_SHORT_FORMS_SINCE = 13
+_SLICE_STEPS_SINCE = 10
+_EXPAND_SINCE = 8
+_COMPUTED_SHAPES_SINCE = 5
+_NO_SIZE = -2
+_TOO_LARGE = 1 << 20
+_END = np.iinfo(np.int32).max
+
+
+def enforce_guards(op: Lowerer, results: Sequence[Value]) -> list[Value]:
+    """The results of the block that is being written, made to depend on its guards."""
+    guards = list(op.writer.block.guards.values())
+    op.writer.block.guards.clear()
+    outputs = list(results)
+    if not guards:
+        return outputs
+    if op.plan.has(Quirk.TENSORRT_RESTRICTIONS):
+        return _marked_in_rows(op, outputs, guards)
+
+    by_nan = [guard for guard in guards if _can_give_nan(op, guard, outputs)]
+    for guard in by_nan:
+        with op.writer.on_behalf_of(guard.path):
+            outputs = [_nan_in_rows(op, x, guard.x) for x in outputs]
+    failing = [guard for guard in guards if guard not in by_nan]
+    if failing:
+        place = _place_of_anchor(outputs)
+        outputs[place] = _failing(op, outputs[place], failing).refine(outputs[place].shape)
+    return outputs
+
+
+def _place_of_anchor(outputs: Sequence[Value]) -> int:
+    """The first tensor, which callers are the least likely to cut off. Strings are slow to copy, and come last."""
+    tensors = [place for place, x in enumerate(outputs) if not x.type.sequence]
+    return min(tensors, key=lambda place: outputs[place].dtype == STRING)
+
+
+def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
+    if x.shape is None:
+        return op.Reshape(_failing(op, op.Reshape(x, [-1]), guards), op.Shape(x))
+    if x.shape == ():
+        return op.Squeeze(_failing(op, op.Unsqueeze(x, [0]), guards), [0])
+    if _has_short_forms(op) and all(guard.rule.check is not Check.FAULTS for guard in guards):
+        return _expanded(op, x, guards)
+    one = _one_unless_faulty(op, guards)
+    if op.plan.opset >= _SLICE_STEPS_SINCE:
+        return op.Slice(x, [0], one * _END, [0], one)
+    if op.plan.opset >= _EXPAND_SINCE:
+        return _expand(op, x, one * (1 - _NO_SIZE) + _NO_SIZE)
+    # No op of this age is both kept by onnxslim and sure to fail, so there is one of each.
+    zero = 1 - one
+    picked = op.take(op.Unsqueeze(x, [0]), op.Squeeze(zero, [0]), 0)
+    if op.plan.opset < _COMPUTED_SHAPES_SINCE:
+        return picked
+    return op.writer.emit("Reshape", "", [picked, zero * _TOO_LARGE + [0] * x.rank], {}, [x.type])[0]
+
+
+def _has_short_forms(op: Lowerer) -> bool:
+    is_for_onnxruntime = all(target.name.startswith("onnxruntime:") for target in op.plan.targets)
+    return is_for_onnxruntime and op.plan.opset >= _SHORT_FORMS_SINCE and not op.writer.in_body
+
+
+def _faults(op: Lowerer, guard: Guard) -> Value:
+    x, check = guard.x, guard.rule.check
+    if check is Check.FINITE:
+        return op.IsNaN(x - x)
+    if check is Check.NO_INFINITY:
+        return op.IsInf(x)
+    return x < 0 if check is Check.KNOWN_CODES else x
+
+
+def _count(op: Lowerer, faults: Sequence[Value]) -> Value:
+    """How many items are true, as an int32 scalar. Tensors with rows of one shape are counted at once."""
+    groups: dict[object, list[Value]] = defaultdict(list)
+    for x in faults:
+        has_fixed_rows = bool(x.shape) and all(isinstance(dim, int) for dim in x.dims[1:])
+        groups[x.dims[1:] if has_fixed_rows else x.raw].append(x)
+    joined = [group[0] if len(group) == 1 else op.Concat(*group, axis=0) for group in groups.values()]
+    return functools.reduce(op.Add, [op.ReduceSum(x.astype(np.int32), keepdims=0) for x in joined])
+
+
+def _faults_by_cause(op: Lowerer, guards: Sequence[Guard]) -> dict[str, list[Value]]:
+    causes = defaultdict(list)
+    for guard in guards:
+        with op.writer.on_behalf_of(guard.path):
+            causes[guard.rule.node_name(guard.path)].append(_faults(op, guard))
+    return causes
+
+
+def _only_item(op: Lowerer, item: int, cause: str, faults: Sequence[Value]) -> Value:
+    """`[item]`, read by a Gather that is out of range if there are faults."""
+    count = _count(op, faults)
+    with op.writer.on_behalf_of(cause):
+        return op.old("Gather", [[item]], count, outputs=[TensorType(INT64, (1,))])[0]
+
+
+def _one_unless_faulty(op: Lowerer, guards: Sequence[Guard]) -> Value:
+    """`[1]`. If there are faults, the run has failed or it is `[0]`."""
+    causes = _faults_by_cause(op, guards)
+
+    def each_cause() -> list[Value]:
+        return [functools.reduce(op.Mul, [_only_item(op, 1, cause, faults) for cause, faults in causes.items()])]
+
+    if len(causes) <= _FEW_CAUSES or not _has_short_forms(op):
+        return each_cause()[0]
+    is_faulty = _count(op, [x for faults in causes.values() for x in faults]).astype(BOOL)
+    return op.if_(is_faulty, each_cause, lambda: [op.constant([1], INT64)])[0]
+
+
+def _expanded(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
+    """`x`, expanded to a shape of ones, which changes nothing, or else to a negative size."""
+    checked: dict[Check, list[Value]] = defaultdict(list)
+    for guard in guards:
+        checked[guard.rule.check].append(guard.x)
+    counts = []
+    if may_be_missing := checked[Check.NO_INFINITY]:
+        counts.append(_count(op, [op.IsInf(value) for value in may_be_missing]))
+    if finite := checked[Check.FINITE]:
+        total = op.Sum(*(_nan_unless_finite(op, value).astype(finite[0].dtype) for value in finite))
+        counts.append(op.IsNaN(total).astype(np.int32))
+
+    by_breadth = [Check.FINITE, Check.NO_INFINITY, Check.KNOWN_CODES]
+    named = min(guards, key=lambda guard: by_breadth.index(guard.rule.check))
+    with op.writer.on_behalf_of(named.rule.node_name(named.path)):
+        sizes = op.constant([[1] * x.rank, [_NO_SIZE] * x.rank])
+        # A Where would take twice as long. Past the table's end, the Gather fails or reads a size of 0.
+        shape = op.take(sizes, functools.reduce(op.Add, counts or [op.constant(0)]), 0)
+        # An unknown category's code is far below zero. The Gather that it indexes fails first, where a Gather can.
+        for codes in _by_shape(checked[Check.KNOWN_CODES]):
+            shape = shape + op.ReduceSum(op.Min(*codes, 0), keepdims=0)
+        return _expand(op, x, shape)
+
+
+def _expand(op: Lowerer, x: Value, shape: Value) -> Value:
+    """The builder would leave it out, since it keeps the shape."""
+    return op.writer.emit("Expand", "", [x, shape], {}, [x.type])[0]
+
+
+def _by_shape(values: Sequence[Value]) -> list[list[Value]]:
+    groups = defaultdict(list)
+    for x in values:
+        groups[x.raw if x.shape is None or None in x.shape else x.shape].append(x)
+    return list(groups.values())
+
+
+def _nan_unless_finite(op: Lowerer, x: Value) -> Value:
+    """A scalar. A plain sum could overflow, where all items are finite."""
+    return op.ReduceSum(x if _cancels_infinities(x) else x - x, keepdims=0)
+
+
+def _cancels_infinities(x: Value) -> bool:
+    """Whether `x` is a product in which an infinity comes out with both signs, so that its sum is NaN."""
+    node = made_by(x.raw, "Gemm", "MatMul")
+    if node is None or node.attributes.get_int("transB") or x.dtype not in (FLOAT32, FLOAT64):
+        return False
+    weights = known(node.inputs[1])
+    has_finite_bias = all(known(bias) is not None for bias in node.inputs[2:])
+    if weights is None or weights.ndim != 2 or not has_finite_bias:
+        return False
+    return bool(((weights.min(axis=1) <= 0) & (weights.max(axis=1) >= 0)).all())
+
+
+def _has_rows_of(x: Value, other: Value) -> bool:
+    return bool(x.shape and other.shape) and x.dims[0] is not None and x.dims[0] == other.dims[0]
+
+
+def _can_give_nan(op: Lowerer, guard: Guard, outputs: Sequence[Value]) -> bool:
+    if guard.rule.check is not Check.FINITE or op.writer.in_body:
+        return False
+    return all(x.dtype.kind == "f" and not x.type.sequence and _has_rows_of(x, guard.x) for x in outputs)
+
+
+def _row_sums(op: Lowerer, x: Value, rank: int) -> Value:
+    """Each row's sum, with this rank."""
+    if x.rank > 1 and not (x.rank == rank and set(x.dims[1:]) == {1}):
+        x = op.ReduceSum(x, list(range(1, x.rank)), keepdims=int(x.rank == rank))
+    return x if x.rank == rank else op.Unsqueeze(x, list(range(1, rank)))
+
+
+def _nan_in_rows(op: Lowerer, x: Value, checked: Value) -> Value:
+    """Subtracting zero keeps every bit, and a finite number less itself is zero."""
+    return x - _row_sums(op, checked - checked, x.rank).astype(x.dtype)
+
+
+def _marked_in_rows(op: Lowerer, outputs: Sequence[Value], guards: Sequence[Guard]) -> list[Value]:
+    """Other runtimes still fail on the Gathers, which TensorRT reads as 0."""
+    causes = _faults_by_cause(op, guards)
+    zero = functools.reduce(op.Add, [_only_item(op, 0, cause, faults) for cause, faults in causes.items()])
+
+    def marked(x: Value) -> Value:
+        count = op.Squeeze(zero, [0]).astype(np.int32)
+        for faults in (faults for group in causes.values() for faults in group):
+            in_rows = _has_rows_of(x, faults)
+            count = count + (_row_sums(op, faults.astype(np.int32), x.rank) if in_rows else _count(op, [faults]))
+        if x.dtype == BOOL:
+            return x & ~(count > 0)
+        return op.Where(count > 0, _no_answer(x), x).refine(x.shape)
+
+    return [x if x.type.sequence else marked(x) for x in outputs]
+
+
+def _no_answer(x: Value) -> float:
+    if x.dtype.kind == "u":
+        return int(np.iinfo(x.dtype).max)
+    return max(NO_CLASS, int(np.iinfo(x.dtype).min)) if x.dtype.kind == "i" else np.nan
