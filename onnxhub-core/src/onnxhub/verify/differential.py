@@ -73,7 +73,8 @@ class DifferentialTest:
         except Exception as error:
             log.debug("the source refused %s: %s", batch.title, error)
             self.refusal = error
-            if batch.sample_rows is None and self.is_guard and self.is_guard(error):
+            # A source that has taken no rows yet may be failing for another reason than their values.
+            if self.compared and batch.sample_rows is None and self.is_guard and self.is_guard(error):
                 self._expect_no_answer(batch)
             return False
         if not batch.is_compared:
