@@ -34,6 +34,8 @@ class Schedule:
     """The most rows of the sample in one batch."""
     tree_paths: Callable[[Feeds, Collection[Cell]], Feeds | None] | None = None
     """Builds rows along the paths of trees, from some rows and the columns that may be missing."""
+    may_not_end: bool = False
+    """Whether the model has a loop that NaN or an infinity could keep going for ever."""
 
     def run(self, sample: Feeds | None) -> None:
         """Stops at the first batch that differs, or if the source refuses the sample."""
@@ -59,7 +61,8 @@ class Schedule:
         self._run_edge_values(base, "empty")
         self._run_edge_values(base, "unseen")
         self._run_edge_texts(base)
-        self._run_edge_values(base, "infinite")
+        if not self.may_not_end:
+            self._run_edge_values(base, "infinite")
         self._run_edge_values(base, "out of range")
         if self.tree_paths and not self.test.mismatch:
             self._run("paths through the trees", self.tree_paths(base, may_be_missing))
@@ -117,7 +120,7 @@ class Schedule:
         """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""
         values = self.probes.edge_values(base, kind)
         uncompared = {cell: x for cell, x in values.items() if kind != "unseen" and self.probes.feeds_a_network(cell)}
-        if uncompared and self.test.is_guard:
+        if uncompared and self.test.is_guard and not self.may_not_end:
             self._run_values(base, kind, uncompared, is_compared=False)
         compared = {cell: x for cell, x in values.items() if cell not in uncompared}
         return self._run_values(base, kind, compared, is_compared=True) if compared else []

@@ -9,7 +9,9 @@ import onnx_ir as ir
 
 from onnxhub.data.clock import read_clock
 from onnxhub.errors import UsageError
+from onnxhub.ir.graphs import all_nodes
 from onnxhub.ir.types import FLOAT32, DType
+from onnxhub.ir.writer import RANDOM_OPS
 from onnxhub.program.program import exported, lowered_for_this_runtime
 from onnxhub.program.source import SourceGraph
 from onnxhub.report import Verification
@@ -31,6 +33,13 @@ from onnxhub.verify.verdict import verdict_of
 
 _TABLE_BATCH_ROWS = 20_000
 _DIAGNOSED_ROWS = 256
+
+
+def _may_not_end(graph: ir.Graph) -> bool:
+    """A loop with no limit, or a random draw, which a framework may repeat until it likes the result."""
+    return any(
+        node.op_type in RANDOM_OPS or (node.op_type == "Loop" and node.inputs[0] is None) for node in all_nodes(graph)
+    )
 
 
 class SourceCheck:
@@ -133,9 +142,8 @@ class SourceCheck:
         probes = Probes(self.source.inputs, self._hints, tabular, self.context.interface)
         # Rows of a network may depend on each other, so both sides get the same small batches.
         batch_rows = _TABLE_BATCH_ROWS if tabular else max(self._rows_at_once, 16)
-        if forest is None:
-            return Schedule(test, probes, batch_rows)
-        return Schedule(test, probes, batch_rows, functools.partial(rows_along_paths, forest, self._inner, probes))
+        paths = None if forest is None else functools.partial(rows_along_paths, forest, self._inner, probes)
+        return Schedule(test, probes, batch_rows, paths, may_not_end=_may_not_end(self.source.graph))
 
     def _name_culprit(self, mismatch: Mismatch, verification: Verification) -> None:
         source = self.source
