@@ -1,11 +1,13 @@
 """Pickles of earlier releases give those releases' answers, or are refused by name."""
 
+import contextlib
 import os
 import pickle
 import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sklearn
 
@@ -47,6 +49,15 @@ def test_a_kept_model_gives_its_releases_answers(archive, member, case, tmp_path
         if version_numbers(archive.stem) < INSTALLED:
             raise
         assert f"scikit-learn=={archive.stem}" in str(error)
+
+
+@pytest.mark.parametrize(("release", "takes_gaps"), [("0.22.2.post1", False), ("1.3.2", False), ("1.4.2", True)])
+def test_a_forest_takes_gaps_only_if_its_release_did(release, takes_gaps, tmp_path):
+    path, _ = kept_model(release, "RandomForest", tmp_path)
+    result = onnxhub.convert(path)
+    gaps = np.full((1, result.report.inputs[0].shape[1]), np.nan)
+    with contextlib.nullcontext() if takes_gaps else pytest.raises(onnxhub.OnnxHubError, match="missing"):
+        assert len(onnxhub.run(result.model, gaps)["label"]) == 1
 
 
 def test_state_that_no_rule_accounts_for_is_refused_by_name(tmp_path):

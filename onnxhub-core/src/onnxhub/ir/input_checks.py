@@ -30,12 +30,12 @@ def repeat_input_check(
     if all(map(is_code, x.blocks)):
         return
     rows = np.zeros((2, x.width))
-    rows[1, 0] = np.inf
+    rows[1] = np.inf
     complaint = _complaint(method, as_given(rows[:, 0] if x.flat else rows))
     if not complaint:
         return
     # The infinity stays, so that the method ends at its check either way.
-    rows[0, 0] = np.nan
+    rows[0] = np.nan
     rejects_gaps = "contains NaN" in _complaint(method, as_given(rows[:, 0] if x.flat else rows))
     x.require_finite(FLOAT32 if "float32" in complaint else None, allow_nan=not rejects_gaps)
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction import DictVectorizer, FeatureHasher
 from sklearn.preprocessing import FunctionTransformer, LabelBinarizer, LabelEncoder, MultiLabelBinarizer
 
 from onnxhub.ir import Answers, Sparse, Table
-from onnxhub.ml import repeat_input_check
+from onnxhub.ml import is_missing, repeat_input_check
 
 _NOT_ASKED = (DictVectorizer, FeatureHasher, FunctionTransformer, LabelBinarizer, LabelEncoder, MultiLabelBinarizer)
 """These take no matrix, or would run the user's code on it."""
@@ -35,7 +35,11 @@ def check_input(kind: type, model: Any, method: str, x: Table) -> None:
     if hasattr(model, "categories_") and method == "transform":
         # An encoder checks column by column, and none that it knows as objects.
         numeric = [place for place, known in enumerate(model.categories_) if known.dtype != object]
-        x.select(numeric).require_finite(allow_nan=True)
+        takes_gaps = "_check_X" not in vars(model)  # an earlier release's encoder has a check of its own
+        x.select(numeric).require_finite(allow_nan=takes_gaps)
+        if not takes_gaps:
+            for place in sorted(set(range(x.width)) - set(numeric)):
+                x.op.require(~is_missing(x.op, x.column(place)), "a category is missing")
         return
 
     def call(rows: Any) -> object:

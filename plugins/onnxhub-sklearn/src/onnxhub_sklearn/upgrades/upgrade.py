@@ -7,14 +7,14 @@ from onnxhub import OnnxHubError
 from onnxhub.plugins import Pickled, Record, environment_command
 from onnxhub_sklearn.admitted import LIBRARIES
 from onnxhub_sklearn.releases import OLDEST_INSTALLED, OLDEST_SAVED, version_numbers
-from onnxhub_sklearn.upgrades import boosting, composition, decomposition, predictors, preprocessing, trees
+from onnxhub_sklearn.upgrades import boosting, composition, decomposition, gaps, predictors, preprocessing, trees
 from onnxhub_sklearn.upgrades.names import upgrade_name
 from onnxhub_sklearn.upgrades.rules import RULES, NoRuleError, library_bases
 from onnxhub_sklearn.upgrades.safety import disarm
 from onnxhub_sklearn.upgrades.state import add_new_parameters, check_newer, check_older, check_unversioned
 from onnxhub_sklearn.upgrades.widths import add_width
 
-_FAMILIES = (boosting, composition, decomposition, predictors, preprocessing, trees)
+_FAMILIES = (boosting, composition, decomposition, gaps, predictors, preprocessing, trees)
 """Importing them has registered their rules."""
 _VERSION = "_sklearn_version"
 
