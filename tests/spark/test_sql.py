@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import onnxhub
 from onnxhub_spark.standalone import as_array
@@ -51,7 +52,8 @@ INTEGERS = [0, 1, -1, 2, -3, 15, 25, -25, 300, -70_000, 2**31 - 1, -(2**31)]
 TEXTS = ["a", " a ", "  ", "Straße", "İx", "a_b", "a.b", "ΟΔΟΣ", "😀é", "line\nbreak", "", None]
 
 
-def test_sql_gives_sparks_values(spark, saved, tmp_path):
+@pytest.mark.parametrize("null", ["<null>", ""])
+def test_sql_gives_sparks_values(spark, saved, tmp_path, null):
     pools = {"x": FLOATS, "y": FLOATS, "i": INTEGERS, "j": INTEGERS, "l": [*INTEGERS, 2**62 + 1], "s": TEXTS}
     order = np.random.default_rng(0).permutation
     cells = {name: [pool[at % len(pool)] for at in order(80)] for name, pool in pools.items()}
@@ -59,7 +61,7 @@ def test_sql_gives_sparks_values(spark, saved, tmp_path):
     items = [f"{item} AS c{at}" for at, item in enumerate(ITEMS)]
     folder = shutil.copytree(saved[4] / "sql_logic", tmp_path / "model")
     edit(folder, "", statement=f"SELECT {', '.join(items)} FROM __THIS__")
-    ours = onnxhub.run(onnxhub.convert(folder, table, verify=False, missing_string="<null>").model, table)
+    ours = onnxhub.run(onnxhub.convert(folder, table, verify=False, missing_string=null).model, table)
 
     pq.write_table(table, tmp_path / "rows.parquet")
     lenient = spark.newSession()
@@ -69,7 +71,7 @@ def test_sql_gives_sparks_values(spark, saved, tmp_path):
         if actual.dtype.kind == "f":
             np.testing.assert_allclose(actual, as_array(expected, None), 1e-9, err_msg=item)
         else:
-            assert actual.tolist() == ["<null>" if cell is None else cell for cell in expected], item
+            assert actual.tolist() == [null if cell is None else cell for cell in expected], item
 
 
 def test_every_function_in_the_manual_is_tested():

@@ -63,8 +63,8 @@ class Interface:
             spellings={names[name]: spelling for name, spelling in self.spellings.items()},
         )
 
-    def metadata(self) -> dict[str, str]:
-        """The entries for a file. What has its default is left out."""
+    def metadata(self, others: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The entries for a file, with those of `others` that are not the interface's. A default is left out."""
         usual = Spelling(self.missing_string)
         documents = {
             "feature_names": self.feature_names,
@@ -80,7 +80,8 @@ class Interface:
             "absent_entries": "" if self.absent_entries == "zero" else self.absent_entries,
             "source_file": self.source_file,
         }
-        entries = {key: json.dumps(value, ensure_ascii=False) for key, value in documents.items() if value}
+        entries = {key: text for key, text in (others or {}).items() if key not in documents and key not in texts}
+        entries |= {key: json.dumps(value, ensure_ascii=False) for key, value in documents.items() if value}
         return entries | {key: text for key, text in texts.items() if text}
 
     @classmethod

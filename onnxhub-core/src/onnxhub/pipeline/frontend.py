@@ -54,8 +54,8 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
     with contextlib.suppress(Blocked):
         outputs = _named_outputs(source, evaluate(op, scope.topology, inputs, source.results))
         set_outputs(op.writer, list(outputs.values()))
-        settle_spellings(op)
         context.interface.update(context.metadata)
+        settle_spellings(op)
         source.outputs = list(outputs)
         _name_graph_outputs(source)
     return source

@@ -100,7 +100,7 @@ def lower(program: Program) -> Program:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
     interface = context.interface.renamed({edge.source: edge.name for edge in program.inputs})
-    export = exported(lowered, context.metadata | interface.metadata())
+    export = exported(lowered, interface.metadata(context.metadata))
     for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
         context.notice(notice)
     if MICROSOFT in export.opsets:

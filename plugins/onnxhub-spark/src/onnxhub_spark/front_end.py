@@ -19,7 +19,7 @@ from onnxhub.plugins import Reference, Scope
 from onnxhub_spark.columns import Column, any_of, vector
 from onnxhub_spark.folders import Folder
 from onnxhub_spark.plugin import registry
-from onnxhub_spark.reference import reference
+from onnxhub_spark.reference import EMPTY_TEXT, reference
 from onnxhub_spark.schema import Input, Link, Plan, Slot, make_plan
 from onnxhub_spark.sessions import saved
 from onnxhub_spark.stages import Stage
@@ -44,6 +44,9 @@ def saved_model(scope: Scope, folder: Folder, live: Any = None) -> Reference:
     if not plan.live:
         raise OnnxHubError("the model has no stage that writes a column")
     scope.metadata["feature_names"] = json.dumps([given.name for given in plan.inputs])
+    if not scope.options.missing_string:
+        texts = [given.name for given in plan.inputs if given.type.dtype == STRING and given.form != "tokens"]
+        scope.metadata["string_inputs"] = json.dumps({name: {"missing": "", "empty": EMPTY_TEXT} for name in texts})
     aliases = dict.fromkeys(name for link in plan.live for name in link.aliases)
     if aliases and scope.sample is None:
         scope.notices.append(

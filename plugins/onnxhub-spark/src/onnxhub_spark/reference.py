@@ -27,6 +27,8 @@ _TYPES = {
     "bool": "boolean",
     "object": "string",
 }
+EMPTY_TEXT = "<onnxhub:empty>"
+"""What core feeds for the empty text, since `""` is null."""
 
 
 def reference(scope: Scope, live: Any, plan: Plan, variables: Mapping[Slot, Variable]) -> Reference:
@@ -121,6 +123,7 @@ class _Runner:
         if given.form == "vector":
             return list(array.astype(float).tolist())
         cells = [None if given.nullable and (x != x or x == self.missing) else x for x in array[:, 0].tolist()]
+        cells = ["" if x == EMPTY_TEXT else x for x in cells]
         return [None if x is None else int(x) for x in cells] if given.whole else cells
 
     def _for_all_rows(
