@@ -64,8 +64,7 @@ class GraphInputs:
         if not self.is_one_matrix:
             is_positional = not self.features and name == f"x{name[1:]}" and name[1:].isdecimal()
             return [name, int(name[1:])] if is_positional else [name]
-        width = (*(self.types[name].shape or ()), 1, 1)[1]
-        return [*self.features] or [name, *range(width if isinstance(width, int) else 1)]
+        return [*self.features] or [name, *range(self._width or 1)]
 
     def request(self, table_format: TableFormat) -> Request:
         """What a reader must know to read a file for these inputs."""
@@ -75,6 +74,7 @@ class GraphInputs:
             texts=[key for name in strings for key in self.columns_of(name)],
             categories=self.categories,
             literals=[key for name in self._without_gaps for key in self.columns_of(name)],
+            width=self._width,
             needs_names=bool(self.features),
             format=table_format,
         )
@@ -99,6 +99,13 @@ class GraphInputs:
                 if type(item) is not str and is_missing(item):
                     rows[place // arrays[name][:1].size] = name
         return rows
+
+    @property
+    def _width(self) -> int:
+        if not self.is_one_matrix:
+            return len(self.features or self.types)
+        width = (*(next(iter(self.types.values())).shape or ()), 1, 1)[1]
+        return width if isinstance(width, int) else 0
 
     @functools.cached_property
     def _without_gaps(self) -> list[str]:

@@ -14,7 +14,7 @@ from onnxhub.data.feeds import GraphInputs, RowError, by_position, width_of
 from onnxhub.data.missing import is_missing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
-from onnxhub.data.times import TIME, WITH_OFFSET, as_shown, with_offsets, zone_name
+from onnxhub.data.times import TIME, as_shown, with_offsets, zone_name
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
 from onnxhub.ir.types import STRING, Array, DType, TensorType
@@ -98,9 +98,9 @@ class Sample:
         for key in batches[0].columns:
             parts = [batch.columns[key] for batch in batches]
             array = as_array(parts[0] if len(parts) == 1 else np.concatenate(parts))
-            if array.dtype == WITH_OFFSET:
+            self._arrays[key] = _typed_objects(array) if array.dtype == STRING else as_shown(array)
+            if self._arrays[key].dtype != array.dtype:
                 self._exact[key] = array
-            self._arrays[key] = as_shown(array)
         return self._arrays
 
     def _by_position(self, width: int, names: Sequence[str] | None) -> list[Array]:
@@ -182,12 +182,17 @@ def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:
     """A file is read again, now that the types of its columns are known."""
     if sample.path:
         sample._load(graph.request(sample._format))
-    return graph.feeds(exact_columns(sample))
+    return graph.feeds(exact_columns(sample, graph.interface.zones))
 
 
-def exact_columns(sample: Sample) -> dict[Key, Array]:
+def exact_columns(sample: Sample, zones: Mapping[str, str]) -> dict[Key, Array]:
     """The arrays, with what their plain types leave out: the offsets of times, and the digits of nullable integers."""
-    return sample.arrays | sample._exact
+    columns = dict(sample.arrays)
+    for key, exact in sample._exact.items():
+        is_in_the_models_zone = key in sample.zones and sample.zones[key] == zones.get(str(key))
+        if not is_in_the_models_zone:
+            columns[key] = exact
+    return columns
 
 
 def _library_of(thing: object) -> str:
@@ -212,8 +217,8 @@ def _plain_item(item: object) -> object:
     return None if is_missing(item) else item
 
 
-def as_array(values: Any) -> Array:
-    """A column whose cells are lists or vectors becomes a matrix. Short rows of texts are padded with None."""
+def as_array(values: Any, *, pad: bool = True) -> Array:
+    """A column whose cells are lists or vectors becomes a matrix. With `pad`, short rows of texts are padded with None."""
     is_objects = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
     if not is_objects and not isinstance(values, list):
         return np.asarray(values)
@@ -223,7 +228,7 @@ def as_array(values: Any) -> Array:
     rows = list(map(_as_row, values))
     width = max(map(len, rows))
     has_texts = any(isinstance(item, str) for row in rows for item in row)
-    are_tokens = all(isinstance(item, str) or is_missing(item) for row in rows for item in row)
+    are_tokens = pad and all(isinstance(item, str) or is_missing(item) for row in rows for item in row)
     for place, (cell, row) in enumerate(zip(values, rows, strict=True)):
         if len(row) < width and not are_tokens and not is_missing(cell):
             raise RowError(place, f"{len(row)} values", "a list", f"where another row has {width}")

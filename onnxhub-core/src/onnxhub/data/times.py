@@ -18,7 +18,7 @@ WITH_OFFSET = np.dtype([("clock", TIME), ("offset", OFFSET)])
 """A time as its clocks show it, and how far those are ahead of UTC. The offset is NaT where none was given."""
 
 _FIXED_ZONE = re.compile(r"([+-])(\d\d):(\d\d)")
-_ZONE_IN_A_PATH = re.compile(r"zoneinfo/([\w/+-]+)")
+_MINUTES_IN_PYTZ = re.compile(r"pytz\.FixedOffset\((-?\d+)\)")
 
 
 def with_offsets(clocks: Array, offsets: Array) -> Array:
@@ -48,10 +48,10 @@ def as_shown(times: Array, zone: str | None = None) -> Array:
 
 def zone_name(spelled: str) -> str:
     """A frame library's name for a zone as the metadata has it: `UTC`, `Europe/Oslo` or `+02:00`."""
-    if spelled.upper() in ("UTC", "TZUTC()", "ETC/UTC"):
+    if spelled.upper() == "UTC":
         return "UTC"
-    if found := _ZONE_IN_A_PATH.search(spelled):  # dateutil
-        return found[1]
+    if pytz := _MINUTES_IN_PYTZ.fullmatch(spelled):
+        spelled = str(datetime.timezone(datetime.timedelta(minutes=int(pytz[1]))))
     return spelled.removeprefix("UTC")
 
 

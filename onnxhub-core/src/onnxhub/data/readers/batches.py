@@ -25,6 +25,8 @@ class Request:
     """What the model knows in each of those, so that a category such as `NA` is not taken for a missing value."""
     literals: Collection[Key] = ()
     """Those of them in which the model takes no missing value, so that every cell is a text."""
+    width: int = 0
+    """How many columns the model takes, if that is known."""
     needs_names: bool = False
     """Whether the model knows its columns by name."""
     keep: Sequence[str] = ()

@@ -102,6 +102,9 @@ class ColumnReader:
             return None
         if has_points:
             self.decimal = "."
+        elif self.needed and (np.abs(numbers) >= 2**53).any():
+            with contextlib.suppress(ValueError):  # long integers beside a gap keep their digits
+                return np.array([None if cell in absent else int(cell) for cell in cells], object)
         return numbers
 
     def _typed(self, cells: Sequence[str], present: dict[str, str]) -> Array:

@@ -87,6 +87,8 @@ class _Grid:
         is_numbered = is_numbering(first[:width]) and not names & set(first)
         if has_header and not is_numbered:
             return cls(source, first, _header(first[:width], names), 1, width, False, request.streams)
+        if len(first) == request.width:  # the last columns may be empty, and no trailing delimiters
+            width = len(first)
         return cls(source, first, None, int(has_header), width, has_header and not first[0], request.streams)
 
     def data_rows(self, rows: Iterator[Numbered]) -> Iterator[Numbered]:
@@ -135,7 +137,7 @@ class _BatchReader:
         usual = decimal_mark({row[self.places[key]] for row in head for key in typed})
         self.readers = {}
         for key in typed:
-            needed = key in self.names or grid.header is None or request.streams
+            needed = key in self.names or grid.header is None or (request.streams and not request.needs_names)
             self.readers[key] = ColumnReader(needed, self.missing, request.format.decimal, usual)
 
     def _places(self) -> dict[Key, int]:

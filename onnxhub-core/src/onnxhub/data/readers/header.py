@@ -39,7 +39,7 @@ def is_header(first: Row, below: Sequence[Row], request: Request) -> bool | None
         return True
     known = [request.categories.get(place, ()) for place in range(len(first))]
     if any(map(_is_word_above_values, first, columns)):
-        return True
+        return None if any(map(is_number, first)) else True  # beside a number, the word may be a mistyped one
     signs = set(map(_is_name, first, columns, known))
     if False in signs:
         return False

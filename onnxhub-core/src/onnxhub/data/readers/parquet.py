@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import pyarrow.parquet
@@ -45,6 +46,14 @@ def _as_array(column: pa.Array, *, is_text: bool) -> Array:
     elif pa.types.is_timestamp(kind) and kind.tz:
         clocks = in_usual_types(pyarrow.compute.local_timestamp(column).to_numpy(zero_copy_only=False))
         return with_offsets(clocks, clocks - in_usual_types(column.to_numpy(zero_copy_only=False)))
+    elif needs_nan and pa.types.is_integer(kind) and _has_long_integers(column):
+        return np.array(column.to_pylist(), object)
     elif needs_nan or pa.types.is_decimal(kind) or pa.types.is_null(kind):
         column = column.cast(pa.float64(), safe=False)
     return in_usual_types(column.to_numpy(zero_copy_only=False))
+
+
+def _has_long_integers(column: pa.Array) -> bool:
+    """Whether a float would lose digits of them."""
+    ends = pyarrow.compute.min_max(column).as_py().values()
+    return any(end is not None and abs(end) >= 2**53 for end in ends)

@@ -142,4 +142,5 @@ def _read_texts(lines: Iterator[str], request: Request) -> Iterator[RowBatch]:
         next(numbered, None)
     while batch := list(itertools.islice(numbered, request.batch_rows(1))):
         numbers, texts = zip(*batch, strict=True)
-        yield RowBatch({0: np.array(texts, object)}, lines=numbers)
+        blank = [place for place, text in enumerate(texts) if not text.strip()]
+        yield RowBatch({0: np.array(texts, object)}, lines=numbers, empty_rows=blank)
