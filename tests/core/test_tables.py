@@ -185,6 +185,13 @@ def test_a_function_gets_the_frame_that_pandas_reads_from_the_clean_file(tmp_pat
     pd.testing.assert_frame_equal(frame[list(FRAME)], pd.read_csv(io.StringIO(CLEAN)))
 
 
+def test_a_function_gets_grouped_numbers_as_text_unless_the_decimal_mark_is_given(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(SAME_TABLE["grouped thousands"], encoding="utf-8")
+    assert as_frame(path, TableFormat(), notices := [])["income"][0] == "1,200.50"
+    assert "--decimal" in notices[0]
+    assert as_frame(path, TableFormat(decimal="."), [])["income"][0] == 1200.5
+
+
 def test_a_line_past_the_limit_is_refused_without_reading_on(monkeypatch):
     class Endless(io.RawIOBase):
         served = 0

@@ -124,7 +124,7 @@ CASES = {
     "nanoseconds since 1970": Case("utc", [{"t": 1717255800 * 10**9}], field="t"),
     "beyond int32": Case("int32", [{"n": 3_000_000_000}], field="n"),
     "a fraction for an integer": Case("int32", [{"n": 1.5}], field="n"),
-    "a gap for an integer": Case("int32", [{"n": 1}, {"n": None}], field="n"),
+    "a gap for an integer": Case("int32", [{"n": None}], field="n"),
     "a long id": Case("int64", [{"n": 2**60 + 1}], pd.DataFrame({"n": [2**60 + 1]})),
     "a long id as a float": Case("int64", [{"n": 1.2345678901234568e18}], field="n"),
     "2 for a truth value": Case("bool", [{"b": 2}], field="b"),
@@ -245,10 +245,25 @@ def test_an_input_means_what_it_meant_to_the_source(converted, name, way):
         assert case.field, error
         assert re.search(rf"\b({case.field})\b", str(error))
         return
-    if case.meant is None:
-        assert np.isnan(answers).all()  # `run` leaves such a row's answer empty
-    else:
-        np.testing.assert_allclose(answers, np.array(predict(case.meant), float), rtol=1e-6)
+    assert case.meant is not None
+    np.testing.assert_allclose(answers, np.array(predict(case.meant), float), rtol=1e-6)
+
+
+@pytest.mark.parametrize("writer", ["frame", "to_csv", "to_parquet"])
+def test_a_gap_that_an_input_cannot_hold_leaves_only_its_own_answer_empty(converted, writer):
+    _, folder = converted("int64")
+    data = pd.DataFrame({"n": pd.array([2**60 + 1, None, 7], "Int64")})
+    if writer != "frame":
+        getattr(data, writer)(data := folder / "rows.csv", index=False)
+    with pytest.warns(UserWarning, match="the answer is empty for row 2.*n is missing"):
+        assert by_run(folder, data).tolist() == [(2**60 + 1) % 100, None, 7]
+
+
+def test_a_missing_text_leaves_only_its_own_answer_empty(converted):
+    predict, folder = converted("tf-idf")
+    with pytest.warns(UserWarning, match="the answer is empty for row 1.*body is missing"):
+        answers = by_run(folder, [{"body": None}, {"body": "the cat"}])
+    np.testing.assert_allclose(answers, [np.nan, *predict(TEXTS[:1])])
 
 
 @pytest.mark.parametrize("writer", ["frame", "to_csv", "to_parquet"])

@@ -129,6 +129,7 @@ def unnamed(width):
     ("text", "flags", "rows"),
     [
         (",\n1,2\n", [], [[np.nan, np.nan], [1, 2]]),
+        ("1,\n2,\n", [], [[1, np.nan], [2, np.nan]]),
         ("Title,\n,\n1,2\n3,4\n", [], [[1, 2], [3, 4]]),
         ("0,1\n1.5,1.0\n1.0,0.5\n", [], [[1.5, 1], [1, 0.5]]),
         (",0,1\n0,1,1\n", [], [[1, 1]]),
@@ -147,6 +148,8 @@ def test_the_first_row_is_data_or_names(cli, text, flags, rows):
 
 def test_a_first_row_that_could_be_either_is_refused(cli):
     unnamed(2)
+    Path("rows.csv").write_text("about 1,2\n1,1\n1,0\n")
+    assert "give --header or --no-header" in cli("run", "model.onnx", "rows.csv", status=1).stderr
     Path("rows.csv").write_text("0,1\n1,1\n1,0\n")
     assert "give --header or --no-header" in cli("run", "model.onnx", "rows.csv", status=1).stderr
     assert len(onnxhub.run("model.onnx", "rows.csv", header=False)["prediction"]) == 3

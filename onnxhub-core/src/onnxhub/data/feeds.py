@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onnxhub.data.clock import read_clock
-from onnxhub.data.missing import is_missing
+from onnxhub.data.missing import missing_among
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.times import WITH_OFFSET, as_shown
 from onnxhub.data.values import BadValueError, as_numbers, as_strings, as_times
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
-from onnxhub.ir.types import STRING, Array, TensorType
+from onnxhub.ir.types import STRING, Array, TensorType, dtype_name
 from onnxhub.options import TableFormat
 
 
@@ -73,7 +73,7 @@ class GraphInputs:
             names=self.column_names,
             texts=[key for name in strings for key in self.columns_of(name)],
             categories=self.categories,
-            literals=[key for name in self._without_gaps for key in self.columns_of(name)],
+            literals=[key for name in strings if not self._takes_gaps(name) for key in self.columns_of(name)],
             width=self._width,
             needs_names=bool(self.features),
             format=table_format,
@@ -90,15 +90,22 @@ class GraphInputs:
         clocks = read_clock(self.interface.clocks)
         return feeds | {name: time for name, time in clocks.items() if name in self.every_input}
 
-    def missing_texts(self, columns: Mapping[Key, Array]) -> dict[int, str]:
-        """The rows that lack a text which the model needs, each with the input's name. No feed can say that."""
-        arrays = self._match(columns) if self._without_gaps else {}
-        rows = {}
-        for name in self._without_gaps:
-            for place, item in enumerate(arrays[name].ravel().tolist()):
-                if type(item) is not str and is_missing(item):
-                    rows[place // arrays[name][:1].size] = name
-        return rows
+    def without_gaps(self, columns: Mapping[Key, Array]) -> tuple[Mapping[Key, Array], dict[int, str]]:
+        """The columns with a stand-in for each gap that no feed can hold, and the cause for each row that had one."""
+        arrays = dict(self._match(columns))
+        causes: dict[int, str] = {}
+        for name, given in self.types.items():
+            if self._takes_gaps(name) or not arrays[name].ndim or not (gaps := missing_among(arrays[name])).any():
+                continue
+            if given.dtype == STRING:
+                arrays[name] = np.where(gaps, np.array("", object), arrays[name])
+                cause = f"{name} is missing, and the model needs a text"
+            else:
+                arrays[name] = np.where(gaps, 0, arrays[name])
+                advice = f"if the source takes gaps there, convert with --inputs {name}=float64"
+                cause = f"{name} is missing, and the file takes {dtype_name(given.dtype)}: {advice}"
+            causes = dict.fromkeys(np.nonzero(gaps)[0].tolist(), cause) | causes
+        return arrays, causes
 
     @property
     def _width(self) -> int:
@@ -107,9 +114,11 @@ class GraphInputs:
         width = (*(next(iter(self.types.values())).shape or ()), 1, 1)[1]
         return width if isinstance(width, int) else 0
 
-    @functools.cached_property
-    def _without_gaps(self) -> list[str]:
-        return [name for name in self.types if self.interface.spelling(name).missing is None]
+    def _takes_gaps(self, name: str) -> bool:
+        dtype = self.types[name].dtype
+        if dtype == STRING:
+            return self.interface.spelling(name).missing is not None
+        return dtype.kind not in "biu" or name in self.interface.datetimes
 
     def _clock_times(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         times = {}

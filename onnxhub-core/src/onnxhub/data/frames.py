@@ -14,10 +14,12 @@ from types import ModuleType
 import numpy as np
 
 from onnxhub.data.readers.batches import CellError, Request
-from onnxhub.data.readers.cells import ColumnReader, decimal_mark, is_number_or_missing
+from onnxhub.data.readers.cells import ColumnReader, decimal_mark, is_number, is_number_or_missing
 from onnxhub.data.readers.files import read_batches
 from onnxhub.errors import OnnxHubError
 from onnxhub.options import TableFormat
+
+_ROWS_LOOKED_AT = 1_000
 
 
 def as_frame(sample: object, table_format: TableFormat, notices: list[str]) -> object:
@@ -50,23 +52,39 @@ def _from_text(pandas: ModuleType, path: Path, table_format: TableFormat, notice
         return pandas.DataFrame(batch.kept).fillna(np.nan).infer_objects()
     columns = [[str(cell) for cell in cells] for cells in batch.kept.values()]
     decimal = table_format.decimal
-    if decimal is None and batch.delimiter != ",":
-        decimal = decimal_mark({cell for cells in columns for cell in cells})
-    if decimal == ",":
-        columns = list(map(_with_decimal_points, columns))
+    if decimal is None and batch.delimiter != "," and decimal_mark({c for cells in columns for c in cells}) == ",":
+        decimal = ","
+    if decimal is not None:
+        columns = [_with_plain_numbers(cells, decimal) for cells in columns]
     text = io.StringIO()
     csv.writer(text).writerows([list(batch.kept), *zip(*columns, strict=True)])
     text.seek(0)
     if table_format.na_values is None:
-        return pandas.read_csv(text)
-    return pandas.read_csv(text, na_values=["", *table_format.na_values], keep_default_na=False)
+        frame = pandas.read_csv(text)
+    else:
+        frame = pandas.read_csv(text, na_values=["", *table_format.na_values], keep_default_na=False)
+    for name, column in frame.items():
+        if column.dtype.kind == "O" and (notice := _numbers_as_text(name, column.dropna().tolist())):
+            notices.append(notice)
+    return frame
 
 
-def _with_decimal_points(cells: list[str]) -> list[str]:
+def _with_plain_numbers(cells: list[str], decimal: str) -> list[str]:
     """pandas' own `thousands` would take a date such as 31.01.2025 for a number."""
     if not all(map(is_number_or_missing, cells)) or not any("," in cell or "." in cell for cell in cells):
         return cells
     try:
-        return list(map(repr, ColumnReader(needed=True, decimal=",").read(cells).tolist()))
+        return list(map(repr, ColumnReader(needed=True, decimal=decimal).read(cells).tolist()))
     except CellError:
         return cells
+
+
+def _numbers_as_text(name: str, values: list[object]) -> str | None:
+    """The code may clean such a column itself. If it does not, this is the cause of its refusal."""
+    cells = [value for value in values[:_ROWS_LOOKED_AT] if isinstance(value, str)]
+    strays = [cell for cell in cells if not is_number(cell)]
+    if not cells or len(strays) * 2 >= len(cells):
+        return None
+    if strays:
+        return f"the sample's column {name} reaches the code as text, since it holds {strays[0]!r}"
+    return f"the sample's column {name} reaches the code as text: --decimal reads numbers with separators"

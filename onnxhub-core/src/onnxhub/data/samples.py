@@ -149,6 +149,8 @@ class Sample:
         return typed
 
     def _from_series(self, key: Key, native: Any) -> Any:
+        if isinstance(native_dtype := getattr(native, "dtype", None), np.dtype) and native_dtype.kind in "biuf":
+            return native.to_numpy()  # far quicker, for thousands of columns
         import narwhals  # slow to import
 
         series = narwhals.from_native(native, series_only=True, pass_through=True)
@@ -218,7 +220,7 @@ def _plain_item(item: object) -> object:
 
 
 def as_array(values: Any, *, pad: bool = True) -> Array:
-    """A column whose cells are lists or vectors becomes a matrix. With `pad`, short rows of texts are padded with None."""
+    """A column of lists or vectors becomes a matrix. With `pad`, short rows of texts are padded with None."""
     is_objects = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
     if not is_objects and not isinstance(values, list):
         return np.asarray(values)

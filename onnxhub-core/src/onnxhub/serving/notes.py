@@ -63,9 +63,7 @@ class ScoringNotes:
     def lines(self) -> list[str]:
         lines = list(self.of_reader)
         if self.empty.count:
-            lines.append(
-                f"all cells are empty in {self.empty}, which counts as a row so that later rows stay in line"
-            )
+            lines.append(f"all cells are empty in {self.empty}, which counts as a row so that later rows stay in line")
         for column, count in self.unseen_counts.most_common(_NAMED_COLUMNS):
             examples = ", ".join(repr(value)[:40] for value, _ in self.unseen_values[column].most_common(_EXAMPLES))
             values = "1 value" if count == 1 else f"{count:,} values"

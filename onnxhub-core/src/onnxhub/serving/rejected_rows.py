@@ -43,13 +43,20 @@ class RejectedRows:
     first: list[str] = field(default_factory=list)
     first_cause: str = ""
 
-    def run(self, feeds: Feeds, place: Callable[[int], str]) -> dict[str, Array]:
-        """The outputs for a batch of rows. `place` names one of them for the user."""
+    def run(self, feeds: Feeds, place: Callable[[int], str], gaps: Mapping[int, str]) -> dict[str, Array]:
+        """The outputs for a batch of rows. `place` names one of them for the user.
+
+        `gaps` has the cause for each row with a gap that its input cannot hold. Such a row is not run.
+        """
         count = len(feeds[next(iter(self.row_inputs))])
+        if gaps:
+            return self._run_the_rest(feeds, count, place, {**self._rejections(feeds, count, gaps), **gaps})
         try:
             outputs = self.file.session.run(feeds)
         except RunError as error:
-            return self._run_the_rest(feeds, count, place, error)
+            if not (causes := self._rejections(feeds, count, ())):  # it is the batch as a whole that fails
+                raise OnnxHubError(f"the model fails on this data: {error}") from error
+            return self._run_the_rest(feeds, count, place, causes)
         self.answered += count
         return _masked(outputs, unanswered_rows(outputs, count))
 
@@ -64,10 +71,9 @@ class RejectedRows:
             others = f", and on all {self.count - 1:,} others" if self.count > 1 else ""
             raise OnnxHubError(f"the model fails on {self.first[0]} of this data{others}: {self.first_cause}")
 
-    def _run_the_rest(self, feeds: Feeds, count: int, place: Callable[[int], str], error: RunError) -> dict[str, Array]:
-        causes = self._rejections(feeds, count)
-        if not causes:  # it is the batch as a whole that fails
-            raise OnnxHubError(f"the model fails on this data: {error}") from error
+    def _run_the_rest(
+        self, feeds: Feeds, count: int, place: Callable[[int], str], causes: Mapping[int, str]
+    ) -> dict[str, Array]:
         rejected = sorted(causes)
         self.count += len(rejected)
         self.answered += count - len(rejected)
@@ -87,11 +93,12 @@ class RejectedRows:
             outputs[name][rest] = answer
         return dict(outputs)
 
-    def _rejections(self, feeds: Feeds, count: int) -> dict[int, str]:
+    def _rejections(self, feeds: Feeds, count: int, skipped: Collection[int]) -> dict[int, str]:
         """The cause for each row that is to be left empty."""
         has_gap = self._rows_with_gaps(feeds, count)
-        causes = {}
-        pending = [np.flatnonzero(has_gap), np.flatnonzero(~has_gap)]
+        causes, failure = {}, None
+        is_run = ~np.isin(np.arange(count), list(skipped))
+        pending = [np.flatnonzero(is_run & has_gap), np.flatnonzero(is_run & ~has_gap)]
         while pending:
             rows = pending.pop()
             try:
@@ -104,7 +111,11 @@ class RejectedRows:
                 elif isinstance(error, RejectedError) and (error.out_of_domain or has_gap[row]):
                     causes[row] = str(error)
                 else:
-                    raise FailedRowError(row, error) from error
+                    # An earlier row may fail too, and it is the first that the user is told of.
+                    failure = FailedRowError(row, error)
+                    pending = [others[others < row] for others in pending]
+        if failure is not None:
+            raise failure
         return causes
 
     def _run_rows(self, feeds: Feeds, rows: Array) -> dict[str, Array]:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,18 @@ _RUN_ITEMS = 1 << 22
 _TRIAL_ROWS = 8
 
 
+@dataclasses.dataclass(frozen=True)
+class _Part:
+    """The rows of one run of the graph."""
+
+    feeds: Feeds
+    kept: Mapping[str, Sequence[object]]
+    lines: Sequence[int]
+    gaps: Mapping[int, str]
+    """The rows with a gap that their input cannot hold, each with the cause."""
+    from_csv: bool
+
+
 class Scorer:
     def __init__(self, file: File) -> None:
         self.file = OpenFile(file)
@@ -55,51 +67,58 @@ class Scorer:
         if not first_two:
             raise OnnxHubError(f"{data if isinstance(data, str | os.PathLike) else 'the data'} has no rows")
         parts = itertools.chain(first_two, parts)
-        if len(first_two) > 1 and not self._answers_row_by_row(first_two[0][1]):
+        if len(first_two) > 1 and not self._answers_row_by_row(first_two[0].feeds):
             parts = iter([self._joined(list(parts))])
-        for batch, feeds in parts:
-            outputs = self._run(batch, feeds)
+        for part in parts:
+            outputs = self._run(part)
             self.notes.count_unanswered(outputs, self._rows_done)
-            self._rows_done += self._count(feeds)
+            self._rows_done += self._count(part.feeds)
             meter.info("scored %s rows", f"{self._rows_done:,}")
-            yield Scores(outputs, batch.kept, classes, from_csv=batch.delimiter is not None)
+            yield Scores(outputs, part.kept, classes, part.from_csv)
         self.notes.rejected.require_an_answer()
 
     def _batches(self, data: object, keep: Sequence[str], table_format: TableFormat) -> Iterator[RowBatch]:
         if isinstance(data, str | os.PathLike):
-            return read_batches(
-                Path(data), dataclasses.replace(self.graph.request(table_format), keep=keep, streams=True)
-            )
+            request = dataclasses.replace(self.graph.request(table_format), keep=keep, streams=True)
+            return read_batches(Path(data), request)
         if hasattr(data, "tocsr"):
             return dense_batches(data, self.file.interface)
         try:
-            return iter([RowBatch(exact_columns(Sample(data, whole=True)))])
+            if isinstance(data, list) and data and isinstance(data[0], list | tuple):
+                data = as_array(data, pad=self._takes_tokens)
+            return iter([RowBatch(exact_columns(Sample(data, whole=True), self.file.interface.zones))])
         except RowError as error:
             raise OnnxHubError(f"row {error.row + 1} has {error.cause}") from error
 
-    def _parts(self, batches: Iterator[RowBatch]) -> Iterator[tuple[RowBatch, Feeds]]:
-        """Each batch with its feeds. An array that came whole is cut up."""
-        rows_read = 0
+    @property
+    def _takes_tokens(self) -> bool:
+        """Whether an input takes lists of any length, so that short ones may be padded."""
+        return any(not isinstance(dim, int) for given in self.graph.types.values() for dim in (given.shape or ())[1:])
+
+    def _parts(self, batches: Iterator[RowBatch]) -> Iterator[_Part]:
+        """An array that came whole is cut up."""
+        rows_read, pad = 0, self._takes_tokens
         for batch in batches:
             try:
-                columns = {key: as_array(column) for key, column in batch.columns.items()}
-                feeds = self.graph.feeds(columns)
-                for row, name in self.graph.missing_texts(columns).items():
-                    raise RowError(row, "no value", name, "where the model needs a text")
+                columns = {key: as_array(column, pad=pad) for key, column in batch.columns.items()}
+                filled, gaps = self.graph.without_gaps(columns)
+                feeds = self.graph.feeds(filled)
             except RowError as error:
-                raise OnnxHubError(f"{_place(batch, error.row, rows_read)} has {error.cause}") from error
+                raise OnnxHubError(f"{_place(batch.lines, error.row, rows_read)} has {error.cause}") from error
             self._take_notes(batch, feeds, rows_read)
             count = self._count(feeds)
             rows_read += count
+            from_csv = batch.delimiter is not None
             if not self._takes_rows(feeds):
-                yield batch, feeds
+                yield _Part(feeds, batch.kept, batch.lines, gaps, from_csv)
                 continue
             row_items = sum(feeds[name][:1].size for name in self.graph.types)
             size = max(1, min(_RUN_ROWS, _RUN_ITEMS // max(row_items, 1)))
             for start in range(0, count, size):
                 rows = slice(start, start + size)
                 kept = {name: column[rows] for name, column in batch.kept.items()}
-                yield RowBatch({}, kept, batch.lines[rows], delimiter=batch.delimiter), self._rows(feeds, rows)
+                own_gaps = {row - start: gaps[row] for row in range(start, start + size) if row in gaps} if gaps else {}
+                yield _Part(self._rows(feeds, rows), kept, batch.lines[rows], own_gaps, from_csv)
 
     def _take_notes(self, batch: RowBatch, feeds: Feeds, rows_before: int) -> None:
         self.notes.of_reader.update(dict.fromkeys(batch.notes))
@@ -149,26 +168,33 @@ class Scorer:
                 return False
         return True
 
-    def _joined(self, parts: Sequence[tuple[RowBatch, Feeds]]) -> tuple[RowBatch, Feeds]:
-        batches = [batch for batch, _ in parts]
+    def _joined(self, parts: Sequence[_Part]) -> _Part:
         kept: dict[str, Sequence[object]] = {}
-        for name in batches[0].kept:
-            cells = itertools.chain.from_iterable(batch.kept[name] for batch in batches)
+        for name in parts[0].kept:
+            cells = itertools.chain.from_iterable(part.kept[name] for part in parts)
             kept[name] = [cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells]
-        feeds = {name: np.concatenate([part[name] for _, part in parts]) for name in self.graph.types}
-        lines = [line for batch in batches for line in batch.lines]
-        return RowBatch({}, kept, lines, delimiter=batches[0].delimiter), parts[0][1] | feeds
+        feeds = {name: np.concatenate([part.feeds[name] for part in parts]) for name in self.graph.types}
+        starts = itertools.accumulate((self._count(part.feeds) for part in parts), initial=0)
+        gaps = {
+            start + row: cause for start, part in zip(starts, parts, strict=False) for row, cause in part.gaps.items()
+        }
+        lines = [line for part in parts for line in part.lines]
+        return _Part(parts[0].feeds | feeds, kept, lines, gaps, parts[0].from_csv)
 
-    def _run(self, batch: RowBatch, feeds: Feeds) -> dict[str, Array]:
-        place = functools.partial(_place, batch, rows_before=self._rows_done)
+    def _run(self, part: _Part) -> dict[str, Array]:
+        place = functools.partial(_place, part.lines, rows_before=self._rows_done)
         try:
-            return self.notes.rejected.run(feeds, place) if self._takes_rows(feeds) else self.file.session.run(feeds)
+            if self._takes_rows(part.feeds):
+                return self.notes.rejected.run(part.feeds, place, part.gaps)
+            if part.gaps:
+                raise FailedRowError(min(part.gaps), RunError(part.gaps[min(part.gaps)]))
+            return self.file.session.run(part.feeds)
         except FailedRowError as error:
             raise OnnxHubError(f"the model fails on {place(error.row)} of this data: {error.cause}") from error
         except RunError as error:
             raise OnnxHubError(f"the model fails on this data: {error}") from error
 
 
-def _place(batch: RowBatch, row: int, rows_before: int) -> str:
+def _place(lines: Sequence[int], row: int, rows_before: int) -> str:
     place = f"row {rows_before + row + 1}"
-    return f"{place} (line {batch.lines[row]})" if row < len(batch.lines) else place
+    return f"{place} (line {lines[row]})" if row < len(lines) else place
