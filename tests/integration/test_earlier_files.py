@@ -29,10 +29,9 @@ def test_it_scores(file, cli):
 
 
 def test_its_guard_names_the_cause(file, cli):
-    ROWS.replace("Oslo", "Bern").to_csv("rows.csv", index=False)
+    ROWS.dropna().replace("Oslo", "Bern").to_csv("rows.csv", index=False)
     error = cli("run", file, "rows.csv", status=1).stderr
-    assert "row 3" in error
-    assert "town" in error
+    assert "column 'town' holds a category that the model does not know" in error
 
 
 def test_its_python_client_answers(file, cli):

@@ -6,6 +6,7 @@ import csv
 import importlib
 import importlib.util
 import io
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,7 +50,8 @@ def _from_text(pandas: ModuleType, path: Path, table_format: TableFormat, notice
         return path
     notices += batch.notes
     if batch.delimiter is None:
-        return pandas.DataFrame(batch.kept).fillna(np.nan).infer_objects()
+        records = [dict(zip(batch.kept, row, strict=True)) for row in zip(*batch.kept.values(), strict=True)]
+        return pandas.read_json(io.StringIO(json.dumps(records)), convert_dates=False, precise_float=True)
     columns = [[str(cell) for cell in cells] for cells in batch.kept.values()]
     decimal = table_format.decimal
     if decimal is None and batch.delimiter != "," and decimal_mark({c for cells in columns for c in cells}) == ",":

@@ -21,6 +21,8 @@ from onnxhub.ir.types import STRING, Dim, type_of
 _LARGE_ROW_BYTES = 1 << 14
 _BLOCK_BYTES = 1 << 24
 """For the largest tensor of one block."""
+_MOST_OPERANDS = 256
+"""A join of more columns stays outside. A body's load time grows with the square of the outer values it reads."""
 _LEAST_GAIN = 4
 """The outputs are held whole in any case, so the largest tensor must be this many times their size."""
 
@@ -84,7 +86,7 @@ def _cut(graph: ir.Graph, rows: Dim) -> _Cut:
     after: set[ir.Node | None] = set()
     for node in graph:
         producers = {value.producer() for value in _reads(node)}
-        is_large = max(map(_row_bytes, node.outputs)) >= _LARGE_ROW_BYTES
+        is_large = max(map(_row_bytes, node.outputs)) >= _LARGE_ROW_BYTES and len(node.inputs) <= _MOST_OPERANDS
         # Labels are looked up afterwards, since old runtimes cannot stack strings. Trees are not written twice.
         ends_it = type_of(node.outputs[0]).dtype == STRING or node.op_type == "TreeEnsemble"
         if producers & after or (producers & blocked and ends_it):

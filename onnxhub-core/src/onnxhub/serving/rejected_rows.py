@@ -96,7 +96,7 @@ class RejectedRows:
     def _rejections(self, feeds: Feeds, count: int, skipped: Collection[int]) -> dict[int, str]:
         """The cause for each row that is to be left empty."""
         has_gap = self._rows_with_gaps(feeds, count)
-        causes, failure = {}, None
+        causes = {}
         is_run = ~np.isin(np.arange(count), list(skipped))
         pending = [np.flatnonzero(is_run & has_gap), np.flatnonzero(is_run & ~has_gap)]
         while pending:
@@ -111,11 +111,7 @@ class RejectedRows:
                 elif isinstance(error, RejectedError) and (error.out_of_domain or has_gap[row]):
                     causes[row] = str(error)
                 else:
-                    # An earlier row may fail too, and it is the first that the user is told of.
-                    failure = FailedRowError(row, error)
-                    pending = [others[others < row] for others in pending]
-        if failure is not None:
-            raise failure
+                    raise FailedRowError(row, error) from error
         return causes
 
     def _run_rows(self, feeds: Feeds, rows: Array) -> dict[str, Array]:
