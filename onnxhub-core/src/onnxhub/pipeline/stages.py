@@ -18,6 +18,7 @@ from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
 from onnxhub.passes.row_blocks import in_row_blocks
+from onnxhub.passes.text_groups import in_text_groups
 from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.wide_integers import BoundedIntegers
 from onnxhub.passes.zipmap import plan_zipmap
@@ -29,6 +30,7 @@ from onnxhub.progress import step
 from onnxhub.targets.quirks import Quirk
 
 _FIRST_FOR_BLOCKS = 13
+_FIRST_FOR_GROUPS = 20
 
 
 def optimise(program: Program) -> Program:
@@ -79,12 +81,14 @@ def bound_integers(program: Program) -> Program:
 
 
 def bound_memory(program: Program) -> Program:
-    """Works through a large table in blocks of rows. Old opsets and other runtimes have no good Loop for that."""
+    """Works through large rows in blocks, and texts in groups. Only onnxruntime has a good Loop for that."""
     plan = program.plan
     if not program.source.reference.tabular or not plan.is_for_onnxruntime or plan.opset < _FIRST_FOR_BLOCKS:
         return program
-    graph = in_row_blocks(program.graph)
-    return program if graph is None else replace(program, graph=graph)
+    graph = in_row_blocks(program.graph) or program.graph
+    if plan.opset >= _FIRST_FOR_GROUPS:
+        graph = in_text_groups(graph) or graph
+    return replace(program, graph=graph)
 
 
 def _own_graph(program: Program) -> ir.Graph:

@@ -7,6 +7,7 @@ from onnxhub.ml.text.cases import lower, upper
 from onnxhub.ml.text.cityhash import cityhash64
 from onnxhub.ml.text.counts import count_terms, murmur3
 from onnxhub.ml.text.farmhash import fingerprint64
+from onnxhub.ml.text.groups import in_groups
 from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
 from onnxhub.ml.text.patterns import re2_agrees
 from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, regex_search, regex_split
@@ -26,6 +27,7 @@ __all__ = [
     "cross64",
     "find_tokens",
     "fingerprint64",
+    "in_groups",
     "join",
     "join_tokens",
     "lengths",

@@ -72,9 +72,12 @@ def hash_buckets(op: Builder, x: Value, count: int, salt: Any) -> Value:
 
 def _hashes(op: Builder, texts: Value, salt: Any = None) -> Value:
     """FarmHash, or SipHash with a salt of one number or two."""
-    flat = op.Reshape(texts, [-1])
     key = (salt, salt) if isinstance(salt, int) else salt
-    hashes = text.fingerprint64(flat) if key is None else text.siphash64(flat, key)
+
+    def one_group(part: Value, _: Value) -> list[Value]:
+        return [text.fingerprint64(part) if key is None else text.siphash64(part, key)]
+
+    (hashes,) = text.in_groups(op.Reshape(texts, [-1]), one_group, [np.uint64])
     return op.Reshape(hashes, op.Shape(texts)).refine(texts.shape)
 
 

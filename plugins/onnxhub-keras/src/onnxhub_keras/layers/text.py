@@ -48,6 +48,12 @@ class _Vocabulary:
     def special(self) -> list[Any]:
         return [self.mask] * self.first_bucket + [self.unknown] * self.buckets
 
+    @property
+    def dtype(self) -> type:
+        """Of the layer's result."""
+        is_float = self.mode == "tf_idf" or (self.layer.legacy and self.mode != "int")
+        return np.float32 if is_float else np.int64
+
     def tokens(self) -> list[Any]:
         given = self.layer.config.get("vocabulary")
         if given is None or isinstance(given, str):
@@ -83,8 +89,7 @@ class _Vocabulary:
         config, count = self.layer.config, len(self.tokens())
         depth = config["max_tokens"] if config.get("pad_to_max_tokens") else len(self.special) + count
         if self.mode != "tf_idf":
-            is_float = self.layer.legacy and self.mode != "int"
-            return encode(op, indices, self.mode, depth, np.float32 if is_float else np.int64)
+            return encode(op, indices, self.mode, depth, self.dtype)
         weights = np.asarray(config["idf_weights"], np.float32)
         if len(weights) == count:
             weights = np.pad(weights, (len(self.special), 0), constant_values=weights.mean())
@@ -139,8 +144,28 @@ def text_vectorization(
     if not is_built_in_standard(standardize):
         x = caller.call(layer.parts["standardize"], x).refine(x.shape)
         standardize = None
-    texts = op.Reshape(x, [-1]) if x.rank != 1 else x
-    texts = text.replace_characters(texts, _STANDARDS[standardize]) if standardize else texts
+    replacements = _STANDARDS[standardize] if standardize else {}
+    is_of_fixed_size = vocabulary.mode != "int" or output_sequence_length is not None
+    if split is None or not is_of_fixed_size or x.rank > 2:
+        return _vectorised(op, x, vocabulary, replacements, split, ngrams, output_sequence_length)
+
+    def one_group(part: Value, _: Value) -> list[Value]:
+        return [_vectorised(op, part, vocabulary, replacements, split, ngrams, output_sequence_length)]
+
+    (result,) = text.in_groups(op.Reshape(x, [-1]), one_group, [vocabulary.dtype])
+    return result.refine((x.dims[0], None))
+
+
+def _vectorised(
+    op: Builder,
+    x: Value,
+    vocabulary: _Vocabulary,
+    replacements: dict[str, str],
+    split: str | None,
+    ngrams: Any,
+    output_sequence_length: int | None,
+) -> Value:
+    texts = text.replace_characters(op.Reshape(x, [-1]), replacements)
     if split is None:
         if ngrams:
             raise UnsupportedError("ngrams with split=None has no converter")

@@ -109,10 +109,14 @@ def word_piece_preprocessor(
 ) -> dict[str, Value]:
     """One text is one segment: the start, as many pieces as fit, the end, and then padding."""
     op.hint(texts, words=[*vocabulary[:: len(vocabulary) // 256 + 1], "ÉTÉ!", "中文", "한글"])
-    words = _words(texts, strip_accents, split_on_cjk, fold)
-    ids = _ids(op, words, vocabulary, suffix_indicator, oov_token).padded(-1)
     room, rows = sequence_length - 2, op.size(texts, 0)
-    body = op.Concat(ids, op.full([rows, room], -1, np.int64), axis=1)[:, :room]
+
+    def one_group(part: Value, _: Value) -> list[Value]:
+        words = _words(part, strip_accents, split_on_cjk, fold)
+        ids = _ids(op, words, vocabulary, suffix_indicator, oov_token).padded(-1)
+        return [op.Concat(ids, op.full([op.size(part, 0), room], -1, np.int64), axis=1)[:, :room]]
+
+    (body,) = text.in_groups(texts, one_group, [np.int64])
     packed = op.Concat(op.full([rows, 1], start_id, np.int64), body, op.full([rows, 1], -1, np.int64), axis=1)
     ends = op.ReduceSum((packed >= 0).astype(np.int64), [1])
     token_ids = op.Where(op.Equal(ends, np.arange(sequence_length)), end_id, op.Where(packed < 0, pad_id, packed))

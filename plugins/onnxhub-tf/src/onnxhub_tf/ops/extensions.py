@@ -17,7 +17,7 @@ from onnxhub.ml import text
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.graph.nodes import Node
 from onnxhub_tf.ops.operands import flat, known, long, shaped_like
-from onnxhub_tf.ops.strings import plain_class
+from onnxhub_tf.ops.strings import for_each, plain_class
 from onnxhub_tf.ops.table import converts
 
 DOMAIN = "ai.onnx.contrib"
@@ -69,10 +69,10 @@ def regex_replace(op: Builder, x: Value, pattern: Value, rewrite: Value, *, repl
 @converts("StaticRegexReplace", note=f"{NOTE}, unless the pattern is within the subset that text functions take")
 def static_regex_replace(op: Builder, x: Value, *, pattern: str, rewrite: str, replace_global: bool) -> Value:
     if letters := _letters_replaced(pattern, rewrite, replace_global):
-        return shaped_like(text.replace_characters(flat(x), dict.fromkeys(letters, rewrite)), x)
+        return for_each(x, lambda part: text.replace_characters(part, dict.fromkeys(letters, rewrite)))
     if _is_in_our_subset(pattern):
         regex, count = text.Regex(pattern, dialect="re2"), 0 if replace_global else 1
-        return shaped_like(text.regex_replace(flat(x), regex, _in_python_syntax(rewrite), count), x)
+        return for_each(x, lambda part: text.regex_replace(part, regex, _in_python_syntax(rewrite), count))
     return regex_replace(op, x, op.constant(pattern), op.constant(rewrite), replace_global=replace_global)
 
 

@@ -2,12 +2,15 @@
 
 import functools
 
+import numpy as np
+
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import text
 from onnxhub_tf.ops.operands import END, filled, flat, largest, long, shaped_like
 from onnxhub_tf.ops.ragged import places_of, splits_of
 from onnxhub_tf.ops.scattering import segments
+from onnxhub_tf.ops.strings import for_each
 from onnxhub_tf.ops.table import converts
 
 
@@ -17,24 +20,25 @@ def _bucket(hashes: Value, count: int, like: Value) -> Value:
 
 @converts("StringToHashBucketFast")
 def farm_bucket(op: Builder, x: Value, *, num_buckets: int) -> Value:
-    return _bucket(text.fingerprint64(flat(x)), num_buckets, x)
+    return _bucket(for_each(flat(x), text.fingerprint64, np.uint64), num_buckets, x)
 
 
 @converts("StringToHashBucket")
 def murmur_bucket(op: Builder, x: Value, *, num_buckets: int) -> Value:
-    return _bucket(text.murmur64(flat(x), 0xDECAFCAFFE), num_buckets, x)
+    return _bucket(for_each(flat(x), lambda part: text.murmur64(part, 0xDECAFCAFFE), np.uint64), num_buckets, x)
 
 
 @converts("StringToHashBucketStrong")
 def sip_bucket(op: Builder, x: Value, *, num_buckets: int, key: list[int]) -> Value:
     if len(key) != 2:
         raise UnsupportedError(f"its key has {len(key)} numbers, and TensorFlow too needs 2")
-    return _bucket(text.siphash64(flat(x), (key[0], key[1])), num_buckets, x)
+    hashes = for_each(flat(x), lambda part: text.siphash64(part, (key[0], key[1])), np.uint64)
+    return _bucket(hashes, num_buckets, x)
 
 
 def _column(op: Builder, values: Value, indices: Value | None, batch: Value) -> tuple[Value, Value]:
     """A feature's hashes in one vector, and how many each row has. An integer is its own hash."""
-    hashes = long(text.fingerprint64(flat(values)) if values.dtype == STRING else flat(values))
+    hashes = long(for_each(flat(values), text.fingerprint64, np.uint64) if values.dtype == STRING else flat(values))
     if indices is None:
         return hashes, op.Expand(op.size(values, 1), op.vector(batch))
     return hashes, segments("add", op, filled(hashes, 1), indices[:, 0], batch)

@@ -4,6 +4,7 @@ import functools
 import re
 import string
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,23 @@ def _before(tokens: text.Tokens, amounts: Value) -> Value:
     return op.CumSum(amounts, 0, exclusive=1) - op.Gather(splits_of(op, _per_row(tokens, amounts)), tokens.rows)
 
 
+def for_each(x: Value, function: Callable[[Value], Value], dtype: Any = STRING) -> Value:
+    """A function of string `[N]`, for strings of any shape. It runs on groups, so that memory follows their length."""
+    (result,) = text.in_groups(flat(x), lambda part, _: [function(part)], [dtype])
+    return shaped_like(result, x)
+
+
+def _tokenised(x: Value, function: Callable[[Value], text.Tokens]) -> text.Tokens:
+    """The same for a function that splits string `[N]`."""
+
+    def one_group(part: Value, first_row: Value) -> list[Value]:
+        tokens = function(part)
+        return [tokens.values, tokens.rows + first_row]
+
+    values, rows = text.in_groups(x, one_group, [STRING, np.int64])
+    return text.Tokens(values, rows, x.op.size(x, 0))
+
+
 @functools.cache
 def _upper_case() -> dict[str, str]:
     return {letter: letter.upper() for letter in map(chr, range(sys.maxunicode + 1)) if letter.upper() != letter}
@@ -56,13 +74,13 @@ def _upper_case() -> dict[str, str]:
 @converts("StringLower")
 def lower(op: Builder, x: Value, *, encoding: str) -> Value:
     ascii_letters = {letter: letter.lower() for letter in string.ascii_uppercase}
-    return shaped_like(text.lower(flat(x)) if encoding else text.replace_characters(flat(x), ascii_letters), x)
+    return for_each(x, text.lower if encoding else lambda part: text.replace_characters(part, ascii_letters))
 
 
 @converts("StringUpper")
 def upper(op: Builder, x: Value, *, encoding: str) -> Value:
     letters = _upper_case() if encoding else {letter: letter.upper() for letter in string.ascii_lowercase}
-    return shaped_like(text.replace_characters(flat(x), letters), x)
+    return for_each(x, lambda part: text.replace_characters(part, letters))
 
 
 rows(
@@ -110,16 +128,25 @@ def _widths(op: Builder, characters: text.Tokens, unit: str) -> Value:
 
 @converts("StringLength")
 def length(op: Builder, x: Value, *, unit: str) -> Value:
-    characters = text.characters(flat(x))
+    characters = _tokenised(flat(x), text.characters)
     return shaped_like(_per_row(characters, _widths(op, characters, unit)).astype(np.int32), x)
 
 
 @converts("Substr", note="never cuts a character in two")
 def substring(op: Builder, x: Value, start: Value, count: Value, *, unit: str) -> Value:
     x = op.Expand(x, op.Shape(start))
-    characters = text.characters(flat(x))
+    starts, counts = (flat(op.Expand(long(number), op.Shape(x))) for number in (start, count))
+
+    def one_group(part: Value, first_row: Value) -> list[Value]:
+        places = first_row + arange(op, op.size(part, 0))
+        return [_substrings(op, part, starts[places], counts[places], unit)]
+
+    return shaped_like(text.in_groups(flat(x), one_group, [STRING])[0], x)
+
+
+def _substrings(op: Builder, x: Value, first: Value, count: Value, unit: str) -> Value:
+    characters = text.characters(x)
     widths = _widths(op, characters, unit)
-    first, count = (flat(op.Expand(long(number), op.Shape(x))) for number in (start, count))
     lengths = _per_row(characters, widths)
     op.require(abs(first) <= lengths, "a substring starts outside its string")
     first = op.Where(first < 0, first + lengths, first)
@@ -129,16 +156,20 @@ def substring(op: Builder, x: Value, start: Value, count: Value, *, unit: str) -
     if unit == "BYTE":
         touched = (begins + widths > first) & (begins < stop) & (first < stop)
         op.require(kept | ~touched, "a substring cuts a character in two, and ONNX strings must be UTF-8")
-    return shaped_like(text.join(characters.where(kept).padded()), x)
+    return text.join(characters.where(kept).padded())
 
 
 @converts("StringStrip")
 def strip(op: Builder, x: Value) -> Value:
-    characters = text.characters(flat(x))
+    return for_each(x, functools.partial(_stripped, op))
+
+
+def _stripped(op: Builder, x: Value) -> Value:
+    characters = text.characters(x)
     solid = long(lookup(op, characters.values, list(SPACES)) < 0)
     before = _before(characters, solid)
     kept = (before + solid > 0) & (before < _per_row(characters, solid)[characters.rows])
-    return shaped_like(text.join(characters.where(kept).padded()), x)
+    return text.join(characters.where(kept).padded())
 
 
 def _split_at(op: Builder, tokens: text.Tokens, separator: str, most: int | None = None) -> text.Tokens:
@@ -150,9 +181,13 @@ def _split_at(op: Builder, tokens: text.Tokens, separator: str, most: int | None
 
 
 def _split(op: Builder, x: Value, separators: list[str], skip_empty: bool, most: int | None = None) -> text.Tokens:
-    tokens = text.Tokens(x, arange(op, size(x, 0)), op.size(x, 0))
-    for separator in separators:
-        tokens = _split_at(op, tokens, separator, most)
+    def at_each(part: Value) -> text.Tokens:
+        tokens = text.Tokens(part, arange(op, size(part, 0)), op.size(part, 0))
+        for separator in separators:
+            tokens = _split_at(op, tokens, separator, most)
+        return tokens
+
+    tokens = _tokenised(x, at_each)
     return tokens.where(~op.Equal(tokens.values, "")) if skip_empty else tokens
 
 
@@ -178,7 +213,7 @@ def split_at_any(op: Builder, x: Value, delimiters: Value, *, skip_empty: bool) 
         raise UnsupportedError("it splits at single bytes of a character, and ONNX strings must be UTF-8")
     if not given:
         op.require(op.RegexFullMatch(x, pattern="[[:ascii:]]*"), "a string to split into bytes is not ASCII")
-        return _as_sparse(op, text.characters(x))
+        return _as_sparse(op, _tokenised(x, text.characters))
     tokens = _split(op, x, sorted(set(given)), skip_empty)
     return _as_sparse(op, tokens if skip_empty else tokens.where(~op.Equal(x, "")[tokens.rows]))
 

@@ -31,7 +31,7 @@ def decode(
     Tsplits: DType,
 ) -> list[Value]:
     _require_utf8(input_encoding)
-    stream, lengths = text.utf8_bytes(flat(x))
+    stream, lengths = text.in_groups(flat(x), lambda part, _: text.utf8_bytes(part), [np.int64, np.int64])
     starts = positions((stream < 0x80) | (stream >= 0xC0))
     lead, padded = stream[starts], op.Pad(stream, [0, 3])
     more = long(lead >= 0xC0) + long(lead >= 0xE0) + long(lead >= 0xF0)
