@@ -10,7 +10,7 @@ import pytest
 from onnxhub.ir import Builder, Step
 from onnxhub.ml import Tree, lookup, tree_sum
 from onnxhub.passes.precision.narrowing import Narrowed
-from onnxhub.runtime.session import Session
+from onnxhub.runtime.session import RunError, Session
 from tests.core.graphs import assert_same, build, feeds, lower, model_of, run
 from tests.runtimes import run_feeds
 
@@ -182,6 +182,29 @@ def test_reductions_before_a_constant_per_channel_on_openvino(name, opset):
 
 
 @pytest.mark.old_runtime
+def test_a_negative_count_of_turns_is_none_on_openvino():
+    graph = build(lambda op, x: op.loop(lambda _, y: Step([y * 2]), [x], trips=op.size(x, 0) - 9), X, free=1)
+    assert_same(run_feeds("core-ops", model_of(lower(graph, target="core-ops")), feeds(X)).values(), [X])
+
+
+def test_branches_of_different_ranks_are_refused_for_openvino():
+    graph = build(lambda op, x: op.if_(op.size(x, 0) > 1, lambda: [x * 2], lambda: [x[0]]), X, free=1)
+    assert [reason for _, reason in lower(graph, target="core-ops").blocked] == [
+        "an If whose branches differ in rank is not available"
+    ]
+
+
+@pytest.mark.old_runtime
+def test_nan_stays_nan_on_openvino():
+    graph = build(lambda op, x: [op.Max(x, 0), op.Min(x, x[1]), op.Clip(x, -1, 1), op.Relu(x), op.Exp(x)], ODD, free=1)
+    actual = run_feeds("core-ops", model_of(lower(graph, target="core-ops")), feeds(ODD))
+    assert np.isnan(ODD).any()
+    assert_same(
+        actual.values(), [np.maximum(ODD, 0), np.minimum(ODD, ODD[1]), ODD.clip(-1, 1), ODD.clip(0), np.exp(ODD)]
+    )
+
+
+@pytest.mark.old_runtime
 @pytest.mark.parametrize("opset", [17, 21])
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_fourier_transforms_along_free_axes_on_openvino(axis, opset):
@@ -279,6 +302,22 @@ def test_sum_of_timestamps_is_exact(opset):
     lowered = lower(build(lambda op, x: op.ReduceSum(x, [1], keepdims=0), x, free=1), opset=opset)
     assert not lowered.narrowed
     assert_same(run(lowered, x), [x.sum(1)])
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "last_exact"),
+    [
+        (lambda op, x: op.ReduceProd(op.Concat(x, x, axis=1), [1]), {}, 94_906_261),
+        (lambda op, x: op.Pow(x, op.Min(x, 2)), {}, 94_906_261),
+        (lambda op, x: op.Transpose(op.Concat(x, x, axis=1)), {"target": "rs5"}, 2**24 - 1),
+    ],
+)
+def test_integer_that_passes_through_a_float_is_exact_or_fails(function, options, last_exact):
+    x = np.array([[last_exact]])
+    lowered = lower(build(function, x, free=1), **options)
+    assert set(run(lowered, x)[0].flat) == {last_exact if options else last_exact**2}
+    with pytest.raises(RunError, match="is not exact"):
+        run(lowered, x + 6)
 
 
 def test_integer_products_and_powers_are_reported_but_sizes_and_counts_are_left_alone():

@@ -16,7 +16,7 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 @pytest.mark.parametrize("name", ANSWERS)
 def test_recorded_answers(name):
     rows = pd.read_csv(FOLDER / "rows.csv")
-    model = onnxhub.convert(FOLDER / name, rows, verify=name.endswith(".pkl")).model
+    model = onnxhub.convert(FOLDER / name, rows, verify=name.endswith((".pkl", "counts.cbm"))).model
     *labels, numbers = onnxhub.run(model, rows).values()
     assert [found.tolist() for found in labels] == ANSWERS[name][:-1]
     np.testing.assert_allclose(numbers, ANSWERS[name][-1], atol=1e-10)

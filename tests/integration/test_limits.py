@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from onnxhub import limits
+from tests.tensorflow.lite_files import LiteFile
 
 KERAS = '{"keras_version": "3.0.0"}'
 
@@ -42,6 +43,15 @@ def deep_description(path):
     path.write_bytes(b"{L" + (7).to_bytes(8) + b"learner" + b"[" * 1_000_000)
 
 
+def huge_input(path, shape=(1, 50_000, 50_000, 3)):
+    file = LiteFile()
+    file.op("RELU", [file.input(shape)], [file.tensor(shape)]).save(path.parent).rename(path)
+
+
+def input_past_any_memory(path):
+    huge_input(path, (2**31 - 1,) * 3)
+
+
 def capped():
     resource.setrlimit(resource.RLIMIT_DATA, (3 << 29, 3 << 29))
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
@@ -55,6 +65,8 @@ def capped():
         (crowded_archive, "over 100,000 members"),
         (long_description, "the limit for a model's description"),
         (deep_description, "nested over 100 deep"),
+        (huge_input, "the limit for one input is 268,435,456 items"),
+        (input_past_any_memory, "the limit for one input"),
     ],
 )
 def test_file_past_a_limit(make, message, tmp_path):

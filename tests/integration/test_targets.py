@@ -12,7 +12,7 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -75,6 +75,14 @@ def test_opset_1(name):
     assert assert_same_answers(*fitted(name), target="rs4").report.opsets["ai.onnx"] == 1
 
 
+@pytest.mark.old_runtime
+def test_a_scan_over_columns_loads_on_openvino():
+    rows = np.where(np.isnan(GAPS[:60]), np.nan, np.random.default_rng(1).normal(size=(60, 3)))
+    imputer = KNNImputer().fit(rows[:40])
+    (found,) = run_on("core-ops", assert_same_answers(imputer, rows[40:], target="core-ops").model, rows[40:]).values()
+    np.testing.assert_allclose(found, imputer.transform(rows[40:]), atol=1e-5)
+
+
 DATES = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=20, freq="97h")})
 COUNTS = pd.DataFrame({"n": np.arange(20) % 7, "x": np.arange(20) / 3})
 
@@ -114,6 +122,8 @@ def test_a_wide_integer_gets_its_answer_on_openvino_or_none(function, answered, 
     for number in failed:
         with pytest.raises(onnxhub.OnnxHubError, match="past which OpenVINO is not exact"):
             onnxhub.run(file, pd.DataFrame({"n": [number]}))
+        with pytest.raises(RuntimeError):
+            run_on("core-ops", file, pd.DataFrame({"n": [number]}))
 
 
 @pytest.mark.old_runtime

@@ -71,6 +71,15 @@ def test_a_quantised_convolution_of_the_largest_values(channels, group):
     np.testing.assert_allclose(emulated(model, feeds(images)), 2 * kernel[0].size, rtol=1e-6)
 
 
+def test_a_float_layer_between_quantised_ones_stays_in_float():
+    images, kernel = np.ones((1, 16, 5, 5), "float32"), np.ones((16, 16, 1, 1), "float32") / 16
+    graph = build(lambda op, x: op.Conv(op.Conv(op.Conv(x, kernel), kernel), kernel) * 2, images)
+    first, _, last = quantising.layers_for_int8(graph)
+    ranges = dict.fromkeys(quantising.values_to_calibrate(graph, [first, last]), (0.0, 1.0))
+    model = model_of(lower(quantising.quantise(graph, ranges, [first, last])))
+    np.testing.assert_allclose(emulated(model, feeds(images)), 2, rtol=1e-6)
+
+
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_a_file_keeps_its_budget():
     rows, digits = load_digits(return_X_y=True)

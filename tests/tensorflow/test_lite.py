@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 import onnxhub
 from onnxhub_tf.lite import builtins
@@ -56,6 +57,19 @@ def test_quantised_file_keeps_its_integers(form):
     products = [node for node in graph.node if node.op_type in ("Conv", "ConvTranspose", "Gemm")]
     assert {makers[name] for node in products for name in node.input} == {"DequantizeLinear"}
     assert any("8 steps" in notice for notice in result.report.notices)
+
+
+def test_activations_of_16_bits_are_not_rounded_to_8():
+    file = onnxhub.convert(FOLDER / "dense_int16.tflite", verify=False).model
+    interpreter = Interpreter(str(FOLDER / "dense_int16.tflite"))
+    interpreter.allocate_tensors()
+    (port,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    x = RANDOM.integers(-20_000, 20_000, port["shape"]).astype(port["dtype"])
+    interpreter.set_tensor(port["index"], x)
+    interpreter.invoke()
+    np.testing.assert_allclose(
+        *run(file, **{file.graph.input[0].name: x}), interpreter.get_tensor(result["index"]), atol=4
+    )
 
 
 @pytest.mark.parametrize("form", ["int8", "weights"])

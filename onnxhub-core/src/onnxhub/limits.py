@@ -20,6 +20,8 @@ DOCUMENT_CHARACTERS = 1 << 30
 """A table that is one JSON array."""
 COLUMNS = 1 << 21
 """The columns of an estimator's input, which is dense. Steps within a pipeline may be wider."""
+INPUT_ITEMS = 1 << 28
+"""The fixed sizes of one input, multiplied. Verification makes whole inputs up."""
 NESTING = 100
 """Models within models, and containers within containers in a file."""
 

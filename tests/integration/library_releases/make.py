@@ -10,7 +10,7 @@ from pathlib import Path
 import category_encoders
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier
+from catboost import CatBoostClassifier, CatBoostRegressor
 from feature_engine import discretisation, encoding
 from sklearn.pipeline import make_pipeline
 
@@ -27,6 +27,10 @@ for name, target in (
     model = CatBoostClassifier(iterations=5, depth=3, cat_features=[1], verbose=0, allow_writing_files=False)
     model.fit(rows, target).save_model(name)
     answers[name] = [model.predict(rows).ravel().tolist(), model.predict_proba(rows).round(12).tolist()]
+
+counts = CatBoostRegressor(5, depth=3, loss_function="Poisson", cat_features=[1], verbose=0, allow_writing_files=False)
+counts.fit(rows, score).save_model("counts.cbm")
+answers["counts.cbm"] = [counts.predict(rows).round(12).tolist()]
 
 for name, steps in {
     "category_encoders.pkl": category_encoders.TargetEncoder(),

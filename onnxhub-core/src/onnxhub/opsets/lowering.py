@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
@@ -13,6 +14,7 @@ from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.values import Inputs
 from onnxhub.opsets import rules  # noqa: F401 - importing the rules fills the table
+from onnxhub.opsets.dtypes import capacity
 from onnxhub.opsets.guards import enforce_guards
 from onnxhub.opsets.lowerer import Loss, Lowerer
 from onnxhub.opsets.plan import Plan
@@ -67,4 +69,15 @@ class Lowered(Rewriter):
             return self.op.writer.append(node.op_type, node.domain, inputs, [], types)
         if self.op.losses:
             self.narrowed[node] = self.op.losses[0]
+            self._require_exact(self.op.losses[0], [*inputs, *results])
         return results
+
+    def _require_exact(self, loss: Loss, values: Inputs) -> None:
+        """A float may be rounded, but an integer must be exact or fail. Sizes are small."""
+        if loss.dtype.kind not in "iu":
+            return
+        limit = capacity(loss.computed_in)
+        message = f"an integer reaches {limit:,.0f}, past which the runtime's {loss.name} is not exact"
+        for x in values:
+            if x is not None and x.dtype == loss.dtype and x.items is None and not x.type.sequence:
+                self.op.require(abs(x.astype(np.float32)) < limit, message)

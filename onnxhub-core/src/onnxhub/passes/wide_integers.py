@@ -39,7 +39,7 @@ _GROW = ("Add", "CumSum", "MatMul", "Mul", "Pow", "ReduceProd", "ReduceSum", "Su
 def _constant_past(limit: int, node: ir.Node) -> int | None:
     for numbers in _integers_of(node):
         # The runtime cuts a constant off, so the ends of a type still stand for "no bound".
-        if node.op_type in (*_ORDER, "Clip", "Max", "Min"):
+        if node.op_type in (*_ORDER, *_PICK, *_MOVE_THE_FIRST):
             ends = np.iinfo(numbers.dtype)
             numbers = numbers[(numbers > ends.min) & (numbers < ends.max)]
         if len(wide := numbers[np.abs(numbers.astype(float)) >= limit]):

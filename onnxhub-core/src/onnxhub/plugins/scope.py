@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
 from onnxhub import limits
 from onnxhub.context import ConversionContext, SavedFile
-from onnxhub.errors import UnsupportedError, explained
+from onnxhub.errors import OnnxHubError, UnsupportedError, explained
 from onnxhub.ir.answers import MAIN_METHODS
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.input_checks import may_call_check_array, repeat_input_check
@@ -45,6 +46,12 @@ class Scope:
 
     def input(self, name: str = "", type: TensorType | None = None) -> Variable:
         """Declares an input. Those of the whole model need a name and a type; those of a body need neither."""
+        shape = type.shape if type is not None else None
+        if math.prod(dim for dim in shape or () if isinstance(dim, int)) > limits.INPUT_ITEMS:
+            raise OnnxHubError(
+                f"the input {name} is {type}, and the limit for one input is {limits.INPUT_ITEMS:,} items: "
+                "if the model is sound, save it with smaller or free sizes"
+            )
         self.topology.inputs.append(variable := Variable(name, type))
         return variable
 

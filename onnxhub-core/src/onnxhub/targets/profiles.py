@@ -87,6 +87,8 @@ BUILT_IN = (
             Quirk.PLAIN_RECURRENCE,
             Quirk.FLOATS_COMPARE_BY_LESS,
             Quirk.PLAIN_DFT,
+            Quirk.NAN_BECOMES_A_NUMBER,
+            Quirk.PLAIN_CONTROL_FLOW,
             Quirk.INT64_AS_INT32,
         ),
     ),

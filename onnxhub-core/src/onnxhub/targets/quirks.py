@@ -29,6 +29,10 @@ class Quirk(StrEnum):
     """It finds NaN greater than any number."""
     PLAIN_DFT = "plain DFT"
     """It transforms along axis 1, whatever the axis input says, and a one-sided result has an axis too many."""
+    NAN_BECOMES_A_NUMBER = "NaN becomes a number"
+    """Max, Min, Clip, Relu and Exp lose a NaN."""
+    PLAIN_CONTROL_FLOW = "plain control flow"
+    """It loads no Scan that reads outer values, nor an If of unknown rank. A negative count of turns never ends."""
     INT64_AS_INT32 = "32-bit integers"
     """It holds int64 in 32 bits, and often computes with it in float32."""
 

@@ -8,6 +8,7 @@ from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Value
 from onnxhub.ml import best_label, both_classes, check_feature_count, label_at, logistic
 from onnxhub_catboost.features import build_features
 from onnxhub_catboost.model import Model
+from onnxhub_catboost.objective import EXPONENTIAL
 from onnxhub_catboost.trees import leaf_numbers, raw_score
 
 CLASSIFIER, REGRESSOR = "CatBoostClassifier", "CatBoostRegressor"
@@ -48,7 +49,7 @@ def answer_types(model: Model, class_name: str, x: TensorType | TableType | None
 
 
 def _linked(op: Builder, loss: str, raw: Value) -> Value:
-    if loss in ("Poisson", "Tweedie"):
+    if loss in EXPONENTIAL:
         return op.Exp(raw)
     if loss == "RMSEWithUncertainty":
         mean, log_deviation = raw[:, :1], raw[:, 1:]

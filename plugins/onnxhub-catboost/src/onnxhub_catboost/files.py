@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from onnxhub import OnnxHubError
+from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType
 from onnxhub.ml import BoosterLibrary, CheckedBooster, Layout, is_rejection, parse_estimator
 from onnxhub.plugins import Pickled, Reference, Scope, read_description
@@ -87,6 +87,8 @@ class SavedClassifier(SavedModel):
 def _saved(model: Model, content: bytes, class_name: str) -> SavedModel:
     if class_name == CLASSIFIER:
         return SavedClassifier(model, StoredModel(content, class_name))
+    if model.objective.lacked_its_link:
+        class_name = "CatBoost"  # which still predicts the raw score
     return SavedModel(model, StoredModel(content, class_name))
 
 
@@ -111,6 +113,11 @@ def check_pickled(pickled: Pickled) -> None:
         model = read_model(content, pickled.path)
         if record is pickled.root:
             record.replace(_saved(model, content, record.name))
+        elif record.name == REGRESSOR and model.objective.lacked_its_link:
+            raise UnsupportedError(
+                f"{pickled.path} holds a {model.objective.loss} model of a CatBoost before 0.23, which predicted the "
+                "raw score, and the installed one would give its exponential: fit it again, or save it alone"
+            )
         elif not CATBOOST.why_absent() and not CATBOOST.can_load(content):
             raise OnnxHubError(
                 f"the installed CatBoost cannot load the model in {pickled.path}: install the release that saved it"
@@ -129,6 +136,8 @@ def layout_of(model: Model) -> Layout:
 def saved(scope: Scope, source: SavedModel) -> Reference:
     runnable = source_model(scope, open_model)
     layout = layout_of(source.model)
+    if source.model.objective.lacked_its_link:
+        scope.notices.append("it gives the raw score and not its exponential, as CatBoost did before 0.23")
     return parse_estimator(
         scope,
         source,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,9 @@ MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 _CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll", *MULTILABEL)
 _LABEL_TYPES = {"Integer": np.int64, "Float": np.float64, "Boolean": np.bool_, "String": object}
 _MOST_CLASSES = 1 << 20
+EXPONENTIAL = ("Poisson", "Tweedie")
+_REVISION_OF_0_23 = 6_694_320
+"""A model of that age names no release, but the revision that it was built from."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Objective:
     """Empty if the model does not say, as after `sum_models` of different losses."""
     is_sum: bool
     """Whether `sum_models` made it. CatBoostRegressor then predicts the raw score, whatever the loss."""
+    lacked_its_link: bool
+    """Whether a release before 0.23 trained it, whose `predict` gave the raw score where later ones give its exp."""
     classes: Array
     """Empty if the target was no list of labels."""
     trained_classes: Array
@@ -68,8 +74,11 @@ def read_objective(info: Mapping[str, Any]) -> Objective:
     parameters = _section(info, "params")
     labelling = _section(info, "class_params") or _section(info, "multiclass_params")
     loss = parameters.get("loss_function") or _section(info, "loss_function")
+    revision = re.search(r"Last Changed Rev: (\d{1,12})", str(info.get("catboost_version_info")))
+    is_before_0_23 = revision is not None and 0 < int(revision[1]) < _REVISION_OF_0_23
     return Objective(
         loss=str(loss.get("type", "")),
+        lacked_its_link=is_before_0_23 and loss.get("type") in EXPONENTIAL,
         is_sum="loss_function" not in parameters,
         classes=_classes(labelling, parameters),
         trained_classes=np.array(labelling.get("class_to_label", []), np.float64).astype(np.int64).ravel(),

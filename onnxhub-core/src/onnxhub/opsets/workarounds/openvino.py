@@ -1,12 +1,16 @@
 """Avoids the forms that OpenVINO loads, and then computes wrongly."""
 
+import functools
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Value
+from onnxhub.ir.graphs import all_nodes
 from onnxhub.opsets.lowerer import Lowerer
+from onnxhub.opsets.rules.control import scan
 from onnxhub.opsets.rules.reductions import REDUCTIONS
 from onnxhub.opsets.rules.signals import signal_axis
 from onnxhub.opsets.table import Result, workaround
@@ -21,6 +25,41 @@ def mirrored(op: Lowerer, a: Value, b: Value) -> Result:
     if a.dtype.kind != "f":
         return None
     return op.node(op.name.replace("Greater", "Less"), b, a)
+
+
+@workaround(Quirk.NAN_BECOMES_A_NUMBER, "Clip", "Exp", "Max", "Min", "Relu", last=True)
+def keeping_nan(op: Lowerer, *inputs: Value | None) -> Result:
+    """An activation at a higher rank is left alone, so that it still fuses with its convolution."""
+    computed = [x for x in inputs if x is not None and x.const is None]
+    if not computed or computed[0].dtype.kind != "f":
+        return None
+    if op.name not in ("Max", "Min") and len(computed[0].shape or ()) > 2:
+        return None
+    is_nan = functools.reduce(op.Or, map(op.IsNaN, computed))
+    return op.Where(is_nan, np.nan, op.old(op.name, *inputs)[0])
+
+
+@workaround(Quirk.PLAIN_CONTROL_FLOW, "Scan")
+def scan_as_loop(op: Lowerer, *inputs: Value, body: ir.Graph, **attributes: Any) -> Result:
+    own = {body, *(node.graph for node in all_nodes(body))}
+    read = (raw for node in all_nodes(body) for raw in node.inputs if raw is not None and raw.const_value is None)
+    if all(raw.graph in own for raw in read):
+        return None
+    return scan(op, *inputs, body=body, **attributes)
+
+
+@workaround(Quirk.PLAIN_CONTROL_FLOW, "Loop", last=True)
+def never_negative_turns(op: Lowerer, trips: Value | None, *others: Value | None, body: ir.Graph) -> Result:
+    if trips is None:
+        return None
+    return op.old("Loop", op.Max(trips, 0), *others, body=body)
+
+
+@workaround(Quirk.PLAIN_CONTROL_FLOW, "If")
+def refuse_unknown_ranks(op: Lowerer, condition: Value, **branches: ir.Graph) -> Result:
+    if any(result.shape is None and not result.sequence for result in op.results):
+        raise UnsupportedError("an If whose branches differ in rank is not available")
+    return None
 
 
 @workaround(Quirk.NO_REDUCTIONS_AT_RANK_3, *REDUCTIONS)

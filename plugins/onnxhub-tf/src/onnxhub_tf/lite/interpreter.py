@@ -90,8 +90,8 @@ class Interpreter:
         tensor = graph.tensors[makers[0].inputs[0] if makers else index]
         if tensor.quantisation is None:
             return 0.0
-        # onnxruntime rounds activations of 16 bits to 8 inside a product, so a step is one of 8 bits.
-        units = 256.0 ** (tensor.dtype.itemsize - 1)
+        # At 16 bits, the interpreter reads its curves from tables, which are off by a few units.
+        units = 16.0 ** (tensor.dtype.itemsize - 1)
         if makers or self.dequantize:
             return units * float(tensor.quantisation.scale.max())
         return units

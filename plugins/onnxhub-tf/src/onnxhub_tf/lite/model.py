@@ -24,7 +24,7 @@ class Operator:
     outputs: list[int]
     intermediates: list[int]
     options: FlatTable
-    custom_options: bytes
+    custom_options: memoryview
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,7 @@ def _subgraph(table: FlatTable, codes: list[tuple[str, bool]], buffers: list[Fla
         places = (operator.array(field, "i").tolist() for field in ("inputs", "outputs", "intermediates"))
         inputs, outputs, intermediates = places
         options = operator.table("builtin_options", schema.OPTIONS.get(name, ""))
-        custom_options = operator.array("custom_options", "B").tobytes()
-        operators.append(Operator(name, is_custom, inputs, outputs, intermediates, options, custom_options))
+        operators.append(Operator(name, is_custom, inputs, outputs, intermediates, options, _custom_options(operator)))
     subgraph = Subgraph(tensors, table.array("inputs", "i").tolist(), table.array("outputs", "i").tolist(), operators)
     named = [*subgraph.inputs, *subgraph.outputs]
     for each in operators:
@@ -102,6 +101,14 @@ def _subgraph(table: FlatTable, codes: list[tuple[str, bool]], buffers: list[Fla
     for index in named:
         _item(tensors, index, file, "tensor")
     return subgraph
+
+
+def _custom_options(operator: FlatTable) -> memoryview:
+    """In a file above 2 GB, they follow the FlatBuffer."""
+    offset = operator.scalar("large_custom_options_offset", "Q")
+    if offset > 1:
+        return operator.buffer.view(offset, operator.scalar("large_custom_options_size", "Q"), "B").data
+    return operator.array("custom_options", "B").data
 
 
 def _entry_point(table: FlatTable, subgraphs: list[Subgraph]) -> EntryPoint:

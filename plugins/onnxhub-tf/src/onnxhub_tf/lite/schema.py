@@ -4,7 +4,7 @@ MODEL = "version operator_codes subgraphs description buffers metadata_buffer me
 SUB_GRAPH = "tensors inputs outputs operators"
 OPERATOR = (
     "opcode_index inputs outputs builtin_options_type builtin_options custom_options custom_options_format "
-    "mutating_variable_inputs intermediates"
+    "mutating_variable_inputs intermediates large_custom_options_offset large_custom_options_size"
 )
 OPERATOR_CODE = "deprecated_builtin_code custom_code version builtin_code"
 SIGNATURE_DEF = "inputs outputs signature_key _ subgraph_index"

@@ -22,7 +22,7 @@ _ONE_STEP = ("LSTM", "RNN", "SVDF")
 
 def custom_options(operator: Operator) -> dict[str, Any]:
     try:
-        return dict(flexbuffers.Loads(operator.custom_options))
+        return dict(flexbuffers.Loads(bytes(operator.custom_options)))
     except Exception:  # the library raises whatever a bad offset leads to
         raise UnsupportedError("its options are damaged: save the model again") from None
 
@@ -184,7 +184,7 @@ def _custom(site: Site) -> None:
 def _flex_node(site: Site) -> Message:
     """The options are the op's name and TensorFlow's own NodeDef."""
     try:
-        content = flexbuffers.GetRoot(site.operator.custom_options).AsVector[1].AsStringBytes
+        content = flexbuffers.GetRoot(bytes(site.operator.custom_options)).AsVector[1].AsStringBytes
     except Exception:
         raise UnsupportedError("its options are damaged: save the model again") from None
     node = protos.parse("NodeDef", bytes(content), site.operator.name)

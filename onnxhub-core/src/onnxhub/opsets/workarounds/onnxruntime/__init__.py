@@ -9,7 +9,15 @@ from collections.abc import Callable
 import onnx_ir as ir
 
 from onnxhub.ir.graphs import all_nodes
-from onnxhub.opsets.workarounds.onnxruntime import empty_tensors, fusions, kernels, saturation, shortcuts, trees  # noqa: F401
+from onnxhub.opsets.workarounds.onnxruntime import (  # noqa: F401
+    empty_tensors,
+    fusions,
+    kernels,
+    requantising,
+    saturation,
+    shortcuts,
+    trees,
+)
 from onnxhub.targets.quirks import Quirk
 
 _DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {
