@@ -163,7 +163,7 @@ def runtimes(session):
 
 @nox.session(venv_backend="none", default=False)
 def matrix(session):
-    """The whole corpus on every minor release of onnxruntime from 1.16 on, and on the browser build."""
+    """The whole corpus on every minor release of onnxruntime from 1.15 on, and on the browser build."""
     install_matrix(session, MATRIX["EVERY_MINOR"])
     enter_frameworks(session)
     session.env["ONNXHUB_EVERY_RELEASE"] = "1"

@@ -19,8 +19,8 @@ CONTESTS += [
     spark.spark,
     symmetric_trees.catboost,
 ]
-OTHERS = [small.small, less_precision.int8, memory.memory, growth.growth, growth.verification]
-OTHERS += [growth.wide_table, growth.start_up]
+OTHERS = [small.small, less_precision.int8, memory.memory, memory.long_text, growth.growth]
+OTHERS += [growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)
 

@@ -1,15 +1,19 @@
-"""Graphs that work through blocks of rows, beside the same graphs without blocks."""
+"""Graphs that work through blocks of rows or groups of texts, beside the same graphs without them."""
 
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import onnxhub
 from benchmarks.classic import numbers
-from benchmarks.contest import one_at_a_time, session
+from benchmarks.contest import one_at_a_time, runner, session
 from benchmarks.timing import medians, whole_process
 
 _MANY_ROWS = 100_000
@@ -19,6 +23,12 @@ loaded = onnxruntime.InferenceSession(sys.argv[1])
 (port,) = loaded.get_inputs()
 rows = numpy.random.default_rng(0).normal(size=(int(sys.argv[2]), 20))
 loaded.run(None, {port.name: rows.astype("float32" if "float" in port.type else "float64")})
+"""
+_SCORE_TEXTS = """
+import sys, numpy, onnxruntime
+loaded = onnxruntime.InferenceSession(sys.argv[1])
+(port,) = loaded.get_inputs()
+loaded.run(None, {port.name: numpy.array(open(sys.argv[2]).readlines(), object).reshape(-1, *port.shape[1:])})
 """
 
 
@@ -52,3 +62,28 @@ def memory(folder):
         rows = numbers(100, 1)[0]
         seconds = medians([one_at_a_time(session(path, 1), rows) for path in paths])
         yield f"{title}, one row, ms", *(1000 * s for s in seconds)
+
+
+def long_text(folder):
+    """Groups of texts, against the same graph without them"""
+    random = np.random.default_rng(0)
+    words = [f"Word{number}" for number in range(3_000)]
+    short = [" ".join(random.choice(words, 10)) for _ in range(1_000)]
+    # Without groups, a longer one would not fit in memory.
+    (folder / "texts.txt").write_text("\n".join([*short, " ".join(random.choice(words, 2_300))]))
+    rows = pd.DataFrame({"body": short})
+    sources = {
+        "regex": (lambda frame: frame["body"].str.replace(r"http\S+", "", regex=True).str.len(), rows),
+        "tf-idf": (make_pipeline(TfidfVectorizer(), Ridge()).fit(short, random.random(len(short))), short),
+    }
+    for title, (source, sample) in sources.items():
+        paths = [folder / "groups.onnx", folder / "whole.onnx"]
+        onnxhub.convert(source, sample, verify=False).save(paths[0])
+        with mock.patch("onnxhub.pipeline.stages.in_text_groups", return_value=None):
+            onnxhub.convert(source, sample, verify=False).save(paths[1])
+        _, peaks = np.array([whole_process("-c", _SCORE_TEXTS, path, folder / "texts.txt") for path in paths]).T
+        yield f"{title}, one text of 20 kB among 1,000, peak memory, MB", *peaks / 1e6
+        sessions = [session(path, 1) for path in paths]
+        texts = np.array(short, object).reshape(-1, *sessions[0].get_inputs()[0].shape[1:])
+        yield f"{title}, 1,000 short texts, ms", *(1000 * s for s in medians([runner(s, texts) for s in sessions]))
+        yield f"{title}, one row, ms", *(1000 * s for s in medians([one_at_a_time(s, texts[:100]) for s in sessions]))

@@ -89,8 +89,7 @@ def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
 
 
 def _has_short_forms(op: Lowerer) -> bool:
-    is_for_onnxruntime = all(target.name.startswith("onnxruntime:") for target in op.plan.targets)
-    return is_for_onnxruntime and op.plan.opset >= _SHORT_FORMS_SINCE and not op.writer.in_body
+    return op.plan.is_for_onnxruntime and op.plan.opset >= _SHORT_FORMS_SINCE and not op.writer.in_body
 
 
 def _faults(op: Lowerer, guard: Guard) -> Value:
