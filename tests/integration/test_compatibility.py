@@ -45,14 +45,15 @@ def words_of(source):
 
 def releases_by_word():
     """The release of core that a word needs. A member's owner is not known from the code, so its oldest one counts."""
-    releases = {}
-    for line, release in first_releases().items():
-        name = line.partition("(")[0]
-        if name.startswith(("onnxhub.", "attribute ")):
-            releases.setdefault(name, []).append(Version(release))
-        if member := re.search(r"\b[A-Z]\w+\.(\w+)$", name):
-            releases.setdefault(member[1], []).append(Version(release))
-    return {word: min(found) for word, found in releases.items()}
+    names = {line.partition("(")[0]: Version(release) for line, release in first_releases().items()}
+    releases = {name: release for name, release in names.items() if name.startswith("onnxhub.")}
+    for name, release in names.items():
+        owner, _, member = name.rpartition(".")
+        if re.search(r"\b[A-Z]\w+$", owner):
+            # One that came with its class is covered by the import that leads to that class.
+            needed = Version("0") if names.get(owner) == release else release
+            releases[member] = min(needed, releases.get(member, needed))
+    return releases
 
 
 def too_new(sources, floor):

@@ -49,7 +49,7 @@ def reduce_with_a_neutral_item(op: Lowerer, x: Value, axes: Value | None = None,
 
 
 @lowering("TopK", below=ALWAYS)
-def top_k_of_no_rows(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: int) -> Result:
+def top_k_of_no_rows(op: Lowerer, x: Value, k: Value, axis: int = -1, **attributes: Any) -> Result:
     """Up to 1.30, TopK crashes on a tensor with no rows, unless it is asked for no items."""
     if x.shape is None or _is_padded(x.raw) or not op.plan.is_for_onnxruntime:
         return None
