@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -247,6 +248,13 @@ def test_an_input_means_what_it_meant_to_the_source(converted, name, way):
         return
     assert case.meant is not None
     np.testing.assert_allclose(answers, np.array(predict(case.meant), float), rtol=1e-6)
+
+
+@pytest.mark.parametrize("source", ["oslo", "length", "imputed", "catboost", "bool"])
+def test_the_self_test_speaks_the_files_spellings(converted, source):
+    served = packaged(converted(source)[1], "python")
+    subprocess.run([sys.executable, served / "self_test.py"], check=True)
+    assert "onnxhub:" not in (served / "self_test.json").read_text()
 
 
 @pytest.mark.parametrize("writer", ["frame", "to_csv", "to_parquet"])

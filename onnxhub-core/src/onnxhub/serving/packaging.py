@@ -99,7 +99,7 @@ def _python_client(file: OpenFile, contract: Contract) -> str:
 def _script_types(file: OpenFile, contract: Contract) -> str:
     fields = []
     for item in contract["inputs"]:
-        kind = _type_of(item["dtype"], _SCRIPT_TYPES)
+        kind = "number | bigint" if item["dtype"].endswith("int64") else _type_of(item["dtype"], _SCRIPT_TYPES)
         if not holds_scalars(item):
             kind = f"({kind}){'[]' * len(item['shape'])}"
         elif _may_be_missing(item):
