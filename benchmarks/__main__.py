@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import classic, growth, less_precision, memory, networks, small, spark, symmetric_trees
+from benchmarks import classic, growth, guards, less_precision, memory, networks, small, spark, symmetric_trees
 from benchmarks.contest import play
 
 CONTESTS = [classic.forest, classic.xgboost, classic.shallow_xgboost, classic.one_hot, classic.tf_idf]
@@ -19,7 +19,7 @@ CONTESTS += [
     spark.spark,
     symmetric_trees.catboost,
 ]
-OTHERS = [small.small, less_precision.int8, memory.memory, memory.long_text, growth.growth]
+OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
 OTHERS += [growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)

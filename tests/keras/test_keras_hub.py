@@ -90,6 +90,13 @@ def test_text_classifier_takes_texts(family, options):
     np.testing.assert_allclose(actual, task(task.preprocessor(TEXTS)), rtol=1e-3, atol=1e-4)
 
 
+def test_a_separate_accent_is_rejected_where_the_tokeniser_would_join_it():
+    file = onnxhub.convert(text_classifier("Bert", lowercase=True), verify=False).model
+    assert onnxhub.run(file, np.array(["caf\u00e9", "\u0995\u09be q\u0301"], object))
+    with pytest.raises(onnxhub.OnnxHubError, match="not in NFC"):
+        onnxhub.run(file, np.array(["cafe\u0301"], object))
+
+
 def test_text_classifier_from_its_file_and_from_tokens(tmp_path):
     task = text_classifier("Bert")
     task.save(tmp_path / "task.keras")

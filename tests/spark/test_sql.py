@@ -61,7 +61,8 @@ def test_sql_gives_sparks_values(spark, saved, tmp_path, null):
     items = [f"{item} AS c{at}" for at, item in enumerate(ITEMS)]
     folder = shutil.copytree(saved[4] / "sql_logic", tmp_path / "model")
     edit(folder, "", statement=f"SELECT {', '.join(items)} FROM __THIS__")
-    ours = onnxhub.run(onnxhub.convert(folder, table, verify=False, missing_string=null).model, table)
+    model = onnxhub.convert(folder, table, verify=False, missing_string=null, spark_no_ansi=True).model
+    ours = onnxhub.run(model, table)
 
     pq.write_table(table, tmp_path / "rows.parquet")
     lenient = spark.newSession()
@@ -72,6 +73,44 @@ def test_sql_gives_sparks_values(spark, saved, tmp_path, null):
             np.testing.assert_allclose(actual, as_array(expected, None), 1e-9, err_msg=item)
         else:
             assert actual.tolist() == [null if cell is None else cell for cell in expected], item
+
+
+RAISING = re.split(
+    r";\s*",
+    """coalesce(i / j, 0); i % j; l DIV j; i + j; l * l; -i; cast(x AS int); cast(l AS int); cast(x AS decimal(3, 1));
+    try_divide(i, j); if(j = 0, 0, i / j); CASE j WHEN 0 THEN 1 WHEN 1 THEN x / 0 ELSE i / j END; coalesce(x, i / j);
+    j != 0 AND i / j > 1; j = 0 OR i / j > 1; x / j""",
+)
+ANSI_ROWS = [(1, 0, 5, 1.5), (1, 1, 5, 1e12), (2**31 - 1, 2, 2**40, None), (-(2**31), 3, 1, 7.0), (4, 0, 1, None)]
+
+
+@pytest.mark.parametrize("item", RAISING)
+def test_the_file_fails_just_where_ansi_mode_does(spark, saved, tmp_path, item):
+    types = {"i": pa.int32(), "j": pa.int32(), "l": pa.int64(), "x": pa.float64()}
+    table = pa.table(list(map(list, zip(*ANSI_ROWS, strict=True))), schema=pa.schema(types))
+    folder = shutil.copytree(saved[4] / "sql_logic", tmp_path / "model")
+    edit(folder, "", statement=f"SELECT {item} AS c FROM __THIS__")
+    model = onnxhub.convert(folder, table, verify=False).model
+
+    def raises(function, *arguments):
+        try:
+            function(*arguments)
+        except Exception as error:
+            assert re.search("divides by zero|DIVIDE_BY|REMAINDER_BY|OVERFLOW|OUT_OF_RANGE", str(error))
+            return True
+        return False
+
+    strict = spark.newSession()
+    strict.conf.set("spark.sql.ansi.enabled", True)
+    for place, row in enumerate(ANSI_ROWS):
+        cells = ", ".join(
+            "CAST(NULL AS double)" if cell is None else f"{cell}{kind}"
+            for cell, kind in zip(row, ("", "", "L", "D"), strict=True)
+        )
+        query = f"SELECT {item} FROM VALUES ({cells}) AS t(i, j, l, x)"
+        assert raises(onnxhub.run, model, table.slice(place, 1)) == raises(lambda q: strict.sql(q).collect(), query), (
+            row
+        )
 
 
 def test_every_function_in_the_manual_is_tested():

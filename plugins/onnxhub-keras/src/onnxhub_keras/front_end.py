@@ -19,7 +19,7 @@ from onnxhub_keras.ops.random import is_random
 from onnxhub_keras.ops.table import OPERATIONS
 from onnxhub_keras.plugin import registry
 from onnxhub_keras.preflight import check_own_activations, faults, needs_code
-from onnxhub_keras.reference import KerasRunner
+from onnxhub_keras.reference import KerasRunner, is_guard
 from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer, to_numpy
@@ -181,7 +181,7 @@ def _parse(
         def answers_elsewhere(feeds: Mapping[str, Array]) -> dict[str, Any]:
             return named(map_leaves(to_numpy, elsewhere.run(inputs.fill(feeds))))
 
-        return Reference("Keras", answers_elsewhere, uncompared=random_outputs)
+        return Reference("Keras", answers_elsewhere, uncompared=random_outputs, is_guard=is_guard)
     if isinstance(source, str):
         return Reference("Keras", None, source, uncompared=random_outputs)
     runner = KerasRunner(functools.cache(source), inputs, states, network, preprocesses)
@@ -195,7 +195,13 @@ def _parse(
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Any]:
         return {variables[place]: leaves(y)[0] for place, y in runner.steps(feeds).items() if place in variables}
 
-    return Reference("Keras", answers, steps=steps if network is model.network else None, uncompared=random_outputs)
+    return Reference(
+        "Keras",
+        answers,
+        steps=steps if network is model.network else None,
+        uncompared=random_outputs,
+        is_guard=is_guard,
+    )
 
 
 @registry.front_end(*_LAYER_CLASSES)

@@ -1,5 +1,6 @@
 """Keras's answers for the file's feeds: the model's outputs, and the result of each call in it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,13 @@ from onnxhub_keras.network import Network, Ref, find, leaves, map_leaves
 from onnxhub_keras.signature import Inputs
 from onnxhub_keras.sources.memory import Describer, to_numpy
 from onnxhub_keras.states import States
+
+_REJECTION = re.compile(r"indices.* is not in \[0, |values must be in the range|should be in vocabulary|Tensor had ")
+
+
+def is_guard(error: Exception) -> bool:
+    """Whether Keras has raised for the values of a row. Most of its errors are about shapes."""
+    return _REJECTION.search(f"{error} {error.__cause__}") is not None
 
 
 @dataclass(frozen=True)

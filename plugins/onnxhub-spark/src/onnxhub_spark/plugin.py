@@ -13,6 +13,7 @@ registry = Registry(
         Option(
             "integer_columns", "Columns that are integers in Spark and may be null. They are fed as floats.", "list"
         ),
+        Option("spark_no_ansi", "The model's SQL runs with ANSI mode off, though Spark 4 saved it.", "flag"),
         Option("spark_scratch", "Where a live Spark model is saved: a URI that the driver and executors share."),
     ],
 )

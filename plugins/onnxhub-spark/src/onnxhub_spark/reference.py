@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from onnxhub_spark.sql import carrying
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.standalone import ROW, Stages, open_stages
 
+_ALL_SKIPPED = "every row is skipped"
 _TYPES = {
     "float32": "float",
     "int8": "byte",
@@ -49,13 +51,16 @@ def reference(scope: Scope, live: Any, plan: Plan, variables: Mapping[Slot, Vari
     def steps(feeds: Mapping[str, Array]) -> dict[Variable, Array]:
         return {variables[slot]: array for slot, array in runner.steps(feeds).items()}
 
-    return Reference("Spark", runner.run, steps=steps, tabular=True, is_guard=_is_guard)
+    is_ansi = all(unit.is_ansi(scope.options) for unit in units)
+    return Reference("Spark", runner.run, steps=steps, tabular=True, is_guard=functools.partial(_is_guard, is_ansi))
 
 
-def _is_guard(error: Exception) -> bool:
+def _is_guard(is_ansi: bool, error: Exception) -> bool:
     """Spark has taken the same rows without this one value, so a stage rejects it, as `handleInvalid` asks."""
-    # Only ANSI mode makes an expression raise, and the file answers as Spark does without it.
-    return isinstance(error, OnnxHubError) and "== SQL" not in str(error)
+    if not isinstance(error, OnnxHubError) or str(error) == _ALL_SKIPPED:
+        return False
+    # Only ANSI mode makes an expression raise. The installed Spark may have it on, where the model's own did not.
+    return is_ansi or "== SQL" not in str(error)
 
 
 def _described(unit: Stage, links: Sequence[Link]) -> dict[str, Any]:
@@ -133,7 +138,7 @@ class _Runner:
         if not self.plan.drops_rows:
             return columns
         if not places:
-            raise OnnxHubError("every row is skipped")
+            raise OnnxHubError(_ALL_SKIPPED)
         count = len(next(iter(feeds.values())))
         found = {}
         for name, array in columns.items():

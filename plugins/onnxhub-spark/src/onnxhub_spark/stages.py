@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array
-from onnxhub.plugins import NESTING, check_unpacked, read_description, read_json
+from onnxhub.plugins import NESTING, Options, check_unpacked, read_description, read_json
 
 TUNED = ("CrossValidatorModel", "TrainValidationSplitModel")
 _OWN = re.compile(r"(?:org\.apache\.spark|pyspark)\.ml\.(?:[a-z]+\.)?(\w+)")
@@ -62,6 +62,10 @@ class Stage:
     @property
     def title(self) -> str:
         return f"the stage {self.path}" if self.path else "the model"
+
+    def is_ansi(self, options: Options) -> bool:
+        """Whether its SQL raises on a division by zero or an overflow, as it does by default from Spark 4."""
+        return self.version >= (4, 0) and not options.plugin.get("spark_no_ansi")
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.params:

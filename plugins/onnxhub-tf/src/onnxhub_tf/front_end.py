@@ -32,6 +32,7 @@ IN_MEMORY = (
     "tensorflow.core.framework.graph_pb2.GraphDef",
 )
 _NO_KERNEL = re.compile(r"No (?:OpKernel was registered to support Op|registered) '(\w+)'")
+_REJECTION = re.compile(r"assertion failed|Tensor had |indices.* = .* (is not in \[0, |does not index into)")
 CONCRETE_FUNCTION = "tensorflow.python.eager.polymorphic_function.concrete_function.ConcreteFunction"
 
 registry.converter(*(f"tf.{name}" for name in OPS), takes="anything")(convert_node)
@@ -113,7 +114,14 @@ def _tensorflow_reference(scope: Scope, served: ServedProgram, parser: Parser, u
         return run(feeds, {v: f"{t.node.name}:{t.port}" for t, v in plain.items() if t.node.name in nodes})
 
     absent = _why_absent(program, is_elsewhere=elsewhere is not None)
-    return Reference("TensorFlow", None if absent else run, absent, steps=steps, uncompared=uncompared)
+    return Reference(
+        "TensorFlow", None if absent else run, absent, steps=steps, uncompared=uncompared, is_guard=_is_guard
+    )
+
+
+def _is_guard(error: Exception) -> bool:
+    """Of all that TensorFlow raises, these are about the values of a row. Most others are about shapes."""
+    return _REJECTION.search(str(error)) is not None
 
 
 def _output(name: str, op: Builder, x: Any) -> Value:

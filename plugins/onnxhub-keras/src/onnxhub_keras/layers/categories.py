@@ -34,6 +34,9 @@ def category_encoding(
     op: Builder, x: Value, count_weights: Value | None = None, *, layer: Layer, num_tokens: int, output_mode: str
 ) -> Value:
     op.hint(x, bounds=(0, num_tokens - 1))
+    if layer.version < (3,):
+        codes = x.astype(np.int64)
+        op.require((codes >= 0) & (codes < num_tokens), "a value is not in 0 to num_tokens - 1", domain=True)
     return encode(op, x, output_mode, num_tokens, layer.dtype, count_weights)
 
 

@@ -63,6 +63,8 @@ def einsum_dense(
 
 @converts("Embedding", masks="own", ignores="input_dim output_dim input_length quantization_config")
 def embedding(op: Builder, x: Value, *, layer: Layer, mask_zero: bool = False) -> Value:
+    if layer.version < (3,):  # Keras 3 counts back from the end, as ONNX does
+        op.require(x.astype(np.int32) >= 0, "an index is negative", domain=True)
     return Masked(Kernel.of(layer, "embeddings").look_up(op, x), ~op.Equal(x, 0) if mask_zero else None)
 
 

@@ -56,6 +56,19 @@ def _word_pattern(split_on_cjk: bool) -> str:
     return f"[^{_class_of([*gaps, *alone])}]+|[{_class_of(alone)}]"
 
 
+@functools.cache
+def _decomposed_pattern() -> str:
+    """A text in which a character joins the one before it, as an accent does its letter."""
+    bases: dict[str, list[int]] = {}
+    for character in _assigned():
+        parts = unicodedata.normalize("NFD", character)
+        base = unicodedata.normalize("NFC", parts[:-1])
+        if len(base) == 1 and unicodedata.normalize("NFC", parts) == character:
+            bases.setdefault(parts[-1], []).append(ord(base))
+    pairs = "|".join(rf"[{_class_of(codes)}]\U{ord(mark):08x}" for mark, codes in bases.items())
+    return f"(?s:.*(?:{pairs}).*)"
+
+
 def _words(texts: Value, strip_accents: bool, split_on_cjk: bool, fold: Callable[[str], str] | None) -> text.Tokens:
     if strip_accents:
         # Folding the case would compose Hangul's syllables again.
@@ -65,7 +78,8 @@ def _words(texts: Value, strip_accents: bool, split_on_cjk: bool, fold: Callable
     if fold is None:
         return words
     if not strip_accents:
-        texts.op.notice("the tokeniser joins a letter and a combining accent, and the file does not: give it NFC text")
+        texts.op.notice("the tokeniser joins a letter and a combining accent, where the file fails: give it NFC text")
+        texts.op.require(~text.matches(texts, _decomposed_pattern()), "a text is not in NFC", domain=True)
     return words.changed(text.replace_characters(words.values, _changes(fold)))
 
 

@@ -91,7 +91,8 @@ def als(op: Builder, step: Step, users: Column, items: Column) -> Column:
     sides = []
     for read, column, part in zip(step.reads, (users, items), ("userFactors", "itemFactors"), strict=True):
         x, (ids, factors) = column.number, _factors(step.stage, part)
-        step.rows.forbid(~op.Equal(op.Floor(x), x), f"{read.name} is null or no whole number")
+        is_id = op.Equal(op.Floor(x), x) & (x >= -(2.0**31)) & (x < 2.0**31)
+        step.rows.forbid(~is_id, f"{read.name} is null or no whole number of 32 bits")
         sides.append(lookup(op, x, ids, factors, np.nan))
     rating = op.ReduceSum(sides[0] * sides[1], [2], keepdims=0)
     if step.stage.choice("coldStartStrategy", "nan", "drop") == "drop":

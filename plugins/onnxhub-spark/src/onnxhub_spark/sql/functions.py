@@ -1,4 +1,4 @@
-"""SQL's operators and functions, by sqlglot's names. Where ANSI mode raises, they do as Spark does without it."""
+"""SQL's operators and functions, by sqlglot's names. Where ANSI mode raises is for `faults` to say."""
 
 from __future__ import annotations
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
 from onnxhub import UnsupportedError
-from onnxhub.ir import Builder
-from onnxhub_spark.columns import Column
+from onnxhub.ir import Builder, Value
+from onnxhub_spark.columns import Column, any_of
+from onnxhub_spark.sql.faults import evaluated_fault, first_taken, own_fault
 from onnxhub_spark.sql.functions import FUNCTIONS, TEXT_FUNCTIONS, cast, choose, equal
 from onnxhub_spark.sql.terms import Context, Term, literal
 from onnxhub_spark.stages import Stage
@@ -144,7 +145,33 @@ def evaluate(op: Builder, step: Step, columns: Sequence[Column]) -> Column:
                 terms[id(node)] = _term(context, node, given)
             except UnsupportedError as error:
                 raise UnsupportedError(f"in {node.sql('spark')[:80]}, {error}") from error
+    if step.stage.is_ansi(op.options) and (fault := _fault(context, step.detail, terms)) is not None:
+        step.rows.forbid(context.rows(fault), f"{step.detail.sql('spark')[:80]} divides by zero or overflows")
     return context.column(terms[id(step.detail)])
+
+
+def _fault(context: Context, item: Any, terms: Mapping[int, Any]) -> Value | None:
+    """The rows in which ANSI mode raises for this item, whose nodes have been evaluated."""
+    faults: dict[int, Any] = {}
+    for node in _nodes(item):
+        arguments = [] if isinstance(node, _LEAVES) else _arguments(node)
+        given, inner = ([found[id(argument)] for argument in arguments] for found in (terms, faults))
+        if isinstance(node, exp.If) and node.arg_key == "ifs":
+            faults[id(node)] = inner
+        elif isinstance(node, exp.Case):
+            branches = [
+                ((equal(context, given[0], branch[0]) if node.this else branch[0]).truth, *its_faults)
+                for branch, its_faults in zip(given, inner, strict=True)
+                if isinstance(branch, list)
+            ]
+            taken = first_taken(branches, inner[-1] if node.args.get("default") else None)
+            faults[id(node)] = any_of(inner[0] if node.this else None, taken)
+        else:
+            own = own_fault(context, _name(node), given, terms[id(node)]) if given else None
+            is_never = own is None or (own.const is not None and not own.const.any())
+            faults[id(node)] = any_of(None if is_never else own, evaluated_fault(_name(node), given, inner))
+    fault: Value | None = faults[id(item)]
+    return fault
 
 
 def _term(context: Context, node: Any, given: list[Any]) -> Any:

@@ -11,13 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from onnxhub import OnnxHubError
+from onnxhub_tf.graph.asserts import NUMERIC_CHECKS, Assertion, assertion_of, out_of_a_branch, out_of_a_loop
 from onnxhub_tf.graph.library import Library
 from onnxhub_tf.graph.nodes import Block, Node, Tensor, check_nesting, damaged, origin
 
 # Functions that each call the next one twice can describe more nodes than any machine holds.
 MOST_NODES = 2_000_000
 
-PASSING = ("Identity", "IdentityN", "PlaceholderWithDefault", "Print")
+PASSING = ("Identity", "IdentityN", "PlaceholderWithDefault", "Print", *NUMERIC_CHECKS)
 
 # A copy in progress. It yields the copies that it needs done first, so that calls of any depth need no recursion.
 Copying = Generator["Copying", list[Tensor], list[Tensor]]
@@ -42,6 +43,7 @@ class Inliner:
         self.cuts = cuts
         self.copies: list[Node] = []
         self.named: dict[str, Outputs] = {}  # by full path, everything outside loops and branches
+        self.assertions: list[Assertion] = []  # those of the innermost block that is being copied come last
         self._calling: set[str] = set()
         self._budget = MOST_NODES + len(library.node_defs)
 
@@ -69,7 +71,9 @@ class Inliner:
             inputs = [_output(seen, tensor) for tensor in node.inputs]
             path, name = scope + node.name, short_name(scope) + node.name
             outputs: Outputs
-            if node.op in PASSING:
+            if node.op == "Assert" or node.op in NUMERIC_CHECKS:
+                self.assertions.append(assertion_of(node, name, inputs, depth))
+            if node.op in PASSING or node.op == "Assert":
                 outputs = inputs
             elif node.op == "PartitionedCall" or node.op in self.library.functions:
                 function = node.attrs["f"] if node.op == "PartitionedCall" else node.op
@@ -123,13 +127,15 @@ class Inliner:
         if count and choice is not None and choice.shape == () and choice.dtype.kind in "bi":
             taken = int(not choice) if node.op == "If" else int(choice) if 0 <= choice < count else count - 1
             return (yield self._part(node, taken, inputs[1:], seen, depth, scope))
-        blocks = []
+        blocks, assertions, outer = [], [], len(self.assertions)
         for which in range(count):
             blocks.append(Block([], (yield self._part(node, which, inputs[1:], seen, depth + 1, scope)), depth + 1))
+            assertions += [(which, assertion) for assertion in self._taken_since(outer)]
         if len({len(block.results) for block in blocks}) != 1:
             raise damaged(node, "has branches with different numbers of results")
         copy = Node(node.op, short_name(scope) + node.name, inputs[:1], {}, depth, tuple(blocks), shapes=node.shapes)
-        choices = zip(*(map(origin, block.results) for block in blocks), strict=True)
+        choices = list(zip(*(map(origin, block.results) for block in blocks), strict=True))
+        self.assertions.extend(out_of_a_branch(copy, which, assertion) for which, assertion in assertions)
         return [
             first if first.node.depth <= depth and all(other == first for other in rest) else Tensor(copy, port)
             for port, (first, *rest) in enumerate(choices)
@@ -139,6 +145,7 @@ class Inliner:
         name = short_name(scope) + node.name
         parameters = [Node("Parameter", f"{name}:{port}", depth=depth + 1) for port in range(len(inputs))]
         arguments = [Tensor(parameter) for parameter in parameters]
+        outer = len(self.assertions)
         condition = Block(parameters, (yield self._part(node, 0, arguments, seen, depth + 1, scope)), depth + 1)
         body = replace(condition, results=(yield self._part(node, 1, arguments, seen, depth + 1, scope)))
         if len(condition.results) != 1 or len(body.results) != len(inputs):
@@ -149,7 +156,13 @@ class Inliner:
             if origin(result) == argument:
                 argument.node.become(inputs[port])
                 outputs[port] = inputs[port]
+        inner = self._taken_since(outer)
+        self.assertions += [out_of_a_loop(copy, assertion) for assertion in inner]
         return outputs
+
+    def _taken_since(self, count: int) -> list[Assertion]:
+        taken, self.assertions = self.assertions[count:], self.assertions[:count]
+        return taken
 
 
 def _functions(node: Node) -> list[str]:

@@ -17,7 +17,7 @@ SYNONYMS = {
     **dict.fromkeys(
         ["RefIdentity", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "ReadVariableOp"], "Identity"
     ),
-    **dict.fromkeys(["GuaranteeConst", "DebugGradientIdentity", "CheckNumerics", "CheckNumericsV2"], "Identity"),
+    **dict.fromkeys(["GuaranteeConst", "DebugGradientIdentity"], "Identity"),
     **{f"Ref{op}": op for op in ("Switch", "Merge", "Enter", "Exit", "NextIteration")},
     **{f"Stateless{op}": op for op in ("If", "Case", "While")},
     "StatefulPartitionedCall": "PartitionedCall",

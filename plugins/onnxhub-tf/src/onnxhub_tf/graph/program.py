@@ -7,6 +7,7 @@ from functools import partial
 
 from onnxhub import OnnxHubError
 from onnxhub_tf.formats.values import DType, Shape
+from onnxhub_tf.graph.asserts import effects_for
 from onnxhub_tf.graph.endpoints import BATCH_SOURCES, find_outputs
 from onnxhub_tf.graph.inlining import Inliner, pick, short_name
 from onnxhub_tf.graph.library import split_name
@@ -80,10 +81,12 @@ def select(source: Source, selection: Selection) -> Program:
     for node in inliner.copies:
         _drop_seeds(node)
     graph, state = Block([], results), State(source)
-    prune(graph, state.substitute)
-
     # A signature's inputs stay even when unused, unless only a part of the model was asked for.
     is_whole = not selection.outputs and set(feeds.values()) <= set(map(_full, signature.inputs.values()))
+    staying = [Tensor(inputs[name].node) for name in signature.inputs if is_whole and name in inputs]
+    graph.effects = effects_for(inliner.assertions, [*results, *staying], inliner.copies)
+    prune(graph, state.substitute)
+
     live = set(graph.nodes)
     named = [name for name in feeds if name in selection.inputs or name in signature.inputs]
     chosen = {name: inputs[name] for name in named if is_whole or name in selection.inputs or inputs[name].node in live}

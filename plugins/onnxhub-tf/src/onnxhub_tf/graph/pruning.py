@@ -47,6 +47,7 @@ class _Pruning:
     def mark(self, graph: Block) -> None:
         for index in range(len(graph.results)):
             self.need(graph.results, index)
+        self.pending += map(Tensor, graph.effects)
         while self.pending:
             node, port = self.pending.pop()
             first = node not in self.live

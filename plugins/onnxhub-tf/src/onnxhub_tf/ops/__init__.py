@@ -3,6 +3,7 @@
 from onnxhub_tf.ops import (  # noqa: F401
     arithmetic,
     bits,
+    checks,
     complex_numbers,
     control,
     convolution,

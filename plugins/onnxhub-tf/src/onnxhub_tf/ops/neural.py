@@ -116,6 +116,7 @@ def cross_entropy(op: Builder, logits: Value, labels: Value) -> list[Value]:
 @converts("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(op: Builder, logits: Value, labels: Value) -> list[Value]:
     logs, classes = op.LogSoftmax(logits, axis=-1), size(logits, 1)
+    op.require((labels >= 0) & (long(labels) < classes), "a label is that of no class", domain=True)
     chosen = op.Gather(op.Reshape(logs, [-1]), arange(op, size(logits, 0)) * classes + long(labels))
     return [-chosen, op.Exp(logs) - op.Equal(long(labels)[:, None], arange(op, classes)).astype(logs.dtype)]
 

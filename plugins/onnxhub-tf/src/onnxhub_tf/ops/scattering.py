@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxhub.ir import Builder, Value
 from onnxhub_tf.formats.values import DType
+from onnxhub_tf.ops.checks import not_negative
 from onnxhub_tf.ops.operands import (
     Size,
     arange,
@@ -48,7 +49,7 @@ def row_numbers(indices: Value, dims: list[Size]) -> Value:
 def scatter(reduction: str, op: Builder, x: Value, indices: Value, updates: Value) -> Value:
     indices = indices[:, None] if indices.rank == 1 and updates.rank == x.rank else indices
     depth, dims = fixed_dim(indices, -1, "index depth"), sizes(x)
-    places = flat(row_numbers(indices, dims[:depth]))
+    places = flat(row_numbers(not_negative(indices), dims[:depth]))
     base = reshape(x, [product(dims[:depth]), *dims[depth:]])
     reduction = "max" if reduction == "add" and x.dtype == bool else reduction
     return reshape(scatter_rows(base, places, reshape(updates, [size(places, 0), *dims[depth:]]), reduction), dims)
@@ -101,6 +102,7 @@ def sorted_segments(kind: str, op: Builder, x: Value, ids: Value, count: Value |
     """Here an empty segment gives 0, or 1 for a product."""
     if x.shape is None or ids.shape is None:
         return _as_matrix(partial(sorted_segments, kind), op, x, ids, count)
+    ids = not_negative(ids)
     count = largest(ids, -1) + 1 if count is None else count
     total = segments(REDUCTIONS.get(kind, "add"), op, x, ids, count)
     if kind in ("Max", "Min"):
@@ -112,7 +114,7 @@ def sorted_segments(kind: str, op: Builder, x: Value, ids: Value, count: Value |
 
 
 def sparse_segments(kind: str, op: Builder, x: Value, indices: Value, ids: Value, count: Value | None = None) -> Value:
-    return sorted_segments(kind, op, op.Gather(x, indices), ids, count)
+    return sorted_segments(kind, op, op.Gather(x, not_negative(indices)), ids, count)
 
 
 rows({f"UnsortedSegment{kind} Segment{kind}V2": partial(segments, name) for kind, name in REDUCTIONS.items()})
@@ -149,6 +151,7 @@ def count_bins(
 
 @converts("DenseBincount")
 def dense_bincount(op: Builder, x: Value, bins: Value, weights: Value, *, binary_output: bool) -> Value:
+    x = not_negative(x)
     if x.rank < 2:
         return count_bins(op, flat(x), weights, bins, 0, 1, binary_output)[0]
     return count_bins(op, flat(x), weights, bins, rows_of(op, x), size(x, 0), binary_output)
@@ -168,14 +171,14 @@ def histogram(op: Builder, x: Value, bounds: Value, bins: Value, *, dtype: DType
 @converts("DynamicPartition")
 def dynamic_partition(op: Builder, x: Value, parts: Value, *, num_partitions: int) -> list[Value]:
     x = reshape(x, [op.Size(parts), *sizes(x)[parts.rank :]])
-    return [op.Gather(x, positions(op.Equal(flat(parts), part))) for part in range(num_partitions)]
+    return [op.Gather(x, positions(op.Equal(flat(not_negative(parts)), part))) for part in range(num_partitions)]
 
 
 @converts("DynamicStitch", "ParallelDynamicStitch")
 def dynamic_stitch(op: Builder, *inputs: Value) -> Value:
     indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     dims = sizes(parts[0])[indices[0].rank :]
-    places = op.Concat(*map(flat, indices), axis=0)
+    places = not_negative(op.Concat(*map(flat, indices), axis=0))
     data = op.Concat(*(reshape(x, [op.Size(at), *dims]) for at, x in zip(indices, parts, strict=True)), axis=0)
     if places.const is not None and set(places.const.tolist()) == set(range(places.const.max(initial=-1) + 1)):
         # As a gather it folds, which the shapes that older graphs stitch together rely on.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnxhub.ir import Builder, Value
+from onnxhub_tf.ops.checks import not_negative
 from onnxhub_tf.ops.operands import (
     END,
     Size,
@@ -138,7 +139,7 @@ def slice_(op: Builder, x: Value, begin: Value, lengths: Value) -> Value:
 @converts("GatherV2", linear=True, note="constant axis")
 def gather(op: Builder, x: Value, indices: Value, axis: Value, *, batch_dims: int = 0) -> Value:
     along = 0 if axis.const is not None and not axis.const.any() else known_axis(axis, x.rank)
-    indices = indices if indices.dtype == np.int32 else long(indices)
+    indices = not_negative(indices if indices.dtype == np.int32 else long(indices))
     batch = batch_dims + indices.rank if batch_dims < 0 else batch_dims
     if not batch:
         return op.Gather(x, indices, axis=along)
@@ -160,7 +161,7 @@ def gather_rows(op: Builder, x: Value, indices: Value, *, batch_dims: int = 0) -
 def gather_nd(op: Builder, x: Value, indices: Value) -> Value:
     if indices.dims[-1] == 0:
         return op.Expand(x, op.vector(op.Shape(indices, end=-1), op.Shape(x)))
-    return op.GatherND(x, long(indices))
+    return op.GatherND(x, long(not_negative(indices)))
 
 
 @converts("Where")
