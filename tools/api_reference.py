@@ -8,8 +8,8 @@ import itertools
 import textwrap
 from collections.abc import Iterator
 
-MODULES = ["", ".plugins", ".ir", ".ml", ".ml.text", ".maths", ".nn", ".trace", ".opsets", ".targets", ".verify"]
-MODULES += [".testing"]
+MODULES = ["", ".plugins", ".ir", ".ml", ".ml.text", ".maths", ".nn", ".columns", ".trace", ".opsets"]
+MODULES += [".targets", ".verify", ".testing"]
 
 HEAD = """# API reference
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from onnxhub.trace import calendar, clock, date_formats, models
 from onnxhub.trace.numpy.ufuncs import UFUNCS
 from onnxhub.trace.pandas import frames, labelled, series, strings, times
 from onnxhub.trace.polars import expressions
@@ -12,6 +11,8 @@ from onnxhub.trace.scalar.moments import Moment
 from onnxhub.trace.scalar.texts import Text
 from onnxhub.trace.str_methods import STR_METHODS
 from onnxhub.trace.symbolic import FUNCTIONS
+
+from onnxhub.trace import calendar, clock, date_formats, models
 
 PAGE = Path(__file__).parents[1] / "docs" / "own-code.md"
 HEADING = "## What is traced\n"

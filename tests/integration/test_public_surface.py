@@ -20,6 +20,7 @@ PINNED = ROOT / "tests/public_surface.txt"
 MODULES = [
     "",
     ".ir",
+    ".columns",
     ".maths",
     ".ml",
     ".ml.text",

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,7 +166,7 @@ def test_tracing_leaves_the_model_as_it_is():
 
 def test_traced_code_is_verified_even_when_verification_is_off():
     def sly(X):
-        return X + (type(X) is np.ndarray)
+        return X + (sys._getframe(0).f_code.co_name == "sly")
 
     with pytest.raises(onnxhub.MismatchError):
         onnxhub.convert(*fitted(FunctionTransformer(sly)), verify=False)

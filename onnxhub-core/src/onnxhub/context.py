@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import CodeType
 from typing import TYPE_CHECKING
 
 from onnxhub.interface import Interface
@@ -28,6 +29,17 @@ class SavedFile:
 
 
 @dataclass
+class UsersCode:
+    """The values that matter to the traced code. Verification tries them, whatever the graph has kept."""
+
+    texts: dict[str, None] = field(default_factory=dict)
+    numbers: dict[float, None] = field(default_factory=dict)
+    functions: dict[int, CodeType] = field(default_factory=dict)
+    has_open_loop: bool = False
+    """Whether it has a while loop that only the data ends, so that Python may never come back from a probe."""
+
+
+@dataclass
 class ConversionContext:
     """What the user gave, and what the conversion has to tell. Plugins reach it through a `Scope` or a `Builder`."""
 
@@ -40,6 +52,7 @@ class ConversionContext:
     metadata: dict[str, str] = field(default_factory=dict)
     """The plugins' entries for the file's metadata. Those that the interface knows are read into it."""
     interface: Interface = field(default_factory=Interface)
+    code: UsersCode = field(default_factory=UsersCode)
     must_verify: bool = False
     """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
     convert_part: Callable[..., object] | None = None

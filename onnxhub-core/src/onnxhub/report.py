@@ -98,6 +98,17 @@ class TiedRows:
 
 
 @dataclass(frozen=True)
+class LineCoverage:
+    """How many of the lines of the user's code Python has run on the compared rows."""
+
+    lines: int
+    reached: int
+
+    def __str__(self) -> str:
+        return f"{self.reached:,} of {self.lines:,} lines of your code"
+
+
+@dataclass(frozen=True)
 class LeafCoverage:
     """How many of the leaves of a model's trees the compared rows have reached."""
 
@@ -175,6 +186,7 @@ class Verification:
     uncompared: list[str] = field(default_factory=list)
     """The outputs that were left out, as those of a random op are."""
     leaves: LeafCoverage | None = None
+    code_lines: LineCoverage | None = None
     loss_figure: LossFigure | None = None
     saving: Saving | None = None
     """Measured if `--precision` or `--quantize` was given."""
@@ -203,6 +215,8 @@ class Verification:
         details = [f"largest difference {self.largest:.1g}"]
         if self.leaves:
             details.append(f"{self.leaves} reached")
+        if self.code_lines:
+            details.append(f"{self.code_lines} reached")
         verdict = f"same answers as {self.framework} on {self.rows - self.ties:,} rows ({'; '.join(details)})"
         if self.loss:
             verdict += " at full precision"

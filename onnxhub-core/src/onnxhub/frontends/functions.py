@@ -82,6 +82,6 @@ def parse_function(scope: Scope, function: Callable[[Any], Any], title: str) -> 
     return Reference("the function", runner.run, tabular=True, run_sample=runner.run_sample, is_guard=is_rejection)
 
 
-def _as_rows(table: Table) -> Value:
-    x = table.tensor()
+def _as_rows(result: Table | Value) -> Value:
+    x = result if isinstance(result, Value) else result.tensor()
     return x.refine(("N", *[None] * (x.rank - 1)))

@@ -63,6 +63,8 @@ class Check(Enum):
     """No item is negative. The Gather that these codes index is named after the cause."""
 
 
+BEYOND_THE_FILE = "beyond the file: "
+"""Starts the cause of a guard on rows for which the source has an answer that the file cannot give."""
 OUT_OF_DOMAIN = "/out of domain"
 """Ends the cause in a node's name, if a table may well hold such values among good ones."""
 

@@ -11,6 +11,7 @@ from onnxhub.context import ConversionContext
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.frontends.chains import Chain
+from onnxhub.frontends.clocks import settle_clocks
 from onnxhub.frontends.embedded import Embedded
 from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
@@ -57,6 +58,7 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
         context.interface.update(context.metadata)
         settle_spellings(op)
         source.outputs = list(outputs)
+        settle_clocks(op.graph, context)
         _name_graph_outputs(source)
     return source
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -151,6 +151,11 @@ def onnxhub_calculate_shapes(kind: Kind) -> Sequence[Claim] | None:
 @hookspec
 def onnxhub_convert(kind: Kind) -> Sequence[Claim] | None:
     """`function(op, source, *inputs)` builds the operator's nodes and returns its output, or a list of them."""
+
+
+@hookspec
+def onnxhub_rules(imported: Container[str]) -> Mapping[str, Callable[..., Any]] | None:
+    """What stands for a function or a method in traced code, by its dotted name. `imported` has the modules' names."""
 
 
 @hookspec

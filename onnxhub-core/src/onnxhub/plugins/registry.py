@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -27,13 +27,22 @@ class Registry:
 
     `lazy` maps the start of a kind's dotted name to the module that registers its functions, as in
     `{"sklearn": "onnxhub_sklearn.converters"}`. That module is imported when such a kind first turns up.
+    `lazy_rules` maps a package to the module that registers its rules, which is imported once traced code may use it.
     """
 
     def __init__(
-        self, name: str, *, api: int, lazy: Mapping[str, str] | None = None, options: Sequence[Option] = ()
+        self,
+        name: str,
+        *,
+        api: int,
+        lazy: Mapping[str, str] | None = None,
+        lazy_rules: Mapping[str, str] | None = None,
+        options: Sequence[Option] = (),
     ) -> None:
         self._description = Description(name, api, options, lambda: len(self.kinds()))
         self._lazy = dict(lazy or {})
+        self._lazy_rules = dict(lazy_rules or {})
+        self._rules: dict[str, Callable[..., Any]] = {}
         self._claims: dict[str, dict[Kind, list[Claim]]] = defaultdict(dict)
         self._fallbacks: list[tuple[Callable[[type], bool], Claim]] = []
         self._functions: dict[str, list[Any]] = defaultdict(list)
@@ -68,6 +77,18 @@ class Registry:
 
         def add(function: F) -> F:
             self._fallbacks.append((applies, Claim(function, takes, fallback=True)))
+            return function
+
+        return add
+
+    def rule(self, *names: str) -> Callable[[F], F]:
+        """A function that is traced in place of those with these dotted names, when they are called with data.
+
+        It takes the same arguments. For a method, the first is the object.
+        """
+
+        def add(function: F) -> F:
+            self._rules.update(dict.fromkeys(names, function))
             return function
 
         return add
@@ -180,6 +201,13 @@ class Registry:
     def onnxhub_convert(self, kind: Kind) -> list[Claim]:
         claims = self._claims_on("convert", kind)
         return claims + [claim for applies, claim in self._fallbacks if isinstance(kind, type) and applies(kind)]
+
+    @hookimpl
+    def onnxhub_rules(self, imported: Container[str]) -> Mapping[str, Callable[..., Any]]:
+        for package, module in self._lazy_rules.items():
+            if package in imported:
+                importlib.import_module(module)
+        return self._rules
 
     @hookimpl
     def onnxhub_lowerings(self) -> list[Lowering]:

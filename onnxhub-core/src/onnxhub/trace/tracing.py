@@ -1,27 +1,43 @@
-"""Runs a function on symbolic data, and says where it stopped if it cannot be traced."""
+"""Runs a function on symbolic data, from its arguments to its outputs and its guards."""
 
-import re
-import traceback
-from collections.abc import Callable, Mapping
-from typing import Any
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Table, Value
-from onnxhub.trace.binding import Binder, Substitute
-from onnxhub.trace.edge_texts import hint_edge_texts
-from onnxhub.trace.numpy.arrays import Array, spread
-from onnxhub.trace.numpy.elementwise import where
-from onnxhub.trace.pandas.frames import Frame
-from onnxhub.trace.paths import explore, refuse, tracing
-from onnxhub.trace.polars.frames import PolarsFrame
-from onnxhub.trace.tables import as_symbolic, as_table
+from onnxhub.ir import Builder, Sparse, Table, Value
+from onnxhub.trace.flow.conditions import ALWAYS
+from onnxhub.trace.flow.lanes import Lanes
+from onnxhub.trace.flow.state import DeadEnd, Refusal, Trace, refuse, running, tracing
+from onnxhub.trace.interpreter.arguments import Settler, is_users, package_of
+from onnxhub.trace.interpreter.calls import OWN_RULES_ONLY, call
+from onnxhub.trace.interpreter.decode import check_version
+from onnxhub.trace.interpreter.run import interpret
+from onnxhub.trace.lasting import LastingState
+from onnxhub.trace.libraries import models
+from onnxhub.trace.libraries.edge_texts import hint_edge_texts
+from onnxhub.trace.libraries.guards import message_of, write_guards
+from onnxhub.trace.libraries.pandas.frames import Frame
+from onnxhub.trace.libraries.polars.frames import PolarsFrame
+from onnxhub.trace.libraries.python import standard
+from onnxhub.trace.libraries.tables import as_symbolic, as_table
+from onnxhub.trace.rules import Native
+from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.cells import StringGaps
+from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.unknown import Unknown
 
+Outputs = dict[str, Table | Value]
+
+Substitute: TypeAlias = Callable[[Any], Callable[..., Any] | None]
+"""Given a library's function or bound method, returns what stands in for it on symbolic data, or None."""
 Named = Callable[[Any], Mapping[str, Any]]
 """Splits a function's result into its outputs."""
-
-_INTERNALS = re.compile(
-    r"\b_?(?:Array|Frame|OpenFrame|Series|Number|Text|Items|Moment|Strings|Times|Labelled)\.|\b_(?=\w+\(\))"
-)
 
 
 def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substitute = lambda _: None) -> Table:
@@ -30,34 +46,30 @@ def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substit
     Code that mixes rows or calls what cannot be traced is refused with its file and line.
     A trace cannot see all that the code does: always verify the result.
     """
-    return trace_outputs(function, x, lambda result: {"": result}, substitute)[""]
+    results = trace_outputs(function, x, lambda result: {"": result}, substitute)
+    if not isinstance(results[""], Table):
+        raise UnsupportedError(
+            f"it gives an array of {results[''].rank} dimensions, where a step gives rows of columns"
+        )
+    return results[""]
 
 
 def trace_outputs(
     function: Callable[..., Any], x: Table | Value, named: Named, substitute: Substitute = lambda _: None
-) -> dict[str, Table]:
-    """Like `trace`, for a function that may have several outputs."""
-    binder = Binder(x.op, substitute)
+) -> Outputs:
+    """Like `trace`, for a function that may have several outputs, of any rank."""
 
-    def run(_: object) -> dict[str, Table]:
+    def run() -> Outputs:
         given = _argument(x)
-        tables = {name: as_table(part) for name, part in named(binder.bind(function)(given)).items()}
+        result = Settler(call).settled(call(function, given))
+        if isinstance(result, Choice):
+            refuse("its branches give different columns, or results of different kinds")
+        outputs = {name: _output(part) for name, part in named(result).items()}
         if isinstance(given, Array) and given.sparse:
-            return {name: table.replace(sparse=True) for name, table in tables.items()}
-        return tables
+            return {name: Table.of(table).replace(sparse=True) for name, table in outputs.items()}
+        return outputs
 
-    try:
-        with tracing(x.op, binder.files) as state:
-            *others, (_, outputs) = explore(run, None)
-            for condition, chosen in reversed(others):
-                assert condition is not None
-                outputs = {name: _chosen(condition, chosen.get(name), other) for name, other in outputs.items()}
-            if state.takes_texts_apart:
-                hint_edge_texts(state)
-            return outputs
-    except Exception as error:
-        cause = str(error) if isinstance(error, UnsupportedError) else _foreign(error)
-        raise UnsupportedError(f"{_place(function, error, binder.files)}: {cause}") from error
+    return traced(x.op, lambda: as_symbolic(x).any_value(), function, run, substitute)
 
 
 def _argument(x: Table | Value) -> Any:
@@ -68,37 +80,88 @@ def _argument(x: Table | Value) -> Any:
     return PolarsFrame(given) if is_polars and x.op.must_verify else given
 
 
-def _chosen(condition: Value, chosen: Table | None, other: Table) -> Table:
-    """For each row, the result of the branch that it would take alone."""
-    if chosen is None or (chosen.names, chosen.width) != (other.names, other.width):
-        refuse("its branches give different columns")
-    if other.names is None and not other.flat:
-        return where(spread(Array(condition), 2), Array(chosen), Array(other)).as_table()
-    columns = []
-    for position in range(other.width):
-        a, b = (Array(table.select([position]).replace(flat=True)) for table in (chosen, other))
-        columns.append(where(Array(condition), a, b).as_table())
-    return Table.concat(columns).replace(names=other.names, flat=other.flat)
+def _output(result: Any) -> Table | Value:
+    return result.value if isinstance(result, Array) and result.ndim > 2 else as_table(result)
 
 
-def _foreign(error: Exception) -> str:
-    text = _INTERNALS.sub("", " ".join(str(error).split())[:200]) if isinstance(error, TypeError) else str(error)[:200]
-    text = re.sub("\ue000.*?\ue001", "a value", text)
-    if found := re.fullmatch(r"(.+)\(\) got an unexpected keyword argument '(\w+)'.*", text):
-        return f"the argument {found[2]} of {found[1].rpartition('.')[2]} cannot be traced"
-    if text.endswith("cannot be traced"):
-        return text
-    text = re.sub(r"'(?:Text|Number|Items|Moment|Frame|Array|Rows|Pieces|Row)'", "its data's", text)
-    return f"this cannot be traced ({type(error).__name__}: {text})"
+def traced(
+    op: Builder,
+    rows: Callable[[], Value],
+    function: Any,
+    run: Callable[[], Outputs],
+    substitute: Substitute = lambda _: None,
+) -> Outputs:
+    """The result of `run`, which calls the function in the interpreter. `rows` gives a tensor with one entry a row."""
+    check_version()
+    state = Trace(op, Lanes(rows), interpret)
+    state.stand_ins = [standard.stand_in, functools.partial(_substituted, substitute), models.stand_in]
+    with tracing(state), state.cleanup:
+        entry = _plain_function(function)
+        if package_of(entry) not in OWN_RULES_ONLY and isinstance(entry, types.FunctionType):
+            state.shared[is_users] = {package_of(entry)} - sys.stdlib_module_names
+        try:
+            result = _in_steady_state(run)
+        except Refusal:
+            raise
+        except UnsupportedError as error:
+            raise Refusal(_place_of(entry), str(error)) from error
+        except RecursionError as error:
+            raise Refusal(_place_of(entry), "its calls or its data are nested too deeply") from error
+        write_guards(_values_in(result.values()))
+        hint_edge_texts()
+    return result
 
 
-def _place(function: Callable[..., Any], error: Exception, files: set[str]) -> str:
-    """The last line of the user's own that ran."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename in files:
-            return f"{frame.filename}, line {frame.lineno}"
-    function = getattr(function, "func", function)
-    code = getattr(function, "__code__", None)
-    if code is not None and code.co_filename in files:
-        return f"{code.co_filename}, line {code.co_firstlineno}"
+def _values_in(outputs: Iterable[Table | Value]) -> Iterator[Value]:
+    for output in outputs:
+        for block in output.blocks if isinstance(output, Table) else [output]:
+            parts = [block.indices, block.values] if isinstance(block, Sparse) else [block]
+            yield from (part for part in parts if isinstance(part, Value))
+
+
+def _substituted(substitute: Substitute, function: Any, has_data: bool) -> Native | None:
+    found = substitute(function) if has_data and not is_users(_plain_function(function)) else None
+    return None if found is None else Native(found)
+
+
+def _in_steady_state(run: Callable[[], Outputs]) -> Outputs:
+    state, lasting = running(), LastingState()
+    while True:
+        start = state.heap.seal()
+        state.reach, state.failures = ALWAYS, []
+        try:
+            with state.guards_taken() as guards:
+                result = run()
+        except DeadEnd:
+            if _has_found_texts_only():
+                state.heap.go_to(start)
+                continue
+            last = [failure for failure in state.failures if failure.error is not None][-1]
+            Unknown(f"{message_of(last)}, for every row that gets there", last.place).refuse()
+        if _has_found_texts_only():
+            state.heap.go_to(start)
+        elif not lasting.settle(start):
+            state.op.writer.block.guards.update({(guard.x.raw, guard.rule): guard for guard in guards})
+            return result
+
+
+def _has_found_texts_only() -> bool:
+    """Whether the code has stumbled on a missing string of an input, in which `""` is then the empty text."""
+    state, gaps = running(), StringGaps.of_trace()
+    stumbles = [x.reach for x in state.failures if isinstance(x.error, TypeError | AttributeError)]
+    found = [texts for texts, is_gap in gaps.handed_out.items() if any(not reach.meets(~is_gap) for reach in stumbles)]
+    gaps.texts_only += found
+    gaps.handed_out.clear()
+    return bool(found)
+
+
+def _plain_function(function: Any) -> Any:
+    while isinstance(function, functools.partial | types.MethodType):
+        function = function.func if isinstance(function, functools.partial) else function.__func__
+    return inspect.unwrap(function, stop=is_users)
+
+
+def _place_of(function: Any) -> str:
+    if is_users(function):
+        return f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
     return str(getattr(function, "__name__", type(function).__name__))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from onnxhub.ir.annotations import BEYOND_THE_FILE
 from onnxhub.ir.types import FLOAT32, FLOAT64, Array, DType
 from onnxhub.progress import log, step
 from onnxhub.report import Latency
@@ -54,6 +55,8 @@ class DifferentialTest:
     """Added to each float's allowance."""
     tolerance: Callable[[str, Array], float] | None = None
     """How far an output may be off beyond that. An integer one that may be off at all is compared as a number."""
+    asks_file_first: bool = False
+    """Whether `expected` is spared the probes that are past a limit of `actual`, since it might never answer."""
 
     tally: Tally = field(default_factory=Tally)
     compared: list[Batch] = field(default_factory=list)
@@ -68,6 +71,8 @@ class DifferentialTest:
         if self.mismatch:
             return True
         step(f"comparing: {batch.title}")
+        if self.asks_file_first and batch.sample_rows is None and self._fails(batch):
+            return False
         try:
             expected = self._expect(batch)
         except Exception as error:
@@ -86,7 +91,8 @@ class DifferentialTest:
         try:
             actual = self.actual(batch.feeds)
         except RunError as error:
-            if batch.may_fail is not None and re.search(batch.may_fail, str(error)):
+            is_past_a_limit = batch.sample_rows is None and BEYOND_THE_FILE in str(error)
+            if is_past_a_limit or (batch.may_fail is not None and re.search(batch.may_fail, str(error))):
                 self.beyond_the_file.append(batch)
                 return False
             self.mismatch = Mismatch(f"the file fails on {batch.title}, which the source accepts: {error}", batch)
@@ -94,6 +100,14 @@ class DifferentialTest:
         self.compared.append(batch)
         self._compare(batch, actual, expected)
         return True
+
+    def _fails(self, batch: Batch) -> bool:
+        """Any guard may hide that of a limit, so a batch in which several rows fail is not tried."""
+        try:
+            self.actual(batch.feeds)
+        except RunError as error:
+            return BEYOND_THE_FILE in str(error) or batch.size > 1
+        return False
 
     def latency(self, batch: Batch, file: Side) -> Latency:
         """What the source and the file take for a batch: the best of three warm runs."""

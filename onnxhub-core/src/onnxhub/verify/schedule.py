@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from onnxhub.verify.batches import Batch, Feeds
+from onnxhub.context import UsersCode
+from onnxhub.verify.batches import Batch, Feeds, count_rows, select_rows
 from onnxhub.verify.differential import DifferentialTest
 from onnxhub.verify.probes import SIZES, STYLES, Cell, Edge, Probes
+from onnxhub.verify.users_code import constant_pools, with_constants
 
 ONE_ROW = "one row"
 UNEVEN = "inputs of different lengths"
@@ -22,6 +24,7 @@ _CELLS_ALONE = 4_000
 """Each try costs the source time for every column, so a very wide table gets fewer tries."""
 _EDGE_BATCHES = 24
 """For one column."""
+_CONSTANT_BATCHES = 16
 _TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
 _ANY_ERROR = ""
 
@@ -36,6 +39,7 @@ class Schedule:
     """Builds rows along the paths of trees, from some rows and the columns that may be missing."""
     may_not_end: bool = False
     """Whether the model has a loop that NaN or an infinity could keep going for ever."""
+    code: UsersCode = field(default_factory=UsersCode)
 
     def run(self, sample: Feeds | None) -> None:
         """Stops at the first batch that differs, or if the source refuses the sample."""
@@ -61,6 +65,7 @@ class Schedule:
         self._run_edge_values(base, "empty")
         self._run_edge_values(base, "unseen")
         self._run_edge_texts(base)
+        self._run_constants(base)
         if not self.may_not_end:
             self._run_edge_values(base, "infinite")
         self._run_edge_values(base, "out of range")
@@ -101,20 +106,42 @@ class Schedule:
                 return feeds
         return None
 
+    def _run_constants(self, base: Feeds) -> None:
+        """All columns at once, and then each alone, since the source may refuse most constants in one of them."""
+        pools = constant_pools(self.code, self.probes, base) if self.probes.tabular else {}
+        if not pools or self._run_in_halves("the code's constants", with_constants(self.probes, base, pools), 3):
+            return
+        taken = {}
+        for cell in list(pools)[:_COLUMNS_ALONE]:
+            feeds = self.probes.rows(with_constants(self.probes, base, {cell: pools[cell]}), 2 * len(pools[cell]))
+            if self._run_in_halves(f"the code's constants in {cell.input}", feeds, _CONSTANT_BATCHES):
+                taken[cell] = pools[cell]
+        if len(taken) > 1:
+            self._run_in_halves("the code's constants", with_constants(self.probes, base, taken), _CONSTANT_BATCHES)
+
+    def _run_in_halves(self, title: str, feeds: Feeds, most: int) -> bool:
+        """A batch that a side refuses is tried in halves, up to so many tries. Gives whether the whole was taken."""
+        pending = [np.arange(count_rows(feeds))]
+        for tries in range(most):
+            if not pending:
+                break
+            rows = pending.pop()
+            if self.test.run(Batch(title, select_rows(feeds, np.isin(np.arange(count_rows(feeds)), rows)))):
+                if not tries:
+                    return True
+            elif len(rows) > 1:
+                pending += reversed(np.array_split(rows, 2))
+        return False
+
     def _run_edge_texts(self, base: Feeds) -> None:
         """The source may refuse some of a column's awkward strings, so a batch that it refuses is tried in halves."""
         cells = [cell for cell in self.probes.cells(base) if self.probes.pool(cell, "edge").size]
         for cell in cells[:_COLUMNS_ALONE]:
-            pending = [self.probes.pool(cell, "edge")]
-            for _ in range(_EDGE_BATCHES):
-                if not pending:
-                    break
-                texts = pending.pop()
-                feeds = self.probes.rows(base, len(texts))
-                view = cell.of(feeds)
-                view[...] = np.resize(texts, view.shape)
-                if not self.test.run(Batch(f"awkward strings in {cell.input}", feeds)) and len(texts) > 1:
-                    pending += reversed(np.array_split(texts, 2))
+            texts = self.probes.pool(cell, "edge")
+            feeds = self.probes.rows(base, len(texts))
+            view = cell.of(feeds)
+            view[...] = np.resize(texts, view.shape)
+            self._run_in_halves(f"awkward strings in {cell.input}", feeds, _EDGE_BATCHES)
 
     def _run_edge_values(self, base: Feeds, kind: Edge) -> list[Cell]:
         """Tries all columns at once, and else some of them alone. Gives those in which the source takes such values."""

@@ -29,6 +29,7 @@ from onnxhub.verify.recorded import recorded_answers, rounding_of
 from onnxhub.verify.sample_feeds import sample_feeds
 from onnxhub.verify.schedule import ONE_ROW, SAMPLE_ROWS, Schedule
 from onnxhub.verify.tree_paths import rows_along_paths
+from onnxhub.verify.users_code import LineWatcher
 from onnxhub.verify.verdict import verdict_of
 
 _TABLE_BATCH_ROWS = 20_000
@@ -106,6 +107,11 @@ class SourceCheck:
         reference = self.source.reference
         forest = Forest.of(self.source.graph) if reference.tabular and reference.run else None
         test = self._test_against_source(graph, precisions)
+        watcher = LineWatcher(
+            self.context.code.functions.values() if self.context.options.source_python is None else ()
+        )
+        test.expected = watcher.watching(test.expected)
+        test.expected_for_sample = test.expected_for_sample and watcher.watching(test.expected_for_sample)
         self._schedule(test, forest).run(self.sample)
         self.compared = test.compared
         verification = verdict_of(test, self.source, self.sample)
@@ -114,6 +120,9 @@ class SourceCheck:
             self._name_culprit(test.mismatch, verification)
         if verification.status == "same" and forest:
             verification.leaves = forest.coverage(self._inner, [batch.feeds for batch in test.compared])
+        if verification.status == "same":
+            verification.code_lines = watcher.coverage
+        watcher.stop()
         if verification.status != "not compared" and self.timed:
             timed = test.compared[:1] + [batch for batch in test.compared if batch.title == ONE_ROW]
             verification.latency = [test.latency(batch, file) for batch in timed]
@@ -128,6 +137,7 @@ class SourceCheck:
         test = self.new_test(reference.run, graph, precisions)
         test.expected_for_sample = reference.run_sample
         test.is_guard = reference.is_guard
+        test.asks_file_first = self.context.code.has_open_loop
         test.tolerance = reference.tolerance
         if clocks := self.context.interface.clocks:
             stopwatch = Stopwatch(clocks)
@@ -143,7 +153,7 @@ class SourceCheck:
         # Rows of a network may depend on each other, so both sides get the same small batches.
         batch_rows = _TABLE_BATCH_ROWS if tabular else max(self._rows_at_once, 16)
         paths = None if forest is None else functools.partial(rows_along_paths, forest, self._inner, probes)
-        return Schedule(test, probes, batch_rows, paths, may_not_end=_may_not_end(self.source.graph))
+        return Schedule(test, probes, batch_rows, paths, _may_not_end(self.source.graph), self.context.code)
 
     def _name_culprit(self, mismatch: Mismatch, verification: Verification) -> None:
         source = self.source

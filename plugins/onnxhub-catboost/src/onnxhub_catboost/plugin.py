@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from onnxhub.plugins import Pickled
 
 registry = Registry(
-    "catboost", api=1, lazy={"catboost": "onnxhub_catboost.estimators", "onnxhub_catboost": "onnxhub_catboost.files"}
+    "catboost",
+    api=1,
+    lazy={"catboost": "onnxhub_catboost.estimators", "onnxhub_catboost": "onnxhub_catboost.files"},
+    lazy_rules={"catboost": "onnxhub_catboost.rules"},
 )
 
 _HEAD = re.compile(rb'CBM1|(\xef\xbb\xbf)?\s*\{\s*"(ctr_data|features_info|oblivious_trees|scale_and_bias)"')

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 from feature_engine.encoding import StringSimilarityEncoder
 from feature_engine.text.text_features import TEXT_FEATURES, TextFeatures
@@ -27,14 +27,15 @@ def text_statistics(op: Builder, model: Any, frame: Frame) -> None:
         if model.missing_values == "raise":
             frame.require_present([name])
         frame[name] = fill_missing(op, texts, "")
-        is_empty = lookup(op, frame.column(name), [""]) >= 0
         for statistic in model.features_:
-            values = trace(TEXT_FEATURES[statistic], frame.table([name]).replace(flat=True)).matrix(np.float64)
-            # The tracer takes an empty text for a missing one.
-            of_empty = float(TEXT_FEATURES[statistic](pd.Series([""])).fillna(0)[0])
-            frame[f"{name}_{statistic}"] = op.Where(is_empty, of_empty, fill_missing(op, values, 0.0))
+            measure = functools.partial(_measured, TEXT_FEATURES[statistic])
+            frame[f"{name}_{statistic}"] = trace(measure, frame.table([name]).replace(flat=True)).matrix(np.float64)
     if model.drop_original:
         frame.drop(model.variables_)
+
+
+def _measured(statistic: Any, texts: Any) -> Any:
+    return statistic(texts.fillna("")).fillna(0)
 
 
 @edits(StringSimilarityEncoder)

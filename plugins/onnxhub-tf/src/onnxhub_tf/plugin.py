@@ -46,6 +46,7 @@ registry = Registry(
     "tf",
     api=1,
     lazy=dict.fromkeys(["tf", "tensorflow", "onnxhub_tf"], "onnxhub_tf.front_end"),
+    lazy_rules={"tensorflow": "onnxhub_tf.rules"},
     options=OPTIONS,
 )
 

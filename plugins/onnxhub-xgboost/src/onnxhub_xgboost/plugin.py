@@ -14,6 +14,7 @@ registry = Registry(
     "xgboost",
     api=1,
     lazy={"xgboost": "onnxhub_xgboost.estimators", "onnxhub_xgboost": "onnxhub_xgboost.front_ends"},
+    lazy_rules={"xgboost": "onnxhub_xgboost.rules"},
     options=[Option("iterations", "XGBoost: the boosting rounds to use: all, best or a count.")],
 )
 

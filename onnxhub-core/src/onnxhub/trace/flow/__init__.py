@@ -1,0 +1,1 @@
+"""Which rows are running, and what they have stored. Nothing here knows what a value is."""

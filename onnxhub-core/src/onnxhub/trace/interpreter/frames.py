@@ -1,0 +1,77 @@
+"""One running call of a Python function: its variables, and how its arguments are bound to them."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from onnxhub.trace.flow.heap import Namespace
+from onnxhub.trace.flow.state import Activation, running, throw
+from onnxhub.trace.interpreter.control_flow import Code
+
+
+@dataclass(eq=False, kw_only=True)
+class Frame(Activation):
+    function: types.FunctionType
+    code: Code
+    variables: Namespace
+    file: str | None = None
+    """Its file, if it is the user's."""
+    on_yield: Callable[[Any], None] | None = None
+    """The body of the loop that takes its items."""
+    stack: list[Any] = field(default_factory=list)
+
+    def pop(self, count: int) -> list[Any]:
+        """The top items, deepest first."""
+        cut = len(self.stack) - count
+        items, self.stack[cut:] = self.stack[cut:], []
+        return items
+
+    def set(self, name: str, value: Any) -> None:
+        vars(running().heap.touch(self.variables))[name] = value
+
+
+def bound_variables(function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]) -> Namespace:
+    """The variables with which a call starts. Arguments that do not fit raise, as in Python."""
+    values, faults = _bound(function, arguments, options)
+    if faults:
+        throw(TypeError(f"{function.__name__}() is called with {faults[0]}"))
+    variables: Namespace = running().heap.adopt(Namespace())
+    vars(variables).update(values | dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)))
+    return variables
+
+
+def misfit(function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]) -> str | None:
+    """What is wrong with these arguments, if anything."""
+    return next(iter(_bound(function, arguments, options)[1]), None)
+
+
+def _bound(
+    function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    heap, code = running().heap, function.__code__
+    names, keyword_names = code.co_varnames[: code.co_argcount], code.co_varnames[code.co_argcount :]
+    keyword_names, starred = keyword_names[: code.co_kwonlyargcount], iter(keyword_names[code.co_kwonlyargcount :])
+    values = dict(zip(names, arguments, strict=False))
+    faults = []
+
+    if code.co_flags & inspect.CO_VARARGS:
+        values[next(starred)] = arguments[len(names) :]
+    elif len(arguments) > len(names):
+        faults.append("too many arguments")
+    by_name = (*names[code.co_posonlyargcount :], *keyword_names)
+    faults += [f"two values for {name}" for name in options if name in by_name and name in values]
+    values |= {name: x for name, x in options.items() if name in by_name}
+    others = {name: x for name, x in options.items() if name not in by_name}
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        values[next(starred)] = heap.adopt(others)
+    else:
+        faults += [f"the argument {name}" for name in others]
+
+    defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
+    values = defaults | (function.__kwdefaults__ or {}) | values
+    faults += [f"no argument {name}" for name in (*names, *keyword_names) if name not in values]
+    return values, faults

@@ -1,0 +1,83 @@
+"""What Python's instructions for unpacking, `with` and `match` do, written in Python. The interpreter runs these."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from onnxhub.trace.rules import Native
+
+IS_INTERPRETED = True
+
+_MATCHED_WHOLE = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
+
+build_class = Native(builtins.__build_class__, raw=True)
+
+
+def unpacked(iterable: Any, before: int, after: int | None) -> tuple[Any, ...]:
+    """With `after`, a starred name takes the middle."""
+    items = list(iterable)
+    if after is None:
+        if len(items) != before:
+            raise ValueError(f"a list does not have {before} items to unpack")
+        return tuple([items[place] for place in range(before)])
+    if len(items) < before + after:
+        raise ValueError("a list has too few items to unpack")
+    first = [items[place] for place in range(before)]
+    last = [items[place] for place in range(-after, 0)]
+    return (*first, items[before : -after or None], *last)
+
+
+def attribute_or(x: Any, name: str, default: Any) -> Any:
+    try:
+        return getattr(x, name)
+    except AttributeError:
+        return default
+
+
+def enter(manager: Any) -> Any:
+    return manager.__enter__()
+
+
+def bound_enter(manager: Any) -> Callable[[], Any]:
+    return functools.partial(enter, manager)
+
+
+def bound_exit(manager: Any) -> Any:
+    return manager.__exit__
+
+
+def exit_with(leave: Any, error: BaseException) -> Any:
+    return leave(type(error), error, None)
+
+
+def is_mapping(subject: Any) -> bool:
+    return isinstance(subject, Mapping)
+
+
+def is_sequence(subject: Any) -> bool:
+    return isinstance(subject, Sequence) and not isinstance(subject, str | bytes | bytearray)
+
+
+def matched_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    for key in keys:
+        if key not in subject:
+            return None
+    return tuple([subject[key] for key in keys])
+
+
+def matched_class(subject: Any, kind: type, names: tuple[str, ...], by_position: int) -> tuple[Any, ...] | None:
+    if not isinstance(subject, kind):
+        return None
+    found = []
+    if by_position and issubclass(kind, _MATCHED_WHOLE) and not hasattr(kind, "__match_args__"):
+        found.append(subject)
+    elif by_position:
+        names = (*kind.__match_args__[:by_position], *names)  # type: ignore[attr-defined]
+    for name in names:
+        if not hasattr(subject, name):
+            return None
+        found.append(getattr(subject, name))
+    return tuple(found)

@@ -1,0 +1,99 @@
+"""Joins a model's guards to the code's own branches and handlers, and writes all failures into the graph at the end."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Iterable
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxhub.ir import Value
+from onnxhub.ir.annotations import BEYOND_THE_FILE, Check
+from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.guards import add_guard
+from onnxhub.ir.writer import Guard
+from onnxhub.trace.flow.conditions import NEVER, Condition
+from onnxhub.trace.flow.state import Failure, running
+from onnxhub.trace.libraries.python.texts import outline_of
+from onnxhub.trace.values.unknown import error_of
+
+_LONGEST_MESSAGE = 200
+
+
+def take_over(guards: Iterable[Guard]) -> None:
+    """They hold for the rows that come this way. Where the code may catch the model's error, they raise it."""
+    trace = running()
+    for guard in guards:
+        if guard.rule.message.startswith(BEYOND_THE_FILE):
+            trace.fail_where(_faults(guard), guard.rule.message.removeprefix(BEYOND_THE_FILE))
+        elif not _is_by_row(guard):
+            trace.failures.append(Failure(trace.reach & _faults(guard), None, "", trace.place, guard=guard))
+        elif trace.has_handler:
+            error = error_of(ValueError, guard.rule.message)
+            trace.models_errors[id(error)] = guard
+            trace.raise_where(_faults(guard), error)
+        else:
+            trace.failures.append(Failure(trace.reach, None, "", trace.place, guard=guard))
+
+
+def _is_by_row(guard: Guard) -> bool:
+    return guard.x.shape is not None and guard.x.shape[:1] == ("N",)
+
+
+def _faults(guard: Guard) -> Condition:
+    """Where a guard fails. One that is not on rows, but on their words say, fails for the whole batch."""
+    x, op = guard.x, guard.x.op
+    masks = {
+        Check.FAULTS: lambda: x,
+        Check.FINITE: lambda: ~(abs(x) < np.inf),
+        Check.NO_INFINITY: lambda: abs(x) >= np.inf,
+        Check.KNOWN_CODES: lambda: x < 0,
+    }
+    mask: Value = masks[guard.rule.check]()
+    if not _is_by_row(guard):
+        mask = op.Reshape(op.ReduceSum(mask.astype(np.int32), keepdims=0) > 0, [1])
+    return running().test(mask, running().rows)
+
+
+def message_of(failure: Failure) -> str:
+    if failure.error is None:
+        return f"{BEYOND_THE_FILE}{failure.message}" if failure.guard is None else failure.guard.rule.message
+    text = ", ".join(map(outline_of, failure.error.args)) or str(getattr(failure.error, "detail", ""))
+    return f"the code raises {type(failure.error).__name__}: {text[:_LONGEST_MESSAGE]}".removesuffix(": ")
+
+
+def _sources(values: Iterable[Value]) -> set[ir.Value | None]:
+    """All that these values are computed from."""
+    found: set[ir.Value | None] = {x.raw for x in values}
+    for node in reversed(running().op.writer.block.graph):
+        if not found.isdisjoint(node.outputs):
+            parts = [node, *(inner for body in bodies(node) for inner in all_nodes(body))]
+            found.update(x for part in parts for x in part.inputs)
+    return found
+
+
+def write_guards(outputs: Iterable[Value]) -> None:
+    trace = running()
+    if any(failure.only_for is not None for failure in trace.failures):
+        masks = [x.reach.tensor.mask for x in trace.failures if x.only_for is None and x.reach.tensor is not None]
+        needed = _sources([*outputs, *masks])
+        trace.failures = [x for x in trace.failures if x.only_for is None or x.only_for.raw in needed]
+    op, rows = trace.op, trace.rows
+    raised = functools.reduce(operator.or_, (x.reach for x in trace.failures if x.error is not None), NEVER)
+    by_message: dict[tuple[str, bool], Condition] = {}
+    for failure in trace.failures:
+        guard = failure.guard or trace.models_errors.get(id(failure.error))
+        if failure.guard is not None and _is_by_row(failure.guard):
+            # Rows that have raised fail anyway, and need not be kept from the check.
+            is_for_all = not (~raised).meets(~failure.reach)
+            mask = None if is_for_all else rows.filled(failure.reach.on(rows, op))
+            with op.writer.reached_by(mask), op.writer.on_behalf_of(failure.guard.path):
+                add_guard(op.writer, failure.guard.x, failure.guard.rule)
+            continue
+        key = (message_of(failure), False) if guard is None else (guard.rule.message, guard.rule.out_of_domain)
+        by_message[key] = by_message.get(key, NEVER) | failure.reach
+    for (message, is_out_of_domain), reach in by_message.items():
+        if reach is not NEVER:
+            op.require(~rows.filled(reach.on(rows, op)), message, domain=is_out_of_domain)

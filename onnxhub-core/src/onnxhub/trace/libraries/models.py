@@ -1,0 +1,168 @@
+"""A fitted model that traced code calls is not traced: its own plugin's converter builds it."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Answers, Table, Value
+from onnxhub.ir.answers import ESTIMATOR_METHODS
+from onnxhub.ir.tables import Unread
+from onnxhub.ir.writer import Guard
+from onnxhub.plugins.claims import converted_base
+from onnxhub.trace.flow.state import refuse, running
+from onnxhub.trace.interpreter.arguments import is_users, of_all_rows, package_of
+from onnxhub.trace.libraries.guards import take_over
+from onnxhub.trace.libraries.tables import as_symbolic, as_table
+from onnxhub.trace.rules import Native
+from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.entries import are_plain
+from onnxhub.trace.values.local import Local, as_local
+from onnxhub.trace.values.one_row import wrapped
+from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
+
+_AS_PREDICT = ("predict_on_batch", "inplace_predict", "__call__")
+METHODS = (*ESTIMATOR_METHODS, *_AS_PREDICT)
+
+_FITTING = ("fit", "fit_transform", "fit_predict", "partial_fit")
+_HARMLESS = ("verbose", "batch_size", "training")
+_MOST_ROWS = 16
+"""Of what the code makes for one row or request. The model is built once for each."""
+
+
+def stand_in(function: Any, has_data: bool) -> Any:
+    """What is called in place of a model's method."""
+    is_method = isinstance(function, types.MethodType)
+    model, name = (function.__self__, getattr(function, "__name__", "")) if is_method else (function, "__call__")
+    if isinstance(model, type | types.FunctionType | types.BuiltinFunctionType) or name not in (*METHODS, *_FITTING):
+        return None
+    written: Any = function.__func__ if is_method else getattr(type(model), name, None)
+    outermost = written
+    while hasattr(written, "__wrapped__") and not is_users(written):
+        written = written.__wrapped__
+    if has_data and _is_frameworks(model, written):
+        return Native(functools.partial(call_model, model, name))
+    # A framework may have wrapped the user's method, as scikit-learn does for `set_output`.
+    is_wrapped = written is not outermost and is_users(written) and hasattr(model, "fit")
+    return types.MethodType(written, model) if is_wrapped else None
+
+
+def _is_frameworks(model: object, function: Any) -> bool:
+    """Whether it is a framework's own method, of a model that a plugin converts."""
+    base, operator = converted_base(type(model)), running().op.operator
+    if base is None or (operator is not None and operator.source is model and base is type(model)):
+        return False  # its converter is the one that traces it
+    return package_of(function) in {package_of(kind) for kind in base.__mro__}
+
+
+def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> Any:
+    title = f"{type(model).__name__}.{name}"
+    if name in _FITTING:
+        mixes_rows(title)
+    if not arguments:
+        arguments = tuple(options.pop(key) for key in ("X", "x", "data", "y", "raw_documents") if key in options)
+    if len(arguments) != 1:
+        refuse(f"{title} can be traced with its data as the only argument")
+    for option, value in options.items():
+        if (option not in _HARMLESS and value is not None) or (option == "training" and value):
+            refuse(f"the argument {option} of {title} cannot be traced")
+    return for_any_rows(functools.partial(_answer, model, name), arguments[0])
+
+
+def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
+    """Calls a function of a batch. If the code has made the data for one row or request, it gets that back too."""
+    if _is_batch(data):
+        return function(data)
+    if running().lanes is not running().rows:
+        refuse("it calls a model for each item of a list: call it on the whole text or row")
+    if isinstance(data, dict) and any(isinstance(part, Local) for part in data.values()):
+        return wrapped(function({key: as_local(part).one_row() for key, part in data.items()}))
+    if isinstance(data, Local) and data.ndim and data.shape[0] == 1:
+        return wrapped(function(data.one_row()))
+    if isinstance(data, list | tuple) and len(data) > 1 and all(isinstance(x, Local) and x.ndim > 1 for x in data):
+        return wrapped(function([part.one_row() for part in data]))
+    rows = [data] if isinstance(data, dict) else data.entries() if isinstance(data, Local) else data
+    if not isinstance(rows, list | tuple) or not are_plain(rows) or not 0 < len(rows) <= _MOST_ROWS:
+        refuse(f"for one row or request, a model can be given a list of 1 to {_MOST_ROWS} rows")
+    results = [wrapped(function(_as_batch(row))) for row in rows]
+    return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+def _is_batch(data: Any) -> bool:
+    if isinstance(data, list | tuple | dict):
+        return any(map(_is_batch, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, Symbolic) and not isinstance(data, Scalar | Local | Row)
+
+
+def _as_batch(row: Any) -> Any:
+    return of_all_rows(as_local(row) if isinstance(row, np.ndarray | Row) else row)
+
+
+@dataclass
+class _Converted:
+    """A model is converted once for one input, whichever methods are called, and on however many paths."""
+
+    answers: Answers
+    guards: list[Guard]
+    results: dict[str, tuple[Any, list[Guard]]] = field(default_factory=dict)
+
+
+def _answer(model: object, name: str, data: Any) -> Any:
+    trace = running()
+    method = "predict" if name in _AS_PREDICT else name
+    converted = _converted(model, method, _tables(data))
+    method = name if name in converted.answers else method
+    if method not in converted.results:
+        with trace.guards_taken() as guards:
+            converted.results[method] = converted.answers[method], guards
+    result, guards = converted.results[method]
+    take_over([*converted.guards, *guards])
+    return symbolic_result(result)
+
+
+def symbolic_result(result: Any) -> Any:
+    if isinstance(result, dict):
+        return {key: symbolic_result(part) for key, part in result.items()}
+    if isinstance(result, list | tuple):
+        return list(map(symbolic_result, result))
+    return Array.whole(result) if isinstance(result, Value) and result.rank == 1 else as_symbolic(result)
+
+
+def _converted(model: object, method: str, x: Any) -> _Converted:
+    trace, op = running(), running().op
+    attributes = {"inverse": method == "inverse_transform", "transforms": method == "transform"}
+    key = (id(model), *attributes.values(), _identity(x), op.writer.block.graph)
+    known: dict[object, _Converted] = trace.shared.setdefault(_converted, {})
+    if key not in known:
+        assert op.context.convert_part is not None
+        path = f"{op.writer.path}/{type(model).__name__}".lstrip("/")
+        chosen = {name: True for name, holds in attributes.items() if holds}
+        with trace.guards_taken() as guards:
+            made = op.context.convert_part(model, x, path, kind=converted_base(type(model)), **chosen)
+        known[key] = _Converted(made if isinstance(made, Answers) else Answers(**{method: made}), guards)  # type: ignore[arg-type]
+    return known[key]
+
+
+def _tables(data: Any) -> Any:
+    """A network may take a list or a dict of arrays."""
+    if isinstance(data, dict):
+        return {key: _tables(part) for key, part in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(_tables, data))
+    return data.value if getattr(data, "ndim", 0) > 2 else as_table(data)
+
+
+def _identity(x: Any) -> object:
+    if not isinstance(x, Table):
+        return x.raw if isinstance(x, Value) else object()
+    blocks = [
+        tuple(block.positions) if isinstance(block, Unread) else getattr(block, "raw", block) for block in x.blocks
+    ]
+    return (*blocks, *(x.names or ()), x.flat)

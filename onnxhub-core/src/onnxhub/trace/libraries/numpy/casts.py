@@ -1,0 +1,120 @@
+"""`astype`, with the parsing of numbers and the writing of them as strings."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from onnxhub.columns import decimals
+from onnxhub.columns.column import MOMENT
+from onnxhub.ir import STRING
+from onnxhub.ir.types import DType
+from onnxhub.ml.text import parsing
+from onnxhub.ml.text.regex_engine import any_true
+from onnxhub.trace.flow.state import is_tracing, refuse, running
+from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, gaps_of, limit, require, with_gaps
+
+_LARGEST_EXACT = 1e16
+"""From here on, Python writes a float with an exponent."""
+
+
+def cast(x: Array, dtype: Any) -> Array:
+    wanted = np.dtype(dtype)
+    x.read({"U": STRING, "O": STRING, "M": MOMENT}.get(wanted.kind))
+    if wanted == STRING:
+        return x.typed(storage="object", categories=None) if x.dtype == STRING else x.copy()
+    if wanted.kind == "U":
+        return filled_strings(as_strings(x), "nan")
+    if x.dtype.kind in "Mm":
+        return _from_times(x, wanted)
+    if wanted.kind not in "biuf":
+        refuse(f"a cast from {x.dtype} to {wanted} cannot be traced")
+    if x.dtype == STRING:
+        return _parsed(x, wanted)
+    value = x.value
+    if value.dtype.kind == "f" and wanted.kind in "iu":
+        require(abs(value) < np.inf, "a missing or infinite value cannot become an integer")
+        check_whole(x)
+    return Array(value.astype(wanted))
+
+
+def check_whole(x: Array) -> None:
+    """For an operation in which the last digits of an integer matter."""
+    if x.holds_integers and x.logical is not WHOLE and x.dtype.kind == "f":
+        limit(~(abs(x.read()) >= decimals.EXACT_INTEGERS), TOO_MANY_DIGITS)
+
+
+def as_limits() -> contextlib.AbstractContextManager[None]:
+    """For the guards of a parser, which mark what it cannot read."""
+    return running().guards_as_limits() if is_tracing() else contextlib.nullcontext()
+
+
+def filled_strings(x: Array, fill: str) -> Array:
+    gaps = gaps_of(x)
+    return x if gaps is None else Array.whole(x.op.Where(gaps, fill, x.read()), x.logical)
+
+
+def as_strings(x: Array) -> Array:
+    """`str` of each value. A missing one stays missing."""
+    value, op = x.read(), x.op
+    if x.dtype == STRING:
+        return x.typed(storage=None, categories=None)
+    if x.dtype == bool:
+        return with_gaps(op.Where(value, "True", "False"), gaps_of(x))
+    if x.dtype.kind in "iu":
+        return Array.whole(value.astype(STRING))
+    if x.dtype.kind != "f":
+        refuse("writing a time as a string cannot be traced this way: use strftime")
+    gaps = op.IsNaN(value)
+    is_whole = op.Equal(op.Floor(value), value) & (abs(value) < _LARGEST_EXACT)
+    digits = op.Where(is_whole, value, 0).astype(np.int64).astype(STRING)
+    check_whole(x)
+    if "Int" in str(x.logical.storage):
+        return with_gaps(digits, gaps)
+    if x.logical.storage == WHOLE.storage:
+        return with_gaps(digits + op.Where(any_true(gaps), ".0", ""), gaps)
+
+    if value.dtype != np.float64 or value.rank != 1:
+        refuse("only a column of float64 can become strings as Python writes them: round it, or make it an integer")
+    written = decimals.shortest(abs(value))
+    limit(written.fits, "a number is too large or too small to be written as a text")
+    return with_gaps(op.Where(decimals.is_negative(value), "-", "") + written.texts, gaps)
+
+
+def _parsed(x: Array, wanted: DType) -> Array:
+    texts, gaps = x.read(), gaps_of(x)
+    if wanted.kind == "b":
+        refuse("a cast from strings to bool cannot be traced: compare them, or map them with a dict")
+    if wanted.kind == "f":
+        with as_limits():
+            numbers, valid = parsing.parse_floats(texts)
+        require(valid if gaps is None else valid | gaps, "a string is no number")
+        return with_gaps(numbers.astype(wanted), gaps)
+    with as_limits():
+        numbers, valid = parsing.parse_integers(texts)
+    require(valid if gaps is None else valid & ~gaps, "a string is missing, or is no whole number")
+    return Array(numbers.astype(wanted))
+
+
+def _from_times(x: Array, wanted: DType) -> Array:
+    if wanted.kind == x.dtype.kind:
+        unit, _ = np.datetime_data(wanted)
+        if unit in ("Y", "M", "W"):
+            refuse(f"a cast to {wanted} cannot be traced")
+        step = 1 if unit in ("generic", "ns") else _microseconds(unit)
+        floored = (Array(x.read()) // step * step).read()
+        return with_gaps(floored, gaps_of(x), x.logical).typed(storage=None if unit == "generic" else wanted.name)
+    if wanted != np.int64 or (x.logical.zone or "UTC").upper() != "UTC":
+        refuse(f"a cast from {x.logical.storage or x.dtype} to {wanted} cannot be traced")
+    # The integer counts in the column's own unit.
+    unit = (x.logical.storage or "[us").partition("[")[2].rstrip("]").partition(",")[0]
+    counts = Array(x.read())
+    scaled: Array = counts * 1000 if unit == "ns" else counts // _microseconds(unit)
+    gaps = gaps_of(x)
+    return Array(x.op.Where(gaps, x.read(), scaled.read()))
+
+
+def _microseconds(unit: str) -> int:
+    return int(np.array(1, f"timedelta64[{unit}]") / np.timedelta64(1, "us"))

@@ -1,0 +1,334 @@
+"""NumPy's functions on one row's arrays and scalars. Most are the function for all rows, one axis further in."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub.trace.flow.lanes import innermost
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.calls import call
+from onnxhub.trace.libraries.numpy import functions, in_python, reductions
+from onnxhub.trace.libraries.numpy.casts import cast
+from onnxhub.trace.libraries.numpy.elementwise import holds_data
+from onnxhub.trace.rules import registry, rule
+from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.cells import broadcast
+from onnxhub.trace.values.lists import MOST_SPELLED_OUT, count_of, home_of
+from onnxhub.trace.values.local import Local, as_local, as_one_row, local_of
+from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.symbolic import Symbolic
+
+METHODS = """all any argmax argmin argsort clip cumsum dot max mean min prod ravel repeat round squeeze std sum swapaxes
+take transpose var"""
+"""Those of an array that are NumPy's functions of the same name."""
+
+_FOR_ALL_ROWS = dict(registry.onnxhub_rules(()))
+_ELEMENTWISE = ("where", "select", "clip", "round", "around", "isclose", "shape", "ndim")
+_BY_ITEM = {"nan_to_num": 0, "isin": 0, "interp": 0, "digitize": 0, "searchsorted": 1}
+"""With the place of the argument that they work through."""
+_FOR_ONE_ROW: dict[str, Callable[..., Any]] = {}
+
+
+def _is_batch(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return any(map(_is_batch, x))
+    return isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row)
+
+
+def _for_one_row(*names: str) -> Callable[[Any], Any]:
+    def add(function: Callable[..., Any]) -> Callable[..., Any]:
+        _FOR_ONE_ROW.update({name if "." in name and name[0] == "s" else f"numpy.{name}": function for name in names})
+        return function
+
+    return add
+
+
+def _local(x: Any) -> Local:
+    return x if isinstance(x, Local) else as_local(x)
+
+
+def _lifted(x: Local, function: Callable[[Array], Array]) -> Any:
+    with running().arrays_on(x.lanes):
+        return local_of(function(x.array), x.lanes)
+
+
+def _shifted(axis: Any) -> Any:
+    return tuple(map(_shifted, axis)) if isinstance(axis, tuple) else axis + 1 if axis >= 0 else axis
+
+
+@_for_one_row("array", "copy")
+def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
+    if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
+        return x if dtype is None else call(in_python.as_types, x, np.dtype(dtype).type)
+    made = as_local(x, dtype)
+    return made.reshaped([*[1] * (ndmin - made.ndim), *made.shape]) if ndmin > made.ndim else made
+
+
+@_for_one_row("asarray", "asanyarray", "ascontiguousarray")
+def _as_array(x: Any, dtype: Any = None) -> Any:
+    return x if isinstance(x, Local) and dtype is None else _array(x, dtype)
+
+
+@_for_one_row("ndarray.astype")
+def _as_type(x: Any, dtype: Any, copy: bool = True) -> Any:
+    if isinstance(x, Local) and x.has_columns:
+        return (
+            as_local(x.cells(), dtype) if x.size <= MOST_SPELLED_OUT else broadcast(lambda array: cast(array, dtype), x)
+        )
+    return broadcast(lambda array: cast(array, dtype), x)
+
+
+for _name in functions.SCALAR_TYPES:
+    _for_one_row(_name)(lambda x, dtype=_name: _as_type(x if isinstance(x, Scalar) else _local(x), dtype))
+
+
+@_for_one_row("reshape", "ndarray.reshape")
+def _reshape(x: Any, *shape: Any) -> Any:
+    sizes = shape[0] if isinstance(shape[0], tuple | list) else shape
+    x = _local(x)
+    if all(isinstance(size, int) for size in (*x.shape, *sizes)):
+        try:
+            sizes = np.empty(x.shape, bool).reshape(sizes).shape
+        except ValueError as error:
+            throw(error)
+    return x.reshaped(sizes)
+
+
+_for_one_row("ravel")(lambda x: _reshape(x, -1))
+_for_one_row("ndarray.flatten")(lambda x: _reshape(x, -1).copy())
+_for_one_row("ndarray.tolist")(functions.python_items)
+_for_one_row("atleast_1d")(lambda x: _array(x, ndmin=1))
+_for_one_row("atleast_2d")(lambda x: _array(x, ndmin=2))
+_for_one_row("size")(lambda x: _local(x).size)
+
+
+@_for_one_row("expand_dims")
+def _expand_dims(x: Any, axis: int) -> Any:
+    x = _local(x)
+    place = axis % (x.ndim + 1)
+    return x.reshaped([*x.shape[:place], 1, *x.shape[place:]])
+
+
+@_for_one_row("squeeze")
+def _squeeze(x: Any, axis: Any = None) -> Any:
+    x = _local(x)
+    ones = [place for place, size in enumerate(x.array.sizes) if size == 1] if axis is None else [axis % x.ndim]
+    return _reshape(x, [size for place, size in enumerate(x.shape) if place not in ones])
+
+
+@_for_one_row("transpose")
+def _transpose(x: Any, *axes: Any) -> Any:
+    x = _local(x)
+    order = (axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes) or range(x.ndim)[::-1]
+    return Local(reductions.transposed(x.array, [0, *(axis % x.ndim + 1 for axis in order)]), x.lanes)
+
+
+rule("numpy.ndarray.T", is_attribute=True)(_transpose)
+
+
+def _reduce(name: str, x: Any, axis: Any = None, **options: Any) -> Any:
+    if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
+        if name not in in_python.REDUCTIONS or axis not in (None, 0) or options:
+            refuse(f"np.{name} cannot be traced on a list whose length depends on the data")
+        return call(in_python.REDUCTIONS[name], x)
+    x = _local(x)
+    if axis is None and not options.get("keepdims"):
+        x, axis = _reshape(x, -1), 0
+    axes = tuple(range(x.ndim)) if axis is None else axis
+    if isinstance(weights := options.get("weights"), Symbolic) or (
+        isinstance(weights, list) and any(isinstance(w, Symbolic) for w in weights)
+    ):
+        return call(operator.truediv, _reduce("sum", x * _local(weights), axes), _reduce("sum", weights))
+    return _lifted(x, lambda array: reductions.reduce(name, array, _shifted(axes), **options))
+
+
+for _name in reductions.REDUCTIONS:
+    _for_one_row(_name)(functools.partial(_reduce, _name))
+
+
+def _along_axis(name: str, default: Any) -> None:
+    def function(x: Any, axis: Any = default, **options: Any) -> Any:
+        x = _local(x)
+        if axis is None:
+            x, axis = (x, tuple(range(x.ndim))) if name == "numpy.flip" else (_reshape(x, -1), 0)
+        return _lifted(x, lambda array: _FOR_ALL_ROWS[name](array, axis=_shifted(axis), **options))
+
+    _FOR_ONE_ROW[name] = function
+
+
+for _name, _axis in {"sort": -1, "argsort": -1, "diff": -1, "cumsum": None, "flip": None}.items():
+    _along_axis(f"numpy.{_name}", _axis)
+
+
+@_for_one_row("scipy.special.softmax")
+def _softmax(x: Any, axis: Any = None) -> Any:
+    x = _local(x)
+    flat, axis = (_reshape(x, -1), 0) if axis is None else (x, axis)
+    return _reshape(_lifted(flat, lambda array: _FOR_ALL_ROWS["scipy.special.softmax"](array, _shifted(axis))), x.shape)
+
+
+@_for_one_row("linalg.norm")
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = _local(x)
+    if axis is None and ord is not None and x.ndim > 1:
+        refuse("the norm of a matrix can be traced only without an order")
+    axes = tuple(range(x.ndim)) if axis is None else axis
+    return _lifted(x, lambda array: _FOR_ALL_ROWS["numpy.linalg.norm"](array, ord, _shifted(axes), keepdims))
+
+
+@_for_one_row("concatenate")
+def _concatenate(parts: Sequence[Any], axis: int = 0) -> Local:
+    arrays = list(map(_local, parts))
+    lanes = innermost(x.lanes for x in arrays)
+    if axis in (1, -1) and lanes is running().rows and all(x.ndim == 2 and x.shape[0] == 1 for x in arrays):
+        return as_one_row(_FOR_ALL_ROWS["numpy.concatenate"]([x.one_row() for x in arrays], 1))
+    return Local(_FOR_ALL_ROWS["numpy.concatenate"]([x.on(lanes) for x in arrays], _shifted(axis)), lanes)
+
+
+@_for_one_row("hstack", "scipy.sparse.hstack")
+def _side_by_side(parts: Sequence[Any], format: str | None = None) -> Any:
+    arrays = [x if isinstance(x, Local) and x.ndim else _array(x, ndmin=1) for x in parts]
+    return _concatenate(arrays, int(arrays[0].ndim > 1))
+
+
+@_for_one_row("append")
+def _append(x: Any, values: Any, axis: Any = None) -> Any:
+    parts = [x, values] if axis is not None else [_reshape(part, -1) for part in (x, values) if not _is_empty(part)]
+    return _concatenate(parts, axis or 0)
+
+
+def _is_empty(x: Any) -> bool:
+    return isinstance(x, list | np.ndarray) and not len(x)
+
+
+_for_one_row("vstack")(lambda parts: _concatenate([_array(x, ndmin=2) for x in parts]))
+_for_one_row("stack")(lambda parts, axis=0: _concatenate([_expand_dims(x, axis) for x in parts], axis))
+_for_one_row("column_stack")(
+    lambda parts: _concatenate([x if x.ndim > 1 else _reshape(x, -1, 1) for x in map(_local, parts)], 1)
+)
+_for_one_row("scipy.sparse.csr_matrix", "scipy.sparse.csr_array")(
+    lambda x: as_one_row(_FOR_ALL_ROWS["scipy.sparse.csr_matrix"](_array(x, ndmin=2).one_row()))
+)
+_for_one_row("scipy.sparse.issparse")(lambda x: isinstance(x, Local) and x.is_sparse)
+_for_one_row("zeros_like", "empty_like")(lambda x, dtype=None: np.zeros(_local(x).shape, dtype or _local(x).dtype))
+_for_one_row("ones_like")(lambda x, dtype=None: np.ones(_local(x).shape, dtype or _local(x).dtype))
+_for_one_row("full")(
+    lambda shape, fill_value, dtype=None: _reshape(
+        as_local([fill_value] * int(np.prod(shape)), dtype), np.atleast_1d(shape).tolist()
+    )
+)
+
+
+@_for_one_row("take")
+def _take(x: Any, indices: Any, axis: Any = None) -> Any:
+    x = np.ravel(x) if axis is None else x
+    return call(
+        operator.getitem,
+        x if isinstance(x, Local) else np.asarray(x),
+        (*[slice(None)] * ((axis or 0) % np.ndim(x)), indices),
+    )
+
+
+@_for_one_row("pad")
+def _pad(x: Any, pad_width: Any, *more: Any, **options: Any) -> Any:
+    x = _local(x)
+    widths = np.vstack([[0, 0], np.broadcast_to(pad_width, (x.ndim, 2))])
+    return _lifted(x, lambda array: _FOR_ALL_ROWS["numpy.pad"](array, widths, *more, **options))
+
+
+@_for_one_row("delete")
+def _delete(x: Any, obj: Any, axis: Any = None) -> Any:
+    x, axis = (_reshape(x, -1), 0) if axis is None else (_local(x), axis)
+    return _take(x, np.delete(np.arange(x.shape[axis]), obj), axis)
+
+
+@_for_one_row("dot")
+def _dot(a: Any, b: Any) -> Any:
+    first, second = (_local(x) if holds_data(x) else _dense(x) for x in (a, b))
+    if not 0 < first.ndim < 3 or not 0 < second.ndim < 3:
+        refuse("a product of one row's arrays can be traced for vectors and matrices")
+    lanes = innermost(x.lanes for x in (first, second) if isinstance(x, Local))
+    dtype = np.result_type(first.dtype, second.dtype, np.int64 if first.dtype.kind in "biu" else bool)
+    left, right = (
+        x.on(lanes).value.astype(dtype) if isinstance(x, Local) else x.astype(dtype)[None] for x in (first, second)
+    )
+    if not isinstance(second, Local):
+        return local_of(Array(left @ right[0]), lanes)
+    product = running().op.MatMul(
+        left[:, None] if first.ndim == 1 else left, right[..., None] if second.ndim == 1 else right
+    )
+    return local_of(
+        Array(product[:, 0 if first.ndim == 1 else slice(None), 0 if second.ndim == 1 else slice(None)]), lanes
+    )
+
+
+def _dense(x: Any) -> Any:
+    return x.toarray() if hasattr(x, "toarray") else np.asarray(x)
+
+
+@_for_one_row("nonzero")
+def _nonzero(x: Any) -> tuple[Any]:
+    """The places are a list, since their number depends on the data."""
+    if _local(x).ndim != 1:
+        refuse("nonzero can be traced on a vector")
+    return (call(in_python.places_of_true, _local(x)),)
+
+
+_for_one_row("flatnonzero")(lambda x: _nonzero(_reshape(x, -1))[0])
+_for_one_row("ndarray.nonzero")(_nonzero)
+
+
+def _elementwise(name: str, *arguments: Any, **options: Any) -> Any:
+    if name == "numpy.where" and len(arguments) == 1:
+        return _nonzero(*arguments)
+    if name == "numpy.select":
+        return _FOR_ALL_ROWS[name](*arguments, **options)
+    has_arrays = any(not isinstance(x, Symbolic) and (isinstance(x, list | tuple) or np.ndim(x)) for x in arguments)
+    given = [_local(x) if has_arrays and (holds_data(x) or isinstance(x, list)) else x for x in arguments]
+    return _FOR_ALL_ROWS[name](*given, **options)
+
+
+def _by_item(name: str, place: int, *arguments: Any, **options: Any) -> Any:
+    before, x, after = arguments[:place], arguments[place], arguments[place + 1 :]
+    if holds_data((before, after)):
+        if name == "numpy.isin" and isinstance(x, Scalar) and len(after) == 1:
+            return call(operator.contains, after[0], x)
+        refuse(f"{name} can be traced with a constant table")
+    return broadcast(
+        lambda array: _FOR_ALL_ROWS[name](*before, array, *after, **options), x if isinstance(x, Scalar) else _local(x)
+    )
+
+
+def _dispatch(name: str, *arguments: Any, **options: Any) -> Any:
+    is_batch = _is_batch((*arguments, *options.values()))
+    function = (_FOR_ALL_ROWS if is_batch else _FOR_ONE_ROW).get(name)
+    if function is None:
+        refuse(f"{name} cannot be traced on {'the rows of a batch' if is_batch else 'the values of one row'}")
+    return function(*(as_local(x) if isinstance(x, Row) else x for x in arguments), **options)
+
+
+def _register() -> None:
+    for name in _ELEMENTWISE:
+        _for_one_row(name)(functools.partial(_elementwise, f"numpy.{name}"))
+    for name, place in _BY_ITEM.items():
+        _for_one_row(name)(functools.partial(_by_item, f"numpy.{name}", place))
+    of_arrays = [name for name in _FOR_ALL_ROWS if name.startswith(("numpy.", "scipy.")) and "__" not in name]
+    for name in {*of_arrays, *_FOR_ONE_ROW} - {name for name in of_arrays if name.endswith(".is_integer")}:
+        rule(name)(functools.partial(_dispatch, name))
+    for name in METHODS.split():
+        rule(f"numpy.ndarray.{name}")(functools.partial(_dispatch, f"numpy.{name}"))
+    rule("numpy.ndarray.__round__")(functools.partial(_dispatch, "numpy.round"))
+    for kind in ("float64", "float32", "int64", "int32", "bool", "bool_"):
+        rule(f"numpy.{kind}.item", f"numpy.{kind}.tolist")(lambda x: as_local(x).item())
+        rule(f"numpy.{kind}.astype")(_as_type)
+        for name in ("round", "clip", "reshape", "sum", "max", "min", "any", "all"):
+            rule(f"numpy.{kind}.{name}")(functools.partial(_dispatch, f"numpy.{name}"))
+
+
+_register()

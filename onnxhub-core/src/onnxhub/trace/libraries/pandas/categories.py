@@ -1,0 +1,63 @@
+"""Categorical columns. The graph holds their labels, and the logical type their categories."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import STRING
+from onnxhub.ir import Array as Constant
+from onnxhub.trace.flow.state import refuse
+from onnxhub.trace.libraries.numpy.elementwise import where
+from onnxhub.trace.libraries.numpy.functions import is_in
+from onnxhub.trace.libraries.pandas import installed
+from onnxhub.trace.libraries.pandas.lookups import picked, places_of_keys
+from onnxhub.trace.values.arrays import Array, is_missing, is_text
+from onnxhub.trace.values.symbolic import mixes_rows
+
+
+def _constant(categories: Any) -> Constant:
+    items = list(categories)
+    return np.array(items, object if any(map(is_text, items)) else None)
+
+
+def as_categories(x: Array, categories: Any = None, ordered: bool = False) -> Array:
+    """A value that is none of the categories becomes missing. Without categories, those of the batch are meant."""
+    if categories is None:
+        return x.copy() if x.is_open else x.typed(storage="category")
+    known = _constant(categories)
+    x.read(STRING if known.dtype == STRING else None)
+    return where(is_in(x, known.tolist()), x, np.nan).typed(categories=known, ordered=ordered, storage="category")
+
+
+def categories_of(x: Array, what: str) -> list[Any]:
+    if x.logical.categories is None:
+        mixes_rows(f"{what} of categories that are taken from the batch")
+    return list(x.logical.categories.tolist())
+
+
+def codes_of(x: Array) -> Array:
+    categories = categories_of(x, "codes")
+    places = Array(places_of_keys(x, categories))
+    return where(places < len(categories), places, -1)
+
+
+def cut(x: Array, bins: Any, right: bool, labels: Any, include_lowest: bool, precision: int, ordered: bool) -> Array:
+    if np.ndim(bins) == 0:
+        mixes_rows("cut with a number of bins")
+    if not isinstance(bins, list | tuple | range | np.ndarray):
+        refuse("cut can be traced with a list of edges")
+    edges = np.asarray(bins)
+    places: Any = np.digitize(x, edges, right=right)
+    if include_lowest:
+        places = where(x == edges[0], 1, places)
+    places = where(is_missing(x), 0, places).read()
+    if labels is False:
+        return picked(places, [None, *range(len(edges) - 1), None])
+    if labels is None:
+        intervals = installed.pandas().cut([], edges, right, precision=precision, include_lowest=include_lowest)
+        labels = list(map(str, intervals.categories))
+    categories = list(labels) if len(set(labels)) == len(labels) else sorted(set(labels))
+    result = picked(places, [None, *labels, None])
+    return result.typed(categories=_constant(categories), ordered=ordered, storage="category")

@@ -1,0 +1,161 @@
+"""`pd.DataFrame` and `pd.Series`, of columns, of a list with an item for each row, or of the values of one row."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from onnxhub.ir import Table
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
+from onnxhub.trace.interpreter.calls import call, change, put_in_place_of
+from onnxhub.trace.libraries.pandas.frames import Frame, constant_column, data_frame
+from onnxhub.trace.libraries.pandas.rows import SeriesRow
+from onnxhub.trace.libraries.pandas.series import Series
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values.arrays import Array, as_array
+from onnxhub.trace.values.cells import column_of
+from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.entries import are_plain
+from onnxhub.trace.values.local import Local, as_local
+from onnxhub.trace.values.one_row import OneRow
+from onnxhub.trace.values.records import Records, Row, fields_of
+from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.symbolic import Rows, Symbolic
+
+
+def _is_batch(x: Any) -> bool:
+    return isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row)
+
+
+@rule("pandas.DataFrame")
+def _data_frame(data: Any = None, index: Any = None, columns: Any = None, dtype: Any = None) -> Any:
+    parts = data.values() if isinstance(data, dict) else [data]
+    if isinstance(index, Rows) or any(map(_is_batch, parts)):
+        made = _of_all_rows(data, index if isinstance(index, Rows) else None, columns)
+        return made if dtype is None else made.astype(dtype)
+    if (
+        isinstance(data, dict)
+        and index is None
+        and not any(isinstance(x, list | tuple | Local | np.ndarray) for x in parts)
+    ):
+        throw(ValueError("If using all scalar values, you must pass an index"))
+    made = _of_one_row(data, columns)
+    return OneRow(made if dtype is None else made.astype(dtype))
+
+
+def _of_all_rows(data: Any, rows: Rows | None, columns: Any) -> Frame:
+    if isinstance(data, Records):
+        data = data_frame({label: column_of(value) for label, value in data.fields.items()})
+    if isinstance(data, Series):
+        return data.to_frame(None if columns is None or data.name is not None else columns[0])  # type: ignore[no-any-return]
+    if isinstance(data, Array):
+        table = data.as_table()
+        if columns is not None and len(columns) != table.width:
+            throw(ValueError(f"there are {table.width} columns, and {len(columns)} names for them"))
+        return Frame(table, range(table.width) if columns is None else columns)
+    if not isinstance(data, Frame | dict):
+        return data_frame(dict.fromkeys(() if columns is None else columns, np.nan if data is None else data), rows)
+    frame = data.copy() if isinstance(data, Frame) else data_frame(data, rows)
+    return frame if columns is None else frame.reindex(columns=columns)
+
+
+def _only_item(x: Any) -> Any:
+    """Of what stands for a column or a list of rows."""
+    items = x.entries() if isinstance(x, Local) else list(x)
+    if len(items) != 1 or not are_plain(items):
+        refuse("it makes a frame of several rows for one row or request: make one row, or use lists and dicts")
+    return items[0]
+
+
+def _of_one_row(data: Any, columns: Any) -> Frame:
+    if isinstance(data, Local) and data.ndim:
+        return _of_all_rows(data.one_row(), None, columns)
+    if isinstance(data, dict):
+        fields = {
+            label: _only_item(x) if isinstance(x, list | tuple | Local | np.ndarray) else x for label, x in data.items()
+        }
+    elif (fields := fields_of(row := _only_item(data))) is None:  # type: ignore[assignment]
+        return _of_all_rows(as_local([row]).one_row(), None, columns)
+    return _of_all_rows({label: column_of(value) for label, value in fields.items()}, None, columns)
+
+
+@rule("pandas.DataFrame.from_dict")
+def _from_dict(data: Any, orient: str = "columns", **options: Any) -> Any:
+    if orient != "columns":
+        refuse("from_dict can be traced with orient='columns': for one row, write pd.DataFrame([record])")
+    return _data_frame(data, **options)
+
+
+rule("pandas.DataFrame.from_records")(_data_frame)
+
+
+@rule("pandas.json_normalize")
+def _normalized(data: Any, *, sep: str = ".") -> Any:
+    def flat(record: dict[Any, Any], prefix: str) -> dict[str, Any]:
+        """pandas puts the nested fields last."""
+        fields = {f"{prefix}{key}": value for key, value in record.items() if prefix or not isinstance(value, dict)}
+        for key, value in record.items():
+            if isinstance(value, dict):
+                fields.pop(f"{prefix}{key}", None)
+                fields |= flat(value, f"{prefix}{key}{sep}")
+        return fields
+
+    if isinstance(data, Records):
+        return _data_frame(Records(flat(data.fields, "")))
+    return _data_frame([flat(data if isinstance(data, dict) else _only_item(data), "")])
+
+
+@rule("pandas.Series")
+def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any = None) -> Any:
+    if _is_batch(data) or isinstance(index, Rows):
+        values = as_array(data).copy() if _is_batch(data) else constant_column(index, data)
+        values.is_list = False
+        series = Series(values, data.name if name is None and isinstance(data, Series) else name)
+        return series if dtype is None else series.astype(dtype)
+    if (fields := fields_of(data)) is not None:
+        return SeriesRow.of(fields if index is None else {label: fields.get(label, np.nan) for label in index})
+    items = [data] * (1 if index is None else len(index)) if isinstance(data, Scalar | Choice) else data
+    items = items.entries() if isinstance(items, Local) else list(items)
+    if not are_plain(items):
+        refuse("it makes a Series whose length depends on the data: keep the list")
+    if len(items) == 1 and index is None and not running().is_in_row:
+        return OneRow(_series(column_of(items[0]), None, dtype, name))
+    return SeriesRow.of(dict(zip(range(len(items)) if index is None else index, items, strict=True)))
+
+
+def as_symbolic(constant: Any) -> Any:
+    """A frame or a Series that the code has made to fill with its data."""
+    if constant.ndim == 1:
+        return SeriesRow.of(constant.to_dict())
+    if len(constant) > 1:
+        refuse("it stores its data into a constant frame of several rows: build the frame from the data")
+    if not len(constant):
+        return Frame(Table([]), []).reindex(columns=constant.columns) if len(constant.columns) else Frame(Table([]), [])
+    return OneRow(data_frame({label: column_of(column.iloc[0]) for label, column in constant.items()}))
+
+
+def _store(table: Any, key: Any, value: Any, through: str | None = None) -> None:
+    """A store into a constant frame or Series, which may be through `loc` or its like."""
+    if not holds_symbolic((key, value)):
+        change(table, lambda twin: (twin if through is None else getattr(twin, through)).__setitem__, (key, value), {})
+        return
+    made = as_symbolic(table)
+    if isinstance(made, Frame) and not _is_batch(Settler(call).settled(value)):
+        made = OneRow(made)
+    put_in_place_of(table, made)
+    call(operator.setitem, made if through is None else call(getattr, made, through), key, value)
+
+
+rule("pandas.DataFrame.__setitem__", "pandas.Series.__setitem__", raw=True, always=True)(_store)
+
+
+@rule(
+    *(f"pandas.core.indexing.{name}.__setitem__" for name in ("_LocIndexer", "_AtIndexer", "_iAtIndexer")),
+    raw=True,
+    always=True,
+)
+def _store_through(indexer: Any, key: Any, value: Any) -> None:
+    _store(indexer.obj, key, value, indexer.name)

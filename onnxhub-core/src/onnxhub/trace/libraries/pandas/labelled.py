@@ -1,0 +1,235 @@
+"""The elementwise methods that a pandas Series and a DataFrame share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from onnxhub.columns.decimals import EXACT_INTEGERS
+from onnxhub.columns.strings import as_regex, constant
+from onnxhub.ir import STRING
+from onnxhub.ml import is_missing_value, text
+from onnxhub.trace.flow.state import refuse
+from onnxhub.trace.libraries.numpy.casts import as_strings, filled_strings
+from onnxhub.trace.libraries.numpy.elementwise import apply_ufunc, where
+from onnxhub.trace.libraries.numpy.functions import is_in
+from onnxhub.trace.libraries.pandas import installed
+from onnxhub.trace.libraries.pandas.categories import as_categories
+from onnxhub.trace.libraries.pandas.lookups import looked_up, picked, places_of_keys
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values.arrays import (
+    TOO_MANY_DIGITS,
+    WHOLE,
+    Array,
+    as_array,
+    gaps_of,
+    is_missing,
+    is_text,
+    limit,
+    require,
+    with_gaps,
+)
+from onnxhub.trace.values.cells import broadcast
+from onnxhub.trace.values.symbolic import ACROSS_ROWS, COMPARISONS, Mutable, Rows, drops_rows, mixes_rows
+
+ARITHMETIC = {
+    **COMPARISONS,
+    **dict.fromkeys(("sub", "subtract"), np.subtract),
+    **dict.fromkeys(("mul", "multiply"), np.multiply),
+    **dict.fromkeys(("div", "divide", "truediv"), np.divide),
+    "add": np.add,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+}
+_MOST_CHAINED = 4
+"""Up to this many replacements are each a comparison. More are one lookup."""
+
+
+class Labelled(Mutable):
+    empty = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ARITHMETIC:
+            return functools.partial(self._arithmetic, ARITHMETIC[name])
+        if name.startswith("r") and name[1:] in ARITHMETIC:
+            return lambda other: self.operate(ARITHMETIC[name[1:]], other, self)
+        if name in ACROSS_ROWS:
+            return lambda *arguments, **options: mixes_rows(name)
+        if name in ("dropna", "query", "explode"):
+            return lambda *arguments, **options: drops_rows()
+        return super().__getattr__(name)
+
+    def operate(self, ufunc: np.ufunc, *operands: Any) -> Any:
+        if ufunc in (np.floor_divide, np.remainder):
+            return broadcast(functools.partial(_divided, ufunc), *operands)
+        return super().operate(ufunc, *operands)
+
+    def _arithmetic(self, ufunc: np.ufunc, other: Any, axis: Any = None) -> Any:
+        if self.ndim == 2 and axis in (0, "index"):
+            other = as_array(other)[:, None]
+        return self.operate(ufunc, self, other)
+
+    def _result(self, result: Any, inplace: bool) -> Any:
+        return self.become(result) if inplace else result
+
+    @property
+    def index(self) -> Rows:
+        return Rows(self)
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False) -> Any:
+        return self.values.copy() if dtype is None else self.values.astype(dtype)
+
+    def pipe(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return function(self, *arguments, **options)
+
+    def transform(self, func: Any) -> Any:
+        if not isinstance(func, np.ufunc):
+            refuse("transform can be traced with a NumPy function only: use apply or map")
+        return func(self)
+
+    def reset_index(self, *, drop: bool = False, inplace: bool = False) -> Any:
+        if not drop:
+            refuse("it reads the frame's index, which is no input of the file")
+        return self._result(self.copy(), inplace)
+
+    def infer_objects(self, copy: object = None) -> Any:
+        return self.copy()
+
+    def length(self) -> Rows:
+        return Rows(self)
+
+    def round(self, decimals: int = 0) -> Any:
+        return np.round(self, decimals)
+
+    def abs(self) -> Any:
+        return np.absolute(self)
+
+    def isna(self) -> Any:
+        return broadcast(is_missing, self)
+
+    def notna(self) -> Any:
+        return ~self.isna()
+
+    isnull, notnull = isna, notna
+
+    def isin(self, values: Any) -> Any:
+        return broadcast(lambda x: is_in(x, values), self)
+
+    def fillna(self, value: Any = None, *, method: str | None = None, inplace: bool = False) -> Any:
+        if method is not None:
+            mixes_rows(f"fillna by {method}")
+        return self._result(broadcast(filled, self, value), inplace)
+
+    def combine_first(self, other: Any) -> Any:
+        return self.fillna(other)
+
+    def clip(self, lower: Any = None, upper: Any = None, *, axis: Any = None, inplace: bool = False) -> Any:
+        result = self.copy()
+        for bound, beyond in ((lower, np.less), (upper, np.greater)):
+            if bound is None:
+                continue
+            if self.ndim == 2 and axis in (0, "index"):
+                bound = as_array(bound)[:, None]
+            result = broadcast(functools.partial(_clipped, beyond), result, bound)
+        return self._result(result, inplace)
+
+    def where(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
+        cond, other = (given(self) if callable(given) else given for given in (cond, other))
+        return self._result(broadcast(lambda x, keep, new: where(keep, x, new), self, cond, other), inplace)
+
+    def mask(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
+        return self.where(~(cond(self) if callable(cond) else cond), other, inplace=inplace)
+
+    def replace(self, to_replace: Any, value: Any = None, *, inplace: bool = False, regex: bool = False) -> Any:
+        if not isinstance(to_replace, Mapping):
+            olds = to_replace if isinstance(to_replace, list | tuple) else [to_replace]
+            news = value if isinstance(value, list | tuple) else [value] * len(olds)
+            to_replace = dict(zip(olds, news, strict=True))
+        change = _replaced_by_pattern if regex else _replaced
+        return self._result(broadcast(lambda x: change(x, to_replace), self), inplace)
+
+    def astype(self, dtype: Any, copy: object = None) -> Any:
+        return broadcast(lambda x: _as_type(x, installed.pandas().api.types.pandas_dtype(dtype)), self)
+
+
+rule("pandas.Series.__round__", "pandas.DataFrame.__round__")(Labelled.round)
+
+
+def _divided(ufunc: np.ufunc, dividend: Any, divisor: Any) -> Array:
+    """pandas answers an integer division by zero as it does one of floats."""
+    if isinstance(divisor, Array) and not divisor.is_open and divisor.dtype.kind in "iu":
+        if isinstance(dividend, Array) and not dividend.is_open and dividend.dtype.kind in "iu":
+            limit(abs(dividend.read().astype(np.float64)) < EXACT_INTEGERS, TOO_MANY_DIGITS)
+        divisor = Array(divisor.read().astype(np.float64), WHOLE)
+    return apply_ufunc(ufunc, dividend, divisor)
+
+
+def _clipped(beyond: np.ufunc, x: Array, bound: Any) -> Array:
+    return where(beyond(x, bound), bound, x)
+
+
+def filled(x: Array, value: Any) -> Array:
+    """`fillna`."""
+    x.read(STRING if is_text(value) else None)
+    gaps = gaps_of(x)
+    if gaps is None:
+        return x
+    if x.dtype == STRING and is_text(value):
+        return filled_strings(x, str(value))
+    if x.dtype == bool and isinstance(value, bool):
+        return where(Array(gaps), value, Array(x.read()))
+    return where(Array(gaps), value, Array.whole(x.read(), x.logical))
+
+
+def _replaced(x: Array, changes: Mapping[Any, Any]) -> Array:
+    x.read(STRING if any(map(is_text, changes)) else None)
+    has_texts = x.dtype == STRING
+    changes = {old: new for old, new in changes.items() if is_missing_value(old) or is_text(old) == has_texts}
+    news = [new for new in changes.values() if not is_missing_value(new)]
+    if news and not any(is_text(new) == has_texts for new in news):
+        found = is_in(x, changes) | is_missing(x)
+        require(found.value, "replace() leaves a value among those of another type")
+        return looked_up(x, changes)
+    if len(changes) > _MOST_CHAINED and x.ndim == 1 and news:
+        places = places_of_keys(x, list(changes))
+        return where(Array(places < len(changes)), picked(places, [*changes.values(), news[0]]), x)
+    result = x
+    for old, new in changes.items():
+        result = where(is_in(x, [old]), new, result)
+    return result
+
+
+def _replaced_by_pattern(x: Array, changes: Mapping[Any, Any]) -> Array:
+    if x.read(STRING).dtype != STRING:
+        return x
+    for pattern, new in changes.items():
+        regex = as_regex(pattern)
+        if is_text(new):
+            x = with_gaps(text.regex_replace(x.read(), regex, constant(new)), gaps_of(x), x.logical)
+        else:
+            x = where(Array(text.regex_search(x.read(), regex)), new, x)
+    return x
+
+
+def _as_type(x: Array, dtype: Any) -> Array:
+    name = str(dtype)
+    if name == "category":
+        return as_categories(x, dtype.categories, bool(dtype.ordered))
+    if name in ("str", "string") or (isinstance(dtype, np.dtype) and dtype.kind == "U"):
+        x.read(STRING)
+        if name == "string":
+            return as_strings(x).typed(storage=name)
+        return as_strings(x) if installed.keeps_gaps_as_strings() else filled_strings(as_strings(x), "nan")
+    if isinstance(dtype, np.dtype):
+        return as_array(x.astype(dtype))
+    if name == "boolean":
+        return with_gaps(x.read().astype(bool), gaps_of(x)).typed(storage=name)
+    if not name.startswith(("Int", "UInt", "Float")):
+        refuse(f"a cast to {name} cannot be traced")
+    if x.dtype.kind in "iu" and "Int" in name:
+        return x.typed(storage=name)
+    return as_array(x.astype(np.float64)).typed(storage=name)

@@ -1,0 +1,260 @@
+"""f-strings, `format`, `%` and `str`. What cannot be written gives an unknown value, which may still be logged."""
+
+from __future__ import annotations
+
+import _string  # type: ignore[import-not-found]
+import functools
+import itertools
+import operator
+import re
+import string
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onnxhub.columns import decimals
+from onnxhub.errors import UnsupportedError
+from onnxhub.ir import Value
+from onnxhub.ml.text import strings
+from onnxhub.trace.flow.conditions import ALWAYS, NEVER
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.arguments import holds_symbolic
+from onnxhub.trace.interpreter.attributes import of_class, users_method
+from onnxhub.trace.interpreter.calls import call, for_each_option, on_constants, truth
+from onnxhub.trace.libraries.python import numbers, texts, times
+from onnxhub.trace.libraries.python.operands import reading
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values.choices import select
+from onnxhub.trace.values.lists import pick
+from onnxhub.trace.values.merging import branch
+from onnxhub.trace.values.scalars import Bytes, Moment, Number, Scalar, Text
+from onnxhub.trace.values.unknown import Unknown, unknown
+
+_SPEC = re.compile(
+    r"(?:(?P<fill>.)?(?P<align>[<>=^]))?(?P<sign>[-+ ])?(?P<zero>0)?(?P<width>\d+)?(?P<separator>[,_])?"
+    r"(?:\.(?P<digits>\d+))?(?P<kind>[sdf%])?",
+    re.DOTALL,
+)
+_FIELD = re.compile(r"%(?:\((?P<key>[^)]*)\))?(?P<flags>[-+ 0#]*)(?P<size>\d*(?:\.\d+)?)(?P<kind>.)", re.DOTALL)
+_CONVERSIONS: dict[str | None, Callable[[Any], Any]] = {"s": str, "r": repr, "a": ascii}
+_MOST_TABULATED = 32
+
+
+def _or_unknown(x: Any, write: Callable[[Any], Any], natively: Callable[[Any], Any]) -> Any:
+    if (
+        isinstance(x, Scalar)
+        and x.options is not None
+        and len(x.options) <= _MOST_TABULATED
+        and not isinstance(x, Text)
+    ):
+        return for_each_option(x, natively)
+    try:
+        return write(x)
+    except UnsupportedError as error:
+        return unknown(str(error))
+
+
+@rule("builtins.format", raw=True, always=True)
+@reading(2)
+def formatted(x: Any, spec: Any = "") -> Any:
+    if (method := users_method(x, "__format__")) is not None:
+        return call(method, x, spec)
+    if isinstance(spec, Text):
+        return (
+            unknown("a format that depends on the data cannot be traced")
+            if spec.options is None
+            else for_each_option(spec, functools.partial(formatted, x))
+        )
+    if not spec and (holds_symbolic(x) or users_method(x, "__str__") or users_method(x, "__repr__")):
+        return as_string(x)
+    if not holds_symbolic(x):
+        return on_constants(format, (x, spec), {})
+    return _or_unknown(x, functools.partial(_by_spec, spec=spec), lambda one: on_constants(format, (one, spec), {}))
+
+
+@rule("builtins.str", raw=True, always=True)
+@reading()
+def as_string(x: Any = "", *encoding: Any) -> Any:
+    if encoding:
+        return call(call(getattr, x, "decode"), *encoding)
+    if (method := users_method(x, "__str__")) is not None:
+        return call(method, x)
+    if isinstance(x, BaseException) and holds_symbolic(x):
+        is_plain = len(x.args) == 1 and (isinstance(x.args[0], Unknown) or not isinstance(x, KeyError))
+        return (
+            as_string(x.args[0])
+            if is_plain
+            else Unknown("it reads an exception's message", running().place, is_error_text=True)
+        )
+    if of_class(type(x), "__str__") is object.__str__ and users_method(x, "__repr__"):
+        return _representation(x)
+    if not holds_symbolic(x):
+        return on_constants(str, (x,), {})
+    return _or_unknown(x, _plain, str)
+
+
+@rule("builtins.repr", "builtins.ascii", raw=True)
+@reading()
+def _representation(x: Any) -> Any:
+    if (method := users_method(x, "__repr__")) is not None:
+        return call(method, x)
+    if isinstance(x, Number) and x.is_numpy is NEVER:
+        return as_string(x)
+    return unknown("repr() of its data cannot be traced: write the parts with an f-string")
+
+
+def _plain(x: Any) -> Any:
+    if isinstance(x, Text) and not isinstance(x, Bytes):
+        return x
+    if isinstance(x, Moment):
+        return times.as_string(x)
+    if isinstance(x, Number):
+        return select(truth(x), "True", "False") if x.is_bool else _by_spec(x, "")
+    refuse(
+        "it writes a list, an array or an object that holds data as a text: join the items, or give them as they are"
+    )
+
+
+def _by_spec(x: Any, spec: str) -> Any:
+    if isinstance(x, Moment):
+        return times.formatted(x, spec)
+    found = _SPEC.fullmatch(spec)
+    if found is None or not isinstance(x, Number | Text):
+        refuse(f"the format {spec!r} cannot be traced: use d, f or %, with a width, a sign or a separator")
+    if isinstance(x, Text):
+        _check_on(x.example, spec)
+        cut = x if found["digits"] is None else texts.item(x, slice(int(found["digits"])))
+        return _aligned("", cut, found, "<")
+    if found["kind"] in ("f", "%"):
+        return _float(numbers.as_float(x), found)
+    is_int = ALWAYS if x.is_bool else x.is_int
+    return branch(is_int, lambda: _integer(numbers.as_index(x), found), lambda: _float(x, found))
+
+
+def _check_on(example: Any, spec: str) -> None:
+    try:
+        format(example, spec)
+    except ValueError as error:
+        throw(error)
+
+
+def _integer(x: Number, spec: re.Match[str]) -> Any:
+    _check_on(1, spec[0])
+    if not spec[0].strip("d"):
+        return Text(x.value.astype(object), x.lanes)
+    return _signed(x, decimals.grouped(abs(x.vector), spec["separator"] or ""), spec)
+
+
+def _float(x: Number, spec: re.Match[str]) -> Any:
+    _check_on(1.0, spec[0])
+    trace, size, digits = running(), abs(x.vector), int(spec["digits"] or 6)
+    if spec["kind"] and digits <= decimals.MOST_DECIMALS:
+        written = decimals.fixed(size * 100 if spec["kind"] == "%" else size, digits, spec["separator"] or "")
+    elif not spec["digits"] and not spec["separator"] and size.dtype == np.float64:
+        written = decimals.shortest(size)
+    else:
+        refuse(f"a {size.dtype} cannot be written with the format {spec[0]!r}: give a number of decimals, as in .2f")
+    message = "a number is too large or too small to be written as a text"
+    trace.fail_where(trace.test(~written.fits, x.lanes), message, only_for=written.digits)
+    return _signed(x, written.texts + "%" if spec["kind"] == "%" else written.texts, spec)
+
+
+def _signed(x: Number, digits: Value, spec: re.Match[str]) -> Any:
+    is_negative = running().test(decimals.is_negative(x.value), x.lanes)
+    sign = select(is_negative, "-", (spec["sign"] or "").strip("-"))
+    if spec["zero"] and spec["separator"]:
+        refuse("zeros in front of a number with separators cannot be traced")
+    return _aligned(sign, Text(x.lanes.sized(digits), x.lanes), spec, "=" if spec["zero"] else ">")
+
+
+def _aligned(sign: Any, body: Text, spec: re.Match[str], usual: str) -> Any:
+    whole = texts.joined([sign, body])
+    width, fill, align = int(spec["width"] or 0), spec["fill"] or spec["zero"] or " ", spec["align"] or usual
+    if not width:
+        return whole
+    if align in "<>":
+        return Text(strings.pad(whole.vector, width, "right" if align == "<" else "left", fill), whole.lanes)
+    lacking = call(operator.sub, width, texts.size_of(whole))
+    before = lacking if align == "=" else call(operator.floordiv, lacking, 2)
+    paddings = [fill * count for count in range(width + 1)]
+    left = pick(paddings, before.value, before.lanes)
+    if align == "=":
+        return texts.joined([sign, left, body])
+    return texts.joined([left, whole, pick(paddings, lacking.value - before.value, before.lanes)])
+
+
+@rule("builtins.str.format", raw=True)
+@reading()
+def _format_method(template: Any, /, *arguments: Any, **options: Any) -> Any:
+    return _filled(template, arguments, options)
+
+
+@rule("builtins.str.format_map", raw=True)
+@reading()
+def _format_map(template: Any, mapping: Any) -> Any:
+    return _filled(template, (), mapping)
+
+
+def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any = None) -> Any:
+    if isinstance(template, Text):
+        if template.options is None:
+            refuse("format can be traced on a constant string")
+        return for_each_option(template, lambda one: _filled(one, arguments, mapping))
+    parts: list[Any] = []
+    places = places or itertools.count()
+    for literal, name, spec, conversion in string.Formatter().parse(template):
+        parts.append(literal)
+        if name is None:
+            continue
+        first, rest = _string.formatter_field_name_split(name)
+        first = next(places) if first == "" else first
+        value = call(operator.getitem, arguments if isinstance(first, int) else mapping, first)
+        for is_attribute, key in rest:
+            value = call(getattr if is_attribute else operator.getitem, value, key)
+        if conversion:
+            value = call(_CONVERSIONS[conversion], value)
+        parts.append(formatted(value, _filled(spec, arguments, mapping, places)))
+    return call("".join, tuple(parts))
+
+
+def percent(template: str, given: Any) -> Any:
+    """`template % given`."""
+    values = iter(given if isinstance(given, tuple) else (given,))
+    parts: list[Any] = []
+    done, is_by_key = 0, False
+    for field in _FIELD.finditer(template):
+        parts.append(template[done : field.start()])
+        done = field.end()
+        if field["kind"] == "%":
+            parts.append("%")
+        elif field["key"] is not None:
+            is_by_key = True
+            parts.append(_percent_field(field, call(operator.getitem, given, field["key"])))
+        elif (value := next(values, values)) is values:
+            throw(TypeError("not enough arguments for format string"))
+        else:
+            parts.append(_percent_field(field, value))
+    if not is_by_key and next(values, values) is not values:
+        throw(TypeError("not all arguments converted during string formatting"))
+    return call("".join, (*parts, template[done:]))
+
+
+def _percent_field(field: re.Match[str], given: Any) -> Any:
+    @reading()
+    def written(value: Any) -> Any:
+        flags, kind = field["flags"], field["kind"]
+        if not holds_symbolic(value):
+            return on_constants(operator.mod, (f"%{flags}{field['size']}{kind}", (value,)), {})
+        align = "<" if "-" in flags else ""
+        if kind in _CONVERSIONS:
+            return formatted(call(_CONVERSIONS[kind], value), field["size"] and f"{align or '>'}{field['size']}")
+        if not isinstance(value, Number):
+            throw(TypeError(f"%{kind} format: a number is required"))
+        if kind not in "dif" or "#" in flags or (kind != "f" and "." in field["size"]):
+            return unknown(f"the format {field[0]!r} cannot be traced: use %s, %d or %f")
+        sign = "+" if "+" in flags else " " if " " in flags else ""
+        spec = f"{align}{sign}{'0' if '0' in flags and not align else ''}{field['size']}"
+        return formatted(value, f"{spec}f") if kind == "f" else formatted(numbers.whole(value), f"{spec}d")
+
+    return written(given)

@@ -1,0 +1,412 @@
+"""Built-in functions and methods, written in Python. The interpreter runs these, so each needs no more than a loop."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from onnxhub.trace.rules import registry
+
+IS_INTERPRETED = True
+
+rule = registry.rule
+_NOTHING = object()
+_COMPENSATES = sys.version_info >= (3, 12)
+
+
+@rule("builtins.any")
+def _any(iterable: Iterable[Any]) -> bool:
+    for item in iterable:  # noqa: SIM110 - this is any
+        if item:
+            return True
+    return False
+
+
+@rule("builtins.all")
+def _all(iterable: Iterable[Any]) -> bool:
+    for item in iterable:  # noqa: SIM110 - this is all
+        if not item:
+            return False
+    return True
+
+
+vars(_any)["only_tests"] = vars(_all)["only_tests"] = True
+
+
+@rule("builtins.sum")
+def _sum(iterable: Iterable[Any], start: Any = 0) -> Any:
+    """From Python 3.12 on, a sum of floats keeps what each addition has lost (Neumaier, 1974)."""
+    total, lost = start, 0.0
+    for item in iterable:
+        new = total + item
+        if _COMPENSATES and type(item) is float and type(total) in (int, float):
+            lost += (total - new) + item if abs(total) >= abs(item) else (item - new) + total
+        total = new
+    return total + lost if lost and math.isfinite(lost) else total
+
+
+@rule("math.fsum")
+def _exact_sum(iterable: Iterable[Any]) -> Any:
+    total = lost = 0.0
+    for item in iterable:
+        new = total + item
+        lost += (total - new) + item if abs(total) >= abs(item) else (item - new) + total
+        total = new
+    return total + lost if math.isfinite(lost) else total
+
+
+@rule("math.prod")
+def _product(iterable: Iterable[Any], *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+def numbered(iterable: Iterable[Any], start: int) -> Iterator[Any]:
+    for item in iterable:
+        yield start, item
+        start += 1
+
+
+@rule("builtins.map")
+def _map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[Any]:
+    if len(iterables) == 1:
+        return (function(item) for item in iterables[0])
+    return (function(*items) for items in zip(*iterables, strict=False))
+
+
+@rule("builtins.filter")
+def _filter(function: Callable[..., Any] | None, iterable: Iterable[Any]) -> Iterator[Any]:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+@rule("builtins.reversed")
+def _reversed(sequence: Any) -> Iterator[Any]:
+    return iter(list(sequence)[::-1])
+
+
+@rule("builtins.divmod")
+def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
+    return a // b, a % b
+
+
+@rule("builtins.pow")
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    return base**exp if mod is None else base**exp % mod
+
+
+@rule("functools.reduce")
+def _reduce(function: Callable[..., Any], iterable: Iterable[Any], result: Any = _NOTHING) -> Any:
+    for item in iterable:
+        result = item if result is _NOTHING else function(result, item)
+    if result is _NOTHING:
+        raise TypeError("reduce() of an empty iterable")
+    return result
+
+
+@rule("itertools.chain")
+def _chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+    return (item for iterable in iterables for item in iterable)
+
+
+@rule("itertools.chain.from_iterable")
+def _chained(iterables: Iterable[Iterable[Any]]) -> Iterator[Any]:
+    return (item for iterable in iterables for item in iterable)
+
+
+@rule("itertools.accumulate")
+def _accumulate(iterable: Iterable[Any], func: Callable[..., Any] = operator.add) -> Iterator[Any]:
+    total: Any = _NOTHING
+    for item in iterable:
+        total = item if total is _NOTHING else func(total, item)
+        yield total
+
+
+@rule("itertools.pairwise")
+def _pairwise(iterable: Iterable[Any]) -> Iterator[Any]:
+    items = list(iterable)
+    return zip(items, items[1:], strict=False)  # noqa: RUF007 - this is pairwise
+
+
+@rule("itertools.islice")
+def _islice(iterable: Iterable[Any], *bounds: Any) -> Iterator[Any]:
+    return iter(list(iterable)[slice(*bounds)])
+
+
+@rule("itertools.takewhile")
+def _take_while(predicate: Callable[..., Any], iterable: Iterable[Any]) -> Iterator[Any]:
+    for item in iterable:
+        if not predicate(item):
+            return
+        yield item
+
+
+@rule("itertools.compress")
+def _compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
+    return (item for item, is_kept in zip(data, selectors, strict=False) if is_kept)
+
+
+@rule("itertools.product")
+def _cartesian(first: Iterable[Any], *others: Iterable[Any]) -> Iterator[Any]:
+    rests = list(itertools.product(*others))
+    return ((item, *rest) for item in first for rest in rests)
+
+
+@rule("itertools.combinations")
+def _combinations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+    items = list(iterable)
+    return (tuple([items[place] for place in places]) for places in itertools.combinations(range(len(items)), r))
+
+
+@rule("bisect.bisect_right")
+def _bisect_right(a: Iterable[Any], x: Any) -> int:
+    return sum([not x < item for item in a])
+
+
+@rule("bisect.bisect_left")
+def _bisect_left(a: Iterable[Any], x: Any) -> int:
+    return sum([bool(item < x) for item in a])
+
+
+@rule("heapq.nlargest")
+def _largest(n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
+    return sorted(iterable, key=key, reverse=True)[:n]
+
+
+@rule("heapq.nsmallest")
+def _smallest(n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
+    return sorted(iterable, key=key)[:n]
+
+
+@rule("statistics.mean", "statistics.fmean")
+def _mean(data: Iterable[Any]) -> Any:
+    items = list(data)
+    if not items:
+        raise sys.modules["statistics"].StatisticsError("mean requires at least one data point")
+    return math.fsum(items) / len(items)
+
+
+@rule("operator.itemgetter.__call__")
+def _get_items(getter: Any, x: Any) -> Any:
+    keys = getter.__reduce__()[1]
+    return x[keys[0]] if len(keys) == 1 else tuple([x[key] for key in keys])
+
+
+@rule("operator.attrgetter.__call__")
+def _get_attributes(getter: Any, x: Any) -> Any:
+    found = [_reduce(getattr, path.split("."), x) for path in getter.__reduce__()[1]]
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+@rule("builtins.set.union", "builtins.frozenset.union")
+def union(members: Any, *others: Any) -> set[Any]:
+    return {*members, *[x for other in others for x in other]}
+
+
+@rule("builtins.set.intersection", "builtins.frozenset.intersection")
+def intersection(members: Any, *others: Any) -> set[Any]:
+    for other in others:
+        allowed = set(other)
+        members = [x for x in members if x in allowed]
+    return set(members)
+
+
+@rule("builtins.set.difference", "builtins.frozenset.difference")
+def difference(members: Any, *others: Any) -> set[Any]:
+    for other in others:
+        unwanted = set(other)
+        members = [x for x in members if x not in unwanted]
+    return set(members)
+
+
+@rule("builtins.set.issubset", "builtins.frozenset.issubset")
+def is_subset(members: Any, other: Any) -> bool:
+    return not difference(members, other)
+
+
+@rule("builtins.set.issuperset", "builtins.frozenset.issuperset")
+def is_superset(members: Any, other: Any) -> bool:
+    return not difference(other, members)
+
+
+@rule("builtins.set.isdisjoint", "builtins.frozenset.isdisjoint")
+def _is_disjoint(members: Any, other: Any) -> bool:
+    return not intersection(members, other)
+
+
+def of_collections(name: str, a: Any, b: Any) -> Any:
+    """An operator on two sets, or on two dicts."""
+    if name == "ne":
+        return not a == b  # noqa: SIM201 - this is !=
+    if isinstance(a, Mapping):
+        if name == "or":
+            return {**a, **b}
+        if name == "eq":
+            return len(a) == len(b) and all(key in b and b[key] == value for key, value in a.items())
+    elif name in _ON_SETS:
+        return _ON_SETS[name](a, b)
+    raise TypeError(f"unsupported operand types for {name}")
+
+
+_ON_SETS: dict[str, Callable[[Any, Any], Any]] = {
+    "or": union,
+    "and": intersection,
+    "sub": difference,
+    "xor": lambda a, b: union(difference(a, b), difference(b, a)),
+    "le": is_subset,
+    "ge": is_superset,
+    "lt": lambda a, b: is_subset(a, b) and not is_subset(b, a),
+    "gt": lambda a, b: is_subset(b, a) and not is_subset(a, b),
+    "eq": lambda a, b: is_subset(a, b) and is_subset(b, a),
+}
+
+
+def by_methods(name: str, a: Any, b: Any, forward: Any, mirrored: Any) -> Any:
+    """An operator that a class defines in Python."""
+    result = NotImplemented if forward is None else forward(a, b)
+    if result is NotImplemented and mirrored is not None:
+        result = mirrored(b, a)
+    if result is not NotImplemented:
+        return result
+    if name in ("eq", "ne"):
+        return (a is b) == (name == "eq")
+    raise TypeError(f"unsupported operand types for {name}")
+
+
+def ordered(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    for x, y in zip(a, b, strict=False):
+        if x != y:
+            return comparison(x, y)
+    return comparison(len(a), len(b))
+
+
+def are_equal(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=False))
+
+
+def index(sequence: Any, value: Any) -> int:
+    for place, item in enumerate(sequence):
+        if item == value:
+            return place
+    raise ValueError("a value is not in its list")
+
+
+def count(sequence: Any, value: Any) -> int:
+    return sum(1 for item in sequence if item == value)
+
+
+def has(iterable: Iterable[Any], value: Any) -> bool:
+    return any(item == value for item in iterable)
+
+
+def keyed(iterable: Iterable[Any], key: Any) -> list[tuple[Any, Any]]:
+    return [(item if key is None else key(item), item) for item in iterable]
+
+
+def best(pairs: Iterable[tuple[Any, Any]], beats: Callable[[Any, Any], Any]) -> Any:
+    best_key = best_item = _NOTHING
+    for key, item in pairs:
+        if best_key is _NOTHING or beats(key, best_key):
+            best_key, best_item = key, item
+    return best_item
+
+
+def first(iterator: Iterator[Any], *default: Any) -> Any:
+    for item in iterator:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
+
+
+def pulled(iterator: Any) -> Iterator[Any]:
+    """For a class that has `__next__`."""
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+def pairs_in(other: Any) -> Any:
+    """What `dict.update` takes."""
+    if isinstance(other, dict):
+        return other.items()
+    return [(key, other[key]) for key in other.keys()] if hasattr(other, "keys") else other  # noqa: SIM118
+
+
+def as_pair(pair: Any) -> tuple[Any, Any]:
+    key, value = pair
+    return key, value
+
+
+def pairs_without(pairs: Any, key: Any) -> list[Any]:
+    return [pair for pair in pairs if pair[0] != key]
+
+
+def count_into(counter: Any, items: Any) -> None:
+    for item in items:
+        counter[item] = counter.get(item, 0) + 1
+
+
+def in_range(numbers: range, x: Any) -> bool:
+    if not numbers:
+        return False
+    return bool(
+        min(numbers[0], numbers[-1]) <= x <= max(numbers[0], numbers[-1]) and (x - numbers[0]) % numbers.step == 0
+    )
+
+
+def other_member(kind: Any, value: Any) -> Any:
+    """For a value that no member of an enum has."""
+    found = kind._missing_(value)
+    if found is None:
+        raise ValueError(f"a value is not a valid {kind.__name__}")
+    return found
+
+
+def is_integer(x: float) -> bool:
+    return bool(x % 1 == 0)
+
+
+def is_close(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    if math.isinf(a) or math.isinf(b):
+        return bool(a == b)
+    return bool(abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
+class ManagedGenerator:
+    """What a function that is decorated with `contextlib.contextmanager` gives. `resume` runs it to its next stop."""
+
+    def __init__(self, resume: Callable[..., Any]) -> None:
+        self.resume = resume
+
+    def __enter__(self) -> Any:
+        return self.resume()
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        try:
+            self.resume(error)
+        except StopIteration:
+            return error is not None
+        raise RuntimeError("generator didn't stop")
+
+
+def deep_copy(x: Any) -> Any:
+    if isinstance(x, tuple):
+        return tuple.__new__(type(x), [copy.deepcopy(item) for item in x])
+    twin = copy.copy(x)
+    if isinstance(x, list):
+        twin[:] = [copy.deepcopy(item) for item in x]
+    elif isinstance(x, dict):
+        twin.update({key: copy.deepcopy(value) for key, value in x.items()})
+    elif hasattr(x, "__dict__") and not hasattr(x, "__array__"):
+        for name, value in vars(x).items():
+            object.__setattr__(twin, name, copy.deepcopy(value))
+    return twin

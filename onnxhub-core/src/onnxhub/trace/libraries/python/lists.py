@@ -1,0 +1,392 @@
+"""Lists and tuples, whose items, places and lengths may depend on the data."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxhub.columns.lists import folded, places_in
+from onnxhub.ir import Value
+from onnxhub.trace.flow.conditions import ALWAYS, NEVER, Condition
+from onnxhub.trace.flow.heap import set_state
+from onnxhub.trace.flow.lanes import Lanes, innermost
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.arguments import holds_symbolic
+from onnxhub.trace.interpreter.calls import call, on_constants, truth
+from onnxhub.trace.interpreter.iterators import Cursor, Generator
+from onnxhub.trace.interpreter.loops import for_each
+from onnxhub.trace.libraries.python import in_python, numbers
+from onnxhub.trace.libraries.python.keys import is_found, place_among
+from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, unsupported, writing
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values import scalars
+from onnxhub.trace.values.choices import Choice, select
+from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain, present
+from onnxhub.trace.values.lists import Flat, count_of, flattened, home_of, item_at
+from onnxhub.trace.values.scalars import Number, Scalar, as_scalar, truth_value
+from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, mixes_rows
+from onnxhub.trace.values.unknown import Unknown
+
+SEQUENCES = (list, tuple, collections.deque)
+
+
+def method(name: str, *kinds: str) -> Callable[[Any], Any]:
+    """Registers a raw rule for a method of lists, and of these other types."""
+    return rule(*(f"{kind}.{name}" for kind in ("builtins.list", *kinds)), raw=True, always=True)
+
+
+@rule("builtins.list", raw=True, always=True)
+@reading()
+def as_list(iterable: Any = ()) -> Any:
+    if type(iterable) in SEQUENCES:
+        return own(present(iterable))
+    iterator = call(iter, iterable)
+    if isinstance(iterator, Cursor) and iterator is not iterable and isinstance(iterator.source, list):
+        return own(present(iterator.source[iterator.index :]))
+    made = own([])
+    for_each(iterator, lambda item: running().heap.touch(made).append(item))
+    return made
+
+
+def entries_of(iterable: Any) -> list[Any]:
+    """For an iterable that is no choice of several."""
+    made = running().heap.current(as_list(iterable))
+    if isinstance(made, Choice):
+        return entries_of(made)
+    if isinstance(made, Unknown):
+        made.refuse()
+    return present(made)
+
+
+@rule("builtins.tuple", raw=True)
+def _as_tuple(iterable: Any = ()) -> Any:
+    """One whose length depends on the data stays a list, which reads the same."""
+    entries = entries_of(iterable)
+    return tuple(entries) if are_plain(entries) else own(entries)
+
+
+@rule("builtins.tuple.__new__", raw=True)
+def _new_tuple(kind: Any, iterable: Any = ()) -> Any:
+    entries = entries_of(iterable)
+    return tuple.__new__(kind, entries) if are_plain(entries) else refuse("a tuple's length cannot depend on the data")
+
+
+def length(entries: Sequence[Any]) -> Any:
+    if len(entries) == 1 and isinstance(entries[0], EachRow):
+        return Rows(as_scalar(scalars.number(running().rows.example(), running().rows)))
+    home = home_of(entries)
+    return scalars.length(count_of(entries, home), home)
+
+
+def has_items(entries: Sequence[Any]) -> Condition:
+    if not all(isinstance(entry, Maybe | Run) for entry in entries):
+        return ALWAYS
+    found = NEVER
+    for entry in entries:
+        is_single = isinstance(entry, Maybe) and are_plain([entry.entry])
+        found |= entry.condition if is_single else truth(call(operator.gt, length([entry]), 0))
+    return found
+
+
+def checked_place(index: Any, size: Any, what: str = "list") -> tuple[Value, Lanes]:
+    """An index as a place from 0 up. One that is out of range raises."""
+    trace, op = running(), running().op
+    if not isinstance(index, Number | int | np.integer):
+        unsupported(operator.getitem, [0], index)
+    lanes, (place, count) = scalars.on_same_lanes(numbers.as_index(as_scalar(index)), size)
+    raise_where(trace.test((place >= count) | (place < -count), lanes), IndexError, f"a {what} index is out of range")
+    return op.Where(place < 0, place + count, place), lanes
+
+
+def item(sequence: Any, key: Any) -> Any:
+    entries = present(sequence)
+    if isinstance(key, slice):
+        return _sliced(sequence, entries, key)
+    if isinstance(key, RowLabel) and len(entries) == 1 and isinstance(entries[0], EachRow):
+        return entries[0].item
+    if isinstance(key, Symbolic) and not isinstance(key, Scalar):
+        key = call(operator.index, key)
+    if any(isinstance(entry, EachRow) for entry in entries):
+        mixes_rows("picking some rows")
+    if isinstance(key, int | np.integer) and are_plain(entries[: key + 1] if key >= 0 else entries[key:]):
+        return entries[key] if -len(entries) <= key < len(entries) else throw(IndexError("list index out of range"))
+    place, lanes = checked_place(key, length(entries))
+    return item_at(entries, place, lanes)
+
+
+def slice_bounds(key: slice, size: Any, lanes: Lanes) -> tuple[Value, Value, int]:
+    """The first place, the number of items, and the step."""
+    op, step = running().op, 1 if key.step is None else key.step
+    if not isinstance(step, int) or not step:
+        refuse("the step of a slice must be a constant")
+    count = as_scalar(size).on(lanes)
+    low, high = (op.constant(0), count) if step > 0 else (op.constant(-1), count - 1)
+
+    def bound(given: Any, default: Value) -> Value:
+        if given is None:
+            return default
+        place = numbers.as_index(as_scalar(given)).on(lanes)
+        return op.Min(op.Max(op.Where(place < 0, place + count, place), low), high)
+
+    start, stop = bound(key.start, low if step > 0 else high), bound(key.stop, high if step > 0 else low)
+    span = stop - start if step > 0 else start - stop
+    return start, op.Max(span + (abs(step) - 1), 0) / abs(step), step
+
+
+def lanes_of_slice(key: slice) -> list[Lanes]:
+    return [x.lanes for x in (key.start, key.stop) if isinstance(x, Scalar)]
+
+
+def _sliced(sequence: Any, entries: list[Any], key: slice) -> Any:
+    is_whole = key.start is key.stop is key.step is None
+    if is_whole or (are_plain(entries) and not holds_symbolic(key)):
+        return tuple(entries[key]) if isinstance(sequence, tuple) else own(entries[key])
+    home = innermost([home_of(entries), *lanes_of_slice(key)])
+    start, count, step = slice_bounds(key, length(entries), home)
+    lanes = home.repeated(count)
+    return Flat(lanes, item_at(entries, lanes.brought(start, home) + lanes.ranks * step, lanes)).as_list()
+
+
+def store(sequence: Any, key: Any, value: Any) -> None:
+    heap = running().heap
+    if isinstance(key, int | np.integer) and are_plain(sequence[: key + 1] if key >= 0 else sequence[key:]):
+        if not -len(sequence) <= key < len(sequence):
+            throw(IndexError("list assignment index out of range"))
+        heap.writable(sequence)[key] = value
+        return
+    entries = present(sequence)
+    if isinstance(key, slice):
+        if key.step is not None:
+            refuse("a store into a slice can be traced only without a step")
+        before, after = (
+            item(entries, slice(key.start or 0)),
+            [] if key.stop is None else item(entries, slice(key.stop, None)),
+        )
+        rewrite(sequence, [*before, *entries_of(value), *after])
+        return
+    if isinstance(key, RowLabel) and len(entries) == 1 and isinstance(entries[0], EachRow):
+        refuse("it stores into a list at the number of a row: append to the list instead")
+    place, lanes = checked_place(key, length(entries))
+    op, trace = place.op, running()
+    if are_plain(entries):
+        hits = (trace.test(op.Equal(place, at), lanes) for at in range(len(entries)))
+        rewrite(sequence, [select(hit, value, old) for hit, old in zip(hits, entries, strict=True)])
+        return
+    flat = flattened(entries, lanes)
+    is_hit = trace.test(op.Equal(flat.lanes.ranks, flat.lanes.brought(place, lanes)), flat.lanes)
+    rewrite(sequence, Flat(flat.lanes, select(is_hit, value, flat.item)).as_list())
+
+
+def rewrite(sequence: Any, entries: Sequence[Any]) -> None:
+    set_state(running().heap.writable(sequence), list(entries))
+
+
+def contains(sequence: Sequence[Any], x: Any) -> Condition:
+    entries = present(sequence)
+    constants = [entry for entry in entries if not holds_symbolic(entry)]
+    found = is_found(place_among(x, constants)) if constants else NEVER
+    for entry in entries:
+        if isinstance(entry, Maybe):
+            found |= entry.condition & contains([entry.entry], x)
+        elif isinstance(entry, Run):
+            found |= matching(entry, x, lambda item: item)[0]
+        elif isinstance(entry, EachRow):
+            mixes_rows("looking for a value among all rows")
+        elif holds_symbolic(entry):
+            found |= equal(entry, x)
+    return found
+
+
+def matching(run: Run, x: Any, key: Callable[[Any], Any]) -> tuple[Condition, Callable[[], Any]]:
+    """Where some item's key equals `x`, and what gives the last such item."""
+    trace = running()
+    home = innermost([home_of([run]), *_lanes_in(x)])
+    flat = flattened([run], home)
+    op, holds = trace.op, equal(key(flat.item), x).on(flat.lanes, trace.op)
+
+    def last() -> Any:
+        places = op.Where(holds, places_in(flat.lanes.owners), -1)
+        return flat.at(folded(op.full([home.count], -1, np.int64), places, flat.lanes.owners, "max"), home)
+
+    return trace.test(flat.lanes.totals(holds) > 0, home), last
+
+
+def _lanes_in(x: Any) -> list[Lanes]:
+    if isinstance(x, Choice):
+        return [lanes for case in x.cases.values() for lanes in (case.condition.lanes, *_lanes_in(case.value)) if lanes]
+    if isinstance(x, tuple):
+        return [lanes for part in x for lanes in _lanes_in(part)]
+    return [x.lanes] if isinstance(x, Scalar) else []
+
+
+def binary(name: str, a: Any, b: Any) -> Any:
+    """An operator, of which an operand is a list or a tuple."""
+    if name == "mul":
+        sequence, times = (a, b) if isinstance(a, list | tuple) else (b, a)
+        return _repeated(sequence, times)
+    are_alike = (
+        isinstance(a, list | tuple) and isinstance(b, list | tuple) and isinstance(a, list) == isinstance(b, list)
+    )
+    if not are_alike and name in ("eq", "ne"):
+        return name == "ne"
+    if not are_alike or name not in ("add", "eq", "ne", "lt", "le", "gt", "ge"):
+        unsupported(getattr(operator, f"__{name}__"), a, b)
+    if name == "add":
+        return own([*present(a), *present(b)]) if isinstance(a, list) else (*a, *b)
+    if not holds_symbolic((a, b)):
+        return on_constants(getattr(operator, name), (a, b), {})
+    if name not in ("eq", "ne"):
+        return running().interpret(in_python.ordered, (getattr(operator, name), a, b), {})
+    first, second = present(a), present(b)
+    if are_plain(first) and are_plain(second):
+        same = ALWAYS if len(first) == len(second) else NEVER
+        for x, y in zip(first, second, strict=False):
+            same = same if same is NEVER else same & equal(x, y)
+    else:
+        same = truth(running().interpret(in_python.are_equal, (a, b), {}))
+    return truth_value(same if name == "eq" else ~same)
+
+
+def _repeated(sequence: Any, times: Any) -> Any:
+    entries = present(sequence)
+    if isinstance(times, Rows) and len(entries) == 1 and are_plain(entries):
+        return own([EachRow(entries[0])])
+    if isinstance(times, int | np.integer):
+        return own(entries * times) if isinstance(sequence, list) else sequence * times
+    if not isinstance(times, Number) or not are_plain(entries):
+        unsupported(operator.mul, sequence, times)
+    return own([Run(counted_lanes(numbers.as_index(times)), tuple(entries))])
+
+
+MOST_ITEMS = 1_000_000
+
+
+def counted_lanes(count: Number) -> Lanes:
+    """So many lanes for each of the count's, or none for a negative one. Rows that do not get here have none."""
+    trace, op = running(), count.value.op
+    lanes = innermost([count.lanes, trace.reach.lanes or count.lanes])
+    value = op.Max(count.on(lanes), 0)
+    trace.fail_where(trace.test(value > MOST_ITEMS, lanes), f"a list or a range has over {MOST_ITEMS:,} items")
+    is_wanted = trace.reach.on(lanes, op) & (value <= MOST_ITEMS)
+    return lanes.repeated(op.Where(is_wanted, value, 0))
+
+
+@method("append", "collections.deque")
+@writing
+def _append(sequence: Any, value: Any) -> None:
+    if getattr(sequence, "maxlen", None) is not None and not are_plain(sequence):
+        refuse("it adds to a full deque whose length depends on the data")
+    running().heap.writable(sequence).append(value)
+
+
+@method("extend", "collections.deque")
+@writing
+def _extend(sequence: Any, iterable: Any) -> None:
+    if isinstance(iterable, Generator):
+        for_each(iterable, lambda value: _append(sequence, value))
+    else:
+        entries = entries_of(iterable)
+        running().heap.writable(sequence).extend(entries)
+
+
+@rule("collections.deque.appendleft", raw=True, always=True)
+@writing
+def _append_left(sequence: Any, value: Any) -> None:
+    running().heap.writable(sequence).appendleft(value)
+
+
+@method("insert", "collections.deque")
+@writing
+def _insert(sequence: Any, index: Any, value: Any) -> None:
+    if isinstance(index, int) and index == 0:
+        rewrite(sequence, [value, *present(sequence)])
+    else:
+        rewrite(sequence, [*item(list(sequence), slice(index)), value, *item(list(sequence), slice(index, None))])
+
+
+@method("pop", "collections.deque")
+@writing
+def pop(sequence: Any, index: Any = -1) -> Any:
+    entries = present(sequence)
+    found = item(entries, index)
+    if isinstance(index, int) and are_plain(entries[: index + 1] if index >= 0 else entries[index:]):
+        del entries[index]
+    elif are_plain(entries):
+        place, lanes = checked_place(index, len(entries))
+        pairs = enumerate(itertools.pairwise(entries))
+        entries = [select(running().test(place > at, lanes), kept, following) for at, (kept, following) in pairs]
+    else:
+        place, lanes = checked_place(index, length(entries))
+        flat = flattened(entries, lanes)
+        entries = flat.where(~place.op.Equal(flat.lanes.ranks, flat.lanes.brought(place, lanes))).as_list()
+    rewrite(sequence, entries)
+    return found
+
+
+@rule("collections.deque.popleft", raw=True, always=True)
+def _pop_left(sequence: Any) -> Any:
+    return pop(sequence, 0)
+
+
+@method("remove", "collections.deque")
+@writing
+def _remove(sequence: Any, value: Any) -> None:
+    pop(sequence, _index(sequence, value))
+
+
+@method("clear", "collections.deque")
+@writing
+def _clear(sequence: Any) -> None:
+    rewrite(sequence, [])
+
+
+@method("reverse", "collections.deque")
+@writing
+def _reverse(sequence: Any) -> None:
+    rewrite(sequence, item(list(sequence), slice(None, None, -1)))
+
+
+@method("sort")
+@writing
+def _sort(sequence: Any, **options: Any) -> None:
+    rewrite(sequence, entries_of(call(sorted, sequence, **options)))
+
+
+@method("copy")
+def _copy(sequence: Any) -> Any:
+    return as_list(sequence)
+
+
+@method("index", "builtins.tuple")
+@reading()
+def _index(sequence: Any, value: Any) -> Any:
+    if holds_symbolic(sequence):
+        return running().interpret(in_python.index, (sequence, value), {})
+    place = place_among(value, sequence)
+    raise_where(~is_found(place), ValueError, "a value is not in its list")
+    return place
+
+
+@method("count", "builtins.tuple")
+def _count(sequence: Any, value: Any) -> Any:
+    return running().interpret(in_python.count, (sequence, value), {})
+
+
+@rule("builtins.range")
+def _range(*bounds: Any) -> Any:
+    is_from_zero = len(bounds) == 1 or (len(bounds) == 2 and isinstance(bounds[0], int) and not bounds[0])
+    if is_from_zero and isinstance(bounds[-1], Rows):
+        return own([EachRow(RowLabel())])
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    if not isinstance(step, int) or not step or not all(map(numbers.is_number, (start, stop))):
+        refuse("a range can be traced over numbers of one row, with a constant step")
+    start, stop = (numbers.as_index(as_scalar(x)) for x in (start, stop))
+    span = numbers.arithmetic("sub", *((stop, start) if step > 0 else (start, stop)))
+    lanes = counted_lanes(numbers.arithmetic("floordiv", numbers.arithmetic("add", span, abs(step) - 1), abs(step)))
+    bound = min(max(start.bound, stop.bound), start.bound + MOST_ITEMS * abs(step))
+    return Flat(lanes, scalars.number(start.on(lanes) + lanes.ranks * step, lanes, bound=bound)).as_list()

@@ -1,0 +1,93 @@
+"""What the rules for Python's own types share: one run for each alternative, and Python's own type errors."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from onnxhub.trace.flow.conditions import Condition
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.arguments import holds_symbolic
+from onnxhub.trace.interpreter.calls import call, truth
+from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.local import current
+from onnxhub.trace.values.merging import by_value, for_each_case
+from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.unknown import Unknown, error_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def reading(count: int = 1) -> Callable[[F], F]:
+    """For a raw rule that reads its first arguments. It gets one alternative of each, and is skipped for an unknown."""
+
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def run(*arguments: Any, **options: Any) -> Any:
+            given = list(arguments)
+            for place, x in enumerate(arguments[:count]):
+                x = given[place] = current(by_value(x))
+                if isinstance(x, Choice):
+                    before, after = given[:place], given[place + 1 :]
+                    return for_each_case(x, lambda one: run(*before, one, *after, **options))  # noqa: B023
+                if isinstance(x, Unknown):
+                    return x
+            return function(*given, **options)
+
+        return run  # type: ignore[return-value]
+
+    return decorate
+
+
+def writing(function: F) -> F:
+    """For a raw rule that changes its first argument. It gets each alternative's own contents, not a merged copy."""
+
+    @functools.wraps(function)
+    def run(container: Any, *arguments: Any, **options: Any) -> Any:
+        def change(one: Any) -> Any:
+            found = running().heap.current(one)
+            return found if isinstance(found, Unknown) else function(found, *arguments, **options)
+
+        return for_each_case(container, change)
+
+    return run  # type: ignore[return-value]
+
+
+def own(made: Any) -> Any:
+    """A container that a rule has made."""
+    return running().heap.adopt(made)
+
+
+def equal(a: Any, b: Any) -> Condition:
+    """As containers compare their items: what is the same object is equal."""
+    return truth((a is b and not isinstance(a, Scalar | Choice)) or call(operator.eq, a, b))
+
+
+def raise_where(condition: Condition, kind: type[BaseException], message: str) -> None:
+    running().raise_where(condition, error_of(kind, message))
+
+
+def example_of(x: Any) -> Any:
+    """A real value of the same class."""
+    if isinstance(x, Scalar):
+        return x.example
+    return type(x)() if type(x) in (list, tuple, dict, set) and holds_symbolic(x) else x
+
+
+def on_examples(function: Callable[..., Any], *operands: Any) -> Any:
+    """The result for other values of the same classes. A TypeError is the same for all values, so the code gets it."""
+    try:
+        return function(*map(example_of, operands))
+    except TypeError as error:
+        throw(error)
+    except Exception:
+        return None
+
+
+def unsupported(function: Callable[..., Any], *operands: Any) -> NoReturn:
+    """Raises as Python does for these classes. If Python would go on, the code is refused."""
+    on_examples(function, *operands)
+    kinds = " and ".join(type(example_of(x)).__name__ for x in operands)
+    refuse(f"{function.__name__.strip('_')} of {kinds} cannot be traced")

@@ -1,0 +1,116 @@
+"""`sorted`, `max` and `min`, where the data decides the order."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from onnxhub.columns import lists as ragged
+from onnxhub.ir import Value
+from onnxhub.trace.flow.lanes import Lanes, innermost
+from onnxhub.trace.flow.state import refuse, running, throw
+from onnxhub.trace.interpreter.arguments import holds_symbolic
+from onnxhub.trace.interpreter.calls import call, truth
+from onnxhub.trace.libraries.python import in_python, lists
+from onnxhub.trace.libraries.python.operands import own, raise_where
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values.cells import column_of
+from onnxhub.trace.values.choices import narrowed
+from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain
+from onnxhub.trace.values.lists import Flat, flattened, home_of
+from onnxhub.trace.values.merging import branch
+from onnxhub.trace.values.scalars import Number, scalar_kind
+from onnxhub.trace.values.symbolic import mixes_rows
+
+
+def codes_of(key: Any, lanes: Lanes) -> Value:
+    """int64 codes for each lane, that compare as the keys do."""
+    key = narrowed(key)
+    if isinstance(key, tuple) or (isinstance(key, list) and key and are_plain(key)):
+        return functools.reduce(ragged.pair_codes, [codes_of(part, lanes) for part in key])
+    if scalar_kind(key) is None:
+        refuse("it sorts or tells apart items that are not all numbers, all strings or tuples of those")
+    values = column_of(key, lanes).read()
+    if values.dtype.kind == "f":
+        _fail_for_nan(values, lanes)
+        values = values.op.Where(values.op.IsNaN(values), 0, values)
+    return ragged.order_codes(values.astype(np.int64) if values.dtype.kind in "biu" else values)
+
+
+def _fail_for_nan(values: Value, lanes: Lanes) -> None:
+    trace = running()
+    assert lanes.parent is not None
+    has_nan = trace.test(lanes.totals(values.op.IsNaN(values)) > 0, lanes.parent)
+    trace.fail_where(has_nan, "a list that is sorted holds NaN, which has no place in the order")
+
+
+def _keyed(iterable: Any, key: Any, title: str) -> list[Any]:
+    """The entries of a list of `(key, item)`."""
+    entries = lists.entries_of(call(in_python.keyed, iterable, key))
+    if any(isinstance(entry, EachRow) for entry in entries):
+        mixes_rows(title)
+    return entries
+
+
+def _flat(entries: list[Any]) -> Flat:
+    return flattened(entries, innermost([home_of(entries), running().lanes]))
+
+
+@rule("builtins.sorted", raw=True)
+def _sorted(iterable: Any, *, key: Any = None, reverse: Any = False) -> Any:
+    if isinstance(reverse, Number):
+        return branch(
+            truth(reverse), *(functools.partial(_sorted, iterable, key=key, reverse=way) for way in (True, False))
+        )
+    entries = _keyed(iterable, key, "sorted")
+    pairs = [entry.entry if isinstance(entry, Maybe) else entry for entry in entries]
+    if are_plain(pairs) and not holds_symbolic([pair[0] for pair in pairs]):
+        try:
+            order = sorted(range(len(pairs)), key=lambda place: pairs[place][0], reverse=reverse)
+        except TypeError as error:
+            throw(error)
+        items = [(entries[place], pairs[place][1]) for place in order]
+        return own([Maybe(entry.condition, item) if isinstance(entry, Maybe) else item for entry, item in items])
+    flat = _flat(entries)
+    codes = codes_of(flat.item[0], flat.lanes)
+    order_ = ragged.sorting_order(codes.op.size(codes, 0) - codes if reverse else codes, flat.lanes.owners)
+    return Flat(flat.lanes, Flat(flat.lanes, flat.item[1]).at(order_, flat.lanes)).as_list()
+
+
+def _extreme(how: str, *arguments: Any, key: Any = None, **default: Any) -> Any:
+    entries = _keyed(arguments[0] if len(arguments) == 1 else arguments, key, how)
+    has_items = lists.has_items(entries)
+    if not default:
+        raise_where(~has_items, ValueError, f"{how}() of an empty list")
+
+    def found() -> Any:
+        if any(isinstance(entry.entry if isinstance(entry, Maybe) else entry, Run) for entry in entries):
+            return _extreme_item(how, _flat(entries))
+        return call(in_python.best, own(entries), operator.gt if how == "max" else operator.lt)
+
+    return branch(has_items, found, lambda: default["default"]) if default else found()
+
+
+def _extreme_item(how: str, flat: Flat) -> Any:
+    """The first that no other beats. A NaN beats none, and none beats it."""
+    op, lanes, key = running().op, flat.lanes, flat.item[0]
+    assert lanes.parent is not None
+    keys = lanes.filled(key.on(lanes)) if isinstance(key, Number) and not key.is_bool else codes_of(key, lanes)
+    first = ragged.taken(keys, lanes.starts)
+    if keys.dtype.kind == "f":
+        keys = op.Where(op.IsNaN(keys), op.Gather(first, lanes.owners), keys)
+    is_best = op.Equal(keys, op.Gather(ragged.folded(first, keys, lanes.owners, how), lanes.owners))
+    beyond = op.size(keys, 0)
+    places = ragged.folded(
+        first.op.Expand(beyond, op.Shape(first)), op.Where(is_best, ragged.places_in(keys), beyond), lanes.owners, "min"
+    )
+    if keys.dtype.kind == "f":
+        places = op.Where(op.IsNaN(first), lanes.starts, places)
+    return Flat(lanes, flat.item[1]).at(places, lanes.parent)
+
+
+rule("builtins.max", raw=True)(functools.partial(_extreme, "max"))
+rule("builtins.min", raw=True)(functools.partial(_extreme, "min"))

@@ -1,0 +1,112 @@
+"""Sets, whose members may depend on the data. `values/entries.py` says how they are held."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxhub.trace.flow.conditions import Condition, constant
+from onnxhub.trace.flow.heap import set_state
+from onnxhub.trace.flow.state import running
+from onnxhub.trace.interpreter.arguments import holds_symbolic
+from onnxhub.trace.interpreter.calls import call
+from onnxhub.trace.libraries.python import dicts, in_python, lists
+from onnxhub.trace.libraries.python.keys import is_found, place_among
+from onnxhub.trace.libraries.python.operands import own, raise_where, reading, writing
+from onnxhub.trace.rules import rule
+from onnxhub.trace.values.entries import in_order, present, split_log, with_log
+
+
+def method(name: str) -> Callable[[Any], Any]:
+    return rule(f"builtins.set.{name}", raw=True, always=True)
+
+
+def _parts(members: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Only a set of our own can have a log, and a large one of the user's need not be searched for it."""
+    return split_log(members) if running().heap.owns(members) else (members, ())
+
+
+def _in_plain(plain: Any, x: Any) -> Condition:
+    return is_found(place_among(x, in_order(plain))) if holds_symbolic(x) else constant(dicts.is_in(x, plain))
+
+
+def contains(members: Any, x: Any) -> Condition:
+    plain, log = _parts(members)
+    return _in_plain(plain, x) | lists.contains(log, x)
+
+
+def entries_of(members: Any) -> list[Any]:
+    plain, log = _parts(members)
+    entries = [*in_order(plain), *present(log)]
+    return dicts.without_repeats(entries, has_values=False) if log else entries
+
+
+@method("add")
+@writing
+def add(members: set[Any], x: Any) -> None:
+    heap = running().heap
+    if not holds_symbolic(x):
+        dicts.is_in(x, members)  # raises if it cannot be hashed
+        heap.writable(members).add(x)
+        return
+    plain, log = _parts(members)
+    set_state(heap.writable(members), with_log(plain, (*log, x)))
+
+
+@method("update")
+@writing
+def _update(members: set[Any], *others: Any) -> None:
+    for other in others:
+        entries = lists.entries_of(other)
+        plain, log = _parts(running().heap.current(members))
+        constants = [x for x in entries if not holds_symbolic(x) and not dicts.is_in(x, plain)]
+        state = with_log({*plain, *constants}, (*log, *filter(holds_symbolic, entries)))
+        set_state(running().heap.writable(members), state)
+
+
+@rule("builtins.set", "builtins.frozenset", raw=True)
+def as_set(iterable: Any = ()) -> Any:
+    made = own(set())
+    _update(made, iterable)
+    return made
+
+
+def _keep(members: set[Any], kept: Any) -> None:
+    made = as_set(kept)
+    set_state(running().heap.writable(members), set(made))
+
+
+@method("difference_update")
+@writing
+def _take_out(members: set[Any], *others: Any) -> None:
+    _keep(members, call(in_python.difference, members, *others))
+
+
+@method("intersection_update")
+@writing
+def _keep_shared(members: set[Any], *others: Any) -> None:
+    _keep(members, call(in_python.intersection, members, *others))
+
+
+@method("discard")
+def _discard(members: Any, x: Any) -> None:
+    _take_out(members, (x,))
+
+
+@method("remove")
+@writing
+def _remove(members: set[Any], x: Any) -> None:
+    raise_where(~contains(members, x), KeyError, "a value is not in its set")
+    _discard(members, x)
+
+
+@method("clear")
+@writing
+def _clear(members: set[Any]) -> None:
+    set_state(running().heap.writable(members), set())
+
+
+@method("copy")
+@reading()
+def _copy(members: set[Any]) -> Any:
+    return own(set(members))

@@ -1,0 +1,123 @@
+"""Methods of `str` that are written in Python: by other methods, or for arguments that depend on the data."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Callable
+from typing import Any
+
+from onnxhub.trace.rules import registry
+
+IS_INTERPRETED = True
+
+rule = registry.rule
+_LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+def find(text: str, part: str, start: int = 0, end: int | None = None) -> int:
+    if start < 0:
+        start = max(start + len(text), 0)
+    text = text[:end]
+    size = len(part)
+    for place in range(start, len(text) - size + 1):
+        if text[place : place + size] == part:
+            return place
+    return -1
+
+
+def _starts_with(text: str, prefix: Any, start: int = 0, end: int | None = None) -> bool:
+    text = text[start:end]
+    return any(text[: len(option)] == option for option in (prefix if isinstance(prefix, tuple) else (prefix,)))
+
+
+def _ends_with(text: str, suffix: Any, start: int = 0, end: int | None = None) -> bool:
+    text = text[start:end]
+    options = suffix if isinstance(suffix, tuple) else (suffix,)
+    return any(not option or text[-len(option) :] == option for option in options)
+
+
+def _count(text: str, part: str, start: int = 0, end: int | None = None) -> int:
+    text = text[start:end]
+    found = free_from = 0
+    size = len(part)
+    for place in range(len(text) - size + 1):
+        if place >= free_from and text[place : place + size] == part:
+            found += 1
+            free_from = place + size
+    return found
+
+
+def _replace(text: str, old: str, new: str) -> str:
+    kept = []
+    free_from, size = 0, len(old)
+    for place in range(len(text) + 1):
+        if place >= free_from and text[place : place + size] == old:
+            kept.append(new)
+            free_from = place + size
+        if place >= free_from:
+            kept.append(text[place : place + 1])
+    return "".join(kept)
+
+
+METHODS: dict[str, Callable[..., Any]] = {
+    "find": find,
+    "startswith": _starts_with,
+    "endswith": _ends_with,
+    "count": _count,
+    "replace": _replace,
+    "removeprefix": lambda text, prefix: text[len(prefix) :] if text.startswith(prefix) else text,
+    "removesuffix": lambda text, suffix: text[: len(text) - len(suffix)] if text.endswith(suffix) else text,
+    "ljust": lambda text, width, fill=" ": text + fill * (width - len(text)),
+    "rjust": lambda text, width, fill=" ": fill * (width - len(text)) + text,
+}
+
+
+@rule("builtins.str.index")
+def _index(text: str, *arguments: Any) -> int:
+    place = text.find(*arguments)
+    if place < 0:
+        raise ValueError("substring not found")
+    return place
+
+
+@rule("builtins.str.rindex")
+def _last_index(text: str, part: str) -> int:
+    place = text.rfind(part)
+    if place < 0:
+        raise ValueError("substring not found")
+    return place
+
+
+@rule("builtins.str.partition")
+def _partition(text: str, separator: str) -> tuple[str, str, str]:
+    place = text.find(separator)
+    return (text, "", "") if place < 0 else (text[:place], separator, text[place + len(separator) :])
+
+
+@rule("builtins.str.rpartition")
+def _last_partition(text: str, separator: str) -> tuple[str, str, str]:
+    place = text.rfind(separator)
+    return ("", "", text) if place < 0 else (text[:place], separator, text[place + len(separator) :])
+
+
+@rule("builtins.str.splitlines")
+def _lines(text: str) -> list[str]:
+    lines = _LINE_BREAK.split(text)
+    return lines if lines[-1] else lines[:-1]
+
+
+@rule("string.capwords")
+def _capital_words(s: str, sep: str | None = None) -> str:
+    return (sep or " ").join([word.capitalize() for word in s.split(sep)])
+
+
+@rule("string.Template.substitute")
+def _substitute(template: string.Template, mapping: Any = (), /, **more: Any) -> str:
+    values = dict(mapping, **more)
+    parts, done = [], 0
+    for found in template.pattern.finditer(template.template):
+        name = found["named"] or found["braced"]
+        parts += [template.template[done : found.start()], template.delimiter if name is None else str(values[name])]
+        done = found.end()
+    return "".join([*parts, template.template[done:]])

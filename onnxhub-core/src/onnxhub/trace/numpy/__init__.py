@@ -1,1 +1,0 @@
-"""Symbolic NumPy arrays, and the functions that take them."""

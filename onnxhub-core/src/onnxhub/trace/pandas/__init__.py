@@ -1,1 +1,0 @@
-"""Symbolic pandas frames and series."""

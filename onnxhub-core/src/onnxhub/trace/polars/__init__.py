@@ -1,1 +1,0 @@
-"""The common expressions of Polars."""
