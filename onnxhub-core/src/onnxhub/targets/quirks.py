@@ -47,6 +47,8 @@ class Quirk(StrEnum):
     """It misreads some sets of a TreeEnsemble, and may take gigabytes to copy a subtree for each member."""
     NO_EMPTY_REDUCTIONS = "no empty reductions"
     """A reduction along an axis with no items fails, or gives no items."""
+    ROUGH_FLOAT64_DFT = "rough float64 DFT"
+    """Its Fourier transform in float64 is only as exact as one in float32."""
     ROUNDING_CASTS_DROPPED = "rounding casts dropped"
     """Of two casts in a row it drops the first, even if that one rounds."""
     WRONG_MAXIMUM_OF_NOTHING = "wrong maximum of nothing"

@@ -17,7 +17,7 @@ def dft_with_axis_attribute(
     chosen = signal_axis(op, x, axis)
     if op.plan.opset >= 17 and chosen != 0 and op.plan.has_op("DFT"):  # the first axis had to be the batch
         return op.old("DFT", x, length, axis=chosen, inverse=inverse, onesided=onesided)
-    return _dft_by_matmul(op, x, length, chosen, inverse, onesided)
+    return dft_by_matmul(op, x, length, chosen, inverse, onesided)
 
 
 @decomposition("DFT")
@@ -26,7 +26,7 @@ def dft(
 ) -> Result:
     if op.plan.has_op("DFT"):  # only a dtype is missing
         return None
-    return _dft_by_matmul(op, x, length, signal_axis(op, x, axis), inverse, onesided)
+    return dft_by_matmul(op, x, length, signal_axis(op, x, axis), inverse, onesided)
 
 
 def signal_axis(op: Lowerer, x: Value, axis: Value | None) -> int:
@@ -36,7 +36,7 @@ def signal_axis(op: Lowerer, x: Value, axis: Value | None) -> int:
     return int(op.known(axis, "an axis")) % x.rank
 
 
-def _dft_by_matmul(op: Lowerer, x: Value, length: Value | None, axis: int, inverse: int, onesided: int) -> Value:
+def dft_by_matmul(op: Lowerer, x: Value, length: Value | None, axis: int, inverse: int, onesided: int) -> Value:
     size, parts = x.dims[axis], x.dims[-1]
     count = size if length is None else int(op.known(length, "a length"))
     refusal = UnsupportedError(f"DFT is available only for a fixed length of up to {_LONGEST}")

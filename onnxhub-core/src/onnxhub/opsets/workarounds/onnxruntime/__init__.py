@@ -21,6 +21,7 @@ from onnxhub.opsets.workarounds.onnxruntime import (  # noqa: F401
 from onnxhub.targets.quirks import Quirk
 
 _DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {
+    Quirk.ROUGH_FLOAT64_DFT: kernels.is_float64_dft,
     Quirk.NO_EMPTY_REDUCTIONS: empty_tensors.may_reduce_nothing,
     Quirk.WRONG_MAXIMUM_OF_NOTHING: empty_tensors.may_take_maximum_of_nothing,
     Quirk.ROUNDING_CASTS_DROPPED: shortcuts.is_cast_after_rounding,

@@ -14,6 +14,7 @@ from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.arithmetic import einsum
 from onnxhub.opsets.rules.logic import extreme_by_where
 from onnxhub.opsets.rules.scattering import scatter_nd_by_elements
+from onnxhub.opsets.rules.signals import dft_by_matmul, signal_axis
 from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
 from onnxhub.targets.quirks import Quirk
 
@@ -52,6 +53,19 @@ def float16_extreme_with_nan(op: Lowerer, *xs: Value) -> Result:
     if xs[0].dtype != np.float16:
         return None
     return extreme_with_nan(op, *xs)
+
+
+def is_float64_dft(node: ir.Node) -> bool:
+    return node.op_type == "DFT" and node.outputs[0].dtype == ir.DataType.DOUBLE
+
+
+@workaround(Quirk.ROUGH_FLOAT64_DFT, "DFT")
+def float64_dft(
+    op: Lowerer, x: Value, length: Value | None = None, axis: Value | None = None, inverse: int = 0, onesided: int = 0
+) -> Result:
+    if x.dtype != np.float64:
+        return None
+    return dft_by_matmul(op, x, length, signal_axis(op, x, axis), inverse, onesided)
 
 
 def write_strings_as_constants(graph: ir.Graph) -> None:
