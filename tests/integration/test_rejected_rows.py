@@ -88,6 +88,14 @@ def test_the_file_answers_just_where_the_source_does(name):
         assert answer_of(session, row) == expected, value
 
 
+def test_histogram_boosting_checks_only_its_categories():
+    rows = ROWS.assign(a=CODES * 1.0)
+    file = onnxhub.convert(ensemble.HistGradientBoostingRegressor(categorical_features=["a"]).fit(rows, rows.b)).model
+    with pytest.warns(UserWarning, match="empty for row 1,"):
+        prediction = onnxhub.run(file, rows[:2].assign(a=[np.inf, 1], b=[1, np.inf]))["prediction"]
+    assert np.isnan(prediction).tolist() == [True, False]
+
+
 @pytest.mark.parametrize("options", [{"quantize": "int8"}, {"precision": "float32"}, {"target": "rs6"}], ids=str)
 def test_less_precision_keeps_the_check(options):
     wide = np.random.default_rng(0).random((60, 80))

@@ -79,7 +79,7 @@ RAISING = re.split(
     r";\s*",
     """coalesce(i / j, 0); i % j; l DIV j; i + j; l * l; -i; cast(x AS int); cast(l AS int); cast(x AS decimal(3, 1));
     try_divide(i, j); if(j = 0, 0, i / j); CASE j WHEN 0 THEN 1 WHEN 1 THEN x / 0 ELSE i / j END; coalesce(x, i / j);
-    j != 0 AND i / j > 1; j = 0 OR i / j > 1; x / j""",
+    j != 0 AND i / j > 1; j = 0 OR i / j > 1; x / j; floor(x * 1e10)""",
 )
 ANSI_ROWS = [(1, 0, 5, 1.5), (1, 1, 5, 1e12), (2**31 - 1, 2, 2**40, None), (-(2**31), 3, 1, 7.0), (4, 0, 1, None)]
 

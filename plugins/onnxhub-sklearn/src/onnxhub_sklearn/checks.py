@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction import DictVectorizer, FeatureHasher
 from sklearn.preprocessing import FunctionTransformer, LabelBinarizer, LabelEncoder, MultiLabelBinarizer
 
@@ -13,12 +14,13 @@ from onnxhub.ml import is_missing, repeat_input_check
 
 _NOT_ASKED = (DictVectorizer, FeatureHasher, FunctionTransformer, LabelBinarizer, LabelEncoder, MultiLabelBinarizer)
 """These take no matrix, or would run the user's code on it."""
+_CHECK_SOME_COLUMNS = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 _METHOD_OF = {"std": "predict", "leaves": "apply"}
 
 
 def with_input_checks(kind: type, model: Any, x: Table, answers: Answers) -> Answers:
     """The answers, each of which first rejects the gaps and infinities that the method of `kind` does."""
-    if isinstance(model, _NOT_ASKED) or hasattr(model, "build_analyzer"):
+    if isinstance(model, _NOT_ASKED + _CHECK_SOME_COLUMNS) or hasattr(model, "build_analyzer"):
         return answers
 
     def checked(name: str) -> Any:

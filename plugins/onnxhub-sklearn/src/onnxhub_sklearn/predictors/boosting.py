@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
-from onnxhub_sklearn.checks import with_input_checks
+from onnxhub_sklearn.checks import check_input, with_input_checks
 from onnxhub_sklearn.estimators import RELEASE, ask, converts, joins, library_class, parses, passed_on, table_of
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
@@ -88,7 +88,9 @@ def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
     if (steps := model._preprocessor) is not None:
         # The trees see the categories' codes first, then the other columns.
         categorical, other = (x.select(steps._transformer_to_input_indices[name]) for name in ("encoder", "numerical"))
-        codes = ordinal_encoder(op, steps.named_transformers_["encoder"], categorical, categorical=x.names is not None)
+        encoder = steps.named_transformers_["encoder"]
+        check_input(type(encoder), encoder, "transform", categorical)
+        codes = ordinal_encoder(op, encoder, categorical, categorical=x.names is not None)
         x = Table.concat([codes, other])
     trees = [_read_predictor(p, target, x.width) for stage in model._predictors for target, p in enumerate(stage)]
     summed = sum_of(op, x, trees, dtype=np.float64)

@@ -67,6 +67,9 @@ def max_abs_scaler(op: Builder, step: Step, column: Column) -> Column:
 def min_max_scaler(op: Builder, step: Step, column: Column) -> Column:
     low, high, least = step.stage["min"], step.stage["max"], step.stage.array("originalMin")
     factors = _ratio(high - low, step.stage.array("originalMax") - least)
+    if not factors.all():  # an item that was constant goes to the middle, even if it is infinite
+        x = column.matrix()
+        column = vector(op.Where(op.IsInf(x) & (factors == 0), 0, x))
     return _scaled(op, column, factors, least, np.where(factors != 0, low, (low + high) / 2))
 
 

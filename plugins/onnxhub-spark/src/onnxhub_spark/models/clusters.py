@@ -15,7 +15,12 @@ _EPSILON = np.finfo(float).eps
 
 
 def _nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
-    """`[N, k]`, which falls with a row's distance from each centre."""
+    """`[N, k]`, which falls with a row's distance from each centre. An infinite row is equally far from all."""
+    nearness = _finite_nearness(op, step, column, centres)
+    return op.Where(op.IsNaN(op.ReduceSum(nearness - nearness, [1])), 0, nearness)
+
+
+def _finite_nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
     table = column.table(centres.shape[1])
     name, items = step.reads[0].name, op.Concat(*stored(table), axis=1)
     if column.may_be_nan:

@@ -31,15 +31,24 @@ def _unscaled(op: Builder, column: Column, weights: Array, bias: Any) -> tuple[T
 
 
 def weighted(op: Builder, column: Column, weights: Array, bias: Any, *, skips_zeros: bool = False) -> Value:
-    """`x @ weights + bias`. Spark skips the zeros of sparse weights, so NaN spoils only the outputs that weigh it."""
+    """`x @ weights + bias`. Spark skips the zeros of sparse weights, which NaN or an infinity would spoil."""
     is_weighed = weights != 0
     table, weights, bias = _unscaled(op, column, weights, bias)
-    if not skips_zeros or not column.may_be_nan or is_weighed.all():
+    is_finite = not column.may_be_nan and not any(isinstance(block, Value) for block in table.blocks)
+    if not skips_zeros or is_finite or is_weighed.all():
         return linear(op, table, weights, bias)
     if (is_weighed == is_weighed[:, :1]).all() and (used := np.flatnonzero(is_weighed[:, 0]).tolist()):
         return linear(op, table.select(used), weights[used], bias)
-    gaps = linear(op, mapped(table, lambda x: op.IsNaN(x).astype(np.float64)), is_weighed.astype(np.float64))
-    return op.Where(gaps > 0, np.nan, linear(op, mapped(table, lambda x: op.Where(op.IsNaN(x), 0, x)), weights, bias))
+
+    def pulled(sign: int) -> Value:
+        """An infinity of this sign where an item pulls the sum there. NaN pulls both ways."""
+        above = linear(op, mapped(table, lambda x: op.Equal(x, np.inf).astype(np.float64)), 1.0 * (weights * sign > 0))
+        below = linear(op, mapped(table, lambda x: op.Equal(x, -np.inf).astype(np.float64)), 1.0 * (weights * sign < 0))
+        gaps = linear(op, mapped(table, lambda x: op.IsNaN(x).astype(np.float64)), 1.0 * is_weighed)
+        return op.Where(above + below + gaps > 0, op.constant(sign * np.inf, np.float64), 0)
+
+    finite = linear(op, mapped(table, lambda x: op.Where(abs(x) < np.inf, x, 0)), weights, bias)
+    return finite + pulled(1) + pulled(-1)
 
 
 def is_sparse(stage: Stage, name: str) -> bool:

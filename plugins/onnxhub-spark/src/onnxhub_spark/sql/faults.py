@@ -16,6 +16,7 @@ from onnxhub_spark.sql.terms import Context, Term
 
 _DIVISIONS = ("div", "intdiv", "mod", "pmod")
 _CASTS = ("cast", "trycast")  # sqlglot reads Spark's CAST as either
+_FLOOR_OVERFLOWS_SINCE = (4, 3)
 _ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul"}
 _TAKE_NULLS = ("greatest", "least", "nullsafeeq", "nullsafeneq", "is", "concat", "dpipe")
 """These evaluate every argument, where the others stop at the first null."""
@@ -37,6 +38,8 @@ def _bad_values(c: Context, name: str, arguments: Sequence[Term], result: Term) 
     if result.x.dtype.kind != "i":
         return None
     limits = np.iinfo(result.x.dtype)
+    if name in ("floor", "ceil") and arguments[0].x.dtype.kind == "f" and c.version >= _FLOOR_OVERFLOWS_SINCE:
+        return abs(arguments[0].double) > float(limits.max)
     if name in ("neg", "abs"):
         return c.op.Equal(arguments[0].x, limits.min)
     if name in _CASTS and not np.can_cast(arguments[0].x.dtype, result.x.dtype):

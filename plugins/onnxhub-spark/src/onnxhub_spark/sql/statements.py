@@ -133,7 +133,7 @@ def _arguments(node: Any) -> list[Any]:
 
 
 def evaluate(op: Builder, step: Step, columns: Sequence[Column]) -> Column:
-    context = Context(op, ansi=step.stage.version >= (4, 0))
+    context = Context(op, step.stage.version)
     named = {read.name: column for read, column in zip(step.reads, columns, strict=True)}
     terms: dict[int, Any] = {}
     for node in _nodes(step.detail):

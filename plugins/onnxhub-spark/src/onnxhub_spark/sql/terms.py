@@ -101,8 +101,12 @@ def half_up(op: Builder, x: Value, scale: int) -> Value:
 @dataclass(frozen=True)
 class Context:
     op: Builder
-    ansi: bool
-    """From Spark 4, a float beside an integer widens to a double."""
+    version: tuple[int, ...]
+
+    @property
+    def ansi(self) -> bool:
+        """From Spark 4, a float beside an integer widens to a double."""
+        return self.version >= (4, 0)
 
     def null(self) -> Term:
         return Term(self.op.constant(False), self.op.constant(True), untyped=True)
