@@ -46,6 +46,13 @@ def function():
     return cleaned, cleaned, ROWS
 
 
+def words():
+    def joined(frame):
+        return frame["body"].str.split().str.join("-")
+
+    return joined, joined, ROWS.assign(body=ROWS["body"] + " " + ROWS["body"].str.replace(" ", ""))
+
+
 def categories():
     model = CatBoostRegressor(9, cat_features=["body", "kind"], verbose=0, allow_writing_files=False, thread_count=1)
     return model.fit(TRAIN, AMOUNT), model.predict, ROWS
@@ -74,6 +81,7 @@ def string_ops():
 
 MODELS = {
     "a regex": function,
+    "one long word among many": words,
     "tf-idf": lambda: on_columns(TfidfVectorizer(), Ridge()),
     "characters": lambda: on_columns(HashingVectorizer(analyzer="char", ngram_range=(3, 5), n_features=2**14), Ridge()),
     "a forest": lambda: on_columns(TfidfVectorizer(), RandomForestRegressor(3)),

@@ -221,21 +221,23 @@ class CodePoints:
             parts = [left + right for left, right in zip(parts[::2], parts[1::2], strict=True)]
         (chunks,) = parts
 
-        # The last chunk is empty, and fills the shorter texts up to a power of two.
-        most = op.ReduceMax(op.Concat(chunk_counts, [2], axis=0), keepdims=0)
-        turns = op.ReduceSum((most > _POWERS).astype(np.int64), keepdims=0)
-        slots = op.Range(0, op.Gather(_POWERS, turns), 1)
-        layout = op.Where(slots < chunk_counts[:, None], first_chunks[:, None] + slots, total)
-        (texts,) = op.loop(_joined_in_pairs, [op.Reshape(layout, [-1, 2]), chunks], trips=turns)[1:]
-        return texts
+        # One more chunk, which is empty, closes the vector.
+        own_places = op.Range(0, total + 1, 1)
+        before = own_places - take(op.Concat(first_chunks, op.vector(total), axis=0), rows)
+        after = take(op.Concat(stops, op.vector(total + 1), axis=0), rows) - own_places - 1
+        most = op.ReduceMax(after, keepdims=0)
+        turns = op.ReduceSum((most >= _POWERS).astype(np.int64), keepdims=0)
+        texts, _, _ = op.loop(_joined_in_pairs, [chunks, before, after], trips=turns)
+        return texts[:-1]
 
 
-def _joined_in_pairs(_: Value, pairs: Value, strings: Value) -> Step:
-    """Joins the two strings that each pair of places names. The next turn pairs neighbours."""
-    op = pairs.op
-    joined = take(strings, pairs[:, 0]) + take(strings, pairs[:, 1])
-    count = op.size(joined, 0)
-    return Step([op.Reshape(op.Range(0, count - op.Mod(count, 2), 1), [-1, 2]), joined])
+def _joined_in_pairs(_: Value, chunks: Value, before: Value, after: Value) -> Step:
+    """Joins each text's chunks two by two. `before` and `after` count the text's chunks on either side of each."""
+    op = chunks.op
+    firsts = places_of(op.Equal(op.BitwiseAnd(before, 1), 0))
+    remaining = take(after, firsts)
+    seconds = op.Where(remaining > 0, firsts + 1, -1)
+    return Step([take(chunks, firsts) + take(chunks, seconds), take(before, firsts) / 2, remaining / 2])
 
 
 def known_points(texts: Value) -> CodePoints | None:

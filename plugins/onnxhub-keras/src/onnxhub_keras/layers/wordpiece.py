@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.ir import Builder, Value
+from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import lookup, text
 from onnxhub_keras.layers.table import converts
 
@@ -80,7 +80,9 @@ def _words(texts: Value, strip_accents: bool, split_on_cjk: bool, fold: Callable
     if not strip_accents:
         texts.op.notice("the tokeniser joins a letter and a combining accent, where the file fails: give it NFC text")
         texts.op.require(~text.matches(texts, _decomposed_pattern()), "a text is not in NFC", domain=True)
-    return words.changed(text.replace_characters(words.values, _changes(fold)))
+    # One text may hold a very long word among many, so the words are grouped in turn.
+    (folded,) = text.in_groups(words.values, lambda part, _: [text.replace_characters(part, _changes(fold))], [STRING])
+    return words.changed(folded)
 
 
 def _byte_counts(words: Value) -> Value:
@@ -93,7 +95,8 @@ def _byte_counts(words: Value) -> Value:
 
 def _ids(op: Builder, words: text.Tokens, vocabulary: list[str], suffix: str, unknown: str) -> text.Tokens:
     numbers = {token: number for number, token in enumerate(vocabulary)}
-    is_long = _byte_counts(words.values) > _MOST_BYTES_PER_WORD
+    (lengths,) = text.in_groups(words.values, lambda part, _: [_byte_counts(part)], [np.int64])
+    is_long = lengths > _MOST_BYTES_PER_WORD
     widest = min(max(map(len, numbers)), _MOST_BYTES_PER_WORD)
     pieces, taken, failed = text.word_pieces(op.Where(is_long, "", words.values), list(numbers), suffix, widest)
     failed = (failed | is_long)[:, None]

@@ -26,6 +26,12 @@ def _folded(x: Value, bits: int) -> Value:
 
 
 def spark2_hash(texts: Value) -> Value:
+    """The tokens are taken in groups, since one may be far longer than the rest."""
+    (hashes,) = text.in_groups(texts, lambda part, _: [_spark2_hash(part)], [np.int64])
+    return hashes.refine(texts.shape)
+
+
+def _spark2_hash(texts: Value) -> Value:
     """Each whole word is one round, and so is each byte after them, with its sign extended."""
     op = texts.op
     stream, lengths = text.utf8_bytes(texts)

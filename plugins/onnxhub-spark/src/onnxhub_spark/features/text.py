@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, TensorType, Value
 from onnxhub.ml import lookup
-from onnxhub.ml.text import Tokens, count_terms, find_tokens, lower, matches
+from onnxhub.ml.text import Tokens, count_terms, find_tokens, in_groups, lower, matches
 from onnxhub_spark.columns import Column, vector
 from onnxhub_spark.features.patterns import Pattern, translated
 from onnxhub_spark.wiring import Step, converts, each
@@ -110,7 +110,10 @@ def stop_words(op: Builder, step: Step, column: Column) -> Column:
     if not step.stage["caseSensitive"]:
         if re.match(r"(tr|az|lt)(_|$)", locale := step.stage.get("locale", "")):
             raise UnsupportedError(f"its locale {locale} has its own lower case: set caseSensitive")
-        keys, words = keys if column.lowered else lower(keys), [word.lower() for word in words]
+        words = [word.lower() for word in words]
+        if not column.lowered:
+            # In groups, since one token may be far longer than the rest.
+            (keys,) = in_groups(keys, lambda part, _: [lower(part)], [keys.dtype])
     _hint_words(op, column, words[:20])
     return replace(column, data=tokens.where(lookup(op, keys, words) < 0))
 
