@@ -42,8 +42,8 @@ def repeat_input_check(
 
 def may_call_check_array(method: object) -> bool:
     """Whether it is a method of scikit-learn's, or one whose own code names scikit-learn's check."""
-    function = inspect.unwrap(method) if inspect.ismethod(method) else None
-    if not hasattr(function, "__code__"):
+    function = inspect.unwrap(method.__func__) if inspect.ismethod(method) else None
+    if not inspect.isfunction(function):
         return False
     return function.__module__.startswith("sklearn.") or not _CHECKING_FUNCTIONS.isdisjoint(function.__code__.co_names)
 

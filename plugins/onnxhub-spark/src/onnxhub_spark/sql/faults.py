@@ -46,7 +46,7 @@ def _bad_values(c: Context, name: str, arguments: Sequence[Term], result: Term) 
         x = arguments[0].double
         return ~((c.op.Floor(x) <= float(limits.max)) & (c.op.Ceil(x) >= float(limits.min)))
     if name in _ARITHMETIC:
-        exact = getattr(c.op, _ARITHMETIC[name])(*(argument.double for argument in arguments))
+        exact: Value = getattr(c.op, _ARITHMETIC[name])(*(argument.double for argument in arguments))
         # A result that has wrapped around is off by far more than a float64's rounding.
         return abs(exact - result.double) > limits.max / 2
     return None

@@ -159,10 +159,10 @@ def _fault(context: Context, item: Any, terms: Mapping[int, Any]) -> Value | Non
         if isinstance(node, exp.If) and node.arg_key == "ifs":
             faults[id(node)] = inner
         elif isinstance(node, exp.Case):
+            whens = [pair for pair in zip(given, inner, strict=True) if isinstance(pair[0], list)]
             branches = [
-                ((equal(context, given[0], branch[0]) if node.this else branch[0]).truth, *its_faults)
-                for branch, its_faults in zip(given, inner, strict=True)
-                if isinstance(branch, list)
+                ((equal(context, given[0], branch[0]) if node.this else branch[0]).truth, in_test, in_value)
+                for branch, (in_test, in_value) in whens
             ]
             taken = first_taken(branches, inner[-1] if node.args.get("default") else None)
             faults[id(node)] = any_of(inner[0] if node.this else None, taken)
