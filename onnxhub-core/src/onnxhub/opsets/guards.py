@@ -6,7 +6,7 @@ ONNX has no op that raises. An error quotes the name of its node, so the node th
   OpenVINO, it reads 0. The result is the step of a Slice of an output, and a step of 0 fails everywhere. onnxslim drops
   a Reshape that changes nothing, but not a Slice whose end is computed.
 - Many guards are counted together first, and told apart in an If that only a faulty batch enters.
-- Nearly every table model checks for gaps and infinities, so that has a shorter form: an Expand to a negative size.
+- Nearly every table model checks for gaps and infinities, so that has a shorter form: an Expand to an impossible size.
 - If all outputs are floats, a row with a gap gets NaN in each, and the other rows keep their answers.
 - TensorRT cannot fail. There a rejected row's floats are NaN, and its integers are the lowest int32.
 """
@@ -57,15 +57,24 @@ def enforce_guards(op: Lowerer, results: Sequence[Value]) -> list[Value]:
             outputs = [_nan_in_rows(op, x, guard.x) for x in outputs]
     failing = [guard for guard in guards if guard not in by_nan]
     if failing:
-        place = _place_of_anchor(outputs)
+        place = _place_of_anchor(outputs, failing)
         outputs[place] = _failing(op, outputs[place], failing).refine(outputs[place].shape)
     return outputs
 
 
-def _place_of_anchor(outputs: Sequence[Value]) -> int:
-    """The first tensor, which callers are the least likely to cut off. Strings are slow to copy, and come last."""
-    tensors = [place for place, x in enumerate(outputs) if not x.type.sequence]
-    return min(tensors, key=lambda place: outputs[place].dtype == STRING)
+def _place_of_anchor(outputs: Sequence[Value], guards: Sequence[Guard]) -> int:
+    """The first tensor, unless it holds strings, which are slow to copy, or another allows the shortest form."""
+    wants_columns = {guard.rule.check for guard in guards} - {Check.KNOWN_CODES} == {Check.FINITE}
+
+    def drawbacks(place: int) -> tuple[bool, bool]:
+        return outputs[place].dtype == STRING, wants_columns and not _has_columns(outputs[place])
+
+    return min((place for place, x in enumerate(outputs) if not x.type.sequence), key=drawbacks)
+
+
+def _has_columns(x: Value) -> bool:
+    """Whether its last dim is fixed and over 1, so that an Expand to the size 0 fails too."""
+    return bool(x.shape) and isinstance(width := x.dims[-1], int) and width > 1
 
 
 def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
@@ -140,27 +149,31 @@ def _one_unless_faulty(op: Lowerer, guards: Sequence[Guard]) -> Value:
 
 
 def _expanded(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
-    """`x`, expanded to a shape of ones, which changes nothing, or else to a negative size."""
+    """`x`, expanded to a shape of ones, which changes nothing, or else to an impossible size."""
     checked: dict[Check, list[Value]] = defaultdict(list)
     for guard in guards:
         checked[guard.rule.check].append(guard.x)
-    counts = []
-    if may_be_missing := checked[Check.NO_INFINITY]:
-        counts.append(_count(op, [op.IsInf(value) for value in may_be_missing]))
-    if finite := checked[Check.FINITE]:
-        total = op.Sum(*(_nan_unless_finite(op, value).astype(finite[0].dtype) for value in finite))
-        counts.append(op.IsNaN(total).astype(np.int32))
-
     by_breadth = [Check.FINITE, Check.NO_INFINITY, Check.KNOWN_CODES]
     named = min(guards, key=lambda guard: by_breadth.index(guard.rule.check))
     with op.writer.on_behalf_of(named.rule.node_name(named.path)):
-        sizes = op.constant([[1] * x.rank, [_NO_SIZE] * x.rank])
-        # A Where would take twice as long. Past the table's end, the Gather fails or reads a size of 0.
-        shape = op.take(sizes, functools.reduce(op.Add, counts or [op.constant(0)]), 0)
+        shape = _ones_if_finite(op, x, checked[Check.FINITE], checked[Check.NO_INFINITY])
         # An unknown category's code is far below zero. The Gather that it indexes fails first, where a Gather can.
         for codes in _by_shape(checked[Check.KNOWN_CODES]):
             shape = shape + op.ReduceSum(op.Min(*codes, 0), keepdims=0)
         return _expand(op, x, shape)
+
+
+def _ones_if_finite(op: Lowerer, x: Value, finite: Sequence[Value], may_be_missing: Sequence[Value]) -> Value:
+    """A shape of ones, or else one to which `x` cannot be expanded."""
+    counts = [_count(op, [op.IsInf(value) for value in may_be_missing])] if may_be_missing else []
+    if finite:
+        total = op.Sum(*(_nan_unless_finite(op, value).astype(finite[0].dtype) for value in finite))
+        if _has_columns(x) and not counts:
+            return op.Less(total, [np.inf]).astype(INT64)
+        counts.append(op.IsNaN(total).astype(np.int32))
+    # A Where would take twice as long. Past the table's end, the Gather fails or reads a size of 0.
+    sizes = op.constant([[1] * x.rank, [_NO_SIZE] * x.rank])
+    return op.take(sizes, functools.reduce(op.Add, counts or [op.constant(0)]), 0)
 
 
 def _expand(op: Lowerer, x: Value, shape: Value) -> Value:
