@@ -159,7 +159,7 @@ def _expanded(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
         shape = _ones_if_finite(op, x, checked[Check.FINITE], checked[Check.NO_INFINITY])
         # An unknown category's code is far below zero. The Gather that it indexes fails first, where a Gather can.
         for codes in _by_shape(checked[Check.KNOWN_CODES]):
-            shape = shape + op.ReduceSum(op.Min(*codes, 0), keepdims=0)
+            shape = shape + _lowest_or_zero(op, codes)
         return _expand(op, x, shape)
 
 
@@ -179,6 +179,15 @@ def _ones_if_finite(op: Lowerer, x: Value, finite: Sequence[Value], may_be_missi
 def _expand(op: Lowerer, x: Value, shape: Value) -> Value:
     """The builder would leave it out, since it keeps the shape."""
     return op.writer.emit("Expand", "", [x, shape], {}, [x.type])[0]
+
+
+def _lowest_or_zero(op: Lowerer, codes: Sequence[Value]) -> Value:
+    """A scalar that is 0 unless one of the codes, which have one shape, is negative."""
+    first = codes[0]
+    if not first.shape or not all(isinstance(dim, int) for dim in first.dims[1:]):
+        return op.ReduceSum(op.Min(*codes, 0), keepdims=0)
+    zeros = op.full([1, *first.dims[1:]], 0, INT64)
+    return op.ReduceMin(op.Concat(*codes, zeros, axis=0), keepdims=0)
 
 
 def _by_shape(values: Sequence[Value]) -> list[list[Value]]:
