@@ -16,7 +16,8 @@ for source in FOLDER.glob("plugins/*/src/*"):
     assert Path(package.__file__).is_relative_to(FOLDER)
     for module in pkgutil.walk_packages(package.__path__, f"{source.name}."):
         importlib.import_module(module.name)
-assert not plugins().faults()
+released = {path.name for path in FOLDER.glob("plugins/*")}
+assert not [plugin for plugin in plugins().found.values() if plugin.fault and plugin.package in released]
 
 for name in ("sklearn", "xgboost", "lightgbm", "catboost", "category_encoders", "feature_engine", "skrub"):
     entry = next(iter(importlib.import_module(f"tests.{name}.corpus").MODELS.values()))()
