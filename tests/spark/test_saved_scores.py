@@ -63,7 +63,8 @@ def test_converts_to_an_older_opset(saved, name):
 @pytest.mark.parametrize(
     ("name", "counts"),
     [
-        ("scaled_logistic", {"Sub": 0, "Mul": 0, "Equal": 0, "Where": 1}),  # no scaler, no dense one-hot, one imputer
+        # No scaler, no dense one-hot, one imputer. The two products are those of the guards.
+        ("scaled_logistic", {"Sub": 0, "Mul": 2, "Equal": 0, "Where": 1}),
         ("scaled_far", {"Sub": 1}),  # its centre would cancel digits in the bias
         ("churn", {"Less": 0, "Where": 0}),  # an index is not checked again
         ("named_prediction", {"Less": 0, "Where": 0}),

@@ -303,13 +303,13 @@ def test_refusal_names_the_way_out(body, spec, message):
         onnxhub.convert(function_of(body, spec))
 
 
-def test_checks_and_prints_are_dropped():
+def test_prints_are_dropped_and_checks_kept():
     def body(x):
         tf.debugging.assert_less(x, 1e9)
         tf.print(x[:0])
         return tf.stop_gradient(tf.debugging.check_numerics(-x, ""))
 
-    assert onnx_ops(assert_same_answers(function_of(body)).model.graph) == ["Neg"]
+    assert assert_same_answers(function_of(body)).report.verification.guards
 
 
 def test_number_that_tensorflow_cannot_parse_fails_too():

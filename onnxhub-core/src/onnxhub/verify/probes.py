@@ -14,8 +14,8 @@ from onnxhub.ir.types import STRING, Array, Dim, DType, TensorType
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.hints import EVERY, InputHints, Role, beside
 
-Style = Literal["any", "positive", "whole"]
-STYLES: tuple[Style, ...] = ("any", "positive", "whole")
+Style = Literal["any", "positive", "whole", "small"]
+STYLES: tuple[Style, ...] = ("any", "positive", "whole", "small")
 """Kinds of numbers, each tamer than the one before."""
 Edge = Literal["missing", "empty", "unseen", "infinite", "out of range"]
 """Kinds of values that a source may reject."""
@@ -250,6 +250,8 @@ class Probes:
         bounds = self._bounds(cell)
         if bounds is not None and np.isfinite(bounds).all() and bounds[0] <= bounds[1]:
             return self.random.uniform(bounds[0], bounds[1] + is_whole, count)
+        if style == "small":  # a threshold may be an assert's limit, beyond which half of all rows lie
+            return self.random.random(count)
         pool = np.concatenate([self.pool(cell, "threshold"), self.pool(cell, "typical")]).astype(float)
         if _shows_a_range(pool):
             return np.asarray(self.random.choice(pool, count) + self.random.normal(size=count) * pool.std() / 3)
