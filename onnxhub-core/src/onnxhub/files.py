@@ -93,7 +93,7 @@ def _move_into_place(file: Path, place: Path) -> None:
 def files_read(models: Iterable[object], sample: object, options: Options) -> list[Path]:
     """The paths among what the user gave for a conversion."""
     with_keys = [given for given in (*models, options.labels) if isinstance(given, str | os.PathLike)]
-    others = [sample, options.expected, *options.imports, *options.plugin.values()]
+    others = [sample, options.calls, options.expected, *options.imports, *options.plugin.values()]
     paths = [Path(given) for given in others if isinstance(given, str | os.PathLike) and given]
     return [*(Path(split_key(given)[0]) for given in with_keys), *paths]
 

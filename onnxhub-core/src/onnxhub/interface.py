@@ -48,6 +48,9 @@ class Interface:
     """What an entry that a sparse matrix leaves out means to the model."""
     source_file: str = ""
     """The base name and key of what was converted, as in `app.py:price`."""
+    request: dict[str, Any] = field(default_factory=dict)
+    answer: dict[str, Any] = field(default_factory=dict)
+    """For a function of one request: where the inputs lie in its arguments, and the outputs in its result."""
 
     def spelling(self, name: str) -> Spelling:
         return self.spellings.get(name) or Spelling(self.missing_string)
@@ -73,6 +76,8 @@ class Interface:
             "datetime_columns": self.datetimes,
             "time_zones": self.zones,
             "clock_inputs": self.clocks,
+            "request": self.request,
+            "answer": self.answer,
             "string_inputs": {name: vars(item) for name, item in self.spellings.items() if item != usual},
         }
         texts = {
@@ -99,6 +104,8 @@ class Interface:
         self.clocks = [name for name in CLOCKS if name in (*_texts(metadata, "clock_inputs"), *self.clocks)]
         self.class_names |= _by_name(metadata, "class_names", list)
         self.zones |= _by_name(metadata, "time_zones", str)
+        self.request = _document(metadata, "request", dict) or self.request
+        self.answer = _document(metadata, "answer", dict) or self.answer
         self.missing_string = metadata.get("missing_string", self.missing_string)
         self.source_file = metadata.get("source_file", self.source_file)
         for name, stated in _by_name(metadata, "string_inputs", dict).items():

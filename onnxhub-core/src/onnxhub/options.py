@@ -125,6 +125,8 @@ class Options:
     max_loss: float | None = None
     source_python: Path | None = None
     """Another environment's Python, in which verification runs the source."""
+    calls: object = None
+    """For a function of one request: dicts of arguments by parameter, a table of them, or a file that holds either."""
 
 
 def split_list(given: str | Path | Iterable[Any]) -> tuple[str, ...]:

@@ -26,9 +26,9 @@ def convert(
     """Converts a model, given as an object or a path, and compares the result's answers with the source's.
 
     `model` may also be a list (a chain), `"FILE:KEY"` (an item of a pickled dict or tuple) or a plain function.
-    `sample` is a frame, an array, a list of texts, a dict of arrays or a path. Each option of the command line is a
-    keyword here, with underscores. Raises `MismatchError` if the answers differ, and another `OnnxHubError` if the
-    model or an option is refused.
+    `sample` is a frame, an array, a list of texts, a dict of arrays or a path. A function of one request takes
+    `calls=[{parameter: value}, ...]` in its place. Each option of the command line is a keyword here, with underscores.
+    Raises `MismatchError` if the answers differ, and another `OnnxHubError` if the model or an option is refused.
     """
     given = {"inputs": inputs, "outputs": outputs, "opset": opset, "target": target, "verify": verify, **options}
     with warning_filters_restored():

@@ -39,6 +39,7 @@ table: Decorator = _stack(
 )
 source: Decorator = _stack(
     click.option("--sample", type=FILE, metavar="FILE", help="Rows that refine the input types, and are verified."),
+    click.option("--calls", type=FILE, metavar="FILE", help="For a function of one request: its arguments, by row."),
     table,
     _list("--inputs", help="NAME, NAME[1,224,224,3] or NAME=float32[N,4]."),
     _list("--outputs", help="Outputs, or methods of an estimator."),

@@ -15,12 +15,13 @@ def settle_clocks(graph: ir.Graph, context: ConversionContext) -> None:
         if any(node in needed for node in clock.consumers()):
             context.notice(f"the code reads the clock: `onnxhub run` fills in {clock.name}, in microseconds since 1970")
         else:
-            _remove_with_readers(graph, clock)
+            remove_with_readers(graph, clock)
             context.interface.clocks.remove(clock.name or "")
 
 
-def _remove_with_readers(graph: ir.Graph, clock: ir.Value) -> None:
-    values: set[ir.Value | None] = {clock}
+def remove_with_readers(graph: ir.Graph, unneeded: ir.Value) -> None:
+    """For an input that no output depends on."""
+    values: set[ir.Value | None] = {unneeded}
     readers = []
     for node in graph:
         parts = [node, *(inner for body in bodies(node) for inner in all_nodes(body))]
@@ -31,4 +32,4 @@ def _remove_with_readers(graph: ir.Graph, clock: ir.Value) -> None:
         for body in bodies(node):
             discard(body)
         graph.remove(node, safe=True)
-    graph.inputs.remove(clock)
+    graph.inputs.remove(unneeded)

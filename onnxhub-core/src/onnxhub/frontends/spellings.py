@@ -58,8 +58,12 @@ def settle_spellings(op: Builder) -> None:
         if name not in interface.spellings:
             continue
         readers = _readers_of(x.raw, needed, interface.missing_string or MISSING_STRING)
+        takes_gaps = interface.spellings[name].missing is not None
         spelling = _spelling(readers, interface.missing_string, is_one_column=(x.shape or ())[1:] in ((), (1,)))
-        interface.spellings[name] = spelling
+        if takes_gaps:
+            interface.spellings[name] = spelling
+        elif spelling.empty:
+            readers = _readers_of(_with_empty_texts_spelled(op, x), needed, MISSING_STRING)
         if spelling != spelling.unreserved():
             outputs.update(readers.outputs)
             for node, place in readers.plain:
@@ -70,6 +74,16 @@ def settle_spellings(op: Builder) -> None:
             # Each output needs a value of its own.
             (own,) = op.writer.append("Identity", "", [_decoded(op, value)], [], [type_of(value)])
             op.graph.outputs[place] = own.raw
+
+
+def _with_empty_texts_spelled(op: Builder, x: Value) -> ir.Value:
+    """Takes the place of an input in which the front end knows that nothing is missing."""
+    uses = list(x.raw.uses())
+    with op.writer.before(op.graph[0]):
+        spelled = op.Where(lookup(op, x, [""], [1], 0).astype(bool), EMPTY_STRING, x)
+    for node, place in uses:
+        node.replace_input_with(place, spelled.raw)
+    return spelled.raw
 
 
 def _decode_operands(op: Builder, operands: Mapping[ir.Value, Iterable[tuple[ir.Node, int]]]) -> None:

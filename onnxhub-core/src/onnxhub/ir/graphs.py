@@ -1,6 +1,6 @@
 """Walking and trimming finished graphs, bodies included."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import onnx_ir as ir
 
@@ -43,8 +43,17 @@ def remove_unused(graph: ir.Graph) -> None:
 
 def needed_nodes(graph: ir.Graph) -> set[ir.Node]:
     """The nodes that some output needs, with those of their bodies."""
+    return _needed_for(graph, graph.outputs)
+
+
+def sources_of(graph: ir.Graph, results: Collection[ir.Value]) -> set[ir.Value | None]:
+    """These values, and all that they are computed from."""
+    return {*results, *(value for node in _needed_for(graph, results) for value in node.inputs)}
+
+
+def _needed_for(graph: ir.Graph, results: Collection[ir.Value]) -> set[ir.Node]:
     needed: set[ir.Node] = set()
-    values: set[ir.Value | None] = set(graph.outputs)
+    values: set[ir.Value | None] = set(results)
     for node in reversed(graph):
         if not values.isdisjoint(node.outputs):
             inner = [part for body in bodies(node) for part in all_nodes(body)]

@@ -17,6 +17,7 @@ from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
 from onnxhub.frontends.estimators.reference import is_rejection
 from onnxhub.frontends.functions import function_of, parse_function
+from onnxhub.frontends.requests.calls import Handler
 from onnxhub.frontends.spellings import settle_spellings
 from onnxhub.ir import Builder, Sparse, Table, TensorType, Value
 from onnxhub.ir.answers import MAIN_METHODS
@@ -68,6 +69,10 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
     if claim := front_end(kind):
         reference: Reference = claim.function(scope, loaded.model)
         return reference
+    if isinstance(loaded.model, Handler):
+        from onnxhub.frontends.requests.frontend import parse_handler  # the tracer is slow to import
+
+        return parse_handler(scope, loaded.model, loaded.title)
     if isinstance(loaded.model, Chain):
         layout = Layout(flat=loaded.model.takes_texts)
         own = parse_estimator(scope, loaded.model, framework="the chain", layout=layout, is_guard=is_rejection)

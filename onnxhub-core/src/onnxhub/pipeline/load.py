@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ from onnxhub.files import files_read, split_key
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.frontends.functions import function_of
+from onnxhub.frontends.requests.calls import Handler, handler_of
 from onnxhub.ir import Array
 from onnxhub.loading.models import load
 from onnxhub.loading.trust import import_file
@@ -56,11 +57,19 @@ def load_model(model: object, sample: object, options: Options) -> LoadedModel:
     loaded = models[0]
     if is_chain:
         loaded = _chained(models, loader.labels(options.labels), options)
-    elif function_of(loaded.model) is not None:
-        loaded = replace(loaded, sample=as_frame(loaded.sample, options.table_format, loaded.notices))
+    elif (function := function_of(loaded.model)) is not None:
+        loaded = _as_function(loaded, function, options)
+    if options.calls is not None and not isinstance(loaded.model, Handler):
+        raise UsageError(f"--calls is for a function, and {loaded.title} is none: give its rows with --sample")
     are_files = all(isinstance(part, str | os.PathLike) for part in parts)
     files = [file.absolute() for file in files_read(parts, sample, options)]
     return replace(loaded, source_file=loaded.title if are_files else "", files=files)
+
+
+def _as_function(loaded: LoadedModel, function: Callable[..., Any], options: Options) -> LoadedModel:
+    sample = as_frame(loaded.sample, options.table_format, loaded.notices)
+    handler = handler_of(function, loaded.title, sample, options, loaded.notices)
+    return replace(loaded, sample=sample) if handler is None else replace(loaded, model=handler, sample=handler.sample)
 
 
 def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Options) -> LoadedModel:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -102,6 +102,8 @@ class Reference:
     """Whether an error of `run` is the source's rejection of a row. The file must then fail, or give NaN in it."""
     tolerance: Callable[[str, Array], float] | None = None
     """For a source with integer kernels: how far an output may be off, given its name and the source's answer."""
+    by_row: bool = False
+    """Whether `run` and `run_sample` take only one row at a time."""
 
 
 @hookspec
@@ -156,6 +158,14 @@ def onnxhub_convert(kind: Kind) -> Sequence[Claim] | None:
 @hookspec
 def onnxhub_rules(imported: Container[str]) -> Mapping[str, Callable[..., Any]] | None:
     """What stands for a function or a method in traced code, by its dotted name. `imported` has the modules' names."""
+
+
+@hookspec
+def onnxhub_handler(function: Callable[..., Any], names: Collection[str]) -> Callable[..., Any] | None:
+    """For a web framework's view: a plain function that takes the request by parameter, and gives plain data.
+
+    It raises where the view answers with an error. `names` are the keys of the user's calls.
+    """
 
 
 @hookspec

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -92,6 +92,10 @@ class Registry:
             return function
 
         return add
+
+    def handler(self, function: F) -> F:
+        """`function(view, names)` returns a plain function of a web framework's request, or None for any other code."""
+        return self._add("handler", function)
 
     def lowering(self, name: str, *, below: int) -> Callable[[F], F]:
         """`function(op, *inputs, **attributes)` builds the ONNX op `name` from others, for opsets below `below`."""
@@ -208,6 +212,10 @@ class Registry:
             if package in imported:
                 importlib.import_module(module)
         return self._rules
+
+    @hookimpl
+    def onnxhub_handler(self, function: Callable[..., Any], names: Collection[str]) -> Callable[..., Any] | None:
+        return self._first("handler", function, names)  # type: ignore[no-any-return]
 
     @hookimpl
     def onnxhub_lowerings(self) -> list[Lowering]:

@@ -17,6 +17,7 @@ from onnxhub.program.source import SourceGraph
 from onnxhub.report import Verification
 from onnxhub.runtime.session import Session
 from onnxhub.verify.batches import Batch, Feeds, Side, count_rows, in_parts, rows_at_once
+from onnxhub.verify.by_row import RowByRowTest
 from onnxhub.verify.clock import Stopwatch
 from onnxhub.verify.comparison import coarsest, plain
 from onnxhub.verify.diagnosis import first_divergence
@@ -92,8 +93,10 @@ class SourceCheck:
 
         return run
 
-    def new_test(self, expected: Side, actual: Side, precisions: Mapping[str, DType]) -> DifferentialTest:
-        return DifferentialTest(
+    def new_test(
+        self, expected: Side, actual: Side, precisions: Mapping[str, DType], *, by_row: bool = False
+    ) -> DifferentialTest:
+        return (RowByRowTest if by_row else DifferentialTest)(
             expected,
             actual,
             precisions,
@@ -134,7 +137,7 @@ class SourceCheck:
         reference = self.source.reference
         if reference.run is None:  # the graph must still run
             return self.new_test(graph, graph, precisions)
-        test = self.new_test(reference.run, graph, precisions)
+        test = self.new_test(reference.run, graph, precisions, by_row=reference.by_row)
         test.expected_for_sample = reference.run_sample
         test.is_guard = reference.is_guard
         test.asks_file_first = self.context.code.has_open_loop

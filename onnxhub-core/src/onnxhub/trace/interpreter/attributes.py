@@ -122,6 +122,8 @@ def _from_class(x: Any, name: str, member: Any) -> Any:
         return call(getter, member, x, type(x))
     elif member is ABSENT and (fallback := users_method(x, "__getattr__")) is not None:
         return call(fallback, x, name)
+    elif member is ABSENT and (found := rule_for(of_class(type(x), "__getattr__"))) is not None:
+        return running().interpret(found, (x, name), {})
     elif isinstance(member, property) and (found := rule_for(member)) is not None and not isinstance(found, Native):
         return running().interpret(found, (x,), {})
     value = _natively(x, name)

@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from onnxhub.ir import Value
 from onnxhub.ir.annotations import BEYOND_THE_FILE, Check
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import sources_of
 from onnxhub.ir.guards import add_guard
 from onnxhub.ir.writer import Guard
 from onnxhub.trace.flow.conditions import NEVER, Condition
 from onnxhub.trace.flow.state import Failure, running
+from onnxhub.trace.libraries.python.json_texts import JsonText
 from onnxhub.trace.libraries.python.texts import outline_of
+from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.local import current
 from onnxhub.trace.values.unknown import error_of
 
 _LONGEST_MESSAGE = 200
@@ -57,28 +60,40 @@ def _faults(guard: Guard) -> Condition:
     return running().test(mask, running().rows)
 
 
+class StatedError(Exception):
+    """Stands for a failure whose argument is the whole message."""
+
+
 def message_of(failure: Failure) -> str:
     if failure.error is None:
         return f"{BEYOND_THE_FILE}{failure.message}" if failure.guard is None else failure.guard.rule.message
-    text = ", ".join(map(outline_of, failure.error.args)) or str(getattr(failure.error, "detail", ""))
-    return f"the code raises {type(failure.error).__name__}: {text[:_LONGEST_MESSAGE]}".removesuffix(": ")
+    text = text_of(failure.error)[:_LONGEST_MESSAGE]
+    if isinstance(failure.error, StatedError):
+        return text
+    return f"the code raises {type(failure.error).__name__}: {text}".removesuffix(": ")
 
 
-def _sources(values: Iterable[Value]) -> set[ir.Value | None]:
-    """All that these values are computed from."""
-    found: set[ir.Value | None] = {x.raw for x in values}
-    for node in reversed(running().op.writer.block.graph):
-        if not found.isdisjoint(node.outputs):
-            parts = [node, *(inner for body in bodies(node) for inner in all_nodes(body))]
-            found.update(x for part in parts for x in part.inputs)
-    return found
+def text_of(x: Any) -> str:
+    """For a guard's message: what an exception or an error's body says, as far as all rows share that."""
+    x = current(x)
+    if isinstance(x, BaseException):
+        # Web frameworks keep their texts in attributes.
+        stated = [getattr(x, name, None) for name in ("status_code", "code", "detail", "description")]
+        return text_of([part for part in stated if part is not None] or x.args)
+    if isinstance(x, JsonText):
+        return text_of(x.content)
+    if isinstance(x, Choice):
+        return " or ".join(text_of(case.value) for case in x.cases.values())
+    if isinstance(x, dict | list | tuple):
+        return ", ".join(map(text_of, x.values() if isinstance(x, dict) else x))
+    return outline_of(x)
 
 
 def write_guards(outputs: Iterable[Value]) -> None:
     trace = running()
     if any(failure.only_for is not None for failure in trace.failures):
         masks = [x.reach.tensor.mask for x in trace.failures if x.only_for is None and x.reach.tensor is not None]
-        needed = _sources([*outputs, *masks])
+        needed = sources_of(trace.op.writer.block.graph, [x.raw for x in (*outputs, *masks)])
         trace.failures = [x for x in trace.failures if x.only_for is None or x.only_for.raw in needed]
     op, rows = trace.op, trace.rows
     raised = functools.reduce(operator.or_, (x.reach for x in trace.failures if x.error is not None), NEVER)

@@ -6,6 +6,7 @@ from onnxhub.trace.libraries.python import (  # noqa: F401 - these register thei
     formatting,
     in_python,
     items,
+    json_texts,
     lists,
     maths,
     operators,

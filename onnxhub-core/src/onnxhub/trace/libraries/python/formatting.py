@@ -80,13 +80,8 @@ def as_string(x: Any = "", *encoding: Any) -> Any:
         return call(call(getattr, x, "decode"), *encoding)
     if (method := users_method(x, "__str__")) is not None:
         return call(method, x)
-    if isinstance(x, BaseException) and holds_symbolic(x):
-        is_plain = len(x.args) == 1 and (isinstance(x.args[0], Unknown) or not isinstance(x, KeyError))
-        return (
-            as_string(x.args[0])
-            if is_plain
-            else Unknown("it reads an exception's message", running().place, is_error_text=True)
-        )
+    if isinstance(x, BaseException) and (holds_symbolic(x) or hide_error_texts in running().shared):
+        return _error_text(x)
     if of_class(type(x), "__str__") is object.__str__ and users_method(x, "__repr__"):
         return _representation(x)
     if not holds_symbolic(x):
@@ -94,9 +89,24 @@ def as_string(x: Any = "", *encoding: Any) -> Any:
     return _or_unknown(x, _plain, str)
 
 
+def hide_error_texts() -> None:
+    """From now on the text of any exception is unknown, so that an answer which holds one can be told from others."""
+    running().shared[hide_error_texts] = True
+
+
+def _error_text(error: BaseException) -> Any:
+    is_plain = len(error.args) == 1 and not isinstance(error, KeyError) and hide_error_texts not in running().shared
+    if is_plain:
+        return as_string(error.args[0])
+    outline = ", ".join(map(texts.outline_of, error.args)) or type(error).__name__
+    return Unknown("it reads an exception's message: give a text of your own", running().place, outline, True)
+
+
 @rule("builtins.repr", "builtins.ascii", raw=True)
 @reading()
 def _representation(x: Any) -> Any:
+    if isinstance(x, BaseException) and hide_error_texts in running().shared:
+        return _error_text(x)
     if (method := users_method(x, "__repr__")) is not None:
         return call(method, x)
     if isinstance(x, Number) and x.is_numpy is NEVER:

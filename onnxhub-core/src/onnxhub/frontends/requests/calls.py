@@ -1,0 +1,189 @@
+"""Tells a function of one request from one of a batch, and reads the calls that show its requests."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onnxhub.data.frames import as_frame
+from onnxhub.data.missing import is_missing
+from onnxhub.errors import OnnxHubError, UsageError
+from onnxhub.frontends.requests.annotations import Declared, parameters_of
+from onnxhub.frontends.requests.inference import request_shape
+from onnxhub.frontends.requests.records import is_record_class
+from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Record
+from onnxhub.frontends.requests.tensors import column_of
+from onnxhub.ir import Array
+from onnxhub.options import Options
+from onnxhub.plugins.discovery import plugins
+from onnxhub.plugins.hints import missing_plugin
+
+MOST_CALLS = 1_000
+"""Verification calls the function once for each."""
+
+Call = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Handler:
+    """A function of one request, with the shape of its requests."""
+
+    function: Callable[..., Any]
+    shape: Record
+    calls: list[Call]
+
+    @functools.cached_property
+    def leaves(self) -> list[Leaf]:
+        return [leaf for leaf in self.shape.leaves() if isinstance(leaf, Leaf)]
+
+    @functools.cached_property
+    def sample(self) -> dict[str, Array] | None:
+        rows = [self.shape.opened(call) for call in self.calls]
+        return {leaf.name: column_of(leaf, [row[leaf] for row in rows]) for leaf in self.leaves} if rows else None
+
+    @functools.cached_property
+    def positional_only(self) -> list[str]:
+        parameters = inspect.signature(self.function).parameters
+        return [name for name, parameter in parameters.items() if parameter.kind is parameter.POSITIONAL_ONLY]
+
+
+def handler_of(
+    function: Callable[..., Any], title: str, sample: object, options: Options, notices: list[str]
+) -> Handler | None:
+    """None for a function of a whole batch."""
+    if options.calls is not None and sample is not None:
+        raise UsageError("--calls and --sample both show what the function takes: drop one")
+    calls = [] if options.calls is None else _read(options.calls, options, notices)
+    names = {key for call in calls for key in call}
+    served = next((found for _, found in plugins().ask("onnxhub_handler", function=function, names=names)), function)
+    parameters = parameters_of(served)
+    if served is function and (lacking := _lacking_plugin(function)):
+        raise OnnxHubError(f"{title} {lacking}")
+    if options.calls is None:
+        if served is function and not _takes_one_request(parameters, sample):
+            return None
+        if sample is not None and _is_table_of(parameters, sample):
+            calls = _read(sample, options, notices)
+        elif sample is not None or not _required(parameters):
+            raise _needs_calls(title, parameters)
+    if options.inputs or options.sparse_input:
+        raise UsageError(
+            "the inputs for a function of one request come from its calls and annotations: drop the option"
+        )
+    if len(calls) > MOST_CALLS:
+        notices.append(f"only the first {MOST_CALLS:,} of the {len(calls):,} calls are used")
+    calls = _by_parameter(calls[:MOST_CALLS], served, parameters, title)
+    handler = Handler(served, request_shape(parameters, calls), calls)
+    if not handler.leaves:
+        raise OnnxHubError(f"the calls of {title} hold no number and no text, so there is nothing for a file to take")
+    return handler
+
+
+def _lacking_plugin(function: Callable[..., Any]) -> str | None:
+    """For a view that uses Flask's request."""
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    is_view = "flask" in sys.modules and not {"request", "jsonify"}.isdisjoint(names)
+    return missing_plugin("flask") if is_view else None
+
+
+def _required(parameters: Mapping[str, Declared]) -> list[str]:
+    return [name for name, stated in parameters.items() if stated.default is ABSENT]
+
+
+def _takes_one_request(parameters: Mapping[str, Declared], sample: object) -> bool:
+    required = _required(parameters)
+    if len(required) != 1:
+        return len(required) > 1
+    kind = parameters[required[0]].kind
+    return is_record_class(kind) or kind in (int, float, bool) or (kind is str and _has_columns_or_is_none(sample))
+
+
+def _has_columns_or_is_none(sample: object) -> bool:
+    return sample is None or hasattr(sample, "columns")
+
+
+def _is_table_of(parameters: Mapping[str, Declared], sample: Any) -> bool:
+    required = _required(parameters)
+    columns = sample[0] if isinstance(sample, list) and sample else getattr(sample, "columns", None)
+    if isinstance(columns, str) or not hasattr(columns, "__iter__") or not required:
+        return False
+    return set(required) <= set(map(str, columns)) or is_record_class(parameters[required[0]].kind)  # type: ignore[arg-type]
+
+
+def _needs_calls(title: str, parameters: Mapping[str, Declared]) -> UsageError:
+    example = ", ".join(f'"{name}": ...' for name in _required(parameters) or list(parameters)[:1])
+    return UsageError(
+        f"{title} serves one request at a time: give some with --calls FILE.jsonl, or calls=[...] in Python, each as "
+        f"{{{example}}}. A table serves too, if its columns are named after the parameters"
+    )
+
+
+def _read(given: Any, options: Options, notices: list[str]) -> list[Call]:
+    if isinstance(given, str | os.PathLike):
+        is_json = Path(given).suffix.lower() in (".json", ".jsonl", ".ndjson")
+        given = _read_json(Path(given)) if is_json else as_frame(given, options.table_format, notices)
+    if hasattr(given, "columns"):
+        import narwhals  # slow to import
+
+        rows = narwhals.from_native(given).rows(named=True)
+        given = [{str(key): _cell(value, given[key]) for key, value in row.items()} for row in rows[: MOST_CALLS + 1]]
+    if isinstance(given, str | os.PathLike):
+        raise OnnxHubError(f"cannot read calls from {given}: give JSON, or with pandas installed CSV or Parquet")
+    calls = [given] if isinstance(given, Mapping) else given
+    if not isinstance(calls, list | tuple) or not calls or not all(isinstance(call, Mapping) for call in calls):
+        raise UsageError('calls must be a list of dicts, by parameter: calls=[{"age": 41, "city": "Graz"}]')
+    return [dict(call) for call in calls]
+
+
+def _cell(value: Any, column: Any) -> Any:
+    """An empty cell is NaN in a column of floats, and else None."""
+    return None if is_missing(value) and getattr(column.dtype, "kind", "") != "f" else value
+
+
+def _read_json(path: Path) -> Any:
+    """One document, or one on each line."""
+    try:
+        content = path.read_bytes()
+        if path.suffix.lower() == ".json":
+            return json.loads(content)
+        lines = content.decode(json.detect_encoding(content)).split("\n")
+    except OSError as error:
+        raise OnnxHubError(f"cannot read the calls in {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise OnnxHubError(f"{path} is not JSON: {error}") from error
+    calls = []
+    for number, line in enumerate(lines, 1):
+        try:
+            calls += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise OnnxHubError(f"line {number} of {path} is not JSON: write one call on each line") from error
+    return calls
+
+
+def _by_parameter(
+    calls: list[Call], function: Callable[..., Any], parameters: Mapping[str, Declared], title: str
+) -> list[Call]:
+    """Keys that are no parameters are the fields of the first one, or else columns that the function does not take."""
+    keys = {key for call in calls for key in call}
+    kinds = {parameter.kind for parameter in inspect.signature(function).parameters.values()}
+    if keys <= parameters.keys() or inspect.Parameter.VAR_KEYWORD in kinds:
+        return calls
+    required = _required(parameters)
+    if (
+        required
+        and keys.isdisjoint(parameters)
+        and (len(required) == 1 or is_record_class(parameters[required[0]].kind))
+    ):
+        return [{required[0]: call} for call in calls]
+    if not required or not keys >= set(required):
+        raise OnnxHubError(
+            f"{title} has no parameter {min(keys - parameters.keys(), key=str)!r}: it takes {', '.join(parameters)}"
+        )
+    return [{key: value for key, value in call.items() if key in parameters} for call in calls]

@@ -1,0 +1,36 @@
+"""A response in traced code, which keeps its body as data."""
+
+import json
+from typing import Any
+
+FIRST_ERROR_STATUS = 400
+
+
+class HttpError(Exception):
+    """A view's answer with an error status. Its arguments are the status and the body."""
+
+
+class Reply:
+    def __init__(self, body: Any, status_code: int = 200) -> None:
+        self.body = body
+        self.status_code = status_code
+        self.headers = _Headers()
+
+
+class _Headers(dict[str, Any]):
+    """They are no part of the file's answer."""
+
+    def add(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    set = append = add
+
+
+def content_of(body: Any, status: int) -> Any:
+    if status >= FIRST_ERROR_STATUS:
+        raise HttpError(status, body)
+    return body
+
+
+def decoded(content: bytes, media_type: str | None) -> Any:
+    return json.loads(content) if media_type == "application/json" else content.decode()
