@@ -18,7 +18,7 @@ _rng = random.Random(0)
 TEXTS = ["".join(_rng.choices("aaabbA1_  -.\né北", k=_rng.randrange(12))) for _ in range(300)]
 TEXTS += ["ab " * 400, "a" * 16, "b" * 32]
 UNUSUAL = ["".join(_rng.choices("aZ '-+ßΣΣİǆﬁ\u212a\u0301😀\x00\u00a0", k=_rng.randrange(7))) for _ in range(300)]
-BATCHES = [TEXTS, UNUSUAL, ["", ""], ["Ab c"], []]
+BATCHES = [TEXTS, UNUSUAL, ["", ""], ["  ", "a "], ["Ab c"], []]
 
 
 def check(graph, python, batches=BATCHES):

@@ -36,7 +36,9 @@ def strip(texts: Value, characters: str | None = None, side: Side = "both") -> V
     if side != "right":
         starts = take(kept, take(ranks, starts))
     if side != "left":
-        stops = op.Max(op.Min(take(kept, take(ranks, stops) - 1) + 1, stops), starts)
+        # The first text has no kept place before it.
+        last_kept = take(op.Concat([-1], kept, axis=0), take(ranks, stops))
+        stops = op.Max(last_kept + 1, starts)
     return points.cut(starts, stops).texts(texts)
 
 
