@@ -46,7 +46,8 @@ def is_users(function: Any) -> bool:
     if not isinstance(function, types.FunctionType):
         return False
     package, file = package_of(function), function.__code__.co_filename
-    if package == "onnxhub" or file.startswith("<frozen"):
+    # A plugin is a library, even where it is installed from a folder.
+    if package.partition("_")[0] == "onnxhub" or file.startswith("<frozen"):
         return False
     is_installed = file.startswith(_LIBRARY_FOLDERS) or "site-packages" in file or "dist-packages" in file
     if file.startswith("<"):

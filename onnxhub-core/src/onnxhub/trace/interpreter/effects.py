@@ -9,6 +9,7 @@ import io
 import os
 import random
 import sys
+import tempfile
 import traceback
 import types
 from collections.abc import Callable, Iterator
@@ -129,6 +130,9 @@ def _is_importing() -> bool:
 
 @functools.cache
 def _listen() -> None:
+    # The first call writes a file to try each folder. Libraries make it on their way to reading.
+    with contextlib.suppress(OSError):
+        tempfile.gettempdir()
     sys.addaudithook(_audit)
 
 
