@@ -31,6 +31,9 @@ np.mean([r.x, r.n]) + np.array([r.x, r.n]).dot([1, 2]) + np.argmax([r.x, r.n, 5]
 np.arange(40.0)[r.n] + np.eye(3)[r.n % 3].cumsum().sum() + np.array([r.x, 2, 3])[r.n % 3]
 """
 TEXTS = r"""
+re.sub(r"\b(not|bad)\b", lambda m: {"not": "never"}.get(m[1]), r.text) + re.sub("e*", lambda m: f"<{m.end()}>", r.text, count=3)
+" ".join(f"{m[1]}{m.span(2)[1]}{m['next']}" for m in re.finditer(r"(\w)(e)?\b(?= (?P<next>\w+))", r.text))
+"-".join([m[0] for m in list(re.finditer("[a-zö]+", r.text))[::-1]]) + str(re.search("(a)|.", r.text).start(1))
 f"{r.plan}-{r.n}" == "trial-12" or "refund" in f"{r.plan} {r.text}"
 f"{r.x:.1f}|{r.x:.2f}|{r.x:.0f}|{r.x:,.2f}|{r.x:+.3f}|{r.x:.1%}|{r.x:9.2f}|{r.x:09.2f}"
 f"{r.n:03d}|{r.n:>4}|{r.n:<4}|{r.n:^5}|{r.n * 1000:,}|{r.n:+}|{r.plan:>7}|{r.plan:*^8.3}|{r.n > 3}"
@@ -55,6 +58,8 @@ sum(ord(c) for c in r.plan) + ord(chr(65 + abs(r.n)))
 string.capwords(r.text)
 """
 CONTAINERS = r"""
+np.bincount([len(w) for w in r.text.split() if w != "the"], minlength=9) @ np.arange(9) ** 2
+np.bincount([r.n % 3, r.n // 20, 1], [r.x, 0.5, r.n], minlength=3) @ [1, 10, 100]
 {"pro": 2, "team": 0.5}.get(r.plan, 1) + collections.Counter(["trial", "trial"])[r.plan]
 {"pro": 2, "basic": 1, "team": 3}[r.plan]
 {("pro", 3): 1, ("team", 12): 2, ("basic", 1): 3}.get((r.plan, r.n), 0)

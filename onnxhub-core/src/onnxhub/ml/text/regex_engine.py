@@ -17,7 +17,7 @@ import numpy as np
 
 from onnxhub.ir import Step, Value
 from onnxhub.ml.text.code_points import CodePoints, count_before, following, preceding, take
-from onnxhub.ml.text.regex_syntax import Anchor, Character, Choice, Group, Look, Node, Nodes, Repeat
+from onnxhub.ml.text.regex_syntax import Anchor, Character, Choice, Group, Look, Node, Nodes, Repeat, groups_in
 
 Marks: TypeAlias = list[Value]
 """Vectors of places, one for each match: where it has got to, and then the start and stop of each group, or -1."""
@@ -56,6 +56,9 @@ class Engine:
     def _node(self, node: Node, rest: Viable) -> tuple[Viable, Walk]:
         if isinstance(node, Anchor):
             return _both(self._anchor(node), rest), list
+        if isinstance(node, Look) and groups_in(node.body):
+            found, inner = self.compile(node.body)
+            return _both(self.everywhere(found), rest), lambda marks: [marks[0], *inner(marks)[1:]]
         if isinstance(node, Look):
             return _both(self._look(node), rest), list
         if isinstance(node, Group):

@@ -128,8 +128,8 @@ def _parsed(regex: Regex) -> tuple[Nodes, re.Pattern[str]]:
 
 
 def _engine_obstacle(node: Node) -> str | None:
-    if isinstance(node, Look) and groups_in(node.body):
-        return "it captures a group inside a lookahead or lookbehind"
+    if isinstance(node, Look) and (node.back or node.negated) and groups_in(node.body):
+        return "it captures a group inside a lookbehind or a negative lookahead"
     if not isinstance(node, Repeat):
         return None
     if not width(node.body)[0]:

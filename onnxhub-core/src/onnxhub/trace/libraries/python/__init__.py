@@ -16,4 +16,5 @@ from onnxhub.trace.libraries.python import (  # noqa: F401 - these register thei
     standard,
     texts,
     times,
+    urls,
 )

@@ -152,7 +152,7 @@ def repeated(x: Any, times: Any) -> Any:
     return _join("", lists.binary("mul", [x], times))
 
 
-def _cut(x: Text, starts: Value, stops: Value, lanes: Lanes) -> Text:
+def cut(x: Text, starts: Value, stops: Value, lanes: Lanes) -> Text:
     """`x[start:stop]` for lanes within the text's own, with bounds that are in range. The text is read only once."""
     points = code_points(x.vector)
     origins = lanes.brought(points.starts, x.lanes)
@@ -166,14 +166,14 @@ def item(given: Any, key: Any) -> Any:
     if not isinstance(key, slice):
         place, lanes = lists.checked_place(key, size_of(x), "string")
         op, size = place.op, size_of(x).on(lanes)
-        return _cut(x, op.Min(op.Max(place, 0), size), op.Min(op.Max(place + 1, 0), size), lanes)
+        return cut(x, op.Min(op.Max(place, 0), size), op.Min(op.Max(place + 1, 0), size), lanes)
     if key.step not in (None, 1):
         return _join("", lists.item(characters(x), key))
     if not holds_symbolic(key):
         return result_of(text.substring(x.vector, key.start, key.stop), x.lanes)
     lanes = innermost([x.lanes, *lists.lanes_of_slice(key)])
     start, count, _ = lists.slice_bounds(key, size_of(x), lanes)
-    return _cut(x, start, start + count, lanes)
+    return cut(x, start, start + count, lanes)
 
 
 def characters(x: Text) -> list[Any]:

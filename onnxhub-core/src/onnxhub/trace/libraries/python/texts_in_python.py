@@ -60,6 +60,18 @@ def _replace(text: str, old: str, new: str) -> str:
     return "".join(kept)
 
 
+def replace_matches(text: str, matches: list[re.Match[str]], function: Callable[..., Any], count: int) -> str:
+    """`re.sub` with a function. Where that gives None, the match is dropped."""
+    if count:
+        matches = matches[: max(count, 0)]
+    kept_from = [0] + [match.end() for match in matches]
+    parts = []
+    for start, match in zip(kept_from, matches, strict=False):
+        new = function(match)
+        parts.append(text[start : match.start()] + ("" if new is None else new))
+    return "".join(parts) + text[kept_from[-1] :]
+
+
 METHODS: dict[str, Callable[..., Any]] = {
     "find": find,
     "startswith": _starts_with,
