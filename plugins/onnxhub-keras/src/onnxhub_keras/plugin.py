@@ -12,6 +12,7 @@ registry = Registry(
     "keras",
     api=1,
     lazy=dict.fromkeys(("keras", "tf_keras", "onnxhub_keras"), "onnxhub_keras.front_end"),
+    lazy_rules=dict.fromkeys(("keras", "tf_keras", "keras_preprocessing"), "onnxhub_keras.preprocessing_rules"),
     options=[
         Option("keras", "A Keras model: .keras, .h5, or model.json with --weights.", "path", source=True),
         Option("weights", "The weights for a Keras model.json, as an HDF5 file or the JSON map of its shards.", "path"),
