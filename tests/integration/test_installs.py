@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
 TRANSFORMERS = ("category-encoders", "feature-engine", "skrub")
 """The plugins that bring their library, since its models are pickles."""
-FRAMEWORKS |= {"catboost", *TRANSFORMERS}
+FRAMEWORKS |= {"catboost", "nltk", *TRANSFORMERS}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -116,6 +116,12 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
     assert plugin != "keras" or megabytes < 300
     uv("pip", "check", "-p", alone.folder)  # which holds the plugin's declared range of core to this core
     assert [item["state"] for item in json.loads(alone.run("onnxhub", "plugins", "--json"))] == ["ok"]
+    if plugin == "nltk":
+        alone.install("nltk", "pandas")
+        (demo / "app.py").write_text("import nltk\nstems = lambda X: X['word'].apply(nltk.PorterStemmer().stem)")
+        (demo / "words.csv").write_text("word\nhoping\nparcels\n")
+        assert "same answers" in alone.run("onnxhub", "convert", "app.py:stems", "--sample", "words.csv")
+        return
     summary = alone.run("onnxhub", "convert", saved_model(plugin, demo), "-o", "out.onnx")
     if plugin in TRANSFORMERS:
         assert "same answers" in summary

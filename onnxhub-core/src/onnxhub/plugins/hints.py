@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 from onnxhub.shell import shell_command
 
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
-_PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost"}
+_PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web"}
 

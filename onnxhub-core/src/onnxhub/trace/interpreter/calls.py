@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.plugins.hints import missing_plugin
 from onnxhub.trace.flow.conditions import ALWAYS, Condition, constant
 from onnxhub.trace.flow.heap import CONTAINERS
 from onnxhub.trace.flow.state import Refusal, refuse, running, throw
@@ -172,9 +173,11 @@ def _library_code(function: Any, python: Any, arguments: tuple[Any, ...], option
     if isinstance(python, types.FunctionType) and package_of(python) not in OWN_RULES_ONLY:
         try:
             return running().interpret(python, arguments, options)
-        except Refusal:
-            raise
         except UnsupportedError as error:
+            if hint := missing_plugin(package_of(python)):
+                refuse(f"{title} {hint}")
+            if isinstance(error, Refusal):
+                raise
             refuse(f"{title} cannot be traced ({error})")
     is_batch = any(isinstance(x, Symbolic) and not isinstance(x, Scalar) for x in given)
     if is_batch and getattr(function, "__name__", "") in ACROSS_ROWS and options.get("axis") in (None, 0):
