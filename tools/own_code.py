@@ -21,6 +21,7 @@ REFUSING |= {"builtins.ascii", "builtins.repr", "numpy.arange"}
 """Their rules refuse all data, or nearly all."""
 TYPES = ("str", "list", "bytes", "tuple", "dict", "set")
 MODULES = ("re", "math", "statistics", "itertools", "functools", "bisect", "heapq", "copy", "json", "unicodedata")
+MODULES += ("urllib.parse",)
 
 
 def ruled(*owners):
