@@ -25,9 +25,9 @@ class Column:
     """
 
     values: Value
-    """`[N]`, with anything where a value is missing. Times are int64 microseconds."""
+    """`[N]` or `[N, 1]`, with anything where a value is missing. Times are int64 microseconds."""
     missing: Value | None = None
-    """bool `[N]`, or None if no value can be missing."""
+    """bool, of the same shape, or None if no value can be missing."""
     type: LogicalType = PLAIN
 
     @property

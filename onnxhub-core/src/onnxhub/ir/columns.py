@@ -28,7 +28,7 @@ class LogicalType:
 PLAIN = LogicalType()
 
 
-class Column(Value):
+class TypedBlock(Value):
     """A table's block of `[N, 1]`. Read as a plain Value, it has NaN or the missing string in each gap."""
 
     __slots__ = ("gaps", "is_series", "logical", "vector")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir.columns import Column
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.ir.types import (
     BOOL,
     FLOAT32,
@@ -165,7 +165,7 @@ class Table:
         for block in self.blocks:
             if isinstance(block, Unread):
                 found += map(block.source.dtype, block.positions)
-            elif isinstance(block, Column) and block.logical.time is not None and block.logical.time.kind == "M":
+            elif isinstance(block, TypedBlock) and block.logical.time is not None and block.logical.time.kind == "M":
                 found.append(block.logical.time)
             else:
                 found += [block.dtype] * _width(block)
@@ -262,7 +262,7 @@ class Table:
     def categories(self, key: int) -> Array | None:
         """If the column is categorical, in the sample or by the user's own code: its categories, in order."""
         (block,) = self.select([key]).blocks
-        if isinstance(block, Column):
+        if isinstance(block, TypedBlock):
             return block.logical.categories
         return block.source.categories(block.positions[0]) if isinstance(block, Unread) else None
 

@@ -9,7 +9,7 @@ from onnxhub.data import missing
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Table, Value
 from onnxhub.ir.annotations import IMPUTED
-from onnxhub.ir.columns import Column
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.ml.lookups import is_missing, lookup, missing_keys, missing_string
 
 _GAP = "\ue000 missing"
@@ -26,8 +26,8 @@ def fill_missing(op: Builder, x: Value, fill: str | float | Array) -> Value:
     filled = op.Where(is_missing(op, x), fill, x)
     if isinstance(fill, str):
         IMPUTED.set(filled.raw, fill)
-        if isinstance(x, Column) and x.gaps is not None:
-            return Column(filled, filled[:, 0], x.logical, op.constant(False))
+        if isinstance(x, TypedBlock) and x.gaps is not None:
+            return TypedBlock(filled, filled[:, 0], x.logical, op.constant(False))
     return filled
 
 
@@ -76,7 +76,7 @@ def _values_and_keys(op: Builder, x: Table, column: int, categories: Array) -> t
         only_missing = len(categories) and not present
         if any(isinstance(category, str) for category in present) or (only_missing and x.dtypes[column] == STRING):
             values = x.column(column, STRING)
-            if isinstance(values, Column) and values.gaps is not None:
+            if isinstance(values, TypedBlock) and values.gaps is not None:
                 keys = np.array([_GAP if is_missing_value(item) else str(item) for item in categories], object)
                 return op.Where(is_missing(op, values), _GAP, values) if values.gaps.const is None else values, keys
             return values, _string_keys(op, values, categories)

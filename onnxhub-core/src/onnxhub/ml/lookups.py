@@ -9,7 +9,7 @@ import numpy as np
 from onnxhub.errors import UnsupportedError
 from onnxhub.interface import MISSING_STRING
 from onnxhub.ir import STRING, Array, Builder, Table, TensorType, Value
-from onnxhub.ir.columns import Column
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.ir.schemas import as_array
 from onnxhub.ir.types import FLOAT32, FLOAT64, INT64
 
@@ -31,7 +31,7 @@ def is_missing_text(op: Builder, x: Value) -> Value:
 
 def is_missing(op: Builder, x: Value) -> Value:
     """Where `x` is NaN or the missing string."""
-    if x.dtype == STRING and isinstance(x, Column) and x.gaps is not None:
+    if x.dtype == STRING and isinstance(x, TypedBlock) and x.gaps is not None:
         return x.gaps[:, None] if x.gaps.const is None else op.full(op.Shape(x), False, bool)
     if x.dtype == STRING:
         keys = missing_keys(op)

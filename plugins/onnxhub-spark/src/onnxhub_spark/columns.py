@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import UnsupportedError
+from onnxhub.columns import Column
 from onnxhub.ir import STRING, Array, Builder, Sparse, Table, TensorType, Value
 from onnxhub.ml import missing_string
 from onnxhub.ml.text import Tokens
@@ -53,13 +54,15 @@ class Filled:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """A scalar is a Value `[N, 1]`, a vector a float64 Table, and an array of strings Tokens."""
+class Field:
+    """One field of Spark's rows, with its metadata."""
 
-    data: Value | Table | Tokens
+    data: Column | Table | Tokens
+    """A scalar is a Column `[N, 1]`, a vector a float64 Table, and an array of strings Tokens.
+
+    A null float is NaN too, and a null string the missing string.
+    """
     describe: Callable[[], Sequence[Attribute]] | None = None
-    null: Value | None = None
-    """Which rows of a scalar are null, if any can be. A null float is NaN too, and a null string the missing string."""
     lowered: bool = False
     """Whether tokens are known to be in lower case."""
     origin: Value | None = None
@@ -78,7 +81,12 @@ class Column:
             return TensorType(STRING, ("N", None))
         if isinstance(self.data, Table):
             return TensorType(np.float64, ("N", self.width), not is_dense(self.data))
-        return TensorType(self.data.dtype, ("N",))
+        return TensorType(self.data.values.dtype, ("N",))
+
+    @property
+    def null(self) -> Value | None:
+        """Which rows are null, if any can be."""
+        return self.data.missing if isinstance(self.data, Column) else None
 
     @property
     def is_vector(self) -> bool:
@@ -87,7 +95,7 @@ class Column:
     @property
     def may_be_nan(self) -> bool:
         """As a number or a vector."""
-        is_whole = isinstance(self.data, Value) and self.data.dtype.kind != "f" and self.null is None
+        is_whole = isinstance(self.data, Column) and self.scalar.dtype.kind != "f" and self.null is None
         return not (self.lacks_nan or is_whole)
 
     @property
@@ -100,9 +108,9 @@ class Column:
 
     @property
     def scalar(self) -> Value:
-        if not isinstance(self.data, Value):
+        if not isinstance(self.data, Column):
             raise UnsupportedError(f"it takes one value in each row, and gets {self.type}: {ASK}")
-        return self.data
+        return self.data.values
 
     @property
     def number(self) -> Value:
@@ -145,19 +153,23 @@ class Column:
             return self.data.padded(missing_string(self.data.values.op))
         if isinstance(self.data, Table):
             return self.matrix()
-        x = self.data if self.null is None or self.data.dtype.kind in "fO" else self.number
+        x = self.scalar if self.null is None or self.scalar.dtype.kind in "fO" else self.number
         return x.op.Squeeze(x, [1])
 
 
-def vector(x: Value | Sparse | Table, describe: Callable[[], Sequence[Attribute]] | None = None) -> Column:
-    return Column(Table.of(x), describe)
+def scalar(x: Value, null: Value | None = None) -> Field:
+    return Field(Column(x, null))
 
 
-def indices(x: Value, count: int, levels: Callable[[], Sequence[str]] | None = None) -> Column:
+def vector(x: Value | Sparse | Table, describe: Callable[[], Sequence[Attribute]] | None = None) -> Field:
+    return Field(Table.of(x), describe)
+
+
+def indices(x: Value, count: int, levels: Callable[[], Sequence[str]] | None = None) -> Field:
     """`[N]` or `[N, 1]`, as the float64 that Spark holds it in. With `levels`, it is nominal."""
     describe = None if levels is None else lambda: [Attribute(None, levels())]
     wide, whole = (x.astype(dtype) if x.rank == 2 else x.astype(dtype)[:, None] for dtype in (np.float64, np.int64))
-    return Column(wide, describe, recipe=Index(whole, count), lacks_nan=True)
+    return Field(Column(wide), describe, recipe=Index(whole, count), lacks_nan=True)
 
 
 def any_of(*masks: Value | None) -> Value | None:

@@ -16,7 +16,7 @@ from onnxhub.ir import STRING, Builder, Value, Variable
 from onnxhub.ml import is_missing, missing_string
 from onnxhub.ml.text import Tokens
 from onnxhub.plugins import Reference, Scope
-from onnxhub_spark.columns import Column, any_of, vector
+from onnxhub_spark.columns import Field, any_of, scalar, vector
 from onnxhub_spark.folders import Folder
 from onnxhub_spark.plugin import registry
 from onnxhub_spark.reference import EMPTY_TEXT, reference
@@ -81,16 +81,16 @@ def _parse_link(scope: Scope, link: Link, reads: list[Variable]) -> list[Variabl
     return made
 
 
-def _column(given: Input, op: Builder, x: Value) -> Column:
+def _column(given: Input, op: Builder, x: Value) -> Field:
     if given.form == "tokens":
-        return Column(Tokens.of(x, ~is_missing(op, x)))
+        return Field(Tokens.of(x, ~is_missing(op, x)))
     if given.form == "vector":
         return vector(x.astype(np.float64))
     null = is_missing(op, x) if given.nullable else None
-    return Column(op.Where(null, 0, x).astype(np.int64) if given.whole else x, null=null)
+    return scalar(op.Where(null, 0, x).astype(np.int64) if given.whole else x, null)
 
 
-def _outputs(plan: Plan, op: Builder, *columns: Column) -> dict[str, Value]:
+def _outputs(plan: Plan, op: Builder, *columns: Field) -> dict[str, Value]:
     outputs = {name: column.value for name, column in zip(plan.outputs, columns, strict=True)}
     drops_rows = plan.drops_rows
     for link in plan.live:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, TensorType, Value
-from onnxhub_spark.columns import ASK, Column, Rows
+from onnxhub_spark.columns import ASK, Field, Rows
 from onnxhub_spark.plugin import registry
 from onnxhub_spark.stages import Stage
 
@@ -16,7 +16,7 @@ Kind = Literal["number", "vector", "numbers", "string", "text", "tokens", "scala
 """`numbers` is a number or a vector, `text` a string that cannot be null, and `scalar` a string, number or boolean."""
 Width = int | Literal["sum"] | None
 """Of a written column: a count, the sum of the widths that the step reads, or not known before conversion."""
-Results = dict[str, Callable[[], Column]]
+Results = dict[str, Callable[[], Field]]
 """What a model can write, by role. Only the columns that are asked for are built."""
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,10 +71,10 @@ WIRINGS: dict[str, Wiring] = {}
 
 
 def converts(*kinds: str, wiring: Wiring) -> Callable[[F], F]:
-    """Registers `function(op, step, *columns)`. It returns a Column, or Results."""
+    """Registers `function(op, step, *columns)`. It returns a Field, or Results."""
 
     def add(function: F) -> F:
-        def convert(op: Builder, step: Step, *columns: Column) -> Any:
+        def convert(op: Builder, step: Step, *columns: Field) -> Any:
             with step.stage.reading():
                 made = function(op, step, *columns)
                 return [made[role]() for role in step.roles] if isinstance(made, Mapping) else made

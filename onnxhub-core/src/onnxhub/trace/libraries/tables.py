@@ -6,7 +6,7 @@ from typing import Any
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Table, Value
-from onnxhub.ir.columns import Column
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.trace.libraries.pandas.frames import Frame, data_frame
 from onnxhub.trace.libraries.pandas.series import Series
 from onnxhub.trace.libraries.polars.frames import PolarsFrame
@@ -24,7 +24,7 @@ def as_symbolic(x: Table | Value) -> Any:
     if x.names is not None:
         return Series(Array(x), x.names[0]) if x.flat else Frame(x, x.names)
     block = x.blocks[0]
-    is_series = x.flat and (is_given_series(x) or (isinstance(block, Column) and block.is_series))
+    is_series = x.flat and (is_given_series(x) or (isinstance(block, TypedBlock) and block.is_series))
     return Series(Array(x)) if is_series else Array(x)
 
 
@@ -43,6 +43,6 @@ def as_table(x: Any) -> Table:
     else:
         kind = x.stands_for.rpartition(".")[2] if isinstance(x, Symbolic) else type(x).__name__
         raise UnsupportedError(f"it gives a {kind}, not an array or a frame made from its input")
-    if any(isinstance(block, Column) and block.logical.items is not None for block in table.blocks):
+    if any(isinstance(block, TypedBlock) and block.logical.items is not None for block in table.blocks):
         raise UnsupportedError("it gives a column of lists: join each list, or take an item or its length")
     return table

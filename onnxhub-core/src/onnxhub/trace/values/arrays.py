@@ -15,8 +15,7 @@ import numpy as np
 from onnxhub import ml
 from onnxhub.columns.column import DURATION, MOMENT, Column, any_of
 from onnxhub.ir import STRING, Builder, Table, Value
-from onnxhub.ir import columns as blocks
-from onnxhub.ir.columns import PLAIN, LogicalType
+from onnxhub.ir.columns import PLAIN, LogicalType, TypedBlock
 from onnxhub.ir.types import DType, DTypeLike
 from onnxhub.ml.lookups import is_missing_text
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
@@ -70,7 +69,7 @@ class Array(Mutable):
 
     def _take_column(self, table: Table) -> None:
         (block,) = table.blocks
-        if isinstance(block, blocks.Column):
+        if isinstance(block, TypedBlock):
             self._held, self.logical, self.gaps = block.vector, block.logical, block.gaps
         else:
             self.given = given_column(table)
@@ -265,7 +264,7 @@ class Array(Mutable):
         if isinstance(self.held, Table) or self.ndim == 2:
             return Table.of(self.held)
         block = self.value if self.logical.items is None else self.held
-        return Table([blocks.Column(block[:, None], self.held, self.logical, self.gaps, is_series)], flat=True)
+        return Table([TypedBlock(block[:, None], self.held, self.logical, self.gaps, is_series)], flat=True)
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
         return function(*operands)

@@ -12,7 +12,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Sparse, Table, Value
-from onnxhub_spark.columns import Attribute, Column, Filled, is_dense, joined_entries, vector
+from onnxhub_spark.columns import Attribute, Field, Filled, is_dense, joined_entries, vector
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Read, Step, Width, Wiring, converts, each
 
@@ -23,13 +23,13 @@ def _joins(width: Width) -> Wiring:
     ]
 
 
-def _named(read: Read, column: Column) -> list[Attribute]:
+def _named(read: Read, column: Field) -> list[Attribute]:
     if not column.is_vector:
         return [replace(column.attributes[0], name=read.name)]
     return [replace(a, name=f"{read.name}_{i if a.name is None else a.name}") for i, a in enumerate(column.attributes)]
 
 
-def _side_by_side(op: Builder, columns: Sequence[Column]) -> Table:
+def _side_by_side(op: Builder, columns: Sequence[Field]) -> Table:
     """Imputed columns that are neighbours are filled in one go."""
     tables = []
     for is_filled, run in itertools.groupby(columns, lambda column: isinstance(column.recipe, Filled)):
@@ -43,13 +43,13 @@ def _side_by_side(op: Builder, columns: Sequence[Column]) -> Table:
 
 
 @converts("VectorAssembler", wiring=_joins("sum"))
-def assembler(op: Builder, step: Step, *columns: Column) -> Column:
+def assembler(op: Builder, step: Step, *columns: Field) -> Field:
     """Spark checks the scalars, and lets NaN in a vector pass."""
     named = list(zip(step.reads, columns, strict=True))
     numbers = {read.name: c.number for read, c in named if not c.is_vector and c.may_be_nan}
     if numbers:
         step.invalid(op.IsNaN(op.Concat(*numbers.values(), axis=1)), f"null or NaN in {', '.join(numbers)}"[:200])
-    return Column(
+    return Field(
         _side_by_side(op, columns),
         lambda: [attribute for pair in named for attribute in _named(*pair)],
         lacks_nan=not any(c.may_be_nan and (c.is_vector or step.keeps_invalid) for c in columns),
@@ -61,7 +61,7 @@ def _hint_steps(stage: Stage) -> list[Step]:
 
 
 @converts("VectorSizeHint", wiring=_hint_steps)
-def size_hint(op: Builder, step: Step, column: Column) -> Column:
+def size_hint(op: Builder, step: Step, column: Field) -> Field:
     return vector(column.table(step.stage["size"]), column.describe)
 
 
@@ -70,7 +70,7 @@ def _rewriter_steps(stage: Stage) -> list[Step]:
 
 
 @converts("VectorAttributeRewriter", wiring=_rewriter_steps)
-def attribute_rewriter(op: Builder, step: Step, column: Column) -> Column:
+def attribute_rewriter(op: Builder, step: Step, column: Field) -> Field:
     """RFormula's own stage, which names the items after the formula's terms."""
     changes = step.stage.value("prefixesToRewrite")
 
@@ -80,7 +80,7 @@ def attribute_rewriter(op: Builder, step: Step, column: Column) -> Column:
     return vector(column.table(), lambda: [replace(a, name=a.name and renamed(a.name)) for a in column.attributes])
 
 
-def _picked(column: Column, places: Sequence[int]) -> Column:
+def _picked(column: Field, places: Sequence[int]) -> Field:
     table = column.table(max(column.width, max(places, default=0) + 1))
     if not places:
         raise UnsupportedError("it selects no feature")
@@ -89,11 +89,11 @@ def _picked(column: Column, places: Sequence[int]) -> Column:
         attributes = column.attributes
         return [attributes[place] for place in places]
 
-    return Column(table.select(places), describe, lacks_nan=column.lacks_nan)
+    return Field(table.select(places), describe, lacks_nan=column.lacks_nan)
 
 
 @converts("VectorSlicer", wiring=each("vector", gives=lambda s: len(s.get("indices", ())) + len(s.get("names", ()))))
-def slicer(op: Builder, step: Step, column: Column) -> Column:
+def slicer(op: Builder, step: Step, column: Field) -> Field:
     names = step.stage.get("names", ())
     places = {attribute.name: place for place, attribute in enumerate(column.attributes if names else ())}
     if lacking := [name for name in names if name not in places]:
@@ -107,11 +107,11 @@ def slicer(op: Builder, step: Step, column: Column) -> Column:
     *("ChiSqSelectorModel", "UnivariateFeatureSelectorModel", "VarianceThresholdSelectorModel"),
     wiring=each("vector", gives=lambda stage: len(stage.value("selectedFeatures"))),
 )
-def selector(op: Builder, step: Step, column: Column) -> Column:
+def selector(op: Builder, step: Step, column: Field) -> Field:
     return _picked(column, sorted(step.stage.value("selectedFeatures")))
 
 
-def _factor(op: Builder, step: Step, read: Read, column: Column) -> Table:
+def _factor(op: Builder, step: Step, read: Read, column: Field) -> Table:
     """The column with each nominal item one-hot encoded."""
     table, parts = column.table(), []
     counts = [len(attribute.levels or ()) for attribute in column.attributes]
@@ -145,7 +145,7 @@ def _crossed(op: Builder, first: Table, second: Table) -> Table:
 
 
 @converts("Interaction", wiring=_joins(None))
-def interaction(op: Builder, step: Step, *columns: Column) -> Column:
+def interaction(op: Builder, step: Step, *columns: Field) -> Field:
     named = list(zip(step.reads, columns, strict=True))
 
     def describe() -> list[Attribute]:

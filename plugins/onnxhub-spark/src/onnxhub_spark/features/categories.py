@@ -11,7 +11,7 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Value
 from onnxhub.ml import lookup, missing_string
-from onnxhub_spark.columns import ASK, Attribute, Column, indices, vector
+from onnxhub_spark.columns import ASK, Attribute, Field, indices, scalar, vector
 from onnxhub_spark.java import double_text
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Read, Step, converts, each, pairs
@@ -43,7 +43,7 @@ def _keys(labels: list[str], x: Value, name: str) -> Any:
 
 
 @converts("StringIndexerModel", wiring=_indexer_steps)
-def string_indexer(op: Builder, step: Step, column: Column) -> Column:
+def string_indexer(op: Builder, step: Step, column: Field) -> Field:
     labels, name, x = step.detail, step.reads[0].name, column.scalar
     if x.dtype == STRING and missing_string(op) in labels:
         raise UnsupportedError(
@@ -58,17 +58,17 @@ def string_indexer(op: Builder, step: Step, column: Column) -> Column:
 
 
 @converts("IndexToString", wiring=each("number"))
-def index_to_string(op: Builder, step: Step, column: Column) -> Column:
+def index_to_string(op: Builder, step: Step, column: Field) -> Field:
     labels = step.stage.get("labels") or column.attributes[0].levels
     if not labels:
         raise UnsupportedError("its labels are in the table's metadata, which is not saved: set its `labels`")
     if index := column.index(len(labels)):
-        return Column(op.Gather(np.array([*labels, ""], STRING), index.x))
+        return scalar(op.Gather(np.array([*labels, ""], STRING), index.x))
     x = column.number
     known = (x > -1) & (x < len(labels))
     op.hint(x, np.arange(len(labels)))
     step.rows.forbid(~known, f"unseen index in {step.reads[0].name}")
-    return Column(op.Gather(np.array(labels, STRING), op.Where(known, x, 0).astype(np.int64)))
+    return scalar(op.Gather(np.array(labels, STRING), op.Where(known, x, 0).astype(np.int64)))
 
 
 def _one_hot_steps(stage: Stage) -> list[Step]:
@@ -78,7 +78,7 @@ def _one_hot_steps(stage: Stage) -> list[Step]:
 
 
 @converts("OneHotEncoderModel", wiring=_one_hot_steps)
-def one_hot(op: Builder, step: Step, column: Column) -> Column:
+def one_hot(op: Builder, step: Step, column: Field) -> Field:
     x, size = column.number, step.detail
     width: Any = step.writes[0][1]
     levels = column.attributes[0].levels
@@ -100,7 +100,7 @@ def one_hot(op: Builder, step: Step, column: Column) -> Column:
 
 
 @converts("VectorIndexerModel", wiring=each("vector", lambda stage: stage.value("numFeatures")))
-def vector_indexer(op: Builder, step: Step, column: Column) -> Column:
+def vector_indexer(op: Builder, step: Step, column: Field) -> Field:
     table = column.table(step.reads[0].width)
     maps = {place: dict(items) for place, items in step.stage.value("categoryMaps")}
     indexed = {}
@@ -129,7 +129,7 @@ def _target_steps(stage: Stage) -> list[Step]:
 
 
 @converts("TargetEncoderModel", wiring=_target_steps)
-def target_encoder(op: Builder, step: Step, column: Column) -> Column:
+def target_encoder(op: Builder, step: Step, column: Field) -> Field:
     keys, counts, stats = (np.array(step.detail[name], float) for name in ("categories", "counts", "stats"))
     means = stats / counts if step.stage.choice("targetType", "binary", "continuous") == "binary" else stats
     (overall,) = means[keys == _ALL_CATEGORIES]
@@ -138,4 +138,4 @@ def target_encoder(op: Builder, step: Step, column: Column) -> Column:
     codes = (weights * means + (1 - weights) * overall)[real]
     index = lookup(op, column.number, np.where(keys == _NULL_CATEGORY, np.nan, keys)[real], default=len(codes))
     step.invalid(index >= len(codes), f"unseen value in {step.reads[0].name}")
-    return Column(op.Gather(np.append(codes, overall), index))
+    return scalar(op.Gather(np.append(codes, overall), index))

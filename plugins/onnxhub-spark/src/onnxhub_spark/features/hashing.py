@@ -7,7 +7,7 @@ import numpy as np
 from onnxhub.ir import STRING, Builder, Sparse, Value
 from onnxhub.ml import linear
 from onnxhub.ml.text import count_terms
-from onnxhub_spark.columns import Column, joined_entries, vector
+from onnxhub_spark.columns import Field, joined_entries, vector
 from onnxhub_spark.features.murmur import spark2_hash, spark_hash
 from onnxhub_spark.java import as_text
 from onnxhub_spark.stages import Stage
@@ -17,7 +17,7 @@ _PRIME = 2038074743
 
 
 @converts("HashingTF", wiring=each("tokens", gives=lambda stage: stage["numFeatures"]))
-def hashing_tf(op: Builder, step: Step, column: Column) -> Column:
+def hashing_tf(op: Builder, step: Step, column: Field) -> Field:
     tokens, width = column.tokens, step.stage["numFeatures"]
     hashes = (spark2_hash if step.stage.version < (3, 0) else spark_hash)(tokens.values)
     counts = count_terms(tokens.rows, op.Mod(hashes, width), tokens.count, width)
@@ -29,7 +29,7 @@ def _hasher_steps(stage: Stage) -> list[Step]:
     return [Step(stage, reads, [(stage["outputCol"], stage["numFeatures"])])]
 
 
-def _category(op: Builder, step: Step, name: str, column: Column) -> Value:
+def _category(op: Builder, step: Step, name: str, column: Field) -> Value:
     if (x := column.scalar).dtype.kind != "f":
         return as_text(x)
     is_whole = op.Equal(op.Floor(x), x) & (abs(x) < 1e7)
@@ -42,7 +42,7 @@ def _category(op: Builder, step: Step, name: str, column: Column) -> Value:
 
 
 @converts("FeatureHasher", wiring=_hasher_steps)
-def feature_hasher(op: Builder, step: Step, *columns: Column) -> Column:
+def feature_hasher(op: Builder, step: Step, *columns: Field) -> Field:
     width, places, amounts = step.stage["numFeatures"], [], []
     shape = op.Shape(columns[0].scalar)
     for read, column in zip(step.reads, columns, strict=True):
@@ -59,13 +59,13 @@ def feature_hasher(op: Builder, step: Step, *columns: Column) -> Column:
 
 
 @converts("BucketedRandomProjectionLSHModel", wiring=each("vector", length("randUnitVectors", 1), None))
-def random_projection(op: Builder, step: Step, column: Column) -> Column:
+def random_projection(op: Builder, step: Step, column: Field) -> Field:
     projected = linear(op, column.table(step.reads[0].width), step.stage.array("randUnitVectors").T)
     return vector(op.Floor(projected / step.stage["bucketLength"]))
 
 
 @converts("MinHashLSHModel", wiring=each("vector", gives=None))
-def min_hash(op: Builder, step: Step, column: Column) -> Column:
+def min_hash(op: Builder, step: Step, column: Field) -> Field:
     factors, offsets = np.array(step.stage.value("randCoefficients"), np.int64).reshape(-1, 2).T
     items = joined_entries(op, column.table())
     hashes = op.Mod((items.indices[:, :, None] + 1) * factors + offsets, _PRIME).astype(np.float64)

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from onnxhub.columns import Column
 from onnxhub.ir import Builder
 from onnxhub.maths import count_reached
-from onnxhub_spark.columns import Column, Filled, indices, mapped, vector
+from onnxhub_spark.columns import Field, Filled, indices, mapped, vector
 from onnxhub_spark.java import double_text
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Step, converts, each
 
 
 @converts("Binarizer", wiring=each("numbers"))
-def binarizer(op: Builder, step: Step, column: Column) -> Column:
+def binarizer(op: Builder, step: Step, column: Field) -> Field:
     stage = step.stage
     limit = float(stage["thresholds"][step.detail] if "thresholds" in stage.params else stage["threshold"])
     if not column.is_vector:
@@ -28,7 +29,7 @@ def binarizer(op: Builder, step: Step, column: Column) -> Column:
 
 
 @converts("Bucketizer", wiring=each("number"))
-def bucketizer(op: Builder, step: Step, column: Column) -> Column:
+def bucketizer(op: Builder, step: Step, column: Field) -> Field:
     stage, x, name = step.stage, column.number, step.reads[0].name
     splits = np.array(stage["splitsArray"][step.detail] if "inputCols" in stage.params else stage["splits"], float)
     index = count_reached(op, x, splits[1:-1])
@@ -46,7 +47,7 @@ def bucketizer(op: Builder, step: Step, column: Column) -> Column:
     buckets = indices(index, len(ranges) + step.keeps_invalid, lambda: ranges)
     if column.null is None:
         return buckets
-    return Column(op.Where(column.null, np.nan, buckets.number), buckets.describe, column.null)
+    return Field(Column(op.Where(column.null, np.nan, buckets.number), column.null), buckets.describe)
 
 
 def _imputer_wiring(stage: Stage) -> list[Step]:
@@ -57,7 +58,7 @@ def _imputer_wiring(stage: Stage) -> list[Step]:
 
 
 @converts("ImputerModel", wiring=_imputer_wiring)
-def imputer(op: Builder, step: Step, column: Column) -> Column:
+def imputer(op: Builder, step: Step, column: Field) -> Field:
     x, name, missing = column.number, step.reads[0].name, float(step.stage["missingValue"])
     surrogate = step.stage.value(name)
     is_gap = op.IsNaN(x) if np.isnan(missing) else op.IsNaN(x) | op.Equal(x, missing)
@@ -67,4 +68,4 @@ def imputer(op: Builder, step: Step, column: Column) -> Column:
         )
     filled = op.Where(is_gap, np.array(surrogate).astype(column.scalar.dtype), column.scalar)
     recipe = Filled(x, surrogate) if np.isnan(missing) and filled.dtype == np.float64 else None
-    return Column(filled, recipe=recipe, lacks_nan=not np.isnan(surrogate))
+    return Field(Column(filled), recipe=recipe, lacks_nan=not np.isnan(surrogate))

@@ -12,7 +12,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, TensorType, Value
 from onnxhub.ml import lookup
 from onnxhub.ml.text import Tokens, count_terms, find_tokens, in_groups, lower, matches
-from onnxhub_spark.columns import Column, vector
+from onnxhub_spark.columns import Field, vector
 from onnxhub_spark.features.patterns import Pattern, translated
 from onnxhub_spark.wiring import Step, converts, each
 
@@ -69,12 +69,12 @@ def _at_least(values: Value, length: int) -> Value:
 
 
 @converts("Tokenizer", wiring=each("text", gives=None))
-def tokenizer(op: Builder, step: Step, column: Column) -> Column:
-    return Column(_split_keeping_empty(op, lower(column.text), translated(r"\s")), lowered=True, origin=column.scalar)
+def tokenizer(op: Builder, step: Step, column: Field) -> Field:
+    return Field(_split_keeping_empty(op, lower(column.text), translated(r"\s")), lowered=True, origin=column.scalar)
 
 
 @converts("RegexTokenizer", wiring=each("text", gives=None))
-def regex_tokenizer(op: Builder, step: Step, column: Column) -> Column:
+def regex_tokenizer(op: Builder, step: Step, column: Field) -> Field:
     stage = step.stage
     texts, least = lower(column.text) if stage["toLowercase"] else column.text, stage["minTokenLength"]
     pattern = translated(stage["pattern"])
@@ -91,20 +91,20 @@ def regex_tokenizer(op: Builder, step: Step, column: Column) -> Column:
             tokens = find_tokens(texts, pattern.text)
     except UnsupportedError as error:
         raise UnsupportedError(f"its pattern {stage['pattern']!r} cannot be converted: {error.__cause__}") from error
-    return Column(
+    return Field(
         tokens.where(_at_least(tokens.values, least)) if least > 1 else tokens,
         lowered=stage["toLowercase"],
         origin=column.scalar,
     )
 
 
-def _hint_words(op: Builder, column: Column, words: list[str]) -> None:
+def _hint_words(op: Builder, column: Field, words: list[str]) -> None:
     if column.origin is not None:
         op.hint(column.origin, words=words[:2000])
 
 
 @converts("StopWordsRemover", wiring=each("tokens", gives=None))
-def stop_words(op: Builder, step: Step, column: Column) -> Column:
+def stop_words(op: Builder, step: Step, column: Field) -> Field:
     tokens, words = column.tokens, step.stage["stopWords"]
     keys = tokens.values
     if not step.stage["caseSensitive"]:
@@ -119,14 +119,14 @@ def stop_words(op: Builder, step: Step, column: Column) -> Column:
 
 
 @converts("NGram", wiring=each("tokens", gives=None))
-def ngrams(op: Builder, step: Step, column: Column) -> Column:
+def ngrams(op: Builder, step: Step, column: Field) -> Field:
     if step.stage["n"] > 1000:
         raise UnsupportedError("its n is over 1,000")
     return replace(column, data=column.tokens.ngrams(step.stage["n"]))
 
 
 @converts("CountVectorizerModel", wiring=each("tokens", gives=lambda stage: len(stage.value("vocabulary"))))
-def count_vectorizer(op: Builder, step: Step, column: Column) -> Column:
+def count_vectorizer(op: Builder, step: Step, column: Field) -> Field:
     tokens, words, least = column.tokens, step.stage.value("vocabulary"), step.stage["minTF"]
     _hint_words(op, column, words)
     counts = count_terms(tokens.rows, lookup(op, tokens.values, words), tokens.count, len(words))
@@ -140,7 +140,7 @@ def count_vectorizer(op: Builder, step: Step, column: Column) -> Column:
 
 
 @converts("Word2VecModel", wiring=each("tokens", gives=lambda stage: stage["vectorSize"]))
-def word2vec(op: Builder, step: Step, column: Column) -> Column:
+def word2vec(op: Builder, step: Step, column: Field) -> Field:
     tokens, data = column.tokens, step.stage.table()
     words = data["word"].to_pylist()
     vectors = data["vector"].combine_chunks().flatten().to_numpy().reshape(len(words), -1)

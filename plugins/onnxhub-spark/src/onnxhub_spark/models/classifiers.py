@@ -12,13 +12,13 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Table, Value
 from onnxhub.ml import linear, logistic
-from onnxhub_spark.columns import Column, stored, vector
+from onnxhub_spark.columns import Field, scalar, stored, vector
 from onnxhub_spark.models.labels import classified, first_best, two_classes
 from onnxhub_spark.models.linear import factorisation, is_sparse, linear_term, weighted
 from onnxhub_spark.stages import Stage, release_of
 from onnxhub_spark.wiring import Results, Step, converts, length, predicts
 
-Scorer = Callable[[Builder, Stage, Column], Results]
+Scorer = Callable[[Builder, Stage, Field], Results]
 SCORERS: dict[str, Scorer] = {}
 """By kind, for one-vs-rest."""
 WIDTHS: dict[str, Callable[[Stage], int]] = {}
@@ -26,7 +26,7 @@ WIDTHS: dict[str, Callable[[Stage], int]] = {}
 
 def classifier(*kinds: str, takes: Callable[[Stage], int], more: tuple[str, ...] = ()) -> Callable[[Scorer], Scorer]:
     def add(scorer: Scorer) -> Scorer:
-        def convert(op: Builder, step: Step, column: Column) -> Results:
+        def convert(op: Builder, step: Step, column: Field) -> Results:
             column.table(step.reads[0].width)
             if step.stage.kind == "NaiveBayesModel":
                 _check_counts(op, step, column.table())
@@ -45,7 +45,7 @@ def _softmax(op: Builder, raw: Value) -> Value:
 
 
 @classifier("LogisticRegressionModel", takes=lambda stage: stage.value("numFeatures"))
-def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
+def logistic_regression(op: Builder, stage: Stage, column: Field) -> Results:
     weights, bias = stage.array("coefficientMatrix").T, stage.array("interceptVector")
     margins = weighted(op, column, weights, bias, skips_zeros=is_sparse(stage, "coefficientMatrix"))
     if stage.value("isMultinomial"):
@@ -61,12 +61,12 @@ def logistic_regression(op: Builder, stage: Stage, column: Column) -> Results:
 
 
 @classifier("LinearSVCModel", takes=length("coefficients"))
-def linear_svc(op: Builder, stage: Stage, column: Column) -> Results:
+def linear_svc(op: Builder, stage: Stage, column: Field) -> Results:
     return two_classes(op, stage, linear_term(op, stage, column), float(stage["threshold"]))
 
 
 @classifier("FMClassificationModel", takes=length("linear"))
-def fm_classifier(op: Builder, stage: Stage, column: Column) -> Results:
+def fm_classifier(op: Builder, stage: Stage, column: Field) -> Results:
     return two_classes(op, stage, factorisation(op, stage, column), link=lambda raw: logistic(op, raw))
 
 
@@ -85,7 +85,7 @@ def _check_counts(op: Builder, step: Step, table: Table) -> None:
 
 
 @classifier("NaiveBayesModel", takes=length("theta", 1))
-def naive_bayes(op: Builder, stage: Stage, column: Column) -> Results:
+def naive_bayes(op: Builder, stage: Stage, column: Field) -> Results:
     kind, prior, theta, table = _model_type(stage), stage.array("pi"), stage.array("theta"), column.table()
     if kind == "multinomial":
         raw = linear(op, table, theta.T, prior)
@@ -105,7 +105,7 @@ def _layers(stage: Stage) -> list[int]:
 
 
 @classifier("MultilayerPerceptronClassificationModel", takes=lambda stage: _layers(stage)[0])
-def perceptron(op: Builder, stage: Stage, column: Column) -> Results:
+def perceptron(op: Builder, stage: Stage, column: Field) -> Results:
     weights, raw = stage.array("weights"), None
     for inputs, outputs in itertools.pairwise(_layers(stage)):
         matrix, bias, weights = np.split(weights, [inputs * outputs, (inputs + 1) * outputs])
@@ -128,7 +128,7 @@ def _members_width(stage: Stage) -> int:
 
 
 @converts("OneVsRestModel", wiring=predicts(_members_width, "rawPrediction"))
-def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
+def one_vs_rest(op: Builder, step: Step, column: Field) -> Results:
     scores = []
     column.table(step.reads[0].width)
     for index in range(step.stage.metadata["numClasses"]):
@@ -137,7 +137,7 @@ def one_vs_rest(op: Builder, step: Step, column: Column) -> Results:
             scores.append(made["margin"]().number if "margin" in made else made["rawPrediction"]().matrix()[:, 1:2])
     raw = op.Concat(*scores, axis=1)
     label = _winner(op, raw, step.stage.version)[:, None]
-    return {"prediction": lambda: Column(label), "rawPrediction": lambda: vector(raw)}
+    return {"prediction": lambda: scalar(label), "rawPrediction": lambda: vector(raw)}
 
 
 def _winner(op: Builder, scores: Value, version: tuple[int, ...]) -> Value:

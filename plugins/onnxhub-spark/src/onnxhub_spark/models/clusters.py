@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxhub.ir import Array, Builder, Value
 from onnxhub.ml import Tree, linear, tree_sum
-from onnxhub_spark.columns import Column, is_dense, stored, vector
+from onnxhub_spark.columns import Field, is_dense, scalar, stored, vector
 from onnxhub_spark.models.labels import first_best
 from onnxhub_spark.stages import Stage, decoded
 from onnxhub_spark.wiring import Results, Step, converts, predicts
@@ -14,13 +14,13 @@ from onnxhub_spark.wiring import Results, Step, converts, predicts
 _EPSILON = np.finfo(float).eps
 
 
-def _nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
+def _nearness(op: Builder, step: Step, column: Field, centres: Array) -> Value:
     """`[N, k]`, which falls with a row's distance from each centre. An infinite row is equally far from all."""
     nearness = _finite_nearness(op, step, column, centres)
     return op.Where(op.IsNaN(op.ReduceSum(nearness - nearness, [1])), 0, nearness)
 
 
-def _finite_nearness(op: Builder, step: Step, column: Column, centres: Array) -> Value:
+def _finite_nearness(op: Builder, step: Step, column: Field, centres: Array) -> Value:
     table = column.table(centres.shape[1])
     name, items = step.reads[0].name, op.Concat(*stored(table), axis=1)
     if column.may_be_nan:
@@ -42,13 +42,13 @@ def _centres(stage: Stage) -> Array:
 
 
 @converts("KMeansModel", wiring=predicts(lambda stage: _centres(stage).shape[1]))
-def k_means(op: Builder, step: Step, column: Column) -> Results:
+def k_means(op: Builder, step: Step, column: Field) -> Results:
     nearest = first_best(op, _nearness(op, step, column, _centres(step.stage)), may_be_nan=False)
-    return {"prediction": lambda: Column(nearest.astype(np.int32)[:, None])}
+    return {"prediction": lambda: scalar(nearest.astype(np.int32)[:, None])}
 
 
 @converts("BisectingKMeansModel", wiring=predicts(lambda stage: len(decoded(stage.rows("data/data")[0]["center"]))))
-def bisecting_k_means(op: Builder, step: Step, column: Column) -> Results:
+def bisecting_k_means(op: Builder, step: Step, column: Field) -> Results:
     """A row goes down the tree to the nearer child, so it need not end at the nearest leaf."""
     root = step.stage.json("data/metadata")["rootId"]
     nodes = sorted(step.stage.rows("data/data"), key=lambda node: node["index"] != root)
@@ -63,11 +63,11 @@ def bisecting_k_means(op: Builder, step: Step, column: Column) -> Results:
     labels, count = np.array([*places, *[0] * len(spare)], float), len(first)
     tree = Tree(first, last, np.arange(count), np.zeros(count), labels, np.ones(count, bool))
     tree.check(count)
-    return {"prediction": lambda: Column(tree_sum(op, lead, [tree], dtype=np.float64).astype(np.int32))}
+    return {"prediction": lambda: scalar(tree_sum(op, lead, [tree], dtype=np.float64).astype(np.int32))}
 
 
 @converts("GaussianMixtureModel", wiring=predicts(lambda stage: len(decoded(stage.value("mus")[0])), "probability"))
-def gaussian_mixture(op: Builder, step: Step, column: Column) -> Results:
+def gaussian_mixture(op: Builder, step: Step, column: Field) -> Results:
     stage, x = step.stage, column.matrix(step.reads[0].width)
     means, covariances = (np.array(list(map(decoded, stage.value(name)))) for name in ("mus", "sigmas"))
     variances, axes = np.linalg.eigh(covariances)
@@ -79,6 +79,6 @@ def gaussian_mixture(op: Builder, step: Step, column: Column) -> Results:
     joint = op.Transpose(densities * np.array(stage.value("weights"))[:, None] + _EPSILON, perm=[1, 0])
     shares = joint / op.ReduceSum(joint, [1])
     return {
-        "prediction": lambda: Column(first_best(op, shares).astype(np.int32)[:, None]),
+        "prediction": lambda: scalar(first_best(op, shares).astype(np.int32)[:, None]),
         "probability": lambda: vector(shares),
     }

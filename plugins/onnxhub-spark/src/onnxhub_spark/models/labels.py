@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxhub.ir import Builder, Table, Value
-from onnxhub_spark.columns import Column, indices, vector
+from onnxhub_spark.columns import Field, indices, scalar, vector
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Results
 
@@ -25,7 +25,7 @@ def first_best(op: Builder, scores: Value, *, may_be_nan: bool = True) -> Value:
 
 
 def classified(op: Builder, stage: Stage, raw: Value, probability: Value, *, may_be_nan: bool = True) -> Results:
-    def prediction() -> Column:
+    def prediction() -> Field:
         count = Table([raw]).width
         if "thresholds" not in stage.params:
             return indices(first_best(op, raw, may_be_nan=may_be_nan), count)
@@ -43,11 +43,11 @@ def two_classes(
     raw = margin @ np.array([[-1.0, 1.0]])
     # Spark mostly takes the first probability from 1 to get the second, which is then no finer than Sigmoid's.
     probability = (link or op.Sigmoid)(raw)
-    results = classified(op, stage, raw, probability) | {"margin": lambda: Column(margin)}
+    results = classified(op, stage, raw, probability) | {"margin": lambda: scalar(margin)}
     if limit is None and "thresholds" in stage.params:
         return results
 
-    def prediction() -> Column:
+    def prediction() -> Field:
         op.doubt(abs(margin - (limit or 0)) <= _ROUNDING)
         # Both read `raw`, so that the product above is the margin's only reader, and fuses with one before it.
         return indices(raw[:, 1] > limit if limit else op.ArgMax(raw, axis=1, keepdims=0), 2)

@@ -8,14 +8,14 @@ import numpy as np
 
 from onnxhub.ir import Array, Builder, Table, Value
 from onnxhub.ml import linear
-from onnxhub_spark.columns import Column, Scaled, mapped, spans
+from onnxhub_spark.columns import Field, Scaled, mapped, spans
 from onnxhub_spark.stages import Stage
 
 _MOST_CANCELLED = 1e3
 """Taking a scaler's centre into the bias costs about this many roundings at most. Beyond it, the scaler stays."""
 
 
-def _unscaled(op: Builder, column: Column, weights: Array, bias: Any) -> tuple[Table, Array, Any]:
+def _unscaled(op: Builder, column: Field, weights: Array, bias: Any) -> tuple[Table, Array, Any]:
     """The same sum, with a scaler just before it taken into the weights."""
     table, scaled = column.table(len(weights)), column.recipe
     if not isinstance(scaled, Scaled):
@@ -30,7 +30,7 @@ def _unscaled(op: Builder, column: Column, weights: Array, bias: Any) -> tuple[T
     return scaled.table, weights * scaled.factors[:, None], bias + scaled.offsets @ weights
 
 
-def weighted(op: Builder, column: Column, weights: Array, bias: Any, *, skips_zeros: bool = False) -> Value:
+def weighted(op: Builder, column: Field, weights: Array, bias: Any, *, skips_zeros: bool = False) -> Value:
     """`x @ weights + bias`. Spark skips the zeros of sparse weights, which NaN or an infinity would spoil."""
     is_weighed = weights != 0
     table, weights, bias = _unscaled(op, column, weights, bias)
@@ -55,12 +55,12 @@ def is_sparse(stage: Stage, name: str) -> bool:
     return bool(stage.value(name)["type"] == 0)
 
 
-def linear_term(op: Builder, stage: Stage, column: Column, name: str = "coefficients") -> Value:
+def linear_term(op: Builder, stage: Stage, column: Field, name: str = "coefficients") -> Value:
     weights = stage.array(name)[:, None]
     return weighted(op, column, weights, stage.value("intercept"), skips_zeros=is_sparse(stage, name))
 
 
-def factorisation(op: Builder, stage: Stage, column: Column) -> Value:
+def factorisation(op: Builder, stage: Stage, column: Field) -> Value:
     factors, table = stage.array("factors"), column.table()
     sums = linear(op, table, factors)
     squares = linear(op, mapped(table, lambda x: x * x), factors**2)

@@ -12,7 +12,7 @@ import numpy as np
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array, Builder, Sparse, Table, Value
 from onnxhub.ml import Tree, tree_sum
-from onnxhub_spark.columns import Column, spans, vector
+from onnxhub_spark.columns import Field, scalar, spans, vector
 from onnxhub_spark.models.classifiers import classifier
 from onnxhub_spark.models.labels import classified, two_classes
 from onnxhub_spark.stages import Stage
@@ -78,7 +78,7 @@ def _read(stage: Stage) -> list[_Saved]:
     return [_tree(stage, groups[key], weight) for key, weight in sorted(zip(ids, weights, strict=True))]
 
 
-def _features(op: Builder, column: Column, trees: Sequence[_Saved]) -> Table:
+def _features(op: Builder, column: Field, trees: Sequence[_Saved]) -> Table:
     """A value that is no category must be in no set. The runtime would cut it to a whole number."""
     is_unchecked = np.zeros(column.width, bool)
     is_unchecked[[saved.tree.feature[at] for saved in trees for at in saved.tree.sets]] = True
@@ -93,7 +93,7 @@ def _features(op: Builder, column: Column, trees: Sequence[_Saved]) -> Table:
 
 
 class _Forest:
-    def __init__(self, op: Builder, stage: Stage, column: Column) -> None:
+    def __init__(self, op: Builder, stage: Stage, column: Field) -> None:
         self.op, self.trees, self.is_single = op, _read(stage), stage.kind.startswith("DecisionTree")
         self.x = _features(op, column, self.trees)
 
@@ -104,10 +104,10 @@ class _Forest:
     def margin(self) -> Value:
         return self.total(lambda saved: saved.tree.values * saved.weight)
 
-    def leaves(self) -> Column:
+    def leaves(self) -> Field:
         """Nodes are saved in preorder, which is how Spark numbers the leaves too."""
         places = self.total(lambda saved: np.cumsum(saved.tree.left < 0) - 1.0, apart=True)
-        return Column(places) if self.is_single else vector(places)
+        return scalar(places) if self.is_single else vector(places)
 
 
 def _shares(saved: _Saved) -> Array:
@@ -122,14 +122,14 @@ def _variances(saved: _Saved) -> Array:
 
 
 @classifier(*_VOTING, takes=_width, more=("leaf",))
-def voting_trees(op: Builder, stage: Stage, column: Column) -> Results:
+def voting_trees(op: Builder, stage: Stage, column: Field) -> Results:
     forest = _Forest(op, stage, column)
     raw = forest.total((lambda saved: saved.counts) if forest.is_single else _shares)
     return classified(op, stage, raw, raw / op.ReduceSum(raw, [1]), may_be_nan=False) | {"leaf": forest.leaves}
 
 
 @classifier("GBTClassificationModel", takes=_width, more=("leaf",))
-def boosted_classifier(op: Builder, stage: Stage, column: Column) -> Results:
+def boosted_classifier(op: Builder, stage: Stage, column: Field) -> Results:
     stage.choice("lossType", "logistic")
     forest = _Forest(op, stage, column)
     return two_classes(op, stage, forest.margin(), link=lambda raw: op.Sigmoid(raw * 2)) | {"leaf": forest.leaves}
@@ -139,12 +139,12 @@ def boosted_classifier(op: Builder, stage: Stage, column: Column) -> Results:
     *("DecisionTreeRegressionModel", "RandomForestRegressionModel", "GBTRegressionModel"),
     wiring=predicts(_width, "variance", "leaf"),
 )
-def regression_trees(op: Builder, step: Step, column: Column) -> Results:
+def regression_trees(op: Builder, step: Step, column: Field) -> Results:
     column.table(step.reads[0].width)
     forest = _Forest(op, step.stage, column)
     count = len(forest.trees) if step.stage.kind.startswith("RandomForest") else 1
     return {
-        "prediction": lambda: Column(forest.margin() / count),
-        "variance": lambda: Column(forest.total(_variances)),
+        "prediction": lambda: scalar(forest.margin() / count),
+        "variance": lambda: scalar(forest.total(_variances)),
         "leaf": forest.leaves,
     }

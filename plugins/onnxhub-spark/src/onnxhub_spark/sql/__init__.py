@@ -1,7 +1,7 @@
 """SQLTransformer. sqlglot is imported only for a pipeline that has one."""
 
 from onnxhub.ir import Builder
-from onnxhub_spark.columns import Column
+from onnxhub_spark.columns import Field
 from onnxhub_spark.stages import Stage
 from onnxhub_spark.wiring import Step, converts
 
@@ -13,7 +13,7 @@ def _steps(stage: Stage) -> list[Step]:
 
 
 @converts("SQLTransformer", wiring=_steps)
-def select_item(op: Builder, step: Step, *columns: Column) -> Column:
+def select_item(op: Builder, step: Step, *columns: Field) -> Field:
     from onnxhub_spark.sql.statements import evaluate
 
     return evaluate(op, step, columns)

@@ -25,7 +25,7 @@ _TAKE_NULLS = ("greatest", "least", "nullsafeeq", "nullsafeneq", "is", "concat",
 def own_fault(c: Context, name: str, arguments: Sequence[Term], result: Term) -> Value | None:
     """Where the function itself raises."""
     bad = _bad_values(c, name, arguments, result)
-    null = any_of(*(argument.null for argument in arguments)) if bad is not None else None
+    null = any_of(*(argument.missing for argument in arguments)) if bad is not None else None
     return bad if bad is None or null is None else bad & ~null
 
 
@@ -34,15 +34,15 @@ def _bad_values(c: Context, name: str, arguments: Sequence[Term], result: Term) 
         return c.op.Equal(arguments[1].double, 0)
     if name in _CASTS and result.decimal:
         # The result is null where it does not fit. NaN and the infinities become null in either mode.
-        return result.is_null & (abs(arguments[0].x.astype(np.float64)) < np.inf)
-    if result.x.dtype.kind != "i":
+        return result.is_null & (abs(arguments[0].values.astype(np.float64)) < np.inf)
+    if result.values.dtype.kind != "i":
         return None
-    limits = np.iinfo(result.x.dtype)
-    if name in ("floor", "ceil") and arguments[0].x.dtype.kind == "f" and c.version >= _FLOOR_OVERFLOWS_SINCE:
+    limits = np.iinfo(result.values.dtype)
+    if name in ("floor", "ceil") and arguments[0].values.dtype.kind == "f" and c.version >= _FLOOR_OVERFLOWS_SINCE:
         return abs(arguments[0].double) > float(limits.max)
     if name in ("neg", "abs"):
-        return c.op.Equal(arguments[0].x, limits.min)
-    if name in _CASTS and not np.can_cast(arguments[0].x.dtype, result.x.dtype):
+        return c.op.Equal(arguments[0].values, limits.min)
+    if name in _CASTS and not np.can_cast(arguments[0].values.dtype, result.values.dtype):
         x = arguments[0].double
         return ~((c.op.Floor(x) <= float(limits.max)) & (c.op.Ceil(x) >= float(limits.min)))
     if name in _ARITHMETIC:
@@ -73,12 +73,12 @@ def evaluated_fault(name: str, arguments: Sequence[Term], faults: Sequence[Value
 def _goes_on(name: str, argument: Term) -> Value | None:
     """Where Spark evaluates the next argument after this one. None is everywhere."""
     if name in ("or", "and"):
-        return ~argument.truth if name == "or" else argument.x | argument.is_null
+        return ~argument.truth if name == "or" else argument.values | argument.is_null
     if name == "coalesce":
         return argument.is_null
     if name == "nanvl":
-        return argument.x.op.IsNaN(argument.double) & ~argument.is_null
-    return None if name in _TAKE_NULLS or argument.null is None else ~argument.null
+        return argument.values.op.IsNaN(argument.double) & ~argument.is_null
+    return None if name in _TAKE_NULLS or argument.missing is None else ~argument.missing
 
 
 def first_taken(branches: Sequence[tuple[Value, Value | None, Value | None]], otherwise: Value | None) -> Value | None:

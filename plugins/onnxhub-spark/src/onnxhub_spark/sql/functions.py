@@ -36,13 +36,14 @@ def function(*names: str) -> Callable[[Callable[..., Term]], Callable[..., Term]
 def _of(x: Value, *arguments: Term, unless: Value | None = None) -> Term:
     """A result that is null where any argument is."""
     unless = None if unless is None or (unless.const is not None and not unless.const.any()) else unless
-    return Term(x, any_of(unless, *(argument.null for argument in arguments)))
+    return Term(x, any_of(unless, *(argument.missing for argument in arguments)))
 
 
 def _as_decimal(c: Context, term: Term, precision: int, scale: int) -> Term:
     if precision > 38:
         precision, scale = 38, max(38 - (precision - scale), min(scale, 6))
-    return replace(term, x=half_up(c.op, term.x, scale) if scale < 16 else term.x, decimal=(precision, scale))
+    values = half_up(c.op, term.values, scale) if scale < 16 else term.values
+    return replace(term, values=values, decimal=(precision, scale))
 
 
 def _arithmetic(name: str, c: Context, a: Term, b: Term) -> Term:
@@ -69,15 +70,15 @@ def divide(c: Context, a: Term, b: Term) -> Term:
 
 def _divisor(c: Context, b: Term) -> Value:
     """The processor traps on division by 0, and on the least integer by -1."""
-    return c.op.Where(c.op.Equal(b.number, 0) | c.op.Equal(b.x, -1), 1, b.x)
+    return c.op.Where(c.op.Equal(b.number, 0) | c.op.Equal(b.values, -1), 1, b.values)
 
 
 @function("intdiv")
 def quotient(c: Context, a: Term, b: Term) -> Term:
-    if a.x.dtype.kind != "i" or b.x.dtype.kind != "i":
+    if a.values.dtype.kind != "i" or b.values.dtype.kind != "i":
         raise UnsupportedError("DIV takes integers: give the column's type with --inputs or --sample")
-    x, y = a.x.astype(np.int64), Term(b.x.astype(np.int64))
-    return _of(c.op.Where(c.op.Equal(y.x, -1), -x, x / _divisor(c, y)), a, b, unless=c.op.Equal(y.x, 0))
+    x, y = a.values.astype(np.int64), Term(b.values.astype(np.int64))
+    return _of(c.op.Where(c.op.Equal(y.values, -1), -x, x / _divisor(c, y)), a, b, unless=c.op.Equal(y.values, 0))
 
 
 @function("mod")
@@ -85,16 +86,19 @@ def remainder(c: Context, a: Term, b: Term) -> Term:
     a, b = c.alike([a, b])
     if a.decimal:
         unit = 10.0 ** a.decimal[1]
-        rest = c.op.Mod(c.op.Round(a.x * unit), c.op.Round(b.x * unit), fmod=1) / unit
+        rest = c.op.Mod(c.op.Round(a.values * unit), c.op.Round(b.values * unit), fmod=1) / unit
+    elif a.number.dtype.kind == "f":
+        rest = c.op.Mod(a.values, b.values, fmod=1)
     else:
-        rest = c.op.Mod(a.x, b.x, fmod=1) if a.number.dtype.kind == "f" else a.x - a.x / _divisor(c, b) * _divisor(c, b)
-    return replace(_of(rest, a, b, unless=c.op.Equal(b.x, 0)), decimal=a.decimal)
+        rest = a.values - a.values / _divisor(c, b) * _divisor(c, b)
+    return replace(_of(rest, a, b, unless=c.op.Equal(b.values, 0)), decimal=a.decimal)
 
 
 @function("pmod")
 def positive_remainder(c: Context, a: Term, b: Term) -> Term:
     rest = remainder(c, a, b)
-    return replace(rest, x=c.op.Where(rest.x < 0, remainder(c, _arithmetic("Add", c, rest, b), b).x, rest.x))
+    lifted = remainder(c, _arithmetic("Add", c, rest, b), b)
+    return replace(rest, values=c.op.Where(rest.values < 0, lifted.values, rest.values))
 
 
 _REAL: dict[str, Callable[[Any, Value], Value]] = {
@@ -113,13 +117,13 @@ _REAL: dict[str, Callable[[Any, Value], Value]] = {
 FUNCTIONS.update({name: functools.partial(lambda f, c, a: _of(f(c.op, a.double), a), f) for name, f in _REAL.items()})
 FUNCTIONS.update(
     {
-        "neg": lambda c, a: replace(a, x=-a.number, untyped=False),
-        "abs": lambda c, a: replace(a, x=abs(a.number), untyped=False),
+        "neg": lambda c, a: replace(a, values=-a.number, untyped=False),
+        "abs": lambda c, a: replace(a, values=abs(a.number), untyped=False),
         "pi": lambda c: Term(c.op.constant(np.pi, np.float64)),
         "ln": lambda c, a: _of(c.op.Log(a.double), a, unless=a.double <= 0),
         "log1p": lambda c, a: _of(log1p(c.op, a.double), a, unless=a.double <= -1),
-        "floor": lambda c, a: a if a.x.dtype.kind == "i" else cast(c, _of(c.op.Floor(a.double), a), "bigint"),
-        "ceil": lambda c, a: a if a.x.dtype.kind == "i" else cast(c, _of(c.op.Ceil(a.double), a), "bigint"),
+        "floor": lambda c, a: a if a.values.dtype.kind == "i" else cast(c, _of(c.op.Floor(a.double), a), "bigint"),
+        "ceil": lambda c, a: a if a.values.dtype.kind == "i" else cast(c, _of(c.op.Ceil(a.double), a), "bigint"),
         "isnull": lambda c, a: Term(a.is_null),
         "isnotnull": lambda c, a: Term(~a.is_null),
         "isnan": lambda c, a: Term(c.op.IsNaN(a.double) & ~a.is_null),
@@ -127,15 +131,15 @@ FUNCTIONS.update(
         "not": lambda c, a: _of(~a.truth, a),
         "if": lambda c, test, a, b: choose(c, [(test, a)], b),
         "nvl2": lambda c, test, a, b: choose(c, [(Term(~test.is_null), a)], b),
-        "nullif": lambda c, a, b: replace(a, null=any_of(a.null, equal(c, a, b).truth)),
+        "nullif": lambda c, a, b: replace(a, missing=any_of(a.missing, equal(c, a, b).truth)),
         "coalesce": lambda c, *terms: choose(c, [(Term(~a.is_null), a) for a in terms[:-1]], terms[-1]),
-        "neq": lambda c, a, b: _of(~equal(c, a, b).x, a, b),
+        "neq": lambda c, a, b: _of(~equal(c, a, b).values, a, b),
         "gt": lambda c, a, b: less(c, b, a),
-        "lte": lambda c, a, b: _of(~less(c, b, a).x, a, b),
-        "gte": lambda c, a, b: _of(~less(c, a, b).x, a, b),
+        "lte": lambda c, a, b: _of(~less(c, b, a).values, a, b),
+        "gte": lambda c, a, b: _of(~less(c, a, b).values, a, b),
         "between": lambda c, a, low, high: both(c, FUNCTIONS["gte"](c, a, low), FUNCTIONS["lte"](c, a, high)),
         "in": lambda c, a, *keys: functools.reduce(functools.partial(either, c), (equal(c, a, key) for key in keys)),
-        "nullsafeneq": lambda c, a, b: Term(~same(c, a, b).x),
+        "nullsafeneq": lambda c, a, b: Term(~same(c, a, b).values),
         "greatest": lambda c, *terms: functools.reduce(lambda a, b: _better(c, a, b, less(c, a, b)), terms),
         "least": lambda c, *terms: functools.reduce(lambda a, b: _better(c, a, b, less(c, b, a)), terms),
     }
@@ -186,28 +190,29 @@ def _rounded_integer(op: Builder, x: Value, zeros: int) -> Value:
 def rounded(c: Context, a: Term, digits: Term | None = None) -> Term:
     scale = 0 if digits is None else int(digits.constant)
     if a.number.dtype.kind == "i":
-        return a if scale >= 0 else replace(a, x=_rounded_integer(c.op, a.x, -scale))
+        return a if scale >= 0 else replace(a, values=_rounded_integer(c.op, a.values, -scale))
     kept = a.decimal and (
         a.decimal[0] - a.decimal[1] + 1 + max(0, min(scale, a.decimal[1])),
         max(0, min(scale, a.decimal[1])),
     )
-    return replace(a, x=half_up(c.op, a.double, scale).astype(a.number.dtype), decimal=kept, untyped=False)
+    return replace(a, values=half_up(c.op, a.double, scale).astype(a.number.dtype), decimal=kept, untyped=False)
 
 
 @function("eq")
 def equal(c: Context, a: Term, b: Term) -> Term:
     """In Spark, NaN equals NaN and is above every number."""
     a, b = c.alike([a, b])
-    found = c.op.Equal(a.x, b.x)
-    return _of(found | (c.op.IsNaN(a.x) & c.op.IsNaN(b.x)) if a.x.dtype.kind == "f" else found, a, b)
+    found = c.op.Equal(a.values, b.values)
+    return _of(found | (c.op.IsNaN(a.values) & c.op.IsNaN(b.values)) if a.values.dtype.kind == "f" else found, a, b)
 
 
 @function("lt")
 def less(c: Context, a: Term, b: Term) -> Term:
     a, b = c.alike([a, b])
-    if a.x.dtype.kind not in "if":
+    if a.values.dtype.kind not in "if":
         raise UnsupportedError("ONNX can order only numbers")
-    return _of(~(a.x >= b.x) & ~c.op.IsNaN(a.x) if a.x.dtype.kind == "f" else a.x < b.x, a, b)
+    x, y = a.values, b.values
+    return _of(~(x >= y) & ~c.op.IsNaN(x) if x.dtype.kind == "f" else x < y, a, b)
 
 
 @function("nullsafeeq", "is")
@@ -217,14 +222,14 @@ def same(c: Context, a: Term, b: Term) -> Term:
 
 @function("or")
 def either(c: Context, a: Term, b: Term) -> Term:
-    holds, null = a.truth | b.truth, any_of(a.null, b.null)
+    holds, null = a.truth | b.truth, any_of(a.missing, b.missing)
     return Term(holds, None if null is None else null & ~holds)
 
 
 @function("and")
 def both(c: Context, a: Term, b: Term) -> Term:
-    null = any_of(a.null, b.null)
-    return Term(a.truth & b.truth, None if null is None else null & (a.x | a.is_null) & (b.x | b.is_null))
+    null = any_of(a.missing, b.missing)
+    return Term(a.truth & b.truth, None if null is None else null & (a.values | a.is_null) & (b.values | b.is_null))
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
@@ -235,8 +240,9 @@ def choose(c: Context, branches: Sequence[Sequence[Term]], otherwise: Term) -> T
     """The value of the first branch whose test is true."""
     *values, result = c.alike([*(value for _, value in branches), otherwise])
     for (test, _), value in zip(reversed(branches), reversed(values), strict=True):
-        null = None if value.null is None and result.null is None else _where(test.truth, value.is_null, result.is_null)
-        result = replace(result, x=_where(test.truth, value.x, result.x), null=null)
+        may_be_null = value.missing is not None or result.missing is not None
+        null = _where(test.truth, value.is_null, result.is_null) if may_be_null else None
+        result = replace(result, values=_where(test.truth, value.values, result.values), missing=null)
     return result
 
 
@@ -254,7 +260,7 @@ def _saturated(op: Builder, x: Value, dtype: Any) -> Value:
 
 
 def cast(c: Context, a: Term, name: str, sizes: Sequence[int] = ()) -> Term:
-    op, x = c.op, a.x
+    op, x = c.op, a.values
     if name in ("text", "varchar", "char"):
         return _of(as_text(x), a)
     if x.dtype == STRING or name not in (*_CASTS, "boolean", "decimal"):
@@ -309,7 +315,7 @@ def like(c: Context, a: Term, pattern: Term) -> Term:
 
 @function("concat", "dpipe")
 def concat(c: Context, *terms: Term) -> Term:
-    return _of(functools.reduce(c.op.StringConcat, (as_text(term.x) for term in terms)), *terms)
+    return _of(functools.reduce(c.op.StringConcat, (as_text(term.values) for term in terms)), *terms)
 
 
 FUNCTIONS.update(

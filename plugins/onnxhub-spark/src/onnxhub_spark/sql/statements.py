@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub_spark.columns import Column, any_of
+from onnxhub_spark.columns import Field, any_of
 from onnxhub_spark.sql.faults import evaluated_fault, first_taken, own_fault
 from onnxhub_spark.sql.functions import FUNCTIONS, TEXT_FUNCTIONS, cast, choose, equal
 from onnxhub_spark.sql.terms import Context, Term, literal
@@ -132,7 +132,7 @@ def _arguments(node: Any) -> list[Any]:
     return [item for item in items if isinstance(item, exp.Expression) and not isinstance(item, _PARTS)]
 
 
-def evaluate(op: Builder, step: Step, columns: Sequence[Column]) -> Column:
+def evaluate(op: Builder, step: Step, columns: Sequence[Field]) -> Field:
     context = Context(op, step.stage.version)
     named = {read.name: column for read, column in zip(step.reads, columns, strict=True)}
     terms: dict[int, Any] = {}
@@ -147,7 +147,7 @@ def evaluate(op: Builder, step: Step, columns: Sequence[Column]) -> Column:
                 raise UnsupportedError(f"in {node.sql('spark')[:80]}, {error}") from error
     if step.stage.is_ansi(op.options) and (fault := _fault(context, step.detail, terms)) is not None:
         step.rows.forbid(context.rows(fault), f"{step.detail.sql('spark')[:80]} divides by zero or overflows")
-    return context.column(terms[id(step.detail)])
+    return context.field(terms[id(step.detail)])
 
 
 def _fault(context: Context, item: Any, terms: Mapping[int, Any]) -> Value | None:

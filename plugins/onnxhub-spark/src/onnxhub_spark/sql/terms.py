@@ -4,50 +4,54 @@ from __future__ import annotations
 
 import decimal
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from onnxhub import UnsupportedError
+from onnxhub.columns import Column
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import missing_string
-from onnxhub_spark.columns import ASK, Column
+from onnxhub_spark.columns import ASK, Field, scalar
 
 _DIGITS = {1: 3, 2: 5, 4: 10, 8: 20}
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
-    """`x` is `[N, 1]`, or a constant. Its value in a null row means nothing."""
+class Term(Column):
+    """A column `[N, 1]` or a constant, with what SQL knows of its type.
 
-    x: Value
-    null: Value | None = None
+    Spark's arithmetic is not NumPy's, so compute with `FUNCTIONS` and not with the operators.
+    """
+
     decimal: tuple[int, int] | None = None
-    """A decimal's precision and scale. `x` is then the nearest float64."""
+    """A decimal's precision and scale. Its values are then the nearest float64."""
     untyped: bool = False
     """Whether it is the literal NULL."""
 
     @property
     def is_exact(self) -> bool:
-        return self.decimal is not None or self.x.dtype.kind == "i"
+        return self.decimal is not None or self.values.dtype.kind == "i"
 
     @property
     def digits(self) -> tuple[int, int]:
         """The precision and scale of a decimal, or of an integer beside one."""
         if self.decimal:
             return self.decimal
-        return (_DIGITS[self.x.dtype.itemsize] if self.x.const is None else len(str(abs(self.x.const.item())))), 0
+        if self.values.const is None:
+            return _DIGITS[self.values.dtype.itemsize], 0
+        return len(str(abs(self.values.const.item()))), 0
 
     @property
     def number(self) -> Value:
         if self.untyped:
-            return self.x.astype(np.float64)
-        if self.x.dtype.kind not in "if":
+            return self.values.astype(np.float64)
+        if self.values.dtype.kind not in "if":
             raise UnsupportedError(
-                f"a {'string' if self.x.dtype == STRING else self.x.dtype} is used as a number: {ASK}"
+                f"a {'string' if self.values.dtype == STRING else self.values.dtype} is used as a number: {ASK}"
             )
-        return self.x
+        return self.values
 
     @property
     def double(self) -> Value:
@@ -55,26 +59,26 @@ class Term:
 
     @property
     def text(self) -> Value:
-        if self.x.dtype != STRING:
-            raise UnsupportedError(f"a {self.x.dtype} is used as a string: {ASK}")
-        return self.x
+        if self.values.dtype != STRING:
+            raise UnsupportedError(f"a {self.values.dtype} is used as a string: {ASK}")
+        return self.values
 
     @property
     def truth(self) -> Value:
         """True, and not null."""
-        if self.x.dtype.kind != "b":
+        if self.values.dtype.kind != "b":
             raise UnsupportedError(f"a condition is no boolean: {ASK}")
-        return self.x if self.null is None else self.x & ~self.null
+        return self.values if self.missing is None else self.values & ~self.missing
 
     @property
     def is_null(self) -> Value:
-        return self.x.op.constant(False) if self.null is None else self.null
+        return self.values.op.constant(False) if self.missing is None else self.missing
 
     @property
     def constant(self) -> Any:
-        if self.x.const is None or self.null is not None:
+        if self.values.const is None or self.missing is not None:
             raise UnsupportedError("an argument that must be a literal is not")
-        return self.x.const.item()
+        return self.values.const.item()
 
 
 def literal(op: Builder, text: str, *, is_string: bool) -> Term:
@@ -123,7 +127,7 @@ class Context:
         """All in the one type that holds them."""
         if not (typed := [term for term in terms if not term.untyped]):
             return list(terms)
-        dtypes, exact = {term.x.dtype for term in typed}, [term for term in typed if term.is_exact]
+        dtypes, exact = {term.values.dtype for term in typed}, [term for term in typed if term.is_exact]
         digits = None
         if len(dtypes) > 1 and not all(dtype.kind in "if" for dtype in dtypes):
             raise UnsupportedError(f"strings, booleans and numbers are mixed: add a cast, or {ASK}")
@@ -137,13 +141,13 @@ class Context:
         else:
             dtype = np.result_type(*dtypes)
         blank = self.op.constant(np.array("" if dtype == STRING else 0, dtype))
-        return [replace(t, x=blank if t.untyped else t.x.astype(dtype), decimal=digits, untyped=False) for t in terms]
+        return [Term(blank if t.untyped else t.values.astype(dtype), t.missing, decimal=digits) for t in terms]
 
-    def column(self, term: Term) -> Column:
-        x = self.rows(term.x)
-        if term.null is None:
-            return Column(x)
-        null = self.rows(term.null)
+    def field(self, term: Term) -> Field:
+        x = self.rows(term.values)
+        if term.missing is None:
+            return scalar(x)
+        null = self.rows(term.missing)
         if x.dtype.kind in "fO":
             x = self.op.Where(null, missing_string(self.op) if x.dtype == STRING else np.nan, x)
-        return Column(x, null=null)
+        return scalar(x, null)

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Table, Value
-from onnxhub.ir.columns import Column
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.ir.tables import Unread
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import is_tracing, refuse, running, throw
@@ -387,7 +387,7 @@ def _are_plain_numbers(operands: Sequence[Any]) -> bool:
     tables = [x.table for x in operands if isinstance(x, Frame)]
     dtypes = {dtype for table in tables for dtype in table.dtypes}
     are_alike = len(dtypes) == 1 or dtypes == {np.dtype(np.int64), np.dtype(np.float64)}
-    columns = [block for table in tables for block in table.blocks if isinstance(block, Column)]
+    columns = [block for table in tables for block in table.blocks if isinstance(block, TypedBlock)]
     is_special = any(column.gaps is not None or column.logical.time or column.logical.items for column in columns)
     has_others = any(dtype is not None and dtype.kind in "OM" for dtype in dtypes)
     return are_alike and not (is_special or has_others or any(isinstance(x, list) or is_text(x) for x in operands))
