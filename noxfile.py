@@ -39,6 +39,7 @@ MATRIX = runpy.run_path(str(ROOT / "tests" / "matrix" / "releases.py"))
 IMBALANCED_LEARN = ("imbalanced-learn", "sklearn-compat")
 NEWEST_PYTHON = "3.14"
 """The newest for which onnxruntime has wheels."""
+LATER_PYTHONS = ["3.12", "3.13", NEWEST_PYTHON]
 
 
 def ours(*names):
@@ -187,6 +188,29 @@ def floors(session, end):
         others += ["-e", f"{path}{extras.get(path.name.removeprefix('onnxhub-'), '')}"]
     folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", "skops>=0.13", *others)
     session.run(str(folder / PROGRAMS / "pytest"), "-q", "tests/matrix/test_main_job.py", *session.posargs, env=QUIET)
+
+
+def enter_python(session, version):
+    """What the interpreter's tests need, on another Python."""
+    tools = ("pytest", "pytest-xdist", "pandas", "polars", "pyarrow", "pydantic")
+    enter(session, environment(session, f"python-{version}", find_python(session, version), *tools, *ours("sklearn")))
+
+
+@nox.session(venv_backend="none")
+@nox.parametrize("version", LATER_PYTHONS, ids=LATER_PYTHONS)
+def interpreter(session, version):
+    """The interpreter on the bytecode of each later Python."""
+    enter_python(session, version)
+    pytest(session, "tests/core/trace", together="load")
+
+
+@nox.session(venv_backend="none", default=False)
+@nox.parametrize("version", ["3.11", *LATER_PYTHONS], ids=["3.11", *LATER_PYTHONS])
+def random_functions(session, version):
+    """Many more seeds of the interpreter's random functions. Too long for CI."""
+    enter_python(session, version)
+    session.env["ONNXHUB_SEEDS"] = os.environ.get("ONNXHUB_SEEDS", "25:500")
+    pytest(session, "tests/core/trace/test_generated.py", together="load")
 
 
 @nox.session

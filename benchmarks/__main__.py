@@ -20,7 +20,7 @@ CONTESTS += [
     symmetric_trees.catboost,
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
-OTHERS += [growth.verification, growth.wide_table, growth.start_up]
+OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)
 

@@ -120,6 +120,29 @@ def growth(folder):
         yield f"{title}, s", *medians([functools.partial(_convert, model) for model in (small, large)], rounds=3)
 
 
+def _function_with(branches):
+    """Each branch tests one of ten columns against a limit of its own."""
+    lines = ["def score(row):", "    total = 0.0"]
+    for index in range(branches):
+        lines += [f"    if row.x{index % 10} > {index / branches - 0.5}:", f"        total += {index + 1}"]
+    names = {"__name__": "scorecard"}
+    exec("\n".join([*lines, "    return total"]), names)
+    return lambda frame: [names["score"](row) for row in frame.itertuples()]
+
+
+def branches(folder):
+    """A function of many independent branches: 25 of them, against more. Traced code is always verified"""
+    sample = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 10))).add_prefix("x")
+    functions = {count: _function_with(count) for count in (25, 50, 100, 200)}
+    nodes = [len(onnxhub.convert(function, sample).model.graph.node) for function in functions.values()]
+    seconds = medians(
+        [functools.partial(_convert, function, sample=sample) for function in functions.values()], rounds=3
+    )
+    for count, size, time in zip(functions, nodes, seconds, strict=True):
+        yield f"{count} branches, nodes", nodes[0], size
+        yield f"{count} branches, s", seconds[0], time
+
+
 def _verified_batches(model):
     """How many batches verification tries, and how many rows they hold."""
     logger, handler = logging.getLogger("onnxhub"), logging.handlers.BufferingHandler(10_000)
