@@ -444,6 +444,28 @@ def rule(r):
     logging.debug("call %d", CALLS["all"])
     return MODEL["rate"] * r.x
 
+# containers that are filled in a loop over words, and read after it
+def rule(r):
+    found = []
+    for word in r.text.split():
+        facts, sizes = {}, []
+        facts["word"] = word
+        sizes.append(len(word))
+        facts["sizes"] = sizes
+        found.append(facts)
+    return sum(x["sizes"][0] for x in found if x["word"] != "the")
+
+# keywords that only some rows give
+def price(base, extra=2, **others):
+    return base + extra + others.get("gift", 0) + len(others)
+def rule(r):
+    given = {"base": r.x}
+    if r.n > 3:
+        given["extra"] = r.n
+    if r.plan == "pro":
+        given["gift"] = 100
+    return price(**given) + len(dict(**given))
+
 # a frame of one row
 def rule(r):
     frame = pd.DataFrame([{"x": r.x, "plan": r.plan}])

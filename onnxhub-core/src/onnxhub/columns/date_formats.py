@@ -174,7 +174,7 @@ def may_be_time(texts: Value, format: str, *, is_guessed: bool = False) -> Value
         names = "|".join(name[:3] for name in (*MONTH_NAMES, *DAY_NAMES))
         return matches(texts, rf"(?s:.*)(?:\d|(?i:{names}|now|today))(?s:.*)")
     if format == ISO:
-        return matches(texts, r"\s*[+-]?\d\d\d\d(?s:.*)|now|today")
+        return matches(texts, r"\s*(?:-|\+?\d\d\d)\d(?s:.*)|now|today")
     # Longer fractions, leap seconds, seconds in an offset, padding by spaces and other scripts' digits.
     loose = {"f": r"\d+", "S": r"6[01]|[0-5]?\d", "d": rf" [1-9]|{READ['d']}", "z": r"Z|[+-][\d:.]+"}
     pattern = ""

@@ -65,6 +65,7 @@ class Check(Enum):
 
 BEYOND_THE_FILE = "beyond the file: "
 """Starts the cause of a guard on rows for which the source has an answer that the file cannot give."""
+ERROR_ANSWER = "the code answers with the error: "
 OUT_OF_DOMAIN = "/out of domain"
 """Ends the cause in a node's name, if a table may well hold such values among good ones."""
 

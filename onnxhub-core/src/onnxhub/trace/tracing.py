@@ -25,7 +25,7 @@ from onnxhub.trace.libraries.guards import message_of, write_guards
 from onnxhub.trace.libraries.pandas.frames import Frame
 from onnxhub.trace.libraries.polars.frames import PolarsFrame
 from onnxhub.trace.libraries.python import standard
-from onnxhub.trace.libraries.tables import as_symbolic, as_table
+from onnxhub.trace.libraries.tables import as_symbolic, as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import StringGaps
@@ -49,7 +49,7 @@ def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substit
     results = trace_outputs(function, x, lambda result: {"": result}, substitute)
     if not isinstance(results[""], Table):
         raise UnsupportedError(
-            f"it gives an array of {results[''].rank} dimensions, where a step gives rows of columns"
+            f"it gives an array of the shape {list(results[''].dims)}, where a step gives rows of columns"
         )
     return results[""]
 
@@ -81,7 +81,7 @@ def _argument(x: Table | Value) -> Any:
 
 
 def _output(result: Any) -> Table | Value:
-    return result.value if isinstance(result, Array) and result.ndim > 2 else as_table(result)
+    return result.value if is_tensor(result) else as_table(result)
 
 
 def traced(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onnxhub.ir.annotations import BEYOND_THE_FILE
+from onnxhub.ir.annotations import BEYOND_THE_FILE, ERROR_ANSWER
 from onnxhub.ir.types import Array
 from onnxhub.report import Latency
 from onnxhub.runtime.session import RunError
@@ -36,7 +36,7 @@ class RowByRowTest(DifferentialTest):
             if batch.sample_rows is None and place >= _FEWEST_ROWS and time.perf_counter() > deadline:
                 break
             row = _row(batch, place)
-            if batch.sample_rows is None and self._is_past_a_limit(row):
+            if self._is_past_a_limit(row):
                 continue
             try:
                 answers[place] = super()._expect(row)
@@ -45,7 +45,7 @@ class RowByRowTest(DifferentialTest):
                 rejected.append((row, error))
         if answers:
             taken = replace(batch, feeds=select_rows(batch.feeds, np.isin(np.arange(batch.size), list(answers))))
-            self._answered = taken, _stacked(list(answers.values()))
+            self._answered = taken, _stacked(list(answers.values()), self.missing_string)
             super().run(taken)
         for row, self.refusal in rejected:
             if self.compared and not self.mismatch and self.is_guard and self.is_guard(self.refusal):
@@ -57,10 +57,11 @@ class RowByRowTest(DifferentialTest):
         return super().latency(Batch(batch.title, few), file)
 
     def _is_past_a_limit(self, row: Batch) -> bool:
+        """A call of the user's own is passed over only if the code answers it with an error."""
         try:
             self.actual(row.feeds)
         except RunError as error:
-            return BEYOND_THE_FILE in str(error)
+            return (BEYOND_THE_FILE + ("" if row.sample_rows is None else ERROR_ANSWER)) in str(error)
         return False
 
     def _expect(self, batch: Batch) -> dict[str, Array]:
@@ -68,7 +69,7 @@ class RowByRowTest(DifferentialTest):
             (_, answers), self._answered = self._answered, None
             return answers
         rows = [_row(replace(batch, sample_rows=None), place) for place in range(batch.size)]
-        return _stacked([DifferentialTest._expect(self, row) for row in rows])
+        return _stacked([DifferentialTest._expect(self, row) for row in rows], self.missing_string)
 
 
 def _row(batch: Batch, place: int) -> Batch:
@@ -77,18 +78,18 @@ def _row(batch: Batch, place: int) -> Batch:
     return replace(batch, feeds=feeds, sample_rows=None if batch.sample_rows is None else slice(first, first + 1))
 
 
-def _stacked(rows: Sequence[dict[str, Array]]) -> dict[str, Array]:
+def _stacked(rows: Sequence[dict[str, Array]], missing_string: str) -> dict[str, Array]:
     """Lists of different lengths are padded with gaps, as the file pads them."""
     stacked = {}
     for name in rows[0]:
         arrays = [row[name] for row in rows]
         if len({array.shape for array in arrays}) > 1 and {array.ndim for array in arrays} == {2}:
             width = max(array.shape[1] for array in arrays)
-            arrays = [_padded(array, width) for array in arrays]
+            arrays = [_padded(array, width, missing_string) for array in arrays]
         stacked[name] = np.concatenate(arrays)
     return stacked
 
 
-def _padded(array: Array, width: int) -> Array:
-    gaps = np.full((1, width - array.shape[1]), np.nan if array.dtype.kind in "biuf" else None)
+def _padded(array: Array, width: int, missing_string: str) -> Array:
+    gaps = np.full((1, width - array.shape[1]), np.nan if array.dtype.kind in "biuf" else missing_string)
     return np.hstack([array, gaps])

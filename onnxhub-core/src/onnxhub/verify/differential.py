@@ -55,6 +55,8 @@ class DifferentialTest:
     """Added to each float's allowance."""
     tolerance: Callable[[str, Array], float] | None = None
     """How far an output may be off beyond that. An integer one that may be off at all is compared as a number."""
+    probes_may_tie: bool = False
+    """Whether most generated rows may be doubted, as when made-up words are equally like all documents."""
     asks_file_first: bool = False
     """Whether `expected` is spared the probes that are past a limit of `actual`, since it might never answer."""
 
@@ -176,7 +178,9 @@ class DifferentialTest:
             on_a_tie = differs & self._tied_scores(name, expected, batch.size)
             # A converter that doubted most rows would have switched verification off.
             is_minority = differs.mean() <= 0.5 or batch.size < _FEW_ROWS
-            if is_minority and (found.differs & ~on_a_tie).any():
+            if (is_minority or (self.probes_may_tie and batch.sample_rows is None)) and (
+                found.differs & ~on_a_tie
+            ).any():
                 on_a_tie |= found.differs & doubted()
         return Outcome(name, is_label, actual, expected[name], found.gaps, differs & ~on_a_tie, on_a_tie)
 

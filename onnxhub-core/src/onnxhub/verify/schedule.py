@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onnxhub.context import UsersCode
+from onnxhub.verify.accepted_rows import accepted_rows
 from onnxhub.verify.batches import Batch, Feeds, count_rows, select_rows
+from onnxhub.verify.by_row import RowByRowTest
 from onnxhub.verify.differential import DifferentialTest
 from onnxhub.verify.probes import SIZES, STYLES, Cell, Edge, Probes
 from onnxhub.verify.users_code import constant_pools, with_constants
@@ -51,6 +53,8 @@ class Schedule:
         if sample is None or probes.tabular or probes.has_free_dims:
             generated = self._run_generated()
             base = generated if sample is None else sample
+        if sample is None and isinstance(self.test, RowByRowTest):
+            base = self._run_accepted() or base
         if base is None or self.test.mismatch:
             return
 
@@ -105,6 +109,13 @@ class Schedule:
                     self._run("free axes of different sizes", probes.typical(size, style, spread=True))
                 return feeds
         return None
+
+    def _run_accepted(self) -> Feeds | None:
+        probes = self.probes
+        typical = probes.typical(SIZES[0][0], "positive")
+        candidates = with_constants(probes, typical, constant_pools(self.code, probes, typical))
+        feeds = accepted_rows(self.test.actual, candidates, probes.random)
+        return feeds if feeds is not None and self.test.run(Batch("generated inputs", feeds)) else None
 
     def _run_constants(self, base: Feeds) -> None:
         """All columns at once, and then each alone, since the source may refuse most constants in one of them."""

@@ -61,7 +61,8 @@ def _why_not_compared(test: DifferentialTest, source: SourceGraph, sample: Feeds
     if reference.run is None:
         return f"{ran}, but {reference.absent}"
     if nothing_ran:
-        return f"{reference.framework} refuses generated rows, so give --sample ({refusal})"
+        flag = "--calls" if reference.by_row else "--sample"
+        return f"{reference.framework} refuses generated rows, so give {flag} ({refusal})"
     if not test.precisions and not test.mismatch:
         return f"{ran}, but every output depends on a random op"
     return ""

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 _CONVERTERS = "onnxhub_sklearn.converters"
 _LEGACY = "onnxhub_sklearn.upgrades.legacy"
 
-registry = Registry("sklearn", api=1, lazy={"sklearn": _CONVERTERS, "imblearn": _CONVERTERS, _LEGACY: _LEGACY})
+registry = Registry(
+    "sklearn",
+    api=1,
+    lazy={"sklearn": _CONVERTERS, "imblearn": _CONVERTERS, _LEGACY: _LEGACY},
+    lazy_rules={"sklearn": "onnxhub_sklearn.rules"},
+)
 registry.admit({**HELPERS, _LEGACY: "_CalibratedClassifier"})
 
 

@@ -11,6 +11,7 @@ import fastapi
 import pydantic
 from fastapi import params
 from fastapi.encoders import jsonable_encoder
+from fastapi.routing import APIRoute
 
 from onnxhub import UnsupportedError
 from onnxhub_web import views
@@ -37,15 +38,14 @@ class _Callable:
 
 
 def handler_for(endpoint: Callable[..., Any], names: Collection[str]) -> Any:
-    routers = views.instances(views.neighbours(endpoint), fastapi.FastAPI, fastapi.APIRouter)
-    routes = [route for router in routers for route in router.routes if getattr(route, "endpoint", None) is endpoint]
+    routes = [route for route in views.instances(APIRoute) if getattr(route, "endpoint", None) is endpoint]
     is_marked = any(_marker(x) is not None or x.annotation in _SUPPLIED for x in views.parameters_of(endpoint))
     if not (routes or is_marked or views.refers_to(endpoint, "fastapi", "starlette")):
         return None
     plan = _plan(endpoint)
     fields = {name: parameter for part in plan.parts for name, parameter in part.fields.items()}
     stated = {name: _field(parameter) for name, parameter in fields.items()}
-    checked: Any = pydantic.create_model("request", __config__={"populate_by_name": True}, **stated)  # type: ignore[call-overload]
+    checked: Any = pydantic.create_model("request", __config__={"populate_by_name": True}, **stated)
     model, filters = _response_model(routes[0]) if routes else (None, {})
 
     async def serve(**call: Any) -> Any:

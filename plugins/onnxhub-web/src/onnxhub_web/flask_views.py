@@ -23,12 +23,11 @@ _traced = types.SimpleNamespace(request=None)
 def handler_for(view: Callable[..., Any], names: Collection[str]) -> Any:
     own = views.parameters_of(view)
     parts = [name for name in _PARTS if name not in [parameter.name for parameter in own]]
-    apps = views.instances(views.neighbours(view), flask.Flask)
-    routed = [app for app in apps if view in app.view_functions.values()]
+    routed = [app for app in views.instances(flask.Flask) if view in getattr(app, "view_functions", {}).values()]
     takes_a_request = not own and bool(names) and set(names) <= set(parts)
     if not (routed or takes_a_request or views.refers_to(view, "flask", "werkzeug")):
         return None
-    app = next(iter([*routed, *apps]), None) or flask.Flask(__name__)
+    app = routed[0] if routed else flask.Flask(__name__)
 
     def serve(**call: Any) -> Any:
         request = {name: call.pop(name) for name in parts if name in call}

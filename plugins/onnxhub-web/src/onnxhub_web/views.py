@@ -2,18 +2,16 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
 
-def neighbours(view: Callable[..., Any]) -> list[Any]:
-    """The objects of its module and its closure, among which its app is."""
-    function = inspect.unwrap(view)
-    if not isinstance(function, types.FunctionType):
-        return []
-    return [*function.__globals__.values(), *inspect.getclosurevars(function).nonlocals.values()]
+def instances(kind: type) -> list[Any]:
+    """All that exist. A view does not know its app, which a factory may have made."""
+    return [x for x in gc.get_objects() if issubclass(type(x), kind)]
 
 
 def refers_to(view: Callable[..., Any], *packages: str) -> bool:
@@ -31,10 +29,6 @@ def _package_of(x: Any) -> str:
         return x.__name__.partition(".")[0]
     owner = x if issubclass(type(x), type | types.FunctionType) else type(x)
     return str(owner.__module__).partition(".")[0]
-
-
-def instances(objects: Iterable[Any], *kinds: type) -> list[Any]:
-    return [x for x in objects if issubclass(type(x), kinds)]
 
 
 def parameters_of(view: Callable[..., Any]) -> list[inspect.Parameter]:

@@ -28,7 +28,7 @@ class Sink(Protocol):
         """Whether it is a list whose items are of different kinds."""
 
     def add(self, path: Path, value: Any) -> None:
-        """Takes a leaf."""
+        """Takes a leaf, which may be None."""
 
 
 def open_answer(answer: Any, sink: Sink) -> None:
@@ -41,6 +41,7 @@ def open_answer(answer: Any, sink: Sink) -> None:
 
 def _open(value: Any, path: Path, sink: Sink) -> None:
     if value is None:
+        sink.add(path, None)
         return
     fields = _fields(value)
     if fields is not None:

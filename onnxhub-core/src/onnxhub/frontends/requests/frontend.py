@@ -46,8 +46,6 @@ def parse_handler(scope: Scope, handler: Handler, title: str) -> Reference:
                 raise OnnxHubError(f"{title} has no output {name}: it has {', '.join(found)}")
         outputs = {name: _as_rows(found[name]) for name in op.options.outputs or found}
         _describe(op, handler, _kept(op, inputs, outputs, rows, title))
-        names = {path: name for path, (name, _) in runner.outputs.items() if name in outputs}
-        op.context.interface.answer = answer_template(names, runner.json_paths)
         return outputs
 
     scope.output("", scope.apply(convert))
@@ -80,11 +78,14 @@ def _trace(handler: Handler, inputs: Mapping[Leaf, Value], runner: Runner) -> di
     names: dict[Path, str] = names_of(outputs)
     runner.outputs = {path: (names[path], value) for path, value in outputs.items()}
     runner.json_paths = sink.json_paths
+    wanted = [path for path, name in names.items() if name in (trace.op.options.outputs or names.values())]
+    leaves = {path: {"tensor": names[path], **sink.described(path)} for path in wanted}
+    trace.op.context.interface.answer = answer_template(leaves, sink.json_paths)
     return dict(runner.outputs.values())
 
 
 def _text(handler: Handler, leaf: Leaf) -> str | None:
-    cells = [] if handler.sample is None or leaf.kind is not str else handler.sample[leaf.name].flat
+    cells: Any = [] if handler.sample is None or leaf.kind is not str else handler.sample[leaf.name].flat
     return next((cell for cell in cells if cell), None)
 
 

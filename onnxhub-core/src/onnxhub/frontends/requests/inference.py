@@ -29,6 +29,8 @@ def request_shape(parameters: Mapping[str, Declared], calls: Sequence[Mapping[st
             fields[name] = _shape(values, stated, (name,))
         elif stated.default is ABSENT:
             fields[name] = Opaque((name,), ABSENT)
+        else:
+            fields[name] = Empty(ABSENT, stated.default)
     shape = Record(fields)
     leaves = [leaf for leaf in shape.leaves() if isinstance(leaf, Leaf)]
     names = names_of([leaf.path for leaf in leaves])
@@ -54,7 +56,7 @@ def _shape(values: Sequence[Any], stated: Declared, path: Path) -> Shape:
     if all(map(_is_scalar, given)) and (given or _scalar_class(stated.kind)):
         return _scalar(values, stated, path)
     if not given and (values or stated.default is not ABSENT):
-        return Empty(None if any(value is None for value in values) else ABSENT)
+        return Empty(None) if any(value is None for value in values) else Empty(ABSENT, stated.default)
     if any(hasattr(value, "columns") for value in given):
         _refuse(path, "is a frame: for a function of a whole batch, give that frame as the sample")
     is_data = all(fields_of(value) is not None or isinstance(value, list | tuple | np.ndarray) for value in given)
@@ -70,7 +72,10 @@ def _shape(values: Sequence[Any], stated: Declared, path: Path) -> Shape:
         return _list(given, stated, path)
     if given:
         _refuse(path, "is of different kinds in different calls: convert one kind of request at a time")
-    _refuse(path, "has no annotation that says all that it holds: give some requests with --calls")
+    _refuse(
+        path,
+        f'has no annotation that says all it holds: use --calls FILE.jsonl, each as {{"{path[0]}": ...}}',
+    )
 
 
 def _is_json(value: Any) -> bool:
@@ -113,6 +118,8 @@ def _scalar(values: Sequence[Any], stated: Declared, path: Path) -> Leaf:
     elif may_be_null:
         leaf.gap = "null"
     leaf.default = stated.default.value if isinstance(stated.default, enum.Enum) else stated.default
+    if leaf.gap == "null" and leaf.default is ABSENT and any(value is ABSENT for value in values):
+        leaf.default = None  # verification shows whether the code takes the two alike
     if leaf.kind is str:
         leaf.has_empty_texts = len(given) == len(values) or "" in given
     return leaf

@@ -24,7 +24,7 @@ def is_record_class(kind: Any) -> bool:
 def fields_of(value: Any, kind: Any = None) -> dict[Any, Any] | None:
     """None if it is no record. A dict may stand for a model of this kind, and have its aliases as keys."""
     if isinstance(value, dict):
-        names = {key: name for name, key in _keys_of(kind).items()} if is_model(kind) else {}
+        names = {key: name for name, key in keys_of(kind).items()}
         return {names.get(key, key): part for key, part in value.items()}
     if not is_record_class(type(value)):
         return None
@@ -38,11 +38,13 @@ def fields_of(value: Any, kind: Any = None) -> dict[Any, Any] | None:
 def record_of(kind: Any, fields: dict[Any, Any]) -> Any:
     if kind is dict:
         return fields
-    keys = _keys_of(kind) if is_model(kind) else {}
+    keys = keys_of(kind)
     return kind(**{keys.get(name, name): value for name, value in fields.items()})
 
 
-def _keys_of(model: Any) -> dict[str, str]:
-    """The key by which each field is given."""
+def keys_of(model: Any) -> dict[str, str]:
+    """For a class of pydantic's: the key by which each field is given."""
+    if not is_model(model):
+        return {}
     aliases = {name: field.validation_alias for name, field in model.model_fields.items()}
     return {name: alias if isinstance(alias, str) else name for name, alias in aliases.items()}

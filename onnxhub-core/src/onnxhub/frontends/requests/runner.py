@@ -87,7 +87,8 @@ class Runner:
         open_answer(answer, found)
         if others := [path for path in found.leaves if path not in self.outputs]:
             raise OtherAnswer(f"its answer has {found.leaves[others[0]]!r}, for which the file has no output")
-        return {name: _as_row(found.leaves.get(path), like) for path, (name, like) in self.outputs.items()}
+        gap = self.interface.missing_string
+        return {name: _as_row(found.leaves.get(path), like, gap) for path, (name, like) in self.outputs.items()}
 
 
 def _copied(value: Any) -> Any:
@@ -137,22 +138,25 @@ class _Found:
         return isinstance(value, list) and len({_kind_of(item) for item in value if item is not None}) > 1
 
     def add(self, path: Path, value: Any) -> None:
-        self.leaves[path] = value
+        if value is not None:
+            self.leaves[path] = value
 
 
 def _kind_of(item: Any) -> object:
     return str if isinstance(item, str) else float if np.isscalar(item) else object
 
 
-def _as_row(value: Any, like: Value) -> Array:
-    """With the rank of its output, and with gaps up to its sizes where those are fixed."""
+def _as_row(value: Any, like: Value, missing_string: str) -> Array:
+    """A leaf that the answer lacks is all gaps."""
     sizes = [dim if isinstance(dim, int) else 1 for dim in like.dims[1:]]
     if value is None:
-        return np.full((1, *sizes), None if like.dtype == STRING else np.nan)
+        return np.full((1, *sizes), np.array(missing_string, object) if like.dtype == STRING else np.nan)
     if isinstance(value, datetime.date):
         return np.array([np.datetime64(value, "us")]).view(np.int64)
     has_texts = any(isinstance(item, str) for item in np.asarray(value, object).flat)
     if has_texts and like.dtype != STRING:
         raise OtherAnswer(f"its answer has the text {value!r}, where the file gives a number")
     array = np.asarray(value, object if like.dtype == STRING else None)
+    if like.dtype == STRING:
+        array = np.where(np.equal(array, None), np.array(missing_string, object), array)  # type: ignore[call-overload]
     return (array.astype(float) if array.dtype == object and like.dtype != STRING else array)[None]

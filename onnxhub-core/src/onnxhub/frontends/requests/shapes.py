@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from onnxhub.frontends.requests.names import Path
-from onnxhub.frontends.requests.records import fields_of, record_of
+from onnxhub.frontends.requests.records import fields_of, keys_of, record_of
 
 IS_INTERPRETED = True
 
@@ -62,9 +62,10 @@ class Leaf:
         return value if self.members is None else self.members(value)
 
     def template(self) -> dict[str, Any]:
-        stated = {"gap": self.gap} if self.gap else {}
-        has_default = isinstance(self.default, str | int | float) and self.gap != "absent"
-        return {"tensor": self.name, **stated, **({"default": self.default} if has_default else {})}
+        stated: dict[str, Any] = {"gap": self.gap} if self.gap else {}
+        if self.default is None or (isinstance(self.default, str | int | float) and self.gap != "absent"):
+            stated["default"] = self.default
+        return {"tensor": self.name, **stated}
 
 
 @dataclass(eq=False)
@@ -89,9 +90,11 @@ class Opaque:
 
 @dataclass(eq=False)
 class Empty:
-    """None, or a list that is empty, in every call."""
+    """What is the same in every call: None, an empty list, or left out."""
 
     value: Any
+    default: Any = None
+    """What the code has in its place, if it is left out."""
 
     def leaves(self) -> Iterator[Leaf | Opaque]:
         yield from ()
@@ -103,7 +106,9 @@ class Empty:
         return [] if self.value == [] else self.value
 
     def template(self) -> dict[str, Any]:
-        return {"constant": [] if self.value == [] else None}
+        value = self.default if self.value is ABSENT else self.value
+        is_json = isinstance(value, str | int | float) or (isinstance(value, list) and not value)
+        return {"constant": value if is_json else None}
 
 
 @dataclass(eq=False)
@@ -131,7 +136,7 @@ class Record:
         return record_of(self.kind, fields)
 
     def template(self) -> dict[str, Any]:
-        return {"record": {str(key): part.template() for key, part in self.fields.items()}}
+        return _record_template(self.kind, self.fields)
 
 
 @dataclass(eq=False)
@@ -175,7 +180,7 @@ class Each:
         return [record_of(self.kind, dict(zip(keys, row))) for row in zip(*columns)]  # noqa: B905 - padded alike
 
     def template(self) -> dict[str, Any]:
-        return {"each": {"record": {str(key): leaf.template() for key, leaf in self.fields.items()}}}
+        return {"each": _record_template(self.kind, self.fields)}
 
 
 @dataclass(eq=False)
@@ -200,6 +205,11 @@ class Json:
 
 
 Shape: TypeAlias = Leaf | Opaque | Empty | Record | Items | Each | Json
+
+
+def _record_template(kind: type, fields: Mapping[Any, Shape]) -> dict[str, Any]:
+    keys = keys_of(kind)
+    return {"record": {str(keys.get(name, name)): part.template() for name, part in fields.items()}}
 
 
 def called(function: Any, positional_only: list[str], request: dict[str, Any]) -> Any:

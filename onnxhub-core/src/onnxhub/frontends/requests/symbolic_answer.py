@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import json
 import operator
 from collections import defaultdict
@@ -13,9 +14,9 @@ import numpy as np
 from onnxhub import ml
 from onnxhub.frontends.requests.names import Path
 from onnxhub.ir import STRING, Value
-from onnxhub.ir.annotations import BEYOND_THE_FILE
+from onnxhub.ir.annotations import BEYOND_THE_FILE, ERROR_ANSWER
 from onnxhub.ml.text import Tokens
-from onnxhub.trace.flow.conditions import NEVER, Condition
+from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import DeadEnd, Failure, refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.calls import call
@@ -24,7 +25,7 @@ from onnxhub.trace.libraries.python.json_texts import JsonText
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.cells import column_of, is_gap
 from onnxhub.trace.values.choices import Case, cases_of, narrowed, one_of
-from onnxhub.trace.values.entries import are_plain, present
+from onnxhub.trace.values.entries import Maybe, Run, are_plain, present
 from onnxhub.trace.values.lists import count_of, flattened
 from onnxhub.trace.values.local import Local, as_local, current
 from onnxhub.trace.values.merging import by_value, for_each_case
@@ -40,6 +41,7 @@ class TracedAnswer:
     def __init__(self) -> None:
         self.json_paths: set[Path] = set()
         self._cases: dict[Path, list[Case]] = defaultdict(list)
+        self._nulls: set[Path] = set()
         self._errors: list[tuple[Path, Condition, str]] = []
         self.content = Native(lambda path, x: for_each_case(x, lambda one: self._content(path, one)), raw=True)
         self.spellings = Native(_spellings, raw=True)
@@ -66,6 +68,9 @@ class TracedAnswer:
 
     def _add(self, path: Path, given: Any) -> None:
         value = current(given)
+        if value is None:
+            self._nulls.add(path)
+            return
         if isinstance(value, Local | np.ndarray) and not value.ndim:
             value = value.item()
         is_data = isinstance(value, list | Local) or hasattr(value, "__array__") or is_gap(value)
@@ -81,14 +86,22 @@ class TracedAnswer:
             refuse("it answers with no number and no text")
         return outputs
 
+    def described(self, path: Path) -> dict[str, Any]:
+        """What a leaf's tensor does not show: what its gaps stand for, and the class that it has in Python."""
+        cases = self._cases[path]
+        has_gaps = running().reach.meets(_rest(cases)) or any(_has_any_length(case.value) for case in cases)
+        stated: dict[str, Any] = {"gap": "null" if path in self._nulls else "absent" if has_gaps else None}
+        kinds = _item_classes(cases)
+        if len(kinds) == 1 and (kind := kinds.pop()) in ("int", "bool", "date", "datetime"):
+            stated["type"] = kind
+        return stated
+
     def _write_errors(self, outputs: dict[Path, Value]) -> None:
         trace = running()
         for path, reach, text in self._errors:
             # Where other rows have a text too, verification cannot tell an error's from an answer.
             prefix = BEYOND_THE_FILE if path in outputs and outputs[path].dtype == STRING else ""
-            trace.failures.append(
-                Failure(reach, StatedError(f"{prefix}the code answers with the error: {text}"), "", "")
-            )
+            trace.failures.append(Failure(reach, StatedError(f"{prefix}{ERROR_ANSWER}{text}"), "", ""))
 
     @property
     def only_error(self) -> str | None:
@@ -130,11 +143,8 @@ def _is_mixed(value: Any) -> bool:
 def _output(cases: list[Case]) -> Value:
     trace = running()
     cases = [case for case in cases if trace.reach.meets(case.condition)] or cases
-    covered = NEVER
-    for case in cases:
-        covered |= case.condition
-    rest = [~covered] if trace.reach.meets(~covered) else []
-    are_many = {isinstance(case.value, list | Local) or np.ndim(_constant(case.value)) > 0 for case in cases}
+    rest = [_rest(cases)] if trace.reach.meets(_rest(cases)) else []
+    are_many = {_is_many(case.value) for case in cases}
     if are_many == {False}:
         return column_of(one_of([*cases, *(Case(others, None) for others in rest)])).value
     if len(are_many) > 1:
@@ -145,8 +155,35 @@ def _output(cases: list[Case]) -> Value:
     return _padded(current(by_value(one_of([*lists, *(Case(others, trace.heap.adopt([])) for others in rest)]))))
 
 
-def _constant(value: Any) -> Any:
-    return 0 if holds_symbolic(value) else value
+def _rest(cases: list[Case]) -> Condition:
+    return ~functools.reduce(operator.or_, (case.condition for case in cases))
+
+
+def _is_many(value: Any) -> bool:
+    return isinstance(value, list | Local) or (not holds_symbolic(value) and np.ndim(value) > 0)
+
+
+def _has_any_length(value: Any) -> bool:
+    return isinstance(value, list) and not are_plain(value)
+
+
+def _class_of(value: Any) -> str:
+    example = value.example if isinstance(value, Scalar) else value
+    name = type(example.item() if isinstance(example, np.generic) else example).__name__
+    return "datetime" if name == "Timestamp" else name
+
+
+def _item_classes(cases: list[Case]) -> set[str]:
+    pending, classes = [case.value for case in cases], set()
+    while pending:
+        match pending.pop():
+            case list(items) | Run(entries=items):
+                pending += items
+            case Maybe(entry=item):
+                pending.append(item)
+            case item:
+                classes.add(_class_of(item))
+    return classes
 
 
 def _padded(items: list[Any]) -> Value:

@@ -8,12 +8,14 @@ from typing import Any
 from onnxhub.frontends.requests.names import EACH, Path
 
 
-def answer_template(names: Mapping[Path, str], json_paths: Collection[Path], at: Path = ()) -> dict[str, Any]:
-    steps = list(dict.fromkeys(path[len(at)] for path in names if path[: len(at)] == at and len(path) > len(at)))
-    parts = {step: answer_template(names, json_paths, (*at, step)) for step in steps}
+def answer_template(
+    leaves: Mapping[Path, dict[str, Any]], json_paths: Collection[Path], at: Path = ()
+) -> dict[str, Any]:
+    steps = list(dict.fromkeys(path[len(at)] for path in leaves if path[: len(at)] == at and len(path) > len(at)))
+    parts = {step: answer_template(leaves, json_paths, (*at, step)) for step in steps}
     keys = {step: part for step, part in parts.items() if isinstance(step, str)}
     places = [step for step in steps if isinstance(step, int)]
-    alternatives: list[dict[str, Any]] = [{"tensor": names[at]}] if at in names else []
+    alternatives: list[dict[str, Any]] = [leaves[at]] if at in leaves else []
     if keys:
         alternatives.append({"record": keys})
     if places:

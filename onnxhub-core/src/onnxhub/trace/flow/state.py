@@ -19,6 +19,9 @@ Interpret = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 """Runs a Python function on these arguments and keywords."""
 
 
+_MODELS_NOISE = 1e-6
+
+
 class DeadEnd(BaseException):
     """No row is left on the running path: all have raised, returned or jumped."""
 
@@ -101,6 +104,7 @@ class Trace:
         self.failures: list[Failure] = []
         self.models_errors: dict[int, Guard] = {}
         """The guard behind each exception that a model has raised."""
+        self.has_model = False
         self.is_in_row = False
         """Whether the code is working on one row."""
         self.stored_by_row: set[int] = set()
@@ -197,6 +201,12 @@ class Trace:
             yield
         for guard in guards:
             self.fail_where(self.test(guard.x, lanes), guard.rule.message)
+
+    def doubt_rounding(self, scaled: Value, lanes: Lanes | None = None, *, at: float = 0.5) -> None:
+        """For a number that is about to be made whole. A model's last digits differ by runtime, and may decide that."""
+        if self.has_model and scaled.dtype.kind == "f" and (lanes or self.array_lanes) is self.rows:
+            x = self.rows.filled(scaled).astype("float64") - at
+            self.op.doubt(abs(x - self.op.Round(x)) <= abs(x) * _MODELS_NOISE)
 
     def test(self, mask: Value, lanes: Lanes | None = None) -> Condition:
         """The condition that a mask holds anywhere in a lane."""

@@ -87,6 +87,8 @@ def _attribute(x: Any, name: str) -> Any:
     for holder in x.__mro__ if isinstance(x, type) else (x,):
         if (slot := heap.slot(holder, name)) is not None:
             return _or_missing(vars(slot)["value"], x, name)
+    if member is ABSENT and (found := rule_for(of_class(type(x), "__getattr__"))) is not None:
+        return running().interpret(found, (x, name), {})
     if name in getattr(x, "__dict__", ()) and not isinstance(x, type):
         return _or_missing(vars(x)[name], x, name) if heap.owns(x) else _natively(x, name)
     for base in type(x).__mro__:
@@ -122,8 +124,6 @@ def _from_class(x: Any, name: str, member: Any) -> Any:
         return call(getter, member, x, type(x))
     elif member is ABSENT and (fallback := users_method(x, "__getattr__")) is not None:
         return call(fallback, x, name)
-    elif member is ABSENT and (found := rule_for(of_class(type(x), "__getattr__"))) is not None:
-        return running().interpret(found, (x, name), {})
     elif isinstance(member, property) and (found := rule_for(member)) is not None and not isinstance(found, Native):
         return running().interpret(found, (x,), {})
     value = _natively(x, name)

@@ -13,7 +13,7 @@ from typing import Any
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
 from onnxhub.plugins.hints import missing_plugin
-from onnxhub.trace.flow.conditions import ALWAYS, Condition, constant
+from onnxhub.trace.flow.conditions import ALWAYS, NEVER, Condition, constant
 from onnxhub.trace.flow.heap import CONTAINERS
 from onnxhub.trace.flow.state import Refusal, refuse, running, throw
 from onnxhub.trace.interpreter import effects
@@ -26,11 +26,11 @@ from onnxhub.trace.interpreter.arguments import (
     is_interpreted,
     package_of,
 )
-from onnxhub.trace.interpreter.frames import misfit
+from onnxhub.trace.interpreter.frames import misfit, where_absent
 from onnxhub.trace.rules import Native, rule_for, rule_for_instance
 from onnxhub.trace.values.choices import Choice, narrowed
 from onnxhub.trace.values.local import Box, current
-from onnxhub.trace.values.merging import by_value, for_each_case, split
+from onnxhub.trace.values.merging import branch, by_value, for_each_case, split
 from onnxhub.trace.values.one_row import holds_one_row, on_batches
 from onnxhub.trace.values.scalars import Number, Scalar
 from onnxhub.trace.values.symbolic import ACROSS_ROWS, Symbolic, mixes_rows
@@ -54,6 +54,12 @@ class Bound:
 
     function: Any
     owner: Any
+
+
+class _InLibrary(UnsupportedError):
+    def __init__(self, title: str, cause: str) -> None:
+        super().__init__(f"{title} cannot be traced ({cause})")
+        self.cause = cause
 
 
 def call(function: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -178,7 +184,8 @@ def _library_code(function: Any, python: Any, arguments: tuple[Any, ...], option
                 refuse(f"{title} {hint}")
             if isinstance(error, Refusal):
                 raise
-            refuse(f"{title} cannot be traced ({error})")
+            # Only the outermost function and the innermost cause say anything to the user.
+            raise _InLibrary(title, getattr(error, "cause", str(error))) from error
     is_batch = any(isinstance(x, Symbolic) and not isinstance(x, Scalar) for x in given)
     if is_batch and getattr(function, "__name__", "") in ACROSS_ROWS and options.get("axis") in (None, 0):
         mixes_rows(title)
@@ -230,6 +237,11 @@ def _by_rule(rule: Native, function: Any, arguments: tuple[Any, ...], options: d
         except Exception as error:
             raise UnsupportedError(_explained(error, function)) from error
 
+    for name, x in options.items():
+        if (absent := where_absent(x)) is not NEVER:
+            others = {key: value for key, value in options.items() if key != name}
+            without = functools.partial(_by_rule, rule, function, arguments, others)
+            return branch(absent, without, lambda: _by_rule(rule, function, arguments, options | {name: narrowed(x)}))  # noqa: B023
     if rule.raw:
         return attempt()
     if not any(isinstance(x, Choice) for x in (*arguments, *options.values())):
@@ -302,7 +314,7 @@ def on_constants(function: Any, arguments: tuple[Any, ...], options: dict[str, A
 def _refuse_effect(title: str, effect: str) -> None:
     refuse(
         f"{title} {effect}, which no file can do: move that to the caller, and convert a function that takes what it "
-        "fetches as an argument and returns what it would write"
+        f"fetches as an argument and returns what it would write{effects.smaller_function()}"
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import inspect
 import io
 import os
 import random
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.trace.flow.state import running
-from onnxhub.trace.interpreter.arguments import package_of
+from onnxhub.trace.interpreter.arguments import is_users, package_of
 from onnxhub.trace.values.unknown import Unknown, unknown
 
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
@@ -61,6 +62,17 @@ def title_of(function: Any) -> str:
         return f"{(owner if isinstance(owner, type) else type(owner)).__name__}.{name}"
     package = package_of(function).lstrip("_")
     return name if package in ("", "None", "builtins") else f"{package}.{name}"
+
+
+def smaller_function() -> str:
+    """For a refusal: names a function of the user's that the running ones call, and that itself calls a model."""
+    running_now = [getattr(activation, "function", None) for activation in running().activations]
+    for caller in filter(is_users, reversed(running_now)):
+        known = inspect.getclosurevars(caller)
+        for helper in filter(is_users, (*known.nonlocals.values(), *known.globals.values())):
+            if helper not in running_now and any(name.startswith("predict") for name in helper.__code__.co_names):
+                return f", such as {helper.__name__}"
+    return ""
 
 
 def is_loader(function: Any) -> bool:

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxhub.trace.flow.conditions import NEVER, Condition
 from onnxhub.trace.flow.heap import Namespace
 from onnxhub.trace.flow.state import Activation, running, throw
 from onnxhub.trace.interpreter.control_flow import Code
+from onnxhub.trace.values.choices import ABSENT, Choice, choice, select
+from onnxhub.trace.values.entries import maybe, with_log
 
 
 @dataclass(eq=False, kw_only=True)
@@ -39,9 +42,45 @@ def bound_variables(function: types.FunctionType, arguments: tuple[Any, ...], op
     values, faults = _bound(function, arguments, options)
     if faults:
         throw(TypeError(f"{function.__name__}() is called with {faults[0]}"))
+    for name, x in options.items():
+        if (absent := where_absent(x)) is not NEVER and values.get(name) is x:
+            values[name] = _or_default(function, name, x, absent)
     variables: Namespace = running().heap.adopt(Namespace())
     vars(variables).update(values | dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)))
     return variables
+
+
+def where_absent(x: Any) -> Condition:
+    """The rows that leave out a keyword argument."""
+    return x.cases[id(ABSENT)].condition if isinstance(x, Choice) and id(ABSENT) in x.cases else NEVER
+
+
+def _given(x: Any) -> Any:
+    if where_absent(x) is NEVER:
+        return x
+    return choice({kind: case for kind, case in x.cases.items() if case.value is not ABSENT})
+
+
+def _or_default(function: types.FunctionType, name: str, x: Any, absent: Condition) -> Any:
+    defaults = _defaults(function)
+    if name in defaults:
+        return select(absent, defaults[name], _given(x))
+    running().raise_where(absent, TypeError(f"{function.__name__}() is called with no argument {name}"))
+    return _given(x)
+
+
+def _defaults(function: types.FunctionType) -> dict[str, Any]:
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    by_place = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
+    return by_place | (function.__kwdefaults__ or {})
+
+
+def _as_dict(options: dict[str, Any]) -> Any:
+    if all(where_absent(x) is NEVER for x in options.values()):
+        return options
+    return with_log(
+        {}, [entry for name, x in options.items() for entry in maybe(~where_absent(x), [(name, _given(x))])]
+    )
 
 
 def misfit(function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]) -> str | None:
@@ -67,11 +106,10 @@ def _bound(
     values |= {name: x for name, x in options.items() if name in by_name}
     others = {name: x for name, x in options.items() if name not in by_name}
     if code.co_flags & inspect.CO_VARKEYWORDS:
-        values[next(starred)] = heap.adopt(others)
+        values[next(starred)] = heap.adopt(_as_dict(others))
     else:
         faults += [f"the argument {name}" for name in others]
 
-    defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
-    values = defaults | (function.__kwdefaults__ or {}) | values
+    values = _defaults(function) | values
     faults += [f"no argument {name}" for name in (*names, *keyword_names) if name not in values]
     return values, faults

@@ -12,7 +12,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.trace.flow.conditions import NEVER
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter import protocols
-from onnxhub.trace.interpreter.arguments import PLAIN, Settler
+from onnxhub.trace.interpreter.arguments import PLAIN
 from onnxhub.trace.interpreter.attributes import store_lasting
 from onnxhub.trace.interpreter.calls import call, on_constants
 from onnxhub.trace.interpreter.decode import EXCEPTION, NULL
@@ -21,7 +21,7 @@ from onnxhub.trace.interpreter.frames import Frame
 from onnxhub.trace.interpreter.iterators import Generator
 from onnxhub.trace.interpreter.loops import for_each
 from onnxhub.trace.values.choices import ABSENT, Choice, narrowed
-from onnxhub.trace.values.entries import are_plain, present
+from onnxhub.trace.values.entries import Maybe, are_plain, present
 from onnxhub.trace.values.local import current
 from onnxhub.trace.values.merging import by_value, for_each_case
 from onnxhub.trace.values.unknown import Unknown
@@ -263,12 +263,15 @@ def _call_unpacked(frame: Frame, _: None) -> None:
 
 
 def keywords(mapping: Any) -> dict[str, Any]:
-    """The dict behind a `**`, with its values as they are."""
+    """The dict behind a `**`, with its values as they are. That of a key which some rows lack is `ABSENT` for those."""
     mapping = current(mapping)
-    keys = Settler(call).settled(call(list, mapping))
-    if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+    entries = present(current(by_value(call(list, mapping))))
+    keys = [narrowed(entry.entry) if isinstance(entry, Maybe) else entry for entry in entries]
+    if not all(isinstance(key, str) for key in keys):
         refuse("it unpacks a dict whose keys depend on the data into a call: give every key a value on each branch")
-    return {key: call(operator.getitem, mapping, key) for key in keys}
+    if are_plain(entries):
+        return {key: call(operator.getitem, mapping, key) for key in keys}
+    return {key: call(dict.get, mapping, key, ABSENT) for key in keys}
 
 
 @_instruction

@@ -87,7 +87,9 @@ class _ItemLoop:
             widenings += bool(grown)
             if widenings > MOST_WIDENINGS:
                 refuse(f"its loop carries {grown[0].title}, which is no number or string: append to one list instead")
+            end = running().heap.seal()
             if not self._note_changes(turn) and not grown:
+                running().heap.go_to(end)
                 return turn
 
     def _note_changes(self, turn: Turn) -> bool:

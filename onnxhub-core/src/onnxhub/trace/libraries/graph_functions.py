@@ -1,18 +1,20 @@
-"""A model that is called with tensors and converted only as a whole, such as a function of TensorFlow."""
+"""What a plugin's rule can call to build nodes itself, or to have a whole model converted."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from onnxhub.frontends.embedded import Embedded
-from onnxhub.ir import Value
+from onnxhub.ir import Table, Value
 from onnxhub.ir.types import dtype_name
 from onnxhub.options import InputSpec
 from onnxhub.trace.flow.state import running
+from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.libraries.guards import take_over
 from onnxhub.trace.libraries.models import for_any_rows, symbolic_result
-from onnxhub.trace.libraries.tables import as_table
+from onnxhub.trace.libraries.tables import as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.local import Local
 
@@ -29,8 +31,35 @@ def _call(model: object, inputs: Any, *, states_types: bool) -> Any:
     return for_any_rows(function, inputs)
 
 
-call_whole_model = Native(_call)
-call_whole_model.__dict__["__doc__"] = _call.__doc__
+def _on_table(function: Callable[[Table], Any], data: Any) -> Any:
+    """`on_table(function, data)` has `function(table)` build nodes, in a rule, for a batch or for one request's rows.
+
+    The function is run as a converter is, and gives a Value, a Table or a list of them. Bind constants with `partial`.
+    """
+
+    def on_batch(batch: Any) -> Any:
+        with running().guards_taken() as guards:
+            made = function(as_table(batch))
+        take_over(guards)
+        return symbolic_result(made)
+
+    return for_any_rows(on_batch, data)
+
+
+def _is_data(x: Any) -> bool:
+    """`is_data(x)` tells, in a rule, whether a value depends on the rows. Any other is a constant of the file."""
+    return holds_symbolic(x)
+
+
+def _public(function: Callable[..., Any], *, raw: bool = False) -> Native:
+    native = Native(function, raw=raw)
+    vars(native)["__doc__"] = function.__doc__
+    return native
+
+
+call_whole_model = _public(_call)
+on_table = _public(_on_table)
+is_data = _public(_is_data, raw=True)
 
 
 def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:
@@ -47,5 +76,5 @@ def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:
 
 
 def _tensor(data: Any) -> Value:
-    value: Value = data.value if getattr(data, "ndim", 0) > 2 else as_table(data).tensor()
+    value: Value = data.value if is_tensor(data) else as_table(data).tensor()
     return value

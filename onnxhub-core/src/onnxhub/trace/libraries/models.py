@@ -18,7 +18,7 @@ from onnxhub.plugins.claims import converted_base
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import is_users, of_all_rows, package_of
 from onnxhub.trace.libraries.guards import take_over
-from onnxhub.trace.libraries.tables import as_symbolic, as_table
+from onnxhub.trace.libraries.tables import as_symbolic, as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.entries import are_plain
@@ -128,6 +128,7 @@ def _answer(model: object, name: str, data: Any) -> Any:
 
 
 def symbolic_result(result: Any) -> Any:
+    running().has_model = True
     if isinstance(result, dict):
         return {key: symbolic_result(part) for key, part in result.items()}
     if isinstance(result, list | tuple):
@@ -156,7 +157,7 @@ def _tables(data: Any) -> Any:
         return {key: _tables(part) for key, part in data.items()}
     if isinstance(data, list | tuple):
         return list(map(_tables, data))
-    return data.value if getattr(data, "ndim", 0) > 2 else as_table(data)
+    return data.value if is_tensor(data) else as_table(data)
 
 
 def _identity(x: Any) -> object:

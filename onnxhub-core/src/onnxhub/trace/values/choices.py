@@ -15,6 +15,8 @@ from onnxhub.trace.flow.state import DeadEnd, running
 from onnxhub.trace.values.scalars import Scalar, as_scalar, scalar_kind
 from onnxhub.trace.values.unknown import Earlier, ReadEarlier
 
+_MOST_CONSTANT_CASES = 12
+
 
 class _Absent:
     """The type of `ABSENT`."""
@@ -96,7 +98,23 @@ def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
     if not isinstance(chosen, Scalar) and type(chosen) is type(other) and repr(chosen) == repr(other):
         return chosen
     blend = as_scalar(chosen).blended(condition, as_scalar(other))
-    return blend if blend.value.rank else blend.value.const.item()
+    if not blend.value.rank:
+        return blend.value.const.item()
+    firsts, seconds = constant_cases(chosen), constant_cases(other)
+    if firsts and seconds and len(firsts) + len(seconds) <= _MOST_CONSTANT_CASES and blend.value.dtype.kind != "b":
+        cases = [
+            Case(side & holds, x) for side, own in ((condition, firsts), (~condition, seconds)) for holds, x in own
+        ]
+        running().shared.setdefault(constant_cases, {})[blend.value.raw] = cases
+    return blend
+
+
+def constant_cases(x: Any) -> list[Case]:
+    """Where a scalar is which constant, if branches have made it of a few. A test of it then needs no node."""
+    if not isinstance(x, Scalar):
+        return [Case(ALWAYS, x)] if type(x) in (int, float, str) else []
+    cases: list[Case] = running().shared.get(constant_cases, {}).get(x.value.raw, [])
+    return cases if x.options is not None else []
 
 
 def narrowed(x: Any) -> Any:

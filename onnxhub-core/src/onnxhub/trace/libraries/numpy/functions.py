@@ -10,7 +10,7 @@ from onnxhub import ml
 from onnxhub.columns.column import MOMENT
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Table, Value
-from onnxhub.trace.flow.state import refuse, running
+from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.libraries.numpy.casts import cast
 from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.numpy.reductions import inner_axis, transposed
@@ -178,6 +178,8 @@ def _round(x: Any, decimals: int = 0) -> Any:
         if x.dtype.kind != "f" and decimals >= 0:
             return x
         scale = 10.0 ** abs(decimals)
+        if is_tracing():
+            running().doubt_rounding(x.value * 10.0**decimals)
         result = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
         return Array(result.value.astype(x.dtype))
 

@@ -248,6 +248,18 @@ def _delete(x: Any, obj: Any, axis: Any = None) -> Any:
     return _take(x, np.delete(np.arange(x.shape[axis]), obj), axis)
 
 
+def _rearranged(function: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
+    """For a function that only moves cells: NumPy itself says where each goes."""
+    x = _local(x)
+    if holds_data((arguments, list(options.values()))) or not all(isinstance(size, int) for size in x.shape):
+        refuse(f"np.{function.__name__} can be traced with constant arguments, on an array of a fixed shape")
+    return _take(x, function(np.arange(x.size).reshape(x.shape), *arguments, **options))
+
+
+for _function in (np.roll, np.tile, np.repeat, np.fliplr, np.flipud, np.rot90, np.moveaxis, np.swapaxes, np.diagonal):
+    _for_one_row(_function.__name__)(functools.partial(_rearranged, _function))
+
+
 @_for_one_row("dot")
 def _dot(a: Any, b: Any) -> Any:
     first, second = (_local(x) if holds_data(x) else _dense(x) for x in (a, b))

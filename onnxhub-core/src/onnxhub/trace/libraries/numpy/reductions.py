@@ -17,6 +17,7 @@ from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, is_missing
 from onnxhub.trace.values.cells import broadcast
+from onnxhub.trace.values.rankings import Ranking
 from onnxhub.trace.values.scalars import truth_value
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
 
@@ -212,7 +213,7 @@ class AnyRow(Symbolic):
 def _sort(x: Any, axis: int = -1) -> Array:
     x = as_array(x)
     axis = inner_axis(x, axis, "sort")
-    return Array(x.op.GatherElements(x.value, _argsort(x, axis).value, axis=axis))
+    return Array(x.op.GatherElements(x.value, _argsort(x, axis, "stable").value, axis=axis))
 
 
 @rule("numpy.argsort")
@@ -220,7 +221,13 @@ def _argsort(x: Any, axis: int = -1, kind: str | None = None) -> Array:
     x = as_array(x)
     axis = inner_axis(x, axis, "argsort")
     keys = where(is_missing(x), np.inf, x).value
-    return Array(x.op.node("TopK", keys, x.op.Shape(keys)[axis : axis + 1], axis=axis, largest=0)[1].refine(keys.shape))
+    ordered, places = x.op.node("TopK", keys, x.op.Shape(keys)[axis : axis + 1], axis=axis, largest=0)
+    places = places.refine(keys.shape)
+    return (
+        Array(places)
+        if kind in ("stable", "mergesort")
+        else Ranking.of_sorted(places, ordered.refine(keys.shape), axis)
+    )
 
 
 for _name in REDUCTIONS:

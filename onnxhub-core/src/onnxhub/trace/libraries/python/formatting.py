@@ -66,7 +66,8 @@ def formatted(x: Any, spec: Any = "") -> Any:
             if spec.options is None
             else for_each_option(spec, functools.partial(formatted, x))
         )
-    if not spec and (holds_symbolic(x) or users_method(x, "__str__") or users_method(x, "__repr__")):
+    is_ours = holds_symbolic(x) or isinstance(x, BaseException)
+    if not spec and (is_ours or users_method(x, "__str__") or users_method(x, "__repr__")):
         return as_string(x)
     if not holds_symbolic(x):
         return on_constants(format, (x, spec), {})
@@ -160,7 +161,9 @@ def _float(x: Number, spec: re.Match[str]) -> Any:
     _check_on(1.0, spec[0])
     trace, size, digits = running(), abs(x.vector), int(spec["digits"] or 6)
     if spec["kind"] and digits <= decimals.MOST_DECIMALS:
-        written = decimals.fixed(size * 100 if spec["kind"] == "%" else size, digits, spec["separator"] or "")
+        size = size * 100 if spec["kind"] == "%" else size
+        trace.doubt_rounding(size * 10.0**digits, x.lanes)
+        written = decimals.fixed(size, digits, spec["separator"] or "")
     elif not spec["digits"] and not spec["separator"] and size.dtype == np.float64:
         written = decimals.shortest(size)
     else:

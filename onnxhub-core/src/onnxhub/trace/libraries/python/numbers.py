@@ -186,6 +186,7 @@ def whole(x: Number, rounding: str = "trunc") -> Number:
         raise_where(trace.test(op.Equal(abs(value), np.inf), x.lanes), OverflowError, "infinity is no integer")
     trace.fail_where(is_large, "a number is infinite or past 2^63, and cannot become an integer")
     check_digits(x)
+    trace.doubt_rounding(value, x.lanes, at=0.5 if rounding == "rint" else 0)
     return Number(
         (value if rounding == "trunc" else UFUNCS[rounding](op, value)).astype(np.int64), x.lanes, ALWAYS, NEVER, _SAFE
     )
@@ -205,6 +206,7 @@ def rounded(x: Number, digits: Any) -> Any:
         return unary("pos", x) if digits >= 0 else _rounded_integer(x, 10**-digits)
 
     def as_python() -> Number:
+        running().doubt_rounding(x.value * 10.0**digits, x.lanes)
         return replace(x, value=decimals.rounded(x.value, digits), options=None, bound=2 * x.bound)
 
     def as_numpy() -> Any:

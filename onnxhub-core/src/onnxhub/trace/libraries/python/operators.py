@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Mapping, Set
 from typing import Any
@@ -14,11 +15,12 @@ from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.attributes import of_class, users_method
 from onnxhub.trace.interpreter.calls import call, on_constants, truth
+from onnxhub.trace.interpreter.evidence import note_constant
 from onnxhub.trace.libraries.python import formatting, in_python, items, lists, numbers, texts, times
 from onnxhub.trace.libraries.python.operands import on_examples, reading, unsupported
 from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values.arrays import Array
-from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.choices import Choice, constant_cases
 from onnxhub.trace.values.local import as_local, current
 from onnxhub.trace.values.merging import for_each_case
 from onnxhub.trace.values.records import Row
@@ -99,7 +101,22 @@ def _on_data(name: str, a: Any, b: Any) -> Any:
     return _function(name)(a, b)
 
 
+def _compared_by_case(name: str, a: Any, b: Any) -> Any:
+    """None unless one is a constant, and the other is made of a few of its kind."""
+    firsts, seconds = constant_cases(a), constant_cases(b)
+    if not firsts or not seconds or scalar_kind(a) != scalar_kind(b) or min(len(firsts), len(seconds)) > 1:
+        return None
+    holds = NEVER
+    for (here, x), (there, y) in itertools.product(firsts, seconds):
+        holds |= here & there if _function(name)(x, y) else NEVER
+    return truth_value(holds)
+
+
 def _on_scalars(name: str, a: Any, b: Any) -> Any:
+    if name in COMPARISONS:
+        note_constant(b)  # also that of a library's check, such as a bound of pydantic's
+    if name in COMPARISONS and (found := _compared_by_case(name, a, b)) is not None:
+        return found
     if numbers.is_number(a) and numbers.is_number(b):
         return numbers.compare(name, a, b) if name in COMPARISONS else numbers.arithmetic(name, a, b)
     if any(hasattr(type(x), "__array__") and not isinstance(x, Scalar | str) for x in (a, b)) or list in (

@@ -1,0 +1,472 @@
+"""Functions of one request, with the shapes that people's apps have."""
+
+import dataclasses
+import datetime
+import enum
+import functools
+import json
+import logging
+import math
+import pickle
+import time
+import typing
+
+import numpy as np
+import pandas as pd
+import pydantic
+import pytest
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics.pairwise import cosine_similarity, linear_kernel
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import LabelEncoder, MinMaxScaler, StandardScaler
+
+from tests.core.requests.oracle import (
+    AMOUNT,
+    CLASSIFIER,
+    CODE,
+    KINDS,
+    NUMBERS,
+    REGRESSOR,
+    SIGNS,
+    TRAIN,
+    WORDS,
+    YES,
+    assert_serves,
+    pick,
+    pipeline,
+)
+
+logger = logging.getLogger(__name__)
+
+
+def by_name(*names):
+    return functools.partial(pick, names=names)
+
+
+def test_choices_of_a_form_coded_by_branches():
+    def prediction(plan, city, income, debt):
+        plan = 0 if plan == "basic" else 1
+        if city == "Lyon":
+            city = 40
+        elif city == "Graz":
+            city = 50
+        else:
+            city = 60
+        if CLASSIFIER.predict([[city + plan, income, debt / 2]]) == 0:
+            return "Rejected"
+        return "Approved"
+
+    assert_serves(prediction, by_name("plan", "city", "income", "debt"))
+
+
+def test_a_price_in_a_sentence():
+    model = GradientBoostingRegressor(n_estimators=8).fit(TRAIN[NUMBERS].to_numpy(), AMOUNT - 2)
+
+    def predict(age, income, debt):
+        output = round(model.predict([[2024 - (2024 - age), np.log(income) * 10, debt]])[0], 2)
+        if output < 0:
+            return "Sorry, you cannot sell this car"
+        return "You can sell the car at {} after {} years".format(output, age)  # noqa: UP032
+
+    assert_serves(predict, by_name(*NUMBERS))
+
+
+def test_parts_of_a_date_in_a_text():
+    def fare(start, income):
+        day = int(pd.to_datetime(start, format="%Y-%m-%dT%H:%M").day)
+        hour = datetime.datetime.fromisoformat(start).hour
+        return {"fare": round(float(REGRESSOR.predict([[day, income, abs(hour - 12)]])[0]), 2)}
+
+    assert_serves(fare, by_name("start", "income"))
+
+
+def test_a_tuple_of_texts_as_an_array():
+    scaler = StandardScaler().fit(TRAIN[NUMBERS].to_numpy())
+
+    def diagnose(input_data):
+        row = np.asarray(input_data, dtype=float).reshape(1, -1)
+        prediction = CLASSIFIER.predict(scaler.transform(row) * 20 + 30)
+        print(prediction)
+        return "healthy" if prediction[0] == 0 else "at risk"
+
+    assert_serves(diagnose, lambda row: {"input_data": [str(row[name]) for name in NUMBERS]})
+
+
+def test_a_gateway_handler_with_statuses():
+    model = pipeline()
+
+    def handler(event, context):
+        logger.info("request %s: %s", context.aws_request_id if context else "", json.dumps(event))
+        try:
+            body = json.loads(event["body"]) if isinstance(event.get("body"), str) else event
+            missing = [name for name in NUMBERS + WORDS if name not in body]
+            if missing or body["age"] > 70:
+                return {"statusCode": 400, "body": json.dumps({"error": "too old"})}
+            chance = model.predict_proba(pd.DataFrame([body]))[0, 1]
+            answer = {"churn": bool(chance >= 0.5), "chance": float(chance)}
+            return {"statusCode": 200, "headers": {"Content-Type": "application/json"}, "body": json.dumps(answer)}
+        except Exception as error:
+            return {"statusCode": 500, "body": json.dumps({"error": str(error)})}
+
+    def call(row):
+        return {"event": {"body": json.dumps(pick(row, NUMBERS + WORDS)), "httpMethod": "POST"}, "context": None}
+
+    conversion = assert_serves(handler, call, fails=lambda answer: answer["statusCode"] != 200)
+    assert [port.name for port in conversion.report.inputs] == NUMBERS + WORDS
+
+
+def test_input_predict_and_output_functions():
+    def input_fn(body, content_type):
+        if content_type == "application/json":
+            return np.array(json.loads(body)["instances"])
+        raise ValueError(f"unsupported content type {content_type}")
+
+    def invoke(body, content_type="application/json"):
+        return json.dumps({"predictions": CLASSIFIER.predict_proba(input_fn(body, content_type)).tolist()})
+
+    assert_serves(invoke, lambda row: {"body": json.dumps({"instances": [[row[name] for name in NUMBERS]]})})
+
+
+def test_a_scoring_script_that_answers_with_its_error():
+    cities = LabelEncoder().fit(TRAIN.city)
+
+    def run(raw_data):
+        try:
+            data = json.loads(raw_data)
+            return REGRESSOR.predict(np.array([[cities.transform([data["city"]])[0], *data["values"]]])).tolist()
+        except Exception as error:
+            return str(error)
+
+    def call(row):
+        return {"raw_data": json.dumps({"city": row["city"], "values": [row["income"], row["debt"]]})}
+
+    assert_serves(run, call, fails=lambda answer: isinstance(answer, str))
+
+
+def test_a_message_through_a_vectoriser():
+    counts = CountVectorizer().fit(TRAIN.text)
+    model = MultinomialNB().fit(counts.transform(TRAIN.text), TRAIN.text.str.contains("FREE"))
+
+    def predict(message: str):
+        data = [message.strip().lower()]
+        vector = counts.transform(data).toarray()
+        return {"label": "spam" if model.predict(vector)[0] else "ham", "sure": max(model.predict_proba(vector)[0])}
+
+    assert_serves(predict, lambda row: {"message": row["text"]})
+
+
+def test_dummies_brought_to_the_fitted_columns():
+    X = pd.get_dummies(TRAIN[NUMBERS + WORDS])
+    model, columns = LogisticRegression(max_iter=500).fit(X, YES), list(X.columns)
+
+    def predict(payload):
+        query = pd.get_dummies(pd.DataFrame([payload])).reindex(columns=columns, fill_value=0)
+        return {"prediction": list(model.predict(query))}
+
+    assert_serves(predict, lambda row: {"payload": pick(row, NUMBERS + WORDS)})
+
+
+def test_classes_for_the_data_and_the_pipeline(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(pipeline()))
+
+    class CustomData:
+        def __init__(self, age, income, debt, plan, city):
+            self.age, self.income, self.debt, self.plan, self.city = age, income, debt, plan, city
+
+        def as_frame(self):
+            return pd.DataFrame({name: [value] for name, value in vars(self).items()})
+
+    class PredictPipeline:
+        def predict(self, features):
+            try:
+                with (tmp_path / "model.pkl").open("rb") as file:
+                    model = pickle.load(file)
+                return model.predict_proba(features)
+            except Exception as error:
+                raise RuntimeError(error) from error
+
+    def predict(**fields):
+        started = time.time()
+        results = PredictPipeline().predict(CustomData(**fields).as_frame())
+        logger.debug(f"took {time.time() - started:.3f} s")
+        return results[0]
+
+    assert_serves(predict, by_name(*NUMBERS, *WORDS))
+
+
+def test_a_forecast_that_is_fed_back():
+    windows = TRAIN[NUMBERS].to_numpy(float)
+    scaler = MinMaxScaler().fit(windows.reshape(-1, 1))
+    model = LinearRegression().fit(windows / 90, AMOUNT / 9)
+
+    def forecast(history, days=4):
+        window = scaler.transform(np.array(history).reshape(-1, 1)).flatten().tolist()
+        ahead = []
+        for _ in range(days):
+            step = model.predict(np.array(window[-3:]).reshape(1, -1))[0]
+            window.append(step)
+            ahead.append(step)
+        return scaler.inverse_transform(np.array(ahead).reshape(-1, 1)).ravel().tolist()
+
+    assert_serves(forecast, lambda row: {"history": [row["debt"], row["income"], row["age"], row["income"] + 1]})
+
+
+def test_a_forecast_on_a_rolled_array():
+    def forecast(history):
+        window, ahead = np.array(history, float), []
+        for _ in range(3):
+            ahead.append(float(REGRESSOR.predict(window[None])[0]))
+            window = np.append(window[1:], ahead[-1])
+            window = np.roll(window, -1)
+            window[-1] = window.mean()
+        return {"ahead": ahead, "spread": window.std()}
+
+    assert_serves(forecast, lambda row: {"history": [row[name] for name in NUMBERS]})
+
+
+def test_the_best_two_as_records():
+    model = pipeline(np.array(KINDS)[CODE])
+
+    def recommend(request):
+        chances = model.predict_proba(pd.DataFrame(request, index=[0]))[0]
+        best = np.argsort(chances)[-2:][::-1]
+        return [{"kind": model.classes_[k], "chance": round(float(chances[k]) * 100, 2)} for k in best]
+
+    assert_serves(recommend, lambda row: {"request": pick(row, NUMBERS + WORDS)})
+
+
+def test_a_dict_of_chances_and_pairs_in_order():
+    model = RandomForestClassifier(7, random_state=0, min_samples_leaf=9).fit(TRAIN[NUMBERS], np.array(KINDS)[CODE])
+
+    def classify(age, income, debt):
+        frame = pd.DataFrame([[age, income, debt]], columns=NUMBERS)
+        chances = dict(zip(model.classes_, map(float, model.predict_proba(frame)[0]), strict=True))
+        ranked = sorted(chances.items(), key=lambda pair: -pair[1])
+        return {"chances": chances, "best": max(chances, key=chances.get), "ranked": ranked[:2]}
+
+    assert_serves(classify, by_name(*NUMBERS))
+
+
+class Plan(enum.Enum):
+    BASIC, PLUS, TEAM = "basic", "plus", "team"
+
+
+@dataclasses.dataclass
+class Applicant:
+    age: int
+    income: float
+    plan: Plan
+    debt: float = 5.0
+
+    def __post_init__(self):
+        if self.age < 25:
+            raise ValueError("the applicant is too young")
+
+
+@dataclasses.dataclass
+class Decision:
+    approved: bool
+    limit: float
+    reasons: list
+
+
+def test_dataclasses_in_and_out_with_no_calls():
+    def decide(applicant: Applicant) -> Decision:
+        reasons = []
+        if applicant.debt / applicant.income > 0.4:
+            reasons.append("debt")
+        if applicant.plan is Plan.BASIC:
+            reasons.append("plan")
+        limit = REGRESSOR.predict([[applicant.age, applicant.income, applicant.debt]])[0]
+        return Decision(not reasons, math.floor(limit * 10) * 100, reasons)
+
+    def answer(function, call):
+        return function(Applicant(**call["applicant"] | {"plan": Plan(call["applicant"]["plan"])}))
+
+    conversion = assert_serves(
+        decide, lambda row: {"applicant": pick(row, [*NUMBERS, "plan"])}, answer=answer, shown=False
+    )
+    assert {port.name: port.dtype for port in conversion.report.inputs}["age"] == "int64"
+
+
+def test_a_list_of_signs_of_any_length():
+    places = {sign: place for place, sign in enumerate(SIGNS)}
+    ticks = [[sign in signs for sign in SIGNS] for signs in TRAIN.signs]
+    model = LogisticRegression().fit(ticks, np.array(KINDS)[np.sum(ticks, axis=1) - 1])
+
+    def predict(signs):
+        vector = np.zeros(len(places))
+        for sign in signs:
+            vector[places[sign]] = 1
+        return {"disease": model.predict([vector])[0], "count": len(signs), "seen": [s.upper() for s in signs]}
+
+    assert_serves(predict, by_name("signs"))
+
+
+def test_a_basket_of_records_of_any_length():
+    def score(order):
+        total = sum(item["price"] * item["count"] for item in order["items"])
+        dearest = max(item["price"] for item in order["items"])
+        return float(REGRESSOR.predict([[len(order["items"]), total, dearest]])[0])
+
+    def call(row):
+        return {"order": {"items": [{"price": row["debt"] + k, "count": len(x)} for k, x in enumerate(row["signs"])]}}
+
+    assert_serves(score, call)
+
+
+def test_keys_that_are_left_out_and_values_that_are_none():
+    model = make_pipeline(SimpleImputer(), Ridge()).fit(TRAIN[NUMBERS], AMOUNT)
+
+    def predict(data):
+        row = {"age": data.get("age", 30), "income": data["income"], "debt": data["debt"]}
+        answer = {"amount": model.predict(pd.DataFrame([row]).astype(float))[0]}
+        if data.get("city"):
+            answer["place"] = data["city"].upper()
+        return answer
+
+    def call(row):
+        kept = [name for name in ("age", "income", "city") if name == "income" or len(row["text"]) % 3]
+        return {"data": pick(row, kept) | {"debt": row["debt"] if row["age"] % 4 else None}}
+
+    assert_serves(predict, call)
+
+
+def test_a_frame_that_is_encoded_column_by_column_and_given_back():
+    encoder = LabelEncoder().fit(TRAIN.plan)
+
+    def predict(record):
+        frame = pd.DataFrame.from_dict([record])
+        frame["city"] = frame["city"].map({"Lyon": 1, "Graz": 2}).fillna(0)
+        for column in ["plan"]:
+            frame[column] = encoder.transform(frame[column].astype(str))
+        frame["score"] = REGRESSOR.predict(frame[["plan", "income", "city"]].values)
+        frame["band"] = pd.cut(frame["income"], [0, 30, 60, 100], labels=KINDS).astype(str)
+        return frame[["score", "band"]].to_dict(orient="records")[0]
+
+    assert_serves(predict, lambda row: {"record": pick(row, ["income", *WORDS])})
+
+
+def test_films_like_a_title():
+    films = pd.DataFrame({"title": [f"Film {k}" for k in range(80)], "year": np.arange(80) + 1940})
+    likeness = cosine_similarity(np.random.default_rng(0).normal(size=(80, 5)))
+    places = pd.Series(films.index, index=films["title"].str.lower())
+
+    def recommend(title):
+        if title.lower() not in places:
+            return {"films": []}
+        scores = sorted(list(enumerate(likeness[places[title.lower()]])), key=lambda x: x[1], reverse=True)  # noqa: C414
+        best = [pair[0] for pair in scores[1:4]]
+        return {"films": films["title"].iloc[best].tolist()}
+
+    assert_serves(recommend, lambda row: {"title": f"Film {row['age'] + 20}"})
+
+
+@pytest.mark.parametrize("measure", [cosine_similarity, linear_kernel])
+def test_the_answer_to_the_most_similar_question(measure):
+    questions = list(TRAIN.text[:12])
+    tfidf = TfidfVectorizer().fit(questions)
+    fitted, replies = tfidf.transform(questions), [f"reply {k}" for k in range(12)]
+
+    def reply(question):
+        likeness = measure(tfidf.transform([question]), fitted).flatten()
+        return {"reply": replies[likeness.argmax()] if likeness.max() > 0.7 else "Pardon?", "likeness": likeness.max()}
+
+    assert_serves(reply, lambda row: {"question": row["text"]})
+
+
+def test_the_likeness_of_two_texts():
+    tfidf = TfidfVectorizer().fit(TRAIN.text)
+
+    def match(resume, job):
+        vectors = tfidf.transform([resume, job])
+        return float(cosine_similarity(vectors[0:1], vectors[1:2])[0][0])
+
+    assert_serves(match, lambda row: {"resume": row["text"], "job": f"late {row['city']} refund"})
+
+
+def test_the_nearest_customers():
+    finder = NearestNeighbors(n_neighbors=3).fit(TRAIN[NUMBERS].to_numpy())
+
+    def similar(age, income, debt):
+        distances, places = finder.kneighbors([[age, income, debt]])
+        return {
+            "cities": TRAIN["city"].iloc[places[0]].tolist(),
+            "mean": distances.mean(),
+            "usual": AMOUNT[places[0]].mean(),
+        }
+
+    assert_serves(similar, by_name(*NUMBERS))
+
+
+class Customer(pydantic.BaseModel):
+    age: typing.Annotated[int, pydantic.Field(gt=20, lt=75)]
+    income: float = pydantic.Field(gt=0)
+    debt: float | None = None
+    plan: typing.Literal["basic", "plus", "team"] = "basic"
+    city: str = pydantic.Field(min_length=2, pattern="^[A-Za-z ]+$")
+
+    @pydantic.field_validator("city")
+    @classmethod
+    def tidy(cls, city):
+        if city == "Turku":
+            raise ValueError("we do not serve that city")
+        return city.strip().title()
+
+    @pydantic.computed_field
+    @property
+    def burden(self) -> float:
+        return (self.debt or 0) / self.income
+
+    @pydantic.model_validator(mode="after")
+    def solvent(self):
+        if self.burden > 1.2:
+            raise ValueError("the debt is too high")
+        return self
+
+
+class Verdict(pydantic.BaseModel):
+    label: int
+    chance: float = pydantic.Field(ge=0, le=1)
+    version: str = "1.2"
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_model_with_constraints_and_validators(shown):
+    model = pipeline()
+
+    def predict(customer: Customer) -> Verdict:
+        frame = pd.DataFrame([customer.model_dump()]).assign(debt=customer.burden * 20)
+        return Verdict(label=model.predict(frame)[0], chance=model.predict_proba(frame)[0][1])
+
+    def call(row):
+        return {
+            "customer": pick(row, NUMBERS + WORDS) | {"city": row["city"].lower() if row["age"] % 2 else row["city"]}
+        }
+
+    assert_serves(predict, call, answer=lambda function, call: function(Customer(**call["customer"])), shown=shown)
+
+
+def test_a_service_that_loads_on_first_use_and_counts(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(REGRESSOR))
+
+    class Service:
+        def __init__(self):
+            self._model, self.served = None, 0
+
+        @property
+        def model(self):
+            if self._model is None:
+                self._model = pickle.loads((tmp_path / "model.pkl").read_bytes())
+            return self._model
+
+        async def predict(self, features, *, scale=2):
+            self.served += 1
+            return self.model.predict(np.array([features])).item() * scale
+
+    assert_serves(functools.partial(Service().predict, scale=3), lambda row: {"features": [row[x] for x in NUMBERS]})
