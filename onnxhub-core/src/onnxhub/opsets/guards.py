@@ -22,6 +22,7 @@ import numpy as np
 from onnxhub.ir import TensorType, Value
 from onnxhub.ir.annotations import Check
 from onnxhub.ir.graphs import known, made_by
+from onnxhub.ir.schemas import attributes_of
 from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING
 from onnxhub.ir.writer import Guard
 from onnxhub.opsets.lowerer import Lowerer
@@ -78,6 +79,11 @@ def _has_columns(x: Value) -> bool:
 
 
 def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
+    if (node := made_by(x.raw, "DequantizeLinear")) is not None and node.graph is op.writer.block.graph:
+        # onnxruntime would move this node past a Slice, and for int8 then fail to load the file.
+        stored, *parameters = (op.writer.wrap(raw) for raw in node.inputs if raw is not None)
+        inputs = [_failing(op, stored, guards).refine(stored.shape), *parameters]
+        return op.writer.emit("DequantizeLinear", "", inputs, attributes_of(node), [x.type])[0]
     if x.shape is None:
         return op.Reshape(_failing(op, op.Reshape(x, [-1]), guards), op.Shape(x))
     if x.shape == ():
