@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ from onnxhub.trace.values.local import current
 from onnxhub.trace.values.unknown import error_of
 
 _LONGEST_MESSAGE = 200
+_MANY_CHECKS = 6
+
+_Cause = tuple[str, bool]
+"""A guard's message, and whether it is for a value outside a step's domain."""
 
 
 def take_over(guards: Iterable[Guard]) -> None:
@@ -97,7 +101,7 @@ def write_guards(outputs: Iterable[Value]) -> None:
         trace.failures = [x for x in trace.failures if x.only_for is None or x.only_for.raw in needed]
     op, rows = trace.op, trace.rows
     raised = functools.reduce(operator.or_, (x.reach for x in trace.failures if x.error is not None), NEVER)
-    by_message: dict[tuple[str, bool], Condition] = {}
+    causes: list[tuple[_Cause, Condition]] = []
     for failure in trace.failures:
         guard = failure.guard or trace.models_errors.get(id(failure.error))
         if failure.guard is not None and _is_by_row(failure.guard):
@@ -108,7 +112,43 @@ def write_guards(outputs: Iterable[Value]) -> None:
                 add_guard(op.writer, failure.guard.x, failure.guard.rule)
             continue
         key = (message_of(failure), False) if guard is None else (guard.rule.message, guard.rule.out_of_domain)
-        by_message[key] = by_message.get(key, NEVER) | failure.reach
-    for (message, is_out_of_domain), reach in by_message.items():
-        if reach is not NEVER:
-            op.require(~rows.filled(reach.on(rows, op)), message, domain=is_out_of_domain)
+        if failure.reach is not NEVER:
+            causes.append((key, failure.reach))
+    for (message, is_out_of_domain), faults in _first_faults(causes) or _faults_by_cause(causes):
+        op.require(~faults, message, domain=is_out_of_domain)
+
+
+def _mask_of(condition: Condition) -> Value:
+    trace = running()
+    return trace.rows.filled(condition.on(trace.rows, trace.op))
+
+
+def _faults_by_cause(causes: Sequence[tuple[_Cause, Condition]]) -> list[tuple[_Cause, Value]]:
+    merged: dict[_Cause, Condition] = {}
+    for cause, reach in causes:
+        merged[cause] = merged.get(cause, NEVER) | reach
+    return [(cause, _mask_of(reach)) for cause, reach in merged.items()]
+
+
+def _first_faults(causes: Sequence[tuple[_Cause, Condition]]) -> list[tuple[_Cause, Value]] | None:
+    """For many checks in a row: each is tested alone, and one ArgMax finds the first that a row fails.
+
+    That saves the three ops with which each check leaves out the rows that have failed before it.
+    """
+    if len(causes) < _MANY_CHECKS:
+        return None
+    tests, failed = [], NEVER
+    for _, reach in causes:
+        last = next(reach.conjuncts())
+        is_enough = last.lanes is running().rows and not (last & ~failed).meets(~reach)
+        tests.append(last if is_enough else reach)
+        failed |= reach
+    if sum(test is not reach for test, (_, reach) in zip(tests, causes, strict=True)) < _MANY_CHECKS:
+        return None
+    op, count, masks = running().op, len(tests), list(map(_mask_of, tests))
+    # The last Reshape keeps the layout pass from carrying the Transpose into each column.
+    table = op.Transpose(op.Reshape(op.Concat(*masks, axis=0), [count, 1, -1]), perm=[2, 1, 0])
+    table = op.Reshape(table, [-1, count]).refine((masks[0].dims[0], count))
+    is_first = table & op.Equal(op.ArgMax(table.astype(np.float32), axis=1), np.arange(count))
+    columns = op.node("Split", is_first, [1] * count, axis=1, outputs=count)
+    return [(cause, column) for (cause, _), column in zip(causes, columns, strict=True)]
