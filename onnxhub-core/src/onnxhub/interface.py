@@ -55,11 +55,14 @@ class Interface:
     def spelling(self, name: str) -> Spelling:
         return self.spellings.get(name) or Spelling(self.missing_string)
 
-    def renamed(self, names: Mapping[str, str]) -> Interface:
-        """For the same inputs under new names. A clock that loses its name is a datetime like any other."""
+    def renamed(self, names: Mapping[str, str], output_names: Mapping[str, str]) -> Interface:
+        """For the same inputs and outputs under new names. A clock that loses its name is a datetime like any other."""
         former_clocks = [clock for clock in self.clocks if names[clock] != clock]
         return replace(
             self,
+            feature_names=[names[name] for name in self.feature_names or ()] if self.request else self.feature_names,
+            request=_renamed_template(self.request, names),
+            answer=_renamed_template(self.answer, output_names),
             datetimes=[names.get(name, name) for name in (*self.datetimes, *former_clocks)],
             zones={names[name]: zone for name, zone in self.zones.items()},
             clocks=[clock for clock in self.clocks if clock not in former_clocks],
@@ -115,6 +118,23 @@ class Interface:
         match metadata.get("absent_entries"):
             case "missing" | "unknown" as meaning:
                 self.absent_entries = meaning
+
+
+def _renamed_template(template: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    """A leaf that nothing reads gives up its name if a tensor takes it."""
+    match template:
+        case {"tensor": name} if name in names:
+            return {**template, "tensor": names[name]}
+        case {"tensor": name} if name in names.values():
+            return {"unread": True}
+        case {"record": fields}:
+            return {**template, "record": {key: _renamed_template(part, names) for key, part in fields.items()}}
+    renamed = dict(template)
+    for key in template.keys() & {"each", "json"}:
+        renamed[key] = _renamed_template(template[key], names)
+    for key in template.keys() & {"items", "either"}:
+        renamed[key] = [_renamed_template(part, names) for part in template[key]]
+    return renamed
 
 
 def _document(metadata: Mapping[str, str], key: str, kind: type) -> Any:

@@ -30,7 +30,8 @@ class Inspection:
 
     def text(self) -> str:
         count = "1 operator" if len(self.steps) == 1 else f"{len(self.steps)} operators"
-        lines = [f"{self.model}  {self.framework}, {count}", *self._operator_lines()]
+        title = f"{self.model}  {self.framework}"
+        lines = [f"{title}, {count}" if self.steps else title, *self._operator_lines()]
         for title, ports in (("in  ", self.inputs), ("out ", self.outputs)):
             if ports:
                 lines.append(f"{title} {', '.join(map(str, ports))}")

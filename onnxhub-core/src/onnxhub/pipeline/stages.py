@@ -103,7 +103,8 @@ def lower(program: Program) -> Program:
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
-    interface = context.interface.renamed({edge.source: edge.name for edge in program.inputs})
+    names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
+    interface = context.interface.renamed(*names)
     export = exported(lowered, interface.metadata(context.metadata))
     for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
         context.notice(notice)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NotRequired, TypedDict
+import json
+from typing import Any, NotRequired, TypedDict
 
 from onnxhub.data.feeds import GraphInputs
 from onnxhub.errors import OnnxHubError
@@ -31,6 +32,12 @@ class Contract(TypedDict):
     clocks: list[str]
     absent_entries: str
     classes: list[str]
+    request: NotRequired[dict[str, Any]]
+    answer: NotRequired[dict[str, Any]]
+    """For a function of one request: the interface's templates."""
+    missing: NotRequired[str]
+    padded: NotRequired[list[str]]
+    """For its answer: the text that stands for a gap, and the outputs that hold lists of any length."""
 
 
 def contract_of(file: OpenFile) -> Contract:
@@ -53,12 +60,20 @@ def contract_of(file: OpenFile) -> Contract:
         if name in file.interface.zones:
             item["zone"] = file.interface.zones[name]
         inputs.append(item)
-    return Contract(
+    contract = Contract(
         inputs=inputs,
         clocks=file.interface.clocks,
         absent_entries=file.interface.absent_entries,
         classes=file.interface.classes or [],
     )
+    if "record" in file.interface.request:
+        # A default may be infinite, which JSON can hold only as a text.
+        contract["request"] = json.loads(json.dumps(file.interface.request), parse_constant=str)
+        contract["answer"] = file.interface.answer
+        contract["missing"] = file.interface.missing_string
+        lists = [port for port in file.outputs if port.shape and len(port.shape) == 2]
+        contract["padded"] = [port.name for port in lists if not isinstance((port.shape or [])[1], int)]
+    return contract
 
 
 def holds_scalars(item: Input) -> bool:

@@ -38,6 +38,7 @@ class _Rows:
 class ScoringNotes:
     rejected: RejectedRows
     of_reader: dict[str, None] = field(default_factory=dict)
+    of_calls: list[str] = field(default_factory=list)
     empty: _Rows = field(default_factory=_Rows)
     unanswered: _Rows = field(default_factory=_Rows)
     unseen_counts: Counter[str] = field(default_factory=Counter)
@@ -53,6 +54,8 @@ class ScoringNotes:
                     examples[value] += count
 
     def count_unanswered(self, outputs: Mapping[str, Array], rows_before: int) -> None:
+        if self.rejected.file.interface.answer:  # there, NaN stands for a part that the function leaves out
+            return
         count = len(np.atleast_1d(next(iter(outputs.values()))))
         rows = set(np.flatnonzero(unanswered_rows(outputs, count)).tolist())
         for name in _ANSWERS:
@@ -61,7 +64,7 @@ class ScoringNotes:
         self.unanswered.add([rows_before + row + 1 for row in sorted(rows)])
 
     def lines(self) -> list[str]:
-        lines = list(self.of_reader)
+        lines = [*self.of_reader, *self.of_calls]
         if self.empty.count:
             lines.append(f"all cells are empty in {self.empty}, which counts as a row so that later rows stay in line")
         for column, count in self.unseen_counts.most_common(_NAMED_COLUMNS):

@@ -118,7 +118,10 @@ def _has_float16_ports(file: OpenFile) -> bool:
 
 def _for_python(file: OpenFile) -> Files:
     contract = contract_of(file)
+    nesting = resources.files(__package__).joinpath("nesting.py").read_text(encoding="utf-8")
+    handler = {"handler.py": _template("handler.py"), "nesting.py": nesting}
     return {
+        **(handler if "request" in contract else {}),
         "model.py": _python_client(file, contract),
         "model.json": _json(contract),
         "requirements.txt": f"onnxruntime=={onnxruntime.__version__}\n" + ("tzdata\n" if file.interface.zones else ""),
@@ -141,7 +144,9 @@ def _for_node(file: OpenFile) -> Files:
         "scripts": {"test": "node self_test.js"},
         "dependencies": {"onnxruntime-node": f"<={major}.{minor}"},
     }
+    handler = {name: _template(name) for name in ("handler.js", "handler.d.ts")}
     return {
+        **(handler if "request" in contract else {}),
         "model.js": _template("model.js"),
         "model.d.ts": _script_types(file, contract),
         "model.json": _json(contract),

@@ -12,17 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from onnxhub.data.feeds import GraphInputs, RowError
-from onnxhub.data.readers.batches import RowBatch
+from onnxhub.data.readers.batches import RowBatch, place_of
 from onnxhub.data.readers.files import read_batches
 from onnxhub.data.samples import Sample, as_array, exact_columns
 from onnxhub.data.sparse import dense_batches
 from onnxhub.data.writers import Scores
 from onnxhub.errors import OnnxHubError
-from onnxhub.ir.types import Array
+from onnxhub.ir.types import STRING, Array
 from onnxhub.options import TableFormat
 from onnxhub.progress import meter
 from onnxhub.runtime.onnx_files import File, OpenFile
 from onnxhub.runtime.session import RunError
+from onnxhub.serving.calls import Calls
 from onnxhub.serving.file_hints import file_hints
 from onnxhub.serving.notes import ScoringNotes
 from onnxhub.serving.rejected_rows import FailedRowError, RejectedRows
@@ -55,6 +56,7 @@ class Scorer:
         if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
             categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
             self.graph = dataclasses.replace(self.graph, categories=categories)
+        self.calls = Calls(self.file) if "record" in self.file.interface.request else None
         self._rows_done = 0
 
     def score(
@@ -62,7 +64,8 @@ class Scorer:
     ) -> Iterator[Scores]:
         """`data` is a path, or anything that a sample may be."""
         classes = self.file.interface.classes or ()
-        parts = self._parts(self._batches(data, keep, table_format or TableFormat()))
+        batches = self._batches(data, keep, table_format or TableFormat())
+        parts = self._parts(self.calls.as_columns(batches) if self.calls else batches)
         first_two = list(itertools.islice(parts, 2))
         if not first_two:
             raise OnnxHubError(f"{data if isinstance(data, str | os.PathLike) else 'the data'} has no rows")
@@ -76,11 +79,14 @@ class Scorer:
             meter.info("scored %s rows", f"{self._rows_done:,}")
             yield Scores(outputs, part.kept, classes, part.from_csv)
         self.notes.rejected.require_an_answer()
+        self.notes.of_calls = self.calls.notes(keep) if self.calls else []
 
     def _batches(self, data: object, keep: Sequence[str], table_format: TableFormat) -> Iterator[RowBatch]:
         if isinstance(data, str | os.PathLike):
             request = dataclasses.replace(self.graph.request(table_format), keep=keep, streams=True)
-            return read_batches(Path(data), request)
+            return read_batches(Path(data), self.calls.request(request) if self.calls else request)
+        if self.calls and (calls := self.calls.given(data)):
+            return iter([RowBatch({}, records=calls)])
         if hasattr(data, "tocsr"):
             return dense_batches(data, self.file.interface)
         try:
@@ -104,7 +110,7 @@ class Scorer:
                 filled, gaps = self.graph.without_gaps(columns)
                 feeds = self.graph.feeds(filled)
             except RowError as error:
-                raise OnnxHubError(f"{_place(batch.lines, error.row, rows_read)} has {error.cause}") from error
+                raise OnnxHubError(f"{batch.place(error.row, rows_read)} has {error.cause}") from error
             self._take_notes(batch, feeds, rows_read)
             count = self._count(feeds)
             rows_read += count
@@ -173,7 +179,7 @@ class Scorer:
         for name in parts[0].kept:
             cells = itertools.chain.from_iterable(part.kept[name] for part in parts)
             kept[name] = [cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells]
-        feeds = {name: np.concatenate([part.feeds[name] for part in parts]) for name in self.graph.types}
+        feeds = {name: self._stacked(name, [part.feeds[name] for part in parts]) for name in self.graph.types}
         starts = itertools.accumulate((self._count(part.feeds) for part in parts), initial=0)
         gaps = {
             start + row: cause for start, part in zip(starts, parts, strict=False) for row, cause in part.gaps.items()
@@ -181,8 +187,17 @@ class Scorer:
         lines = [line for part in parts for line in part.lines]
         return _Part(parts[0].feeds | feeds, kept, lines, gaps, parts[0].from_csv)
 
+    def _stacked(self, name: str, arrays: Sequence[Array]) -> Array:
+        """Each batch has padded its lists to its own longest."""
+        widths = {array.shape[1] for array in arrays if array.ndim == 2}
+        if len(widths) > 1 and (self.calls or arrays[0].dtype == STRING):
+            gap = self.file.interface.spelling(name).missing or "" if arrays[0].dtype == STRING else np.nan
+            pads = [np.full((len(array), max(widths) - array.shape[1]), gap, array.dtype) for array in arrays]
+            arrays = [np.hstack(pair) for pair in zip(arrays, pads, strict=True)]
+        return np.concatenate(arrays)
+
     def _run(self, part: _Part) -> dict[str, Array]:
-        place = functools.partial(_place, part.lines, rows_before=self._rows_done)
+        place = functools.partial(place_of, part.lines, rows_before=self._rows_done)
         try:
             if self._takes_rows(part.feeds):
                 return self.notes.rejected.run(part.feeds, place, part.gaps)
@@ -193,8 +208,3 @@ class Scorer:
             raise OnnxHubError(f"the model fails on {place(error.row)} of this data: {error.cause}") from error
         except RunError as error:
             raise OnnxHubError(f"the model fails on this data: {error}") from error
-
-
-def _place(lines: Sequence[int], row: int, rows_before: int) -> str:
-    place = f"row {rows_before + row + 1}"
-    return f"{place} (line {lines[row]})" if row < len(lines) else place

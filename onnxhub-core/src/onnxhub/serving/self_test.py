@@ -11,6 +11,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.runtime.session import RunError
+from onnxhub.serving.accepted_rows import AcceptedRows
 from onnxhub.serving.contract import Contract, holds_scalars
 from onnxhub.serving.file_hints import file_hints
 from onnxhub.verify.batches import Feeds
@@ -84,6 +85,8 @@ class SelfTest:
                     failure = error
                 else:
                     return feeds
+        if self.file.interface.request and (found := AcceptedRows(self.probes, self._drawn, self._run).found(_ROWS)):
+            return found
         raise OnnxHubError(f"the file fails on generated rows, so no self-test can be made for it: {failure}")
 
     def _drawn(self, typical: Feeds) -> Feeds:

@@ -36,6 +36,10 @@ class Request:
     """For scoring: only the columns that are asked for are parsed, in batches, and rows of empty cells count."""
     as_written: bool = False
     """Every column of a text file that has names is kept, and none is parsed."""
+    also: Collection[str] = ()
+    """Columns that are parsed too, if the table has them."""
+    as_records: bool = False
+    """The objects of a JSON file stay whole, with their nesting and without the keys that they leave out."""
 
     def batch_rows(self, width: int) -> int | None:
         """None for all at once."""
@@ -47,8 +51,8 @@ class Request:
         """The columns to parse. A table that lacks some of the model's names may still match by position."""
         names = set(self.names)
         if self.streams and names and names <= set(header):
-            return [name for name in header if name in names]
-        return [name for name in header if name and (name in names or name not in self.keep)]
+            return [name for name in header if name in names or name in self.also]
+        return [name for name in header if name and (name in names or name in self.also or name not in self.keep)]
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,17 @@ class RowBatch:
     """For a delimited text file."""
     zones: Mapping[str, str] = field(default_factory=dict)
     """The time zones of the columns, where the format has them."""
+    records: Sequence[object] = ()
+    """In place of columns, if the request is for records and the file has them."""
+
+    def place(self, row: int, rows_before: int) -> str:
+        return place_of(self.lines, row, rows_before)
+
+
+def place_of(lines: Sequence[int], row: int, rows_before: int) -> str:
+    """A row of a batch, as a message names it."""
+    place = f"row {rows_before + row + 1}"
+    return f"{place} (line {lines[row]})" if row < len(lines) else place
 
 
 class CellError(ValueError):

@@ -74,11 +74,14 @@ class _BatchReader:
             return RowBatch({}, {name: [record.get(name) for record in records] for name in self.keys})
         if lacking := [name for name in request.keep if name not in self.keys]:
             raise OnnxHubError(f"{self.source} has no column {lacking[0]!r} to keep: it has {list(self.keys)[:20]}")
+        kept = {name: [record.get(name) for record in records] for name in request.keep}
+        if request.as_records:
+            return RowBatch({}, kept, lines, records=records)
         columns: dict[Key, Array] = {}
         for order, name in enumerate(request.wanted(list(self.keys))):
             is_text = name in self.texts or order in self.texts
             columns[name] = self._column(name, [record.get(name) for record in records], lines, is_text=is_text)
-        return RowBatch(columns, {name: [record.get(name) for record in records] for name in request.keep}, lines)
+        return RowBatch(columns, kept, lines)
 
     def _column(self, key: Key, values: Sequence[Any], lines: Sequence[int], *, is_text: bool) -> Array:
         types = set(map(type, values))

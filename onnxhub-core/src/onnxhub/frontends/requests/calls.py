@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
-import json
-import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from onnxhub.data.frames import as_frame
-from onnxhub.data.missing import is_missing
+from onnxhub.data.calls import read_calls
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.frontends.requests.annotations import Declared, parameters_of
 from onnxhub.frontends.requests.inference import request_shape
@@ -60,7 +56,7 @@ def handler_of(
     """None for a function of a whole batch."""
     if options.calls is not None and sample is not None:
         raise UsageError("--calls and --sample both show what the function takes: drop one")
-    calls = [] if options.calls is None else _read(options.calls, options, notices)
+    calls = [] if options.calls is None else read_calls(options.calls, MOST_CALLS, options.table_format, notices)
     names = {key for call in calls for key in call}
     served = next((found for _, found in plugins().ask("onnxhub_handler", function=function, names=names)), function)
     parameters = parameters_of(served)
@@ -70,7 +66,7 @@ def handler_of(
         if served is function and not _takes_one_request(parameters, sample):
             return None
         if sample is not None and _is_table_of(parameters, sample):
-            calls = _read(sample, options, notices)
+            calls = read_calls(sample, MOST_CALLS, options.table_format, notices)
         elif sample is not None or not _required(parameters):
             raise _needs_calls(title, parameters)
     if options.inputs or options.sparse_input:
@@ -123,48 +119,6 @@ def _needs_calls(title: str, parameters: Mapping[str, Declared]) -> UsageError:
         f"{title} serves one request at a time: give some with --calls FILE.jsonl, or calls=[...] in Python, each as "
         f"{{{example}}}. A table serves too, if its columns are named after the parameters"
     )
-
-
-def _read(given: Any, options: Options, notices: list[str]) -> list[Call]:
-    if isinstance(given, str | os.PathLike):
-        is_json = Path(given).suffix.lower() in (".json", ".jsonl", ".ndjson")
-        given = _read_json(Path(given)) if is_json else as_frame(given, options.table_format, notices)
-    if hasattr(given, "columns"):
-        import narwhals  # slow to import
-
-        rows = narwhals.from_native(given).rows(named=True)
-        given = [{str(key): _cell(value, given[key]) for key, value in row.items()} for row in rows[: MOST_CALLS + 1]]
-    if isinstance(given, str | os.PathLike):
-        raise OnnxHubError(f"cannot read calls from {given}: give JSON, or with pandas installed CSV or Parquet")
-    calls = [given] if isinstance(given, Mapping) else given
-    if not isinstance(calls, list | tuple) or not calls or not all(isinstance(call, Mapping) for call in calls):
-        raise UsageError('calls must be a list of dicts, by parameter: calls=[{"age": 41, "city": "Graz"}]')
-    return [dict(call) for call in calls]
-
-
-def _cell(value: Any, column: Any) -> Any:
-    """An empty cell is NaN in a column of floats, and else None."""
-    return None if is_missing(value) and getattr(column.dtype, "kind", "") != "f" else value
-
-
-def _read_json(path: Path) -> Any:
-    """One document, or one on each line."""
-    try:
-        content = path.read_bytes()
-        if path.suffix.lower() == ".json":
-            return json.loads(content)
-        lines = content.decode(json.detect_encoding(content)).split("\n")
-    except OSError as error:
-        raise OnnxHubError(f"cannot read the calls in {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise OnnxHubError(f"{path} is not JSON: {error}") from error
-    calls = []
-    for number, line in enumerate(lines, 1):
-        try:
-            calls += [json.loads(line)] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise OnnxHubError(f"line {number} of {path} is not JSON: write one call on each line") from error
-    return calls
 
 
 def _by_parameter(

@@ -1,4 +1,4 @@
-"""The nesting of an answer, as the file's interface states it. `docs/requests.md` has the format."""
+"""The nesting of an answer, as the file's interface states it. The manual's page on requests has the format."""
 
 from __future__ import annotations
 
