@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import classic, growth, guards, less_precision, memory, networks, small, spark, symmetric_trees
+from benchmarks import (
+    classic,
+    growth,
+    guards,
+    handlers,
+    less_precision,
+    memory,
+    networks,
+    small,
+    spark,
+    symmetric_trees,
+)
 from benchmarks.contest import play
 
 CONTESTS = [classic.forest, classic.xgboost, classic.shallow_xgboost, classic.one_hot, classic.tf_idf]
@@ -20,7 +31,7 @@ CONTESTS += [
     symmetric_trees.catboost,
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
-OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
+OTHERS += [handlers.handlers, growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)
 
