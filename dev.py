@@ -1,6 +1,6 @@
 """Sets up what it needs in this folder, with nothing but Python, and then runs.
 
-python3 dev.py demo     installs onnxhub into .venv, trains a small pipeline and converts it
+python3 dev.py demo     installs onnxhub into .venv, trains a small pipeline and converts a function that calls it
 python3 dev.py test     runs every check; more arguments go to nox, as in `python3 dev.py test -s lint`
 """
 
@@ -34,7 +34,8 @@ def main(command: str = "", *arguments: str) -> None:
         print("installing onnxhub into .venv", flush=True)
         python = environment(ROOT / ".venv", "./onnxhub-core", "./plugins/onnxhub-sklearn", "pandas")
         run(python, "examples/train.py", "demo")
-        run(python, "-m", "onnxhub", "convert", "demo/model.pkl")
+        handler = ["examples/app.py:predict", "--calls", "examples/calls.jsonl"]
+        run(python, "-m", "onnxhub", "convert", *handler, "-o", "demo/app.onnx")
     elif command == "test":
         run(environment(ROOT / ".cache" / "nox", "nox", "uv"), "-m", "nox", *arguments)
     else:

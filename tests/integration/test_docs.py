@@ -1,6 +1,7 @@
 """The docs' code runs, their links lead somewhere, and their tables are complete."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,17 @@ def test_plugin_tutorial_runs():
     blocks = re.findall(r"```python\n(.*?)```", page("plugins.md"), re.DOTALL)
     assert len(blocks) >= 4
     subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True)
+
+
+def test_the_readmes_handler_converts_as_shown(tmp_path, monkeypatch, cli):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1] in (ROOT / "examples/app.py").read_text()
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    subprocess.run([sys.executable, "examples/train.py", "demo"], check=True)
+    for command, shown in re.findall(r"\$ onnxhub (.*)\n([^$`]*)", readme)[:2]:
+        assert re.sub(r"\d[\d,.]*", "0", cli(*command.split()).output) == re.sub(r"\d[\d,.]*", "0", shown)
+    sys.modules.pop("app", None)
 
 
 def test_api_reference_is_current():

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
 TRANSFORMERS = ("category-encoders", "feature-engine", "skrub")
 """The plugins that bring their library, since its models are pickles."""
-FRAMEWORKS |= {"catboost", "nltk", *TRANSFORMERS}
+FRAMEWORKS |= {"catboost", "nltk", "flask", "fastapi", "pydantic", *TRANSFORMERS}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -121,6 +121,12 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
         (demo / "app.py").write_text("import nltk\nstems = lambda X: X['word'].apply(nltk.PorterStemmer().stem)")
         (demo / "words.csv").write_text("word\nhoping\nparcels\n")
         assert "same answers" in alone.run("onnxhub", "convert", "app.py:stems", "--sample", "words.csv")
+        return
+    if plugin == "web":
+        alone.install("flask")
+        (demo / "app.py").write_text("import flask\ndef view(): return flask.jsonify(y=flask.request.json['x'] * 2)")
+        (demo / "calls.jsonl").write_text('{"json": {"x": 1.5}}')
+        assert "same answers" in alone.run("onnxhub", "convert", "app.py:view", "--calls", "calls.jsonl")
         return
     summary = alone.run("onnxhub", "convert", saved_model(plugin, demo), "-o", "out.onnx")
     if plugin in TRANSFORMERS:

@@ -25,7 +25,7 @@ def command(*words):
     return result.output
 
 
-def test_the_readme_example(tmp_path, monkeypatch):
+def test_the_example_pipeline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["train.py", "."])
     runpy.run_path(str(TESTS.parent / "examples" / "train.py"))
