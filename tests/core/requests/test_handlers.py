@@ -470,3 +470,47 @@ def test_a_service_that_loads_on_first_use_and_counts(tmp_path):
             return self.model.predict(np.array([features])).item() * scale
 
     assert_serves(functools.partial(Service().predict, scale=3), lambda row: {"features": [row[x] for x in NUMBERS]})
+
+
+def test_texts_and_numbers_in_one_array():
+    encoder = LabelEncoder().fit(TRAIN.plan)
+
+    def price(plan, age, income):
+        X = np.array([[plan, age, income]])
+        X[:, 0] = encoder.transform(X[:, 0])
+        return f"${REGRESSOR.predict(X.astype(float))[0]:,.2f}"
+
+    assert_serves(price, by_name("plan", "age", "income"))
+
+
+def test_a_frame_of_zeros_filled_by_name():
+    X = pd.get_dummies(TRAIN[["age", "city"]])
+    model = Ridge().fit(X, AMOUNT)
+
+    def predict(age, city):
+        frame = pd.DataFrame(0, index=[0], columns=X.columns)
+        frame["age"] = age
+        if f"city_{city}" in frame.columns:
+            frame.loc[0, f"city_{city}"] = 1
+        return frame.assign(amount=model.predict(frame))[["amount"]].to_json(orient="records")
+
+    assert_serves(predict, by_name("age", "city"))
+
+
+def test_a_line_of_values():
+    def predict(line):
+        values = np.array([float(value) for value in line.split(",")])
+        return {"label": CLASSIFIER.predict((values * 2).reshape(1, -1))[0], "centred": values - values.mean()}
+
+    assert_serves(predict, lambda row: {"line": ",".join(str(row[x]) for x in NUMBERS[: 2 + (row["age"] > 25)])})
+
+
+def test_a_series_of_chances_and_an_interval():
+    model = pipeline(np.array(KINDS)[CODE])
+
+    def classify(record):
+        chances = pd.Series(model.predict_proba(pd.Series(record).to_frame().T)[0], index=model.classes_)
+        best = chances.sort_values(ascending=False).head(2)
+        return {"kinds": best.index.tolist(), "chances": best.values, "range": np.percentile(chances.values, [10, 90])}
+
+    assert_serves(classify, lambda row: {"record": pick(row, NUMBERS + WORDS)})

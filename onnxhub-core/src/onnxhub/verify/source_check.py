@@ -141,7 +141,7 @@ class SourceCheck:
         test.expected_for_sample = reference.run_sample
         test.is_guard = reference.is_guard
         test.asks_file_first = self.context.code.has_open_loop
-        test.probes_may_tie = bool(self.context.code.functions) and self.sample is not None
+        test.probes_may_tie = bool(self.context.code.functions)
         test.tolerance = reference.tolerance
         if clocks := self.context.interface.clocks:
             stopwatch = Stopwatch(clocks)

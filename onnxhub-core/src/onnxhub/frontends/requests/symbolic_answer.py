@@ -151,7 +151,10 @@ def _output(cases: list[Case]) -> Value:
         refuse("one part of its answer is a list on some paths and a single value on others")
     if len(cases) == 1 and not rest and not isinstance(cases[0].value, list):
         return as_local(cases[0].value).array.value
-    lists = [Case(condition, x if isinstance(x, list) else call(call(getattr, x, "tolist"))) for condition, x in cases]
+    lists = [
+        Case(condition, call(list, x) if isinstance(x, list) else call(call(getattr, x, "tolist")))
+        for condition, x in cases
+    ]
     return _padded(current(by_value(one_of([*lists, *(Case(others, trace.heap.adopt([])) for others in rest)]))))
 
 
@@ -178,7 +181,7 @@ def _item_classes(cases: list[Case]) -> set[str]:
     while pending:
         match pending.pop():
             case list(items) | Run(entries=items):
-                pending += items
+                pending.extend(items)
             case Maybe(entry=item):
                 pending.append(item)
             case item:

@@ -76,7 +76,7 @@ def holds_symbolic(x: Any, *, or_code: bool = False) -> bool:
         if isinstance(x, dict):
             pending += [*dict.keys(x), *dict.values(x)]
         elif isinstance(x, (*CONTAINERS, tuple, frozenset, MappingView)):
-            pending += x  # type: ignore[arg-type]
+            pending.extend(x)  # type: ignore[arg-type]
         elif isinstance(x, slice):
             pending += x.start, x.stop, x.step
         elif isinstance(x, functools.partial):

@@ -17,7 +17,9 @@ from onnxhub.ir.writer import Guard
 from onnxhub.plugins.claims import converted_base
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import is_users, of_all_rows, package_of
+from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.guards import take_over
+from onnxhub.trace.libraries.numpy.in_python import of_length
 from onnxhub.trace.libraries.tables import as_symbolic, as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
@@ -73,7 +75,15 @@ def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> 
     for option, value in options.items():
         if (option not in _HARMLESS and value is not None) or (option == "training" and value):
             refuse(f"the argument {option} of {title} cannot be traced")
-    return for_any_rows(functools.partial(_answer, model, name), arguments[0])
+    return for_any_rows(functools.partial(_answer, model, name), _of_its_width(model, arguments[0]))
+
+
+def _of_its_width(model: Any, data: Any) -> Any:
+    """One row, as a list whose length depends on the data, must have as many values as the model takes."""
+    if not isinstance(data, list) or len(data) != 1 or not isinstance(data[0], list) or are_plain(data[0]):
+        return data
+    width = getattr(model, "n_features_in_", None) or getattr(model, "input_shape", [None])[-1]
+    return [call(of_length, data[0], int(width))] if isinstance(width, int | np.integer) else data
 
 
 def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
@@ -157,6 +167,9 @@ def _tables(data: Any) -> Any:
         return {key: _tables(part) for key, part in data.items()}
     if isinstance(data, list | tuple):
         return list(map(_tables, data))
+    if is_tensor(data) and data.dtype.kind == "f":
+        # Only a network takes these, and what it makes of NaN depends on its framework's kernels.
+        data.op.doubt(~(abs(data.value) < np.inf))
     return data.value if is_tensor(data) else as_table(data)
 
 

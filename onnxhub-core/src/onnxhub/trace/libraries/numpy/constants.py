@@ -22,7 +22,7 @@ from onnxhub.trace.values import indexing
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.choices import Choice, select
 from onnxhub.trace.values.entries import are_plain
-from onnxhub.trace.values.lists import pick
+from onnxhub.trace.values.lists import MOST_SPELLED_OUT, pick
 from onnxhub.trace.values.local import Cells, Local, as_local, cell_numbers, current, from_cells, local_of, root_of
 from onnxhub.trace.values.merging import for_each_case
 from onnxhub.trace.values.scalars import Number, Scalar, Text
@@ -66,8 +66,22 @@ def _by_data(x: Any, key: Any) -> Any:
             refuse("the size of an array would differ from row to row: use a mask or np.where")
         if x.has_columns and x.shape[0] == 1 and isinstance(keys[0], int) and keys[0] in (0, -1):
             return _by_data(x.entries()[0], keys[1:]) if keys[1:] else x.entries()[0]
+        if _is_a_column(x, keys):
+            return as_local([_by_data(x.entries()[0], keys[1])])
         return local_of(x.array[(slice(None), *keys)], x.lanes)
     return _gathered(x, keys[:place], keys[place], keys[place + 1 :])
+
+
+def _is_a_column(x: Local, keys: Any) -> bool:
+    """Whether the key is `[:, k]`, in one row whose columns may be strings beside numbers."""
+    is_one_row = x.has_columns and x.ndim == 2 and x.size <= MOST_SPELLED_OUT
+    return (
+        is_one_row
+        and isinstance(keys, tuple)
+        and len(keys) == 2
+        and keys[0] == slice(None)
+        and isinstance(keys[1], int)
+    )
 
 
 def _gathered(x: Any, before: tuple[Any, ...], index: Any, after: tuple[Any, ...]) -> Any:
@@ -179,7 +193,11 @@ def _store_into_data(x: Any, key: Any, value: Any) -> None:
     if not isinstance(x, Local):
         x[key] = value
         return
-    if isinstance(key, Local) and key.dtype == bool and not isinstance(value, list):
+    if not holds_data(key) and _is_a_column(x, key) and len(set(x.one_row().as_table().dtypes)) > 1:
+        (cells,) = x.cells()
+        cells[key[1]] = as_local(value).item()
+        x.one_row().become(as_local([cells]).one_row())
+    elif isinstance(key, Local) and key.dtype == bool and not isinstance(value, list):
         x.become(as_local(np.where(key, value, x), x.dtype))
     elif isinstance(key, Number) and x.ndim == 1:
         place = Number(*lists.checked_place(key, x.shape[0], "array"))

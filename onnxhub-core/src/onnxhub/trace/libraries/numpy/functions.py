@@ -89,6 +89,8 @@ def _python_entry(entry: Any) -> Any:
 @rule("numpy.transpose")
 def _transpose(x: Any, *axes: Any) -> Any:
     order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
+    if isinstance(x, list | tuple) and not order:
+        return np.column_stack(x)
     return transposed(as_array(x), order) if order else x.T
 
 

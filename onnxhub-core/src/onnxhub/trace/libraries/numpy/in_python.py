@@ -2,16 +2,82 @@
 
 from __future__ import annotations
 
+import math
+import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from onnxhub.errors import UnsupportedError
+
 IS_INTERPRETED = True
 
 
-def as_types(items: list[Any], kind: Any) -> list[Any]:
-    return [kind(item) for item in items]
+def _with_each(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def method(self: AnyLength, other: Any) -> AnyLength:
+        if not isinstance(other, list | tuple | np.ndarray):
+            return any_length([function(item, other) for item in self])
+        return any_length([function(a, b) for a, b in zip(self, other, strict=True)])
+
+    return method
+
+
+class AnyLength(list[Any]):
+    """Stands for an array whose length depends on the data."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self.extend(items)
+
+    __add__ = __radd__ = _with_each(operator.add)  # type: ignore[assignment]
+    __mul__ = __rmul__ = _with_each(operator.mul)  # type: ignore[assignment]
+    __sub__, __rsub__ = _with_each(operator.sub), _with_each(lambda a, b: b - a)
+    __truediv__, __rtruediv__ = _with_each(operator.truediv), _with_each(lambda a, b: b / a)
+    __pow__ = _with_each(operator.pow)
+    __eq__, __ne__ = _with_each(operator.eq), _with_each(operator.ne)  # type: ignore[assignment]
+    __lt__, __le__ = _with_each(operator.lt), _with_each(operator.le)  # type: ignore[assignment]
+    __gt__, __ge__ = _with_each(operator.gt), _with_each(operator.ge)  # type: ignore[assignment]
+
+    @property
+    def size(self) -> int:
+        return len(self)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def tolist(self) -> list[Any]:
+        return [item if isinstance(item, str) else item.item() for item in self]
+
+    def astype(self, dtype: Any) -> AnyLength:
+        return any_length(self, np.dtype(dtype).type)
+
+    def reshape(self, *shape: Any) -> Any:
+        sizes = shape[0] if isinstance(shape[0], tuple | list) else shape
+        if tuple(sizes) == (1, -1):
+            return [self]
+        return self if tuple(sizes) == (-1,) else np.array(of_length(self, math.prod(sizes))).reshape(sizes)
+
+
+def any_length(items: list[Any], kind: Any = None) -> AnyLength:
+    return AnyLength([item if isinstance(item, str) and kind is None else _as_numpy(item, kind) for item in items])
+
+
+def _as_numpy(item: Any, kind: Any) -> Any:
+    if kind is not None:
+        return kind(item)
+    return np.bool_(item) if isinstance(item, bool) else item + np.int64(0) if isinstance(item, int | float) else item
+
+
+def of_length(items: list[Any], length: int) -> list[Any]:
+    if length < 0:
+        raise UnsupportedError(
+            "an array whose length depends on the data can be reshaped to (1, -1), or to fixed sizes"
+        )
+    if len(items) != length:
+        raise ValueError(f"a list does not have the {length} values that are needed")
+    return [items[place] for place in range(length)]
 
 
 def places_of_true(mask: Any) -> list[int]:
@@ -57,8 +123,8 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "median": _median,
     **dict.fromkeys(("max", "amax"), _extreme(max)),
     **dict.fromkeys(("min", "amin"), _extreme(min)),
-    "any": any,
-    "all": all,
+    "any": lambda items: any(items),
+    "all": lambda items: all(items),
     "count_nonzero": lambda items: sum(1 for item in items if item),
     "argmax": lambda items: items.index(max(items)),
     "argmin": lambda items: items.index(min(items)),
@@ -68,3 +134,8 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
 def store_at_places(array: Any, places: list[Any], value: Any) -> None:
     for place in places:
         array[place] = value
+
+
+for _name, _function in REDUCTIONS.items():
+    if hasattr(np.ndarray, _name) and isinstance(_function, types.FunctionType):
+        setattr(AnyLength, _name, _function)

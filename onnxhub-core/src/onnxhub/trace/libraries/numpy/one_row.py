@@ -65,7 +65,14 @@ def _shifted(axis: Any) -> Any:
 @_for_one_row("array", "copy")
 def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
     if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
-        return x if dtype is None else call(in_python.as_types, x, np.dtype(dtype).type)
+        return call(in_python.any_length, x, None if dtype is None else np.dtype(dtype).type)
+    if (
+        isinstance(x, list)
+        and len(x) == 1
+        and isinstance(x[0], list)
+        and not isinstance(count_of(x[0], home_of(x[0])), int)
+    ):
+        return running().heap.adopt([_array(x[0], dtype)])
     made = as_local(x, dtype)
     return made.reshaped([*[1] * (ndmin - made.ndim), *made.shape]) if ndmin > made.ndim else made
 
@@ -258,6 +265,20 @@ def _rearranged(function: Callable[..., Any], x: Any, *arguments: Any, **options
 
 for _function in (np.roll, np.tile, np.repeat, np.fliplr, np.flipud, np.rot90, np.moveaxis, np.swapaxes, np.diagonal):
     _for_one_row(_function.__name__)(functools.partial(_rearranged, _function))
+
+
+@_for_one_row("quantile")
+def _quantile(x: Any, q: Any) -> Any:
+    """With NumPy's default, linear interpolation."""
+    ordered = np.sort(_reshape(x, -1))
+    if holds_data(q) or not isinstance(ordered.shape[0], int):
+        refuse("a quantile can be traced at constant shares, of an array of a fixed size")
+    place = np.asarray(q) * (ordered.size - 1)
+    low, high = (_take(ordered, rounded(place).astype(int).tolist()) for rounded in (np.floor, np.ceil))
+    return np.where(np.isnan(_take(ordered, -1)), np.nan, np.add(low, np.multiply(np.subtract(high, low), place % 1)))
+
+
+_for_one_row("percentile")(lambda x, q: _quantile(x, q if holds_data(q) else np.asarray(q) / 100))
 
 
 @_for_one_row("dot")

@@ -11,10 +11,11 @@ from onnxhub.ir import Table
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
 from onnxhub.trace.interpreter.calls import call, change, put_in_place_of
+from onnxhub.trace.libraries.pandas import in_python
 from onnxhub.trace.libraries.pandas.frames import Frame, constant_column, data_frame
 from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Series
-from onnxhub.trace.rules import rule
+from onnxhub.trace.rules import registry, rule
 from onnxhub.trace.values.arrays import Array, as_array
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import Choice
@@ -66,7 +67,7 @@ def _only_item(x: Any) -> Any:
     """Of what stands for a column or a list of rows."""
     items = x.entries() if isinstance(x, Local) else list(x)
     if len(items) != 1 or not are_plain(items):
-        refuse("it makes a frame of several rows for one row or request: make one row, or use lists and dicts")
+        refuse("it makes a frame of several rows for one request: give one record in each call")
     return items[0]
 
 
@@ -89,6 +90,7 @@ def _from_dict(data: Any, orient: str = "columns", **options: Any) -> Any:
     return _data_frame(data, **options)
 
 
+registry.rule("pandas.DataFrame.to_json")(in_python.as_json)
 rule("pandas.DataFrame.from_records")(_data_frame)
 
 

@@ -22,13 +22,14 @@ from onnxhub.trace.libraries.pandas.labelled import Labelled
 from onnxhub.trace.libraries.pandas.lookups import picked
 from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
+from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import Array, as_array, is_text, require, unmasked
+from onnxhub.trace.values.arrays import Array, as_array, is_missing, is_text, require, unmasked
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import Choice
 from onnxhub.trace.values.entries import EachRow
 from onnxhub.trace.values.records import Row
-from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.scalars import Scalar, Text
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, drops_rows, mixes_rows
 
 REDUCTIONS = ("sum", "prod", "max", "min", "mean", "median", "std", "var", "any", "all")
@@ -172,6 +173,14 @@ class Frame(Labelled):
                 self[label] = _column_of(new, position)
         else:
             self._put(key, self._as_column(new))
+
+    def store_by_name(self, name: Text, value: Any) -> None:
+        """For one row: `frame[name] = value`, where the name depends on the data."""
+        place = place_among(name, self.labels)
+        running().fail_where(~is_found(place), "it stores into a column that its frame lacks")
+        places, new = Array(place.vector), column_of(value)
+        for position, label in enumerate(self.keys()):
+            self[label] = where(places == position, new, self[label].values)
 
     def _as_column(self, new: Any) -> Array:
         if isinstance(new, Symbolic) and new.ndim:
@@ -348,8 +357,11 @@ class Frame(Labelled):
             options.setdefault("ddof", 1)
         if axis not in _COLUMNS:
             return reduce(name, self, 0)
+        values = self.values
+        if skipna and name == "any" and values.dtype.kind == "f":
+            values = where(is_missing(values), 0, values)
         skips = skipna and name not in ("any", "all")
-        return Series(reduce(f"nan{name}" if skips else name, self.values, 1, **options))
+        return Series(reduce(f"nan{name}" if skips else name, values, 1, **options))
 
 
 class _Indexer(Accessor):
@@ -359,6 +371,9 @@ class _Indexer(Accessor):
 
     def __init__(self, frame: Frame, by_position: bool) -> None:
         self._frame, self._by_position = frame, by_position
+
+    def store_by_name(self, name: Text, value: Any) -> None:
+        self._frame.store_by_name(name, value)
 
     def _keys(self, key: Any) -> tuple[Any, Any]:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
+
+from onnxhub.errors import UnsupportedError
 
 IS_INTERPRETED = True
 
@@ -30,6 +35,58 @@ def _extreme_label(pick: Callable[..., Any]) -> Callable[[Any], Any]:
     return lambda row: pick([label for label in row.index if not _is_missing(row[label])], key=lambda label: row[label])
 
 
+class _Ranked:
+    """A Series of one row's values that has been sorted, so that its labels depend on the data."""
+
+    def __init__(self, pairs: list[tuple[Any, Any]]) -> None:
+        self._pairs = pairs
+
+    @property
+    def index(self) -> Any:
+        return np.array([label for label, _ in self._pairs])
+
+    @property
+    def values(self) -> Any:
+        return np.array([value for _, value in self._pairs])
+
+    iloc = values
+
+    def head(self, n: int = 5) -> _Ranked:
+        return _Ranked(self._pairs[:n])
+
+    def tail(self, n: int = 5) -> _Ranked:
+        return _Ranked(self._pairs[-n:] if n else [])
+
+    def items(self) -> Any:
+        return iter(self._pairs)
+
+    def to_dict(self) -> dict[Any, Any]:
+        return dict(self._pairs)
+
+    def tolist(self) -> Any:
+        return self.values.tolist()
+
+    def __getitem__(self, key: Any) -> Any:
+        return _Ranked(self._pairs[key]) if isinstance(key, slice) else dict(self._pairs)[key]
+
+
+def _sorted(row: Any, ascending: bool = True) -> _Ranked:
+    """Missing values come last."""
+    sign = 1 if ascending else -1
+    pairs = [(label, row[label]) for label in row.index]
+    return _Ranked(sorted(pairs, key=lambda pair: np.inf if _is_missing(pair[1]) else sign * pair[1]))
+
+
+class _Column:
+    """`row.to_frame()`, which code makes only to turn it."""
+
+    def __init__(self, row: Any) -> None:
+        self.T = sys.modules["pandas"].DataFrame([row.to_dict()])
+
+    def transpose(self) -> Any:
+        return self.T
+
+
 ROW_METHODS: dict[str, Callable[..., Any]] = {
     "get": lambda row, key, default=None: row[key] if key in row else default,  # noqa: SIM401 - this is get
     "items": lambda row: [(label, row[label]) for label in row.keys()],  # noqa: SIM118
@@ -45,6 +102,12 @@ ROW_METHODS: dict[str, Callable[..., Any]] = {
     "any": lambda row: any(value for value in row if not _is_missing(value)),
     "all": lambda row: all(value for value in row if not _is_missing(value)),
     "drop": _dropped,
+    "round": lambda row, decimals=0: _mapped(row, lambda cell: np.round(cell, decimals)),
+    "abs": lambda row: _mapped(row, abs),
+    "sort_values": _sorted,
+    "nlargest": lambda row, n=5: _sorted(row, ascending=False).head(n),
+    "nsmallest": lambda row, n=5: _sorted(row).head(n),
+    "to_frame": _Column,
     "idxmax": _extreme_label(max),
     "idxmin": _extreme_label(min),
 }
@@ -57,3 +120,9 @@ def value_or(table: Any, key: Any, default: Any = None) -> Any:
 def only_item(items: Any) -> Any:
     (item,) = items
     return item
+
+
+def as_json(frame: Any, *, orient: str) -> str:
+    if orient != "records":
+        raise UnsupportedError("to_json can be traced with orient='records'")
+    return json.dumps(frame.to_dict("records"))

@@ -16,6 +16,7 @@ from onnxhub.ir import STRING
 from onnxhub.ir.columns import LogicalType
 from onnxhub.ir.types import DType
 from onnxhub.trace.flow.state import is_tracing, refuse
+from onnxhub.trace.interpreter.calls import on_constants
 from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.frames import data_frame
@@ -36,6 +37,7 @@ from onnxhub.trace.values.arrays import (
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.given import example_text, text_inputs
 from onnxhub.trace.values.scalars import OWN_OFFSET, Moment, Scalar, Text
+from onnxhub.trace.values.symbolic import Symbolic
 
 _NO_TIMES = ["", "NaT", "nat", "NAT", "nan", "NaN", "NAN"]
 _PERIODS = {"Y": (12, "%Y"), "Q": (3, "%YQ"), "M": (1, "%Y-%m"), "D": (0, "%Y-%m-%d")}
@@ -155,6 +157,8 @@ def _field(times: Array, compute: calendar.Field) -> Array:
 
 @rule("pandas.Timestamp")
 def _timestamp(x: Any) -> Any:
+    if not isinstance(x, Symbolic):
+        return on_constants(installed.pandas().Timestamp, (x,), {})
     return replace(x, kind="Timestamp", options=None) if isinstance(x, Moment) else to_datetime(x, format=ISO)
 
 
@@ -168,6 +172,9 @@ def to_datetime(
     format: str | None = None,
     unit: str | None = None,
 ) -> Any:
+    if not isinstance(arg, Symbolic | list):  # one alternative of a value that may be missing
+        options = {"errors": errors, "dayfirst": dayfirst, "utc": utc, "format": format, "unit": unit}
+        return on_constants(installed.pandas().to_datetime, (arg,), options)
     if errors not in ("raise", "coerce") or format == "mixed" or isinstance(arg, list) or arg.ndim == 2:
         refuse("to_datetime can be traced on one column, with one fixed format and errors='raise' or 'coerce'")
 

@@ -63,6 +63,11 @@ def _within_the_row(x: Any, key: Any) -> tuple[Any, ...] | None:
     return tuple(rest) if isinstance(first, RowLabel) and isinstance(x, Symbolic) else None
 
 
+def _column_named_by_data(x: OneRow, key: Any) -> Any:
+    rest = _within_the_row(x, key)
+    return (rest[0] if rest else key) if hasattr(type(x.batch), "store_by_name") else None
+
+
 def _own_row(x: Any, rest: tuple[Any, ...]) -> Any:
     part = call(operator.getitem, x, (slice(None), *rest)) if rest or not isinstance(x, Mutable) else x
     return local_of(part, running().rows) if isinstance(part, Array) else part.row()
@@ -109,6 +114,8 @@ def _set_item(x: Any, key: Any, value: Any) -> None:
             for_each_case(now, store)
         elif isinstance(now, Unknown):
             return
+        elif isinstance(now, OneRow) and isinstance(name := _column_named_by_data(now, key), Text):
+            now.batch.store_by_name(name, value)
         elif (rest := _within_the_row(now, key)) is not None:
             _store_in_own_row(getattr(now, "batch", now), rest, value)
         elif (method := _special(now, "__setitem__", key, value)) is not None:
