@@ -12,7 +12,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 import onnxhub
+from onnxhub.trace.rules import rule_target
 from onnxhub_nltk.patterns import for_re
+from onnxhub_nltk.plugin import registry
 from tests.core.trace.oracle import answers, session_of
 from tests.nltk.texts import LEMMAS, texts, words
 
@@ -64,6 +66,9 @@ TOKENISERS = {
     "made in the call": lambda text: nltk.RegexpTokenizer(r"\b\w\w+\b").tokenize(text),
     "verbose": lambda text: nltk.regexp_tokenize(text, FROM_THE_BOOK),
     "gaps": lambda text: nltk.regexp_tokenize(text, r"[,.]\s*", gaps=True, discard_empty=False),
+    "blank lines": nltk.blankline_tokenize,
+    "bigrams": lambda text: [a + b for a, b in nltk.bigrams(text.split())],
+    "ngrams": lambda text: map("_".join, nltk.ngrams(text.split(), 3, pad_left=True, left_pad_symbol="^")),
     "treebank": lambda text: nltk.TreebankWordTokenizer().tokenize(text, convert_parentheses=True),
     "words": nltk.word_tokenize,
     "sentences": lambda text: nltk.sent_tokenize(text, "german"),
@@ -80,13 +85,14 @@ def test_tokeniser(name):
 def test_a_rewritten_pattern_has_the_same_matches():
     rng = random.Random(0)
     atoms = r"a K s \w \W \s \S \d [^\w\s] [[:punct:]] []a-] \p{Lu} \P{L} \. \x41 . (a|\d) (?:i|é) { \# \u0130"
-    repeats = ["", "", "", "+", "*", "?", "+?", "{1,2}", "*+", "++"]
+    repeats = ["", "", "", "+", "*", "?", "+?", "{1,2}"]
     anchors = ["", "", "", "", " ", r"\b", r"\B", "^", "$", r"(?=\w)", r"(?<!\s)", "|"]
     rows = [
         "".join(rng.choices("aAkK\u212asſiI\u0130\u0131 é\u0301²\u0663_.-]{#\n\x1c\xa0\u200d", k=9)) for _ in range(100)
     ]
     for _ in range(150):
         parts = [rng.choice(anchors) + rng.choice(atoms.split()) + rng.choice(repeats) for _ in range(2)]
+        parts.append(rng.choice(["", "", r"\w*+", "[a-s]++"]))
         theirs = nltk.redos.compile(rng.choice(["", "", "(?i)", "(?x)", "(?ms)", "(?a)"]) + "".join(parts))
         ours = for_re(theirs)
         assert [ours.findall(row) for row in rows] == [theirs.findall(row) for row in rows], theirs
@@ -110,6 +116,11 @@ def test_cleaning_before_a_model():
     assert answers(session_of(onnxhub.convert(predict, SAMPLE)), rows) == pytest.approx(predict(rows), abs=1e-12)
 
 
+def test_every_rule_names_something():
+    """NLTK's star imports hide some of its modules behind others of the same name."""
+    assert [name for name in registry.onnxhub_rules(["nltk"]) if rule_target(name) is None] == []
+
+
 class Gentle(nltk.PorterStemmer):
     def _step4(self, word):
         return word
@@ -122,6 +133,7 @@ class Gentle(nltk.PorterStemmer):
         (nltk.SnowballStemmer("german").stem, "only the Porter and the English Snowball stemmer"),
         (lambda text: nltk.pos_tag(text.split())[0][1], "pos_tag cannot be traced"),
         (lambda text: len(nltk.regexp_tokenize(text, "(?:parcel){e<=1}")), "cannot be converted, from '{e<=1}' on"),
+        (lambda text: len(nltk.regexp_tokenize(text, r"(\w*)+")), r"the pattern '(\\w*)+' cannot be converted: it"),
         (lambda text: len(nltk.regexp_tokenize(text, "(?r)a")), "a flag that Python's re lacks"),
     ],
 )

@@ -31,6 +31,7 @@ np.mean([r.x, r.n]) + np.array([r.x, r.n]).dot([1, 2]) + np.argmax([r.x, r.n, 5]
 np.arange(40.0)[r.n] + np.eye(3)[r.n % 3].cumsum().sum() + np.array([r.x, 2, 3])[r.n % 3]
 """
 TEXTS = r"""
+"|".join(part or "-" for part in re.split(r"( )|(e+)", r.text, maxsplit=4)) + re.sub("(?:(?<=a)r*)?c", "_", r.text)
 re.sub(r"\b(not|bad)\b", lambda m: {"not": "never"}.get(m[1]), r.text)
 re.sub("e*", lambda m: f"<{m.end()}>", r.text, count=3)
 " ".join(f"{m[1]}{m.span(2)[1]}{m['next']}" for m in re.finditer(r"(\w)(e)?\b(?= (?P<next>\w+))", r.text))

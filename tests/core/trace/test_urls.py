@@ -53,7 +53,7 @@ def depth_or_error(url):
 
 FUNCTIONS = {
     "urlparse": lambda url: "|".join(urlparse(url)),
-    "urlsplit": lambda url: "|".join(urlsplit(url)),
+    "urlsplit": lambda url: "|".join(urlsplit(url)) + urlsplit(url)._replace(query="").geturl(),
     "options": lambda url: "|".join(urlparse(url, "file", allow_fragments=False)),
     "host": host_of,
     "caught": depth_or_error,

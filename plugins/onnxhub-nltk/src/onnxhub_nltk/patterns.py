@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from onnxhub import UnsupportedError
+from onnxhub.ml.text import Regex
 
 _SET = r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]"
 _CODE = r"\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|N\{[^}]*\}|0[0-7]{0,2}|[0-7]{3}|[afnrtv]|[^0-9A-Za-z])"
@@ -62,10 +63,13 @@ def _rewritten(source: str, flags: int) -> re.Pattern[str]:
             parts.append(f"(?:{text})")
         elif kind != "dropped":
             parts.append(text)
+    rewritten = Regex("".join(parts), flags & _KEPT_FLAGS)
     try:
-        return re.compile("".join(parts), flags & _KEPT_FLAGS)
-    except re.error as error:
-        raise UnsupportedError(f"the pattern {source!r} cannot be converted: {error.msg}") from error
+        _ = rewritten.nodes
+    except UnsupportedError as error:
+        # Spelled out, the pattern may fill pages.
+        raise UnsupportedError(str(error).replace(repr(rewritten.pattern), repr(source))) from error
+    return rewritten.compiled
 
 
 def _pieces(source: str, *, is_verbose: bool) -> list[re.Match[str]]:

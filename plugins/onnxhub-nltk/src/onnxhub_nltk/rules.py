@@ -1,6 +1,6 @@
 """What traced code may call of NLTK. Its tokenisers are traced as they are, with rules for their patterns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import nltk
@@ -53,6 +53,22 @@ def lemmatize(lemmatizer: Any, word: str, pos: str = "n") -> str:
         if pos == known:
             return load_lemmas(known).get(word, word) if isinstance(word, str) else lemmatizer.lemmatize(word, known)
     raise KeyError(pos)
+
+
+@registry.rule("nltk.ngrams")
+def ngrams(
+    sequence: Iterable[Any],
+    n: int,
+    *,
+    pad_left: bool = False,
+    pad_right: bool = False,
+    left_pad_symbol: Any = None,
+    right_pad_symbol: Any = None,
+) -> Iterator[tuple[Any, ...]]:
+    if n < 1:
+        raise UnsupportedError("ngrams can be traced with an n of 1 or more")
+    items = [*[left_pad_symbol] * (n - 1) * pad_left, *sequence, *[right_pad_symbol] * (n - 1) * pad_right]
+    return zip(*[items[start:] for start in range(n)], strict=False)
 
 
 _OTHER_LANGUAGES = [name.title() for name in nltk.SnowballStemmer.languages if name not in ("english", "porter")]

@@ -246,11 +246,13 @@ class _Reader:
             raise UnsupportedError(r"a back reference may only repeat the one character before it, as in (\w)\1+")
         raise UnsupportedError("it has a possessive repeat, an atomic group or a condition")
 
-    def _repeat(self, value: Any, flags: int, doubled: int | None, *, lazy: bool) -> Repeat:
+    def _repeat(self, value: Any, flags: int, doubled: int | None, *, lazy: bool) -> Repeat | Choice:
         least, most, inner = value
         body = self.read(inner, flags, doubled)
         if not _only_doubles(body):
             body = self.read(inner, flags)
+        if (least, most) == (0, 1) and not width(body)[0]:
+            return Choice(((), body) if lazy else (body, ()))
         if most == _parser.MAXREPEAT:
             most = None
         return Repeat(body, least, most, lazy)

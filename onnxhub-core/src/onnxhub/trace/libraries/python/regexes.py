@@ -183,6 +183,8 @@ def _finditer(pattern: Any, string: Any, flags: int = 0) -> Any:
 @_both("sub")
 def _sub(pattern: Any, repl: Any, string: Any, count: int = 0, flags: int = 0) -> Any:
     string = _checked(string)
+    if count < 0:
+        return string
     if callable(repl):
         regex = as_regex(pattern, flags)
         matches = _all_matches(regex, string)
@@ -207,5 +209,7 @@ def _findall(pattern: Any, string: Any, flags: int = 0) -> Any:
 
 @_both("split")
 def _split(pattern: Any, string: Any, maxsplit: int = 0, flags: int = 0) -> Any:
-    string = _checked(string)
-    return result_of(text.regex_split(string.vector, as_regex(pattern, flags), maxsplit), string.lanes)
+    regex, string = as_regex(pattern, flags), _checked(string)
+    if regex.compiled.groups or maxsplit < 0:
+        return call(texts_in_python.split_at_matches, string, _all_matches(regex, string), maxsplit)
+    return result_of(text.regex_split(string.vector, regex, maxsplit), string.lanes)

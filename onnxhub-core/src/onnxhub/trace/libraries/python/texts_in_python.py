@@ -60,16 +60,29 @@ def _replace(text: str, old: str, new: str) -> str:
     return "".join(kept)
 
 
+def _cut_at(text: str, matches: list[re.Match[str]], most: int) -> tuple[list[tuple[str, re.Match[str]]], str]:
+    """Each match with the text before it, and the text behind the last. A `most` of 0 stands for all matches."""
+    if most:
+        matches = matches[: max(most, 0)]
+    starts = [0] + [match.end() for match in matches]
+    pairs = [(text[start : match.start()], match) for start, match in zip(starts, matches, strict=False)]
+    return pairs, text[starts[-1] :]
+
+
 def replace_matches(text: str, matches: list[re.Match[str]], function: Callable[..., Any], count: int) -> str:
     """`re.sub` with a function. Where that gives None, the match is dropped."""
-    if count:
-        matches = matches[: max(count, 0)]
-    kept_from = [0] + [match.end() for match in matches]
+    pairs, rest = _cut_at(text, matches, count)
     parts = []
-    for start, match in zip(kept_from, matches, strict=False):
+    for before, match in pairs:
         new = function(match)
-        parts.append(text[start : match.start()] + ("" if new is None else new))
-    return "".join(parts) + text[kept_from[-1] :]
+        parts.append(before + ("" if new is None else new))
+    return "".join(parts) + rest
+
+
+def split_at_matches(text: str, matches: list[re.Match[str]], most: int) -> list[Any]:
+    """`re.split` with a pattern whose groups are kept."""
+    pairs, rest = _cut_at(text, matches, most)
+    return [*[part for before, match in pairs for part in (before, *match.groups())], rest]
 
 
 METHODS: dict[str, Callable[..., Any]] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import ParseResult, SplitResult, urlparse, urlsplit, uses_params
+from urllib.parse import ParseResult, SplitResult, urlparse, urlsplit, urlunparse, urlunsplit, uses_params
 
 from onnxhub.trace.rules import registry
 
@@ -100,3 +100,5 @@ def _as_python_has_it(name: str) -> Callable[[Any], Any]:
 # Python's own code for these can be traced. Both kinds of result inherit them from one class.
 for _name in ("hostname", "port", "username", "password", "_hostinfo", "_userinfo"):
     rule(f"urllib.parse.SplitResult.{_name}")(_as_python_has_it(_name))
+rule("urllib.parse.SplitResult.geturl")(urlunsplit)
+rule("urllib.parse.ParseResult.geturl")(urlunparse)
