@@ -73,7 +73,8 @@ def _rewritten(source: str, flags: int) -> re.Pattern[str]:
 
 
 def _pieces(source: str, *, is_verbose: bool) -> list[re.Match[str]]:
-    pieces, place = [], 0
+    pieces: list[re.Match[str]] = []
+    place = 0
     while True:
         if is_verbose and (ignored := _IGNORED_IF_VERBOSE.match(source, place)):
             place = ignored.end()

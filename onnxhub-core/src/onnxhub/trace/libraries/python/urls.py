@@ -65,7 +65,7 @@ def _has_valid_brackets(netloc: str) -> bool:
 
 
 @rule("urllib.parse.urlsplit")
-def _split(url: str | None, scheme: str = "", allow_fragments: bool = True) -> Any:
+def _split(url: str | None, scheme: Any = "", allow_fragments: bool = True) -> Any:
     if url is None:
         return urlsplit(None, scheme, allow_fragments)
     if _STRIPS_START:
@@ -81,7 +81,7 @@ def _split(url: str | None, scheme: str = "", allow_fragments: bool = True) -> A
 
 
 @rule("urllib.parse.urlparse")
-def _parse(url: str | None, scheme: str = "", allow_fragments: bool = True) -> Any:
+def _parse(url: str | None, scheme: Any = "", allow_fragments: bool = True) -> Any:
     if url is None:
         return urlparse(None, scheme, allow_fragments)
     scheme, netloc, path, query, fragment = _split(url, scheme, allow_fragments)
