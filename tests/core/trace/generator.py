@@ -73,6 +73,8 @@ SIMPLE = [
     "counts[KEYS[<int> % 3]] += <STEP>",
     "if <=text> in counts:\n    counts['red'] = <int>",
     "notes.append(<text>)",
+    "latest[<text>] = <int>",
+    "tags.add(<text>)",
     "box.add(<float>)",
     "box.label = <text>",
     "<=int> = bump(<int>)",
@@ -156,6 +158,7 @@ def checked(number):
 def rule(r):
     i, j, a, b, s, u, flag, when, best = r.n, 3, r.x, 0.5, r.plan, "no", False, r.t, None
     counts, slots, notes, box, calls = dict.fromkeys(KEYS, 0), [0, 1, 2], [], Box(), 0
+    latest, tags = {}, set()
     def shifted(number):
         return number + j
     def bump(number):
@@ -165,6 +168,7 @@ def rule(r):
 """
 ANSWER = """
     state = f"{i} {j} {a:.3f} {b:.3f} {s} {u} {flag} {when:%y%m%d%H} {best} {calls} {box.total:.2f} {box.count}"
+    state += f" {len(latest)} {sum(latest.values())} {latest.get(r.plan)} {len(tags)} {'no' in tags}"
     return " ".join([state, box.label, *map(str, slots), *map(str, counts.values()), "/".join(notes)])
 """
 
@@ -200,10 +204,9 @@ class Writer:
         return re.sub(r"<(=?[A-Za-z]+)>", lambda hole: self.expression(hole[1], depth), template)
 
     def statement(self, depth, in_loop):
-        """Loops do not nest, since each multiplies the time that its body takes."""
         if depth <= 0 or self.random.random() < 0.35:
             return self.filled(self.random.choice(SIMPLE), 2)
-        is_loop = not in_loop and self.random.random() < 0.35
+        is_loop = self.random.random() < 0.4
         template = self.random.choice(UNROLLED_LOOPS + DATA_LOOPS if is_loop else BRANCHES)
         return "\n".join(self.line(line, depth - 1, in_loop) for line in template.splitlines())
 
