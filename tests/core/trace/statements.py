@@ -474,6 +474,37 @@ def rule(r):
         frame["half"] = 0
     dummies = pd.get_dummies(frame).reindex(columns=["half", "plan_pro"], fill_value=0)
     return dummies.astype(float).values[0].sum() + frame["x"].iloc[0] + len(frame)
+
+# zip of one iterator with itself
+def rule(r):
+    numbers, words = iter([1, 2, r.n, 4, 5]), iter(r.text.split())
+    return str(sum(a * b for a, b in zip(numbers, numbers))) + "".join(a + b[0] for a, b in zip(words, words))
+
+# islice takes no more than it gives
+def rule(r):
+    numbers = iter([r.n, 2, 3])
+    first = sum(itertools.islice(numbers, 2)) + 100 * sum(numbers)
+    shares = itertools.islice((10 // (len(word) - 2) for word in r.text.split()), 1, 4, 2)
+    return first + sum(shares) + len(list(itertools.islice(r.text.split(), r.n)))
+
+# a whole mean of integers
+def rule(r):
+    return f"{statistics.mean([r.n, 3])} {statistics.fmean([r.n, 3])} {statistics.mean([r.n, 3.0])}"
+
+# a keyword that is given twice
+def rule(r):
+    try:
+        return dict(**{"a": r.n}, **{"b": 1})["a"] + dict(a=1, **{"a": r.n})["a"]
+    except TypeError:
+        return -r.n
+
+# del of a variable that is not set
+def rule(r):
+    found = r.n
+    if r.x > 50:
+        del found
+    del found
+    return r.n
 """
 
 CASES = {case.partition("\n")[0]: case.partition("\n")[2] for case in SOURCES.split("\n# ")[1:]}

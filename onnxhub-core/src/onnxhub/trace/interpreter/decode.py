@@ -94,6 +94,8 @@ def _null_if(is_called: Any) -> Steps:
 
 
 def _attribute(name: str) -> Steps:
+    if name in ("__cause__", "__context__"):
+        return [_apply(protocols.earlier_error, 1)]
     return [("constant", name), _apply(getattr, 2)]
 
 
@@ -150,6 +152,11 @@ def _named(name: str) -> Callable[[Any], Steps]:
     return lambda step: [(name, step.argval)]
 
 
+def _deletion(load: str, delete: str) -> Callable[[Any], Steps]:
+    """The variable is loaded first, since that raises where it is not set."""
+    return lambda step: [(load, step.argval), ("pop",), (delete, step.argval)]
+
+
 def _into(function: Callable[..., Any], count: int = 1) -> Callable[[Any], Steps]:
     return lambda step: [("into", (function, count, step.arg))]
 
@@ -168,11 +175,11 @@ _TABLE: dict[str, Steps | Callable[[Any], Steps]] = {
     "STORE_FAST": _named("store"),
     "STORE_FAST_LOAD_FAST": _two("store", "load"),
     "STORE_FAST_STORE_FAST": _two("store", "store"),
-    "DELETE_FAST": _named("delete"),
+    "DELETE_FAST": _deletion("load", "delete"),
     "MAKE_CELL": _named("make_cell"),
     "LOAD_DEREF": _named("load_cell"),
     "STORE_DEREF": _named("store_cell"),
-    "DELETE_DEREF": _named("delete_cell"),
+    "DELETE_DEREF": _deletion("load_cell", "delete_cell"),
     "LOAD_GLOBAL": _load_global,
     "STORE_GLOBAL": _named("store_global"),
     "IMPORT_NAME": _named("import_name"),
@@ -215,7 +222,8 @@ _TABLE: dict[str, Steps | Callable[[Any], Steps]] = {
     "SET_ADD": _into(set.add),
     "SET_UPDATE": _into(set.update),
     "MAP_ADD": _into(operator.setitem, 2),
-    **dict.fromkeys(("DICT_UPDATE", "DICT_MERGE"), _into(dict.update)),
+    "DICT_UPDATE": _into(dict.update),
+    "DICT_MERGE": _into(protocols.add_keywords),
     "UNPACK_SEQUENCE": lambda step: [("unpack", (step.arg, None))],
     "UNPACK_EX": lambda step: [("unpack", (step.arg & 0xFF, step.arg >> 8))],
     "FORMAT_VALUE": _format_value,

@@ -38,7 +38,7 @@ def _drain(body: Body, iterator: Any) -> None:
         if isinstance(entry, Entry) and isinstance(iterator.source, list):
             items = running().heap.current(iterator.source)
             if isinstance(items, Unknown) or not any(item is entry for item in items[: iterator.index][-1:]):
-                refuse("it takes items out of a list while it loops over it: build a new list of what stays")
+                refuse("it changes a list while it loops over it: build a new list instead")
 
 
 def _visit(entries: Sequence[Any], body: Body) -> None:

@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxhub.trace.rules import Native
+from onnxhub.trace.values.unknown import unknown
 
 IS_INTERPRETED = True
 
 _MATCHED_WHOLE = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 
 build_class = Native(builtins.__build_class__, raw=True)
+earlier_error = Native(lambda _: unknown("it reads the cause of an exception: catch that one instead"), raw=True)
+"""`raise` does not chain exceptions here."""
 
 
 def unpacked(iterable: Any, before: int, after: int | None) -> tuple[Any, ...]:
@@ -28,6 +31,14 @@ def unpacked(iterable: Any, before: int, after: int | None) -> tuple[Any, ...]:
     first = [items[place] for place in range(before)]
     last = [items[place] for place in range(-after, 0)]
     return (*first, items[before : -after or None], *last)
+
+
+def add_keywords(keywords: dict[str, Any], more: Any) -> None:
+    """A `**` in a call."""
+    for name in keywords:
+        if name in more:
+            raise TypeError("a call has two values for one keyword")
+    keywords.update(more)
 
 
 def attribute_or(x: Any, name: str, default: Any) -> Any:

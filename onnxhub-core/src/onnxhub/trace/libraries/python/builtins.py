@@ -186,6 +186,11 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
         return own(Cursor([]))
     if any(isinstance(x, itertools.count | itertools.repeat | itertools.cycle) for x in iterables):
         refuse("zip with an endless iterator cannot be traced: use enumerate")
+    iterators = [id(running().heap.current(x)) for x in iterables if isinstance(x, Generator | Cursor | Iterator)]
+    if len(set(iterators)) < len(iterators):
+        if len(iterators) < len(iterables) or len(set(iterators)) > 1:
+            refuse("zip gets one iterator twice beside another argument: slice a list instead")
+        return call(in_python.in_groups, iterables[0], len(iterables), strict)
     columns = list(map(lists.entries_of, iterables))
     if any(isinstance(entry, EachRow) for entries in columns for entry in entries):
         if not all(len(entries) == 1 and isinstance(entries[0], EachRow) for entries in columns):

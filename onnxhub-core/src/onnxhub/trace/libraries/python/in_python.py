@@ -135,7 +135,24 @@ def _pairwise(iterable: Iterable[Any]) -> Iterator[Any]:
 
 @rule("itertools.islice")
 def _islice(iterable: Iterable[Any], *bounds: Any) -> Iterator[Any]:
-    return iter(list(iterable)[slice(*bounds)])
+    """It takes no item past the last that it gives."""
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    start, step = start or 0, 1 if step is None else step
+    if start < 0 or step < 1 or (stop is not None and stop < 0):
+        raise ValueError("a bound of islice() is negative")
+    if stop == 0:
+        return
+    for place, item in enumerate(iterable):
+        if place >= start and (place - start) % step == 0:
+            yield item
+        if place + 1 == stop:
+            return
+
+
+def in_groups(iterator: Iterator[Any], size: int, strict: bool) -> Iterator[Any]:
+    """`zip` of one iterator with itself."""
+    items = list(iterator)
+    return zip(*[items[place::size] for place in range(size)], strict=strict)
 
 
 @rule("itertools.takewhile")
@@ -183,7 +200,17 @@ def _smallest(n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
     return sorted(iterable, key=key)[:n]
 
 
-@rule("statistics.mean", "statistics.fmean")
+@rule("statistics.mean")
+def _exact_mean(data: Iterable[Any]) -> Any:
+    """A whole mean of integers is an integer."""
+    items = list(data)
+    mean = _mean(items)
+    if all(isinstance(item, int) for item in items) and sum(items) % len(items) == 0:
+        return sum(items) // len(items)
+    return mean
+
+
+@rule("statistics.fmean")
 def _mean(data: Iterable[Any]) -> Any:
     items = list(data)
     if not items:
