@@ -505,6 +505,12 @@ def rule(r):
         del found
     del found
     return r.n
+
+# keys that may be missing
+def rule(r):
+    kinds = [word if len(word) > 3 else None for word in r.text.split()]
+    pairs = {(kind, r.plan) for kind in kinds}
+    return len(set(kinds)) + 10 * collections.Counter(kinds)[None] + 100 * len(pairs)
 """
 
 CASES = {case.partition("\n")[0]: case.partition("\n")[2] for case in SOURCES.split("\n# ")[1:]}

@@ -20,7 +20,7 @@ from onnxhub.trace.interpreter.loops import for_each
 from onnxhub.trace.libraries.python import in_python, lists
 from onnxhub.trace.libraries.python.keys import is_found, place_among, value_at
 from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, writing
-from onnxhub.trace.libraries.python.ordering import codes_of
+from onnxhub.trace.libraries.python.ordering import equality_codes
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.choices import ABSENT, select
 from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain, maybe, present, split_log, with_log
@@ -140,7 +140,7 @@ def without_repeats(entries: Sequence[Any], *, has_values: bool) -> list[Any]:
 
 def _distinct_items(flat: Flat, has_values: bool) -> list[Any]:
     op, owners = running().op, flat.lanes.owners
-    firsts = ragged.first_equals(codes_of(flat.item[0] if has_values else flat.item, flat.lanes), owners)
+    firsts = ragged.first_equals(equality_codes(flat.item[0] if has_values else flat.item, flat.lanes), owners)
     places = ragged.places_in(owners)
     if has_values:
         last = Flat(flat.lanes, flat.item[1]).at(ragged.folded(places, places, firsts, "max"), flat.lanes)
@@ -260,7 +260,7 @@ def _count(counter: dict[Any, Any], iterable: Any) -> None:
         return
     flat = flattened(entries, home_of(entries))
     op, owners = running().op, flat.lanes.owners
-    firsts = ragged.first_equals(codes_of(flat.item, flat.lanes), owners)
+    firsts = ragged.first_equals(equality_codes(flat.item, flat.lanes), owners)
     counts = op.Gather(ragged.totals(op.constant(1, np.int64), firsts, op.size(firsts, 0)), firsts)
     pairs = Run(flat.lanes, ((flat.item, length(counts, flat.lanes)),))
     set_state(running().heap.writable(counter), with_log({}, [pairs]))

@@ -18,7 +18,7 @@ from onnxhub.trace.libraries.python import in_python, lists
 from onnxhub.trace.libraries.python.operands import own, raise_where
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.cells import column_of
-from onnxhub.trace.values.choices import narrowed
+from onnxhub.trace.values.choices import Choice, narrowed
 from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain
 from onnxhub.trace.values.lists import Flat, flattened, home_of
 from onnxhub.trace.values.merging import branch
@@ -38,6 +38,22 @@ def codes_of(key: Any, lanes: Lanes) -> Value:
         _fail_for_nan(values, lanes)
         values = values.op.Where(values.op.IsNaN(values), 0, values)
     return ragged.order_codes(values.astype(np.int64) if values.dtype.kind in "biu" else values)
+
+
+def equality_codes(key: Any, lanes: Lanes) -> Value:
+    """int64 codes for each lane, that are equal where the keys are. A key may be missing, which has no order."""
+    key = narrowed(key)
+    if isinstance(key, tuple) and key:
+        return functools.reduce(ragged.pair_codes, [equality_codes(part, lanes) for part in key])
+    cases = list(key.cases.values()) if isinstance(key, Choice) else []
+    gaps = [case for case in cases if case.value is None or case.value is np.nan]
+    others = [case.value for case in cases if case.value is not None and case.value is not np.nan]
+    if len(others) != 1:
+        return codes_of(key, lanes)
+    op, codes = running().op, equality_codes(others[0], lanes) + len(gaps)
+    for code, gap in enumerate(gaps):
+        codes = op.Where(gap.condition.on(lanes, op), code, codes)
+    return ragged.order_codes(codes)
 
 
 def _fail_for_nan(values: Value, lanes: Lanes) -> None:
