@@ -112,7 +112,7 @@ datetime.datetime.strptime(f"{r.n}/2/2023", "%d/%m/%Y").weekday()
 
 
 @pytest.mark.parametrize(
-    "source", filter(None, (NUMBERS + TEXTS + CONTAINERS + TIMES).splitlines()), ids=lambda s: s[:60]
+    "source", [line for line in (NUMBERS + TEXTS + CONTAINERS + TIMES).splitlines() if line], ids=lambda s: s[:60]
 )
 def test_expression_matches_python(source):
     assert_matches_python(by_row(source))

@@ -190,7 +190,7 @@ _TABLE: dict[str, Steps | Callable[[Any], Steps]] = {
     # Attributes, items and operators
     "LOAD_ATTR": lambda step: [*_attribute(step.argval), *_null_if(_VERSION >= (3, 12) and step.arg & 1)],
     "LOAD_METHOD": lambda step: [*_attribute(step.argval), ("constant", NULL)],
-    "LOAD_SUPER_ATTR": lambda step: [_apply(operator.call, 3), *_attribute(step.argval), *_null_if(step.arg & 1)],
+    "LOAD_SUPER_ATTR": lambda step: [_apply(protocols.parent, 3), *_attribute(step.argval), *_null_if(step.arg & 1)],
     "STORE_ATTR": lambda step: [("swap", 2), ("constant", step.argval), ("swap", 2), _apply(setattr, 3), ("pop",)],
     "DELETE_ATTR": lambda step: [("constant", step.argval), _apply(delattr, 2), ("pop",)],
     "BINARY_OP": lambda step: [_apply(_BINARY[step.argrepr], 2)],

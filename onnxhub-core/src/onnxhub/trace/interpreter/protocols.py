@@ -48,6 +48,11 @@ def attribute_or(x: Any, name: str, default: Any) -> Any:
         return default
 
 
+def parent(super_: Callable[..., Any], kind: type, x: Any) -> Any:
+    """`super_` is whatever the code knows as `super`."""
+    return super_(kind, x)
+
+
 def enter(manager: Any) -> Any:
     return manager.__enter__()
 
