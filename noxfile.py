@@ -201,6 +201,7 @@ def enter_python(session, version):
 def interpreter(session, version):
     """The interpreter on the bytecode of each later Python."""
     enter_python(session, version)
+    session.env["ONNXHUB_SEEDS"] = "0:8"  # `tests` runs more of the random functions
     pytest(session, "tests/core/trace", together="load")
 
 

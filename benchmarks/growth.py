@@ -7,6 +7,7 @@ import json
 import logging
 import logging.handlers
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -135,12 +136,11 @@ def branches(folder):
     sample = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 10))).add_prefix("x")
     functions = {count: _function_with(count) for count in (25, 50, 100, 200)}
     nodes = [len(onnxhub.convert(function, sample).model.graph.node) for function in functions.values()]
-    seconds = medians(
-        [functools.partial(_convert, function, sample=sample) for function in functions.values()], rounds=3
-    )
-    for count, size, time in zip(functions, nodes, seconds, strict=True):
+    converters = [functools.partial(_convert, function, sample=sample) for function in functions.values()]
+    times = medians(converters, rounds=3, clock=time.process_time)
+    for count, size, seconds in zip(functions, nodes, times, strict=True):
         yield f"{count} branches, nodes", nodes[0], size
-        yield f"{count} branches, s", seconds[0], time
+        yield f"{count} branches, processor s", times[0], seconds
 
 
 def _verified_batches(model):

@@ -7,16 +7,16 @@ import sys
 import time
 
 
-def medians(functions, *, rounds=7, seconds=0.1):
+def medians(functions, *, rounds=7, seconds=0.1, clock=time.perf_counter):
     """Each function's median seconds per call. Quick ones are called for `seconds` in each round."""
     samples = [[] for _ in functions]
     for _ in range(rounds):
         for function, found in zip(functions, samples, strict=True):
-            start, calls = time.perf_counter(), 0
-            while not calls or time.perf_counter() - start < seconds:
+            start, calls = clock(), 0
+            while not calls or clock() - start < seconds:
                 function()
                 calls += 1
-            found.append((time.perf_counter() - start) / calls)
+            found.append((clock() - start) / calls)
     return list(map(statistics.median, samples))
 
 
