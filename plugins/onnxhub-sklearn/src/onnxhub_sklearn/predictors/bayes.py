@@ -74,7 +74,10 @@ def gaussian(op: Builder, model: Any, table: Table) -> Answers:
     op.hint(x, model.theta_)
     with np.errstate(divide="ignore"):
         constant = np.log(model.class_prior_) - 0.5 * np.log(2 * np.pi * model.var_).sum(axis=1)
-    return _naive(model, constant - 0.5 * _squares(x, model.theta_, model.var_**-0.5))
+    joint = constant - 0.5 * _squares(x, model.theta_, model.var_**-0.5)
+    # A row is finite, so only a weight of 0 or infinity can make a NaN.
+    has_plain_weights = ((model.var_ > 1e-30) & (model.var_ < 1e30)).all()
+    return by_likelihood(model.classes_, joint, may_be_nan=not has_plain_weights, predict_joint_log_proba=joint)
 
 
 def by_discriminant(classes: Any, joint: Value) -> Answers:

@@ -46,13 +46,13 @@ def by_probability(classes: Any, probabilities: Callable[[], Value], **more: Any
     return Answers(predict=lambda: label_by_score(probabilities(), classes), predict_proba=probabilities, **more)
 
 
-def by_likelihood(classes: Any, joint: Value, **more: Any) -> Answers:
+def by_likelihood(classes: Any, joint: Value, *, may_be_nan: bool = True, **more: Any) -> Answers:
     """From each class's joint log-likelihood."""
     if joint.dtype == np.float64:
         # scikit-learn's probabilities are only as exact as the last place of these.
         joint.op.doubt(abs(largest(joint))[:, 0] > 2.0**26)
     return Answers(
-        predict=lambda: label_by_score(_with_nan_highest(joint), classes),
+        predict=lambda: label_by_score(_with_nan_highest(joint) if may_be_nan else joint, classes),
         predict_proba=lambda: joint.op.Softmax(joint, axis=1),
         predict_log_proba=lambda: joint - log_sum_exp(joint),
         **more,
