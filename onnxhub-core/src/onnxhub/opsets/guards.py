@@ -192,7 +192,7 @@ def _lowest_or_zero(op: Lowerer, codes: Sequence[Value]) -> Value:
     first = codes[0]
     if not first.shape or not all(isinstance(dim, int) for dim in first.dims[1:]):
         return op.ReduceSum(op.Min(*codes, 0), keepdims=0)
-    zeros = op.full([1, *first.dims[1:]], 0, INT64)
+    zeros = op.full([1, *(dim for dim in first.dims[1:] if isinstance(dim, int))], 0, INT64)
     return op.ReduceMin(op.Concat(*codes, zeros, axis=0), keepdims=0)
 
 

@@ -46,6 +46,7 @@ class AcceptedRows:
         if name in self.probes.interface.datetimes:
             return cells
         hinted = [*self.probes.hints[name].pool("category", 0)[:_HINTED]]
+        others: list[object]
         if cells[0].dtype == STRING:
             others = [*(text for text in hinted if isinstance(text, str)), *map(str, _NUMBERS), *_TEXTS]
         else:

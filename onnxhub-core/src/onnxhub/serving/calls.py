@@ -71,7 +71,7 @@ class Calls:
 
     def _as_records(self, columns: Mapping[Any, Sequence[Any]]) -> list[dict[Key, Any]]:
         """An empty cell is null where its leaf takes that, and else a key that is left out."""
-        nulls = {key: None for key, part in self._parts(columns) if part.get("gap") == "null"}
+        nulls: dict[Key, None] = {key: None for key, part in self._parts(columns) if part.get("gap") == "null"}
         rows = [zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True)]
         return [{**nulls, **{key: cell for key, cell in row if not is_missing(cell)}} for row in rows]
 

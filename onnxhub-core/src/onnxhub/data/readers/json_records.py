@@ -74,7 +74,7 @@ class _BatchReader:
             return RowBatch({}, {name: [record.get(name) for record in records] for name in self.keys})
         if lacking := [name for name in request.keep if name not in self.keys]:
             raise OnnxHubError(f"{self.source} has no column {lacking[0]!r} to keep: it has {list(self.keys)[:20]}")
-        kept = {name: [record.get(name) for record in records] for name in request.keep}
+        kept: dict[str, Sequence[object]] = {name: [record.get(name) for record in records] for name in request.keep}
         if request.as_records:
             return RowBatch({}, kept, lines, records=records)
         columns: dict[Key, Array] = {}
