@@ -172,6 +172,15 @@ def test_run_joins_batches_whose_lists_differ_in_length(app, cli):
         assert answers["share"][-2:].tolist() == [[1.5, 0.75], [9.0, 4.5]]
 
 
+def test_a_column_that_is_annotated_as_text_keeps_its_zeros(tmp_path):
+    def area(code: str, size: float):
+        return f"{code}: {size:.2f}"
+
+    (table := tmp_path / "calls.csv").write_text("code;size\n007;2,5\n010;0,25\n")
+    answers = onnxhub.run(onnxhub.convert(area, calls=table).model, table)
+    assert answers["prediction"].tolist() == ["007: 2.50", "010: 0.25"]
+
+
 def test_a_parameter_that_is_fixed_takes_no_other_value():
     file = onnxhub.convert(lambda x, days=4: x * days, calls=[{"x": 1.5}]).model
     assert onnxhub.run(file, [{"x": 2, "days": 4}])["prediction"].tolist() == [8]

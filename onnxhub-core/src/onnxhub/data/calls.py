@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,12 @@ from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.options import TableFormat
 
 
-def read_calls(given: Any, most: int, table_format: TableFormat, notices: list[str]) -> list[dict[str, Any]]:
-    """A table is read only as far as shows that it has over `most` rows."""
+def read_calls(
+    given: Any, most: int, table_format: TableFormat, notices: list[str], texts: Collection[str] = ()
+) -> list[dict[str, Any]]:
+    """A table is read only as far as shows that it has over `most` rows. Its columns `texts` keep their digits."""
     if isinstance(given, str | os.PathLike):
-        given = _from_file(Path(given), table_format, notices)
+        given = _from_file(Path(given), table_format, notices, texts)
     if hasattr(given, "columns"):
         import narwhals  # slow to import
 
@@ -30,9 +32,9 @@ def read_calls(given: Any, most: int, table_format: TableFormat, notices: list[s
     return [dict(call) for call in calls]
 
 
-def _from_file(path: Path, table_format: TableFormat, notices: list[str]) -> Any:
+def _from_file(path: Path, table_format: TableFormat, notices: list[str], texts: Collection[str]) -> Any:
     if not {suffix.lower() for suffix in path.suffixes} & {".json", ".jsonl", ".ndjson"}:
-        frame = as_frame(path, table_format, notices)
+        frame = as_frame(path, table_format, notices, texts)
         if isinstance(frame, Path):
             raise OnnxHubError(f"cannot read calls from {path}: give JSON, or with pandas installed CSV or Parquet")
         if not len(frame):  # type: ignore[arg-type]

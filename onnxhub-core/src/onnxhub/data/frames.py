@@ -8,7 +8,7 @@ import importlib.util
 import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -23,8 +23,8 @@ from onnxhub.options import TableFormat
 _ROWS_LOOKED_AT = 1_000
 
 
-def as_frame(sample: object, table_format: TableFormat, notices: list[str]) -> object:
-    """What is no table with names stays as it is."""
+def as_frame(sample: object, table_format: TableFormat, notices: list[str], texts: Collection[str] = ()) -> object:
+    """What is no table with names stays as it is. The columns `texts` of a delimited file stay as they are written."""
     if importlib.util.find_spec("pandas") is None:
         return sample
     pandas = importlib.import_module("pandas")
@@ -37,13 +37,15 @@ def as_frame(sample: object, table_format: TableFormat, notices: list[str]) -> o
         if suffixes & {".parquet", ".pq"}:
             return pandas.read_parquet(sample)
         if suffixes & {".csv", ".tsv", ".tab", ".jsonl", ".ndjson"}:
-            return _from_text(pandas, Path(sample), table_format, notices)
+            return _from_text(pandas, Path(sample), table_format, notices, texts)
     except (OSError, ValueError, ImportError) as error:
         raise OnnxHubError(f"pandas cannot read the sample {sample}: {str(error).strip()}") from error
     return sample
 
 
-def _from_text(pandas: ModuleType, path: Path, table_format: TableFormat, notices: list[str]) -> object:
+def _from_text(
+    pandas: ModuleType, path: Path, table_format: TableFormat, notices: list[str], texts: Collection[str]
+) -> object:
     """Our reader finds the encoding, the delimiter and the rows, and pandas gives the cells their types."""
     (batch,) = read_batches(path, Request(format=table_format, as_written=True))
     if not batch.kept:
@@ -57,16 +59,22 @@ def _from_text(pandas: ModuleType, path: Path, table_format: TableFormat, notice
     if decimal is None and batch.delimiter != "," and decimal_mark({c for cells in columns for c in cells}) == ",":
         decimal = ","
     if decimal is not None:
-        columns = [_with_plain_numbers(cells, decimal) for cells in columns]
+        named = zip(batch.kept, columns, strict=True)
+        columns = [cells if name in texts else _with_plain_numbers(cells, decimal) for name, cells in named]
     text = io.StringIO()
     csv.writer(text).writerows([list(batch.kept), *zip(*columns, strict=True)])
     text.seek(0)
+    dtypes = dict.fromkeys(texts, str)
     if table_format.na_values is None:
-        frame = pandas.read_csv(text)
+        frame = pandas.read_csv(text, dtype=dtypes)
     else:
-        frame = pandas.read_csv(text, na_values=["", *table_format.na_values], keep_default_na=False)
+        frame = pandas.read_csv(text, dtype=dtypes, na_values=["", *table_format.na_values], keep_default_na=False)
     for name, column in frame.items():
-        if column.dtype.kind == "O" and (notice := _numbers_as_text(name, column.dropna().tolist())):
+        if (
+            name not in texts
+            and column.dtype.kind == "O"
+            and (notice := _numbers_as_text(name, column.dropna().tolist()))
+        ):
             notices.append(notice)
     return frame
 

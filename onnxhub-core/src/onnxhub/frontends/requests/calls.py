@@ -11,9 +11,9 @@ from typing import Any
 
 from onnxhub.data.calls import read_calls
 from onnxhub.errors import OnnxHubError, UsageError
-from onnxhub.frontends.requests.annotations import Declared, parameters_of
+from onnxhub.frontends.requests.annotations import Declared, fields_declared, parameters_of
 from onnxhub.frontends.requests.inference import request_shape
-from onnxhub.frontends.requests.records import is_record_class
+from onnxhub.frontends.requests.records import is_record_class, keys_of
 from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Record
 from onnxhub.frontends.requests.tensors import column_of
 from onnxhub.ir import Array
@@ -56,7 +56,9 @@ def handler_of(
     """None for a function of a whole batch."""
     if options.calls is not None and sample is not None:
         raise UsageError("--calls and --sample both show what the function takes: drop one")
-    calls = [] if options.calls is None else read_calls(options.calls, MOST_CALLS, options.table_format, notices)
+    calls = []
+    if options.calls is not None:
+        calls = read_calls(options.calls, MOST_CALLS, options.table_format, notices, _texts_of(function))
     names = {key for call in calls for key in call}
     served = next((found for _, found in plugins().ask("onnxhub_handler", function=function, names=names)), function)
     parameters = parameters_of(served)
@@ -87,6 +89,14 @@ def _lacking_plugin(function: Callable[..., Any]) -> str | None:
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     is_view = "flask" in sys.modules and not {"request", "jsonify"}.isdisjoint(names)
     return missing_plugin("flask") if is_view else None
+
+
+def _texts_of(function: Callable[..., Any]) -> list[str]:
+    """The parameters, and their fields, that are annotated as texts. In a table, `007` is then no number."""
+    stated = parameters_of(function)
+    for kind in [item.kind for item in stated.values() if is_record_class(item.kind)]:
+        stated |= {keys_of(kind).get(name, name): item for name, item in fields_declared(kind).items()}
+    return [name for name, item in stated.items() if item.kind is str]
 
 
 def _required(parameters: Mapping[str, Declared]) -> list[str]:
