@@ -17,7 +17,14 @@ from onnxhub.trace.rules import registry
 PAGE = Path(__file__).parents[1] / "docs" / "own-code.md"
 HEADING = "## What is traced\n"
 REFUSING = {"builtins.eval", "builtins.exec", "builtins.globals", "builtins.locals", "builtins.hash", "builtins.id"}
-REFUSING |= {"builtins.ascii", "builtins.repr", "numpy.arange"}
+REFUSING |= {
+    "builtins.open",
+    "builtins.bytearray",
+    "numpy.frombuffer",
+    "builtins.ascii",
+    "builtins.repr",
+    "numpy.arange",
+}
 """Their rules refuse all data, or nearly all."""
 TYPES = ("str", "list", "bytes", "tuple", "dict", "set")
 MODULES = ("re", "math", "statistics", "itertools", "functools", "bisect", "heapq", "copy", "json", "unicodedata")

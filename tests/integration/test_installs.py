@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
@@ -121,6 +122,15 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
         (demo / "app.py").write_text("import nltk\nstems = lambda X: X['word'].apply(nltk.PorterStemmer().stem)")
         (demo / "words.csv").write_text("word\nhoping\nparcels\n")
         assert "same answers" in alone.run("onnxhub", "convert", "app.py:stems", "--sample", "words.csv")
+        return
+    if plugin == "media":
+        alone.install("pillow")
+        (demo / "app.py").write_text(
+            "import numpy, PIL.Image\nsmall = lambda x: numpy.array(PIL.Image.open(x).resize((2, 2)))"
+        )
+        (demo / "photos").mkdir()
+        Image.new("RGB", (5, 4), "teal").save(demo / "photos/teal.png")
+        assert "same answers" in alone.run("onnxhub", "convert", "app.py:small", "--sample", "photos")
         return
     if plugin == "web":
         alone.install("flask")

@@ -53,6 +53,8 @@ class ConversionContext:
     """The plugins' entries for the file's metadata. Those that the interface knows are read into it."""
     interface: Interface = field(default_factory=Interface)
     code: UsersCode = field(default_factory=UsersCode)
+    more_samples: list[Sample] = field(default_factory=list)
+    """The further calls of a function, one in each, where they differ in size."""
     must_verify: bool = False
     """Whether some part can only be shown right by a comparison. It overrules `verify=False`."""
     convert_part: Callable[..., object] | None = None

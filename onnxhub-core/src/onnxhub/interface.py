@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,22 @@ class Spelling:
         return Spelling(None if self.missing == MISSING_STRING else self.missing, "")
 
 
+@dataclass(frozen=True)
+class Medium:
+    """How the code decodes an image or a sound, which the file takes decoded."""
+
+    decoder: str
+    """`pillow`, `opencv` or `librosa`."""
+    mode: str = ""
+    """An image's channels in their order: `RGB`, `BGR`, or `L` for grey."""
+    rate: int | None = None
+    """A sound's samples a second."""
+    seconds: float | None = None
+    """How much of a sound is read, if not all."""
+    converts: bool = False
+    """Whether a file of another mode or rate is brought to this one."""
+
+
 @dataclass
 class Interface:
     """The front end fills it in, and `run` and the clients read it back from the file."""
@@ -48,6 +65,7 @@ class Interface:
     """What an entry that a sparse matrix leaves out means to the model."""
     source_file: str = ""
     """The base name and key of what was converted, as in `app.py:price`."""
+    media: dict[str, Medium] = field(default_factory=dict)
     request: dict[str, Any] = field(default_factory=dict)
     answer: dict[str, Any] = field(default_factory=dict)
     """For a function of one request: where the inputs lie in its arguments, and the outputs in its result."""
@@ -66,6 +84,7 @@ class Interface:
             datetimes=[names.get(name, name) for name in (*self.datetimes, *former_clocks)],
             zones={names[name]: zone for name, zone in self.zones.items()},
             clocks=[clock for clock in self.clocks if clock not in former_clocks],
+            media={names[name]: medium for name, medium in self.media.items()},
             spellings={names[name]: spelling for name, spelling in self.spellings.items()},
         )
 
@@ -79,6 +98,7 @@ class Interface:
             "datetime_columns": self.datetimes,
             "time_zones": self.zones,
             "clock_inputs": self.clocks,
+            "media_inputs": {name: vars(medium) for name, medium in self.media.items()},
             "request": self.request,
             "answer": self.answer,
             "string_inputs": {name: vars(item) for name, item in self.spellings.items() if item != usual},
@@ -115,6 +135,9 @@ class Interface:
             missing, empty = stated.get("missing", ""), stated.get("empty", "")
             if isinstance(missing, str | None) and isinstance(empty, str):
                 self.spellings[name] = Spelling(missing, empty)
+        for name, stated in _by_name(metadata, "media_inputs", dict).items():
+            with contextlib.suppress(TypeError):
+                self.media[name] = Medium(**stated)
         match metadata.get("absent_entries"):
             case "missing" | "unknown" as meaning:
                 self.absent_entries = meaning

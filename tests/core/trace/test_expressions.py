@@ -5,6 +5,7 @@ import pytest
 from tests.core.trace.oracle import assert_matches_python, by_row
 
 NUMBERS = r"""
+f"{r.x % 7.5:.1f} {r.x % -2.5:.1f} {r.x // -2e9:.1f} {0.0 + r.x * 0:.1f}"
 round(r.x, 1) + round(r.x, 2) + round(r.x) + round(r.x, -1) + round(r.n * 5, -1)
 r.n // 4 + r.n % -4 + r.x // 0.7 + r.x % 0.7 + divmod(r.n, 3)[1]
 r.x / r.n

@@ -69,7 +69,11 @@ def load_model(model: object, sample: object, options: Options) -> LoadedModel:
 def _as_function(loaded: LoadedModel, function: Callable[..., Any], options: Options) -> LoadedModel:
     sample = as_frame(loaded.sample, options.table_format, loaded.notices)
     handler = handler_of(function, loaded.title, sample, options, loaded.notices)
-    return replace(loaded, sample=sample) if handler is None else replace(loaded, model=handler, sample=handler.sample)
+    return (
+        replace(loaded, sample=sample)
+        if handler is None
+        else replace(loaded, model=handler, sample=None if handler.is_by_call else handler.sample)
+    )
 
 
 def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Options) -> LoadedModel:

@@ -14,7 +14,7 @@ from onnxhub.shell import shell_command
 _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "lightgbm": "lightgbm", "keras": "keras"}
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
-_PLUGINS |= {"flask": "web", "fastapi": "web"}
+_PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {

@@ -25,6 +25,7 @@ from onnxhub.runtime.onnx_files import File, OpenFile
 from onnxhub.runtime.session import RunError
 from onnxhub.serving.calls import Calls
 from onnxhub.serving.file_hints import file_hints
+from onnxhub.serving.media_rows import media_batches
 from onnxhub.serving.notes import ScoringNotes
 from onnxhub.serving.rejected_rows import FailedRowError, RejectedRows
 from onnxhub.verify.batches import Feeds
@@ -64,13 +65,16 @@ class Scorer:
     ) -> Iterator[Scores]:
         """`data` is a path, or anything that a sample may be."""
         classes = self.file.interface.classes or ()
-        batches = self._batches(data, keep, table_format or TableFormat())
-        parts = self._parts(self.calls.as_columns(batches) if self.calls else batches)
+        if self.file.interface.media and not isinstance(data, np.ndarray):
+            parts = self._parts(media_batches(self.graph, data, keep, table_format or TableFormat()))
+        else:
+            batches = self._batches(data, keep, table_format or TableFormat())
+            parts = self._parts(self.calls.as_columns(batches) if self.calls else batches)
         first_two = list(itertools.islice(parts, 2))
         if not first_two:
             raise OnnxHubError(f"{data if isinstance(data, str | os.PathLike) else 'the data'} has no rows")
         parts = itertools.chain(first_two, parts)
-        if len(first_two) > 1 and not self._answers_row_by_row(first_two[0].feeds):
+        if len(first_two) > 1 and not self.file.interface.media and not self._answers_row_by_row(first_two[0].feeds):
             parts = iter([self._joined(list(parts))])
         for part in parts:
             outputs = self._run(part)

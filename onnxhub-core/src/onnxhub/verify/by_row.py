@@ -16,8 +16,9 @@ from onnxhub.verify.batches import Batch, Side, select_rows
 from onnxhub.verify.differential import DifferentialTest
 
 _SECONDS = 0.6
+_USUAL_ROWS = 200
 _FEWEST_ROWS = 12
-"""A batch of probes is cut short after that time, but not below these rows."""
+"""A batch of probes is cut short after that time for so many rows, but not below these."""
 
 
 @dataclass
@@ -31,7 +32,7 @@ class RowByRowTest(DifferentialTest):
             return True
         answers: dict[int, dict[str, Array]] = {}
         rejected: list[tuple[Batch, Exception]] = []
-        deadline = time.perf_counter() + _SECONDS
+        deadline = time.perf_counter() + _SECONDS * min(max(batch.size / _USUAL_ROWS, 1), 5)
         for place in range(batch.size):
             if batch.sample_rows is None and place >= _FEWEST_ROWS and time.perf_counter() > deadline:
                 break

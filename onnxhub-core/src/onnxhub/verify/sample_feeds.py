@@ -4,16 +4,16 @@ import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
 from onnxhub.data.feeds import GraphInputs
-from onnxhub.data.samples import feeds_of
+from onnxhub.data.samples import Sample, feeds_of
 from onnxhub.ir.types import STRING, type_of
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.hint_tracing import gather_hints
 from onnxhub.verify.hints import categories_by_column
 
 
-def sample_feeds(context: ConversionContext, graph: ir.Graph) -> Feeds:
+def sample_feeds(context: ConversionContext, graph: ir.Graph, other: Sample | None = None) -> Feeds:
     """Without the clock."""
-    sample, interface = context.sample, context.interface
+    sample, interface = other or context.sample, context.interface
     assert sample is not None
     types = {raw.name or "": type_of(raw) for raw in graph.inputs if raw.name not in interface.clocks}
     inputs = GraphInputs(types, interface)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,11 +43,13 @@ class Schedule:
     """Whether the model has a loop that NaN or an infinity could keep going for ever."""
     code: UsersCode = field(default_factory=UsersCode)
 
-    def run(self, sample: Feeds | None) -> None:
+    def run(self, sample: Feeds | None, more: Sequence[Feeds] = ()) -> None:
         """Stops at the first batch that differs, or if the source refuses the sample."""
         probes = self.probes
         if sample is not None and not self.run_sample(sample):
             return
+        for place, row in enumerate(more, 1):
+            self.test.run(Batch("the sample", row, slice(place, place + 1)))
         base = sample
         # A network's sample shows its sizes and ranges far better than random numbers do.
         if sample is None or probes.tabular or probes.has_free_dims:

@@ -115,7 +115,8 @@ class SourceCheck:
         )
         test.expected = watcher.watching(test.expected)
         test.expected_for_sample = test.expected_for_sample and watcher.watching(test.expected_for_sample)
-        self._schedule(test, forest).run(self.sample)
+        more = [sample_feeds(self.context, self.source.graph, other) for other in self.context.more_samples]
+        self._schedule(test, forest).run(self.sample, more)
         self.compared = test.compared
         verification = verdict_of(test, self.source, self.sample)
 

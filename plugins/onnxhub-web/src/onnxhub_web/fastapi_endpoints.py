@@ -1,6 +1,7 @@
 """A FastAPI endpoint as a function of its parameters, which are validated as FastAPI validates them."""
 
 import inspect
+import io
 import json
 import typing
 from collections.abc import Callable, Collection
@@ -16,7 +17,7 @@ from fastapi.routing import APIRoute
 from onnxhub import UnsupportedError
 from onnxhub_web import views
 from onnxhub_web.plugin import registry
-from onnxhub_web.replies import Reply, content_of, decoded
+from onnxhub_web.replies import Reply, content_of, decoded, upload_name
 
 _SUPPLIED = (fastapi.Request, fastapi.Response, fastapi.BackgroundTasks)
 _FILTERS = ("include", "exclude", "exclude_unset", "exclude_none", "by_alias")
@@ -39,7 +40,10 @@ class _Callable:
 
 def handler_for(endpoint: Callable[..., Any], names: Collection[str]) -> Any:
     routes = [route for route in views.instances(APIRoute) if getattr(route, "endpoint", None) is endpoint]
-    is_marked = any(_marker(x) is not None or x.annotation in _SUPPLIED for x in views.parameters_of(endpoint))
+    is_marked = any(
+        _marker(x) is not None or x.annotation in (*_SUPPLIED, fastapi.UploadFile)
+        for x in views.parameters_of(endpoint)
+    )
     if not (routes or is_marked or views.refers_to(endpoint, "fastapi", "starlette")):
         return None
     plan = _plan(endpoint)
@@ -85,7 +89,22 @@ def _plan(function: Any) -> _Callable:
     return plan
 
 
+def _is_upload(parameter: inspect.Parameter) -> bool:
+    return parameter.annotation is fastapi.UploadFile or isinstance(_marker(parameter), params.File)
+
+
+def upload(content: Any, as_bytes: bool) -> Any:
+    return content if as_bytes else fastapi.UploadFile(io.BytesIO(content), filename=upload_name(content))
+
+
+@registry.rule("onnxhub_web.fastapi_endpoints.upload")
+def _traced_upload(content: Any, as_bytes: bool) -> Any:
+    return io.BytesIO(content).read() if as_bytes else io.BytesIO(content)
+
+
 def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
+    if _is_upload(parameter):
+        return Any, ...
     annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
     return annotation, ... if parameter.default is parameter.empty else parameter.default
 
@@ -106,6 +125,11 @@ def _response_model(route: Any) -> tuple[Any, dict[str, Any]]:
 
 async def _run(plan: _Callable, given: Any, supplied: dict[Any, Any]) -> Any:
     arguments = {name: getattr(given, name) for name in plan.fields}
+    for name, parameter in plan.fields.items():
+        if _is_upload(parameter):
+            arguments[name] = upload(
+                arguments[name], bytes in (parameter.annotation, *typing.get_args(parameter.annotation))
+            )
     arguments |= {name: supplied[kind] for name, kind in plan.supplied.items()}
     for name, dependency in plan.dependencies.items():
         arguments[name] = await _run(dependency, given, supplied)

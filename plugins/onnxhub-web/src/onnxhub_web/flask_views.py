@@ -1,6 +1,7 @@
-"""A Flask view as a function of its request's JSON, form and query."""
+"""A Flask view as a function of its request's JSON, form, query and files."""
 
 import inspect
+import io
 import json
 import types
 from collections.abc import Callable, Collection
@@ -12,9 +13,9 @@ from werkzeug.exceptions import BadRequestKeyError, UnsupportedMediaType
 from onnxhub import UnsupportedError
 from onnxhub_web import views
 from onnxhub_web.plugin import registry
-from onnxhub_web.replies import Reply, content_of, decoded
+from onnxhub_web.replies import Reply, content_of, decoded, upload_name
 
-_PARTS = ("json", "form", "args")
+_PARTS = ("json", "form", "args", "files")
 
 _traced = types.SimpleNamespace(request=None)
 """The request of the view that is being traced."""
@@ -39,6 +40,7 @@ def handler_for(view: Callable[..., Any], names: Collection[str]) -> Any:
 def answer(app: Any, view: Any, request: dict[str, Any], arguments: dict[str, Any]) -> Any:
     """Runs the view in a request of Flask's own. No server starts."""
     sent = {"data": _as_texts(request.get("form")), "query_string": _as_texts(request.get("args"))}
+    sent["data"] |= {name: (io.BytesIO(x), upload_name(x)) for name, x in request.get("files", {}).items()}
     if "json" in request:  # Flask's own `json=` would sort the keys
         sent |= {"data": json.dumps(request["json"]), "content_type": "application/json"}
     with app.test_request_context(method=_method(request), **sent):
@@ -55,7 +57,7 @@ def _traced_answer(app: Any, view: Any, request: dict[str, Any], arguments: dict
 
 
 def _method(request: dict[str, Any]) -> str:
-    return "POST" if "json" in request or "form" in request else "GET"
+    return "POST" if "json" in request or "form" in request or "files" in request else "GET"
 
 
 def _as_texts(fields: Any) -> Any:
@@ -112,7 +114,7 @@ def _through_proxy(proxy: Any, name: str) -> Any:
     if _traced.request is None:
         raise UnsupportedError("it reads Flask's request outside a view: name the view, and give --calls")
     if not hasattr(_traced.request, name):
-        raise UnsupportedError(f"request.{name} cannot be traced: a file takes a request's json, form and args")
+        raise UnsupportedError(f"request.{name} cannot be traced: a file takes a request's json, form, args and files")
     return getattr(_traced.request, name)
 
 
@@ -150,6 +152,7 @@ class _Request:
         self.content_type = self.mimetype = "application/json" if self.is_json else "application/x-www-form-urlencoded"
         self.form = _Fields(_as_texts(parts.get("form")))
         self.args = _Fields(_as_texts(parts.get("args")))
+        self.files = _Fields({name: io.BytesIO(content) for name, content in parts.get("files", {}).items()})
         self.values = _Fields({**self.form, **self.args})
 
     def get_json(self, force: bool = False, silent: bool = False, cache: bool = True) -> Any:

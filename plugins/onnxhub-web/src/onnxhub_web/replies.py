@@ -32,5 +32,10 @@ def content_of(body: Any, status: int) -> Any:
     return body
 
 
+def upload_name(content: bytes) -> str:
+    """A file's name is no input, so every upload has one of two."""
+    return "upload.wav" if content[8:12] == b"WAVE" or content.startswith((b"fLaC", b"OggS", b"ID3")) else "upload.png"
+
+
 def decoded(content: bytes, media_type: str | None) -> Any:
     return json.loads(content) if media_type == "application/json" else content.decode()

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from onnxhub.data.calls import read_calls
+from onnxhub.data.media import media_files
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.frontends.requests.annotations import Declared, fields_declared, parameters_of
 from onnxhub.frontends.requests.inference import request_shape
+from onnxhub.frontends.requests.media import MOST_MEDIA_CALLS, decoded_call, differs_in_size
 from onnxhub.frontends.requests.records import is_record_class, keys_of
-from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Record
+from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Media, Record
 from onnxhub.frontends.requests.tensors import column_of
 from onnxhub.ir import Array
 from onnxhub.options import Options
@@ -40,9 +44,26 @@ class Handler:
         return [leaf for leaf in self.shape.leaves() if isinstance(leaf, Leaf)]
 
     @functools.cached_property
+    def is_by_call(self) -> bool:
+        """Whether the calls differ in size, so that each is a batch of its own."""
+        return any(map(differs_in_size, self.leaves))
+
+    @functools.cached_property
     def sample(self) -> dict[str, Array] | None:
+        """Of all calls, without the leaves that differ in size."""
         rows = [self.shape.opened(call) for call in self.calls]
-        return {leaf.name: column_of(leaf, [row[leaf] for row in rows]) for leaf in self.leaves} if rows else None
+        leaves = [leaf for leaf in self.leaves if not differs_in_size(leaf)]
+        return {leaf.name: column_of(leaf, [row[leaf] for row in rows]) for leaf in leaves} if rows else None
+
+    def sample_of(self, call: int) -> dict[str, Array]:
+        """Of one call. An image or a sound is in it once the trace has found its decoder."""
+        columns = {name: column[call : call + 1] for name, column in (self.sample or {}).items()}
+        for leaf, value in self.shape.opened(self.calls[call]).items():
+            if isinstance(leaf, Media) and leaf.medium is not None:
+                columns[leaf.name] = decoded_call(leaf, call)[None]
+            elif differs_in_size(leaf) and not isinstance(leaf, Media):
+                columns[leaf.name] = value[None]
+        return columns
 
     @functools.cached_property
     def positional_only(self) -> list[str]:
@@ -56,6 +77,8 @@ def handler_of(
     """None for a function of a whole batch."""
     if options.calls is not None and sample is not None:
         raise UsageError("--calls and --sample both show what the function takes: drop one")
+    if (folder := _folder(options.calls) or _folder(sample)) is not None:
+        options, sample = replace(options, calls=_calls_of_files(function, folder)), None
     calls = []
     if options.calls is not None:
         calls = read_calls(options.calls, MOST_CALLS, options.table_format, notices, _texts_of(function))
@@ -79,9 +102,24 @@ def handler_of(
         notices.append(f"only the first {MOST_CALLS:,} of the {len(calls):,} calls are used")
     calls = _by_parameter(calls[:MOST_CALLS], served, parameters, title)
     handler = Handler(served, request_shape(parameters, calls), calls)
+    if handler.is_by_call and len(calls) > MOST_MEDIA_CALLS:
+        notices.append(f"only the first {MOST_MEDIA_CALLS} of the calls are compared, since they differ in size")
+        handler = Handler(served, handler.shape, calls[:MOST_MEDIA_CALLS])
     if not handler.leaves:
         raise OnnxHubError(f"the calls of {title} hold no number and no text, so there is nothing for a file to take")
     return handler
+
+
+def _folder(given: object) -> Path | None:
+    return Path(given) if isinstance(given, str | os.PathLike) and Path(given).is_dir() else None
+
+
+def _calls_of_files(function: Callable[..., Any], folder: Path) -> list[Call]:
+    required = _required(parameters_of(function))
+    if len(required) != 1:
+        raise UsageError("a folder serves a function of one image or sound: give --calls, with a path for each file")
+    files = media_files(folder)
+    return [{required[0]: str(file)} for file in files[:: -(-len(files) // MOST_MEDIA_CALLS)]]
 
 
 def _lacking_plugin(function: Callable[..., Any]) -> str | None:

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError
 from onnxhub.frontends.clocks import remove_with_readers
 from onnxhub.frontends.estimators.reference import is_rejection
@@ -13,9 +14,9 @@ from onnxhub.frontends.requests.answers import open_answer
 from onnxhub.frontends.requests.calls import Handler
 from onnxhub.frontends.requests.names import Path, names_of
 from onnxhub.frontends.requests.runner import Runner
-from onnxhub.frontends.requests.shapes import Leaf, Opaque, called
+from onnxhub.frontends.requests.shapes import Leaf, Media, Opaque, called
 from onnxhub.frontends.requests.symbolic_answer import TracedAnswer
-from onnxhub.frontends.requests.symbolic_request import symbolic_value, unknown_of
+from onnxhub.frontends.requests.symbolic_request import encoded, symbolic_value, unknown_of
 from onnxhub.frontends.requests.templates import answer_template
 from onnxhub.frontends.requests.tensors import is_padded, is_time, type_of
 from onnxhub.interface import Spelling
@@ -37,7 +38,7 @@ def parse_handler(scope: Scope, handler: Handler, title: str) -> Reference:
     def convert(op: Builder) -> dict[str, Value]:
         op.must_verify = True
         runner.interface = op.context.interface
-        inputs = {leaf: op.input(leaf.name, type_of(leaf)) for leaf in handler.leaves}
+        inputs = {leaf: op.input(leaf.name, type_of(leaf)) for leaf in handler.leaves if not isinstance(leaf, Media)}
         # It is connected last, so that counting the rows keeps no input that nothing else reads.
         (rows,) = op.writer.append("Identity", "", [None], [], [TensorType(INT64, ("N",))])
         found = traced(op, lambda: rows, handler.function, lambda: _trace(handler, inputs, runner))
@@ -46,6 +47,10 @@ def parse_handler(scope: Scope, handler: Handler, title: str) -> Reference:
                 raise OnnxHubError(f"{title} has no output {name}: it has {', '.join(found)}")
         outputs = {name: _as_rows(found[name]) for name in op.options.outputs or found}
         _describe(op, handler, _kept(op, inputs, outputs, rows, title))
+        if handler.is_by_call:
+            op.context.sample, *op.context.more_samples = [
+                Sample(handler.sample_of(n)) for n in range(len(handler.calls))
+            ]
         return outputs
 
     scope.output("", scope.apply(convert))
@@ -54,14 +59,11 @@ def parse_handler(scope: Scope, handler: Handler, title: str) -> Reference:
     )
 
 
-def _trace(handler: Handler, inputs: Mapping[Leaf, Value], runner: Runner) -> dict[str, Any]:
+def _trace(handler: Handler, inputs: dict[Leaf, Value], runner: Runner) -> dict[str, Any]:
     trace = running()
     trace.is_in_row = True
     hide_error_texts()
-    values: dict[Leaf | Opaque, Any] = {
-        leaf: unknown_of(leaf) if isinstance(leaf, Opaque) else symbolic_value(leaf, inputs[leaf], _text(handler, leaf))
-        for leaf in handler.shape.leaves()
-    }
+    values = {leaf: _value(handler, leaf, inputs) for leaf in handler.shape.leaves()}
     answer = call(
         called, handler.function, handler.positional_only, call(handler.shape.built, trace.heap.adopt(values))
     )
@@ -82,6 +84,14 @@ def _trace(handler: Handler, inputs: Mapping[Leaf, Value], runner: Runner) -> di
     leaves = {path: {"tensor": names[path], **sink.described(path)} for path in wanted}
     trace.op.context.interface.answer = answer_template(leaves, sink.json_paths)
     return dict(runner.outputs.values())
+
+
+def _value(handler: Handler, leaf: Leaf | Opaque, inputs: dict[Leaf, Value]) -> Any:
+    if isinstance(leaf, Opaque):
+        return unknown_of(leaf)
+    return (
+        encoded(leaf, inputs) if isinstance(leaf, Media) else symbolic_value(leaf, inputs[leaf], _text(handler, leaf))
+    )
 
 
 def _text(handler: Handler, leaf: Leaf) -> str | None:
@@ -117,7 +127,9 @@ def _describe(op: Builder, handler: Handler, kept: list[Leaf]) -> None:
     interface.feature_names = [leaf.name for leaf in kept]
     interface.datetimes += [leaf.name for leaf in kept if is_time(leaf)]
     for leaf in kept:
-        if type_of(leaf).dtype == STRING:
+        if isinstance(leaf, Media) and leaf.medium is not None:
+            interface.media[leaf.name] = leaf.medium
+        elif type_of(leaf).dtype == STRING:
             takes_gaps = leaf.gap is not None or is_padded(leaf)
             interface.spellings[leaf.name] = interface.spelling(leaf.name) if takes_gaps else Spelling(None)
     interface.request = handler.shape.template()

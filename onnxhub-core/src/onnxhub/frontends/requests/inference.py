@@ -13,6 +13,7 @@ import numpy as np
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.frontends.requests.annotations import Declared, declared, fields_declared
+from onnxhub.frontends.requests.media import media_leaf
 from onnxhub.frontends.requests.names import EACH, Path, names_of
 from onnxhub.frontends.requests.records import fields_of, is_record_class
 from onnxhub.frontends.requests.shapes import ABSENT, Each, Empty, Items, Json, Leaf, Opaque, Record, Shape
@@ -50,6 +51,8 @@ def _refuse(path: Path, fault: str) -> NoReturn:
 
 def _shape(values: Sequence[Any], stated: Declared, path: Path) -> Shape:
     given = [value for value in values if value is not None and value is not ABSENT]
+    if len(given) == len(values) and (media := media_leaf(given, path)):
+        return media
     if given and all(map(_is_json, given)) and len(given) == len(values):
         content = _shape([json.loads(text) for text in given], Declared(), path)
         return Json(content, isinstance(given[0], bytes))
@@ -134,6 +137,8 @@ def _leaf(given: Sequence[Any], stated: Declared, path: Path) -> Leaf:
         return Leaf(path, _scalar_class(enums[0]) or str, members=enums[0])  # type: ignore[arg-type]
     if annotated in (datetime.date, datetime.datetime) and annotated is not None:
         return Leaf(path, annotated)
+    if annotated is str and kinds != {str}:
+        _refuse(path, "is annotated str, and a call gives a number there: write it in quotes")
     if kinds <= {int, float}:
         return Leaf(path, int) if annotated is int else Leaf(path, float, has_ints=int in kinds)
     if len(kinds) > 1:
@@ -171,10 +176,11 @@ def _in_order(records: Sequence[Mapping[Any, Any]]) -> list[Any]:
 
 
 def _array(given: Sequence[Any], path: Path) -> Leaf:
-    if len({(array.shape, array.dtype.kind) for array in given}) > 1:
-        _refuse(path, "is an array whose shape or type differs by call: give arrays of one shape")
+    if len({(array.ndim, array.dtype.kind) for array in given}) > 1:
+        _refuse(path, "is an array whose rank or type differs by call: give arrays of one kind")
+    sizes = [axis[0] if len(set(axis)) == 1 else None for axis in zip(*(array.shape for array in given), strict=True)]
     kind = given[0].dtype.type if given[0].dtype.kind in "biuf" else str
-    return Leaf(path, kind, given[0].shape, np.ndarray)
+    return Leaf(path, kind, tuple(sizes), np.ndarray)
 
 
 def _list(given: Sequence[Any], stated: Declared, path: Path) -> Shape:

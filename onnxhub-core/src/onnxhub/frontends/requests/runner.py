@@ -18,11 +18,13 @@ from unittest import mock
 
 import numpy as np
 
+from onnxhub.data.media import encode
 from onnxhub.frontends.requests.annotations import parameters_of
 from onnxhub.frontends.requests.answers import open_answer
 from onnxhub.frontends.requests.calls import Handler
+from onnxhub.frontends.requests.media import Carriers, differs_in_size
 from onnxhub.frontends.requests.names import Path
-from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Opaque, Record, called
+from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Media, Opaque, Record, Shape, called
 from onnxhub.frontends.requests.tensors import is_padded, is_time, value_of
 from onnxhub.interface import Interface
 from onnxhub.ir import STRING, Array, Value
@@ -40,6 +42,7 @@ class Runner:
     outputs: dict[Path, tuple[str, Value]] = field(default_factory=dict)
     """All leaves of the answer, with their names. Known after the trace, as are the next."""
     json_paths: set[Path] = field(default_factory=set)
+    _carriers: Carriers = field(default_factory=Carriers)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """For one row."""
@@ -49,9 +52,7 @@ class Runner:
         """For one call. What has an annotation is built from the leaves, as a framework would."""
         (call,), shape = self.handler.calls[rows], self.handler.shape
         annotated = [name for name, stated in parameters_of(self.handler.function).items() if stated.kind is not None]
-        is_built = {
-            name: name in annotated or getattr(part, "kind", dict) is not dict for name, part in shape.fields.items()
-        }
+        is_built = {name: name in annotated or _is_built(part) for name, part in shape.fields.items()}
         built = Record({name: part for name, part in shape.fields.items() if is_built[name] or name not in call})
         request = built.built(self._values({}, rows.start))
         return self._answer(request | {name: _copied(x) for name, x in call.items() if not is_built[name]})
@@ -62,6 +63,10 @@ class Runner:
         for leaf in self.handler.shape.leaves():
             if isinstance(leaf, Opaque):
                 values[leaf] = mock.MagicMock() if leaf.example is ABSENT else leaf.example
+            elif isinstance(leaf, Media):
+                is_fed = leaf.medium is not None and leaf.name in feeds
+                content = encode(feeds[leaf.name][0], leaf.medium) if is_fed and leaf.medium else leaf.contents[call]
+                values[leaf] = self._carriers.carried(leaf, content)
             elif leaf.name in feeds:
                 values[leaf] = value_of(leaf, feeds[leaf.name][0], self.interface.spelling(leaf.name))
             else:
@@ -71,6 +76,8 @@ class Runner:
     def _in_call(self, leaf: Leaf, call: int) -> Any:
         if self.handler.sample is None:
             return None if leaf.gap else datetime.datetime(2000, 1, 1) if is_time(leaf) else leaf.kind()
+        if differs_in_size(leaf):
+            return self.handler.sample_of(call)[leaf.name][0].copy()
         cell = self.handler.sample[leaf.name][call]
         if is_time(leaf):
             return value_of(leaf, np.array([cell]).view(np.int64), self.interface.spelling(leaf.name))
@@ -89,6 +96,11 @@ class Runner:
             raise OtherAnswer(f"its answer has {found.leaves[others[0]]!r}, for which the file has no output")
         gap = self.interface.missing_string
         return {name: _as_row(found.leaves.get(path), like, gap) for path, (name, like) in self.outputs.items()}
+
+
+def _is_built(part: Shape) -> bool:
+    is_object = isinstance(part, Record) and part.kind is not dict
+    return is_object or any(isinstance(leaf, Media) for leaf in part.leaves())
 
 
 def _copied(value: Any) -> Any:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import enum
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from onnxhub.frontends.requests.names import Path
 from onnxhub.frontends.requests.records import fields_of, keys_of, record_of
+from onnxhub.interface import Medium
 
 IS_INTERPRETED = True
 
@@ -66,6 +68,19 @@ class Leaf:
         if self.default is None or (isinstance(self.default, str | int | float) and self.gap != "absent"):
             stated["default"] = self.default
         return {"tensor": self.name, **stated}
+
+
+@dataclass(eq=False, kw_only=True)
+class Media(Leaf):
+    """An image or a sound. The trace finds out how it is decoded."""
+
+    carrier: str
+    """How the function gets it: as `bytes`, a `file`, a `path`, a text in `base64`, or an `image` of Pillow's."""
+    contents: list[bytes]
+    medium: Medium | None = None
+
+    def built(self, values: Values) -> Any:
+        return sys.modules["PIL.Image"].open(values[self]) if self.carrier == "image" else values[self]
 
 
 @dataclass(eq=False)

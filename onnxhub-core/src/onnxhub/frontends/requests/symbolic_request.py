@@ -10,14 +10,17 @@ import numpy as np
 
 from onnxhub import ml
 from onnxhub.frontends.requests.inference import shown
-from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Opaque
+from onnxhub.frontends.requests.media import tensor_type
+from onnxhub.frontends.requests.shapes import ABSENT, Leaf, Media, Opaque
 from onnxhub.frontends.requests.tensors import is_padded, is_time
+from onnxhub.interface import Medium
 from onnxhub.ir import STRING, Value
 from onnxhub.ml.lookups import is_missing_text
 from onnxhub.ml.text import Tokens
 from onnxhub.trace.flow.conditions import ALWAYS
 from onnxhub.trace.flow.lanes import Lanes
-from onnxhub.trace.flow.state import running
+from onnxhub.trace.flow.state import refuse, running
+from onnxhub.trace.libraries.encoded import Encoded
 from onnxhub.trace.values.arrays import NOT_A_TIME, Array
 from onnxhub.trace.values.cells import scalar_of
 from onnxhub.trace.values.choices import select
@@ -39,11 +42,34 @@ def unknown_of(part: Opaque) -> Unknown:
     return Unknown(f"it uses {shown(part.path)}, but a file cannot take a {kind}: pass on what is read from it", "")
 
 
+def encoded(leaf: Media, inputs: dict[Leaf, Value]) -> Encoded:
+    """Its input is added to these when the code decodes it."""
+
+    def declare(medium: Medium) -> Local:
+        trace = running()
+        if leaf.medium not in (None, medium):
+            refuse(f"it decodes {leaf.name} in two ways: decode it once, and convert the result")
+        if leaf not in inputs:
+            leaf.medium, inputs[leaf] = medium, trace.op.input(leaf.name, tensor_type(medium))
+        x = inputs[leaf]
+        trace.op.hint(x, bounds=(-1, 1) if x.dtype.kind == "f" else (0, 255))
+        if x.dtype.kind == "f":
+            trace.raise_where(trace.test(~(abs(x) < np.inf), trace.rows), ValueError("a sound is not finite"))
+        return Local(Array(x), trace.rows)
+
+    def note_bytes() -> None:
+        leaf.carrier = "bytes"
+
+    return Encoded("file" if leaf.carrier == "image" else leaf.carrier, leaf.contents, declare, note_bytes)
+
+
 def symbolic_value(leaf: Leaf, x: Value, example: str | None) -> Any:
     """It is None for the rows that have a gap. `example` is one of the calls' texts."""
     trace = running()
     rows = trace.rows
     if leaf.holder is np.ndarray:
+        if x.dtype == np.uint8:
+            x.op.hint(x, bounds=(0, 255))
         return Local(Array.whole(x), rows)
     if is_padded(leaf):
         tokens = Tokens.of(x, ~_gaps(leaf, x))

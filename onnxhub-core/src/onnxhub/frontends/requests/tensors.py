@@ -23,7 +23,7 @@ def is_time(leaf: Leaf) -> bool:
 
 
 def is_padded(leaf: Leaf) -> bool:
-    return None in leaf.sizes
+    return None in leaf.sizes and leaf.holder is not np.ndarray
 
 
 def dtype_of(leaf: Leaf) -> DType:

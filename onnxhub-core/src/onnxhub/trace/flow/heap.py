@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import copy
+import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -32,12 +33,29 @@ class Change(NamedTuple):
     after: State
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Version:
     parent: Version | None = None
     depth: int = 0
     changes: dict[int, Change] = field(default_factory=dict)
     born: set[int] = field(default_factory=set)
+
+    def absorb_parents(self) -> None:
+        """No path can go back to one that nobody else holds. Kept, a long loop's would each hold a copy of its list."""
+        while self.parent is not None and self.parent.parent is not None and _holders_of_parent(self) == _ONLY_CHILD:
+            earlier = self.parent
+            for key, change in self.changes.items():
+                earlier.changes[key] = change._replace(before=earlier.changes.get(key, change).before)
+            earlier.born.update(self.born)
+            self.parent, self.changes, self.born = earlier.parent, earlier.changes, earlier.born
+            del earlier
+
+
+def _holders_of_parent(version: Version) -> int:
+    return sys.getrefcount(version.parent)
+
+
+_ONLY_CHILD = _holders_of_parent(Version(Version()))
 
 
 def state_of(holder: Any) -> State:
@@ -170,6 +188,7 @@ class Heap:
         """The running path's version."""
         if self._touched or self._born:
             changes = {key: Change(x, before, state_of(x)) for key, (x, before) in self._touched.items()}
+            self._at.absorb_parents()
             self._at = Version(self._at, self._at.depth + 1, changes, self._born)
             self._touched, self._born = {}, set()
         return self._at

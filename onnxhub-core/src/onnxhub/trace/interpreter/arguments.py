@@ -121,6 +121,8 @@ class Settler:
         x = current(by_value(x))
         if isinstance(x, Unknown):
             x.refuse()
+        if hasattr(type(x), "__symbolic_array__"):
+            return self.settled(self.call(x.__symbolic_array__))
         if isinstance(x, Generator | Cursor):
             items = self.settled(self.call(list, x))
             return iter(items) if self.is_for_library else items

@@ -327,6 +327,8 @@ def _delegate(frame: Frame, _: None) -> None:
     result = None
     if isinstance(source, Generator):
         result = source.feed(hand_on)
+    elif getattr(type(source), "is_awaitable", False):
+        result = source
     elif source is not None:
         for_each(source, hand_on)
     frame.stack.append(result)

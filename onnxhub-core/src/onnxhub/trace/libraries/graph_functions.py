@@ -6,17 +6,21 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from onnxhub.frontends.embedded import Embedded
-from onnxhub.ir import Table, Value
+from onnxhub.ir import Value
 from onnxhub.ir.types import dtype_name
 from onnxhub.options import InputSpec
-from onnxhub.trace.flow.state import running
+from onnxhub.trace.flow.lanes import is_shared
+from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.libraries.guards import take_over
 from onnxhub.trace.libraries.models import for_any_rows, symbolic_result
 from onnxhub.trace.libraries.tables import as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.local import Local
+from onnxhub.trace.values.scalars import Number
 
 
 def _call(model: object, inputs: Any, *, states_types: bool) -> Any:
@@ -31,19 +35,29 @@ def _call(model: object, inputs: Any, *, states_types: bool) -> Any:
     return for_any_rows(function, inputs)
 
 
-def _on_table(function: Callable[[Table], Any], data: Any) -> Any:
+def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
     """`on_table(function, data)` has `function(table)` build nodes, in a rule, for a batch or for one request's rows.
 
     The function is run as a converter is, and gives a Value, a Table or a list of them. Bind constants with `partial`.
+    An array of more than two axes, or with a free size, comes as a Value. So does each further argument, which is a
+    constant or a number made from free sizes.
     """
 
     def on_batch(batch: Any) -> Any:
         with running().guards_taken() as guards:
-            made = function(as_table(batch))
+            made = function(batch.value if is_tensor(batch) else as_table(batch), *map(_shared_number, sizes))
         take_over(guards)
         return symbolic_result(made)
 
     return for_any_rows(on_batch, data)
+
+
+def _shared_number(x: Any) -> Value:
+    if not isinstance(x, Number):
+        return running().op.constant(np.array([x]))
+    if not is_shared(x.value):
+        refuse("a size would differ from row to row: compute it from constants, or from the sizes of the array")
+    return x.value.op.Reshape(x.value, [1])
 
 
 def _is_data(x: Any) -> bool:
@@ -51,15 +65,15 @@ def _is_data(x: Any) -> bool:
     return holds_symbolic(x)
 
 
-def _public(function: Callable[..., Any], *, raw: bool = False) -> Native:
+def public(function: Callable[..., Any], *, raw: bool = False) -> Native:
     native = Native(function, raw=raw)
     vars(native)["__doc__"] = function.__doc__
     return native
 
 
-call_whole_model = _public(_call)
-on_table = _public(_on_table)
-is_data = _public(_is_data, raw=True)
+call_whole_model = public(_call)
+on_table = public(_on_table)
+is_data = public(_is_data, raw=True)
 
 
 def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:

@@ -24,7 +24,7 @@ from onnxhub.trace.libraries.tables import as_symbolic, as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.entries import are_plain
-from onnxhub.trace.values.local import Local, as_local
+from onnxhub.trace.values.local import Local, as_local, as_one_row
 from onnxhub.trace.values.one_row import wrapped
 from onnxhub.trace.values.records import Row
 from onnxhub.trace.values.scalars import Scalar
@@ -75,7 +75,27 @@ def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> 
     for option, value in options.items():
         if (option not in _HARMLESS and value is not None) or (option == "training" and value):
             refuse(f"the argument {option} of {title} cannot be traced")
-    return for_any_rows(functools.partial(_answer, model, name), _of_its_width(model, arguments[0]))
+    return for_any_rows(
+        functools.partial(_answer, model, name), _of_its_sizes(model, _of_its_width(model, arguments[0]))
+    )
+
+
+def _of_its_sizes(model: Any, data: Any) -> Any:
+    """An image of any size must have the one that the network takes."""
+    wanted = getattr(model, "input_shape", None)
+    if not isinstance(data, Local) or None not in data.array.sizes or not isinstance(wanted, tuple):
+        return data
+    if len(wanted) != data.ndim or None in wanted[1:]:
+        return data
+    trace, x = running(), data.one_row().value
+    op, sizes = trace.op, np.array(wanted[1:])
+    differs = ~op.Equal(op.Shape(x)[1:], sizes)[None]
+    trace.fail_where(
+        trace.test(differs, trace.rows), f"an array does not have the shape {wanted[1:]}, which the model takes"
+    )
+    # Another size is padded or cut, so that the guard is what fails.
+    pads = op.vector([0] * (x.rank + 1), sizes - op.Shape(x)[1:])
+    return as_one_row(Array(op.Pad(x, pads).refine((x.dims[0], *wanted[1:]))))
 
 
 def _of_its_width(model: Any, data: Any) -> Any:

@@ -312,6 +312,10 @@ def current(x: Any) -> Any:
     """What an operation reads: the object itself, unless the code has stored into it."""
     heap = running().heap
     if isinstance(x, np.ndarray) and (cells := heap.current(root_of(x))) is not root_of(x):
-        return from_cells(cells, cell_numbers(x), x.dtype) if isinstance(cells, Cells) else cells
+        if isinstance(cells, Cells):
+            return from_cells(cells, cell_numbers(x), x.dtype)
+        if isinstance(cells, Box) and x is not root_of(x):
+            refuse("it reads a view of an array that it has since filled anew: take the view afterwards")
+        return narrowed(cells.value) if isinstance(cells, Box) else cells
     found = heap.current(x)
     return narrowed(found.value) if isinstance(found, Box) else found

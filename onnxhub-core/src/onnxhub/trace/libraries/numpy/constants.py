@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from onnxhub.ir import Value
 from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
-from onnxhub.trace.interpreter.calls import call, on_constants
+from onnxhub.trace.interpreter.calls import call, on_constants, put_in_place_of
 from onnxhub.trace.libraries.numpy import functions, in_python
 from onnxhub.trace.libraries.numpy.elementwise import holds_data
 from onnxhub.trace.libraries.python import lists
@@ -23,7 +24,7 @@ from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.choices import Choice, select
 from onnxhub.trace.values.entries import are_plain
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, pick
-from onnxhub.trace.values.local import Cells, Local, as_local, cell_numbers, current, from_cells, local_of, root_of
+from onnxhub.trace.values.local import Box, Cells, Local, as_local, cell_numbers, current, from_cells, local_of, root_of
 from onnxhub.trace.values.merging import for_each_case
 from onnxhub.trace.values.scalars import Number, Scalar, Text
 from onnxhub.trace.values.symbolic import Symbolic
@@ -141,10 +142,30 @@ def _set_item(x: Any, key: Any, value: Any) -> None:
     root = root_of(x)
     if not x.flags.writeable:
         throw(ValueError("assignment destination is read-only"))
+    if isinstance(heap.current(root), Box) and isinstance(now := current(root), Local):
+        if x is not root:
+            refuse("it stores through a view of an array that it has filled with its data: store into the array itself")
+        call(Native(_store_into_data), now, key, value)
+        return
+    if heap.current(root) is root and x is root and _fills(x, key, current(value)):
+        put_in_place_of(x, as_local(value, x.dtype).reshaped(x.shape))
+        return
     if heap.current(root) is root:
         heap.replace(root, Cells(root.ravel("K")))
     if isinstance(cells := heap.current(root), Cells):
         for_each_case(key, lambda one: _store(cells, x, settler.settled(one), value))
+
+
+def _fills(x: Constant, key: Any, value: Any) -> bool:
+    """Whether an image, say, whose cells are too many to be a value each, is stored over all of a buffer."""
+    if not isinstance(value, Local) or x.size <= _MOST_CELLS // 4 or not isinstance(key, int | slice | EllipsisType):
+        return False
+    return (
+        not holds_symbolic(key)
+        and None not in value.array.sizes
+        and x[key].size == x.size
+        and x[key].shape == value.shape
+    )
 
 
 def _store(cells: Cells, x: Constant, key: Any, given: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ir.columns import PLAIN, LogicalType
 from onnxhub.ir.types import DType
 from onnxhub.trace.flow.state import refuse
+from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy.casts import check_whole
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import (
@@ -268,6 +270,12 @@ def _where_texts(picks: Value, choices: list[Any], logical: LogicalType) -> Arra
 def call_ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None, **options: Any) -> Any:
     if options or len(operands) != ufunc.nin:
         refuse(f"{ufunc.__name__} can be traced only as a plain call, with no options")
+    if (
+        ufunc is np.abs
+        and isinstance(getattr(type(operands[0]), "__abs__", None), types.FunctionType)
+        and not isinstance(operands[0], Symbolic)
+    ):
+        return call(operands[0].__abs__)
     if ufunc is np.matmul:
         return np.dot(*operands)
     operands = tuple(as_local(x) if isinstance(x, list | tuple) and holds_data(x) else x for x in operands)

@@ -30,14 +30,14 @@ class AnyLength(list[Any]):
     def __init__(self, items: list[Any]) -> None:
         self.extend(items)
 
-    __add__ = __radd__ = _with_each(operator.add)  # type: ignore[assignment]
-    __mul__ = __rmul__ = _with_each(operator.mul)  # type: ignore[assignment]
+    __add__ = __radd__ = _with_each(operator.add)
+    __mul__ = __rmul__ = _with_each(operator.mul)
     __sub__, __rsub__ = _with_each(operator.sub), _with_each(lambda a, b: b - a)
     __truediv__, __rtruediv__ = _with_each(operator.truediv), _with_each(lambda a, b: b / a)
     __pow__ = _with_each(operator.pow)
-    __eq__, __ne__ = _with_each(operator.eq), _with_each(operator.ne)  # type: ignore[assignment]
-    __lt__, __le__ = _with_each(operator.lt), _with_each(operator.le)  # type: ignore[assignment]
-    __gt__, __ge__ = _with_each(operator.gt), _with_each(operator.ge)  # type: ignore[assignment]
+    __eq__, __ne__ = _with_each(operator.eq), _with_each(operator.ne)
+    __lt__, __le__ = _with_each(operator.lt), _with_each(operator.le)
+    __gt__, __ge__ = _with_each(operator.gt), _with_each(operator.ge)
 
     @property
     def size(self) -> int:

@@ -339,6 +339,8 @@ def _by_item(name: str, place: int, *arguments: Any, **options: Any) -> Any:
 
 
 def _dispatch(name: str, *arguments: Any, **options: Any) -> Any:
+    if name in ("numpy.array", "numpy.asarray") and getattr(type(arguments[0]), "as_content", None):
+        return arguments[0]  # the bytes of an encoded file, on their way to a decoder
     is_batch = _is_batch((*arguments, *options.values()))
     function = (_FOR_ALL_ROWS if is_batch else _FOR_ONE_ROW).get(name)
     if function is None:

@@ -121,6 +121,8 @@ def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
         check_digits(x)
     function = UFUNCS[BINARY[name].__name__]
     value = function(op, a, b)
+    if value.dtype.kind == "f":
+        value = _with_pythons_zero(name, value, a, b)
     if name == "truediv":
         return Number(value, lanes, NEVER, is_numpy)
     bound = _BOUNDS[name](x.bound, y.bound)
@@ -129,6 +131,19 @@ def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
         trace.fail_where(trace.test(abs(estimate) >= float(_SAFE), lanes) & ~is_numpy, _TOO_LARGE)
         bound = _SAFE if is_numpy is NEVER else bound
     return Number(value, lanes, _integers(x) & _integers(y), is_numpy, min(bound, LARGEST_INTEGER + 1))
+
+
+def _with_pythons_zero(name: str, value: Value, a: Value, b: Value) -> Value:
+    """The sign of a zero shows once the number is written."""
+    if name == "mod":
+        return abs(value) * value.op.Sign(b)
+    if name == "floordiv":
+        return value + a * 0.0 * value.op.Sign(b)
+    # Runtimes drop the addition of a zero, which turns -0.0 into 0.0.
+    adds_zero = name == "add" and any(
+        x.const is not None and not x.const.any() and not np.signbit(x.const).any() for x in (a, b)
+    )
+    return 0.0 - (0.0 - value) if adds_zero else value
 
 
 def _shifted(name: str, x: Number, places: Any) -> Any:

@@ -1,0 +1,96 @@
+"""OpenCV's `resize`. On bytes it gives OpenCV's own pixels, by the same fixed-point steps."""
+
+import numpy as np
+
+from onnxhub.ir import Value
+from onnxhub_media.sizes import inverse, known_sizes
+
+NEAREST, LINEAR, AREA = 0, 1, 3
+
+_ONE = 2048
+
+
+def resized(interpolation: int, x: Value, width: Value, height: Value, fx: Value, fy: Value) -> Value:
+    """`x` is `[N, H, W, C]`. `fx` and `fy` are the factors by which it grows."""
+    op = x.op
+    rows, columns = _Axis(x, 1, height, fy), _Axis(x, 2, width, fx)
+    if interpolation == NEAREST:
+        result = columns.taken(rows.taken(x, rows.nearest()), columns.nearest())
+    elif interpolation == LINEAR:
+        result = _linear(x, rows, columns, by_area=False)
+    else:
+        shrinks = (rows.scale >= 1) & (columns.scale >= 1)
+        result = op.Where(shrinks, _area(x, rows, columns), _linear(x, rows, columns, by_area=True))
+    return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
+
+
+class _Axis:
+    def __init__(self, x: Value, axis: int, count: Value, factor: Value) -> None:
+        self.op, self.axis, self.size = x.op, axis, x.op.size(x, axis)
+        self.factor = factor.astype(np.float64)
+        self.scale = inverse(self.factor)
+        self.places = x.op.Range(0, count[0], 1).astype(np.float64)
+
+    def taken(self, x: Value, places: Value) -> Value:
+        return self.op.Gather(x, self.op.Min(self.op.Max(places, 0), self.size - 1), axis=self.axis)
+
+    def nearest(self) -> Value:
+        return self.op.Floor(self.places * self.scale).astype(np.int64)
+
+    def taps(self, by_area: bool) -> tuple[Value, Value]:
+        """The first of two pixels, and the float32 share of the second."""
+        op = self.op
+        if by_area:
+            first = op.Floor(self.places * self.scale)
+            share = ((self.places + 1) - (first + 1) * self.factor).astype(np.float32)
+            return first.astype(np.int64), op.Where(share <= 0, 0.0, share - op.Floor(share))
+        centres = ((self.places + 0.5) * self.scale - 0.5).astype(np.float32)
+        return op.Floor(centres).astype(np.int64), centres - op.Floor(centres)
+
+    def spread(self, weights: Value) -> Value:
+        return weights[:, None, None] if self.axis == 1 else weights[:, None]
+
+    def overlaps(self) -> Value:
+        """`[count, size]`: how much of each old pixel lies in each new one."""
+        op, starts = self.op, (self.places * self.scale)[:, None]
+        edges = op.Range(0, self.size, 1).astype(np.float64)
+        parts = op.Min(starts + self.scale, edges + 1) - op.Max(starts, edges)
+        cell = op.Min(self.scale, self.size.astype(np.float64) - starts)
+        return op.Where(parts > 1e-3, parts / cell, 0.0)
+
+
+def _linear(x: Value, rows: _Axis, columns: _Axis, *, by_area: bool) -> Value:
+    op = x.op
+    (top, down), (left, right) = rows.taps(by_area), columns.taps(by_area)
+    right = op.Where((left < 0) | (left >= columns.size - 1), 0.0, right)
+    is_bytes = x.dtype == np.uint8
+
+    def weight(axis: _Axis, share: Value) -> Value:
+        return axis.spread(op.Round(share * _ONE).astype(np.int32) if is_bytes else share.astype(x.dtype))
+
+    def across(places: Value) -> Value:
+        lines = rows.taken(x, places)
+        first, second = (columns.taken(lines, left + step).astype(np.int32 if is_bytes else x.dtype) for step in (0, 1))
+        return first * weight(columns, 1 - right) + second * weight(columns, right)
+
+    upper, lower = across(top), across(top + 1)
+    if not is_bytes:
+        return upper * weight(rows, 1 - down) + lower * weight(rows, down)
+    quarters = upper / 16 * weight(rows, 1 - down) / 65536 + lower / 16 * weight(rows, down) / 65536
+    return ((quarters + 2) / 4).astype(np.uint8)
+
+
+def _area(x: Value, rows: _Axis, columns: _Axis) -> Value:
+    op = x.op
+    planes = op.Transpose(x, perm=[0, 3, 1, 2]).astype(np.float64)
+    means = op.Transpose(
+        op.MatMul(rows.overlaps(), planes @ op.Transpose(columns.overlaps(), perm=[1, 0])), perm=[0, 2, 3, 1]
+    )
+    if x.dtype != np.uint8:
+        return means.astype(x.dtype)
+    is_halved = op.Equal(rows.scale, 2.0) & op.Equal(columns.scale, 2.0)
+    # OpenCV adds up in float32, so beside a half its own builds may round either way.
+    op.doubt((abs(means - op.Floor(means) - 0.5) < 1e-4) & ~is_halved)
+    return op.Where(is_halved, op.Floor(means + 0.5), op.Round(means.astype(np.float32)).astype(np.float64)).astype(
+        np.uint8
+    )

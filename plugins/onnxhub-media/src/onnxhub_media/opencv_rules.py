@@ -1,0 +1,175 @@
+"""OpenCV's functions in traced code."""
+
+import functools
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.ir import Value
+from onnxhub.trace import decoded, is_data, on_table
+from onnxhub_media import opencv_resize
+from onnxhub_media.plugin import registry
+
+_STEPS = np.maximum(np.arange(256), 1)
+_SATURATIONS = np.rint((255 << 12) / _STEPS).astype(np.int32)
+_HUES = np.rint((180 << 12) / (6 * _STEPS)).astype(np.int32)
+"""OpenCV multiplies by these in place of dividing."""
+
+
+@registry.rule("cv2.imread", "cv2.imdecode")
+def read(source: Any, flags: int = cv2.IMREAD_COLOR) -> Any:
+    if flags not in (cv2.IMREAD_COLOR, cv2.IMREAD_GRAYSCALE):
+        raise UnsupportedError("an image can be read with IMREAD_COLOR or IMREAD_GRAYSCALE")
+    return decoded(source, "opencv", mode="BGR" if flags == cv2.IMREAD_COLOR else "L", converts=True)
+
+
+@registry.rule("cv2.resize")
+def resize(src: Any, dsize: Any, *, fx: float = 0, fy: float = 0, interpolation: int = cv2.INTER_LINEAR) -> Any:
+    if interpolation not in (cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_AREA):
+        raise UnsupportedError("resize can be traced with INTER_NEAREST, INTER_LINEAR or INTER_AREA")
+    if src.dtype not in (np.uint8, np.float32, np.float64):
+        raise UnsupportedError(f"resize can be traced on uint8 and floats, and not on {src.dtype}")
+    rows, columns = src.shape[:2]
+    if dsize is None or (not is_data(dsize) and not any(dsize)):
+        width, height = round(columns * fx), round(rows * fy)
+    else:
+        width, height = dsize
+        fx, fy = width / columns, height / rows
+    if width < 1 or height < 1:
+        raise ValueError("an image is resized to no pixels")
+    planes = src[..., None] if src.ndim == 2 else src
+    result = on_table(functools.partial(opencv_resize.resized, interpolation), planes[None], width, height, fx, fy)[0]
+    return result[..., 0] if result.shape[2] == 1 else result
+
+
+def _grey(red: Any, green: Any, blue: Any) -> Any:
+    if red.dtype != np.uint8:
+        return red * 0.299 + green * 0.587 + blue * 0.114
+    weighted = red.astype(np.int32) * 9798 + green.astype(np.int32) * 19235 + blue.astype(np.int32) * 3735
+    return ((weighted + 16384) // 32768).astype(np.uint8)
+
+
+def _hsv(*channels: Any) -> Any:
+    if channels[0].dtype != np.uint8:
+        raise UnsupportedError("HSV can be traced for uint8")
+    red, green, blue = (channel.astype(np.int32) for channel in channels)
+    value = np.maximum(np.maximum(red, green), blue)
+    spread = value - np.minimum(np.minimum(red, green), blue)
+    angle = np.where(
+        value == red, green - blue, np.where(value == green, blue - red + 2 * spread, red - green + 4 * spread)
+    )
+    hue = (angle * _HUES[spread] + 2048) // 4096
+    saturation = (spread * _SATURATIONS[value] + 2048) // 4096
+    return np.stack([hue % 180, saturation, value], axis=-1).astype(np.uint8)
+
+
+@registry.rule("cv2.cvtColor")
+def convert_colours(src: Any, code: int) -> Any:
+    if code == cv2.COLOR_GRAY2BGR:
+        return np.stack([src if src.ndim == 2 else src[..., 0]] * 3, axis=-1)
+    if src.ndim != 3 or src.shape[2] not in (3, 4):
+        raise ValueError("an image does not have three channels")
+    channels = [src[..., place] for place in range(3)]
+    if code in (cv2.COLOR_BGR2RGB, cv2.COLOR_BGRA2BGR):
+        return np.stack(channels[:: -1 if code == cv2.COLOR_BGR2RGB else 1], axis=-1)
+    if code in (cv2.COLOR_BGR2GRAY, cv2.COLOR_RGB2GRAY):
+        return _grey(*channels[:: -1 if code == cv2.COLOR_BGR2GRAY else 1])
+    if code in (cv2.COLOR_BGR2HSV, cv2.COLOR_RGB2HSV):
+        return _hsv(*channels[:: -1 if code == cv2.COLOR_BGR2HSV else 1])
+    raise UnsupportedError("cvtColor can be traced between BGR, RGB and grey, and from the first two to HSV")
+
+
+@registry.rule("cv2.flip")
+def flip(src: Any, flipCode: int) -> Any:
+    return src[:: 1 if flipCode > 0 else -1, :: -1 if flipCode else 1].copy()
+
+
+@registry.rule("cv2.bitwise_not")
+def inverted(src: Any) -> Any:
+    return ~src
+
+
+@registry.rule("cv2.threshold")
+def threshold(src: Any, thresh: float, maxval: float, type: int) -> tuple[float, Any]:
+    if src.dtype == np.uint8:
+        thresh, maxval = math.floor(thresh), min(max(round(maxval), 0), 255)
+    is_above = src.astype(np.int32) > thresh if src.dtype == np.uint8 else src > thresh
+    above_and_below = {
+        cv2.THRESH_BINARY: (maxval, 0),
+        cv2.THRESH_BINARY_INV: (0, maxval),
+        cv2.THRESH_TRUNC: (max(thresh, 0) if src.dtype == np.uint8 else thresh, src),
+        cv2.THRESH_TOZERO: (src, 0),
+        cv2.THRESH_TOZERO_INV: (0, src),
+    }
+    if type not in above_and_below:
+        raise UnsupportedError(
+            "threshold can be traced with a fixed level, and not with THRESH_OTSU or THRESH_TRIANGLE"
+        )
+    return float(thresh), np.where(is_above, *above_and_below[type]).astype(src.dtype)
+
+
+def _counted(cells: int, places: Value) -> Value:
+    """What is out of range goes to one more cell."""
+    op = places.op
+    flat = op.Flatten(op.Min(places, cells), axis=1)
+    zeros = op.full([op.size(flat, 0), cells + 1], 0, np.int32)
+    counts = op.ScatterElements(zeros, flat, op.full(op.Shape(flat), 1, np.int32), axis=1, reduction="add")
+    return counts[:, :cells].astype(np.float32).refine((places.dims[0], cells))
+
+
+@registry.rule("cv2.calcHist")
+def histogram(images: Any, channels: Any, mask: Any, histSize: Any, ranges: Any) -> Any:
+    if mask is not None or len(images) != 1 or images[0].dtype != np.uint8:
+        raise UnsupportedError("calcHist can be traced on one image of uint8, with no mask")
+    planes, cells = images[0] if images[0].ndim == 3 else images[0][..., None], math.prod(histSize)
+    places: Any = 0
+    for axis, (channel, bins) in enumerate(zip(channels, histSize, strict=True)):
+        low, high = ranges[2 * axis : 2 * axis + 2]
+        scale, levels = bins / (high - low), np.arange(256)
+        own = np.clip(np.floor(levels * scale - scale * low), 0, bins - 1).astype(np.int64) * math.prod(
+            histSize[axis + 1 :]
+        )
+        places = np.where((levels >= low) & (levels < high), own, cells)[planes[..., channel]] + places
+    shape = cv2.calcHist([np.zeros((1, 1, planes.shape[2]), np.uint8)], channels, None, histSize, ranges).shape
+    return on_table(functools.partial(_counted, cells), places[None])[0].reshape(shape)
+
+
+@registry.rule("cv2.normalize")
+def normalize(
+    src: Any, dst: Any, alpha: float = 1, beta: float = 0, norm_type: int = cv2.NORM_L2, dtype: int = -1
+) -> Any:
+    kind = {-1: src.dtype, cv2.CV_32F: np.dtype(np.float32), cv2.CV_64F: np.dtype(np.float64)}.get(dtype)
+    if kind is None or kind.kind != "f" or norm_type not in (cv2.NORM_L1, cv2.NORM_L2, cv2.NORM_INF, cv2.NORM_MINMAX):
+        raise UnsupportedError("normalize can be traced to floats, by NORM_L1, NORM_L2, NORM_INF or NORM_MINMAX")
+    x, start = src.astype(np.float64), 0.0
+    if norm_type == cv2.NORM_MINMAX:
+        x, alpha, start = x - x.min(), abs(beta - alpha), min(alpha, beta)
+    size = (
+        np.sqrt((x * x).sum())
+        if norm_type == cv2.NORM_L2
+        else np.abs(x).sum()
+        if norm_type == cv2.NORM_L1
+        else np.abs(x).max()
+    )
+    result = (x * (alpha / size if size > np.finfo(float).eps else 0.0) + start).astype(kind)
+    if dst is src and kind == src.dtype:
+        src[...] = result
+    elif is_data(dst) and dst is not src:
+        raise UnsupportedError("normalize can be traced with None or its source as the destination")
+    return result
+
+
+@registry.rule("cv2.dnn.blobFromImage")
+def as_blob(
+    image: Any, scalefactor: float = 1.0, size: Any = None, mean: Any = 0, swapRB: bool = False, crop: bool = False
+) -> Any:
+    if crop or image.ndim != 3:
+        raise UnsupportedError("blobFromImage can be traced on an image with channels, and with no crop")
+    image = image if size is None or not any(size) else resize(image, size)
+    # One number stands for the first channel alone, as everywhere in OpenCV.
+    means = np.array([*np.atleast_1d(mean), 0, 0][:3], np.float32)
+    planes = ((image[..., ::-1] if swapRB else image).astype(np.float32) - means) * np.float32(scalefactor)
+    return np.transpose(planes, (2, 0, 1))[None]

@@ -1,0 +1,129 @@
+"""Pillow's `resize` on bytes, pixel for pixel: a product with integer weights for the columns, and one for the rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from onnxhub.ir import Value
+from onnxhub_media.sizes import inverse, known_sizes
+
+NEAREST, LANCZOS, BILINEAR, BICUBIC, BOX, HAMMING, MKS2013, MKS2021 = range(8)
+
+_ONE = 1 << 22
+"""A weight of 1, in Pillow's fixed point. A float64 holds any sum of such products exactly."""
+
+
+def _sinc(x: Value) -> Value:
+    return x.op.Where(x.op.Equal(x, 0.0), 1.0, x.op.Sin(x * math.pi) / (x * math.pi))
+
+
+def _bicubic(x: Value) -> Value:
+    size = abs(x)
+    outer = x.op.Where(size < 2, (((size - 5) * size + 8) * size - 4) * -0.5, 0.0)
+    return x.op.Where(size < 1, (1.5 * size - 2.5) * size * size + 1, outer)
+
+
+def _hamming(x: Value) -> Value:
+    # Pillow's two constants are float32.
+    window = float(np.float32(0.54)) + float(np.float32(0.46)) * x.op.Cos(x * math.pi)
+    return x.op.Where(x.op.Equal(x, 0.0), 1.0, x.op.Where(abs(x) < 1, _sinc(x) * window, 0.0))
+
+
+def _parabolas(peak: float, fall: float, *outer: tuple[float, float, float]) -> Callable[[Value], Value]:
+    """Costella's Magic Kernel Sharp. Past the middle, each piece of width 1 is a factor and two roots."""
+
+    def shape(x: Value) -> Value:
+        size = abs(x)
+        result: Value | float = 0.0
+        for piece, (factor, first, second) in reversed(list(enumerate(outer, 1))):
+            result = x.op.Where(size < piece + 0.5, factor * (size - first) * (size - second), result)
+        return x.op.Where(size < 0.5, peak - fall * size * size, result)
+
+    return shape
+
+
+_SHARP_2021 = ((35 / 36, 1, 239 / 140), (-1 / 6, 2, 65 / 24), (1 / 36, 3, 15 / 4), (-1 / 288, 4.5, 4.5))
+_FILTERS: dict[int, tuple[Callable[[Value], Value], float]] = {
+    BOX: (lambda x: ((x > -0.5) & (x <= 0.5)).astype(np.float64), 0.5),
+    BILINEAR: (lambda x: x.op.Max(1 - abs(x), 0.0), 1),
+    HAMMING: (_hamming, 1),
+    BICUBIC: (_bicubic, 2),
+    LANCZOS: (lambda x: x.op.Where((x >= -3) & (x < 3), _sinc(x) * _sinc(x / 3), 0.0), 3),
+    MKS2013: (_parabolas(17 / 16, 7 / 4, (1, 1, 7 / 4), (-1 / 8, 2.5, 2.5)), 2.5),
+    MKS2021: (_parabolas(577 / 576, 239 / 144, *_SHARP_2021), 4.5),
+}
+"""Each with how far it reaches."""
+
+
+def resized(resample: int, x: Value, width: Value, height: Value, *box: Value) -> Value:
+    """`x` is uint8 `[N, H, W, C]`. The box is its part that is used: left, top, right and bottom."""
+    op = x.op
+    left, top, right, bottom = (edge.astype(np.float32) for edge in box)
+    if resample == NEAREST:
+        rows, columns = _nearest(top, bottom, height, op.size(x, 1)), _nearest(left, right, width, op.size(x, 2))
+        result = op.Gather(op.Gather(x, rows, axis=1), columns, axis=2)
+    else:
+        across = op.Transpose(_weights(resample, left, right, width, op.size(x, 2)), perm=[1, 0])
+        down = _weights(resample, top, bottom, height, op.size(x, 1))
+        planes = op.Transpose(x, perm=[0, 3, 1, 2])
+
+        def in_order(rows_first: bool) -> list[Value]:
+            levels = planes.astype(np.float64)
+            if rows_first:
+                return [_as_levels(_as_levels(op.MatMul(down, levels)) @ across).astype(np.uint8)]
+            return [_as_levels(op.MatMul(down, _as_levels(levels @ across))).astype(np.uint8)]
+
+        rows_first = _takes_rows_first(op.size(x, 1), op.size(x, 2), height, width)
+        (planes,) = op.if_(rows_first, lambda: in_order(True), lambda: in_order(False))
+        result = op.Transpose(planes, perm=[0, 2, 3, 1])
+    return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
+
+
+def _takes_rows_first(rows: Value, columns: Value, height: Value, width: Value) -> Value:
+    """Each pass rounds, so their order shows. It differs by release, and the installed one is asked for its way."""
+    shrinks = rows > height
+    if _resizes_rows_first(40, 9):
+        return shrinks & (rows - height > 2 * (columns - width))
+    return shrinks & (rows > 100 * columns) & _resizes_rows_first(1000, 9)
+
+
+def _resizes_rows_first(rows: int, columns: int) -> bool:
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (rows, columns), np.uint8))
+    return np.array_equal(image.resize((7, 20)), image.resize((columns, 20)).resize((7, 20)))
+
+
+def _scale(start: Value, end: Value, count: Value) -> Value:
+    return (end - start).astype(np.float64) / count.astype(np.float64)
+
+
+def _nearest(start: Value, end: Value, count: Value, size: Value) -> Value:
+    """Pillow steps from pixel to pixel by adding, so its rounding errors add up."""
+    op, scale = start.op, _scale(start, end, count)
+    steps = op.Concat(start.astype(np.float64) + scale * 0.5, op.Expand(scale, count - 1), axis=0)
+    return op.Min(op.CumSum(steps, 0).astype(np.int64), size - 1)
+
+
+def _weights(resample: int, start: Value, end: Value, count: Value, size: Value) -> Value:
+    """`[count, size]`. The filter is worked out only where it reaches, and an axis that stays is left alone."""
+    op, (shape, reach), scale = start.op, _FILTERS[resample], _scale(start, end, count)
+    spread = op.Max(scale, 1.0)
+    centres = (start.astype(np.float64) + (op.Range(0, count[0], 1).astype(np.float64) + 0.5) * scale)[:, None]
+    first = op.Max((centres - reach * spread + 0.5).astype(np.int64), 0)
+    beyond = op.Min((centres + reach * spread + 0.5).astype(np.int64), size)
+    places = first + op.Range(0, op.Ceil(reach * spread).astype(np.int64)[0] * 2 + 1, 1)
+    weights = op.Where(places < beyond, shape((places.astype(np.float64) - centres + 0.5) * inverse(spread)), 0.0)
+    is_kept = op.Equal(start, 0.0) & op.Equal(end, size.astype(np.float32)) & op.Equal(count, size)
+    weights = op.Where(is_kept, op.Equal(places, op.Floor(centres).astype(np.int64)).astype(np.float64), weights)
+    totals = op.ReduceSum(weights, [1])
+    weights = weights / op.Where(op.Equal(totals, 0.0), 1.0, totals) * _ONE
+    whole = op.Where(weights < 0, op.Ceil(weights - 0.5), op.Floor(weights + 0.5))
+    # The places past the last pixel have no weight, and share one more column.
+    zeros = op.full(op.vector(count, size + 1), 0, np.float64)
+    return op.ScatterElements(zeros, op.Min(places, size), whole, axis=1)[:, :-1]
+
+
+def _as_levels(sums: Value) -> Value:
+    op = sums.op
+    return op.Clip(op.Floor(sums * (1 / _ONE) + 0.5), 0.0, 255.0)

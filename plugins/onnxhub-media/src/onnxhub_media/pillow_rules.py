@@ -1,0 +1,159 @@
+"""Pillow's images in traced code. Only those of bytes are covered, in the modes RGB and L."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from onnxhub import UnsupportedError
+from onnxhub.trace import decoded, headers, is_data, on_table
+from onnxhub_media import pillow_resize
+from onnxhub_media.plugin import registry
+from onnxhub_media.sizes import known_sizes
+
+_MODES = ("RGB", "L")
+_FLIP_LEFT_RIGHT, _FLIP_TOP_BOTTOM, _ROTATE_90, _ROTATE_180, _ROTATE_270, _TRANSPOSE, _TRANSVERSE = range(7)
+
+
+class Picture:
+    """Stands for an `Image`. As that does, it is decoded when its pixels are first needed."""
+
+    def __init__(self, pixels: Any = None, source: Any = None) -> None:
+        self._pixels = pixels
+        self._source = source
+
+    def __symbolic_array__(self) -> Any:
+        if self._pixels is None:
+            modes = headers(self._source)
+            if len(modes) > 1 or modes[0] not in _MODES:
+                raise UnsupportedError(f"its images are in the modes {', '.join(modes)}: convert('RGB') first")
+            self._pixels = decoded(self._source, "pillow", mode=modes[0])
+        return self._pixels
+
+    pixels = property(__symbolic_array__)
+
+    @property
+    def mode(self) -> str:
+        if self._pixels is None:  # one that is not RGB has the code take its way for those
+            return str(min(headers(self._source), key=lambda mode: mode == "RGB"))
+        return "L" if self._pixels.ndim == 2 else "RGB"
+
+    @property
+    def width(self) -> Any:
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> Any:
+        return self.pixels.shape[0]
+
+    @property
+    def size(self) -> tuple[Any, Any]:
+        return self.width, self.height
+
+    def __enter__(self) -> "Picture":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        """There is no file to close."""
+
+    load = close = __exit__
+
+    def copy(self) -> "Picture":
+        return Picture(self._pixels, self._source)
+
+    def convert(self, mode: str) -> "Picture":
+        if mode not in _MODES:
+            raise UnsupportedError(f"an image can be converted to RGB or L, and not to {mode}")
+        if self._pixels is None and headers(self._source) != ("L",):
+            self._pixels = decoded(self._source, "pillow", mode="RGB", converts=True)
+        if mode == self.mode:
+            return Picture(self.pixels)
+        if mode == "RGB":
+            return Picture(np.stack([self.pixels] * 3, axis=-1))
+        red, green, blue = (self.pixels[..., channel].astype(np.int32) for channel in range(3))
+        return Picture(((red * 19595 + green * 38470 + blue * 7471 + 32768) // 65536).astype(np.uint8))
+
+    def resize(self, size: Any, resample: Any = None, box: Any = None) -> "Picture":
+        width, height = size
+        if width < 1 or height < 1:
+            raise ValueError("height and width must be > 0")
+        build = functools.partial(pillow_resize.resized, int(pillow_resize.BICUBIC if resample is None else resample))
+        planes = self.pixels[..., None] if self.pixels.ndim == 2 else self.pixels
+        result = on_table(build, planes[None], width, height, *(box or (0, 0, *self.size)))[0]
+        return Picture(result[..., 0] if self.pixels.ndim == 2 else result)
+
+    def thumbnail(self, *_: Any, **__: Any) -> None:
+        raise UnsupportedError("thumbnail may have a JPEG decoded at a smaller size: use resize or ImageOps.contain")
+
+    def crop(self, box: Any) -> "Picture":
+        left, top, right, bottom = (round(edge) for edge in box)
+        if right < left or bottom < top:
+            raise ValueError("the edges of the box are in the wrong order")
+        planes = self.pixels[..., None] if self.pixels.ndim == 2 else self.pixels
+        result = on_table(_cropped, planes[None], left, top, right - left, bottom - top)[0]
+        return Picture(result[..., 0] if self.pixels.ndim == 2 else result)
+
+    def transpose(self, method: int) -> "Picture":
+        pixels = self.pixels
+        if method in (_ROTATE_90, _ROTATE_270, _TRANSPOSE, _TRANSVERSE):
+            pixels = np.transpose(pixels, (1, 0, 2)[: pixels.ndim])
+        if method in (_FLIP_TOP_BOTTOM, _ROTATE_90, _ROTATE_180, _TRANSVERSE):
+            pixels = pixels[::-1]
+        return Picture(
+            pixels[:, ::-1] if method in (_FLIP_LEFT_RIGHT, _ROTATE_180, _ROTATE_270, _TRANSVERSE) else pixels
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(sys.modules["PIL.Image"].Image, name):
+            raise AttributeError(name)
+        raise UnsupportedError(f"{name} of an image cannot be traced: work on np.asarray(image) instead")
+
+
+def _cropped(x: Any, left: Any, top: Any, width: Any, height: Any) -> Any:
+    """What lies outside the image is black."""
+    op, result = x.op, x
+    for axis, start, count in ((1, top, height), (2, left, width)):
+        places, size = op.Range(0, count[0], 1) + start, op.size(x, axis)
+        is_inside = ((places >= 0) & (places < size))[(slice(None), *[None] * (3 - axis))]
+        result = op.Where(is_inside, op.Gather(result, op.Min(op.Max(places, 0), size - 1), axis=axis), 0)
+    return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
+
+
+@registry.rule("PIL.Image.open")
+def open_image(fp: Any, mode: str = "r") -> Picture:
+    return Picture(source=fp)
+
+
+@registry.rule("PIL.Image.fromarray")
+def from_array(obj: Any, mode: str | None = None) -> Picture:
+    is_plain = obj.ndim == 2 or (obj.ndim == 3 and not is_data(obj.shape[2]) and obj.shape[2] == 3)
+    if obj.dtype != np.uint8 or not is_plain or mode not in (None, "L" if obj.ndim == 2 else "RGB"):
+        raise UnsupportedError("fromarray can be traced for uint8 of the shape (H, W) or (H, W, 3)")
+    return Picture(obj)
+
+
+@registry.rule("PIL.ImageOps.fit")
+def fit(
+    image: Picture, size: Any, method: int = pillow_resize.BICUBIC, bleed: float = 0, centering: Any = (0.5, 0.5)
+) -> Picture:
+    if bleed or not all(0 <= share <= 1 for share in centering):
+        raise UnsupportedError("fit can be traced with no bleed, and a centering from 0 to 1")
+    own, wanted = image.width / image.height, size[0] / size[1]
+    width = wanted * image.height if own > wanted else image.width * 1.0
+    height = image.width / wanted if own < wanted else image.height * 1.0
+    left, top = (image.width - width) * centering[0], (image.height - height) * centering[1]
+    return image.resize(size, method, (left, top, left + width, top + height))
+
+
+@registry.rule("PIL.ImageOps.contain")
+def contain(image: Picture, size: Any, method: int = pillow_resize.BICUBIC) -> Picture:
+    own, wanted = image.width / image.height, size[0] / size[1]
+    height = round(image.height / image.width * size[0]) if own > wanted else size[1]
+    return image.resize((round(own * size[1]) if own < wanted else size[0], height), method)
+
+
+registry.rule("PIL.ImageOps.grayscale")(lambda image: image.convert("L"))
+registry.rule("PIL.ImageOps.mirror")(lambda image: image.transpose(_FLIP_LEFT_RIGHT))
+registry.rule("PIL.ImageOps.flip")(lambda image: image.transpose(_FLIP_TOP_BOTTOM))
+registry.rule("PIL.ImageOps.invert")(lambda image: Picture(255 - image.pixels))

@@ -1,0 +1,107 @@
+"""Pillow's and OpenCV's functions, each held to its library over sizes, up and down."""
+
+import base64
+import io
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+import onnxhub
+from tests.media.oracle import IMAGES, assert_same_pixels, converted, pairs, png
+
+
+def half(image):
+    return image.resize((image.width // 2 + 1, image.height * 2))
+
+
+def middle(image):
+    side = min(image.size)
+    left, top = (image.width - side) / 2, (image.height - side) / 2
+    return image.crop((left, top, left + side, top + side)).resize((9, 9), Image.BILINEAR)
+
+
+PILLOW = {
+    **{how.name: lambda image, how=how: image.resize((32, 24), how) for how in Image.Resampling},
+    "to a size of its own": half,
+    "grey": lambda image: image.convert("L").resize((28, 28)).convert("RGB"),
+    "fitted": lambda image: ImageOps.fit(ImageOps.grayscale(image), (20, 30), Image.LANCZOS, centering=(0.2, 1)),
+    "fitted to the nearest": lambda image: ImageOps.fit(image, (20, 15), Image.NEAREST),
+    "its middle": middle,
+    "cropped past its edges": lambda image: ImageOps.invert(image).crop((-3, 2, 40, 30)),
+    "turned": lambda image: ImageOps.mirror(image).transpose(Image.ROTATE_90).transpose(Image.TRANSVERSE),
+}
+
+
+@pytest.mark.parametrize("name", PILLOW)
+def test_pillow(name):
+    assert_same_pixels(lambda image: np.asarray(PILLOW[name](Image.open(io.BytesIO(image)))))
+
+
+def colours(image):
+    counts = cv2.calcHist(
+        [cv2.cvtColor(image, cv2.COLOR_BGR2HSV)], [0, 1, 2], None, [8, 3, 4], [0, 180, 0, 256, 9, 200]
+    )
+    cv2.normalize(counts, counts)
+    return counts.flatten()
+
+
+OPENCV = {
+    "nearest": lambda image: cv2.resize(image, (32, 24), interpolation=cv2.INTER_NEAREST),
+    "linear": lambda image: cv2.resize(image, (32, 24)),
+    "linear by factors": lambda image: cv2.resize(cv2.flip(image, 1), None, fx=1.5, fy=0.7),
+    "grey": lambda image: cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (50, 50)),
+    "HSV": lambda image: cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), cv2.COLOR_RGB2HSV),
+    "a threshold": lambda image: cv2.threshold(cv2.bitwise_not(image), 127.5, 200, cv2.THRESH_BINARY_INV)[1],
+    "a histogram": colours,
+    "to a range": lambda image: cv2.normalize(image, None, -1, 1, cv2.NORM_MINMAX, cv2.CV_32F),
+    "a blob": lambda image: cv2.dnn.blobFromImage(image, 1 / 255, (20, 16), (104, 117, 123), swapRB=True),
+}
+
+
+def with_opencv(step):
+    return lambda image: step(cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_COLOR))
+
+
+@pytest.mark.parametrize("name", OPENCV)
+def test_opencv(name):
+    assert_same_pixels(with_opencv(OPENCV[name]), decode=lambda rgb: rgb[..., ::-1].copy())
+
+
+def test_opencvs_areas_differ_only_beside_a_half():
+    function = with_opencv(lambda image: cv2.resize(image, (32, 24), interpolation=cv2.INTER_AREA))
+    gaps = np.array(
+        [abs(ours - theirs.astype(int)) for ours, theirs in pairs(function, decode=lambda x: x[..., ::-1].copy())]
+    )
+    assert gaps.max() <= 1
+    assert gaps.mean() < 0.002
+
+
+def test_an_array_of_any_size():
+    assert_same_pixels(lambda image: np.array(Image.fromarray(image).resize((8, 8))) / 255, carry=np.asarray)
+
+
+def test_an_image_of_pillows_own():
+    assert_same_pixels(lambda image: np.array(image.resize((8, 8)), np.float32), carry=Image.fromarray)
+
+
+def test_a_text_in_base64():
+    def function(image):
+        with Image.open(io.BytesIO(base64.b64decode(image))) as opened:
+            return np.array(opened.convert("RGB")).mean(axis=(0, 1))
+
+    assert_same_pixels(function, carry=lambda x: base64.b64encode(png(x)).decode(), images=IMAGES[:4])
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda image: image.rotate(30), "rotate of an image cannot be traced"),
+        (lambda image: image.convert("HSV"), "not to HSV"),
+        (lambda image: image.resize((8, 8), reducing_gap=2), "reducing_gap"),
+    ],
+)
+def test_what_is_not_covered_is_refused_by_name(step, message):
+    with pytest.raises(onnxhub.UnsupportedError, match=rf"test_images.py, line \d+: .*{message}"):
+        converted(lambda image: np.asarray(step(Image.open(io.BytesIO(image)))))
