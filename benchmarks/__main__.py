@@ -14,6 +14,7 @@ from benchmarks import (
     less_precision,
     memory,
     networks,
+    photos,
     small,
     spark,
     symmetric_trees,
@@ -31,7 +32,8 @@ CONTESTS += [
     symmetric_trees.catboost,
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
-OTHERS += [handlers.handlers, growth.branches, growth.verification, growth.wide_table, growth.start_up]
+OTHERS += [handlers.handlers, photos.photos]
+OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)
 

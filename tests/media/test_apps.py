@@ -12,6 +12,7 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
+import tensorflow as tf
 from PIL import Image, ImageOps
 
 import onnxhub
@@ -168,3 +169,28 @@ def test_an_upload(view):
     file = onnxhub.convert(view, calls=[{"files": call} if view is flask_view else call]).model
     ours = onnxhub.run(file, [png(x) for x in IMAGES[:3]])["brightness"]
     assert ours.tolist() == pytest.approx([brightness(io.BytesIO(png(x))) for x in IMAGES[:3]])
+
+
+def test_functions_of_tf_image():
+    def predict(image):
+        scaled = tf.image.convert_image_dtype(np.asarray(Image.open(io.BytesIO(image))), tf.float32)
+        scores = tf.squeeze(NETWORK(tf.expand_dims(tf.image.resize(scaled, (40, 36)), 0)))
+        return np.append(tf.nn.softmax(scores).numpy() + tf.sigmoid(scores).numpy(), tf.argmax(scores))
+
+    assert_close(pairs(predict, images=IMAGES[:3]))
+
+
+def test_a_package_for_python_takes_bytes_and_paths(tmp_path):
+    converted(lambda image: brightness(io.BytesIO(image))).save(tmp_path / "light.onnx")
+    (tmp_path / "a.png").write_bytes(png(IMAGES[0]))
+    assert not command(tmp_path, "package", "light.onnx", "--for", "python").returncode
+    calls = f"[{{'image': '../a.png'}}, {{'image': {png(IMAGES[1])!r}}}]"
+    (tmp_path / "light-python/use.py").write_text(
+        f"import self_test, handler\nprint(handler.Handler().call_many({calls}))"
+    )
+    done = subprocess.run(
+        [sys.executable, "use.py"], cwd=tmp_path / "light-python", capture_output=True, text=True, check=True
+    )
+    assert json.loads(done.stdout.splitlines()[-1]) == pytest.approx(
+        [brightness(io.BytesIO(png(x))) for x in IMAGES[:2]]
+    )

@@ -6,10 +6,10 @@ import io
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 import onnxhub
-from tests.media.oracle import IMAGES, assert_same_pixels, converted, pairs, png
+from tests.media.oracle import IMAGES, assert_same_pixels, converted, pairs, pixels, png
 
 
 def half(image):
@@ -22,6 +22,11 @@ def middle(image):
     return image.crop((left, top, left + side, top + side)).resize((9, 9), Image.BILINEAR)
 
 
+def thumbnail(image):
+    image.thumbnail((40, 30), reducing_gap=None)
+    return image
+
+
 PILLOW = {
     **{how.name: lambda image, how=how: image.resize((32, 24), how) for how in Image.Resampling},
     "to a size of its own": half,
@@ -29,6 +34,7 @@ PILLOW = {
     "fitted": lambda image: ImageOps.fit(ImageOps.grayscale(image), (20, 30), Image.LANCZOS, centering=(0.2, 1)),
     "fitted to the nearest": lambda image: ImageOps.fit(image, (20, 15), Image.NEAREST),
     "its middle": middle,
+    "a thumbnail": thumbnail,
     "cropped past its edges": lambda image: ImageOps.invert(image).crop((-3, 2, 40, 30)),
     "turned": lambda image: ImageOps.mirror(image).transpose(Image.ROTATE_90).transpose(Image.TRANSVERSE),
 }
@@ -55,6 +61,7 @@ OPENCV = {
     "HSV": lambda image: cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), cv2.COLOR_RGB2HSV),
     "a threshold": lambda image: cv2.threshold(cv2.bitwise_not(image), 127.5, 200, cv2.THRESH_BINARY_INV)[1],
     "a histogram": colours,
+    "split and merged": lambda image: cv2.merge(cv2.split(image)[::-1]),
     "to a range": lambda image: cv2.normalize(image, None, -1, 1, cv2.NORM_MINMAX, cv2.CV_32F),
     "a blob": lambda image: cv2.dnn.blobFromImage(image, 1 / 255, (20, 16), (104, 117, 123), swapRB=True),
 }
@@ -69,13 +76,41 @@ def test_opencv(name):
     assert_same_pixels(with_opencv(OPENCV[name]), decode=lambda rgb: rgb[..., ::-1].copy())
 
 
-def test_opencvs_areas_differ_only_beside_a_half():
-    function = with_opencv(lambda image: cv2.resize(image, (32, 24), interpolation=cv2.INTER_AREA))
-    gaps = np.array(
-        [abs(ours - theirs.astype(int)) for ours, theirs in pairs(function, decode=lambda x: x[..., ::-1].copy())]
-    )
+IN_FLOATS = {
+    "area": lambda image: cv2.resize(image, (32, 24), interpolation=cv2.INTER_AREA),
+    "cubic": lambda image: cv2.resize(image, (32, 24), interpolation=cv2.INTER_CUBIC),
+    "from HSV": lambda image: cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), cv2.COLOR_HSV2BGR),
+}
+
+
+@pytest.mark.parametrize("name", IN_FLOATS)
+def test_what_opencv_computes_in_floats_is_a_level_apart_in_few_pixels(name):
+    found = pairs(with_opencv(IN_FLOATS[name]), decode=lambda rgb: rgb[..., ::-1].copy())
+    gaps = np.concatenate([abs(ours - theirs.astype(int)).ravel() for ours, theirs in found])
     assert gaps.max() <= 1
     assert gaps.mean() < 0.002
+
+
+def test_a_thumbnail_that_pillow_would_reduce_first_fails():
+    def function(image):
+        opened = Image.open(io.BytesIO(image))
+        opened.thumbnail((40, 40))
+        return np.asarray(opened)
+
+    assert_same_pixels(function)
+    with pytest.raises(Exception, match="reducing_gap: make that None"):
+        pairs(function, images=[pixels(0, (200, 200))])
+
+
+def test_a_photo_is_turned_upright_by_the_decoder():
+    def function(image):
+        return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(image))).resize((4, 4)))
+
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(IMAGES[0]).save(photo := io.BytesIO(), "JPEG", exif=exif)
+    (ours,) = onnxhub.run(converted(function).model, photo.getvalue())["prediction"]
+    np.testing.assert_array_equal(ours, function(photo.getvalue()))
 
 
 def test_an_array_of_any_size():

@@ -42,6 +42,8 @@ class Medium:
     """How much of a sound is read, if not all."""
     converts: bool = False
     """Whether a file of another mode or rate is brought to this one."""
+    upright: bool = False
+    """Whether Pillow turns a photo as its EXIF data says. OpenCV always does."""
 
 
 @dataclass
@@ -137,7 +139,8 @@ class Interface:
                 self.spellings[name] = Spelling(missing, empty)
         for name, stated in _by_name(metadata, "media_inputs", dict).items():
             with contextlib.suppress(TypeError):
-                self.media[name] = Medium(**stated)
+                if stated.get("decoder") in ("pillow", "opencv", "librosa"):
+                    self.media[name] = Medium(**stated)
         match metadata.get("absent_entries"):
             case "missing" | "unknown" as meaning:
                 self.absent_entries = meaning

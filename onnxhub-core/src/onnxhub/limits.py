@@ -18,8 +18,6 @@ LINE_CHARACTERS = 16 << 20
 """One line or quoted cell of a text table."""
 DOCUMENT_CHARACTERS = 1 << 30
 """A table that is one JSON array."""
-PIXELS = 80_000_000
-"""Of an image that is decoded."""
 COLUMNS = 1 << 21
 """The columns of an estimator's input, which is dense. Steps within a pipeline may be wider."""
 INPUT_ITEMS = 1 << 28

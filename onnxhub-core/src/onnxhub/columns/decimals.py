@@ -6,14 +6,18 @@ as two floats whose sum is exact (Dekker, 1971).
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+import onnx_ir as ir
 
 from onnxhub.columns.strings import STR_METHODS
 from onnxhub.ir import STRING, Value
+from onnxhub.ir.graphs import made_by
 from onnxhub.ml import text
 
+_MOST_NESTED_CHOICES = 32
 MOST_DECIMALS = 18
 EXACT_INTEGERS = 2.0**53
 """From here on, a float lacks the last digits of an integer."""
@@ -85,8 +89,20 @@ def rounded(x: Value, decimals: int) -> Value:
 
 
 def is_negative(x: Value) -> Value:
-    """Also for -0.0."""
-    return (x < 0) | (1 / x < 0) if x.dtype.kind == "f" else x < 0
+    """Also for -0.0. onnxruntime's Where loses that sign, so it is taken before each."""
+    if x.dtype.kind != "f":
+        return x < 0
+
+    @functools.cache
+    def of(raw: ir.Value, depth: int) -> Value:
+        value, choice = x.op.writer.wrap(raw), made_by(raw, "Where")
+        if choice is None or depth > _MOST_NESTED_CHOICES:
+            return (value < 0) | (1 / value < 0)
+        condition, chosen, other = choice.inputs
+        assert condition is not None
+        return x.op.Where(x.op.writer.wrap(condition), of(chosen, depth + 1), of(other, depth + 1))
+
+    return of(x.raw, 0)
 
 
 def grouped(number: Value, separator: str) -> Value:

@@ -25,6 +25,8 @@ class Input(TypedDict):
     empty: NotRequired[str]
     """For strings, as in `Spelling`."""
     zone: NotRequired[str]
+    medium: NotRequired[dict[str, Any]]
+    """For an image or a sound, as in `Medium`."""
 
 
 class Contract(TypedDict):
@@ -59,6 +61,8 @@ def contract_of(file: OpenFile) -> Contract:
             item["missing"], item["empty"] = spelling.missing, spelling.empty
         if name in file.interface.zones:
             item["zone"] = file.interface.zones[name]
+        if name in file.interface.media:
+            item["medium"], item["rows"] = vars(file.interface.media[name]), 1
         inputs.append(item)
     contract = Contract(
         inputs=inputs,

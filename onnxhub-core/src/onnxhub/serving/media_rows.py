@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.data.decoding import MediaError, decode
 from onnxhub.data.feeds import GraphInputs
-from onnxhub.data.media import MediaError, decode, is_media_file, media_files
+from onnxhub.data.media import is_media_file, media_files
 from onnxhub.data.readers.batches import Key, RowBatch
 from onnxhub.data.readers.files import read_batches
 from onnxhub.errors import OnnxHubError
@@ -62,7 +63,7 @@ def _decoded(name: str, given: Any, medium: Medium) -> Array:
     if not isinstance(given, bytes | str | os.PathLike):
         raise OnnxHubError(f"{name} is {given!r} in a row: give a path, a file's bytes or a decoded array")
     try:
-        return decode(given if isinstance(given, bytes) else Path(given).read_bytes(), medium)
+        return np.asarray(decode(given if isinstance(given, bytes) else Path(given).read_bytes(), vars(medium)))
     except OSError as error:
         raise OnnxHubError(f"cannot read {given!s}: {error.strerror}") from error
     except MediaError as error:

@@ -70,7 +70,7 @@ class Requests:
     def padded(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Lists whose length is free get gaps, up to the longest."""
         for name, item in self.inputs.items():
-            if item["shape"] == [None]:
+            if item["shape"] == [None] and "medium" not in item:
                 width = max([1, *(len(record[name]) for record in records)])
                 for record in records:
                     record[name] = [*record[name], *[None] * (width - len(record[name]))]
@@ -118,6 +118,8 @@ class Requests:
 
     def _leaf(self, leaf: Template, value: Any, path: str) -> Any:
         item, gap = self.inputs[leaf["tensor"]], leaf.get("gap")
+        if "medium" in item and value is not _ABSENT and value is not None:
+            return value
         if value is _ABSENT and gap == "absent":
             return None
         if value is _ABSENT:

@@ -59,6 +59,9 @@ def _copy_model(file: OpenFile, path: Path, folder: Path) -> None:
         shutil.copyfile(path.parent / location, folder / location)
 
 
+_DECODERS = {"pillow": ["pillow"], "opencv": ["pillow", "opencv-python-headless"], "librosa": ["librosa"]}
+
+
 def _template(name: str, **words: str) -> str:
     text = resources.files(__package__).joinpath("templates", f"{name}.in").read_text(encoding="utf-8")
     return Template(text).safe_substitute(words)
@@ -120,11 +123,15 @@ def _for_python(file: OpenFile) -> Files:
     contract = contract_of(file)
     nesting = resources.files(__package__).joinpath("nesting.py").read_text(encoding="utf-8")
     handler = {"handler.py": _template("handler.py"), "nesting.py": nesting}
+    decoding = resources.files("onnxhub.data").joinpath("decoding.py").read_text(encoding="utf-8")
+    needed = [f"onnxruntime=={onnxruntime.__version__}", *(["tzdata"] if file.interface.zones else [])]
+    needed += dict.fromkeys(name for medium in file.interface.media.values() for name in _DECODERS[medium.decoder])
     return {
         **(handler if "request" in contract else {}),
+        **({"decoding.py": decoding} if file.interface.media else {}),
         "model.py": _python_client(file, contract),
         "model.json": _json(contract),
-        "requirements.txt": f"onnxruntime=={onnxruntime.__version__}\n" + ("tzdata\n" if file.interface.zones else ""),
+        "requirements.txt": "".join(f"{line}\n" for line in needed),
         "self_test.py": _template("self_test.py", same=_template("same.py")),
         "self_test.json": _json(SelfTest(file, with_missing=True).as_records(contract)),
     }

@@ -11,9 +11,9 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.runtime.session import RunError
-from onnxhub.serving.accepted_rows import AcceptedRows
 from onnxhub.serving.contract import Contract, holds_scalars
 from onnxhub.serving.file_hints import file_hints
+from onnxhub.verify.accepted_rows import AcceptedRows
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.probes import SIZES, STYLES, Probes
 

@@ -26,6 +26,7 @@ _ROWS = 200
 _THRESHOLD_ROWS = 1_000
 _CATEGORY_ROWS = 10_000
 _NETWORK_ROWS = 4
+_PICTURE = (150, 110)
 _ITEMS = 1 << 21
 _CHANGED_SHARE = 0.3
 """Most cells keep their value where there are many, so that rows stay like real ones."""
@@ -116,6 +117,18 @@ class Probes:
         if self.tabular or len(self.batched) < 2:
             return None
         return base | {name: self.rows(base, 2 + index % 3)[name] for index, name in enumerate(self.batched)}
+
+    def pictures(self, base: Feeds) -> Feeds | None:
+        """Rows whose images have shades, flat parts and edges, as photos do and noise does not."""
+        names = [name for name, medium in self.interface.media.items() if medium.mode]
+        feeds = self.rows(base, _NETWORK_ROWS)
+        for name in names:
+            count, *channels = len(feeds[name]), *feeds[name].shape[3:]
+            rows, columns = (axis.reshape(*axis.shape, *[1] * len(channels)) for axis in np.indices(_PICTURE))
+            down, across, start = self.random.uniform(0, 1, (3, count, 1, 1, *channels))
+            waves = np.sin(rows * down / 9 + start * 7) + np.cos(columns * across / 9)
+            feeds[name] = np.clip(128 + 90 * waves + 80 * (rows > columns), 0, 255).astype(np.uint8)
+        return feeds if names else None
 
     def thresholds(self, base: Feeds) -> Feeds | None:
         """Rows with some values at and beside thresholds."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onnxhub.context import UsersCode
-from onnxhub.verify.accepted_rows import accepted_rows
+from onnxhub.verify.accepted_rows import AcceptedRows
 from onnxhub.verify.batches import Batch, Feeds, count_rows, select_rows
 from onnxhub.verify.by_row import RowByRowTest
 from onnxhub.verify.differential import DifferentialTest
@@ -26,6 +26,7 @@ _CELLS_ALONE = 4_000
 """Each try costs the source time for every column, so a very wide table gets fewer tries."""
 _EDGE_BATCHES = 24
 """For one column."""
+_ACCEPTED_ROWS = 16
 _CONSTANT_BATCHES = 16
 _TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
 _ANY_ERROR = ""
@@ -65,6 +66,7 @@ class Schedule:
         if (uneven := probes.uneven(base)) is not None:
             # If the file says that they are equally long, it may fail on them. But it must not answer wrongly.
             self.test.run(Batch(UNEVEN, uneven, may_fail=_ANY_ERROR if probes.shares_a_first_dim else None))
+        self._run("smooth pictures", probes.pictures(base))
         self._run("values at and beside thresholds", probes.thresholds(base))
         self._run("every category", probes.categories(base))
         may_be_missing = self._run_edge_values(base, "missing")
@@ -113,10 +115,11 @@ class Schedule:
         return None
 
     def _run_accepted(self) -> Feeds | None:
-        probes = self.probes
-        typical = probes.typical(SIZES[0][0], "positive")
-        candidates = with_constants(probes, typical, constant_pools(self.code, probes, typical))
-        feeds = accepted_rows(self.test.actual, candidates, probes.random)
+        def drawn(typical: Feeds) -> Feeds:
+            pools = constant_pools(self.code, self.probes, typical)
+            return self.probes.rows(with_constants(self.probes, typical, pools), _ACCEPTED_ROWS)
+
+        feeds = AcceptedRows(self.probes, drawn, self.test.actual).found(_ACCEPTED_ROWS)
         return feeds if feeds is not None and self.test.run(Batch("generated inputs", feeds)) else None
 
     def _run_constants(self, base: Feeds) -> None:

@@ -1,11 +1,12 @@
 """OpenCV's `resize`. On bytes it gives OpenCV's own pixels, by the same fixed-point steps."""
 
+import cv2
 import numpy as np
 
 from onnxhub.ir import Value
 from onnxhub_media.sizes import inverse, known_sizes
 
-NEAREST, LINEAR, AREA = 0, 1, 3
+NEAREST, LINEAR, CUBIC, AREA = range(4)
 
 _ONE = 2048
 
@@ -18,6 +19,8 @@ def resized(interpolation: int, x: Value, width: Value, height: Value, fx: Value
         result = columns.taken(rows.taken(x, rows.nearest()), columns.nearest())
     elif interpolation == LINEAR:
         result = _linear(x, rows, columns, by_area=False)
+    elif interpolation == CUBIC:
+        result = _cubic(x, rows, columns)
     else:
         shrinks = (rows.scale >= 1) & (columns.scale >= 1)
         result = op.Where(shrinks, _area(x, rows, columns), _linear(x, rows, columns, by_area=True))
@@ -80,6 +83,38 @@ def _linear(x: Value, rows: _Axis, columns: _Axis, *, by_area: bool) -> Value:
     return ((quarters + 2) / 4).astype(np.uint8)
 
 
+def _cubic_weights(share: Value) -> list[Value]:
+    """For the pixel before the place, the two round it and the one after."""
+    slope, far, rest = -0.75, share + 1, 1 - share
+    before = ((slope * far - 5 * slope) * far + 8 * slope) * far - 4 * slope
+    first, second = (((slope + 2) * near - (slope + 3)) * near * near + 1 for near in (share, rest))
+    return [before, first, second, 1 - before - first - second]
+
+
+def _cubic(x: Value, rows: _Axis, columns: _Axis) -> Value:
+    op, is_bytes = x.op, x.dtype == np.uint8
+    # Intel's library, which some builds use from 4 pixels on, does not round its weights.
+    is_fixed = ~((rows.size >= 4) & (columns.size >= 4) & bool(cv2.ipp.useIPP())) & is_bytes
+    result = x
+    for axis in (columns, rows):
+        first, share = axis.taps(by_area=False)
+        weights = [op.Where(is_fixed, op.Round(weight * _ONE) / _ONE, weight) for weight in _cubic_weights(share)]
+        taps = [axis.taken(result, first + step).astype(np.float64) for step in range(-1, 3)]
+        result = op.Sum(
+            *(tap * axis.spread(weight.astype(np.float64)) for tap, weight in zip(taps, weights, strict=True))
+        )
+    if not is_bytes:
+        return result.astype(x.dtype)
+    _doubt_halves(result)
+    return op.Clip(op.Round(result), 0.0, 255.0).astype(np.uint8)
+
+
+def _doubt_halves(levels: Value, unless: Value | bool = False) -> None:
+    """OpenCV adds up in float32, so beside a half its own builds may round either way."""
+    op = levels.op
+    op.doubt((abs(levels - op.Floor(levels) - 0.5) < 2e-3) & ~op.constant(unless))
+
+
 def _area(x: Value, rows: _Axis, columns: _Axis) -> Value:
     op = x.op
     planes = op.Transpose(x, perm=[0, 3, 1, 2]).astype(np.float64)
@@ -89,8 +124,7 @@ def _area(x: Value, rows: _Axis, columns: _Axis) -> Value:
     if x.dtype != np.uint8:
         return means.astype(x.dtype)
     is_halved = op.Equal(rows.scale, 2.0) & op.Equal(columns.scale, 2.0)
-    # OpenCV adds up in float32, so beside a half its own builds may round either way.
-    op.doubt((abs(means - op.Floor(means) - 0.5) < 1e-4) & ~is_halved)
+    _doubt_halves(means, unless=is_halved)
     return op.Where(is_halved, op.Floor(means + 0.5), op.Round(means.astype(np.float32)).astype(np.float64)).astype(
         np.uint8
     )

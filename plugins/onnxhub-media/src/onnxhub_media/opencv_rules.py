@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -17,6 +18,14 @@ _STEPS = np.maximum(np.arange(256), 1)
 _SATURATIONS = np.rint((255 << 12) / _STEPS).astype(np.int32)
 _HUES = np.rint((180 << 12) / (6 * _STEPS)).astype(np.int32)
 """OpenCV multiplies by these in place of dividing."""
+_SECTORS = ((0, 2, 1, 1, 3, 0), (3, 0, 0, 2, 1, 1), (1, 1, 3, 0, 0, 2))
+"""For red, green and blue: which of four levels it has in each sixth of the hues."""
+_NORMS: dict[int, Callable[[Any], Any]] = {
+    cv2.NORM_L1: lambda x: np.abs(x).sum(),
+    cv2.NORM_L2: lambda x: np.sqrt((x * x).sum()),
+    cv2.NORM_INF: lambda x: np.abs(x).max(),
+    cv2.NORM_MINMAX: lambda x: x.max(),
+}
 
 
 @registry.rule("cv2.imread", "cv2.imdecode")
@@ -28,8 +37,8 @@ def read(source: Any, flags: int = cv2.IMREAD_COLOR) -> Any:
 
 @registry.rule("cv2.resize")
 def resize(src: Any, dsize: Any, *, fx: float = 0, fy: float = 0, interpolation: int = cv2.INTER_LINEAR) -> Any:
-    if interpolation not in (cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_AREA):
-        raise UnsupportedError("resize can be traced with INTER_NEAREST, INTER_LINEAR or INTER_AREA")
+    if interpolation not in (cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_AREA):
+        raise UnsupportedError("resize can be traced with INTER_NEAREST, INTER_LINEAR, INTER_CUBIC or INTER_AREA")
     if src.dtype not in (np.uint8, np.float32, np.float64):
         raise UnsupportedError(f"resize can be traced on uint8 and floats, and not on {src.dtype}")
     rows, columns = src.shape[:2]
@@ -66,6 +75,29 @@ def _hsv(*channels: Any) -> Any:
     return np.stack([hue % 180, saturation, value], axis=-1).astype(np.uint8)
 
 
+def _rgb_of_hsv(hue: Any, saturation: Any, value: Any) -> Any:
+    if hue.dtype != np.uint8:
+        raise UnsupportedError("HSV can be traced for uint8")
+    sixths = hue.astype(np.float32) * np.float32(6 / 180)
+    sector, share = np.floor(sixths).astype(np.int64) % 6, sixths - np.floor(sixths)
+    s, v = (channel.astype(np.float32) * np.float32(1 / 255) for channel in (saturation, value))
+    levels = [v, v * (1 - s), v * (1 - s * share), v * (1 - s * (1 - share))]
+    channels = [np.select([sector == place for place in range(6)], [levels[k] for k in order]) for order in _SECTORS]
+    return on_table(_as_bytes, (np.stack(channels, axis=-1) * np.float32(255))[None])[0]
+
+
+def _as_bytes(levels: Value) -> Value:
+    """OpenCV's vector code cuts off, and its code for the last pixels of a row rounds. The installed build is asked."""
+    op, width = levels.op, levels.op.size(levels, 2)
+    rounds_up = np.tile(np.array([0, 102, 101], np.uint8), (1, 256, 1))
+    blues = [cv2.cvtColor(rounds_up[:, :count], cv2.COLOR_HSV2RGB)[0, 0, 2] for count in range(1, 257)]
+    step = next((count for count, blue in enumerate(blues, 1) if blue != blues[0]), 1 << 40)
+    is_cut = (op.Range(0, width, 1) < width / step * step)[:, None]
+    # Builds also differ in whether they fuse a product with a sum.
+    op.doubt(abs(levels * 2 - op.Round(levels * 2)) < 1e-4)
+    return op.Where(is_cut, op.Floor(levels), op.Round(levels)).astype(np.uint8).refine(levels.shape)
+
+
 @registry.rule("cv2.cvtColor")
 def convert_colours(src: Any, code: int) -> Any:
     if code == cv2.COLOR_GRAY2BGR:
@@ -79,7 +111,19 @@ def convert_colours(src: Any, code: int) -> Any:
         return _grey(*channels[:: -1 if code == cv2.COLOR_BGR2GRAY else 1])
     if code in (cv2.COLOR_BGR2HSV, cv2.COLOR_RGB2HSV):
         return _hsv(*channels[:: -1 if code == cv2.COLOR_BGR2HSV else 1])
-    raise UnsupportedError("cvtColor can be traced between BGR, RGB and grey, and from the first two to HSV")
+    if code in (cv2.COLOR_HSV2BGR, cv2.COLOR_HSV2RGB):
+        return _rgb_of_hsv(*channels)[..., :: -1 if code == cv2.COLOR_HSV2BGR else 1]
+    raise UnsupportedError("cvtColor can be traced between BGR, RGB, HSV and grey")
+
+
+@registry.rule("cv2.split")
+def split(m: Any) -> tuple[Any, ...]:
+    return (m.copy(),) if m.ndim == 2 else tuple([m[..., channel].copy() for channel in range(m.shape[2])])
+
+
+@registry.rule("cv2.merge")
+def merge(mv: Any) -> Any:
+    return np.stack(list(mv), axis=-1)
 
 
 @registry.rule("cv2.flip")
@@ -129,9 +173,8 @@ def histogram(images: Any, channels: Any, mask: Any, histSize: Any, ranges: Any)
     for axis, (channel, bins) in enumerate(zip(channels, histSize, strict=True)):
         low, high = ranges[2 * axis : 2 * axis + 2]
         scale, levels = bins / (high - low), np.arange(256)
-        own = np.clip(np.floor(levels * scale - scale * low), 0, bins - 1).astype(np.int64) * math.prod(
-            histSize[axis + 1 :]
-        )
+        bin_of_level = np.clip(np.floor(levels * scale - scale * low), 0, bins - 1).astype(np.int64)
+        own = bin_of_level * math.prod(histSize[axis + 1 :])
         places = np.where((levels >= low) & (levels < high), own, cells)[planes[..., channel]] + places
     shape = cv2.calcHist([np.zeros((1, 1, planes.shape[2]), np.uint8)], channels, None, histSize, ranges).shape
     return on_table(functools.partial(_counted, cells), places[None])[0].reshape(shape)
@@ -142,18 +185,12 @@ def normalize(
     src: Any, dst: Any, alpha: float = 1, beta: float = 0, norm_type: int = cv2.NORM_L2, dtype: int = -1
 ) -> Any:
     kind = {-1: src.dtype, cv2.CV_32F: np.dtype(np.float32), cv2.CV_64F: np.dtype(np.float64)}.get(dtype)
-    if kind is None or kind.kind != "f" or norm_type not in (cv2.NORM_L1, cv2.NORM_L2, cv2.NORM_INF, cv2.NORM_MINMAX):
+    if kind is None or kind.kind != "f" or norm_type not in _NORMS:
         raise UnsupportedError("normalize can be traced to floats, by NORM_L1, NORM_L2, NORM_INF or NORM_MINMAX")
     x, start = src.astype(np.float64), 0.0
     if norm_type == cv2.NORM_MINMAX:
         x, alpha, start = x - x.min(), abs(beta - alpha), min(alpha, beta)
-    size = (
-        np.sqrt((x * x).sum())
-        if norm_type == cv2.NORM_L2
-        else np.abs(x).sum()
-        if norm_type == cv2.NORM_L1
-        else np.abs(x).max()
-    )
+    size = _NORMS[norm_type](x)
     result = (x * (alpha / size if size > np.finfo(float).eps else 0.0) + start).astype(kind)
     if dst is src and kind == src.dtype:
         src[...] = result

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -11,6 +12,7 @@ from onnxhub_media.sizes import inverse, known_sizes
 
 NEAREST, LANCZOS, BILINEAR, BICUBIC, BOX, HAMMING, MKS2013, MKS2021 = range(8)
 
+_BAND = 16
 _ONE = 1 << 22
 """A weight of 1, in Pillow's fixed point. A float64 holds any sum of such products exactly."""
 
@@ -65,19 +67,17 @@ def resized(resample: int, x: Value, width: Value, height: Value, *box: Value) -
         rows, columns = _nearest(top, bottom, height, op.size(x, 1)), _nearest(left, right, width, op.size(x, 2))
         result = op.Gather(op.Gather(x, rows, axis=1), columns, axis=2)
     else:
-        across = op.Transpose(_weights(resample, left, right, width, op.size(x, 2)), perm=[1, 0])
+        across = _weights(resample, left, right, width, op.size(x, 2))
         down = _weights(resample, top, bottom, height, op.size(x, 1))
-        planes = op.Transpose(x, perm=[0, 3, 1, 2])
 
-        def in_order(rows_first: bool) -> list[Value]:
-            levels = planes.astype(np.float64)
-            if rows_first:
-                return [_as_levels(_as_levels(op.MatMul(down, levels)) @ across).astype(np.uint8)]
-            return [_as_levels(op.MatMul(down, _as_levels(levels @ across))).astype(np.uint8)]
+        def along_columns(pixels: Value) -> Value:
+            turned = op.Transpose(pixels, perm=[0, 2, 1, 3])
+            return op.Transpose(across.applied(turned), perm=[0, 2, 1, 3])
 
         rows_first = _takes_rows_first(op.size(x, 1), op.size(x, 2), height, width)
-        (planes,) = op.if_(rows_first, lambda: in_order(True), lambda: in_order(False))
-        result = op.Transpose(planes, perm=[0, 2, 3, 1])
+        (result,) = op.if_(
+            rows_first, lambda: [along_columns(down.applied(x))], lambda: [down.applied(along_columns(x))]
+        )
     return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
 
 
@@ -105,11 +105,39 @@ def _nearest(start: Value, end: Value, count: Value, size: Value) -> Value:
     return op.Min(op.CumSum(steps, 0).astype(np.int64), size - 1)
 
 
-def _weights(resample: int, start: Value, end: Value, count: Value, size: Value) -> Value:
-    """`[count, size]`. The filter is worked out only where it reaches, and an axis that stays is left alone."""
+@dataclass(frozen=True)
+class _Bands:
+    """The weights of one pass. Each band of new lines is made from one window of old ones."""
+
+    windows: Value
+    """int64 `[bands, window]`."""
+    weights: Value
+    """float64 `[bands, _BAND, window]`."""
+    count: Value
+
+    def applied(self, pixels: Value) -> Value:
+        """Along the second axis of uint8 `[N, lines, ..., ...]`."""
+        op, line = pixels.op, pixels.op.Shape(pixels)[2:]
+        lines = op.Reshape(pixels, op.vector(0, 0, op.ReduceProd(line)))
+        # In two parts, so that only half of a large photo is held as floats at a time.
+        middle = (op.Shape(self.windows)[:1] + 1) / 2
+        parts = []
+        for start, end in (([0], middle), (middle, op.Shape(self.windows)[:1])):
+            windows, weights = (op.Slice(x, start, end, [0]) for x in (self.windows, self.weights))
+            sums = op.MatMul(weights, op.Gather(lines, windows, axis=1).astype(np.float64))
+            parts.append(op.Clip(sums + 0.5, 0.0, 255.0).astype(np.uint8))
+        levels = op.Concat(*parts, axis=1)
+        in_order = op.Reshape(levels, op.vector(0, op.size(self.windows, 0) * _BAND, line))
+        return op.Slice(in_order, [0], self.count, [1]).refine((pixels.dims[0], None, None, pixels.dims[3]))
+
+
+def _weights(resample: int, start: Value, end: Value, count: Value, size: Value) -> _Bands:
+    """The filter is worked out only where it reaches. An axis that stays as it is has no filter."""
     op, (shape, reach), scale = start.op, _FILTERS[resample], _scale(start, end, count)
+    padded = op.Max((count + (_BAND - 1)) / _BAND, 2) * _BAND
+    new_lines = op.Min(op.Range(0, padded[0], 1), count - 1).astype(np.float64)
     spread = op.Max(scale, 1.0)
-    centres = (start.astype(np.float64) + (op.Range(0, count[0], 1).astype(np.float64) + 0.5) * scale)[:, None]
+    centres = (start.astype(np.float64) + (new_lines + 0.5) * scale)[:, None]
     first = op.Max((centres - reach * spread + 0.5).astype(np.int64), 0)
     beyond = op.Min((centres + reach * spread + 0.5).astype(np.int64), size)
     places = first + op.Range(0, op.Ceil(reach * spread).astype(np.int64)[0] * 2 + 1, 1)
@@ -119,11 +147,11 @@ def _weights(resample: int, start: Value, end: Value, count: Value, size: Value)
     totals = op.ReduceSum(weights, [1])
     weights = weights / op.Where(op.Equal(totals, 0.0), 1.0, totals) * _ONE
     whole = op.Where(weights < 0, op.Ceil(weights - 0.5), op.Floor(weights + 0.5))
-    # The places past the last pixel have no weight, and share one more column.
-    zeros = op.full(op.vector(count, size + 1), 0, np.float64)
-    return op.ScatterElements(zeros, op.Min(places, size), whole, axis=1)[:, :-1]
 
-
-def _as_levels(sums: Value) -> Value:
-    op = sums.op
-    return op.Clip(op.Floor(sums * (1 / _ONE) + 0.5), 0.0, 255.0)
+    in_bands = op.vector(padded / _BAND, _BAND, -1)
+    places, whole = op.Reshape(places, in_bands), op.Reshape(whole, in_bands)
+    starts = places[:, :1, :1]
+    window = op.ReduceMax(places - starts, keepdims=0) + 1
+    zeros = op.full(op.vector(padded / _BAND, _BAND, window), 0, np.float64)
+    windows = op.Min(starts[:, 0] + op.Range(0, window, 1), size - 1)
+    return _Bands(windows, op.ScatterElements(zeros, places - starts, whole / _ONE, axis=2), count)

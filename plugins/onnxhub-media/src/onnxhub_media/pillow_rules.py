@@ -1,7 +1,9 @@
 """Pillow's images in traced code. Only those of bytes are covered, in the modes RGB and L."""
 
 import functools
+import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,16 +21,17 @@ _FLIP_LEFT_RIGHT, _FLIP_TOP_BOTTOM, _ROTATE_90, _ROTATE_180, _ROTATE_270, _TRANS
 class Picture:
     """Stands for an `Image`. As that does, it is decoded when its pixels are first needed."""
 
-    def __init__(self, pixels: Any = None, source: Any = None) -> None:
+    def __init__(self, pixels: Any = None, source: Any = None, upright: bool = False) -> None:
         self._pixels = pixels
         self._source = source
+        self._upright = upright
 
     def __symbolic_array__(self) -> Any:
         if self._pixels is None:
             modes = headers(self._source)
             if len(modes) > 1 or modes[0] not in _MODES:
                 raise UnsupportedError(f"its images are in the modes {', '.join(modes)}: convert('RGB') first")
-            self._pixels = decoded(self._source, "pillow", mode=modes[0])
+            self._pixels = decoded(self._source, "pillow", mode=modes[0], upright=self._upright)
         return self._pixels
 
     pixels = property(__symbolic_array__)
@@ -59,14 +62,20 @@ class Picture:
 
     load = close = __exit__
 
+    def _changed(self, build: Callable[..., Any], *sizes: Any) -> "Picture":
+        """`build` gets the pixels of all rows, with an axis for the channels even if they are grey."""
+        is_grey = self.pixels.ndim == 2
+        result = on_table(build, (self.pixels[..., None] if is_grey else self.pixels)[None], *sizes)[0]
+        return Picture(result[..., 0] if is_grey else result)
+
     def copy(self) -> "Picture":
-        return Picture(self._pixels, self._source)
+        return Picture(self._pixels, self._source, self._upright)
 
     def convert(self, mode: str) -> "Picture":
         if mode not in _MODES:
             raise UnsupportedError(f"an image can be converted to RGB or L, and not to {mode}")
         if self._pixels is None and headers(self._source) != ("L",):
-            self._pixels = decoded(self._source, "pillow", mode="RGB", converts=True)
+            self._pixels = decoded(self._source, "pillow", mode="RGB", converts=True, upright=self._upright)
         if mode == self.mode:
             return Picture(self.pixels)
         if mode == "RGB":
@@ -79,20 +88,27 @@ class Picture:
         if width < 1 or height < 1:
             raise ValueError("height and width must be > 0")
         build = functools.partial(pillow_resize.resized, int(pillow_resize.BICUBIC if resample is None else resample))
-        planes = self.pixels[..., None] if self.pixels.ndim == 2 else self.pixels
-        result = on_table(build, planes[None], width, height, *(box or (0, 0, *self.size)))[0]
-        return Picture(result[..., 0] if self.pixels.ndim == 2 else result)
+        return self._changed(build, width, height, *(box or (0, 0, *self.size)))
 
-    def thumbnail(self, *_: Any, **__: Any) -> None:
-        raise UnsupportedError("thumbnail may have a JPEG decoded at a smaller size: use resize or ImageOps.contain")
+    def thumbnail(self, size: Any, resample: Any = None, reducing_gap: float | None = 2.0) -> None:
+        (most_columns, most_rows), shape = map(math.floor, size), self.width / self.height
+        columns, rows = most_columns, most_rows
+        if most_columns / most_rows >= shape:
+            columns = _best_whole(most_rows * shape, lambda n: abs(shape - n / most_rows))
+        else:
+            rows = _best_whole(most_columns / shape, lambda n: abs(shape - most_columns / max(n, 1)) if n else 0.0)
+        if most_columns >= self.width and most_rows >= self.height:
+            columns, rows = self.size
+        if reducing_gap is not None:
+            shrinks = max(self.width / columns, self.height / rows)
+            self._pixels = self._changed(_without_reducing, shrinks / reducing_gap).pixels
+        self._pixels = self.resize((columns, rows), resample).pixels
 
     def crop(self, box: Any) -> "Picture":
         left, top, right, bottom = (round(edge) for edge in box)
         if right < left or bottom < top:
             raise ValueError("the edges of the box are in the wrong order")
-        planes = self.pixels[..., None] if self.pixels.ndim == 2 else self.pixels
-        result = on_table(_cropped, planes[None], left, top, right - left, bottom - top)[0]
-        return Picture(result[..., 0] if self.pixels.ndim == 2 else result)
+        return self._changed(_cropped, left, top, right - left, bottom - top)
 
     def transpose(self, method: int) -> "Picture":
         pixels = self.pixels
@@ -108,6 +124,17 @@ class Picture:
         if name.startswith("_") or not hasattr(sys.modules["PIL.Image"].Image, name):
             raise AttributeError(name)
         raise UnsupportedError(f"{name} of an image cannot be traced: work on np.asarray(image) instead")
+
+
+def _best_whole(size: Any, error: Callable[[Any], Any]) -> Any:
+    low, high = math.floor(size), math.ceil(size)
+    return max(high if error(high) < error(low) else low, 1)
+
+
+def _without_reducing(x: Any, factor: Any) -> Any:
+    """From 2 on, Pillow first averages blocks, and has a JPEG decoded at a smaller size."""
+    x.op.require(factor < 2, "beyond the file: an image is too large for thumbnail's reducing_gap: make that None")
+    return x
 
 
 def _cropped(x: Any, left: Any, top: Any, width: Any, height: Any) -> Any:
@@ -151,6 +178,13 @@ def contain(image: Picture, size: Any, method: int = pillow_resize.BICUBIC) -> P
     own, wanted = image.width / image.height, size[0] / size[1]
     height = round(image.height / image.width * size[0]) if own > wanted else size[1]
     return image.resize((round(own * size[1]) if own < wanted else size[0], height), method)
+
+
+@registry.rule("PIL.ImageOps.exif_transpose")
+def turned_upright(image: Picture) -> Picture:
+    if image._pixels is not None:
+        raise UnsupportedError("exif_transpose belongs to the decoder: call it right after Image.open")
+    return Picture(source=image._source, upright=True)
 
 
 registry.rule("PIL.ImageOps.grayscale")(lambda image: image.convert("L"))

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.data.media import HEAD, MediaError, decode, is_media_file, kind_of
+from onnxhub.data.decoding import HEAD, MediaError, decode, kind_of
+from onnxhub.data.media import is_media_file
 from onnxhub.errors import OnnxHubError
 from onnxhub.frontends.requests import names
 from onnxhub.frontends.requests.shapes import Leaf, Media
@@ -70,7 +71,7 @@ def tensor_type(medium: Medium) -> TensorType:
 def decoded_call(leaf: Media, call: int) -> Array:
     assert leaf.medium is not None
     try:
-        return decode(leaf.contents[call], leaf.medium)
+        return np.asarray(decode(leaf.contents[call], vars(leaf.medium)))
     except MediaError as error:
         raise OnnxHubError(f"{leaf.name} of call {call + 1} {error}") from error
 

@@ -6,7 +6,7 @@ import builtins
 import operator
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.trace.flow.conditions import NEVER
@@ -144,7 +144,7 @@ def _load_global(frame: Frame, name: str) -> None:
     slot = running().heap.slot(known, name)
     value = known.get(name, ABSENT) if slot is None else vars(slot)["value"]
     if value is ABSENT:
-        value = frame.function.__builtins__.get(name, ABSENT)  # type: ignore[attr-defined]
+        value = cast(Any, frame.function).__builtins__.get(name, ABSENT)
     if value is ABSENT:
         throw(NameError(f"name {name!r} is not defined"))
     _push_variable(frame, value, name)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from onnxhub.data.media import MediaError, header_of, kind_of
+from onnxhub.data.decoding import MediaError, header_of, kind_of
 from onnxhub.interface import Medium
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.state import refuse

@@ -7,14 +7,16 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
+import numpy as np
+
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.calls import call, truth
-from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.choices import Choice, cases_of
 from onnxhub.trace.values.local import current
 from onnxhub.trace.values.merging import by_value, for_each_case
-from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.scalars import Scalar, truth_value
 from onnxhub.trace.values.unknown import Unknown, error_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -62,7 +64,14 @@ def own(made: Any) -> Any:
 
 def equal(a: Any, b: Any) -> Condition:
     """As containers compare their items: what is the same object is equal."""
+    if _may_be_nan(a) and _may_be_nan(b) and Choice in (type(a), type(b)):
+        return truth(for_each_case(a, lambda x: for_each_case(b, lambda y: truth_value(equal(x, y)))))
     return truth((a is b and not isinstance(a, Scalar | Choice)) or call(operator.eq, a, b))
+
+
+def _may_be_nan(x: Any) -> bool:
+    """As a missing text is, which is always the same object."""
+    return any(case.value is np.nan for case in cases_of(x).values())
 
 
 def raise_where(condition: Condition, kind: type[BaseException], message: str) -> None:
