@@ -141,7 +141,14 @@ def detector(folder, **options):
 
 @pytest.mark.parametrize("threshold", [0.0, 0.9, 50.0])
 @pytest.mark.parametrize(
-    "options", [{}, {"max_classes_per_detection": 2}, {"use_regular_nms": True, "detections_per_class": 4}], ids=str
+    "options",
+    [
+        {},
+        {"max_classes_per_detection": 2},
+        {"max_classes_per_detection": 9},
+        {"use_regular_nms": True, "detections_per_class": 4},
+    ],
+    ids=str,
 )
 def test_detection_post_processing(tmp_path, options, threshold):
     sample = {"t0": floats(1, 40, 4), "t1": floats(1, 40, 4)}

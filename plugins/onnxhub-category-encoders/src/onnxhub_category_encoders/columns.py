@@ -18,6 +18,8 @@ def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
         raise UnsupportedError("it was saved by a category_encoders before 2.6, and lacks its columns: fit it again")
     if getattr(encoder, "feature_names_out_", None) is None:
         raise UnsupportedError(f"this {type(encoder).__name__} is not fitted: call fit before you save it")
+    if not hasattr(encoder, "feature_names_in_"):
+        raise UnsupportedError("it does not record its columns, and its outputs do not show them: fit it again")
     check_feature_count(len(encoder.feature_names_in_), x.width)
     return {name: position for position, name in enumerate(encoder.feature_names_in_)}
 

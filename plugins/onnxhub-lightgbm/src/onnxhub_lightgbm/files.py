@@ -9,9 +9,10 @@ from typing import Any
 
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import CheckedBooster, Layout, check_feature_count, is_rejection, parse_estimator
-from onnxhub.plugins import Reference, Scope, read_description
+from onnxhub.plugins import Reference, Scope, read_description, read_json
 from onnxhub.verify import source_model
 from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
+from onnxhub_lightgbm.dumps import as_text
 from onnxhub_lightgbm.model import LIGHTGBM, Model, read_model
 from onnxhub_lightgbm.plugin import registry
 from onnxhub_lightgbm.standalone import open_booster
@@ -76,6 +77,9 @@ class SavedBooster:
 
 def read_file(path: Path) -> StoredBooster:
     text = read_description(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    if text.lstrip().startswith("{"):
+        with LIGHTGBM.reading(path):
+            text = as_text(read_json(text, "its JSON"))
     return StoredBooster(text, path)
 
 

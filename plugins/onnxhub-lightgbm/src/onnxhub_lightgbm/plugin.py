@@ -13,13 +13,16 @@ registry = Registry(
     "lightgbm", api=1, lazy={"lightgbm": "onnxhub_lightgbm.estimators", "onnxhub_lightgbm": "onnxhub_lightgbm.files"}
 )
 
+_START = re.compile(rb'(\xef\xbb\xbf)?(tree\r?\nversion=|\s*\{\s*("name":\s*"tree"|"average_output"))')
+"""Of the text format, and of `dump_model`'s JSON with its keys as they come or sorted."""
+
 
 @registry.loader
 def load(path: Path, options: Options) -> object | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        if not re.match(rb"(\xef\xbb\xbf)?tree\r?\nversion=", file.read(32)):
+        if not _START.match(file.read(64)):
             return None
     from onnxhub_lightgbm.files import read_file
 

@@ -17,7 +17,7 @@ from onnxhub_sklearn.composition.pipelines import working_steps
 from onnxhub_sklearn.estimators import check_model, library_class, whole
 from onnxhub_sklearn.leaves import with_apply
 from onnxhub_sklearn.plugin import registry
-from onnxhub_sklearn.preprocessing.records import dict_keys
+from onnxhub_sklearn.preprocessing.records import dict_keys, left_out_keys
 from onnxhub_sklearn.refusals import REFUSED, refuse
 
 Record = dict[object, object]
@@ -90,7 +90,9 @@ def _layout(scope: Scope, readers: list[Any]) -> Layout:
     if isinstance(first, _ONE_VALUE):
         return Layout(flat=True, width=1)
     if isinstance(first, feature_extraction.DictVectorizer):
-        native = functools.partial(_with_own_keys, {str(key): key for key in first.feature_names_})
+        native = functools.partial(
+            _with_own_keys, {str(key): key for key in first.feature_names_}, left_out_keys(first, scope.sample)
+        )
         return Layout(list(dict_keys(first)), apart=True, records=True, native=native)
     if isinstance(first, preprocessing.MultiLabelBinarizer):
         dtype = STRING if isinstance(first.classes_[0], str) else np.int64
@@ -139,9 +141,10 @@ def _as_pairs(records: list[Record]) -> list[object]:
     return [record.items() for record in records]
 
 
-def _with_own_keys(keys: dict[str, object], records: list[Record]) -> list[Record]:
+def _with_own_keys(keys: dict[str, object], left_out: set[str], records: list[Record]) -> list[Record]:
     """An input's name is a string, where the key may be a number."""
-    return [{keys.get(str(name), name): value for name, value in record.items()} for record in records]
+    present = [[(name, x) for name, x in record.items() if x == x or str(name) not in left_out] for record in records]
+    return [{keys.get(str(name), name): value for name, value in pairs} for pairs in present]
 
 
 def _only_known_labels(classes: Array, labels: Array) -> Array:

@@ -152,10 +152,13 @@ def _with_dtype(series: Any, dtype: object) -> Any:
 def _categorical(pandas: Any, values: Array, levels: Sequence[object], like: object) -> object:
     """Known categories keep their codes and their type, and unseen ones come after them."""
     are_whole = all(isinstance(level, int | np.integer) for level in levels)
+    known = {level: level for level in levels}
     items: list[object] = []
     for item in values.tolist():
         if item is None or item != item:
             items.append(None)
+        elif item in known:  # 1.0 is True to Python, and not to pandas
+            items.append(known[item])
         elif are_whole and not item % 1:
             items.append(int(item))
         else:

@@ -126,13 +126,20 @@ def _read_model(entry: Json, name: str, config: Json, version: tuple[int, ...]) 
     elif layers and layers[0].kind == "InputLayer":
         model.network = chain(layers[0], layers[1:])
     else:
-        first = layers[0].config if layers else {}
+        first = _entrance(layers[0]).config if layers else {}
         built = config.get("build_input_shape") or (entry.get("build_config") or {}).get("input_shape")
-        shape = first.get("batch_input_shape") or decode(built)
+        shape = first.get("batch_input_shape") or first.get("batch_shape") or decode(built)
         dtype = first["dtype"] if isinstance(first.get("dtype"), str) else "float32"
         entrance = f"{layers[0].name}_input" if layers else "input"
         model.network = chain(Layer("InputLayer", entrance, {"batch_shape": shape, "dtype": dtype}, version), layers)
     return model
+
+
+def _entrance(layer: Layer) -> Layer:
+    """A model that comes first in another may be the one that states the input's shape."""
+    while layer.network is not None and layer.parts:
+        layer = next(iter(layer.parts.values()))
+    return layer
 
 
 def _is_link(value: Json) -> bool:

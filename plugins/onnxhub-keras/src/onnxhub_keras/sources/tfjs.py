@@ -1,6 +1,7 @@
 """TF.js layers models: Keras's JSON, with weights that are named after their layers."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def assign_named(model: Layer, weights: dict[str, Array]) -> None:
     owners = {layer.name: layer for layer in _outermost_layers(model)}
     arrays: dict[str, list[Array]] = {name: [] for name in owners}
     for path, array in weights.items():
-        owner = next((part for part in path.split("/")[:-1] if part in owners), None)
+        owner = next((name for name in _runs_of(path) if name in owners), None)
         if owner is None:
             raise OnnxHubError(f"the weight {path} belongs to no layer of the model: check that they belong together")
         arrays[owner].append(array)
@@ -40,6 +41,14 @@ def assign_named(model: Layer, weights: dict[str, Array]) -> None:
             )
         for (inner, slot), array in zip(slots, arrays[name], strict=True):
             inner.weights[slot] = array
+
+
+def _runs_of(path: str) -> Iterator[str]:
+    """What may be a layer's name, which may itself hold slashes: the earliest first, and of those the longest."""
+    parts = path.split("/")[:-1]
+    for start in range(len(parts)):
+        for end in range(len(parts), start, -1):
+            yield "/".join(parts[start:end])
 
 
 def _outermost_layers(model: Layer) -> list[Layer]:

@@ -37,8 +37,8 @@ def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
 @converts(preprocessing.SplineTransformer)
 def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     given = table.matrix()
-    x, degree = given.astype(np.float64), model.degree
-    knots = [np.unique(spline.t[degree : len(spline.t) - degree]) for spline in model.bsplines_]
+    x = given.astype(np.float64)
+    knots = [_base_knots(model, column) for column in range(len(model.bsplines_))]
     low, high = np.array([column[[0, -1]] for column in knots]).T
     if model.extrapolation == "periodic":
         x = low + op.Where(high > low, remainder(op, x - low, op.constant(high - low, x.dtype)), 0)
@@ -65,6 +65,23 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
         basis = op.Where(op.IsNaN(given)[..., None], 0, basis)
     features = op.Reshape(basis, [0, model.n_features_out_])
     return Table([features if model.sparse_output else features.astype(given.dtype)], sparse=model.sparse_output)
+
+
+def _base_knots(model: Any, column: int) -> Array:
+    """Those between which the features are splines.
+
+    With linear extrapolation and a degree under 2, scikit-learn counts the degree up as it goes through the columns,
+    and so extrapolates the later ones from knots further in. Its own answers show whether this release does.
+    """
+    spline = model.bsplines_[column]
+    skipped = (model.degree, min(model.degree + column, 2))
+    knots, further_in = (np.unique(spline.t[count : len(spline.t) - count]) for count in skipped)
+    if model.extrapolation != "linear" or model.degree > 1 or len(knots) < 2 or not len(further_in):
+        return knots
+    middles = knots[:-1] + np.diff(knots) / 2
+    answers = ask(model, "transform", np.repeat(middles[:, None], len(model.bsplines_), axis=1))
+    own = answers.reshape(len(middles), len(model.bsplines_), -1)[:, column]
+    return knots if np.allclose(own, spline(middles)[:, : own.shape[1]]) else further_in
 
 
 def _taylor_series(model: Any, origins: list[Array]) -> list[Array]:

@@ -8,7 +8,7 @@ from sklearn import feature_extraction, preprocessing
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
-from onnxhub.ml import is_missing, lookup
+from onnxhub.ml import fill_missing, is_missing, lookup
 from onnxhub.ml.text import Tokens, count_terms
 from onnxhub_sklearn.estimators import LIMITS, check_model, completed, converts, table_of
 from onnxhub_sklearn.plugin import registry
@@ -24,13 +24,27 @@ def dict_keys(model: Any) -> dict[str, dict[str | None, int]]:
     return keys
 
 
-@converts(feature_extraction.DictVectorizer, limit="one input for each key; an absent key is 0 or the missing string")
+def left_out_keys(model: Any, sample: Any) -> set[str]:
+    """Those that some of the sample's records lack. There, NaN stands for an absent key, and no longer for itself."""
+    records = getattr(sample, "given", None)
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        return set()
+    in_all = set.intersection(*({str(key) for key in record} for record in records))
+    return dict_keys(model).keys() - in_all
+
+
+@converts(
+    feature_extraction.DictVectorizer,
+    limit="one input for each key; an absent key is 0 or the missing string, and NaN if the sample leaves it out",
+)
 def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
     blocks: list[Value | Sparse] = []
     order: list[int] = []
+    left_out = left_out_keys(model, op.context.sample)
     for key, columns in dict_keys(model).items():
         if list(columns) == [None]:
-            blocks.append(x.column(key).astype(model.dtype))
+            numbers = x.column(key).astype(model.dtype)
+            blocks.append(fill_missing(op, numbers, 0) if key in left_out else numbers)
         else:
             slots = {value: slot for slot, value in enumerate(columns) if value is not None}
             if (op.options.missing_string or "") in slots:

@@ -26,6 +26,8 @@ _SET_FROM_OUTSIDE = frozenset(
         "n_features_in_",
     }
 )
+_OTHER_TOOLS = ("mlflow", "wandb", "comet", "neptune", "clearml")
+"""Those that track a run, and leave their notes on the estimator."""
 
 
 def check_older(cls: type, record: Record) -> list[str]:
@@ -41,9 +43,13 @@ def check_older(cls: type, record: Record) -> list[str]:
     if not record.module.startswith("sklearn."):
         return []  # a subclass may hold anything
     others = sorted(unknown - _retired(cls))
-    if own := [name for name in others if name.startswith("_") or name.endswith("_")]:
+    if own := [name for name in others if _is_librarys(name)]:
         raise NoRuleError(f"no rule accounts for its {', '.join(own)}")
     return [f"{record.name}.{name} is no attribute of scikit-learn's, and has no say in the answers" for name in others]
+
+
+def _is_librarys(name: str) -> bool:
+    return (name.startswith("_") or name.endswith("_")) and not name.lstrip("_").startswith(_OTHER_TOOLS)
 
 
 def check_newer(cls: type, record: Record, saved: tuple[int, ...]) -> None:

@@ -136,16 +136,16 @@ class Interpreter:
         interpreter.get_signature_runner(key)(**{name: arrays[index] for name, index in entry.inputs.items()})
 
     def _clear_unused_detections(self, interpreter: Any, subgraph: int, results: dict[int, Array]) -> None:
-        """The interpreter leaves the rows past the count unwritten."""
+        """The interpreter leaves the rows past the count unwritten, and those of a box past its last class."""
         for operator in self.model.subgraphs[subgraph].operators:
             if operator.name != DETECTION:
                 continue
             options = custom_options(operator)
             rows = int(_read(interpreter, operator.outputs[3], subgraph)[0])
-            if not options.get("use_regular_nms"):
-                rows *= options.get("max_classes_per_detection", 1)
+            per_box = 1 if options.get("use_regular_nms") else options.get("max_classes_per_detection", 1)
             for index in results.keys() & operator.outputs[:3]:
-                results[index][:, rows:] = 0
+                places = np.arange(results[index].shape[1])
+                results[index][:, (places >= rows * per_box) | (places % per_box >= options["num_classes"])] = 0
 
     def _stored(self, tensor: LiteTensor, array: Array) -> Array:
         if self.dequantize and tensor.quantisation:

@@ -119,6 +119,11 @@ def _entry_point(table: FlatTable, subgraphs: list[Subgraph]) -> EntryPoint:
         """In the subgraph's order, which is the one that the interpreter shows."""
         entries = table.tables(field, schema.TENSOR_MAP)
         tensors = {entry.text("name"): entry.scalar("tensor_index", "I") for entry in entries}
+        inner = [name for name, index in tensors.items() if index not in ports and index < len(subgraph.tensors)]
+        unnamed = [port for port in ports if port not in tensors.values()]
+        if len(inner) == len(unnamed):
+            # Ends of uint8 were added after the signature was written. Callers feed and read the ends.
+            tensors |= zip(inner, unnamed, strict=True)
         if "" in tensors or not set(tensors.values()) <= set(ports):
             raise table.buffer.damaged("a signature does not fit its graph")
         return dict(sorted(tensors.items(), key=lambda item: ports.index(item[1])))

@@ -190,7 +190,7 @@ def detection_post_process(
     """Gives the boxes, their classes, their scores and their count, for one image. Unused rows are zero."""
     columns = fixed_dim(scores, 2, "number of classes")
     rows = most * classes_per_box
-    if not (1 <= classes_per_box <= classes <= columns and 0 < rows <= _MOST_DETECTIONS):
+    if not (1 <= classes <= columns and classes_per_box >= 1 and 0 < rows <= _MOST_DETECTIONS):
         raise UnsupportedError(f"{most} boxes with {classes_per_box} of {classes} classes do not fit {columns} scores")
     scores = op.Squeeze(scores, [0])[:, columns - classes :]  # without the background
     shifts = op.Squeeze(encodings, [0])[:, :4] / np.array(scales, np.float32)
@@ -211,11 +211,17 @@ def detection_post_process(
         best, order = op.node("TopK", candidates, count)
         labels, kept = op.Gather(chosen[:, 1], order), op.Gather(chosen[:, 2], order)
     else:
-        top_scores, top_classes = op.node("TopK", scores, [classes_per_box])
+        found = min(classes_per_box, classes)
+        top_scores, top_classes = op.node("TopK", scores, [found])
         kept = suppress(top_scores[:, 0][None], most)[:, 2]
         count = op.Shape(kept)
-        best, labels = (op.Reshape(op.Gather(x, kept), [-1]) for x in (top_scores, top_classes))
-        kept = op.Reshape(op.Tile(kept[:, None], [1, classes_per_box]), [-1])
+        best, labels = (op.Gather(x, kept) for x in (top_scores, top_classes))
+        kept = op.Tile(kept[:, None], [1, found])
+        if found < classes_per_box:  # each box keeps its rows, of which the last are unused
+            unused = [0, 0, 0, classes_per_box - found]
+            best, labels, kept = op.Pad(best, unused), op.Pad(labels, unused), op.Pad(kept + 1, unused) - 1
+            boxes = op.Pad(boxes, [0, 0, 1, 0])
+        best, labels, kept = (op.Reshape(x, [-1]) for x in (best, labels, kept))
 
     def padded(x: Value, *inner: int) -> Value:
         filler = op.full([rows, *inner], 0, np.float32)

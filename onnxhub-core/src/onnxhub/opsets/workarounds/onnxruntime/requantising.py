@@ -45,6 +45,15 @@ def product_of_16_bits(op: Lowerer, x: Value, weights: Value, *bias: Value | Non
     return op.node(op.name, x, _by_arithmetic(op, kernel), *bias, **attributes)
 
 
+@lowering("Gemm", "MatMul", below=ALWAYS)
+def product_in_a_body(op: Lowerer, x: Value, weights: Value, *bias: Value | None, **attributes: Any) -> Result:
+    """That fusion looks for the weights in the body itself, and fails to load the file when they lie outside."""
+    kernel = made_by(weights.raw, "DequantizeLinear")
+    if kernel is None or not op.writer.in_body or made_by(x.raw, "DequantizeLinear"):
+        return None
+    return op.node(op.name, x, _by_arithmetic(op, kernel), *bias, **attributes)
+
+
 def _comes_from_16_bits(raw: ir.Value | None) -> bool:
     while raw is not None and raw.dtype != ir.DataType.INT16:
         node = made_by(raw, *_BETWEEN)
