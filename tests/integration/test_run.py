@@ -220,12 +220,16 @@ def test_cells_that_a_spreadsheet_would_evaluate_are_escaped(cli):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_nothing_behind(model, number):
-    with subprocess.Popen([*RUN, "-o", "out.csv"], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    def listen():  # under nohup, the signal would be ignored
+        signal.signal(number, signal.SIG_DFL)
+
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*RUN, "-o", "out.csv"], preexec_fn=listen, **pipes) as process:
         process.stdin.write(ROWS.to_csv(index=False).encode() * 5)  # more than a pipe holds, so it is being read
         while not list(Path().glob(".onnxhub-*")):
             time.sleep(0.05)
         process.send_signal(number)
-        assert (process.wait(), process.stderr.read()) == (128 + number, b"error: terminated\n")
+        assert (process.wait(60), process.stderr.read()) == (128 + number, b"error: terminated\n")
     assert [path.name for path in Path().iterdir()] == ["model.onnx"]
 
 
