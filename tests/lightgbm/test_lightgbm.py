@@ -39,7 +39,7 @@ def test_objective(objective):
         GRADE
         if "multi" in objective or "rank" in objective
         else YES
-        if objective.startswith(("bin", "cross"))
+        if objective.startswith(("bin", "cross", "xent"))
         else AMOUNT
     )
     assert_same_answers(
