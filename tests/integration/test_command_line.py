@@ -1,3 +1,4 @@
+import importlib.metadata
 import io
 import json
 import os
@@ -175,7 +176,7 @@ def test_broken_and_foreign_plugins_are_listed_and_stop_nothing(demo):
         "crashes": "broken: ModuleNotFoundError: No module named 'nowhere'",
         "crashes_later": "broken: ModuleNotFoundError: No module named 'nowhere'",
         "other_api": "built for API 99, and this core has API 1",
-        "other_core": "built for core >=9, and this is core 0.1.1",
+        "other_core": f"built for core >=9, and this is core {importlib.metadata.version('onnxhub-core')}",
         "own_version": "ok",
     }
     assert "same answers" in python("-m", "onnxhub", "convert", "model.pkl").stdout

@@ -92,16 +92,18 @@ def test_float64():
 
 
 @pytest.mark.parametrize("config", [None, keras.quantizers.Int8QuantizationConfig(activation_quantizer=None)])
-def test_int8_weights_stay_int8(config, tmp_path):
+def test_int8_weights_keep_8_bits(config, tmp_path):
     def body(layers, x):
         x = layers.Dense(64, "relu")(layers.Embedding(5, 300)(x))
         return layers.EinsumDense("abc,cde->abde", (5, 8, 4), bias_axes="de")(x)
 
     model = functional(body, (TOKENS,))
     model.quantize("int8", config=config)
+    # Signed weights of a product with quantised rows would saturate on x86 without VNNI.
+    of_products = onnx.TensorProto.UINT8 if config is None else onnx.TensorProto.INT8
     for result in (check_saved(model, tmp_path / "model.keras", TOKENS), assert_same_answers(model, TOKENS)):
         large = [tensor for tensor in result.model.graph.initializer if np.prod(tensor.dims) > 1000]
-        assert [tensor.data_type for tensor in large] == [onnx.TensorProto.INT8] * 3
+        assert [tensor.data_type for tensor in large] == [onnx.TensorProto.INT8, of_products, of_products]
 
 
 @pytest.mark.parametrize(
