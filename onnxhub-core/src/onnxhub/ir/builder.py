@@ -213,6 +213,11 @@ class Builder:
         self.context.notice(text)
 
     @property
+    def given_sample(self) -> object:
+        """The rows as the user gave them, or None."""
+        return None if self.context.sample is None else self.context.sample.given
+
+    @property
     def has_sample(self) -> bool:
         """Whether the user gave rows to verify with."""
         return self.context.sample is not None

@@ -91,7 +91,9 @@ def _layout(scope: Scope, readers: list[Any]) -> Layout:
         return Layout(flat=True, width=1)
     if isinstance(first, feature_extraction.DictVectorizer):
         native = functools.partial(
-            _with_own_keys, {str(key): key for key in first.feature_names_}, left_out_keys(first, scope.sample)
+            _with_own_keys,
+            {str(key): key for key in first.feature_names_},
+            left_out_keys(first, scope.sample and scope.sample.given),
         )
         return Layout(list(dict_keys(first)), apart=True, records=True, native=native)
     if isinstance(first, preprocessing.MultiLabelBinarizer):

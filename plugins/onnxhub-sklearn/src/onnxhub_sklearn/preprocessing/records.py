@@ -24,9 +24,8 @@ def dict_keys(model: Any) -> dict[str, dict[str | None, int]]:
     return keys
 
 
-def left_out_keys(model: Any, sample: Any) -> set[str]:
+def left_out_keys(model: Any, records: object) -> set[str]:
     """Those that some of the sample's records lack. There, NaN stands for an absent key, and no longer for itself."""
-    records = getattr(sample, "given", None)
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         return set()
     in_all = set.intersection(*({str(key) for key in record} for record in records))
@@ -40,7 +39,7 @@ def left_out_keys(model: Any, sample: Any) -> set[str]:
 def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
     blocks: list[Value | Sparse] = []
     order: list[int] = []
-    left_out = left_out_keys(model, op.context.sample)
+    left_out = left_out_keys(model, op.given_sample)
     for key, columns in dict_keys(model).items():
         if list(columns) == [None]:
             numbers = x.column(key).astype(model.dtype)
