@@ -53,7 +53,7 @@ def _shape(values: Sequence[Any], stated: Declared, path: Path) -> Shape:
     given = [value for value in values if value is not None and value is not ABSENT]
     if len(given) == len(values) and (media := media_leaf(given, path)):
         return media
-    if given and all(map(_is_json, given)) and len(given) == len(values):
+    if given and all(map(is_json, given)) and len(given) == len(values):
         content = _shape([json.loads(text) for text in given], Declared(), path)
         return Json(content, isinstance(given[0], bytes))
     if all(map(_is_scalar, given)) and (given or _scalar_class(stated.kind)):
@@ -81,7 +81,7 @@ def _shape(values: Sequence[Any], stated: Declared, path: Path) -> Shape:
     )
 
 
-def _is_json(value: Any) -> bool:
+def is_json(value: Any) -> bool:
     if not isinstance(value, str | bytes) or value.lstrip()[:1] not in ("{", "[", b"{", b"["):
         return False
     try:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import ml
+from onnxhub.frontends.requests.inference import is_json
 from onnxhub.frontends.requests.names import Path
 from onnxhub.ir import STRING, Value
 from onnxhub.ir.annotations import BEYOND_THE_FILE, ERROR_ANSWER
@@ -55,7 +56,7 @@ class TracedAnswer:
                 value.refuse()
             self._errors.append((path, running().reach, value.outline))
             raise DeadEnd
-        if isinstance(value, JsonText) or _is_json(value):
+        if isinstance(value, JsonText) or is_json(value):
             self.json_paths.add(path)
             return call(json.loads, value)
         if isinstance(value, OneRow) and value.stands_for == "pandas.Series":
@@ -107,16 +108,6 @@ class TracedAnswer:
     def only_error(self) -> str | None:
         """The text of the last error, if no path has any other answer."""
         return self._errors[-1][2] if self._errors else None
-
-
-def _is_json(value: Any) -> bool:
-    if not isinstance(value, str) or not value.startswith(("{", "[")):
-        return False
-    try:
-        json.loads(value)
-    except ValueError:
-        return False
-    return True
 
 
 def _spellings(key: Any) -> list[tuple[str, Any]]:

@@ -43,13 +43,9 @@ def check_older(cls: type, record: Record) -> list[str]:
     if not record.module.startswith("sklearn."):
         return []  # a subclass may hold anything
     others = sorted(unknown - _retired(cls))
-    if own := [name for name in others if _is_librarys(name)]:
+    if own := [name for name in others if name.startswith("_") or name.endswith("_")]:
         raise NoRuleError(f"no rule accounts for its {', '.join(own)}")
     return [f"{record.name}.{name} is no attribute of scikit-learn's, and has no say in the answers" for name in others]
-
-
-def _is_librarys(name: str) -> bool:
-    return (name.startswith("_") or name.endswith("_")) and not name.lstrip("_").startswith(_OTHER_TOOLS)
 
 
 def check_newer(cls: type, record: Record, saved: tuple[int, ...]) -> None:
@@ -102,7 +98,7 @@ def _unknown(cls: type, record: Record) -> set[str]:
     if record.module == LEGACY:
         cls = getattr(importlib.import_module(LEGACY), record.name)
     known = _SET_FROM_OUTSIDE.union(*(_attributes_in(base.__module__) for base in cls.__mro__))
-    return set(record.state) - known
+    return {name for name in record.state.keys() - known if not str(name).lstrip("_").startswith(_OTHER_TOOLS)}
 
 
 @functools.cache
