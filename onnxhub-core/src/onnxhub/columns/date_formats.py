@@ -95,6 +95,11 @@ def format_times(times: Column, format: str) -> Column:
     return Column(functools.reduce(op.StringConcat, [op.constant(text) for text in texts]), times.missing)
 
 
+def _between_fields(text: str) -> str:
+    """The pattern for a format's own text. As in `strptime`, a space stands for any run of white space."""
+    return r"\s+".join(map(re.escape, re.split(r"\s+", text)))
+
+
 def _pattern(format: str) -> str:
     if format == ISO:
         seconds = rf"(?:{_pattern(':%S')}(?:\.{_pattern('%f')}\d{{0,3}})?)?"
@@ -104,7 +109,7 @@ def _pattern(format: str) -> str:
         if part[0] == "%":
             pattern += f"(?P<{part[1]}>{READ[part[1]]})"
         else:
-            pattern += r"\s+".join(map(re.escape, re.split(r"\s+", part)))
+            pattern += _between_fields(part)
     return pattern
 
 
@@ -182,5 +187,5 @@ def may_be_time(texts: Value, format: str, *, is_guessed: bool = False) -> Value
         if part[0] == "%":
             pattern += f"(?:{loose.get(part[1], READ[part[1]])})"
         else:
-            pattern += r"\s+".join(map(re.escape, re.split(r"\s+", part)))
+            pattern += _between_fields(part)
     return matches(texts, f"(?i:{pattern})|now|today")
