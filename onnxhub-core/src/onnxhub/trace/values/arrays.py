@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
-import math
 import re
 import sys
 from collections.abc import Callable
@@ -22,10 +20,10 @@ from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.values import indexing
+from onnxhub.trace.values.constant_operands import constant_operand, is_nan
 from onnxhub.trace.values.given import GivenColumn, given_column, note_example, text_inputs
 from onnxhub.trace.values.scalars import Moment, Scalar, length
 from onnxhub.trace.values.symbolic import Mutable, Rows, Symbolic, mixes_rows
-from onnxhub.trace.values.unknown import error_of
 
 NOT_A_TIME = np.iinfo(np.int64).min
 WHOLE = LogicalType(storage="whole")
@@ -416,46 +414,7 @@ def as_operand(x: Any) -> Any:
         x.__index__()
     if isinstance(x, Symbolic):
         return as_array(x)
-    if type(x).__name__ == "NaTType":
-        return np.asarray(np.datetime64("NaT", "us"))
-    if type(x).__name__ == "DateOffset":
-        x = _as_duration(x)
-    if isinstance(x, datetime.timedelta):
-        return np.asarray(np.timedelta64(x, "us"))
-    if isinstance(x, datetime.date):
-        return np.asarray(np.datetime64(_naive(x), "us"))
-    if x is None or type(x).__name__ == "NAType":
-        return math.nan
-    if isinstance(x, str):
-        return str(x)
-    if isinstance(x, bool | int | float) and not isinstance(x, np.generic):
-        return x
-    return np.asarray(x)
-
-
-def _as_duration(offset: Any) -> datetime.timedelta:
-    if offset.normalize or not offset.kwds.keys() <= {"weeks", "days", "hours", "minutes", "seconds"}:
-        refuse("a DateOffset can be traced in weeks, days, hours, minutes and seconds only")
-    duration: datetime.timedelta = datetime.timedelta(**offset.kwds or {"days": 1}) * offset.n
-    return duration
-
-
-def _naive(moment: datetime.date) -> datetime.date:
-    if not isinstance(moment, datetime.datetime) or moment.tzinfo is None:
-        return moment
-    if str(moment.tzinfo).upper() != "UTC":
-        refuse(f"it uses a time in the zone {moment.tzinfo}, and the file knows no zones: use times in UTC")
-    return moment.replace(tzinfo=None)
-
-
-def is_text(x: object) -> bool:
-    """Whether it is a constant string, or an array of them."""
-    return isinstance(x, str) or (isinstance(x, np.ndarray) and x.size > 0 and isinstance(x.flat[0], str))
-
-
-def is_nan(x: object) -> bool:
-    """Whether it is a constant NaN."""
-    return isinstance(x, float) and math.isnan(x)
+    return constant_operand(x)
 
 
 def operand(op: Builder, x: Any, dtype: DTypeLike) -> Value:
@@ -488,22 +447,6 @@ def gaps_of(x: object) -> Value | None:
 def any_gaps(*operands: object) -> Value | None:
     """Where any of the operands is missing."""
     return any_of(map(gaps_of, operands))
-
-
-def require(holds: Value, message: str, kind: type[Exception] = ValueError) -> None:
-    """Raises for the rows where not all of `holds` is true. A plugin may compute with arrays outside any trace."""
-    if is_tracing():
-        running().raise_where(running().test(~holds), error_of(kind, message))
-    else:
-        holds.op.require(holds, message)
-
-
-def limit(holds: Value, message: str) -> None:
-    """Makes the file fail where not all of `holds` is true, though the code has an answer there."""
-    if is_tracing():
-        running().fail_where(running().test(~holds), message)
-    else:
-        holds.op.require(holds, message)
 
 
 def is_missing(x: Array) -> Array:

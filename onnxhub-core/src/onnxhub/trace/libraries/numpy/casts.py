@@ -14,7 +14,8 @@ from onnxhub.ir.types import DType
 from onnxhub.ml.text import parsing
 from onnxhub.ml.text.regex_engine import any_true
 from onnxhub.trace.flow.state import is_tracing, refuse, running
-from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, gaps_of, limit, require, with_gaps
+from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, gaps_of, with_gaps
+from onnxhub.trace.values.row_checks import limit, require
 
 _LARGEST_EXACT = 1e16
 """From here on, Python writes a float with an exponent."""

@@ -20,20 +20,10 @@ from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy.casts import check_whole
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import (
-    NOT_A_TIME,
-    WHOLE,
-    Array,
-    any_gaps,
-    as_operand,
-    gaps_of,
-    is_nan,
-    is_text,
-    operand,
-    with_gaps,
-)
+from onnxhub.trace.values.arrays import NOT_A_TIME, WHOLE, Array, any_gaps, as_operand, gaps_of, operand, with_gaps
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.constant_operands import is_nan, is_text
 from onnxhub.trace.values.entries import Entry
 from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.scalars import Scalar

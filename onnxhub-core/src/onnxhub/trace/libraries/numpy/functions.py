@@ -15,18 +15,9 @@ from onnxhub.trace.libraries.numpy.casts import cast
 from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.numpy.reductions import inner_axis, transposed
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import (
-    Array,
-    Transposed,
-    as_array,
-    as_operand,
-    gaps_of,
-    is_missing,
-    is_text,
-    operand,
-    spread,
-)
+from onnxhub.trace.values.arrays import Array, Transposed, as_array, as_operand, gaps_of, is_missing, operand, spread
 from onnxhub.trace.values.cells import broadcast, cell_of
+from onnxhub.trace.values.constant_operands import is_text
 from onnxhub.trace.values.entries import EachRow, Run
 from onnxhub.trace.values.indexing import checked_places, shared
 from onnxhub.trace.values.local import Local, local_of

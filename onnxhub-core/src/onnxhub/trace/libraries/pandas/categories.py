@@ -13,7 +13,8 @@ from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.lookups import picked, places_of_keys
-from onnxhub.trace.values.arrays import Array, is_missing, is_text
+from onnxhub.trace.values.arrays import Array, is_missing
+from onnxhub.trace.values.constant_operands import is_text
 from onnxhub.trace.values.symbolic import mixes_rows
 
 

@@ -20,8 +20,9 @@ from onnxhub.trace.libraries.python import lists
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import raise_where
 from onnxhub.trace.rules import registry, rule
-from onnxhub.trace.values.arrays import Array, as_array, require
+from onnxhub.trace.values.arrays import Array, as_array
 from onnxhub.trace.values.local import Local
+from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Scalar
 from onnxhub.trace.values.symbolic import Symbolic
 

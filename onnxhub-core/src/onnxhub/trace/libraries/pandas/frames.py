@@ -24,11 +24,13 @@ from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import Array, as_array, is_missing, is_text, require, unmasked
+from onnxhub.trace.values.arrays import Array, as_array, is_missing, unmasked
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.constant_operands import is_text
 from onnxhub.trace.values.entries import EachRow
 from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Scalar, Text
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, drops_rows, mixes_rows
 

@@ -20,19 +20,10 @@ from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.categories import as_categories
 from onnxhub.trace.libraries.pandas.lookups import looked_up, picked, places_of_keys
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import (
-    TOO_MANY_DIGITS,
-    WHOLE,
-    Array,
-    as_array,
-    gaps_of,
-    is_missing,
-    is_text,
-    limit,
-    require,
-    with_gaps,
-)
+from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, as_array, gaps_of, is_missing, with_gaps
 from onnxhub.trace.values.cells import broadcast
+from onnxhub.trace.values.constant_operands import is_text
+from onnxhub.trace.values.row_checks import limit, require
 from onnxhub.trace.values.symbolic import ACROSS_ROWS, COMPARISONS, Mutable, Rows, drops_rows, mixes_rows
 
 ARITHMETIC = {

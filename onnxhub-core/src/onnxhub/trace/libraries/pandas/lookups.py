@@ -14,7 +14,8 @@ from onnxhub.ir.columns import LogicalType
 from onnxhub.ml import is_missing_value
 from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.libraries.numpy.functions import places_among
-from onnxhub.trace.values.arrays import Array, as_operand, gaps_of, is_text, operand, with_gaps
+from onnxhub.trace.values.arrays import Array, as_operand, gaps_of, operand, with_gaps
+from onnxhub.trace.values.constant_operands import is_text
 
 
 def places_of_keys(x: Array, keys: Sequence[Any]) -> Value:

@@ -17,12 +17,13 @@ from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.pandas import categories, installed
 from onnxhub.trace.libraries.pandas.labelled import Labelled
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import Array, as_array, gaps_of, is_missing, require, unmasked, with_gaps
+from onnxhub.trace.values.arrays import Array, as_array, gaps_of, is_missing, unmasked, with_gaps
 from onnxhub.trace.values.cells import broadcast, cell_of
 from onnxhub.trace.values.entries import EachRow
 from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.one_row import OneRow
 from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Number, Scalar, truth_value
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic
 

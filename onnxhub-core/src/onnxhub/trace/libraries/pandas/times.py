@@ -23,19 +23,10 @@ from onnxhub.trace.libraries.pandas.frames import data_frame
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
 from onnxhub.trace.libraries.python import times as scalar_times
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import (
-    NOT_A_TIME,
-    WHOLE,
-    Array,
-    as_array,
-    gaps_of,
-    is_missing,
-    limit,
-    require,
-    with_gaps,
-)
+from onnxhub.trace.values.arrays import NOT_A_TIME, WHOLE, Array, as_array, gaps_of, is_missing, with_gaps
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.given import example_text, text_inputs
+from onnxhub.trace.values.row_checks import limit, require
 from onnxhub.trace.values.scalars import OWN_OFFSET, Moment, Scalar, Text
 from onnxhub.trace.values.symbolic import Symbolic
 
