@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import datetime
 import enum
+import functools
 import inspect
 import json
 import math
@@ -136,3 +137,7 @@ def assert_serves(function, call_for, *, answer=called, fails=lambda answer: Fal
         for name, array in outputs.items():
             assert_same(array[place], expected.get(name), name)
     return conversion
+
+
+def by_name(*names):
+    return functools.partial(pick, names=names)

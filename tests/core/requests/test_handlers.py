@@ -1,29 +1,19 @@
 """Functions of one request, with the shapes that people's apps have."""
 
-import dataclasses
 import datetime
-import enum
 import functools
 import json
 import logging
-import math
 import pickle
 import time
-import typing
 
 import numpy as np
 import pandas as pd
-import pydantic
-import pytest
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics.pairwise import cosine_similarity, linear_kernel
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.neighbors import NearestNeighbors
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import LabelEncoder, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 from tests.core.requests.oracle import (
     AMOUNT,
@@ -32,20 +22,16 @@ from tests.core.requests.oracle import (
     KINDS,
     NUMBERS,
     REGRESSOR,
-    SIGNS,
     TRAIN,
     WORDS,
     YES,
     assert_serves,
+    by_name,
     pick,
     pipeline,
 )
 
 logger = logging.getLogger(__name__)
-
-
-def by_name(*names):
-    return functools.partial(pick, names=names)
 
 
 def test_choices_of_a_form_coded_by_branches():
@@ -199,36 +185,6 @@ def test_classes_for_the_data_and_the_pipeline(tmp_path):
     assert_serves(predict, by_name(*NUMBERS, *WORDS))
 
 
-def test_a_forecast_that_is_fed_back():
-    windows = TRAIN[NUMBERS].to_numpy(float)
-    scaler = MinMaxScaler().fit(windows.reshape(-1, 1))
-    model = LinearRegression().fit(windows / 90, AMOUNT / 9)
-
-    def forecast(history, days=4):
-        window = scaler.transform(np.array(history).reshape(-1, 1)).flatten().tolist()
-        ahead = []
-        for _ in range(days):
-            step = model.predict(np.array(window[-3:]).reshape(1, -1))[0]
-            window.append(step)
-            ahead.append(step)
-        return scaler.inverse_transform(np.array(ahead).reshape(-1, 1)).ravel().tolist()
-
-    assert_serves(forecast, lambda row: {"history": [row["debt"], row["income"], row["age"], row["income"] + 1]})
-
-
-def test_a_forecast_on_a_rolled_array():
-    def forecast(history):
-        window, ahead = np.array(history, float), []
-        for _ in range(3):
-            ahead.append(float(REGRESSOR.predict(window[None])[0]))
-            window = np.append(window[1:], ahead[-1])
-            window = np.roll(window, -1)
-            window[-1] = window.mean()
-        return {"ahead": ahead, "spread": window.std()}
-
-    assert_serves(forecast, lambda row: {"history": [row[name] for name in NUMBERS]})
-
-
 def test_the_best_two_as_records():
     model = pipeline(np.array(KINDS)[CODE])
 
@@ -252,91 +208,6 @@ def test_a_dict_of_chances_and_pairs_in_order():
     assert_serves(classify, by_name(*NUMBERS))
 
 
-class Plan(enum.Enum):
-    BASIC, PLUS, TEAM = "basic", "plus", "team"
-
-
-@dataclasses.dataclass
-class Applicant:
-    age: int
-    income: float
-    plan: Plan
-    debt: float = 5.0
-
-    def __post_init__(self):
-        if self.age < 25:
-            raise ValueError("the applicant is too young")
-
-
-@dataclasses.dataclass
-class Decision:
-    approved: bool
-    limit: float
-    reasons: list
-
-
-def test_dataclasses_in_and_out_with_no_calls():
-    def decide(applicant: Applicant) -> Decision:
-        reasons = []
-        if applicant.debt / applicant.income > 0.4:
-            reasons.append("debt")
-        if applicant.plan is Plan.BASIC:
-            reasons.append("plan")
-        limit = REGRESSOR.predict([[applicant.age, applicant.income, applicant.debt]])[0]
-        return Decision(not reasons, math.floor(limit * 10) * 100, reasons)
-
-    def answer(function, call):
-        return function(Applicant(**call["applicant"] | {"plan": Plan(call["applicant"]["plan"])}))
-
-    conversion = assert_serves(
-        decide, lambda row: {"applicant": pick(row, [*NUMBERS, "plan"])}, answer=answer, shown=False
-    )
-    assert {port.name: port.dtype for port in conversion.report.inputs}["age"] == "int64"
-
-
-def test_a_list_of_signs_of_any_length():
-    places = {sign: place for place, sign in enumerate(SIGNS)}
-    ticks = [[sign in signs for sign in SIGNS] for signs in TRAIN.signs]
-    model = LogisticRegression().fit(ticks, np.array(KINDS)[np.sum(ticks, axis=1) - 1])
-
-    def predict(signs):
-        vector = np.zeros(len(places))
-        for sign in signs:
-            vector[places[sign]] = 1
-        return {"disease": model.predict([vector])[0], "count": len(signs), "seen": [s.upper() for s in signs]}
-
-    assert_serves(predict, by_name("signs"))
-
-
-def test_a_basket_of_records_of_any_length():
-    def score(order):
-        total = sum(item["price"] * item["count"] for item in order["items"])
-        dearest = max(item["price"] for item in order["items"])
-        return float(REGRESSOR.predict([[len(order["items"]), total, dearest]])[0])
-
-    def call(row):
-        return {"order": {"items": [{"price": row["debt"] + k, "count": len(x)} for k, x in enumerate(row["signs"])]}}
-
-    assert_serves(score, call)
-
-
-def test_keys_that_are_left_out_and_values_that_are_none():
-    model = make_pipeline(SimpleImputer(), Ridge()).fit(TRAIN[NUMBERS], AMOUNT)
-
-    def predict(data):
-        row = {"age": data.get("age", 30), "income": data["income"], "debt": data["debt"]}
-        answer = {"amount": model.predict(pd.DataFrame([row]).astype(float))[0]}
-        if data.get("city"):
-            answer["place"] = data["city"].upper()
-        return answer
-
-    def call(row):
-        kept = [name for name in ("age", "income", "city") if name == "income" or len(row["text"]) % 3]
-        return {"data": pick(row, kept) | {"debt": row["debt"] if row["age"] % 4 else None}}
-
-    assert_serves(predict, call)
-
-
 def test_a_frame_that_is_encoded_column_by_column_and_given_back():
     encoder = LabelEncoder().fit(TRAIN.plan)
 
@@ -350,106 +221,6 @@ def test_a_frame_that_is_encoded_column_by_column_and_given_back():
         return frame[["score", "band"]].to_dict(orient="records")[0]
 
     assert_serves(predict, lambda row: {"record": pick(row, ["income", *WORDS])})
-
-
-def test_films_like_a_title():
-    films = pd.DataFrame({"title": [f"Film {k}" for k in range(80)], "year": np.arange(80) + 1940})
-    likeness = cosine_similarity(np.random.default_rng(0).normal(size=(80, 5)))
-    places = pd.Series(films.index, index=films["title"].str.lower())
-
-    def recommend(title):
-        if title.lower() not in places:
-            return {"films": []}
-        scores = sorted(list(enumerate(likeness[places[title.lower()]])), key=lambda x: x[1], reverse=True)  # noqa: C414
-        best = [pair[0] for pair in scores[1:4]]
-        return {"films": films["title"].iloc[best].tolist()}
-
-    assert_serves(recommend, lambda row: {"title": f"Film {row['age'] + 20}"})
-
-
-@pytest.mark.parametrize("measure", [cosine_similarity, linear_kernel])
-def test_the_answer_to_the_most_similar_question(measure):
-    questions = list(TRAIN.text[:12])
-    tfidf = TfidfVectorizer().fit(questions)
-    fitted, replies = tfidf.transform(questions), [f"reply {k}" for k in range(12)]
-
-    def reply(question):
-        likeness = measure(tfidf.transform([question]), fitted).flatten()
-        return {"reply": replies[likeness.argmax()] if likeness.max() > 0.7 else "Pardon?", "likeness": likeness.max()}
-
-    assert_serves(reply, lambda row: {"question": row["text"]})
-
-
-def test_the_likeness_of_two_texts():
-    tfidf = TfidfVectorizer().fit(TRAIN.text)
-
-    def match(resume, job):
-        vectors = tfidf.transform([resume, job])
-        return float(cosine_similarity(vectors[0:1], vectors[1:2])[0][0])
-
-    assert_serves(match, lambda row: {"resume": row["text"], "job": f"late {row['city']} refund"})
-
-
-def test_the_nearest_customers():
-    finder = NearestNeighbors(n_neighbors=3).fit(TRAIN[NUMBERS].to_numpy())
-
-    def similar(age, income, debt):
-        distances, places = finder.kneighbors([[age, income, debt]])
-        return {
-            "cities": TRAIN["city"].iloc[places[0]].tolist(),
-            "mean": distances.mean(),
-            "usual": AMOUNT[places[0]].mean(),
-        }
-
-    assert_serves(similar, by_name(*NUMBERS))
-
-
-class Customer(pydantic.BaseModel):
-    age: typing.Annotated[int, pydantic.Field(gt=20, lt=75)]
-    income: float = pydantic.Field(gt=0)
-    debt: float | None = None
-    plan: typing.Literal["basic", "plus", "team"] = "basic"
-    city: str = pydantic.Field(min_length=2, pattern="^[A-Za-z ]+$")
-
-    @pydantic.field_validator("city")
-    @classmethod
-    def tidy(cls, city):
-        if city == "Turku":
-            raise ValueError("we do not serve that city")
-        return city.strip().title()
-
-    @pydantic.computed_field
-    @property
-    def burden(self) -> float:
-        return (self.debt or 0) / self.income
-
-    @pydantic.model_validator(mode="after")
-    def solvent(self):
-        if self.burden > 1.2:
-            raise ValueError("the debt is too high")
-        return self
-
-
-class Verdict(pydantic.BaseModel):
-    label: int
-    chance: float = pydantic.Field(ge=0, le=1)
-    version: str = "1.2"
-
-
-@pytest.mark.parametrize("shown", [True, False])
-def test_a_model_with_constraints_and_validators(shown):
-    model = pipeline()
-
-    def predict(customer: Customer) -> Verdict:
-        frame = pd.DataFrame([customer.model_dump()]).assign(debt=customer.burden * 20)
-        return Verdict(label=model.predict(frame)[0], chance=model.predict_proba(frame)[0][1])
-
-    def call(row):
-        return {
-            "customer": pick(row, NUMBERS + WORDS) | {"city": row["city"].lower() if row["age"] % 2 else row["city"]}
-        }
-
-    assert_serves(predict, call, answer=lambda function, call: function(Customer(**call["customer"])), shown=shown)
 
 
 def test_a_service_that_loads_on_first_use_and_counts(tmp_path):
