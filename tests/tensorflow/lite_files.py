@@ -3,6 +3,7 @@
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
 
@@ -14,13 +15,15 @@ class LiteFile:
         self.model.version, self.model.subgraphs = 3, [self.graph]
         self.model.operatorCodes, self.model.buffers = [], [schema.BufferT()]
 
-    def tensor(self, shape, dtype="float32", *, scale=None, zero_point=0, is_state=False):
+    def tensor(self, shape, dtype="float32", *, scale=None, zero_point=0, axis=0, is_state=False):
         tensor = schema.TensorT()
         tensor.name, tensor.shape, tensor.isVariable = f"t{len(self.graph.tensors)}", list(shape), is_state
         tensor.type = getattr(schema.TensorType, dtype.upper())
         if scale is not None:
             tensor.quantization = schema.QuantizationParametersT()
-            tensor.quantization.scale, tensor.quantization.zeroPoint = [scale], [zero_point]
+            scales = np.atleast_1d(scale).tolist()
+            tensor.quantization.scale, tensor.quantization.zeroPoint = scales, [zero_point] * len(scales)
+            tensor.quantization.quantizedDimension = axis
         self.graph.tensors.append(tensor)
         return len(self.graph.tensors) - 1
 
@@ -57,3 +60,13 @@ class LiteFile:
         builder.Finish(self.model.Pack(builder), b"TFL3")
         (folder / "model.tflite").write_bytes(builder.Output())
         return folder / "model.tflite"
+
+
+def interpreted(path, *arrays):
+    """LiteRT's answers."""
+    interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+    interpreter.allocate_tensors()
+    for port, array in zip(interpreter.get_input_details(), arrays, strict=True):
+        interpreter.set_tensor(port["index"], array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]

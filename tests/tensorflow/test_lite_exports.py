@@ -1,4 +1,4 @@
-"""Files as TensorFlow's own converter writes them, with the Keras model as the oracle."""
+"""Files as TensorFlow's own converter writes them."""
 
 import flatbuffers
 import keras
@@ -9,6 +9,7 @@ import tf_keras
 from tensorflow.lite.python import schema_py_generated as schema
 
 import onnxhub
+from tests.tensorflow.lite_files import interpreted
 
 X = np.random.default_rng(0).normal(size=(20, 8, 6)).astype("f")
 
@@ -26,7 +27,7 @@ def test_int8_weights_in_a_loop(cell, tmp_path):
     model = keras.Sequential([keras.Input((8, 6), batch_size=1), cell(32)])
     (tmp_path / "model.tflite").write_bytes(quantised(model))
     (ours,) = onnxhub.run(onnxhub.convert(tmp_path / "model.tflite").model, X[:1]).values()
-    np.testing.assert_allclose(ours, model(X[:1]), atol=0.005)  # the weights have 8 bits
+    np.testing.assert_allclose(ours, *interpreted(tmp_path / "model.tflite", X[:1]), atol=1e-5)
 
 
 def test_a_signature_that_names_tensors_inside_the_uint8_ends(tmp_path):

@@ -53,6 +53,8 @@ class Interface:
     feature_names: list[str] | None = None
     """The columns that the model was fitted on."""
     classes: list[Any] | None = None
+    class_scores: str = ""
+    """The output with a score for each class, where it has a name of the model's own."""
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """For each output that gives an index in place of a name: the names."""
     datetimes: list[str] = field(default_factory=list)
@@ -83,6 +85,7 @@ class Interface:
             feature_names=[names[name] for name in self.feature_names or ()] if self.request else self.feature_names,
             request=_renamed_template(self.request, names),
             answer=_renamed_template(self.answer, output_names),
+            class_scores=output_names.get(self.class_scores, ""),
             datetimes=[names.get(name, name) for name in (*self.datetimes, *former_clocks)],
             zones={names[name]: zone for name, zone in self.zones.items()},
             clocks=[clock for clock in self.clocks if clock not in former_clocks],
@@ -106,6 +109,7 @@ class Interface:
             "string_inputs": {name: vars(item) for name, item in self.spellings.items() if item != usual},
         }
         texts = {
+            "class_scores": self.class_scores,
             "missing_string": self.missing_string,
             "absent_entries": "" if self.absent_entries == "zero" else self.absent_entries,
             "source_file": self.source_file,
@@ -125,6 +129,7 @@ class Interface:
         """Takes over what these entries state."""
         self.feature_names = _texts(metadata, "feature_names") or self.feature_names
         self.classes = _document(metadata, "classes", list) or self.classes
+        self.class_scores = metadata.get("class_scores", self.class_scores)
         self.datetimes = _texts(metadata, "datetime_columns") or self.datetimes
         self.clocks = [name for name in CLOCKS if name in (*_texts(metadata, "clock_inputs"), *self.clocks)]
         self.class_names |= _by_name(metadata, "class_names", list)

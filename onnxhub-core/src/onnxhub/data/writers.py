@@ -34,15 +34,20 @@ class Scores:
     classes: Sequence[object] = ()
     from_csv: bool = False
     """Whether the kept cells come from a delimited text file, so that a spreadsheet gets nothing new from them."""
+    class_scores: str = ""
+    """An output with a score for each class, beside those of the usual names."""
 
     def columns(self) -> dict[str, Any]:
         """Each item of an output is a column: `probabilities_yes` for a class, or else `transformed_0`."""
         columns: dict[str, Any] = {}
+        distinct = len(set(map(str, self.classes)))
         for name, output in self.outputs.items():
             rows = np.atleast_1d(output)
             rows = rows.reshape(len(rows), -1)
             width = rows.shape[1]
-            suffixes = self.classes if name in _BY_CLASS and len(self.classes) == width else range(width)
+            # Two classes of one name would share a column.
+            is_by_class = name in (*_BY_CLASS, self.class_scores) and len(self.classes) == width == distinct
+            suffixes = self.classes if is_by_class else range(width)
             titles = [name] if width == 1 else [f"{name}_{suffix}" for suffix in suffixes]
             columns.update(zip(titles, rows.T, strict=True))
         if len({len(column) for column in (*columns.values(), *self.kept.values())}) > 1:

@@ -8,11 +8,27 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
-from onnxhub.nn.windows import Padding, PerAxis, Window, fixed, from_channels_first, per_axis, to_channels_first
+from onnxhub.nn.windows import Padding, PerAxis, Window, from_channels_first, per_axis, to_channels_first
 
 
 def _to_onnx_order(op: Builder, kernel: Value) -> Value:
     return op.Transpose(kernel, perm=[kernel.rank - 1, kernel.rank - 2, *range(kernel.rank - 2)])
+
+
+def _window_sizes(kernel: Value) -> list[int]:
+    """The channels may be free."""
+    sizes = [dim for dim in kernel.dims[:-2] if isinstance(dim, int)]
+    if len(sizes) != kernel.rank - 2:
+        raise UnsupportedError(f"the window of a kernel must be known, and the kernel is {kernel.type}")
+    return sizes
+
+
+def _as_one_group(op: Builder, kernel: Value, channels: Value) -> Value:
+    """Conv needs the number of groups beforehand. This kernel serves for any, as it is zero between them."""
+    inputs, outputs = op.size(kernel, -2), op.size(kernel, -1)
+    each_input, each_output = (op.Range(np.int64(0), count, np.int64(1)) for count in (channels, outputs))
+    in_one_group = op.Equal((each_input / inputs)[:, None], each_output / (outputs / (channels / inputs)))
+    return op.Where(in_one_group, op.Gather(kernel, op.Mod(each_input, inputs), axis=kernel.rank - 2), 0)
 
 
 def convolution(
@@ -29,11 +45,17 @@ def convolution(
 ) -> Value:
     """The kernel is `[*window, inputs of one group, outputs]`. The groups follow from the channels, if not given."""
     kernel = op.constant(kernel, x.dtype)
-    *sizes, inputs, _ = fixed(kernel, "a kernel")
+    sizes, inputs = _window_sizes(kernel), kernel.dims[-2]
     x = to_channels_first(op, x.refine((None,) * kernel.rank), channels_last)
     channels = x.dims[1]
-    groups = groups or (channels // inputs if isinstance(channels, int) else 1)
-    if isinstance(channels, int) and channels != groups * inputs:
+    if not groups and isinstance(inputs, int) and isinstance(channels, int):
+        groups = channels // inputs
+    elif not groups:
+        groups = 1
+        if not all(isinstance(dim, int) for dim in kernel.dims):
+            kernel = _as_one_group(op, kernel, op.size(x, 1))
+            inputs = None
+    if isinstance(channels, int) and isinstance(inputs, int) and channels != groups * inputs:
         raise UnsupportedError(f"its kernel is for {inputs} channels in each group, and it is given {channels}")
     window = Window(sizes, per_axis(strides, len(sizes)), per_axis(dilations, len(sizes)), padding)
     bias = None if bias is None else op.constant(bias, x.dtype)
@@ -44,8 +66,9 @@ def convolution(
 def depthwise_convolution(op: Builder, x: Value, kernel: Any, bias: Any = None, **options: Any) -> Value:
     """The kernel is `[*window, channels, multiplier]`. The options are those of `convolution`."""
     kernel = op.constant(kernel, x.dtype)
-    *sizes, channels, multiplier = fixed(kernel, "a kernel")
-    return convolution(op, x, op.Reshape(kernel, [*sizes, 1, channels * multiplier]), bias, groups=channels, **options)
+    channels = kernel.dims[-2]
+    groups = channels if isinstance(channels, int) else None
+    return convolution(op, x, op.Reshape(kernel, [*_window_sizes(kernel), 1, -1]), bias, groups=groups, **options)
 
 
 def patches(op: Builder, x: Value, sizes: Sequence[int], **options: Any) -> Value:
@@ -76,7 +99,7 @@ def transposed_convolution(
     The spatial size of the result is `output_size`, or else `(input size - 1) * stride + last_step`.
     """
     kernel = op.constant(kernel, x.dtype)
-    *sizes, outputs, _ = fixed(kernel, "a kernel")
+    sizes, outputs = _window_sizes(kernel), kernel.dims[-2]
     rank = len(sizes)
     x = to_channels_first(op, x.refine((None,) * kernel.rank), channels_last)
     window = Window(sizes, per_axis(strides, rank), per_axis(dilations, rank), padding)

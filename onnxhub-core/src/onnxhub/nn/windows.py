@@ -28,13 +28,6 @@ def per_axis(given: PerAxis, rank: int) -> list[int]:
     return [int(value) for value in values]
 
 
-def fixed(x: Value, what: str) -> list[int]:
-    dims = [dim for dim in x.dims if isinstance(dim, int)]
-    if len(dims) != x.rank:
-        raise UnsupportedError(f"the shape of {what} must be known, and it is {x.type}")
-    return dims
-
-
 @dataclass(frozen=True)
 class Window:
     """A window that slides over channels-first data."""

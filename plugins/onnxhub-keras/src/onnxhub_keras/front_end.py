@@ -1,8 +1,9 @@
 """Lays a Keras model out as core's topology: one operator for each call of a layer."""
 
 import functools
+import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ from onnxhub_keras.reference import KerasRunner, is_guard
 from onnxhub_keras.signature import Inputs, choose_outputs, describe_inputs, name_outputs
 from onnxhub_keras.sources.files import SavedModel, reading
 from onnxhub_keras.sources.memory import Describer, to_numpy
+from onnxhub_keras.sources.tfjs import labels_beside
 from onnxhub_keras.states import find_states
 from onnxhub_keras.tied_axes import tie_axes
 
@@ -122,8 +124,21 @@ def _is_sampled_by_position(scope: Scope, count: int) -> bool:
     return scope.sample is not None and list(scope.sample.arrays) == list(range(count))
 
 
+def _name_classes(scope: Scope, results: Mapping[str, Any], labels: Sequence[str]) -> None:
+    for name, y in results.items():
+        if isinstance(y, Value) and y.shape and y.shape[-1] == len(labels):
+            scope.metadata.update(classes=json.dumps(labels), class_scores=name)
+            return
+    scope.notices.append(f"the {len(labels)} labels of metadata.json fit no output, and are left out")
+
+
 def _parse(
-    scope: Scope, model: Layer, describe: Describer, source: Callable[[], Any] | str, elsewhere: Any = None
+    scope: Scope,
+    model: Layer,
+    describe: Describer,
+    source: Callable[[], Any] | str,
+    elsewhere: Any = None,
+    labels: Sequence[str] = (),
 ) -> Reference:
     """`source` gives the model in memory, or says why there is none. `elsewhere` is the model in another Python."""
     preprocesses = tasks.converts_preprocessor(model) and not tasks.is_given_tokens(model, scope)
@@ -165,6 +180,8 @@ def _parse(
     def gather(op: Builder, dispatcher: Dispatcher, *given: Any) -> dict[str, Value]:
         results = named(resolve(outputs, _unpacked(_reads(outputs), given))) | states.final(dispatcher.states)
         random_outputs[:] = [name for name, y in results.items() if isinstance(y, Value) and is_random(y)]
+        if labels and not chosen:
+            _name_classes(scope, results, labels)
         return results
 
     scope.output("", scope.apply(gather, dispatcher, *(variables[place] for place in _reads(outputs))))
@@ -283,8 +300,10 @@ def from_file(scope: Scope, saved: SavedModel) -> Reference:
         scope.metadata["keras_version"] = saved.version
     if model.legacy and any(layer.config.get("activation") == "gelu" for layer in model.walk()):
         scope.notices.append("gelu is taken to be Keras's own: if it was your function, give it with --import FILE.py")
+    labels = [] if saved.tfjs_weights is None else labels_beside(saved.path)
     with reading(saved.path):
-        return _parse(scope, model, Describer(), obstacle or _why_not_comparable(saved, model) or load, elsewhere)
+        source = obstacle or _why_not_comparable(saved, model) or load
+        return _parse(scope, model, Describer(), source, elsewhere, labels)
 
 
 def _why_not_comparable(saved: SavedModel, model: Layer) -> str | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib.util
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +22,7 @@ from onnxhub_tf.patterns import apply_patterns
 from onnxhub_tf.plugin import registry
 from onnxhub_tf.serving import ServedProgram, select_served
 from onnxhub_tf.sources import sessions
-from onnxhub_tf.sources.source import Fetcher, Source
+from onnxhub_tf.sources.source import Fetcher, Labels, Source
 
 # By name, so that listing the plugin's converters does not import TensorFlow.
 IN_MEMORY = (
@@ -71,7 +72,11 @@ def parse_source(scope: Scope, source: Source) -> Reference:
     parser = Parser(program.graph, settings)
     results = parser.parse(scope, program.graph, inputs, program.changes)
     for name, result in zip(program.outputs, results, strict=True):
-        scope.output(name, scope.apply(functools.partial(_output, name), result))
+        output = scope.apply(functools.partial(_output, name), result)
+        labels = source.labels.get(split_name(program.outputs[name])[0])
+        if labels and not scope.path:  # within a chain, the classes are another step's
+            output = scope.apply(functools.partial(_name_classes, scope, name, labels), output)
+        scope.output(name, output)
     if source.version:
         scope.metadata["tensorflow_version"] = source.version
     scope.saved_with("tensorflow", source.version)
@@ -89,7 +94,7 @@ def parse_source(scope: Scope, source: Source) -> Reference:
 
 def _refuse_to_narrow_integers(scope: Scope, program: Program) -> None:
     narrows = scope.options.quantize or scope.options.precision in ("float16", "mixed_float16")
-    if narrows and any(node.op == "_DequantizeLinear" for node in all_nodes(program.graph)):
+    if narrows and any(node.op in ("_DequantizeLinear", "_ScaledWeights") for node in all_nodes(program.graph)):
         raise UsageError("the model is quantised already: drop --precision and --quantize, or add --dequantize")
 
 
@@ -128,6 +133,18 @@ def _output(name: str, op: Builder, x: Any) -> Value:
     if not isinstance(x, Value):
         way = "return its real and imaginary parts" if isinstance(x, Complex) else "return a tensor of its content"
         raise UnsupportedError(f"the output {name} is a {type(x).__name__}, which no runtime gives: {way}")
+    return x
+
+
+def _name_classes(scope: Scope, output: str, labels: Labels, op: Builder, x: Value) -> Value:
+    width = x.shape[-1] if x.shape else None
+    if not labels.of_values and width != len(labels.names):
+        op.notice(f"its {len(labels.names)} packed labels do not fit {output}, which is {x.type}, and are left out")
+    elif "classes" in scope.metadata:
+        op.notice(f"the classes are those of an earlier output: to get the labels of {output}, give it to --outputs")
+    else:
+        scope.metadata["classes"] = json.dumps(labels.names)
+        scope.metadata["class_scores"] = "" if labels.of_values else output
     return x
 
 

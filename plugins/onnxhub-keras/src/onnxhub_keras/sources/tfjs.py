@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxhub import OnnxHubError
+from onnxhub.plugins import read_description, read_json
 from onnxhub_keras.network import Array, Layer
 from onnxhub_keras.sources.weights import weight_slots
 
@@ -21,6 +22,18 @@ def topology_of(path: Path, document: Any) -> tuple[Any, str]:
         raise OnnxHubError(f"{path.name} is a TF.js graph model, which onnxhub-tf converts: give it with --tfjs")
     version = str(topology.get("keras_version", ""))
     return config, version if re.match(r"\d", version) else _KERAS_OF_TFJS
+
+
+def labels_beside(path: Path) -> list[str]:
+    """Teachable Machine writes the classes' names into `metadata.json`, for sounds under another key."""
+    try:
+        metadata = read_json(read_description(path.with_name("metadata.json")), "metadata.json")
+    except (OSError, ValueError):
+        return []
+    match metadata:
+        case {"labels": list(names)} | {"wordLabels": list(names)}:
+            return [str(name) for name in names]
+    return []
 
 
 def assign_named(model: Layer, weights: dict[str, Array]) -> None:

@@ -29,6 +29,8 @@ def _paired_operands(node: Node) -> list[Tensor]:
     operands = node.inputs
     if node.op == "MatMul" and node.attrs.get("transpose_b") and not node.attrs.get("transpose_a"):
         return operands[:1]
+    if node.op == "SparseReshape":  # the other operands are shapes
+        return operands[:1]
     if node.op == "Transpose" and _starts_with_zero(operands[1:]) is False:
         return []
     if node.op == "ConcatV2" and _starts_with_zero(operands[-1:]):

@@ -44,7 +44,6 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_ax
 # The TensorFlow op, and its attribute for each of the options, with the option's code.
 _WITH_OPTIONS: dict[str, tuple[str, dict[str, str]]] = {
     **{name: (op, {"keep_dims": "?"}) for name, op in _REDUCTIONS.items()},
-    "BATCH_MATMUL": ("BatchMatMulV2", {"adj_x": "?", "adj_y": "?"}),
     "CUMSUM": ("Cumsum", {"exclusive": "?", "reverse": "?"}),
     "DEPTH_TO_SPACE": ("DepthToSpace", {"block_size": "i"}),
     "DYNAMIC_UPDATE_SLICE": ("XlaDynamicUpdateSlice", {}),
@@ -235,14 +234,36 @@ def _fully_connected(site: Site) -> Port:
     operands = [site.real(0), site.kernel(1, [1, 0]), *_bias(site, 2)]
     quantised = site.operand(0).quantisation is not None
     keep_dims = site.option("keep_num_dims", "?", False)
-    return site.activated(site.add("_Dense", *operands, keep_dims=keep_dims, quantised=quantised))
+    rounding = rounding_of_rows(site, 1)
+    return site.activated(site.add("_Dense", *operands, keep_dims=keep_dims, quantised=quantised, rounding=rounding))
+
+
+def rounding_of_rows(site: Site, weights: int) -> str:
+    """How the op rounds each row before it multiplies that with these weights."""
+    if not site.is_hybrid(0, weights):
+        return "none"
+    return "asymmetric" if site.option("asymmetric_quantize_inputs", "?") else "symmetric"
+
+
+@translates("BATCH_MATMUL")
+def _batch_matmul(site: Site) -> Port:
+    adj_x, adj_y = site.option("adj_x", "?", False), site.option("adj_y", "?", False)
+    asymmetric = site.option("asymmetric_quantize_inputs", "?", False)
+    x = site.multiplied(0, 1, axes=[-2 if adj_x else -1], asymmetric=asymmetric)
+    weights = site.operand(1)
+    y = site.real(1) if weights.data is None else site.kernel(1, list(range(weights.data.ndim)))
+    return site.add("BatchMatMulV2", x, y, adj_x=adj_x, adj_y=adj_y)
 
 
 def _convolution(order: list[int], axes: str, site: Site) -> Port:
     """`order` takes the kernel to ONNX's layout."""
+    quantisation = site.operand(1).quantisation
+    is_per_channel = quantisation is not None and quantisation.scale.ndim > 0
+    # The kernel for one scale is the older one, and rounds symmetrically.
+    asymmetric = is_per_channel or site.operator.name != "CONV_2D"
     y = site.add(
         "_Convolution",
-        site.real(0),
+        site.multiplied(0, 1, axes=list(range(1, len(order))), asymmetric=asymmetric),
         site.kernel(1, order),
         *_bias(site, 2),
         padding=_padding(site),
@@ -259,7 +280,8 @@ BUILTINS["CONV_3D"] = partial(_convolution, [4, 3, 0, 1, 2], "dhw")
 
 @translates("TRANSPOSE_CONV")
 def _transposed_convolution(site: Site) -> Port:
-    operands = [site.real(2), site.real(0), site.kernel(1, [3, 0, 1, 2]), *_bias(site, 3)]
+    x = site.multiplied(2, 1, axes=[1, 2, 3], asymmetric=True)
+    operands = [x, site.real(0), site.kernel(1, [3, 0, 1, 2]), *_bias(site, 3)]
     window = {"padding": _padding(site), "strides": _strides(site, "hw"), "dilations": [1, 1]}
     return site.activated(site.add("_TransposedConvolution", *operands, **window))
 

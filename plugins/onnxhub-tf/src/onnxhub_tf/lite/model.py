@@ -8,7 +8,7 @@ from onnxhub import OnnxHubError
 from onnxhub.plugins import FlatBuffer, FlatTable
 from onnxhub_tf.lite import schema
 from onnxhub_tf.lite.op_codes import OP_NAMES
-from onnxhub_tf.lite.tensors import LiteTensor, read_tensor
+from onnxhub_tf.lite.tensors import LiteTensor, content_of, read_tensor
 
 Item = TypeVar("Item")
 
@@ -49,6 +49,7 @@ class Model:
     file: FlatBuffer
     subgraphs: list[Subgraph]
     signatures: dict[str, EntryPoint]
+    metadata: dict[str, memoryview]
 
 
 def read_model(path: Path) -> Model:
@@ -66,7 +67,13 @@ def read_model(path: Path) -> Model:
     if not subgraphs:
         raise file.damaged("it holds no graph")
     signatures = root.tables("signature_defs", schema.SIGNATURE_DEF)
-    return Model(file, subgraphs, {table.text("signature_key"): _entry_point(table, subgraphs) for table in signatures})
+    entry_points = {table.text("signature_key"): _entry_point(table, subgraphs) for table in signatures}
+    return Model(file, subgraphs, entry_points, _metadata(root, buffers))
+
+
+def _metadata(root: FlatTable, buffers: list[FlatTable]) -> dict[str, memoryview]:
+    places = {entry.text("name"): entry.scalar("buffer", "I") for entry in root.tables("metadata", schema.METADATA)}
+    return {name: content_of(buffers[place]).data for name, place in places.items() if place < len(buffers)}
 
 
 def _item(items: list[Item], index: int, file: FlatBuffer, what: str) -> Item:
@@ -112,20 +119,27 @@ def _custom_options(operator: FlatTable) -> memoryview:
 
 
 def _entry_point(table: FlatTable, subgraphs: list[Subgraph]) -> EntryPoint:
+    """A signature that does not fit its graph gives no names. The interpreter runs such a file all the same."""
     index = table.scalar("subgraph_index", "I")
     subgraph = _item(subgraphs, index, table.buffer, "subgraph")
+    # Quantised ends may have been added after the signature was written. Callers feed and read the ends.
+    casts = [op for op in subgraph.operators if op.name in ("QUANTIZE", "DEQUANTIZE") and op.inputs and op.outputs]
+    fed_by = {op.outputs[0]: op.inputs[0] for op in casts if op.inputs[0] in subgraph.inputs}
+    read_at = {op.inputs[0]: op.outputs[0] for op in casts if op.outputs[0] in subgraph.outputs}
+    inputs = _named_ends(table.tables("inputs", schema.TENSOR_MAP), subgraph.inputs, fed_by)
+    outputs = _named_ends(table.tables("outputs", schema.TENSOR_MAP), subgraph.outputs, read_at)
+    if inputs is None or outputs is None or set(inputs.values()) != set(subgraph.inputs):
+        return EntryPoint(index, {}, {})
+    return EntryPoint(index, inputs, outputs)
 
-    def named(field: str, ports: list[int]) -> dict[str, int]:
-        """In the subgraph's order, which is the one that the interpreter shows."""
-        entries = table.tables(field, schema.TENSOR_MAP)
-        tensors = {entry.text("name"): entry.scalar("tensor_index", "I") for entry in entries}
-        inner = [name for name, index in tensors.items() if index not in ports and index < len(subgraph.tensors)]
-        unnamed = [port for port in ports if port not in tensors.values()]
-        if len(inner) == len(unnamed):
-            # Ends of uint8 were added after the signature was written. Callers feed and read the ends.
-            tensors |= zip(inner, unnamed, strict=True)
-        if "" in tensors or not set(tensors.values()) <= set(ports):
-            raise table.buffer.damaged("a signature does not fit its graph")
-        return dict(sorted(tensors.items(), key=lambda item: ports.index(item[1])))
 
-    return EntryPoint(index, named("inputs", subgraph.inputs), named("outputs", subgraph.outputs))
+def _named_ends(entries: list[FlatTable], ends: list[int], end_of: dict[int, int]) -> dict[str, int] | None:
+    """In the subgraph's order, which is the one that the interpreter shows. None unless each names an end."""
+    named = {}
+    for entry in entries:
+        name, tensor = entry.text("name"), entry.scalar("tensor_index", "I")
+        end = tensor if tensor in ends else end_of.get(tensor)
+        if not name or end is None:
+            return None
+        named[name] = end
+    return dict(sorted(named.items(), key=lambda item: ends.index(item[1])))

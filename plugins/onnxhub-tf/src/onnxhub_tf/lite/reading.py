@@ -4,6 +4,7 @@ from pathlib import Path
 
 from onnxhub_tf.graph.library import Library
 from onnxhub_tf.lite.interpreter import Interpreter
+from onnxhub_tf.lite.labels import packed_labels
 from onnxhub_tf.lite.model import EntryPoint, Subgraph, read_model
 from onnxhub_tf.lite.translation import Translation
 from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, Signature, Source
@@ -35,6 +36,7 @@ def read_tflite(path: Path, *, dequantize: bool = False, graph_names: bool = Fal
         signatures=signatures,
         setup=tuple(translation.setup),
         folder=path.parent,
+        labels={nodes[0][index]: labels for index, labels in packed_labels(model).items() if 0 in nodes},
         reference=Interpreter(model, tensors, dequantize).reference,
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub_tf.formats.writing import Port
-from onnxhub_tf.lite.builtins import translates
+from onnxhub_tf.lite.builtins import rounding_of_rows, translates
 from onnxhub_tf.lite.site import ACTIVATIONS, Site
 from onnxhub_tf.lite.tensors import Quantisation
 
@@ -38,7 +38,8 @@ def _refuse_operands(site: Site, places: range, what: str) -> None:
 def _run(site: Site, x: Port, direction: _Direction, **attributes: Any) -> Port:
     given = [place for place in direction.states if not site.operand(place).is_state]
     state = [site.real(place) for place in direction.states] if given else []
-    return site.add("_FusedRecurrence", x, *state, backwards=direction.backwards, **attributes)
+    rounding = rounding_of_rows(site, direction.weights + 1)  # an LSTM may lack its first kernel
+    return site.add("_FusedRecurrence", x, *state, backwards=direction.backwards, rounding=rounding, **attributes)
 
 
 def _hidden_intermediate(site: Site) -> Quantisation | None:

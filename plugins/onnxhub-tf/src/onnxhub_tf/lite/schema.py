@@ -8,6 +8,7 @@ OPERATOR = (
 )
 OPERATOR_CODE = "deprecated_builtin_code custom_code version builtin_code"
 SIGNATURE_DEF = "inputs outputs signature_key _ subgraph_index"
+METADATA = "name buffer"
 TENSOR_MAP = "name tensor_index"
 TENSOR = (
     "shape type buffer name quantization is_variable sparsity shape_signature has_rank variant_tensors external_buffer"
@@ -19,6 +20,7 @@ DIMENSION_METADATA = "format dense_size array_segments_type array_segments array
 INT32_VECTOR = "values"
 
 _ACTIVATION = "fused_activation_function"
+_ASYMMETRIC = "asymmetric_quantize_inputs"
 _STEPS = "padding stride_w stride_h"
 _DILATIONS = "dilation_w_factor dilation_h_factor"
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL")
@@ -35,9 +37,9 @@ OPTIONS = {
     **dict.fromkeys(_REDUCTIONS, "keep_dims"),
     **dict.fromkeys(("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), "block_size"),
     **dict.fromkeys(("SPLIT", "SPLIT_V"), "num_splits"),
-    "BATCH_MATMUL": "adj_x adj_y",
-    "BIDIRECTIONAL_SEQUENCE_LSTM": f"{_ACTIVATION} cell_clip proj_clip merge_outputs time_major",
-    "BIDIRECTIONAL_SEQUENCE_RNN": f"time_major {_ACTIVATION} merge_outputs",
+    "BATCH_MATMUL": f"adj_x adj_y {_ASYMMETRIC}",
+    "BIDIRECTIONAL_SEQUENCE_LSTM": f"{_ACTIVATION} cell_clip proj_clip merge_outputs time_major {_ASYMMETRIC}",
+    "BIDIRECTIONAL_SEQUENCE_RNN": f"time_major {_ACTIVATION} merge_outputs {_ASYMMETRIC}",
     "BUCKETIZE": "boundaries",
     "CALL_ONCE": "init_subgraph_index",
     "CONCATENATION": f"axis {_ACTIVATION}",
@@ -45,7 +47,7 @@ OPTIONS = {
     "CUMSUM": "exclusive reverse",
     "DEPTHWISE_CONV_2D": f"{_STEPS} depth_multiplier {_ACTIVATION} {_DILATIONS}",
     "FAKE_QUANT": "min max num_bits narrow_range",
-    "FULLY_CONNECTED": f"{_ACTIVATION} weights_format keep_num_dims",
+    "FULLY_CONNECTED": f"{_ACTIVATION} weights_format keep_num_dims {_ASYMMETRIC}",
     "GATHER": "axis batch_dims",
     "GELU": "approximate",
     "HASHTABLE": "table_id key_dtype value_dtype",
@@ -64,9 +66,9 @@ OPTIONS = {
     "STRIDED_SLICE": "begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask offset",
     "TRANSPOSE_CONV": f"{_STEPS} {_ACTIVATION}",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (
-        f"{_ACTIVATION} cell_clip proj_clip time_major asymmetric_quantize_inputs diagonal_recurrent_tensors"
+        f"{_ACTIVATION} cell_clip proj_clip time_major {_ASYMMETRIC} diagonal_recurrent_tensors"
     ),
-    "UNIDIRECTIONAL_SEQUENCE_RNN": f"time_major {_ACTIVATION}",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": f"time_major {_ACTIVATION} {_ASYMMETRIC}",
     "UNPACK": "num axis",
     "VAR_HANDLE": "container shared_name",
     "WHILE": "cond_subgraph_index body_subgraph_index",

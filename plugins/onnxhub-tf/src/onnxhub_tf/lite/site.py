@@ -2,6 +2,9 @@
 
 A quantised tensor is held as its integers. An op reads it through a DequantizeLinear, computes in floats, and writes
 through a QuantizeLinear. Runtimes fuse such a group into an integer kernel.
+
+A hybrid op has floats as its operand and integers as its weights. The interpreter rounds that operand to 8 bits, by
+its own range, and so does the translation.
 """
 
 from dataclasses import replace
@@ -30,7 +33,9 @@ class Tensors:
     def __init__(self, subgraph: Subgraph, writer: NodeWriter, *, dequantize: bool) -> None:
         self.writer = writer
         self.dequantize = dequantize
+        self.declared = subgraph.tensors
         self.stored = list(subgraph.tensors)
+        """As they are declared, but a dequantised or densified constant stands for the constant itself."""
         self.names = [writer.free_name(tensor.name) for tensor in subgraph.tensors]
         self.ports: dict[int, Port] = {}
 
@@ -107,6 +112,17 @@ class Site:
     def all_real(self) -> list[Port]:
         return [self.real(place) for place in range(len(self.operator.inputs))]
 
+    def is_hybrid(self, place: int, weights: int) -> bool:
+        """Whether the op rounds the floats at `place`, to multiply them with the integers at `weights`."""
+        operand, kernel = (self.tensors.declared[self.index(each)] for each in (place, weights))
+        return operand.dtype == FLOAT32 and kernel.quantisation is not None and not self.tensors.dequantize
+
+    def multiplied(self, place: int, weights: int, *, axes: list[int], asymmetric: bool) -> Port:
+        """The real values that the op multiplies with its weights. Items along `axes` share a range."""
+        if not self.is_hybrid(place, weights):
+            return self.real(place)
+        return self.add("_RoundToRange", self.real(place), axes=axes, asymmetric=asymmetric)
+
     def weights(self, place: int) -> Array:
         return self._signed(self.operand(place)).weights()
 
@@ -115,7 +131,11 @@ class Site:
         tensor = self.operand(place)
         if tensor.data is None:
             return self.add("Transpose", self.real(place), self.constant(order))
-        return self._real_constant(self._signed(tensor).transposed(order))
+        kernel = self._signed(tensor).transposed(order)
+        if kernel.quantisation is None or self.tensors.dequantize or self.result().quantisation is not None:
+            return self._real_constant(kernel)
+        scaled = self._linear("_ScaledWeights", self.constant(kernel.data, kernel.dtype), kernel.quantisation)
+        return Port(scaled.name, FLOAT32)
 
     def dequantized(self, port: Port, quantisation: Quantisation | None) -> Port:
         if quantisation is None:

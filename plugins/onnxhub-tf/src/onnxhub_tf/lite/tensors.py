@@ -93,7 +93,7 @@ def read_tensor(table: FlatTable, buffers: list[FlatTable]) -> LiteTensor:
         return LiteTensor(name, dtype, shape, objection=f"{name} lies in another file: save the model as one file")
 
     data = None
-    content = _content(buffers[buffer]) if buffers else np.zeros(0, np.uint8)
+    content = content_of(buffers[buffer]) if buffers else np.zeros(0, np.uint8)
     try:
         if len(content) and not is_opaque(dtype):
             data = _data(content, number, shape, table.table("sparsity", schema.SPARSITY_PARAMETERS))
@@ -109,7 +109,7 @@ def read_tensor(table: FlatTable, buffers: list[FlatTable]) -> LiteTensor:
     return LiteTensor(name, dtype, tuple(dim if dim >= 0 else None for dim in dims), data, quantisation, is_state)
 
 
-def _content(buffer: FlatTable) -> Array:
+def content_of(buffer: FlatTable) -> Array:
     """Above 2 GB, the data follows the FlatBuffer."""
     offset = buffer.scalar("offset", "Q")
     if offset > 1:

@@ -91,7 +91,7 @@ def transposed_convolution(
     last = window["channels_last"]
     wanted = shape if shape.dims == (kernel.rank - 2,) else shape[1:-1] if last else shape[2:]
     channels = None if wanted is shape else items(shape)[-1 if last else 1]
-    if isinstance(channels, int) and channels != kernel.dims[-2]:
+    if isinstance(channels, int) and isinstance(kernel.dims[-2], int) and channels != kernel.dims[-2]:
         raise UnsupportedError("a transposed convolution in groups has no converter")
     spacing = _spatial(dilations, last, "dilations")
     return nn.transposed_convolution(op, x, kernel, dilations=spacing, output_size=wanted, **window)

@@ -12,6 +12,10 @@ from onnxhub_tf.ops.table import converts
 
 _LEAST_NORM = 1e-6
 _MOST_DETECTIONS = 1 << 20
+_LEAST_RANGE = 1e-30
+"""Stands for the range of a row of zeros, which stays as it is."""
+
+Rounding = Literal["none", "symmetric", "asymmetric"]
 
 
 @converts("_Refused")
@@ -29,6 +33,36 @@ def dequantize(op: Builder, x: Value, *, scale: Array, zero_point: Array, axis: 
     if x.raw.is_graph_input():
         op.hint(x, bounds=limits(x.dtype))
     return op.DequantizeLinear(x, op.constant(scale), op.constant(zero_point), axis=axis if scale.ndim else None)
+
+
+@converts("_ScaledWeights")
+def scaled_weights(op: Builder, x: Value, *, scale: Array, zero_point: Array, axis: int) -> Value:
+    """For a product of floats. onnxruntime would fuse a DequantizeLinear with it, and round the rows in its own way."""
+    shape = [-1, *[1] * (x.rank - axis - 1)] if scale.ndim else []
+    steps = x.astype(np.float32)
+    if zero_point.any():
+        steps = steps - zero_point.reshape(shape).astype(np.float32)
+    return steps * scale.reshape(shape)
+
+
+@converts("_RoundToRange")
+def round_to_range(op: Builder, x: Value, *, axes: list[int], asymmetric: bool) -> Value:
+    """Rounds to 8 bits that span the items along `axes`, and zero."""
+    if not asymmetric:
+        reach = op.Max(op.ReduceMax(abs(x), axes), _LEAST_RANGE)
+        return op.Round(x * (127 / reach)) * (reach / 127)
+    low = op.Min(op.ReduceMin(x, axes), 0)
+    high = op.Max(op.ReduceMax(x, axes), 0)
+    step = op.Max(high - low, _LEAST_RANGE) / 255
+    # Zero lies on a step, so the ends of the range may lie half a step outside.
+    last = 255 - op.Ceil(-low / step - 0.5)
+    return op.Max(op.Min(op.Round(x / step), last), last - 255) * step
+
+
+def _rounded_rows(x: Value, rounding: Rounding) -> Value:
+    if rounding == "none":
+        return x
+    return round_to_range(x.op, x, axes=[-1], asymmetric=rounding == "asymmetric")
 
 
 @converts("_Saturate")
@@ -53,12 +87,20 @@ def l2_normalize(op: Builder, x: Value) -> Value:
 
 @converts("_Dense")
 def dense(
-    op: Builder, x: Value, kernel: Value, bias: Value | None = None, *, keep_dims: bool, quantised: bool
+    op: Builder,
+    x: Value,
+    kernel: Value,
+    bias: Value | None = None,
+    *,
+    keep_dims: bool,
+    quantised: bool,
+    rounding: Rounding,
 ) -> Value:
     """Runtimes have an integer kernel with a bias for matrices only."""
     width = size(kernel, 0)
     if not keep_dims and (x.rank != 2 or x.dims[1] != width):
         x = reshape(x, [-1, width])
+    x = _rounded_rows(x, rounding)
     if x.rank == 2:
         return op.Gemm(x, kernel, bias)
     if bias is None:
@@ -118,6 +160,7 @@ def fused_recurrence(
     activation: str,
     time_major: bool,
     backwards: bool,
+    rounding: Rounding,
     cell_clip: float = 0.0,
     projection_clip: float = 0.0,
     peepholes: Array | None = None,
@@ -133,14 +176,21 @@ def fused_recurrence(
         x = move_axis(x, 0, 1)
     steps = x.dims[1]
     is_bounded = activation == "Tanh" and not state and isinstance(steps, int) and steps <= cell_clip
-    is_plain = peepholes is None and projection is None and hidden_scales is None
+    is_plain = peepholes is None and projection is None and hidden_scales is None and rounding == "none"
     if is_plain and (cell_clip <= 0 or is_bounded):
         cell = nn.Cell(kind, kernel, recurrent_kernel, bias, activation=nn.Activation(activation))
         y = nn.recurrent(op, cell, x, state or None, backwards=backwards).sequence
         return move_axis(y, 1, 0) if time_major else y
 
-    def turn(hidden: Value, memory: Value, item: Value) -> Step:
-        enter, forget, candidate, leave = op.node("Split", item + hidden @ recurrent_kernel, axis=1, num_outputs=4)
+    def gates(hidden: Value, item: Value) -> Value:
+        return item + _rounded_rows(hidden, rounding) @ recurrent_kernel
+
+    def rnn_turn(hidden: Value, item: Value) -> Step:
+        hidden = op.node(activation, gates(hidden, item))[0]
+        return Step([hidden], [hidden])
+
+    def lstm_turn(hidden: Value, memory: Value, item: Value) -> Step:
+        enter, forget, candidate, leave = op.node("Split", gates(hidden, item), axis=1, num_outputs=4)
         if peepholes is not None:
             enter = enter + memory * peepholes[0]
             forget = forget + memory * peepholes[1]
@@ -150,18 +200,19 @@ def fused_recurrence(
             leave = leave + memory * peepholes[2]
         hidden = op.Sigmoid(leave) * op.node(activation, memory)[0]
         if projection is not None:
-            hidden = _clipped(op.Gemm(hidden, projection, projection_bias), projection_clip)
+            hidden = _clipped(op.Gemm(_rounded_rows(hidden, rounding), projection, projection_bias), projection_clip)
         if hidden_scales is not None:
             scales, zero_points = op.constant(hidden_scales), op.constant(hidden_zero_points)
             stored = op.QuantizeLinear(hidden, scales[0], zero_points[0])
             hidden = (stored.astype(np.float32) - zero_points[1].astype(np.float32)) * scales[1]
         return Step([hidden, memory], [hidden])
 
-    widths = (len(recurrent_kernel), len(bias) // 4)
+    widths = [len(recurrent_kernel), len(bias) // 4] if kind == "LSTM" else [len(bias)]
     start = state or [op.full([size(x, 0), width], 0, x.dtype) for width in widths]
     order = slice(None, None, -1 if backwards else 1)
-    items = dense(op, move_axis(x, 0, 1), op.constant(kernel), op.constant(bias), keep_dims=True, quantised=True)
-    y = op.scan(turn, start, [items[order]])[2][order]
+    weights = op.constant(kernel), op.constant(bias)
+    items = dense(op, move_axis(x, 0, 1), *weights, keep_dims=True, quantised=True, rounding=rounding)
+    y = op.scan(lstm_turn if kind == "LSTM" else rnn_turn, start, [items[order]])[-1][order]
     return y if time_major else move_axis(y, 0, 1)
 
 

@@ -71,12 +71,20 @@ def band_part(op: Builder, x: Value, lower: Value, upper: Value) -> Value:
     return select_v2(op, inside, x, _zero(x))
 
 
-def _band(op: Builder, k: Value | None) -> tuple[Value, Value, int]:
-    """The lowest and the highest diagonal, and how many there are. That decides a rank, so it must be known."""
-    if k is not None and k.const is None and k.shape in ((), (1,)):
-        return scalar(long(k)), scalar(long(k)), 1
+def _band(op: Builder, k: Value | None) -> tuple[Value, Value, Size]:
+    """The lowest and the highest diagonal, and how many there are."""
+    if k is not None and k.const is None:
+        if k.shape in ((), (1,)):
+            return scalar(long(k)), scalar(long(k)), 1
+        low, high = flat(long(k))[0], flat(long(k))[-1]
+        op.require(low <= high, "a band's lowest diagonal lies above its highest")
+        return low, high, high - low + 1
     ends = [0] if k is None else known_ints(k, "band of diagonals")
     return op.constant(ends[0], np.int64), op.constant(ends[-1], np.int64), ends[-1] - ends[0] + 1
+
+
+def _is_single(count: Size) -> bool:
+    return isinstance(count, int) and count == 1
 
 
 def _layout(op: Builder, offsets: Value, height: Size, width: Size, low: Value, high: Value, align: str) -> list[Value]:
@@ -88,68 +96,79 @@ def _layout(op: Builder, offsets: Value, height: Size, width: Size, low: Value, 
 
 
 def _unpacked(
-    op: Builder, diagonals: Value, others: Value, height: Size, width: Size, k: Value | None, align: str
+    op: Builder, packed: Value, others: Value, height: Size, width: Size, k: Value | None, align: str
 ) -> Value:
-    low, high, count = _band(op, k)
+    """The last axis of `packed` holds the band's diagonals, one after another."""
+    low, high, _ = _band(op, k)
     offsets = _offsets(op, height, width)
     _, starts, longest = _layout(op, offsets, height, width, low, high, align)
     along = op.Min(arange(op, height)[:, None], arange(op, width)[None, :])
     inside = (offsets >= low) & (offsets <= high)
-    packed = diagonals if count == 1 else reshape(diagonals, [*sizes(diagonals)[:-2], longest * count])
     places = ((high - offsets) * longest + starts + along) * long(inside)
     return select_v2(op, inside, op.Gather(packed, places, axis=packed.rank - 1), others)
 
 
-@converts(
-    "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3", linear=True, note="a band of several diagonals must be constant"
-)
+def _end_to_end(diagonals: Value) -> Value:
+    *batch, count, length = sizes(diagonals)
+    return reshape(diagonals, [*batch, count * length])
+
+
+@converts("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3", linear=True)
 def matrix_diag(op: Builder, diagonals: Value, *rest: Value, align: str = "LEFT_LEFT") -> Value:
     k, padding = (rest[0], rest[3]) if rest else (None, _zero(diagonals))
-    low, high, _ = _band(op, k)
+    low, high, count = _band(op, k)
     least = size(diagonals, -1) - op.Min(high, 0), size(diagonals, -1) + op.Max(low, 0)
     given = [x if x.const is None else known_int(x, "size") for x in map(long, rest[1:3])] or [-1, -1]
     if all(isinstance(dim, int) and dim < 0 for dim in given):
         least = (size(diagonals, -1) + op.Max(-high, low, 0),) * 2
+    elif not any(isinstance(dim, int) and dim >= 0 for dim in given):
+        is_square = op.Max(*(op.constant(dim, np.int64) for dim in given)) < 0
+        least = (op.Where(is_square, op.Max(*least), least[0]), op.Where(is_square, op.Max(*least), least[1]))
     height, width = (
         op.Max(dim, low) if isinstance(dim, Value) else low if dim < 0 else dim
         for dim, low in zip(given, least, strict=True)
     )
-    return _unpacked(op, diagonals, padding, height, width, k, align)
+    if _is_single(count) or diagonals.rank == 1:
+        return _unpacked(op, diagonals, padding, height, width, k, align)
+    if isinstance(count, int):
+        return _unpacked(op, _end_to_end(diagonals), padding, height, width, k, align)
+    # A single diagonal has no axis for the band, so the rank is settled at run time.
+    packed = reshape(diagonals, [-1, count * size(diagonals, -1)])
+    batch = op.Shape(diagonals)[: -op.Min(count, 2)]
+    matrices = _unpacked(op, packed, padding, height, width, k, align)
+    return reshape(matrices, op.Concat(batch, op.vector(height, width), axis=0))
 
 
-@converts(
-    "MatrixSetDiag",
-    "MatrixSetDiagV2",
-    "MatrixSetDiagV3",
-    linear=True,
-    note="a band of several diagonals must be constant",
-)
+@converts("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", linear=True)
 def matrix_set_diag(
     op: Builder, x: Value, diagonals: Value, k: Value | None = None, *, align: str = "LEFT_LEFT"
 ) -> Value:
-    return _unpacked(op, diagonals, x, size(x, -2), size(x, -1), k, align)
+    if diagonals.shape is None:
+        packed = reshape(diagonals, [*sizes(x)[:-2], -1])
+    else:
+        packed = _end_to_end(diagonals) if diagonals.rank == x.rank else diagonals
+    return _unpacked(op, packed, x, size(x, -2), size(x, -1), k, align)
 
 
-@converts(
-    "MatrixDiagPart",
-    "MatrixDiagPartV2",
-    "MatrixDiagPartV3",
-    linear=True,
-    note="a band of several diagonals must be constant",
-)
+@converts("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3", linear=True)
 def matrix_diag_part(
     op: Builder, x: Value, k: Value | None = None, padding: Value | None = None, *, align: str = "LEFT_LEFT"
 ) -> Value:
     (low, high, count), height, width = _band(op, k), size(x, -2), size(x, -1)
-    offsets = high if count == 1 else high - np.arange(count)[:, None]
+    offsets = high if _is_single(count) else high - arange(op, count)[:, None]
     lengths, starts, longest = _layout(op, offsets, height, width, low, high, align)
     along = arange(op, longest) - starts
     places = (along - op.Min(offsets, 0)) * width + along + op.Max(offsets, 0)
     cells = reshape(x, [*sizes(x)[:-2], height * width])
-    if count == 1 or padding is None:
+    if _is_single(count) or padding is None:
         return op.Gather(cells, places, axis=cells.rank - 1)
     inside = (along >= 0) & (along < lengths)
-    return select_v2(op, inside, op.Gather(cells, places * long(inside), axis=cells.rank - 1), padding)
+    band = select_v2(op, inside, op.Gather(cells, places * long(inside), axis=cells.rank - 1), padding)
+    if isinstance(count, int):
+        return band
+    # A single diagonal has no axis for the band, so the rank is settled at run time.
+    band_axis = op.vector(count)[: long(count > 1)]
+    return reshape(band, op.Concat(op.Shape(x)[:-2], band_axis, op.vector(longest), axis=0))
 
 
 @converts("DiagPart", linear=True)

@@ -149,8 +149,18 @@ def sparse_concat(op: Builder, *inputs: Value, concat_dim: int, N: int) -> list[
 def sparse_reshape(op: Builder, indices: Value, shape: Value, wanted: Value) -> list[Value]:
     rest = op.ReduceProd(shape, keepdims=0) / op.Max(abs(op.ReduceProd(wanted, keepdims=0)), 1)
     new_shape = op.Where(wanted < 0, rest, wanted)
-    coordinates = unravel_index(op, row_numbers(indices, items(shape)), new_shape)
-    return [op.Transpose(coordinates, perm=[1, 0]), new_shape]
+    if all(x.shape and isinstance(x.shape[0], int) for x in (shape, wanted)):
+        coordinates = unravel_index(op, row_numbers(indices, items(shape)), new_shape)
+        return [op.Transpose(coordinates, perm=[1, 0]), new_shape]
+    numbers = summed(indices.refine((None, None)) * _strides(op, shape), [1], keep=True)
+    return [op.Mod(numbers / _strides(op, new_shape), op.Max(new_shape, 1)), new_shape]
+
+
+def _strides(op: Builder, shape: Value) -> Value:
+    """For each axis of a shape of any length: the product of the later ones."""
+    axes = arange(op, op.size(shape.refine((None,)), 0))
+    later = op.Where(axes[:, None] < axes[None, :], op.Max(shape, 1), 1)
+    return op.ReduceProd(later, [1], keepdims=0)
 
 
 @converts("SparseReorder")

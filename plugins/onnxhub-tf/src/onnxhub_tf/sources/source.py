@@ -33,6 +33,15 @@ class Signature:
 
 
 @dataclass(frozen=True)
+class Labels:
+    """The names of an output's classes."""
+
+    names: list[str]
+    of_values: bool = False
+    """Whether the output holds the numbers of classes. Otherwise it holds a score for each."""
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
     library: Library
@@ -45,6 +54,7 @@ class Source:
     folder: Path | None = None  # no file is read from outside it; None for a model in memory
     live: Callable[[str], Array] | None = None  # the value of a session's variable, by node
     copies: dict[str, str] = field(default_factory=dict)  # by node: the variable that is restored in its place
+    labels: dict[str, Labels] = field(default_factory=dict)  # by node
     # For a format that TensorFlow does not run. It takes the scope, the program and the outputs that are random.
     reference: Callable[..., Reference] | None = None
 
