@@ -9,7 +9,7 @@ import pytest
 
 import onnxhub
 
-ROWS = pd.DataFrame({"town_size": [1.0, 2.0, 3.0], "town": ["Ely", "Rye", "Wick"]})
+ROWS = pd.DataFrame({"size": [1.0, 2.0, 3.0], "town": ["Ely", "Rye", "Wick"]})
 
 
 def saved(encoder, rows, folder):
@@ -20,13 +20,15 @@ def saved(encoder, rows, folder):
 
 
 def test_the_columns_are_found_from_the_outputs(tmp_path):
-    rows = ROWS.rename(columns={"town_size": "size"})
-    path, expected = saved(category_encoders.OneHotEncoder(), rows, tmp_path)
-    (ours,) = onnxhub.run(onnxhub.convert(path, rows).model, rows).values()
+    path, expected = saved(category_encoders.OneHotEncoder(), ROWS, tmp_path)
+    (ours,) = onnxhub.run(onnxhub.convert(path, ROWS).model, ROWS).values()
     np.testing.assert_array_equal(ours, expected)
 
 
 def test_outputs_that_do_not_show_them_are_refused(tmp_path):
-    path, _ = saved(category_encoders.OneHotEncoder(), ROWS, tmp_path)
+    path, _ = saved(category_encoders.CountEncoder(), ROWS, tmp_path)
+    encoder = pickle.loads(path.read_bytes())
+    del encoder.feature_names_out_
+    path.write_bytes(pickle.dumps(encoder))
     with pytest.raises(onnxhub.UnsupportedError, match="does not record its columns"):
         onnxhub.convert(path, ROWS)

@@ -27,7 +27,6 @@ class _Signature:
 
 _SIGNATURES = (
     _Signature(0, b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", TORCH),
-    _Signature(0, b"version https://git-lfs", "a Git LFS pointer: fetch the file itself with `git lfs pull`"),
     _Signature(0, b"GGUF", "a GGUF file for llama.cpp, which onnxhub does not read: export the original model"),
     _Signature(0, b"RDX", "an R workspace, which onnxhub does not read: save the model in its library's own format"),
     _Signature(0, b"X\n\0\0\0", "an R object, which onnxhub does not read: save the model in its library's own format"),

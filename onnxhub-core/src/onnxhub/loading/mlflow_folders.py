@@ -12,6 +12,7 @@ import yaml
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.limits import read_description, read_json
+from onnxhub.loading.lfs import refuse_pointer
 
 # For each flavour, the keys that may name its file, then the names that it has by default.
 _FLAVOURS = {
@@ -73,6 +74,7 @@ def _inside(folder: Path, name: str) -> Path:
 
 
 def _text(folder: Path, name: str) -> str:
+    refuse_pointer(_inside(folder, name))
     return read_description(_inside(folder, name)).decode()
 
 

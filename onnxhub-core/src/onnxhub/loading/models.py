@@ -10,6 +10,7 @@ from typing import NoReturn
 from onnxhub.context import SavedFile
 from onnxhub.errors import OnnxHubError
 from onnxhub.loading.formats import describe_by_content, why_unread
+from onnxhub.loading.lfs import refuse_pointer
 from onnxhub.loading.pickles.records import Pickled
 from onnxhub.loading.trust import Trust, import_file
 from onnxhub.loading.unpickle import checked_pickle, is_pickle, load_pickle
@@ -35,6 +36,7 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
 def _read(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
     if path.is_file() and not path.stat().st_size:
         raise OnnxHubError(f"{path} is empty: save the model again")
+    refuse_pointer(path)
     crashes: list[tuple[Plugin, Exception]] = []
     for _, model in plugins().ask("onnxhub_load", crashes, path=path, options=options):
         return model, SavedFile(path)

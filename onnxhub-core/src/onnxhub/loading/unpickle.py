@@ -14,6 +14,7 @@ from onnxhub.loading.pickles.allow_list import is_training_aid
 from onnxhub.loading.pickles.build import build
 from onnxhub.loading.pickles.bytecode import check_bytecode
 from onnxhub.loading.pickles.check import check_depth, check_names, is_accounted_for, records_with_holders
+from onnxhub.loading.pickles.old_pandas import upgrade_pandas, without_partial_blocks, without_pytz
 from onnxhub.loading.pickles.reader import read_pickle
 from onnxhub.loading.pickles.records import Pickled
 from onnxhub.loading.pickles.rewrite import TakeApart, rewrite, use_of
@@ -75,6 +76,9 @@ def _upgrade_and_check(pickled: Pickled, trust: Trust, upgrade: Callable[[Pickle
         if is_training_aid(record) and not trust.trusts(record.module, record.name):
             record.leave_out()
     pickled.find = lambda record: trust.find_admitted(record.module, record.name)
+    upgrade_pandas(pickled)
+    if not (trust.trusts("pytz", "timezone") and installed_release("pytz")):
+        without_pytz(pickled)
     upgrade(pickled)
     check_names(pickled, trust)
 
@@ -98,7 +102,9 @@ def _read(path: Path) -> Pickled:
         if is_skops(path):
             return read_skops(path)
         with unpacked(path) as file:
-            return read_pickle(path, file)
+            pickled = read_pickle(path, file)
+        without_partial_blocks(pickled)
+        return pickled
     except OnnxHubError:
         raise
     except (EOFError, struct.error) as error:

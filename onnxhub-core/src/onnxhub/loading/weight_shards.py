@@ -11,6 +11,7 @@ import numpy as np
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
 from onnxhub.limits import check_unpacked
+from onnxhub.loading.lfs import refuse_pointer
 
 _TYPES = ("float32", "int32", "bool", "complex64")
 _QUANTISED_TYPES = ("uint8", "uint16", "float16")
@@ -46,6 +47,7 @@ def _joined(path: Path, names: list[str]) -> bytes:
         shards.append(path.parent / name)
         if not shards[-1].is_file():
             raise OnnxHubError(f"{path.name} lists the shard {name}, which is not beside it: copy it too")
+        refuse_pointer(shards[-1])
     # A manifest may name one shard again and again.
     check_unpacked(path, sum(shard.stat().st_size for shard in shards), sum(s.stat().st_size for s in set(shards)))
     return b"".join(shard.read_bytes() for shard in shards)

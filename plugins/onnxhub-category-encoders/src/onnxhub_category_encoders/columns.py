@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -14,14 +15,32 @@ from onnxhub.ml import check_feature_count, is_missing
 
 def input_places(encoder: Any, x: Table) -> dict[Hashable, int]:
     """Each column's position, by the encoder's name for it. In an array those names are numbers."""
-    if getattr(encoder, "feature_names", None) is not None:
-        raise UnsupportedError("it was saved by a category_encoders before 2.6, and lacks its columns: fit it again")
-    if getattr(encoder, "feature_names_out_", None) is None:
+    if getattr(encoder, "n_features_in_", None) is None:
         raise UnsupportedError(f"this {type(encoder).__name__} is not fitted: call fit before you save it")
     if not hasattr(encoder, "feature_names_in_"):
-        raise UnsupportedError("it does not record its columns, and its outputs do not show them: fit it again")
+        raise UnsupportedError(
+            "it does not record its columns, and its outputs do not show them: "
+            "set its feature_names_in_ to their names, and save it again"
+        )
     check_feature_count(len(encoder.feature_names_in_), x.width)
-    return {name: position for position, name in enumerate(encoder.feature_names_in_)}
+    return {name: position for position, name in enumerate(_names_in_order(encoder, x))}
+
+
+def _names_in_order(encoder: Any, x: Table) -> list[Hashable]:
+    """An encoder finds a frame's columns by name. An old one has not recorded their order."""
+    by_text = {str(name): name for name in encoder.feature_names_in_}
+    if x.names is not None and set(x.names) == by_text.keys():
+        return [by_text[name] for name in x.names]
+    return list(encoder.feature_names_in_)
+
+
+def with_input_names(encoder: Any, x: Table) -> Any:
+    """An encoder that has recorded none takes those of its input."""
+    if hasattr(encoder, "feature_names_in_") or not hasattr(encoder, "n_features_in_") or x.names is None:
+        return encoder
+    completed = copy.copy(encoder)
+    completed.feature_names_in_ = list(x.names)
+    return completed
 
 
 def named(table: Table, names: Iterable[Hashable]) -> Table:
@@ -30,7 +49,7 @@ def named(table: Table, names: Iterable[Hashable]) -> Table:
 
 def assembled(encoder: Any, x: Table, encoded: Sequence[Table], names: Sequence[Hashable]) -> Table:
     """The columns of these names, from the encoded ones or else from the input."""
-    result = named(x, encoder.feature_names_in_).assign(Table.concat(encoded)).subset(names)
+    result = named(x, _names_in_order(encoder, x)).assign(Table.concat(encoded)).subset(names)
     return result if encoder.return_df else result.replace(names=None)
 
 

@@ -15,8 +15,15 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Sparse, Table, Value, Variable
 from onnxhub.ml import encode_categories, is_missing, missing_string
 from onnxhub.plugins import Scope
-from onnxhub_category_encoders import texts
-from onnxhub_category_encoders.columns import assembled, column_text, input_places, named, require_present
+from onnxhub_category_encoders import texts, with_intercept
+from onnxhub_category_encoders.columns import (
+    assembled,
+    column_text,
+    input_places,
+    named,
+    require_present,
+    with_input_names,
+)
 from onnxhub_category_encoders.plugin import registry
 from onnxhub_category_encoders.tabulation import Encoding, tabulate
 
@@ -40,6 +47,7 @@ registry.converter(category_encoders.MultiHotEncoder, takes="tables")(texts.mult
 
 @registry.converter(*_CLASSES, _GLMM, takes="tables")
 def tabulated(op: Builder, encoder: Any, x: Table) -> Table:
+    encoder = with_input_names(encoder, x)
     positions = input_places(encoder, x)
     if isinstance(encoder, category_encoders.OrdinalEncoder) and callable(encoder.handle_unknown):
         raise UnsupportedError("its handle_unknown is a function of the value: use a number or 'value'")
@@ -49,19 +57,17 @@ def tabulated(op: Builder, encoder: Any, x: Table) -> Table:
         encodings, names = tabulate(encoder)
     except AttributeError as error:
         raise UnsupportedError(
-            f"the installed category_encoders cannot run this {type(encoder).__name__} ({error}): fit it again"
+            f"this {type(encoder).__name__} lacks its {error.name}, which the installed release needs: fit it again"
         ) from error
-
-    if list(encoder.feature_names_out_) == ["intercept", *names]:
-        raise UnsupportedError(
-            "the release that saved it added an intercept, and the installed one does not: fit it again"
-        )
 
     encoded = []
     for column, encoding in encodings.items():
         if encoding.names:
             codes = _encoded(op, x, positions[column], column, encoding)
             encoded.append(named(Table([codes]), encoding.names))
+    if isinstance(encoder, with_intercept.WithIntercept) and encoded:
+        ones = op.full([op.size(encoded[0].column(0), 0), 1], 1, np.int64)
+        encoded.append(named(Table([ones]), ["intercept"]))
     return assembled(encoder, x, encoded, names)
 
 

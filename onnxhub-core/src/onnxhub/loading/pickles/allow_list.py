@@ -14,6 +14,11 @@ def _names(table: dict[str, str]) -> frozenset[tuple[str, str]]:
     return frozenset((module, name) for module, names in table.items() for name in names.split())
 
 
+_FREQUENCIES = (
+    "BusinessDay Day Hour Micro Milli Minute MonthBegin MonthEnd Nano QuarterBegin QuarterEnd Second Week YearBegin "
+    "YearEnd"
+)
+
 _VALUES = _names(
     {
         "builtins": "bool bytes complex dict float frozenset int list object set str tuple Ellipsis "
@@ -42,24 +47,31 @@ CLASSES = _names(
         **{f"scipy.sparse._{form}": f"{form}_array {form}_matrix" for form in "bsr coo csc csr dia lil".split()},  # noqa: SIM905
         "scipy.interpolate._bsplines": "BSpline",
         "pandas": "ArrowDtype BooleanDtype Categorical CategoricalDtype CategoricalIndex DataFrame DatetimeIndex "
-        "Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype Int64Dtype RangeIndex Series StringDtype",
-        "pandas.arrays": "ArrowStringArray BooleanArray DatetimeArray FloatingArray IntegerArray StringArray",
+        "Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype Int64Dtype RangeIndex Series StringDtype "
+        "DatetimeTZDtype IntervalIndex TimedeltaIndex UInt8Dtype UInt16Dtype UInt32Dtype UInt64Dtype",
+        "pandas.arrays": "ArrowStringArray BooleanArray DatetimeArray FloatingArray IntegerArray StringArray "
+        "TimedeltaArray",
         "pandas.core.arrays.boolean": "BooleanArray BooleanDtype",
         "pandas.core.arrays.categorical": "Categorical",
         "pandas.core.arrays.datetimes": "DatetimeArray",
         "pandas.core.arrays.floating": "Float32Dtype Float64Dtype FloatingArray",
-        "pandas.core.arrays.integer": "Int8Dtype Int16Dtype Int32Dtype Int64Dtype IntegerArray",
+        "pandas.core.arrays.integer": "Int8Dtype Int16Dtype Int32Dtype Int64Dtype IntegerArray "
+        "UInt8Dtype UInt16Dtype UInt32Dtype UInt64Dtype",
         "pandas.core.arrays.string_": "StringArray StringDtype",
         "pandas.core.arrays.string_arrow": "ArrowStringArray",
-        "pandas.core.dtypes.dtypes": "CategoricalDtype",
+        "pandas.core.arrays.timedeltas": "TimedeltaArray",
+        "pandas.core.dtypes.dtypes": "CategoricalDtype DatetimeTZDtype",
         "pandas.core.frame": "DataFrame",
         "pandas.core.indexes.base": "Index",
         "pandas.core.indexes.category": "CategoricalIndex",
         "pandas.core.indexes.datetimes": "DatetimeIndex",
+        "pandas.core.indexes.interval": "IntervalIndex",
         "pandas.core.indexes.multi": "MultiIndex",
         "pandas.core.indexes.range": "RangeIndex",
+        "pandas.core.indexes.timedeltas": "TimedeltaIndex",
         "pandas.core.internals.managers": "BlockManager SingleBlockManager",
         "pandas.core.series": "Series",
+        "pandas.tseries.offsets": _FREQUENCIES,
     }
 )
 """Classes whose instances are made empty, and then given their state."""
@@ -80,11 +92,13 @@ CONSTRUCTORS = _names(
         "pandas._libs.arrays": "__pyx_unpickle_NDArrayBacked",
         "pandas._libs.internals": "_unpickle_block",
         "pandas._libs.tslibs.nattype": "_nat_unpickle __nat_unpickle",
+        "pandas._libs.tslibs.offsets": _FREQUENCIES,
         "pandas._libs.tslibs.timedeltas": "_timedelta_unpickle",
         "pandas._libs.tslibs.timestamps": "_unpickle_timestamp",
         "pandas.core.arrays.string_": "StringDtype",
         "pandas.core.indexes.base": "_new_Index",
         "pandas.core.indexes.datetimes": "_new_DatetimeIndex",
+        "pandas.core.indexes.interval": "_new_IntervalIndex",
         "pandas.core.internals.managers": "BlockManager",
         # pandas keeps its strings in Arrow arrays.
         "pyarrow.lib": "_restore_array py_buffer type_for_alias",
