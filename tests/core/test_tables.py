@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 from onnxhub.data.frames import as_frame
 from onnxhub.data.readers.batches import Request
@@ -45,7 +46,9 @@ SAME_TABLE = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows code page": CLEAN.encode("cp1252"),
+    "end mark of DOS": CLEAN.encode("cp1252") + b"\x1a",
     "spreadsheet": saved(lambda file: pl.from_pandas(FRAME).write_excel(file, position="A3")),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "grouped decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,50"),
@@ -128,6 +131,54 @@ def test_flags_settle_an_ambiguous_file(tmp_path, content, flags, expected):
     np.testing.assert_equal(read(tmp_path, content, names=["x"], **flags)["x"].tolist(), [expected])
 
 
+def spreadsheet(*rows):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as workbook:
+        sheet = workbook.add_worksheet()
+        for place, row in enumerate(rows):
+            sheet.write_row(place, 0, row)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("text", "number"), [("1234,5", 1234.5), ("1.234,5", 1234.5), ("1,234.5", 1234.5)])
+def test_a_spreadsheet_holds_a_number_as_text(tmp_path, text, number):
+    content = spreadsheet(["x", "y", "version"], [text, 1.234, "1.2"], [], [0.125, 7, "3,4"])
+    columns = read(tmp_path, content, names=["x", "y"])
+    assert (columns["x"].tolist(), columns["y"].tolist()) == ([number, 0.125], [1.234, 7])
+
+
+def test_a_spreadsheets_own_numbers_do_not_settle_its_texts(tmp_path):
+    content = spreadsheet(["x"], ["1,500"], [0.5])
+    with pytest.raises(OnnxHubError, match="'1,500' could mark decimals or thousands"):
+        read(tmp_path, content, names=["x"])
+    assert read(tmp_path, content, names=["x"], decimal=",")["x"].tolist() == [1.5, 0.5]
+
+
+def scored_rows(tmp_path, content):
+    (tmp_path / "rows.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return sum(len(batch.lines) for batch in read_batches(tmp_path / "rows.csv", Request(["x", "y"], streams=True)))
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (spreadsheet(["id", "x", "y"], ["a", 1, 0.1], ["b", 2, 0.2], ["Total", 3, 0.3]), 4),
+        ("id,x,y\na,1,4\nb,2,6\n,,\nGrand Total:,3,5\nSource: ours,,\n", 5),
+        ("id,x,y\n" + "a,1,2\n" * 5000 + "SUM,5000,\n", 5002),
+        ("x,y\n1,2\n3,4\nTotal,6\n", 4),
+    ],
+    ids=["spreadsheet", "with a mean and a note", "many batches", "label among numbers"],
+)
+def test_a_totals_row_is_not_scored(tmp_path, content, line):
+    with pytest.raises(OnnxHubError, match=f"line {line}.* totals row"):
+        scored_rows(tmp_path, content)
+
+
+@pytest.mark.parametrize("rows", ["BP,1,4\nEni,2,6\nTotal,5,2", "a,1,4\nb,2,6\nc,3,10", "a,1,4\nb,0,0\nTotal,1,4"])
+def test_a_row_that_only_resembles_totals_is_scored(tmp_path, rows):
+    assert scored_rows(tmp_path, f"id,x,y\n{rows}\n") == 3
+
+
 def test_plain_text_is_one_text_a_line(tmp_path):
     assert read(tmp_path, 'Hello, you\n"Well, no\n', "x.txt").tolist() == ["Hello, you", '"Well, no']
 
@@ -144,6 +195,7 @@ def test_a_column_that_the_model_does_not_read_cannot_stop_it(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "is a Git LFS pointer"),
         ("x,y\n", "no rows"),
         ("x,y\n1,2\n3\n", "line 3: 1 cells where the table has 2"),
         ('x,y\n1,"2\n3,4\n', "line 2: a quotation mark"),

@@ -85,6 +85,7 @@ class Columns(Protocol):
     def categories(self, position: int) -> Array | None: ...
     def pick_by_name(self) -> None: ...
     def note_absent_is_missing(self) -> None: ...
+    def allow_gaps(self, positions: Sequence[int], dtype: DType) -> None: ...
     def require_finite(self, positions: Sequence[int], dtype: DType | None, allow_nan: bool) -> None: ...
 
 
@@ -289,6 +290,16 @@ class Table:
         if not parts:
             raise UnsupportedError("its input has no columns")
         return _joined(parts, parts[0].dtype)
+
+    def allow_gaps(self) -> None:
+        """Says that this step takes missing numbers, so that the input's columns of integers become floats.
+
+        Call it before reading the table. A column keeps its type if the user has stated it, or a step has read it.
+        """
+        dtype = self.dtype
+        for block in self.blocks:
+            if isinstance(block, Unread):
+                block.source.allow_gaps(block.positions, dtype)
 
     def require_finite(self, dtype: DTypeLike = None, *, allow_nan: bool = False) -> None:
         """`Builder.require_finite` for the floats among the columns, as they are once cast to `dtype`.

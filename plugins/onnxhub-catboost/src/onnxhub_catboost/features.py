@@ -52,9 +52,9 @@ def build_features(op: Builder, model: Model, x: Table) -> Features:
 
 
 def _numbers(model: Model, x: Table) -> Value:
-    if not model.categorical:
-        return x.matrix(np.float32)
-    return x.select([feature.column for feature in model.numeric]).matrix(np.float32)
+    numbers = x.select([feature.column for feature in model.numeric]) if model.categorical else x
+    numbers.allow_gaps()
+    return numbers.matrix(np.float32)
 
 
 def _category_text(op: Builder, x: Table, column: int) -> Value:

@@ -28,6 +28,7 @@ def imputer(op: Builder, model: Any, frame: Frame) -> None:
         if isinstance(fill, str):
             frame[name] = fill_missing(op, frame.column(name, STRING), fill)
             continue
+        frame.table([name]).allow_gaps()
         column = frame.column(name)
         if column.dtype == STRING:
             raise UnsupportedError(f"it fills the strings of {name!r} with the number {fill}: give it a string")
@@ -42,6 +43,7 @@ def missing_indicator(op: Builder, model: Any, frame: Frame) -> None:
         if dtype is not None and dtype.kind == "M":
             frame[f"{name}_na"] = is_missing_date(frame, name).astype(np.int8)
         else:
+            frame.table([name]).allow_gaps()
             frame[f"{name}_na"] = is_missing(op, frame.column(name)).astype(np.int8)
 
 

@@ -69,6 +69,7 @@ def _coded(op: Builder, model: Model, x: Table) -> Table:
     # An array of integers goes through float32, and a frame of them does not.
     if not x.names and all(dtype is not None and dtype.kind in "biu" for dtype in x.dtypes):
         return Table.of(x.matrix(np.float32))
+    x.allow_gaps()
     return x.with_columns(coded)
 
 

@@ -55,6 +55,7 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     if model.weights is None and missing != 0:
         absent_is_missing(op, x)
     x = _coded(op, model, x)
+    x.allow_gaps()
     trees = model.trees[: model.rounds[rounds]]
     if trees:
         return tree_sum(op, x, trees, strict=True, missing=blanks, outputs=len(intercept)) + intercept

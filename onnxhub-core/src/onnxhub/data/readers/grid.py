@@ -13,6 +13,7 @@ from onnxhub.data.readers.batches import CellError, Key, Request, RowBatch
 from onnxhub.data.readers.cells import MISSING_WORDS, ColumnReader, as_text, decimal_mark, is_number_or_missing
 from onnxhub.data.readers.dialect import HEAD_LINES, Row, filled_width, first_row, plain_name
 from onnxhub.data.readers.header import is_header, is_numbering
+from onnxhub.data.readers.totals import Totals, is_labelled
 from onnxhub.data.times import WITH_OFFSET
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
@@ -135,6 +136,7 @@ class _BatchReader:
         self.text_keys = {key: self._text_key(key, order) for order, key in enumerate(self.places)}
         typed = [key for key in self.places if self.text_keys[key] is None]
         usual = decimal_mark({row[self.places[key]] for row in head for key in typed})
+        self.totals = Totals()
         self.readers = {}
         for key in typed:
             needed = key in self.names or grid.header is None or (request.streams and not request.needs_names)
@@ -163,7 +165,12 @@ class _BatchReader:
     def read(self, batch: Sequence[Numbered]) -> RowBatch:
         lines, rows = zip(*batch, strict=True)
         cells = list(zip(*rows, strict=True))
-        columns = {key: self._column(key, cells[place], lines) for key, place in self.places.items()}
+        columns = {key: self._column(key, cells[place], batch) for key, place in self.places.items()}
+        if self.request.streams and (place := self.totals.find(rows, columns)) is not None:
+            raise OnnxHubError(
+                f"{self.grid.source}, line {lines[place]} is a totals row, with the sums of the rows above: "
+                "remove it. If it is a row to score, give it another label"
+            )
         header = self.grid.header or []
         kept: dict[str, Sequence[object]] = {name: cells[header.index(name)] for name in self.request.keep}
         empty_rows = []
@@ -171,7 +178,7 @@ class _BatchReader:
             empty_rows = [place for place, row in enumerate(rows) if not any(row)]
         return RowBatch(columns if header else _columns_by_position(list(columns.values())), kept, lines, empty_rows)
 
-    def _column(self, key: Key, cells: Sequence[str], lines: Sequence[int]) -> Array:
+    def _column(self, key: Key, cells: Sequence[str], batch: Sequence[Numbered]) -> Array:
         if (text_key := self.text_keys[key]) is not None:
             if text_key in self.literals and self.request.format.na_values is None:
                 return np.array(cells, object)
@@ -183,7 +190,9 @@ class _BatchReader:
             if self.request.names and not self.readers[key].needed:
                 return as_text(cells)
             column = key if isinstance(key, str) else key + 1
-            raise OnnxHubError(f"{self.grid.source}, line {lines[error.row]}, column {column}: {error}") from error
+            line, row = batch[error.row]
+            advice = ". If that is a totals row, remove it" if is_labelled(row) else ""
+            raise OnnxHubError(f"{self.grid.source}, line {line}, column {column}: {error}{advice}") from error
 
 
 def _columns_by_position(columns: Sequence[Array]) -> dict[Key, Array]:

@@ -6,12 +6,12 @@ import csv
 import dataclasses
 import io
 import itertools
-import math
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import IO
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from onnxhub.data.readers.batches import Request, RowBatch
@@ -21,18 +21,19 @@ from onnxhub.data.readers.grid import Numbered, read_grid
 from onnxhub.data.readers.json_records import read_json_records
 from onnxhub.errors import OnnxHubError
 from onnxhub.limits import DOCUMENT_CHARACTERS, LINE_CHARACTERS
+from onnxhub.loading.lfs import refuse_pointer_content
 
 FORMATS = "CSV, TSV, JSON Lines, Parquet, .xlsx, .npy, .npz or plain text"
 
-_NARROW_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _BLOCK_CHARACTERS = 1 << 16
 _MARKS = "\ufeff\x1a"
 
 
 def read_text(file: IO[bytes], head: bytes, source: str, request: Request) -> Iterator[RowBatch]:
     """`head` is the start of the file, up to the end of a line."""
-    encoding = request.format.encoding or _encoding(head, source)
+    refuse_pointer_content(head, source)
+    encoding = request.format.encoding or _encoding(head.rstrip(b"\x1a"))
     notes = []
     if encoding == "cp1252" and not request.format.encoding:
         notes.append(f"{source} is not UTF-8, and was read as Windows-1252: give --encoding if it is another")
@@ -40,20 +41,14 @@ def read_text(file: IO[bytes], head: bytes, source: str, request: Request) -> It
         for batch in _read_lines(_lines(io.TextIOWrapper(file, encoding, newline=""), source), source, request):
             yield dataclasses.replace(batch, notes=notes)
     except UnicodeError as error:
-        raise OnnxHubError(f"{source} is not all {encoding} ({error}): name its encoding with --encoding") from error
+        raise OnnxHubError(
+            f"{source} is not a sample in {encoding} ({error}): name its encoding with --encoding, or give {FORMATS}"
+        ) from error
 
 
-def _encoding(head: bytes, source: str) -> str:
-    is_wide = b"\0" in head
-    if is_wide:
-        head = head[: len(head) // 4 * 4]
-    candidates = _WIDE_ENCODINGS if is_wide else _NARROW_ENCODINGS
-    matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=math.inf)
-    # Valid UTF-8 is UTF-8, however odd it looks.
-    match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
-    if match is None or (is_wide and "\n" not in str(match)):
-        raise OnnxHubError(f"{source} is not a sample: give {FORMATS}, or name its encoding with --encoding")
-    return "utf_8" if "utf_8" in match.could_be_from_charset else match.encoding
+def _encoding(head: bytes) -> str:
+    found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=sys.maxsize, compat_names=False)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)  # the rest of the file need not be ASCII
 
 
 def _lines(text: IO[str], source: str) -> Iterator[str]:

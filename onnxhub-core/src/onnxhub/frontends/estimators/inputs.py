@@ -49,6 +49,8 @@ class InputColumns:
     _readers: set[int] = field(default_factory=set)
     _missing_readers: set[int] = field(default_factory=set)
     """The ids of the operators that read the columns, and of those to which an absent entry is a missing value."""
+    _widened: set[int] = field(default_factory=set)
+    """The columns of integers that became floats, to hold gaps."""
     _checks: list[_FiniteCheck] = field(default_factory=list)
 
     def dtype(self, position: int) -> DType | None:
@@ -62,6 +64,22 @@ class InputColumns:
 
     def note_absent_is_missing(self) -> None:
         self._missing_readers.add(id(self.op.operator))
+
+    def allow_gaps(self, positions: Sequence[int], dtype: DType) -> None:
+        settled = self.stated.union(*self._reads)
+        for position in set(positions) - settled:
+            known = self.dtypes[position]
+            if known is not None and known.kind in "iu" and self._fits_a_float(position):
+                self.dtypes[position] = dtype
+                self._widened.add(position)
+
+    def _fits_a_float(self, position: int) -> bool:
+        """Categories do not, nor do ids that would lose digits."""
+        name, sample = self.names[position], self.op.context.sample
+        if name in self.levels:
+            return False
+        given = None if sample is None else sample.arrays.get(name, sample.arrays.get(0))
+        return given is None or given.dtype.kind not in "iu" or not (np.abs(given.astype(FLOAT64)) >= 2**53).any()
 
     def read(self, positions: Sequence[int], like: DType | None) -> list[Value]:
         for position in positions:
@@ -152,8 +170,9 @@ class InputColumns:
         if not self.named:
             return False
         is_categorical = any(hint.categorical for x in self._reads.values() for hint in HINTS.get(x.raw))
-        # A column that is read as an integer cannot be cut from a matrix of floats.
-        is_mixed = len({x.dtype.kind == "f" for x in self._reads.values()}) > 1
+        # A column that is read as an integer cannot be cut from a matrix of floats. With gaps, it stays apart too.
+        are_floats = {x.dtype.kind == "f" and not self._widened.issuperset(read) for read, x in self._reads.items()}
+        is_mixed = len(are_floats) > 1
         return kinds != {"number"} or is_categorical or is_mixed
 
     def _describe_inputs(self) -> None:

@@ -12,7 +12,7 @@ from onnxhub.ml import is_missing_value
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import joins, parses, table_of
 from onnxhub_sklearn.maths.rows import as_column, clip
-from onnxhub_sklearn.preprocessing.imputers import gaps_in, simple_imputer, with_indicator
+from onnxhub_sklearn.preprocessing.imputers import allow_gaps, gaps_in, simple_imputer, with_indicator
 
 
 @parses(IterativeImputer, limit="not `sample_posterior=True`, which answers at random")
@@ -28,6 +28,7 @@ def parse_iterative_imputer(scope: Scope, model: Any, x: Variable) -> Variable:
 
 
 def _start(model: Any, op: Builder, x: Any) -> list[Value]:
+    allow_gaps(model, table_of(x))
     table = Table.of(table_of(x).matrix())
     table.require_finite(allow_nan=is_missing_value(model.missing_values))
     filled = simple_imputer(op, model.initial_imputer_, table).matrix()

@@ -92,6 +92,7 @@ def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
         check_input(type(encoder), encoder, "transform", categorical)
         codes = ordinal_encoder(op, encoder, categorical, categorical=x.names is not None)
         x = Table.concat([codes, other])
+    x.allow_gaps()
     trees = [_read_predictor(p, target, x.width) for stage in model._predictors for target, p in enumerate(stage)]
     summed = sum_of(op, x, trees, dtype=np.float64)
     answers = _from_raw(model, summed + model._baseline_prediction.ravel(), zero_is_positive=False)

@@ -80,6 +80,7 @@ def node_numbers(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.f
 )
 def forest(op: Builder, model: Any, x: Table) -> Answers:
     x = with_codes(op, model, x)
+    x.allow_gaps()
     if hasattr(model, "estimators_"):
         return passed_on(_mean_of(op, model, x, model.estimators_), leaves=lambda: leaves_of(op, x, model.estimators_))
     return passed_on(_mean_of(op, model, x, [model]), leaves=lambda: leaves_of(op, x, [model])[:, 0])

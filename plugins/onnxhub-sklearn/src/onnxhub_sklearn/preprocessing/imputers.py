@@ -21,6 +21,11 @@ def gaps_in(op: Builder, x: Value, marker: Any) -> Value:
     return op.Equal(x, marker) if x.dtype.kind in "Of" else op.Equal(x.astype(np.int64), int(marker))
 
 
+def allow_gaps(model: Any, x: Table) -> None:
+    if is_missing_value(model.missing_values):
+        x.allow_gaps()
+
+
 def _gaps_in_table(op: Builder, x: Table, marker: Any) -> Value:
     if not isinstance(marker, str) and STRING not in [dtype for dtype in x.dtypes if dtype is not None]:
         return gaps_in(op, x.matrix(), marker)
@@ -31,6 +36,7 @@ def _gaps_in_table(op: Builder, x: Table, marker: Any) -> Value:
 
 @converts(impute.MissingIndicator)
 def missing_indicator(op: Builder, model: Any, x: Table) -> Table:
+    allow_gaps(model, x)
     gaps = _gaps_in_table(op, x, model.missing_values)
     others = np.setdiff1d(np.arange(x.width), model.features_)
     if model.error_on_new and others.size:
@@ -52,6 +58,7 @@ def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     keeps_all = model.keep_empty_features or (model.strategy == "constant" and not hasattr(model, "_fill_dtype"))
     kept = [i for i, fill in enumerate(model.statistics_) if keeps_all or fill is None or not is_missing_value(fill)]
     fills, marker = model.statistics_[kept], model.missing_values
+    allow_gaps(model, x.select([i for i, fill in zip(kept, fills, strict=True) if not isinstance(fill, str)]))
     if model._fit_dtype.kind == "O" or any(isinstance(fill, str) for fill in fills):
         following = op.operator.attributes.get("following") if op.operator else None
         seen = getattr(following, "categories_", [()] * len(kept))
@@ -99,6 +106,7 @@ def _fill_column(op: Builder, x: Table, column: int, fill: Any, marker: Any, cat
 def knn_imputer(op: Builder, model: Any, table: Table) -> Table:
     if model.metric != "nan_euclidean" or callable(model.weights):
         raise UnsupportedError("a metric or weights function of your own has no converter")
+    allow_gaps(model, table)
     x, gaps = table.matrix(np.float64), gaps_in(op, table.matrix(), model.missing_values)
     known, points = ~model._mask_fit_X, np.where(model._mask_fit_X, 0, model._fit_X).astype(np.float64)
     means = points.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
