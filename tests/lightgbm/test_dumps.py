@@ -46,3 +46,11 @@ def test_a_dump_that_lacks_a_part_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(dump))
     with pytest.raises(onnxhub.OnnxHubError, match="it lacks 'threshold'"):
         onnxhub.convert(tmp_path / "model.json")
+
+
+def test_a_tree_that_is_deeper_than_other_json_may_be(tmp_path):
+    rows, settings = np.eye(130), {"num_leaves": 130, "min_data_in_leaf": 1, "min_data_in_bin": 1, "verbose": -1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(rows, np.arange(130.0) ** 2), 1)
+    (tmp_path / "model.json").write_text(json.dumps(booster.dump_model()))
+    (ours,) = onnxhub.run(onnxhub.convert(tmp_path / "model.json", verify=False).model, rows).values()
+    np.testing.assert_allclose(ours, booster.predict(rows), rtol=1e-5)

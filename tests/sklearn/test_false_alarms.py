@@ -1,5 +1,6 @@
 """Sound models that verification or the upgrade of a pickle once stumbled over."""
 
+import json
 import pickle
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import sklearn
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 import onnxhub
@@ -30,6 +32,13 @@ def test_records_that_leave_keys_out():
     records, fresh = [{"a": 1.0, "b": 200.0}, {"b": 3.0, "c": 4.0}], [{"a": 5.0, "b": 1.0}, {"b": 2.0, "c": 7.0}]
     model = DictVectorizer(sparse=False).fit(records)
     np.testing.assert_array_equal(answer(onnxhub.convert(model, records), fresh), model.transform(fresh))
+
+
+def test_json_lines_that_leave_keys_out(tmp_path):
+    records = [{"a": 1.0, "town": "Ely"}, {"b": 3, "town": "Rye"}, {"a": 2.0, "new": True}, {}]
+    model = make_pipeline(DictVectorizer(), Ridge()).fit(records, [1, 2, 4, 8])
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+    np.testing.assert_allclose(answer(onnxhub.convert(model, path), path), model.predict(records))
 
 
 def test_the_note_of_a_tool_that_tracks_runs(tmp_path):

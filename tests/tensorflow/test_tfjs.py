@@ -38,6 +38,20 @@ def test_command_line_needs_no_tensorflow(tmp_path, name):
     assert (tmp_path / "model.onnx").exists()
 
 
+def test_dropout_node_is_idle_and_types_may_be_left_out(tmp_path):
+    folder = shutil.copytree(FOLDER / "graph", tmp_path / "graph")
+    document = json.loads((folder / "model.json").read_text())
+    nodes = document["modelTopology"]["node"]
+    for node in nodes:
+        node["attr"].pop("T", None)
+    nodes.insert(-1, {"name": "dropout", "op": "Dropout", "input": nodes[-1]["input"]})
+    nodes[-1]["input"] = ["dropout"]
+    (folder / "model.json").write_text(json.dumps(document))
+    recorded = json.loads((folder / "answers.json").read_text())
+    (y,) = onnxhub.run(onnxhub.convert(folder).model, np.float32(recorded["x"])).values()
+    np.testing.assert_allclose(y, recorded["y"], rtol=1e-4, atol=1e-6)
+
+
 def test_graph_names():
     graph = onnxhub.convert(FOLDER / "graph", use_graph_names=True, verify=False).model.graph
     assert [port.name for port in (*graph.input, *graph.output)] == ["x:0", "Identity:0"]

@@ -20,7 +20,7 @@ _QUANTISED_TYPES = ("uint8", "uint16", "float16")
 def read_weight_shards(path: Path, manifest: Any) -> dict[str, Array]:
     """The weights that the `weightsManifest` of the JSON file at `path` lists, in order. Strings are bytes.
 
-    Quantised weights come back in the type that they stand for.
+    Quantised weights come back in the type that they stand for. Those of an optimizer are left out.
     """
     weights = {}
     try:
@@ -28,8 +28,10 @@ def read_weight_shards(path: Path, manifest: Any) -> dict[str, Array]:
             content = _joined(path, group["paths"])
             start = 0
             for entry in group["weights"]:
-                weights[entry["name"]], start = _weight(entry, content, start)
-            if start != len(content):
+                weight, start = _weight(entry, content, start)
+                if entry.get("group") != "optimizer":
+                    weights[entry["name"]] = weight
+            if start > len(content):
                 raise ValueError(f"they hold {len(content):,} bytes, and the manifest lists {start:,}")
     except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from pathlib import Path
 from typing import Any
 
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import CheckedBooster, Layout, check_feature_count, is_rejection, parse_estimator
-from onnxhub.plugins import Reference, Scope, read_description, read_json
+from onnxhub.plugins import Reference, Scope, read_description
 from onnxhub.verify import source_model
 from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.dumps import as_text
@@ -79,8 +81,16 @@ def read_file(path: Path) -> StoredBooster:
     text = read_description(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     if text.lstrip().startswith("{"):
         with LIGHTGBM.reading(path):
-            text = as_text(read_json(text, "its JSON"))
+            text = as_text(_parsed(text, path))
     return StoredBooster(text, path)
+
+
+def _parsed(text: str, path: Path) -> Any:
+    """A dump nests as deep as its trees grow, which may be past core's limit for JSON."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise UnsupportedError(f"{path} is nested too deep for JSON: save the model with save_model()") from None
 
 
 def layout_of(scope: Scope, names: list[str]) -> Layout:

@@ -1,6 +1,7 @@
 """TF.js layers models: Keras's JSON, with weights that are named after their layers."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,8 @@ from onnxhub.plugins import read_description, read_json
 from onnxhub_keras.network import Array, Layer
 from onnxhub_keras.sources.weights import weight_slots
 
-# TF.js writes its own version in the place of Keras's, and follows Keras 2.
-_KERAS_OF_TFJS = "2.2.4"
+# TF.js writes its own version in the place of Keras's. It follows Keras 2, and has swish, gelu and mish built in.
+_KERAS_OF_TFJS = "2.12"
 
 
 def topology_of(path: Path, document: Any) -> tuple[Any, str]:
@@ -37,23 +38,39 @@ def labels_beside(path: Path) -> list[str]:
 
 
 def assign_named(model: Layer, weights: dict[str, Array]) -> None:
-    """A weight is the first layer's that its path names. A layer's weights come in the order of Keras's lists."""
+    """A weight is the first layer's that its path names."""
     owners = {layer.name: layer for layer in _outermost_layers(model)}
-    arrays: dict[str, list[Array]] = {name: [] for name in owners}
-    for path, array in weights.items():
+    paths: dict[str, list[str]] = {name: [] for name in owners}
+    for path in weights:
         owner = next((name for name in _runs_of(path) if name in owners), None)
         if owner is None:
             raise OnnxHubError(f"the weight {path} belongs to no layer of the model: check that they belong together")
-        arrays[owner].append(array)
+        paths[owner].append(path)
     for name, layer in owners.items():
         slots = [slot for slot in weight_slots(layer) if not slot[1].startswith("_")]
-        if len(slots) != len(arrays[name]):
+        if len(slots) != len(paths[name]):
             raise OnnxHubError(
-                f"layer {name} has {len(slots)} weights, and the manifest lists {len(arrays[name])} for it:"
+                f"layer {name} has {len(slots)} weights, and the manifest lists {len(paths[name])} for it:"
                 " check that they belong together"
             )
-        for (inner, slot), array in zip(slots, arrays[name], strict=True):
-            inner.weights[slot] = array
+        for (inner, slot), path in zip(slots, _in_order(paths[name], [slot for _, slot in slots]), strict=True):
+            inner.weights[slot] = weights[path]
+
+
+def _in_order(paths: list[str], slots: list[str]) -> list[str]:
+    """TF.js finds a weight by its name, wherever the manifest lists it. Names that fit no slot go by their order."""
+    waiting: dict[str, list[str]] = defaultdict(list)
+    for path in sorted(paths, key=_place_of_cell):
+        waiting[re.sub(r"^depthwise_|(_\d+)?(:0)?$", "", path.rpartition("/")[2])].append(path)
+    wanted = [slot.removeprefix("depthwise_") for slot in slots]
+    if Counter(wanted) != {name: len(found) for name, found in waiting.items()}:
+        return paths
+    return [waiting[name].pop(0) for name in wanted]
+
+
+def _place_of_cell(path: str) -> tuple[bool, int]:
+    stacked = re.search(r"/RNNCell_(\d+)/", path)
+    return "/backward_" in path, int(stacked[1]) if stacked else 0
 
 
 def _runs_of(path: str) -> Iterator[str]:

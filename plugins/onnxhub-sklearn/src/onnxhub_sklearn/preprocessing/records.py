@@ -1,6 +1,8 @@
 """Vectorisers whose rows are dicts or lists. A file takes one input for each key, or a padded matrix of items."""
 
+import os
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
 from onnxhub.ml import fill_missing, is_missing, lookup
 from onnxhub.ml.text import Tokens, count_terms
+from onnxhub.verify import Sample
 from onnxhub_sklearn.estimators import LIMITS, check_model, completed, converts, table_of
 from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.preprocessing.text import hashed
@@ -26,6 +29,9 @@ def dict_keys(model: Any) -> dict[str, dict[str | None, int]]:
 
 def left_out_keys(model: Any, records: object) -> set[str]:
     """Those that some of the sample's records lack. There, NaN stands for an absent key, and no longer for itself."""
+    if isinstance(records, str | os.PathLike) and {".json", ".jsonl", ".ndjson"} & set(Path(records).suffixes):
+        columns = Sample(records).arrays.items()
+        return {key for key, column in columns if column.dtype.kind == "f" and np.isnan(column).any()}
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         return set()
     in_all = set.intersection(*({str(key) for key in record} for record in records))

@@ -8,7 +8,7 @@ from google.protobuf import json_format
 
 from onnxhub import OnnxHubError
 from onnxhub.plugins import read_description, read_json, read_weight_shards
-from onnxhub_tf.formats import protos
+from onnxhub_tf.formats import op_defs, protos
 from onnxhub_tf.formats.protos import Message
 from onnxhub_tf.formats.values import Array, dtype_of
 from onnxhub_tf.formats.writing import set_attribute
@@ -19,6 +19,7 @@ from onnxhub_tf.sources.fused_ops import split_fused_ops
 from onnxhub_tf.sources.source import DEFAULT_SIGNATURE, Fetcher, Signature, Source
 
 _INITIALISER = "model_initializer/"
+_FLOAT = 1
 
 
 def read_graph_model(path: Path) -> Source:
@@ -53,7 +54,11 @@ def _graph_def(topology: Any, weights: dict[str, Array]) -> Message:
     for node in graph_def.node:
         if node.op == "Const":
             _fill(node, weights[node.name])
+        elif node.op == "Dropout" and sum(not name.startswith("^") for name in node.input) == 1:
+            node.op = "Identity"  # a layer that is idle at inference, and no op of TensorFlow's
+            node.attr.clear()
     split_fused_ops(graph_def.node, in_function=False)
+    _add_types(graph_def.node)
     for function in graph_def.library.function:
         for node in function.node_def:
             # The converter names a function's weights after the function.
@@ -62,6 +67,21 @@ def _graph_def(topology: Any, weights: dict[str, Array]) -> Message:
                 _fill(node, weights[name])
         split_fused_ops(function.node_def, in_function=True)
     return graph_def
+
+
+def _add_types(nodes: Message) -> None:
+    """TF.js needs no `T`, so a writer may leave it out. It is then the type of the first operand that has it."""
+    types: dict[str, int] = {}
+    for node in nodes:
+        definition = op_defs.known(node.op)
+        if definition is None or not definition.outputs:
+            continue
+        if definition.kinds.get("T") == "type" and "T" not in node.attr:
+            operands = [name for name, port in zip(node.input, definition.inputs, strict=False) if port.type == "T"]
+            node.attr["T"].type = types.get(split_name(operands[0])[0], _FLOAT) if operands else _FLOAT
+        result = definition.outputs[0].type
+        if isinstance(result, int) or result in node.attr:
+            types[node.name] = result if isinstance(result, int) else node.attr[result].type
 
 
 def _fill(node: Message, weight: Array) -> None:
