@@ -26,6 +26,8 @@ NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16
 REQUIRED = {"axis": 0, "axes": [0], "kernel_shape": [1], "blocksize": 1, "size": 1, "k": 1, "num_groups": 1}
 REQUIRED |= {"direction": "LEFT", "equation": "i->i", "pads": [0, 0], "starts": [0], "ends": [1], "scales": [1.0]}
 REQUIRED |= {"pooled_shape": [1, 1], "hidden_size": 1, "q_num_heads": 1, "kv_num_heads": 1}
+REQUIRED |= {"max_gram_length": 1, "min_gram_length": 1, "max_skip_count": 0, "mode": "TF"}
+REQUIRED |= {"ngram_counts": [0], "ngram_indexes": [0]}
 RAN, ABSENT, UNLOADED = range(3)
 FIRST_OPSETS = {(0, 1): 8, (0, 3): 9}
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -64,6 +66,7 @@ def one_op(found, opset, dtype):
         allowed = found.allowed[found.input(index)]
         same = found.input(index) == variable or (schema.name != "OneHot" and dtype in allowed and dtype.kind == "f")
         other = next((d for d in map(np.dtype, ("int64", "float32", "bool", "int32", "uint8")) if d in allowed), dtype)
+        same = same or (schema.name.startswith("QLinear") and dtype in allowed)  # no kernel takes int8 to uint8
         shape = [1, GATES[schema.name] if index else 1, 1] if schema.name in GATES else [1]
         feeds[f"i{index}"] = shape, dtype if same or (schema.name == "Pow" and dtype in allowed) else other
     attributes = {
@@ -71,6 +74,9 @@ def one_op(found, opset, dtype):
     }
     attributes |= {"value": onnx.numpy_helper.from_array(np.ones(1, dtype))} if schema.name == "ConstantOfShape" else {}
     attributes |= {"fmod": 1} if schema.name == "Mod" and dtype.kind not in "iu" else {}
+    attributes |= {"to": int(onnx_dtype(dtype))} if schema.name == "BitCast" else {}
+    if schema.name == "TfIdfVectorizer":
+        attributes |= {"pool_strings": ["1"]} if dtype.kind == "O" else {"pool_int64s": [1]}
     outputs = [f"o{index}" for index in range(max(schema.min_output, 1))]
     graph = helper.make_graph(
         [helper.make_node(schema.name, list(feeds), outputs, **attributes)],
