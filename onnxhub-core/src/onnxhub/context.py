@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onnxhub.interface import Interface
 from onnxhub.options import Options
 
 if TYPE_CHECKING:
+    import onnx
+
     from onnxhub.data.samples import Sample
 
 
@@ -40,6 +42,25 @@ class UsersCode:
 
 
 @dataclass
+class OriginalFile:
+    """What the new file takes over from a source that is ONNX itself, beyond its nodes."""
+
+    opsets: dict[str, int] = field(default_factory=dict)
+    """The version of each other domain whose ops stay as they are."""
+    header: onnx.ModelProto | None = None
+    """Its description and version. None unless the whole source is one ONNX model."""
+    metadata: dict[str, str] = field(default_factory=dict)
+    shapes: dict[str, Sequence[int | str | None] | None] = field(default_factory=dict)
+    """What it states of each output."""
+    maps: dict[str, Sequence[Any]] = field(default_factory=dict)
+    """The keys of each output that gave one map for each row."""
+    keeps_int8: bool = False
+    """Whether its int8 weights stay as they are stored, so that each processor gives the original's answers."""
+    has_settled_strings: bool = False
+    """Whether the graph already reads the spellings that the interface states."""
+
+
+@dataclass
 class ConversionContext:
     """What the user gave, and what the conversion has to tell. Plugins reach it through a `Scope` or a `Builder`."""
 
@@ -61,6 +82,7 @@ class ConversionContext:
     """Parses and converts `(model, input, path, **attributes)`, for a model that turns up during conversion."""
     saved_file: SavedFile | None = None
     """None for a model in memory."""
+    original: OriginalFile = field(default_factory=OriginalFile)
 
     def notice(self, text: str) -> None:
         """Adds a line to the summary, once."""

@@ -22,6 +22,10 @@ COLUMNS = 1 << 21
 """The columns of an estimator's input, which is dense. Steps within a pipeline may be wider."""
 INPUT_ITEMS = 1 << 28
 """The fixed sizes of one input, multiplied. Verification makes whole inputs up."""
+GRAPH_NODES = 1_000_000
+"""The nodes of an ONNX model, with each function's counted at each call."""
+SHARED_DATA_RATIO = 16
+"""How many times over an ONNX model may use what it stores once: external data, or the splits of trees."""
 NESTING = 100
 """Models within models, and containers within containers in a file."""
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from onnxhub.api.as_it_is import Reach, reaches
+from onnxhub.frontends.onnx.graph import OnnxModel
 from onnxhub.opsets.negotiation import reachable
-from onnxhub.opsets.plan import DEFAULT, Plan
+from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan, newest
 from onnxhub.options import Options
 from onnxhub.pipeline.conversion import port
 from onnxhub.pipeline.frontend import run_frontend
-from onnxhub.pipeline.load import load_model
+from onnxhub.pipeline.load import LoadedModel, load_model
 from onnxhub.pipeline.stages import optimise
 from onnxhub.program.program import Program
+from onnxhub.program.source import SourceGraph
 from onnxhub.report import OperatorSummary, Port
 
 _WIDEST_COLUMN = 60
@@ -27,6 +30,8 @@ class Inspection:
     opsets: list[int]
     """Those that the model can reach."""
     notices: list[str]
+    as_it_is: list[Reach] = field(default_factory=list)
+    """For an ONNX file: what each runtime makes of it without a conversion."""
 
     def text(self) -> str:
         count = "1 operator" if len(self.steps) == 1 else f"{len(self.steps)} operators"
@@ -36,6 +41,9 @@ class Inspection:
             if ports:
                 lines.append(f"{title} {', '.join(map(str, ports))}")
         lines.append(f"opsets: {_ranges(self.opsets) or 'none, so it cannot be converted'}")
+        if self.as_it_is:
+            width = max(len(reach.runtime) for reach in self.as_it_is)
+            lines += ["as it is:", *(f"  {reach.runtime:<{width}}  {reach.text()}" for reach in self.as_it_is)]
         lines += [f"note: {notice}" for notice in self.notices]
         return "\n".join(lines)
 
@@ -57,14 +65,34 @@ def _ranges(numbers: list[int]) -> str:
 
 
 def inspect_model(model: object, sample: object, options: Options) -> Inspection:
-    source = run_frontend(load_model(model, sample, options), options, DEFAULT)
+    loaded = load_model(model, sample, options)
+    if isinstance(loaded.model, OnnxModel):
+        source, lowest = _onnx_source(loaded, loaded.model, options)
+    else:
+        source, lowest = run_frontend(loaded, options, DEFAULT), LOWEST
     steps = source.operator_summaries()
     if not any(step.refusal for step in steps):
         source.raise_refusals()  # of the model as a whole
-    opsets = []
+    opsets, program = [], None
     if source.outputs:
-        optimised = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
-        opsets = reachable(optimised.graph, options)
+        program = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
+        extra = {**options.extra_opset, **source.context.original.opsets}
+        opsets = [opset for opset in reachable(program.graph, replace(options, extra_opset=extra)) if opset >= lowest]
     inputs = list(map(port, source.graph.inputs))
     outputs = list(map(port, source.graph.outputs))
-    return Inspection(source.title, source.reference.framework, inputs, outputs, steps, opsets, source.context.notices)
+    found = Inspection(source.title, source.reference.framework, inputs, outputs, steps, opsets, source.context.notices)
+    if not isinstance(loaded.model, OnnxModel):
+        return found
+    versions = ", ".join(f"{domain or 'opset'} {version}" for domain, version in sorted(loaded.model.opsets.items()))
+    whole = None if options.inputs or options.outputs else program
+    return replace(found, framework=f"ONNX, {versions}", as_it_is=reaches(loaded.model, whole))
+
+
+def _onnx_source(loaded: LoadedModel, model: OnnxModel, options: Options) -> tuple[SourceGraph, int]:
+    """Which ops stay whole hangs on the opset. Gives the graph for the lowest that refuses none, and that opset."""
+    own = min(max(model.opsets.get("", DEFAULT), DEFAULT), newest())
+    for opset in dict.fromkeys([LOWEST, DEFAULT, own]):
+        source = run_frontend(loaded, replace(options, opset=opset), opset)
+        if source.outputs:
+            break
+    return source, opset

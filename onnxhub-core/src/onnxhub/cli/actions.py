@@ -65,7 +65,7 @@ def convert(
     models: Sequence[str], output: str | None, sample: str | None, page: str | None, as_json: bool, **given: Any
 ) -> None:
     paths, options = _request(models, given)
-    target = Path(output) if output else default_output(split_key(paths[-1])[0])
+    target = Path(output) if output else default_output([split_key(path)[0] for path in paths], options)
     check_places([target, page], files_read(paths, sample, options))
     from onnxhub.opsets.plan import make_plan
     from onnxhub.pipeline.conversion import convert_loaded

@@ -30,7 +30,7 @@ def _perform(action: str, *, verbose: bool, debug: bool, **given: Any) -> None:
 
 @main.command(cls=WithPluginFlags)
 @click.argument("models", metavar="MODEL...", type=FILE, nargs=-1)
-@click.option("-o", "--output", type=FILE, metavar="OUT.onnx", help="Default: the model's name with .onnx, beside it.")
+@click.option("-o", "--output", type=FILE, metavar="OUT.onnx", help="Default: named after the model, and beside it.")
 @flags.source
 @flags.compilation
 @flags.expected

@@ -12,11 +12,25 @@ from pathlib import Path
 
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.files import check_not_input, check_writable
+from onnxhub.options import Options
 
 _MODEL_SUFFIXES = {".pkl", ".pickle", ".joblib", ".gz", ".xz", ".bz2", ".z", ".lzma"}
 
 
-def default_output(model: str) -> Path:
+def default_output(models: Sequence[str], options: Options) -> Path:
+    """It is named after the last model. Where that name is a source's own, it also says what changes."""
+    path = _named_after(models[-1])
+    if not any(path == Path(model).with_suffix(Path(model).suffix.lower()) for model in models if Path(model).name):
+        return path
+    changes = ["chain"] if len(models) > 1 or options.labels else []
+    changes += ["cut"] if options.inputs or options.outputs else []
+    changes += [re.sub(r"[^\w.-]", "", target) for target in options.target]
+    changes += [f"opset{options.opset}"] if options.opset else []
+    changes += filter(None, [options.precision, options.quantize])
+    return path.with_stem(".".join([path.stem, *(changes or ["opset21"])]))
+
+
+def _named_after(model: str) -> Path:
     if "://" in model:
         model = model.rstrip("/").rpartition("/")[2]
     path = Path(model)

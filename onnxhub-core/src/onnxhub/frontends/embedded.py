@@ -11,21 +11,35 @@ import numpy as np
 
 from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.frontends.onnx.sources import SOURCES
 from onnxhub.interface import Interface
-from onnxhub.ir import STRING, Answers, Array, Builder, Table, TensorType, Topology, Value, Variable
+from onnxhub.ir import STRING, Answers, Array, Builder, Step, Table, TensorType, Topology, Value, Variable
 from onnxhub.options import InputSpec
 from onnxhub.plugins.claims import converted_base, front_end
-from onnxhub.plugins.hookspecs import Reference
+from onnxhub.plugins.hookspecs import Claim, Reference
 from onnxhub.plugins.scope import Scope
 
 Outputs = dict[str, Value]
 
 
+def whole_front_end(kind: type) -> Claim | None:
+    """Core's own for ONNX, or a plugin's."""
+    if not issubclass(kind, SOURCES):
+        return front_end(kind)
+    from onnxhub.frontends.onnx.frontend import parse_onnx  # its rules use onnxhub.ml, which imports this module
+
+    return Claim(parse_onnx)
+
+
 def needs_embedding(model: object, *, is_last: bool) -> bool:
     """A network that can be parsed as a part still has no `transform`, and so cannot feed another model that way."""
-    if hasattr(model, "get_params") or front_end(type(model)) is None:
+    if hasattr(model, "get_params") or whole_front_end(type(model)) is None:
         return False
     return not is_last or converted_base(type(model)) is None or not hasattr(model, "predict")
+
+
+def _is_one_row(given: TensorType) -> bool:
+    return (given.shape or ())[:1] == (1,)
 
 
 @dataclass(eq=False)
@@ -41,6 +55,8 @@ class Embedded:
     reference: Reference = field(default_factory=lambda: Reference("", None))
     _topology: Topology = field(default_factory=Topology)
     _metadata: dict[str, str] = field(default_factory=dict)
+    _goes_by_row: bool = False
+    """Whether it takes one row at a time, as exporters have it by default."""
 
     def parse_first(self, scope: Scope) -> Variable:
         """Its inputs become those of the whole graph."""
@@ -54,7 +70,9 @@ class Embedded:
         """It takes its inputs from what `x` comes to."""
         self._metadata = {"missing_string": scope.options.missing_string or ""}
         self._open(scope, self.specs, None)
-        return scope.apply(lambda op, given: self._inlined(op, *self._fed(op, given)), x)
+        self._goes_by_row = isinstance(self.model, SOURCES) and all(map(_is_one_row, self._inputs.values()))
+        build = self._row_by_row if self._goes_by_row else self._inlined
+        return scope.apply(lambda op, given: build(op, *self._fed(op, given)), x)
 
     def only_output(self, op: Builder, outputs: Outputs) -> Answers:
         if len(outputs) > 1:
@@ -67,8 +85,17 @@ class Embedded:
         """The source's answers."""
         assert self.reference.run is not None
         is_feeds = isinstance(rows, Mapping) and rows.keys() == self._inputs.keys()
-        feeds: Any = rows if is_feeds else Sample(rows, whole=True).feeds(self._inputs, self._metadata)
-        return self.reference.run(feeds)
+        types = {name: self._for_a_batch(given) for name, given in self._inputs.items()}
+        feeds: Any = rows if is_feeds else Sample(rows, whole=True).feeds(types, self._metadata)
+        if not self._goes_by_row:
+            return self.reference.run(feeds)
+        answers = []
+        for row in zip(*feeds.values(), strict=True):
+            answers.append(self.reference.run({name: x[None] for name, x in zip(feeds, row, strict=True)}))
+        return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+
+    def _for_a_batch(self, given: TensorType) -> TensorType:
+        return TensorType(given.dtype, (None, *(given.shape or ())[1:])) if self._goes_by_row else given
 
     def predict(self, rows: object) -> Array:
         (result,) = self.outputs(rows).values()
@@ -81,7 +108,7 @@ class Embedded:
         return {x.name: x.type for x in self._topology.inputs if isinstance(x.type, TensorType)}
 
     def _open(self, scope: Scope, specs: Sequence[InputSpec], sample: object) -> None:
-        claim = front_end(type(self.model))
+        claim = whole_front_end(type(self.model))
         assert claim is not None
         options = dataclasses.replace(
             scope.options, inputs=tuple(specs), outputs=tuple(self.wanted), source_python=None
@@ -100,6 +127,18 @@ class Embedded:
             parts = result if isinstance(result, Mapping) else {name: result}
             outputs |= {key: x if isinstance(x, Value) else Table.of(x).tensor() for key, x in parts.items()}
         return outputs
+
+    def _row_by_row(self, op: Builder, *inputs: Value) -> Outputs:
+        outputs: Outputs = {}
+
+        def one_row(*row: Value) -> Step:
+            outputs.update(self._inlined(op, *(x[None] for x in row)))
+            if not all(_is_one_row(x.type) for x in outputs.values()):
+                raise UnsupportedError(f"{self.title} takes one row, and does not give one: save it with a free size")
+            return Step(scanned=[op.Squeeze(x, [0]) for x in outputs.values()])
+
+        stacked = op.scan(one_row, [], inputs)
+        return dict(zip(outputs, stacked, strict=True))
 
     def _fed(self, op: Builder, given: Answers | Table | Value | Sequence[Value] | Outputs) -> list[Value]:
         """One value for each of its inputs, matched as `GraphInputs` matches a table's columns."""
@@ -129,7 +168,7 @@ class Embedded:
         )
 
     def _as_input(self, op: Builder, x: Value, name: str) -> Value:
-        wanted = self._inputs[name]
+        wanted = self._for_a_batch(self._inputs[name])
         if wanted.shape is not None and len(wanted.shape) == 1 and x.shape is not None and x.shape[1:] == (1,):
             x = x[:, 0]
         elif wanted.shape is not None and len(wanted.shape) == 2 and x.rank == 1:

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxhub.errors import OnnxHubError, UnsupportedError
+from onnxhub.frontends.embedded import whole_front_end
 from onnxhub.frontends.estimators.layout import Layout, input_columns
 from onnxhub.frontends.estimators.outputs import Output
 from onnxhub.frontends.estimators.reference import EstimatorRunner, is_rejection
 from onnxhub.ir import Builder, Table, TensorType, Value
 from onnxhub.ir.tables import Unread
 from onnxhub.ir.types import as_dtype
-from onnxhub.plugins.claims import converted_base, front_end
+from onnxhub.plugins.claims import converted_base
 from onnxhub.plugins.hookspecs import Reference
 from onnxhub.plugins.scope import Scope
 from onnxhub.process import stdout_muted
@@ -32,7 +33,7 @@ def function_of(model: Any) -> Callable[[Any], Any] | None:
     if isinstance(model, types.FunctionType | types.MethodType | functools.partial):
         return model
     kind = type(model)
-    if isinstance(model, type) or front_end(kind) or converted_base(kind):
+    if isinstance(model, type) or whole_front_end(kind) or converted_base(kind):
         return None
     if hasattr(model, "feature_names_in_") or hasattr(model, "n_features_in_") or not hasattr(model, "__dict__"):
         return None

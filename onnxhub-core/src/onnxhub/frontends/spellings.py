@@ -48,7 +48,7 @@ class _Readers:
 def settle_spellings(op: Builder) -> None:
     """For the string inputs that the front end has listed in the interface."""
     interface = op.context.interface
-    if not interface.spellings:
+    if not interface.spellings or op.context.original.has_settled_strings:
         return
     needed = needed_nodes(op.graph)
     operands: dict[ir.Value, dict[tuple[ir.Node, int], None]] = defaultdict(dict)

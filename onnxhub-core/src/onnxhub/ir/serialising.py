@@ -28,6 +28,8 @@ class Export:
     ir_version: int
     metadata: dict[str, str] = field(default_factory=dict)
     producer_version: str = ""
+    header: onnx.ModelProto | None = None
+    """An ONNX source's, whose description and version are kept."""
 
     def __post_init__(self) -> None:
         nodes = list(all_nodes(self.graph))
@@ -94,6 +96,9 @@ class Export:
         model = onnx.ModelProto(
             ir_version=self.ir_version, producer_name="onnxhub", producer_version=self.producer_version
         )
+        for name in ("doc_string", "domain", "model_version"):
+            if value := getattr(self.header, name, None):
+                setattr(model, name, value)
         model.opset_import.extend(onnx.helper.make_opsetid(*item) for item in sorted(self.opsets.items()))
         listed = [*inputs, *constants] if self.ir_version < 4 else inputs
         edges = ir.GraphView(listed, self.graph.outputs, nodes=(), initializers=constants, name="main")

@@ -73,7 +73,7 @@ def why_unread(path: Path) -> str | None:
     if hint := missing_plugin_for_file(path, members):
         return hint
     if path.suffix == ".onnx":
-        return "seems to be an ONNX file already: give the model that it came from"
+        return "is no ONNX file, whatever its name says, or its start is damaged: copy or export it again"
     if path.suffix in _SUFFIXES:
         return f"is {_SUFFIXES[path.suffix]}"
     return f"is {_ARCHIVE}" if members else None

@@ -243,11 +243,19 @@ class Lowerer(Builder):
             raise UnsupportedError(
                 f"{call.name} with {len(call.inputs)} inputs and {len(call.types)} outputs is not available"
             )
+        has_sequences = any(given.sequence for given in (*call.types, *(x.type for x in call.inputs if x is not None)))
+        if has_sequences and not _takes_sequences(signature):
+            raise UnsupportedError(f"{call.name} is not available for sequences")
         attributes = schemas.make_attributes(signature, _attributes_for(signature, call))
         for index, x in enumerate(call.inputs):
             if x is not None and not x.type.sequence and x.dtype not in signature.allowed[signature.input(index)]:
                 raise UnsupportedError(f"{call.name} is not available for {dtype_name(x.dtype)}")
         return self.writer.append(call.name, call.domain, call.inputs, attributes, call.types)
+
+
+def _takes_sequences(signature: Signature) -> bool:
+    constraints = signature.schema.type_constraints
+    return any(name.startswith("seq(") for constraint in constraints for name in constraint.allowed_type_strs)
 
 
 def _is_never_negative(indices: Value) -> bool:

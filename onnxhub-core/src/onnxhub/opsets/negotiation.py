@@ -10,7 +10,7 @@ import onnxruntime
 
 from onnxhub.ir import schemas
 from onnxhub.ir.graphs import all_nodes
-from onnxhub.ir.schemas import EXTENSIONS, ML, WRITTEN
+from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML, WRITTEN
 from onnxhub.ir.types import dtype_name, numpy_dtype
 from onnxhub.opsets.dtypes import main_variable
 from onnxhub.opsets.lowering import Lowered
@@ -19,6 +19,9 @@ from onnxhub.opsets.workarounds.onnxruntime import faults_met
 from onnxhub.options import Options
 from onnxhub.targets import kernels
 from onnxhub.targets.releases import FIXED_IN, Release, first_to_load, format_release, parse_release
+
+_IN_EVERY_RELEASE = ("MurmurHash3", "Tokenizer")
+"""Of onnxruntime's own ops. The snapshots do not cover those, so any other is known only to the installed release."""
 
 
 def obstacles(graph: ir.Graph, lowered: Lowered, options: Options) -> list[tuple[str, str]]:
@@ -78,6 +81,8 @@ def oldest_runtime(graph: ir.Graph, opsets: Mapping[str, int]) -> str:
         return ""
     with_kernels = _first_with_kernels(_kernels_used(graph, opsets), first)
     without_faults = [FIXED_IN[fault] for fault in faults_met(graph)]
+    if any(node.domain == MICROSOFT and node.op_type not in _IN_EVERY_RELEASE for node in all_nodes(graph)):
+        with_kernels = parse_release(onnxruntime.__version__)
     return format_release(max([with_kernels, *without_faults]))
 
 

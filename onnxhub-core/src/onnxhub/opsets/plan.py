@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx
 import onnxruntime
 
+from onnxhub.context import OriginalFile
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.ir.schemas import EXTENSIONS, ML, WRITTEN, Signature
 from onnxhub.ir.types import DType, dtype_name
@@ -32,6 +33,8 @@ class Plan:
     extra: Mapping[str, int]
     """The versions of other domains that the user asked for."""
     targets: tuple[Target, ...] = ()
+    keeps_int8: bool = False
+    """Whether int8 weights must stay so, even where a runtime is inexact with them."""
 
     @property
     def title(self) -> str:
@@ -64,6 +67,10 @@ class Plan:
             wanted = min(released_beside, WRITTEN[ML])
         ceiling = self.ceiling(domain)
         return wanted if ceiling is None else min(wanted, ceiling)
+
+    def keeping(self, original: OriginalFile) -> Plan:
+        """With what a source that is ONNX itself has settled."""
+        return replace(self, extra={**self.extra, **original.opsets}, keeps_int8=original.keeps_int8)
 
     def ir_version(self, opsets: Mapping[str, int]) -> int:
         """The lowest IR version that has these opsets, or a target's highest if that is lower."""

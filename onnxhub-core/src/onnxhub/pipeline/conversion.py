@@ -53,6 +53,7 @@ class Conversion:
         step(f"saving {path}")
         with staged(Path(path)) as file:
             if self._export.weight_bytes > PROTOBUF_BYTES:
+                check_not_input(Path(f"{path}.data"), self._inputs)
                 model = self._finished(self._export.proto_beside(file.with_name(f"{file.name}.data")))
             else:
                 model = self.model
@@ -79,7 +80,7 @@ def _convert(loaded: LoadedModel, options: Options, timed: bool) -> Conversion:
         source.raise_refusals()
         required = options.require_verify or source.context.must_verify
         check = SourceCheck(source, timed=timed) if options.verify or required else None
-        compiled = compile_graph(source, plan)
+        compiled = compile_graph(source, plan.keeping(source.context.original))
     zipmap = compiled.program.zipmap
     report = _report(source, compiled.export, zipmap)
     conversion = Conversion(compiled.export, report, zipmap, loaded.files)

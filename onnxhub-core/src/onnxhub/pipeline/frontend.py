@@ -12,7 +12,7 @@ from onnxhub.data.samples import Sample
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.clocks import settle_clocks
-from onnxhub.frontends.embedded import Embedded
+from onnxhub.frontends.embedded import Embedded, whole_front_end
 from onnxhub.frontends.estimators.frontend import parse_estimator
 from onnxhub.frontends.estimators.layout import Layout
 from onnxhub.frontends.estimators.reference import is_rejection
@@ -25,7 +25,6 @@ from onnxhub.ir.evaluation import Blocked, evaluate
 from onnxhub.ir.guards import set_outputs
 from onnxhub.options import Options
 from onnxhub.pipeline.load import LoadedModel
-from onnxhub.plugins.claims import front_end
 from onnxhub.plugins.discovery import plugins
 from onnxhub.plugins.hints import missing_plugin
 from onnxhub.plugins.hookspecs import Reference
@@ -66,7 +65,7 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
 
 def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
     kind = type(loaded.model)
-    if claim := front_end(kind):
+    if claim := whole_front_end(kind):
         reference: Reference = claim.function(scope, loaded.model)
         return reference
     if isinstance(loaded.model, Handler):

@@ -20,12 +20,15 @@ from onnxhub.files import files_read, split_key
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.frontends.functions import function_of
+from onnxhub.frontends.onnx.reader import is_onnx_file, read_model
+from onnxhub.frontends.onnx.sources import SOURCES, as_model
 from onnxhub.frontends.requests.calls import Handler, handler_of
 from onnxhub.ir import Array
 from onnxhub.loading.models import load
 from onnxhub.loading.trust import import_file
 from onnxhub.options import Options, split_list
 from onnxhub.pipeline.bundles import item_at, items_of, only_model, title_of
+from onnxhub.progress import step
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ def load_model(model: object, sample: object, options: Options) -> LoadedModel:
     if options.calls is not None and not isinstance(loaded.model, Handler):
         raise UsageError(f"--calls is for a function, and {loaded.title} is none: give its rows with --sample")
     are_files = all(isinstance(part, str | os.PathLike) for part in parts)
-    files = [file.absolute() for file in files_read(parts, sample, options)]
+    beside = [file for part in models for file in part.files]
+    files = [file.absolute() for file in (*files_read(parts, sample, options), *beside)]
     return replace(loaded, source_file=loaded.title if are_files else "", files=files)
 
 
@@ -128,6 +132,10 @@ class _Loader:
         return np.array(list(map(str, names)), object) if are_texts else np.array(list(names))
 
     def _item(self, given: object) -> LoadedModel:
+        if isinstance(given, SOURCES):
+            model = as_model(given)
+            files = [model.origin, *model.data_files] if isinstance(model.origin, Path) else []
+            return LoadedModel("the ONNX model", model, self.sample, files=files)
         if not isinstance(given, str | os.PathLike):
             return LoadedModel(getattr(given, "__name__", type(given).__name__), given, self.sample)
         file, key = split_key(given)
@@ -146,6 +154,10 @@ class _Loader:
     def _read(self, file: str) -> LoadedModel:
         if (Path(file) / "MLmodel").is_file():
             return _load_mlflow_folder(Path(file), self.sample, self.options)
+        if is_onnx_file(Path(file)):
+            step(f"loading {file}")
+            model = read_model(Path(file))
+            return LoadedModel(title_of(Path(file)), model, self.sample, files=model.data_files)
         notices: list[str] = []
         loaded, saved_file = load(file, self.options, notices)
         return LoadedModel(title_of(Path(file)), loaded, self.sample, notices, saved_file=saved_file)

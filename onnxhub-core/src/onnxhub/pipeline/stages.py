@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import onnx_ir as ir
 
 from onnxhub import passes
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Builder
-from onnxhub.ir.schemas import MICROSOFT
-from onnxhub.ir.types import dtype_name
+from onnxhub.ir import Builder, TensorType
+from onnxhub.ir.schemas import MICROSOFT, ML
+from onnxhub.ir.types import dtype_name, refined, set_type, type_of
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles
+from onnxhub.opsets.plan import LOWEST
 from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
@@ -21,7 +25,7 @@ from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.text_groups import in_text_groups
 from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.wide_integers import BoundedIntegers
-from onnxhub.passes.zipmap import plan_zipmap
+from onnxhub.passes.zipmap import ZipMap, plan_zipmap
 from onnxhub.pipeline import lossy
 from onnxhub.program.program import Program, exported, lowered_for_this_runtime
 from onnxhub.program.refusals import refusal_text
@@ -31,6 +35,7 @@ from onnxhub.targets.quirks import Quirk
 
 _FIRST_FOR_BLOCKS = 13
 _FIRST_FOR_GROUPS = 20
+_SHOWN_KEYS = 8
 
 
 def optimise(program: Program) -> Program:
@@ -85,6 +90,8 @@ def bound_memory(program: Program) -> Program:
     plan = program.plan
     if not program.source.reference.tabular or not plan.is_for_onnxruntime or plan.opset < _FIRST_FOR_BLOCKS:
         return program
+    if program.context.original.header is not None:  # nothing vouches that another writer's rows are independent
+        return program
     graph = in_row_blocks(program.graph) or program.graph
     if plan.opset >= _FIRST_FOR_GROUPS:
         graph = in_text_groups(graph) or graph
@@ -105,12 +112,22 @@ def lower(program: Program) -> Program:
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
     names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
     interface = context.interface.renamed(*names)
-    export = exported(lowered, interface.metadata(context.metadata))
+    _state_output_shapes(program, lowered.graph)
+    export = exported(lowered, context.original.metadata | interface.metadata(context.metadata))
+    export.header = context.original.header
     for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
         context.notice(notice)
     if MICROSOFT in export.opsets:
         context.notice(f"it uses ops of {MICROSOFT}, which stock onnxruntime has and other runtimes may lack")
     return replace(program, lowered=lowered, export=export)
+
+
+def _state_output_shapes(program: Program, graph: ir.Graph) -> None:
+    """Gives the outputs the dims that an ONNX source states. It comes last, since nothing vouches for them."""
+    for edge, raw in zip(program.outputs, graph.outputs, strict=True):
+        inferred, stated = type_of(raw), program.context.original.shapes.get(edge.source)
+        if stated and not edge.perm and inferred.admits(TensorType(inferred.dtype, stated)):
+            set_type(raw, refined(TensorType(inferred.dtype, stated, sequence=inferred.sequence), inferred.shape))
 
 
 def _notices_of_narrowing(lowered: Lowered) -> list[str]:
@@ -136,10 +153,29 @@ def _narrowed_like_lowering(program: Program) -> ir.Graph | None:
 
 def add_zipmap(program: Program) -> Program:
     """Gives the probabilities as one map for each row, if `--zipmap` asks for that."""
+    assert program.export is not None
+    if maps := program.context.original.maps:
+        return _with_maps_of_the_source(program, maps)
     if not program.options.zipmap:
         return program
-    assert program.export is not None
     return replace(program, zipmap=plan_zipmap(program.export, program.outputs, program.plan))
+
+
+def _with_maps_of_the_source(program: Program, maps: Mapping[str, Sequence[Any]]) -> Program:
+    plan = program.plan
+    keys = {edge.name: maps[edge.source] for edge in program.outputs if edge.source in maps}
+    if plan.version(ML) and len(keys) == 1:
+        ((name, classes),) = keys.items()
+        return replace(program, zipmap=ZipMap(name, classes, {ML: plan.version(ML)}, plan.opset < LOWEST))
+    if program.options.zipmap:
+        raise UnsupportedError(f"--zipmap needs {ML} and one output of probabilities: drop it")
+    assert program.export is not None
+    for name, classes in keys.items():
+        shown = ", ".join(map(str, classes[:_SHOWN_KEYS])) + (" and so on" if len(classes) > _SHOWN_KEYS else "")
+        program.context.notice(f"{name} gave maps, and is a matrix with the columns {shown}")
+    if len(keys) == 1:
+        program.export.metadata.setdefault("classes", json.dumps(*keys.values(), ensure_ascii=False))
+    return program
 
 
 STAGES = (

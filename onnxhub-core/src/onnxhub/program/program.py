@@ -54,8 +54,8 @@ def exported(lowered: Lowered, metadata: dict[str, str] | None = None) -> Export
 
 
 def lowered_for_this_runtime(graph: ir.Graph, options: Options) -> Lowered:
-    """The graph as the installed onnxruntime can run it, at opset 21."""
-    return Lowered(graph, Plan(DEFAULT, {EXTENSIONS: 1}), options)
+    """The graph as the installed onnxruntime can run it, at opset 21, or a later one whose ops it may hold."""
+    return Lowered(graph, Plan(max(DEFAULT, options.opset or 0), {EXTENSIONS: 1}), options)
 
 
 @functools.cache

@@ -42,7 +42,7 @@ class SourceGraph:
         for operator in self.topology.walk():
             places = sorted({place for variable in operator.inputs for place in makers.get(variable, ())})
             if operator.kind:
-                types = [str(variable.type or "?") for variable in operator.outputs]
+                types = [f"{variable.name} {variable.type or '?'}".lstrip() for variable in operator.outputs]
                 summaries.append(OperatorSummary(operator.path, operator.title, types, places, operator.refusal))
                 places = [len(summaries) - 1]
             makers.update(dict.fromkeys(operator.outputs, places))

@@ -80,12 +80,16 @@ class Session:
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Any]:
         try:
-            results = self.inner.run(None, {name: np.asarray(feeds[name], order="C") for name in self.inputs})
+            results = self.inner.run(None, {name: _as_fed(feeds[name]) for name in self.inputs})
         except Exception as error:
             if isinstance(error, MemoryError) or re.search("Failed to allocate|bad_alloc", str(error)):
                 raise OnnxHubError("onnxruntime ran out of memory: give it fewer rows at once") from error
             raise _run_error(error) from error
         return dict(zip(self.outputs, map(_unzipped, results), strict=True))
+
+
+def _as_fed(given: Any) -> Any:
+    return given if isinstance(given, dict) else np.asarray(given, order="C")
 
 
 def _unzipped(result: Any) -> Any:

@@ -79,7 +79,9 @@ def mod(op: Lowerer, a: Value, b: Value, fmod: int = 0) -> Value:
     if a.dtype.kind == "f" and not fmod:
         return maths.remainder(op, a, b)
     if a.dtype.kind == "f":
-        return (abs(a) - op.Floor(abs(a / b)) * abs(b)) * op.Sign(a)
+        times = op.Floor(abs(a / b))
+        # No times an infinite divisor would be NaN.
+        return op.Where(times < 1, a, (abs(a) - times * abs(b)) * op.Sign(a))
     rest = a - a / b * b
     if fmod:
         return rest

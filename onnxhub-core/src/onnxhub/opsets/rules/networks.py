@@ -112,12 +112,31 @@ def transposed_convolution(op: Lowerer, x: Value, w: Value, bias: Value | None =
 def pool(op: Lowerer, x: Value, **attributes: Any) -> Result:
     if set(attributes.get("dilations", (1,))) == {1}:
         attributes.pop("dilations", None)
+    if op.plan.opset < 10 and op.name != "LpPool" and attributes.get("ceil_mode"):
+        attributes = _with_ceiling_as_pads(op, x, attributes)
     if op.plan.opset < 7 and attributes.pop("count_include_pad", 0):
         pads = attributes.pop("pads", ())
         half = len(pads) // 2
         if any(pads):
             x = op.Pad(x, [0, 0, *pads[:half], 0, 0, *pads[half:]])
     return op.old(op.name, x, **attributes)
+
+
+def _with_ceiling_as_pads(op: Lowerer, x: Value, attributes: dict[str, Any]) -> dict[str, Any]:
+    """Pads the ends until the last window fits. Where that would not give the same, it is left to be refused."""
+    windows = attributes["kernel_shape"]
+    pads = list(attributes.get("pads", [0] * 2 * len(windows)))
+    strides = attributes.get("strides", [1] * len(windows))
+    counts_pads = attributes.get("count_include_pad")
+    if "dilations" in attributes or attributes.get("auto_pad", "NOTSET") != "NOTSET" or (counts_pads and any(pads)):
+        return attributes
+    for axis, (size, window, stride) in enumerate(zip(x.dims[2:], windows, strides, strict=True)):
+        end = len(windows) + axis
+        pads[end] += -(size + pads[axis] + pads[end] - window) % stride if isinstance(size, int) else stride - 1
+        if pads[end] >= window:
+            return attributes
+    kept = {name: value for name, value in attributes.items() if name not in ("ceil_mode", "count_include_pad")}
+    return kept | {"pads": pads}
 
 
 @decomposition("GlobalAveragePool", "GlobalMaxPool")

@@ -15,7 +15,7 @@ from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.table import ALWAYS, Result, lowering
 from onnxhub.targets.quirks import Quirk
 
-_LARGEST_SAFE = 64
+LARGEST_SAFE = 64
 """Twice 255 times this fits int16."""
 
 
@@ -23,6 +23,8 @@ _LARGEST_SAFE = 64
 def with_unsigned_weights(op: Lowerer, x: Value, weights: Value, *bias: Value | None, **attributes: Any) -> Result:
     """The runtime fuses these with the DequantizeLinear nodes before them."""
     if op.plan.has(Quirk.TENSORRT_RESTRICTIONS):  # it takes int8 only, and runs on no x86
+        return None
+    if op.plan.keeps_int8:
         return None
     # A depthwise kernel adds in 32 bits.
     if op.name == "Conv" and weights.dims[:2] == (attributes.get("group", 1), 1) and weights.dims[0] != 1:
@@ -37,7 +39,7 @@ def with_unsigned_weights(op: Lowerer, x: Value, weights: Value, *bias: Value | 
 def unsigned_product(
     op: Lowerer, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Result:
-    if not _may_saturate(b):
+    if op.plan.keeps_int8 or not _may_saturate(b):
         return None
     if a.dtype == np.int8:
         a, a_zero = _unsigned(a), _unsigned(op.constant(0 if a_zero is None else a_zero, np.int8))
@@ -63,7 +65,7 @@ def _may_saturate(stored: Value) -> bool:
     if stored.dtype != np.int8:
         return False
     known = stored.const
-    return known is None or bool(known.min(initial=0) < -_LARGEST_SAFE or known.max(initial=0) > _LARGEST_SAFE)
+    return known is None or bool(known.min(initial=0) < -LARGEST_SAFE or known.max(initial=0) > LARGEST_SAFE)
 
 
 def _unsigned(x: Value) -> Value:

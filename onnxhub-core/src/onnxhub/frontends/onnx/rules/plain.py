@@ -1,0 +1,96 @@
+"""Ops that opset 21 has as they are, but of which some form needs care."""
+
+from typing import Any
+
+from onnxhub.errors import UnsupportedError
+from onnxhub.frontends.onnx.graph import Node
+from onnxhub.frontends.onnx.reader import constant_array
+from onnxhub.frontends.onnx.table import Result, rebuilding
+from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ir.types import DType, dtype_name, numpy_dtype
+
+
+@rebuilding("Constant")
+def constant(op: Builder, node: Node, **attributes: Any) -> Value:
+    ((name, value),) = attributes.items()
+    return op.constant(constant_array(name, value))
+
+
+@rebuilding("Cast")
+def cast(op: Builder, node: Node, x: Value, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
+    return _cast(x, numpy_dtype(to))
+
+
+@rebuilding("CastLike")
+def cast_like(op: Builder, node: Node, x: Value, like: Value, saturate: int = 1, round_mode: str = "up") -> Value:
+    return _cast(x, like.dtype)
+
+
+def _cast(x: Value, dtype: DType) -> Value:
+    """The attributes are only for floats of 8 bits and fewer."""
+    if dtype != x.dtype and dtype != STRING and dtype.isbuiltin != 1 and dtype.itemsize < 2:
+        raise UnsupportedError(f"Cast to {dtype_name(dtype)} cannot be converted")
+    return x.astype(dtype)
+
+
+@rebuilding("Dropout")
+def dropout(
+    op: Builder, node: Node, x: Value, ratio: Value | None = None, training: Value | None = None, seed: int = 0
+) -> Result:
+    if training is not None and (training.const is None or training.const.any()):
+        return None
+    return [x, op.full(op.Shape(x), True, bool)]
+
+
+@rebuilding("Optional", "OptionalGetElement")
+def present(op: Builder, node: Node, x: Value | None = None, type: object = None) -> Value:
+    """No input is optional, so a value that is there at all is always there."""
+    if x is None:
+        raise UnsupportedError("an Optional that holds nothing cannot be converted")
+    return x
+
+
+@rebuilding("OptionalHasElement")
+def is_present(op: Builder, node: Node, x: Value | None = None) -> Value:
+    return op.constant(x is not None)
+
+
+@rebuilding("Range")
+def range_(op: Builder, node: Node, *bounds: Value) -> Value:
+    """Runtimes also take vectors of one."""
+    return op.Range(*(op.Reshape(x, []) for x in bounds))
+
+
+@rebuilding("Resize")
+def resize(op: Builder, node: Node, x: Value, *others: Value | None, **attributes: Any) -> Value:
+    """An empty tensor stands for an input that is left out. The region counts only for one way of sampling."""
+    roi, scales, sizes = [None if y is None or y.shape == (0,) else y for y in (*others, None, None, None)][:3]
+    crops = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+    return op.Resize(x, roi if crops else None, scales, sizes, **attributes)
+
+
+@rebuilding("MaxPool", "AveragePool", "LpPool")
+def pool(op: Builder, node: Node, x: Value, **attributes: Any) -> Result:
+    """Runtimes leave out a last window that would start past the input. Before opset 22, onnx's shapes count it."""
+    if not attributes.get("ceil_mode") or attributes.get("auto_pad", "NOTSET") != "NOTSET":
+        return None
+    rank = len(attributes["kernel_shape"])
+    pads = list(attributes.get("pads", [0] * 2 * rank))
+    for axis, size in enumerate((x.shape or ())[2:]):
+        if not isinstance(size, int):
+            continue
+        stride = attributes.get("strides", [1] * rank)[axis]
+        window = (attributes["kernel_shape"][axis] - 1) * attributes.get("dilations", [1] * rank)[axis] + 1
+        last_start = -(-(size + pads[axis] + pads[rank + axis] - window) // stride) * stride
+        if last_start < size + pads[axis]:
+            continue
+        # The input is made to end with the window before.
+        overhang = last_start - stride + window - size - pads[axis]
+        pads[rank + axis] = max(overhang, 0)
+        if overhang < 0 and any(node.outputs[1:]):
+            raise UnsupportedError("the indices of a MaxPool whose last window lies past its input cannot be converted")
+        if overhang < 0:
+            x = op.Slice(x, [0], [size + overhang], [axis + 2])
+    count = 2 if any(node.outputs[1:]) else 1
+    attributes["pads"] = pads
+    return op.node(node.op_type, x, outputs=count, **attributes)
