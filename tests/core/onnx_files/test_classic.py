@@ -91,7 +91,7 @@ def test_support_vector_machines(kernel, count, has_probabilities):
     shared = {"kernel_type": kernel, "kernel_params": [0.3, 0.5, 3.0], "support_vectors": numbers(count * 3 * 4)}
     classifier = one_node(
         f"{ML}.SVMClassifier",
-        [ROWS],
+        [GAPS],
         2,
         classlabels_ints=list(range(5, 5 + count)),
         vectors_per_class=[3] * count,
@@ -112,6 +112,7 @@ def test_support_vector_machines(kernel, count, has_probabilities):
     for model, feeds in (classifier, regressor):
         assert opsets(assert_kept(model, feeds, atol=1e-4, target="core-ops", verify=False)) == {"": 21}
     assert op_types(assert_kept(*classifier)) == [f"{ML}.SVMClassifier"]
+    assert [port.shape for port in onnxhub.convert(classifier[0], verify=False).report.outputs] == [["N"], ["N", None]]
 
 
 def random_trees(seed, prefix, targets, modes=MODES, weights=None, count=6):
@@ -161,6 +162,36 @@ def test_votes_that_tie_go_to_the_first_class():
     best_two = np.sort(run(model, feeds)["y1"])[:, -2:]
     assert (best_two[:, 0] == best_two[:, 1]).any()
     assert_kept(model, feeds, optimize_for="throughput")
+
+
+def test_half_of_the_votes_are_a_tie_whose_rows_are_counted():
+    """Ten twentieths, added one by one in float32, are over a half. So the original's label hangs on its threads."""
+    trees = random_trees(0, "class", lambda tree: [0], weights=lambda random: random.integers(2) / 20, count=20)
+    model, feeds = one_node(f"{ML}.TreeEnsembleClassifier", [ROWS], 2, classlabels_int64s=[0, 1], **trees)
+    votes = (run(model, feeds)["y1"][:, 1] * 20).round()
+    result = onnxhub.convert(model)
+    assert (votes == 10).any()
+    assert list(run(result.model, feeds)["y0"]) == list(votes > 10)
+    assert result.report.verification.status == "same"
+
+
+@pytest.mark.parametrize("options", [{}, {"opset": 9}], ids=str)
+def test_a_categorical_split_as_a_chain_of_tests_with_one_subtree(options):
+    trees = {
+        "nodes_treeids": [0] * 7,
+        "nodes_nodeids": list(range(7)),
+        "nodes_featureids": [0, 0, 0, 1, 0, 0, 0],
+        "nodes_modes": [*["BRANCH_EQ"] * 3, "BRANCH_LEQ", *["LEAF"] * 3],
+        "nodes_values": [0.0, 2.0, 40.0, 0.0, 0.0, 0.0, 0.0],
+        "nodes_truenodeids": [3, 3, 3, 5, 0, 0, 0],
+        "nodes_falsenodeids": [1, 2, 4, 6, 0, 0, 0],
+        "target_treeids": [0] * 4,
+        "target_nodeids": [5, 4, 6, 5],
+        "target_ids": [0, 0, 1, 1],
+        "target_weights": [1.0, 2.0, 4.0, 8.0],
+    }
+    rows = np.vstack([GAPS, GAPS.round() * 20, GAPS.round()])
+    assert_kept(*one_node(f"{ML}.TreeEnsembleRegressor", [rows], n_targets=2, **trees), **options)
 
 
 @pytest.mark.parametrize("voted", [[0], [1], [0, 1]], ids=str)

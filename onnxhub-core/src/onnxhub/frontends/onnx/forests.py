@@ -1,4 +1,4 @@
-"""Reads the trees of ai.onnx.ml, in its two spellings, into the `Tree`s that all our converters write."""
+"""Trees with every kind of split that ai.onnx.ml has, and their way to the `Tree`s that all our converters write."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ import numpy as np
 from onnxhub import limits
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Array, Builder, Value
-from onnxhub.ir.ensembles import member_sets
 from onnxhub.ir.types import FLOAT64, INT64
 from onnxhub.ml.trees import Tree, tree_sum
 
 LEQ, LT, GTE, GT, EQ, NEQ, MEMBER, LEAF = range(8)
 """The modes of a node. TreeEnsemble numbers its splits so."""
-_MODE_NAMES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF")
 _LARGEST_MEMBER = 1 << 20
 
 
@@ -158,97 +156,3 @@ def _width(x: Value) -> int:
     width = x.dims[1]
     assert isinstance(width, int)
     return width
-
-
-def numbers(attributes: Mapping[str, Any], name: str) -> Array:
-    """From version 3 on, a list of floats may be a tensor, which can hold float64."""
-    return np.ravel(attributes.get(f"{name}_as_tensor", attributes.get(name, ())))
-
-
-def _check_lengths(*arrays: Array) -> None:
-    if len({len(array) for array in arrays}) > 1:
-        raise ValueError("its lists differ in length")
-
-
-def read_node_list(attributes: Mapping[str, Any], votes: str) -> Forest:
-    """From a TreeEnsembleRegressor, whose `votes` attributes start with `target`, or a classifier, with `class`."""
-    tree_ids, node_ids = attributes["nodes_treeids"], attributes["nodes_nodeids"]
-    codes = {name: code for code, name in enumerate(_MODE_NAMES) if code != MEMBER}
-    mode = np.array([codes[name] for name in attributes["nodes_modes"]])
-    missing_yes = np.asarray(attributes.get("nodes_missing_value_tracks_true", ()), bool)
-    if not missing_yes.size:
-        missing_yes = np.zeros(len(mode), bool)
-    feature, threshold = attributes["nodes_featureids"], numbers(attributes, "nodes_values")
-    sides = attributes["nodes_truenodeids"], attributes["nodes_falsenodeids"]
-    _check_lengths(tree_ids, node_ids, mode, missing_yes, feature, threshold, *sides)
-    roots = np.flatnonzero(np.diff(tree_ids, prepend=tree_ids[0] - 1))
-    if len(set(tree_ids[roots])) < len(roots):
-        raise ValueError("the nodes of a tree do not stand together")
-
-    keys = _keys(tree_ids, node_ids)
-    order = np.argsort(keys, kind="stable")
-
-    def places(trees: Array, nodes: Array, counts: Array | bool = True) -> Array:
-        wanted = _keys(trees, np.where(counts, nodes, 0))
-        found: Array = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-        if (counts & (keys[found] != wanted)).any():
-            raise ValueError("it refers to a node that it does not have")
-        return found
-
-    yes, no = (places(tree_ids, side, mode != LEAF) for side in sides)
-    target, weight = attributes[f"{votes}_ids"], numbers(attributes, f"{votes}_weights")
-    _check_lengths(target, weight, attributes[f"{votes}_treeids"], attributes[f"{votes}_nodeids"])
-    leaf = places(attributes[f"{votes}_treeids"], attributes[f"{votes}_nodeids"])
-    counts = mode[leaf] == LEAF  # old writers gave weights to splits too
-    return Forest(roots, mode, feature, threshold, yes, no, missing_yes, leaf[counts], target[counts], weight[counts])
-
-
-def _keys(trees: Array, nodes: Array) -> Array:
-    if any(((ids < 0) | (ids >= 2**31)).any() for ids in (trees, nodes)):
-        raise ValueError("the number of a tree or a node is out of range")
-    return np.asarray(trees << 32 | nodes)
-
-
-def read_split_list(attributes: Mapping[str, Any]) -> Forest:
-    """From a TreeEnsemble, whose trees may share leaves and splits. They are walked one level at a time."""
-    mode, feature, threshold = (np.ravel(attributes[f"nodes_{name}"]) for name in ("modes", "featureids", "splits"))
-    missing_yes = np.asarray(attributes.get("nodes_missing_value_tracks_true", np.zeros(len(mode))), bool)
-    ids, are_leaves = (
-        [attributes[f"nodes_{side}{name}"] for side in ("true", "false")] for name in ("nodeids", "leafs")
-    )
-    _check_lengths(mode, feature, threshold, missing_yes, *ids, *are_leaves)
-    if mode.max() > MEMBER or min(np.min(ids), attributes["tree_roots"].min()) < 0:
-        raise ValueError("a mode or the number of a node is out of range")
-    children = np.where(are_leaves, ~np.array(ids), ids).T  # ~index for a leaf
-
-    levels, owners = [attributes["tree_roots"]], [np.arange(len(attributes["tree_roots"]))]
-    most = limits.SHARED_DATA_RATIO * (2 * len(mode) + len(levels[0]))
-    count = len(levels[0])
-    while (is_split := levels[-1] >= 0).any():
-        levels.append(children[levels[-1][is_split]].ravel())
-        owners.append(np.repeat(owners[-1][is_split], 2))
-        if (count := count + len(levels[-1])) > most:
-            raise ValueError("its splits form a cycle, or are shared too often")
-
-    # In this order, the children of the kth split are the kth pair after the roots.
-    source, owner = np.concatenate(levels), np.concatenate(owners)
-    first_child = np.where(source >= 0, len(levels[0]) + 2 * (np.cumsum(source >= 0) - 1), 0)
-    order = np.argsort(owner, kind="stable")
-    place = np.argsort(order)
-    source, first_child = source[order], first_child[order]
-    split, leaves = np.maximum(source, 0), np.flatnonzero(source < 0)
-    modes = np.where(source < 0, LEAF, mode[split])
-    sets = member_sets(attributes)
-    return Forest(
-        roots=place[: len(levels[0])],
-        mode=modes,
-        feature=feature[split],
-        threshold=threshold[split],
-        yes=place[first_child],
-        no=place[first_child + 1],
-        missing_yes=missing_yes[split],
-        vote_leaf=leaves,
-        vote_target=attributes["leaf_targetids"][~source[leaves]],
-        vote_weight=attributes["leaf_weights"][~source[leaves]],
-        sets={int(node): sets[int(split[node])] for node in np.flatnonzero(modes == MEMBER)},
-    )

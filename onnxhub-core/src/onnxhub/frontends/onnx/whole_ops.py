@@ -55,9 +55,15 @@ def why_not_passed(node: Node, plan: Plan) -> str | None:
 def kept_whole(
     op: Builder, node: Node, inputs: Inputs, attributes: Mapping[str, Any], plan: Plan
 ) -> list[Value] | None:
-    """None if the installed onnxruntime has no kernel for it."""
-    types = _types_in_runtime(node, inputs, attributes, plan)
-    return None if types is None else _written(op, node, inputs, attributes, types)
+    """None if the installed onnxruntime has no kernel for it, or cannot tell the ranks of its outputs."""
+    types = _types_in_runtime(node, inputs, attributes, plan) or []
+    if types and node.title in _QUICKER_WHOLE and (x := inputs[0]) is not None and len(x.shape or ()) == 2:
+        rows = x.dims[0]
+        shapes = [(rows,), (rows, None)] if node.op_type == "SVMClassifier" else [(rows, 1)]
+        types = [TensorType(given.dtype, shape) for given, shape in zip(types, shapes, strict=False)]
+    if not types or any(given.shape is None for given in types):
+        return None
+    return _written(op, node, inputs, attributes, types)
 
 
 def passed_through(
@@ -91,7 +97,7 @@ def _written(
 
 def _types_in_runtime(node: Node, inputs: Inputs, attributes: Mapping[str, Any], plan: Plan) -> list[TensorType] | None:
     """Loads the node alone. None if that fails."""
-    outputs = ("any",) * standard.output_count(node, None)
+    outputs = ("any",) * standard.output_count(node, standard.signature_of(node))
     proto = standard.node_proto(node, inputs, attributes, outputs)
     opsets = {node.domain: node.version, "": max(plan.opset, DEFAULT)}
     model = onnx.ModelProto(ir_version=Plan(DEFAULT, {}).ir_version(opsets))

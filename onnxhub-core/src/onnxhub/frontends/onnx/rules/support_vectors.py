@@ -103,5 +103,5 @@ def _coupled(op: Builder, first_wins: Value, for_first: Array, for_second: Array
         goes_on = op.ReduceSum(is_unsettled.astype(FLOAT32), keepdims=0) > 0
         return Step([op.Where(is_unsettled, p, before)], condition=goes_on)
 
-    even = diagonal * 0 + 1 / count  # a row of NaN stays so
+    even = op.full(op.Shape(diagonal), 1 / count, FLOAT32)
     return op.loop(sweep, [even], trips=_MOST_SWEEPS, keeps_shape=True)[0]

@@ -7,7 +7,8 @@ import numpy as np
 
 from onnxhub import limits
 from onnxhub.errors import UnsupportedError
-from onnxhub.frontends.onnx.forests import Forest, numbers, read_node_list, read_split_list
+from onnxhub.frontends.onnx.forest_lists import numbers, read_node_list, read_split_list
+from onnxhub.frontends.onnx.forests import Forest
 from onnxhub.frontends.onnx.graph import Node
 from onnxhub.frontends.onnx.rules.scores import TRANSFORMS, as_rows, both_scores, classes_of, predictions, transformed
 from onnxhub.frontends.onnx.table import Result, raising, rebuilding
@@ -26,13 +27,17 @@ def _compared(x: Value) -> Value:
 
 
 def _sums(op: Builder, x: Value, forest: Forest, targets: int) -> Value:
-    """In the dtype of `x`. Equal weights are counted, so that equal counts stay a tie in whatever order they add up."""
+    """In the dtype of `x`.
+
+    Equal weights are counted, so that a tie stays one in whatever order the trees add up. In onnxruntime, half of the
+    votes can come to just over or under 0.5, depending on its threads and on the size of the batch.
+    """
     if not 0 < targets <= limits.COLUMNS:
         raise ValueError(f"it has {targets:,} targets, and the limit is {limits.COLUMNS:,}")
     weights = forest.vote_weight.astype(x.dtype)
     distinct = np.unique(weights[weights != 0])
-    unit = distinct[0] if len(distinct) == 1 and np.isfinite(distinct[0]) else x.dtype.type(1)
-    return replace(forest, vote_weight=weights / unit).sums(op, x, targets) * float(unit)
+    unit = float(distinct[0]) if len(distinct) == 1 and np.isfinite(distinct[0]) else 1
+    return replace(forest, vote_weight=weights / unit).sums(op, x, targets) * unit
 
 
 def _aggregated(op: Builder, x: Value, forest: Forest, targets: int, aggregate: str) -> Value:
