@@ -154,6 +154,24 @@ def test_a_spreadsheets_own_numbers_do_not_settle_its_texts(tmp_path):
     assert read(tmp_path, content, names=["x"], decimal=",")["x"].tolist() == [1.5, 0.5]
 
 
+def test_the_sheet_with_the_models_columns_is_read(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "rows.xlsx") as workbook:
+        workbook.add_worksheet().write(0, 0, "Exported today")
+        workbook.add_worksheet().write_column(0, 0, ["x", 1, 2])
+    assert read_sample(tmp_path / "rows.xlsx", names=["x"])["x"].tolist() == [1, 2]
+
+
+def test_a_column_of_texts_may_have_an_index(tmp_path):
+    texts = ["good, really", "bad"]
+    assert read(tmp_path, pd.DataFrame({"text": texts}).to_csv(), text_columns=["X"])["text"].tolist() == texts
+
+
+def test_a_sample_leaves_its_totals_row_out(tmp_path):
+    columns = read(tmp_path, "x,y\n1,2\n3,4\nTotal,6\n", names=["x", "y"])
+    assert (columns["x"].tolist(), columns["y"].tolist()) == ([1, 3], [2, 4])
+    assert as_frame(tmp_path / "sample.csv", TableFormat(), []).to_dict("list") == {"x": [1, 3], "y": [2, 4]}
+
+
 def scored_rows(tmp_path, content):
     (tmp_path / "rows.csv").write_bytes(content.encode() if isinstance(content, str) else content)
     return sum(len(batch.lines) for batch in read_batches(tmp_path / "rows.csv", Request(["x", "y"], streams=True)))

@@ -31,10 +31,13 @@ class MismatchError(OnnxHubError):
 
 
 def explained(error: Exception) -> str:
-    """Why a plugin's function did not handle a step: it refused, or it has a fault."""
+    """Why a plugin's function did not handle a step: it refused, or it has a fault, which means nothing to a user."""
     if isinstance(error, OnnxHubError):
         return str(error)
-    return f"its converter failed with {type(error).__name__}: {error} (--debug shows where)"
+    return (
+        "its converter does not know it in this form: save it again with its library's current release, "
+        "or send the plugin's authors what --debug prints"
+    )
 
 
 def listing(headline: str, rows: Sequence[tuple[str, str]], most: int = 40) -> str:

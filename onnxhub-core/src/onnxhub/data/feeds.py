@@ -180,7 +180,11 @@ class GraphInputs:
         elif extra_axes == 1 and np.size(feed, -1) == 1:
             feed = feed[..., 0]
         if not wanted.admits(TensorType(wanted.dtype, feed.shape)):
-            raise OnnxHubError(f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}")
+            is_too_wide = feed.ndim == 2 and len(wanted.shape or ()) == 1
+            advice = ": give only the model's column, or in `run` name the others with --keep" if is_too_wide else ""
+            raise OnnxHubError(
+                f"the sample gives {name} the shape {list(feed.shape)}, and the model takes {wanted}{advice}"
+            )
         return feed
 
     @contextlib.contextmanager

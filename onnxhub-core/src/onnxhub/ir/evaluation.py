@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from onnxhub.errors import explained
+from onnxhub.errors import UnsupportedError, explained
 from onnxhub.ir.answers import MAIN_METHODS, Answer, Answers, OperatorAnswers
 from onnxhub.ir.shapes import Stated, VariableType, calculate_shapes, check_result, type_of_result
 from onnxhub.ir.tables import Sparse, Table
@@ -78,7 +78,7 @@ def _convert(op: Builder, operator: Operator, inputs: Sequence[object]) -> list[
     made = operator.convert(op, operator.source, *inputs)
     results = list(made) if isinstance(made, list | tuple) else [made]
     if len(results) != len(operator.outputs):
-        raise TypeError(f"it gave {len(results)} outputs where {len(operator.outputs)} were parsed")
+        raise UnsupportedError(f"it gave {len(results)} outputs where {len(operator.outputs)} were parsed")
     if isinstance(made, Value | Table | Sparse) and (method := _main_method(operator)):
         results = [Answers(**{method: made})]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.ir.tables import Sparse, Table
 from onnxhub.ir.topology import Operator
 from onnxhub.ir.types import TableType, TensorType
@@ -21,7 +22,9 @@ def calculate_shapes(operator: Operator, input_types: Sequence[VariableType | No
         return [None] * len(operator.outputs)
     types = list(stated) if isinstance(stated, list | tuple) else [stated]
     if len(types) != len(operator.outputs):
-        raise TypeError(f"its shape calculator states {len(types)} outputs where {len(operator.outputs)} were parsed")
+        raise UnsupportedError(
+            f"its shape calculator states {len(types)} outputs where {len(operator.outputs)} were parsed"
+        )
     return types
 
 
@@ -41,7 +44,7 @@ def check_result(result: object, stated: VariableType | None) -> None:
     if isinstance(stated, TensorType) and isinstance(result, Table) and isinstance(actual, TableType):
         actual = TensorType(result.dtype, ("N", len(actual.names)))
     if actual is None or not _admits(stated, actual):
-        raise TypeError(f"it gave {actual}, but its shape calculator states {stated}")
+        raise UnsupportedError(f"it gave {actual}, but its shape calculator states {stated}")
     if isinstance(result, Value) and isinstance(stated, TensorType):
         result.refine(stated.shape)
 

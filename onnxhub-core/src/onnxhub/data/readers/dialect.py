@@ -75,10 +75,16 @@ def first_row(rows: Sequence[Row], names: Collection[str]) -> int:
     usual_width = Counter(len(row) for row in reversed(rows) if row).most_common(1)[0][0]
     for place, row in enumerate(rows):
         is_full = filled[place] * 2 > max(filled) or (filled[place] and all(map(is_number_or_missing, row)))
+        is_full = is_full or _heads_an_index(row, rows[place + 1 : place + 2])
         is_wide = len(row) >= usual_width - 1 and (len(row) > 1 or usual_width == 1)
         if is_full and is_wide and not row[0].startswith(("# ", "sep=")):
             return place
     return 0
+
+
+def _heads_an_index(row: Row, below: Sequence[Row]) -> bool:
+    """pandas leaves the name of a frame's index empty."""
+    return len(row) == 2 and not row[0] and bool(row[1]) and any(other and other[0].isdecimal() for other in below)
 
 
 def _fit(dialect: Dialect, head: Sequence[str], names: Collection[str]) -> tuple[int, float, float]:

@@ -13,7 +13,7 @@ from onnxhub.data.readers.batches import CellError, Key, Request, RowBatch
 from onnxhub.data.readers.cells import MISSING_WORDS, ColumnReader, as_text, decimal_mark, is_number_or_missing
 from onnxhub.data.readers.dialect import HEAD_LINES, Row, filled_width, first_row, plain_name
 from onnxhub.data.readers.header import is_header, is_numbering
-from onnxhub.data.readers.totals import Totals, is_labelled
+from onnxhub.data.readers.totals import Totals, is_labelled, totals_of_sample
 from onnxhub.data.times import WITH_OFFSET
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir.types import Array
@@ -34,6 +34,8 @@ def read_grid(rows: Iterator[Numbered], source: str, request: Request) -> Iterat
     batch = list(itertools.islice(body, request.batch_rows(grid.width)))
     if not batch:
         raise OnnxHubError(f"{source} has a header but no rows")
+    if not request.streams and (place := totals_of_sample([row for _, row in batch])) is not None:
+        del batch[place]
     if request.as_written:
         yield RowBatch({}, _as_written(grid, [row for _, row in batch]))
         return
@@ -174,8 +176,8 @@ class _BatchReader:
         header = self.grid.header or []
         kept: dict[str, Sequence[object]] = {name: cells[header.index(name)] for name in self.request.keep}
         empty_rows = []
-        if "" in cells[0]:
-            empty_rows = [place for place, row in enumerate(rows) if not any(row)]
+        if "" in cells[0] or len(cells) == 1:
+            empty_rows = [place for place, row in enumerate(rows) if not any(map(str.strip, row))]
         return RowBatch(columns if header else _columns_by_position(list(columns.values())), kept, lines, empty_rows)
 
     def _column(self, key: Key, cells: Sequence[str], batch: Sequence[Numbered]) -> Array:

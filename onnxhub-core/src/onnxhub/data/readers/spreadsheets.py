@@ -1,4 +1,4 @@
-"""The first sheet of a spreadsheet, through python-calamine, which core's extra `excel` brings."""
+"""One sheet of a spreadsheet, through python-calamine, which core's extra `excel` brings."""
 
 from __future__ import annotations
 
@@ -17,15 +17,25 @@ from onnxhub.errors import OnnxHubError
 
 def read_spreadsheet(file: IO[bytes], source: str, request: Request) -> Iterator[RowBatch]:
     workbook = CalamineWorkbook.from_filelike(file)
-    name, *others = workbook.sheet_names
+    names = workbook.sheet_names
+    name = next((name for name in names if _has_columns(workbook, name, request)), names[0])
     sheet = workbook.get_sheet_by_name(name)
-    notes = [f"only the first sheet of {source}, {name!r}, was read"] if others else []
+    notes = [f"only the sheet {name!r} of {source} was read"] if len(names) > 1 else []
     values = list(sheet.iter_rows())
     decimal = request.format.decimal or _decimal_of_texts(values, source, request)
     rows = enumerate(([_as_cell(value, decimal) for value in row] for row in values), 1)
     request = dataclasses.replace(request, format=dataclasses.replace(request.format, decimal=decimal))
     for batch in read_grid(rows, source, request):
         yield dataclasses.replace(batch, notes=notes)
+
+
+def _has_columns(workbook: CalamineWorkbook, sheet: str, request: Request) -> bool:
+    """Whether it has a header with all the names that the model reads. A cover sheet may come first."""
+    if len(workbook.sheet_names) == 1 or not request.names:
+        return True
+    head = workbook.get_sheet_by_name(sheet).to_python(nrows=HEAD_LINES)
+    wanted = set(map(plain_name, request.names))
+    return any(wanted <= {plain_name(str(cell)) for cell in row} for row in head)
 
 
 def _decimal_of_texts(rows: Sequence[Sequence[object]], source: str, request: Request) -> str:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from onnxhub.data.readers.batches import Key
+from onnxhub.data.readers.batches import CellError, Key
+from onnxhub.data.readers.cells import ColumnReader
 from onnxhub.data.readers.dialect import Row, plain_name
 from onnxhub.ir.types import Array
 
@@ -49,6 +51,17 @@ class Totals:
                 total = self._sums[key] + np.nansum(above, dtype=float)
                 are_sums.append(bool(abs(value - total) <= _ROUNDING * abs(total)))
         return any(are_sums) and sum(are_sums) * 2 >= len(are_sums)
+
+
+def totals_of_sample(rows: Sequence[Row]) -> int | None:
+    """The place of the totals row in a whole table that is still text."""
+    if not any(map(is_labelled, rows[-_LAST_ROWS:])):
+        return None
+    columns: dict[Key, Array] = {}
+    for place, cells in enumerate(zip(*rows, strict=True)):
+        with contextlib.suppress(CellError):
+            columns[place] = ColumnReader(needed=False).read(cells)
+    return Totals().find(rows, columns)
 
 
 def is_labelled(row: Row) -> bool:
