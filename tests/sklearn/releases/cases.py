@@ -23,6 +23,8 @@ numbers | amount | pipe(MinMaxScaler(), PolynomialFeatures(), PCA(3), Ridge())
 two | two | KNeighborsClassifier(p=3)
 codes | two | SVC(probability=True)
 texts | three | pipe(TfidfVectorizer(), MultinomialNB())
+numbers | three | OneVsRestClassifier(DecisionTreeClassifier(min_samples_leaf=2))
+numbers | three | SGDClassifier(loss=LOG_LOSS, learning_rate='constant', eta0=1000)
 """
 """These are saved in the repository for each release, and converted in every test run."""
 

@@ -30,6 +30,7 @@ def public_names():
     for package in [*packages, "feature_extraction.text", "gaussian_process.kernels"]:
         names.update(vars(importlib.import_module("sklearn." + package)))
     names.update(np=np, pd=pd, pipe=names["make_pipeline"], columns=names["make_column_transformer"])
+    names["LOG_LOSS"] = "log_loss" if "log_loss" in names["SGDClassifier"].loss_functions else "log"
     names["selector"] = names.get("make_column_selector")
     return {name: value for name, value in names.items() if not name.startswith("_")}
 

@@ -12,7 +12,7 @@ from onnxhub.ml import label_at
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import RELEASE, joins, parses, table_of
 from onnxhub_sklearn.maths.distances import distances
-from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, nonzero, side_by_side, total
+from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, nonzero, over_total, side_by_side, total
 from onnxhub_sklearn.predictors.labels import (
     doubt_near,
     label_by_score,
@@ -71,7 +71,9 @@ def one_against_rest(op: Builder, model: Any, *members: Answers) -> Answers:
     def probabilities() -> Value:
         own = side_by_side([member.value("predict_proba")[:, 1:2] for member in members])
         own = both_classes(own) if len(members) == 1 else own
-        return own if model.multilabel_ else own / nonzero(total(own))
+        if model.multilabel_:
+            return own
+        return own / nonzero(total(own)) if RELEASE >= (1, 7) else over_total(own)
 
     return Answers(
         predict=predict,

@@ -31,11 +31,16 @@ def nonzero(x: Value) -> Value:
     return x.op.Where(x.op.Equal(x, 0), 1, x)
 
 
+def over_total(x: Value) -> Value:
+    """Each row over its sum, so NaN if that is zero."""
+    return x / total(x)
+
+
 def shares(x: Value) -> Value:
     """Each row over its sum, or equal shares if that is zero."""
     width = x.dims[1]
     assert isinstance(width, int)
-    return x.op.Where(x.op.Equal(total(x), 0), 1 / width, x / total(x))
+    return x.op.Where(x.op.Equal(total(x), 0), 1 / width, over_total(x))
 
 
 def expit(x: Value) -> Value:

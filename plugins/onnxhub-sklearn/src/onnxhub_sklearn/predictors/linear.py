@@ -9,10 +9,20 @@ from sklearn import discriminant_analysis, linear_model, neural_network, svm
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value
-from onnxhub_sklearn.estimators import ask, converts
+from onnxhub_sklearn.estimators import RELEASE, ask, converts
 from onnxhub_sklearn.maths.norms import dense
 from onnxhub_sklearn.maths.products import product
-from onnxhub_sklearn.maths.rows import as_vector, both_classes, clip, each_row, expit, shares, softmax, total
+from onnxhub_sklearn.maths.rows import (
+    as_vector,
+    both_classes,
+    clip,
+    each_row,
+    expit,
+    over_total,
+    shares,
+    softmax,
+    total,
+)
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score, one_against_rest, outlier_answers
 
 _REGRESSORS = (
@@ -99,7 +109,7 @@ def ridge_classifier(op: Builder, model: Any, x: Table) -> Answers:
 def logistic_regression(op: Builder, model: Any, x: Table) -> Answers:
     def probabilities(scores: Value) -> Value:
         if not _is_multinomial(model):
-            return one_against_rest(expit(scores), shares)
+            return one_against_rest(expit(scores), over_total)
         return _logistic(scores * 2 if scores.rank == 1 else scores)
 
     return _classifier(model, x, probabilities)
@@ -120,7 +130,8 @@ def _is_multinomial(model: Any) -> bool:
 @converts(linear_model.SGDClassifier)
 def sgd_classifier(op: Builder, model: Any, x: Table) -> Answers:
     link = expit if model.loss == "log_loss" else lambda scores: (clip(scores, -1, 1) + 1) / 2
-    return _classifier(model, x, lambda scores: one_against_rest(link(scores), shares))
+    share = over_total if model.loss == "log_loss" and RELEASE < (1, 9) else shares
+    return _classifier(model, x, lambda scores: one_against_rest(link(scores), share))
 
 
 @converts(linear_model.SGDOneClassSVM)

@@ -136,6 +136,13 @@ def two_classes_are_split_at_the_members_threshold(wrapper: Record) -> None:
         raise NoRuleError(f"it chose between two classes by the sign of a {members[0].name}'s probability")
 
 
+@rule("OneVsRestClassifier", before="1.7", having="estimators_")
+def probabilities_of_zero_stay_zero(wrapper: Record) -> None:
+    if wrapper.state["label_binarizer_"].state["y_type_"] == "multiclass":
+        wrapper.state["divides_by_zero"] = True
+        use_legacy_class(wrapper)
+
+
 @rule("OneVsRestClassifier", before="1.8", having="estimators_")
 def a_tie_goes_to_the_first_class(wrapper: Record) -> None:
     if wrapper.state["label_binarizer_"].state["y_type_"] == "multiclass":

@@ -14,13 +14,14 @@ import numpy as np
 from scipy import special
 from sklearn import calibration, discriminant_analysis, ensemble, linear_model, metrics, multiclass, neighbors, svm
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Value
 from onnxhub.ml import label_at
 from onnxhub_sklearn.converters import ensembles
 from onnxhub_sklearn.estimators import completed, passed_on
-from onnxhub_sklearn.maths.rows import expit, shares, side_by_side, softmax
+from onnxhub_sklearn.maths.rows import expit, over_total, side_by_side, softmax
 from onnxhub_sklearn.plugin import registry
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score, response
 
@@ -83,10 +84,17 @@ def _logistic_regression(model: Any, answers: Answers, x: Any) -> dict[str, Any]
     def probabilities() -> Value:
         scores = answers.value("decision_function")
         if model.multi_class == "ovr":
-            return shares(expit(scores))
+            return over_total(expit(scores))
         return softmax(side_by_side([-scores, scores]))
 
     return {"predict_proba": probabilities}
+
+
+class SGDClassifier(linear_model.SGDClassifier):
+    """Up to 1.8, the probabilities of more than two classes were NaN where each class's own was 0."""
+
+    def _predict_proba_lr(self, rows: Any) -> Array:
+        return _each_against_the_rest(self.decision_function(rows))
 
 
 class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysis):
@@ -96,9 +104,9 @@ class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysi
         return _each_against_the_rest(self.decision_function(rows))
 
 
-@_converted_like_parent(LinearDiscriminantAnalysis)
-def _linear_discriminant(model: Any, answers: Answers, x: Any) -> dict[str, Any]:
-    return {"predict_proba": lambda: shares(expit(answers.value("decision_function")))}
+@_converted_like_parent(LinearDiscriminantAnalysis, SGDClassifier)
+def _linear_against_the_rest(model: Any, answers: Answers, x: Any) -> dict[str, Any]:
+    return {"predict_proba": lambda: over_total(expit(answers.value("decision_function")))}
 
 
 class AdaBoostClassifier(ensemble.AdaBoostClassifier):
@@ -222,6 +230,16 @@ def _isolation_forest(model: Any, answers: Answers, x: Any) -> dict[str, Any]:
 class OneVsRestClassifier(multiclass.OneVsRestClassifier):
     """Up to 1.7, a tie went to the last class."""
 
+    divides_by_zero = False
+    """Up to 1.6, the probabilities were NaN where each class's own was 0."""
+
+    @available_if(lambda model: hasattr(model.estimators_[0], "predict_proba"))
+    def predict_proba(self, rows: Any) -> Array:
+        probabilities: Array = super().predict_proba(rows)
+        if self.divides_by_zero:
+            probabilities[~probabilities.any(axis=1)] = np.nan
+        return probabilities
+
     def predict(self, rows: Any) -> Array:
         scores = np.column_stack([multiclass._predict_binary(member, rows) for member in self.estimators_])
         return np.asarray(self.classes_[::-1][scores[:, ::-1].argmax(axis=1)])
@@ -234,7 +252,10 @@ def _one_against_rest(model: Any, answers: Answers, *members: Answers) -> dict[s
         own = [response(*pair, methods)[1] for pair in zip(model.estimators_, members, strict=True)]
         return label_by_score(side_by_side(own[::-1], np.float64), model.classes_[::-1])
 
-    return {"predict": predict}
+    def probabilities() -> Value:
+        return over_total(side_by_side([member.value("predict_proba")[:, 1:2] for member in members]))
+
+    return {"predict": predict, "predict_proba": probabilities} if model.divides_by_zero else {"predict": predict}
 
 
 class NearestCentroid(neighbors.NearestCentroid):

@@ -33,6 +33,12 @@ def the_log_loss_is_renamed(model: Record) -> None:
         model.state["loss"] = "log_loss"
 
 
+@rule("SGDClassifier", before="1.9", having="coef_")
+def probabilities_of_zero_become_equal(model: Record) -> None:
+    if model.state["loss"] == "log_loss" and len(model.state["classes_"]) > 2:
+        use_legacy_class(model)
+
+
 @rule("RidgeClassifierCV", before="1.0.2", having="_label_binarizer")
 def several_labels_are_predicted_together(model: Record) -> None:
     if str(model.state["_label_binarizer"].state["y_type_"]).startswith("multilabel"):
