@@ -55,6 +55,20 @@ def eigen_pairs(x):
     return tf.math.real(values), abs(tf.math.imag(values)), abs(vectors), abs(residual) + 1
 
 
+def spanning(dtype, *shape):
+    """Odd, so that products do not wrap to 0."""
+    return np.random.default_rng(0).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype) | 1
+
+
+def wrapping(x):
+    reductions = [f(x, axis) for f in (tf.reduce_sum, tf.reduce_prod) for axis in (0, 1, None)]
+    running = [tf.cumsum(x, 1), tf.math.cumprod(x, 1), tf.math.segment_prod(x, [0, 0, 1, 1]), tf.reduce_mean(x, 1)]
+    if x.dtype != tf.int32:
+        return [reductions, running]
+    products = [tf.matmul(x, x, transpose_b=True), tf.einsum("ij->i", x), tf.einsum("ij,kl->ik", x, x)]
+    return [reductions, running, products, tf.linalg.trace(x[:, :4]), x**5, x ** (x % 50), tf.add_n([x, x, x])]
+
+
 def reduced(name, x):
     function = getattr(raw, name)
     return [function(input=x, axis=i32(axis), keep_dims=keep) for axis in (1, [0, -1], []) for keep in (False, True)]
@@ -210,6 +224,18 @@ CASES = {
         f32([[1, np.nan, 3], [-np.inf, 2, np.inf], [np.nan, 0, 5]]),
         types=FLOATS,
     ),
+    "NaN in ArgMax and in segments": case(
+        lambda x: [
+            [f(x, axis) for f in (tf.argmax, tf.argmin) for axis in (0, 1)],
+            [f(x, [0, 0, 2]) for f in (tf.math.segment_max, tf.math.segment_min)],
+            tf.math.unsorted_segment_max(x, [1, 1, 0], 2),
+        ],
+        f32([[np.nan, 1, 3, np.nan], [2, np.nan, 0, np.nan], [np.nan] * 4]),
+    ),
+    **{
+        f"{dtype} wraps": case(wrapping, spanning(dtype, 4, 12), keep=(0,))
+        for dtype in ("int32", "int8", "uint8", "uint32", "uint64")
+    },
     "Sum of large integers": case(
         lambda x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 1)], i64([[2**60 + 1, 3], [-(2**55) - 7, 2**62 + 5]])
     ),

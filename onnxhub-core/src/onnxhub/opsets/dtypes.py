@@ -14,7 +14,7 @@ import numpy as np
 from onnxhub.ir import Value
 from onnxhub.ir.annotations import VALUE_RANGE
 from onnxhub.ir.schemas import Attributes, Signature
-from onnxhub.ir.types import STRING, DType
+from onnxhub.ir.types import STRING, Array, DType
 from onnxhub.ir.values import Inputs
 
 INT64_IN_FLOAT64 = ("Pow", "ReduceL1", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare")
@@ -106,9 +106,16 @@ def result_range(name: str, inputs: Inputs, attributes: Attributes) -> float:
     if name == "Mul":
         return value_range(first) * value_range(operands[1])
     if name in ("ReduceSum", "CumSum"):
-        terms = min(math.prod(_dim_bounds(first)), _LARGEST_DIM)
-        return value_range(first) * terms
+        return value_range(first) * _most_terms(first, operands[1].const if len(operands) > 1 else None)
     return math.inf
+
+
+def _most_terms(x: Value, axes: Array | None) -> int:
+    """How many items a sum along these axes can have. Without axes, any may be meant."""
+    bounds = _dim_bounds(x)
+    if x.shape and axes is not None and axes.size:
+        bounds = [bounds[axis] for axis in axes.ravel()]
+    return min(math.prod(bounds), _LARGEST_DIM)
 
 
 def _dim_bounds(x: Value) -> Sequence[int]:

@@ -61,7 +61,8 @@ def mean(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
         average = reduce("ReduceMean", op, x, axes, keep_dims=keep_dims)
         # The runtime's mean of nothing is 0.
         return average if count.const is not None and count.const else op.Where(count > 0, average, math.nan)
-    return (sum_(op, long(x), axes, keep_dims=keep_dims) / op.Max(count, 1)).astype(x.dtype)
+    terms = x if x.dtype == np.uint64 else long(x)
+    return (sum_(op, terms, axes, keep_dims=keep_dims) / op.Max(count, 1).astype(terms.dtype)).astype(x.dtype)
 
 
 @converts("Any")
@@ -77,6 +78,9 @@ def euclidean_norm(op: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Va
 
 def best(name: str, op: Builder, x: Value, axis: Value, *, output_type: DType) -> Value:
     scores = x.astype(np.int32) if x.dtype == bool else x
+    if x.dtype.kind == "f":
+        # TensorFlow passes over a NaN, where the runtime keeps one that comes first.
+        scores = op.Where(op.IsNaN(x), -math.inf if name == "ArgMax" else math.inf, x)
     chosen = known_int(axis, "axis") if x.shape is None else known_axis(axis, x.rank)
     return op.node(name, scores, axis=chosen, keepdims=0)[0].astype(output_type)
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from onnxhub.ir import Builder, Value
+from onnxhub.maths import with_nan
 from onnxhub_tf.formats.values import DType
 from onnxhub_tf.ops.checks import not_negative
 from onnxhub_tf.ops.operands import (
@@ -83,7 +84,11 @@ def segments(reduction: str, op: Builder, x: Value, ids: Value, count: Value) ->
     places = flat(long(ids))
     x = x if ids.rank == 1 else reshape(x, [size(places, 0), *dims])
     base = op.full([count + 1, *dims], neutral, x.dtype)
-    return scatter_rows(base, op.Where(places < 0, count, places), x, reduction)[:count]
+    places = op.Where(places < 0, count, places)
+    reduced = scatter_rows(base, places, x, reduction)
+    if reduction in ("max", "min"):
+        reduced = with_nan(reduced, x, lambda terms: scatter_rows(filled(base, 0), places, terms, "add"))
+    return reduced[:count]
 
 
 def _as_matrix(reduce: Callable[..., Value], op: Builder, x: Value, ids: Value, count: Value | None) -> Value:

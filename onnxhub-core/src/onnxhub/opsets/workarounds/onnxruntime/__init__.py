@@ -12,6 +12,7 @@ from onnxhub.ir.graphs import all_nodes
 from onnxhub.opsets.workarounds.onnxruntime import (  # noqa: F401
     empty_tensors,
     fusions,
+    integers,
     kernels,
     requantising,
     saturation,
