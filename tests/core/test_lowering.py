@@ -195,13 +195,19 @@ def test_branches_of_different_ranks_are_refused_for_openvino():
 
 
 @pytest.mark.old_runtime
-def test_nan_stays_nan_on_openvino():
-    graph = build(lambda op, x: [op.Max(x, 0), op.Min(x, x[1]), op.Clip(x, -1, 1), op.Relu(x), op.Exp(x)], ODD, free=1)
-    actual = run_feeds("core-ops", model_of(lower(graph, target="core-ops")), feeds(ODD))
-    assert np.isnan(ODD).any()
-    assert_same(
-        actual.values(), [np.maximum(ODD, 0), np.minimum(ODD, ODD[1]), ODD.clip(-1, 1), ODD.clip(0), np.exp(ODD)]
-    )
+@pytest.mark.parametrize("opset", [10, 21])
+@pytest.mark.parametrize("shape", [(3, 4), (3, 1, 1, 4)], ids=str)
+def test_nan_stays_nan_on_openvino(shape, opset):
+    def function(op, x):
+        clipped = [op.Max(x, 0), op.Min(x, x[1]), op.Clip(x, -1, 1), op.Relu(x), op.HardSigmoid(x)]
+        return [*clipped, op.Exp(x), op.Celu(x), op.Softmax(x), op.LogSoftmax(x), op.ReduceLogSumExp(x, [-1])]
+
+    x = np.where(np.isinf(ODD), 1, ODD).reshape(shape)
+    model = model_of(lower(build(function, x, free=1), target="core-ops", opset=opset))
+    total = np.exp(x).sum(-1, keepdims=True)
+    clipped = [np.maximum(x, 0), np.minimum(x, x[1]), x.clip(-1, 1), x.clip(0), (x / 5 + 0.5).clip(0, 1)]
+    smooth = [np.exp(x), np.where(x < 0, np.expm1(x), x), np.exp(x) / total, x - np.log(total), np.log(total)]
+    assert_same(run_feeds("core-ops", model, feeds(x)).values(), clipped + smooth, rtol=1e-5)
 
 
 @pytest.mark.old_runtime

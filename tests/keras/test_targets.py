@@ -8,7 +8,7 @@ import onnxhub
 from onnxhub.testing import assert_same_answers
 from tests.keras.models import functional
 from tests.keras.tables import SEQUENCE, TOKENS, embed, image
-from tests.runtimes import run_on
+from tests.runtimes import run_feeds, run_on
 
 
 def cnn(layers, x):
@@ -58,3 +58,20 @@ def test_a_cnn_converts_for_rs4():
     converted = onnxhub.convert(functional(cnn, (image(),)), target="rs4", inputs=["in0[1,9,12,3]"]).model
     onnx.checker.check_model(converted)
     assert (converted.ir_version, converted.opset_import[0].version) == (3, 1)
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_an_image_with_a_gap_gets_no_class_on_openvino(value):
+    x = image()
+    converted = onnxhub.convert(functional(cnn, (x,)), target="core-ops").model
+    convolved = {node.output[0] for node in converted.graph.node if node.op_type == "Conv"}
+    assert next(node.op_type for node in converted.graph.node if convolved & set(node.input)) == "Clip"
+    assert [node.op_type for node in converted.graph.node].count("Less") == 1
+    spoilt = x.copy()
+    spoilt[1, 2, 3] = value
+    with pytest.raises(RuntimeError, match=r"(?i)slice"):
+        run_feeds("core-ops", converted, {"in0": spoilt})
+    with pytest.warns(UserWarning, match="a convolution gets NaN"):
+        scored = onnxhub.run(converted, spoilt)
+    assert np.isnan(*scored.values()).any(axis=1).tolist() == [row == 1 for row in range(len(x))]

@@ -68,6 +68,11 @@ class Lowerer(Builder):
         return self._calls[-1].name
 
     @property
+    def is_nested(self) -> bool:
+        """Whether that op is written by a rule for one of the same name."""
+        return len(self._calls) > 1 and self._calls[-2].name == self.name
+
+    @property
     def results(self) -> Sequence[TensorType]:
         """The types of that op's outputs."""
         return self._calls[-1].types

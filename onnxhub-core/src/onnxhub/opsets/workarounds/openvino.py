@@ -1,6 +1,5 @@
 """Avoids the forms that OpenVINO loads, and then computes wrongly."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -25,18 +24,6 @@ def mirrored(op: Lowerer, a: Value, b: Value) -> Result:
     if a.dtype.kind != "f":
         return None
     return op.node(op.name.replace("Greater", "Less"), b, a)
-
-
-@workaround(Quirk.NAN_BECOMES_A_NUMBER, "Clip", "Exp", "Max", "Min", "Relu", last=True)
-def keeping_nan(op: Lowerer, *inputs: Value | None) -> Result:
-    """An activation at a higher rank is left alone, so that it still fuses with its convolution."""
-    computed = [x for x in inputs if x is not None and x.const is None]
-    if not computed or computed[0].dtype.kind != "f":
-        return None
-    if op.name not in ("Max", "Min") and len(computed[0].shape or ()) > 2:
-        return None
-    is_nan = functools.reduce(op.Or, map(op.IsNaN, computed))
-    return op.Where(is_nan, np.nan, op.old(op.name, *inputs)[0])
 
 
 @workaround(Quirk.PLAIN_CONTROL_FLOW, "Scan")
