@@ -1,6 +1,7 @@
 """A guard holds wherever the file goes, and costs few ops."""
 
 import contextlib
+import copy
 import sys
 
 import numpy as np
@@ -45,6 +46,10 @@ def finite_with_one_matrix(op, x):
     return [finite(op, x)[1], op.ArgMax(x, axis=1)]
 
 
+def finite_with_a_label(op, x):
+    return finite(op, x)[:1]
+
+
 def no_infinity(op, x):
     op.require_finite(x, allow_nan=True)
     return classified(op, op.Where(op.IsNaN(x), 0, x))
@@ -59,6 +64,7 @@ GUARDS = {
     many: (21, "a value is 21"),
     finite: (np.nan, "missing"),
     finite_with_one_matrix: (-np.inf, "infinite"),
+    finite_with_a_label: (np.nan, "missing"),
     no_infinity: (np.inf, "infinite"),
     in_a_branch: (0, "not positive"),
 }
@@ -95,14 +101,15 @@ def after_onnxslim(model):
     return on_onnxruntime(onnxslim.slim(model))
 
 
-def on_openvino(model):
+def on_openvino(model, shape=None):
     sys.modules["openvino_telemetry"] = None
     import openvino
 
     core = openvino.Core()
-    compiled = core.compile_model(
-        core.read_model(model.SerializeToString()), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-    )
+    read = core.read_model(model.SerializeToString())
+    if shape:
+        read.reshape(list(shape))
+    compiled = core.compile_model(read, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return lambda x: list(compiled(x).to_tuple())
 
 
@@ -138,9 +145,18 @@ def test_old_opsets(opset, runtime):
     assert answers(run, -GOOD) is None
 
 
-def test_onnxslim_may_fix_the_shapes():
-    run = on_onnxruntime(onnxslim.slim(file_of(positive), input_shapes=["x0:3,2"]))
-    assert answers(run, GOOD) and answers(run, -GOOD) is None
+@pytest.mark.parametrize("rows", [slice(3), slice(1, 2)], ids=["three", "one"])
+@pytest.mark.parametrize("opset", [7, 9, 21])
+@pytest.mark.parametrize("function", [positive, finite, finite_with_a_label, no_infinity])
+def test_openvino_and_onnxslim_may_fix_the_batch_size(function, opset, rows):
+    model, good, bad = (
+        file_of(function, opset=opset),
+        GOOD[rows],
+        with_fault({positive: -1}.get(function, np.inf))[rows],
+    )
+    slimmed = onnxslim.slim(copy.deepcopy(model), input_shapes=[f"x0:{len(good)},2"])
+    for run in (on_openvino(model, good.shape), on_onnxruntime(slimmed)):
+        assert answers(run, good) and answers(run, bad) is None and answers(run, bad) is None
 
 
 @pytest.mark.parametrize("function", GUARDS)
@@ -168,6 +184,18 @@ def test_an_unknown_key_fails_where_its_gather_reads_zero():
     run = reading_zero(file_of(function, np.array([1, 3])))
     assert answers(run, np.array([3]))[0].tolist() == [2.5]
     assert answers(run, np.array([4])) is None
+
+
+@pytest.mark.parametrize("runtime", [on_onnxruntime, after_onnxslim, reading_zero])
+def test_a_narrow_one_hot_code_is_read_from_a_table(runtime):
+    def function(op, x):
+        op.require((codes := lookup(op, x, [5, 7, 9])) >= 0, "unknown code")
+        return op.Equal(codes, [0, 1, 2]).astype(np.float32)
+
+    model = file_of(function, np.array([[5], [9]]))
+    assert model.graph.node[1].op_type == "Gather" and model.graph.node[2].op_type == "Squeeze"
+    assert answers(runtime(model), np.array([[9], [5]]))[0].tolist() == [[0, 0, 1], [1, 0, 0]]
+    assert answers(runtime(model), np.array([[9], [6]])) is None
 
 
 @pytest.mark.parametrize("runtime", [on_onnxruntime, after_onnxslim, on_openvino])

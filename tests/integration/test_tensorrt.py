@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 from sklearn.linear_model import LogisticRegression
 
 import onnxhub
@@ -13,6 +14,7 @@ from onnxhub.ir import Step
 from onnxhub.targets.tensorrt import OPS
 from onnxhub.testing import assert_same_answers
 from tests.core.graphs import assert_same, build, lower, run
+from tests.core.test_guards import Gather
 from tests.integration.test_targets import GRADE, MODELS, X, fitted
 
 random = np.random.default_rng(0)
@@ -128,3 +130,18 @@ def test_what_cannot_be_lowered_is_refused_by_name(form):
     function, x = REFUSED[form]
     lowered = lower(build(function, x, free=1), target="tensorrt")
     assert f"{form} is not available" in [reason for _, reason in lowered.blocked]
+
+
+@pytest.mark.parametrize("classes", [[False, True], np.uint8([0, 255])], ids=["bool", "uint8"])
+def test_a_rejected_rows_label_is_none_of_the_classes(classes, cli, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(40, 2)).astype(np.float32)
+    model = LogisticRegression().fit(rows, np.asarray(classes)[(rows[:, 0] > 0) * 1])
+    result = onnxhub.convert(model, rows, target="tensorrt")
+    assert any("label is int64" in notice for notice in result.report.notices)
+    result.save(tmp_path / "model.onnx")
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
+    assert "same answers" in cli("verify", tmp_path / "model.pkl", tmp_path / "model.onnx").stdout
+    expected, rows[1, 1] = model.predict(rows).astype(np.int64), np.nan
+    expected[1] = -(2**31)
+    labels, _ = ReferenceEvaluator(result.model, new_ops=[Gather]).run(None, {"X": rows})
+    np.testing.assert_array_equal(labels, expected)

@@ -6,7 +6,8 @@ ONNX has no op that raises. An error quotes the name of its node, so the node th
   OpenVINO, it reads 0. The result is the step of a Slice of an output, and a step of 0 fails everywhere. onnxslim drops
   a Reshape that changes nothing, but not a Slice whose end is computed.
 - Many guards are counted together first, and told apart in an If that only a faulty batch enters.
-- Nearly every table model checks for gaps and infinities, so that has a shorter form: an Expand to an impossible size.
+- Nearly every table model checks for gaps and infinities, so that has a shorter form: a matrix is multiplied by
+  `[1]`, or else by an empty vector.
 - If all outputs are floats, a row with a gap gets NaN in each, and the other rows keep their answers.
 - TensorRT cannot fail. There a rejected row's floats are NaN, and its integers are the lowest int32.
 """
@@ -15,15 +16,16 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.ir import TensorType, Value
 from onnxhub.ir.annotations import Check
 from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.schemas import attributes_of
-from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING
+from onnxhub.ir.types import BOOL, FLOAT32, FLOAT64, INT64, STRING, type_of
 from onnxhub.ir.writer import Guard
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.targets.quirks import Quirk
@@ -36,9 +38,8 @@ _FEW_CAUSES = 3
 _SHORT_FORMS_SINCE = 13
 _SLICE_STEPS_SINCE = 10
 _EXPAND_SINCE = 8
-_COMPUTED_SHAPES_SINCE = 5
+_COMPUTED_TILES_SINCE = 6
 _NO_SIZE = -2
-_TOO_LARGE = 1 << 20
 _END = np.iinfo(np.int32).max
 
 
@@ -65,17 +66,17 @@ def enforce_guards(op: Lowerer, results: Sequence[Value]) -> list[Value]:
 
 def _place_of_anchor(outputs: Sequence[Value], guards: Sequence[Guard]) -> int:
     """The first tensor, unless it holds strings, which are slow to copy, or another allows the shortest form."""
-    wants_columns = {guard.rule.check for guard in guards} - {Check.KNOWN_CODES} == {Check.FINITE}
+    wants_columns = all(guard.rule.check is not Check.FAULTS for guard in guards)
 
     def drawbacks(place: int) -> tuple[bool, bool]:
-        return outputs[place].dtype == STRING, wants_columns and not _has_columns(outputs[place])
+        return outputs[place].dtype == STRING, wants_columns and not _has_float_columns(outputs[place])
 
     return min((place for place, x in enumerate(outputs) if not x.type.sequence), key=drawbacks)
 
 
-def _has_columns(x: Value) -> bool:
-    """Whether its last dim is fixed and over 1, so that an Expand to the size 0 fails too."""
-    return bool(x.shape) and isinstance(width := x.dims[-1], int) and width > 1
+def _has_float_columns(x: Value) -> bool:
+    """Whether its last dim is fixed and over 1, so that it cannot be multiplied by an empty vector."""
+    return x.dtype.kind == "f" and bool(x.shape) and isinstance(width := x.dims[-1], int) and width > 1
 
 
 def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
@@ -89,18 +90,21 @@ def _failing(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
     if x.shape == ():
         return op.Squeeze(_failing(op, op.Unsqueeze(x, [0]), guards), [0])
     if _has_short_forms(op) and all(guard.rule.check is not Check.FAULTS for guard in guards):
-        return _expanded(op, x, guards)
+        return _failing_in_short(op, x, guards)
     one = _one_unless_faulty(op, guards)
     if op.plan.opset >= _SLICE_STEPS_SINCE:
-        return op.Slice(x, [0], one * _END, [0], one)
+        return _sliced(op, x, one)
     if op.plan.opset >= _EXPAND_SINCE:
-        return _expand(op, x, one * (1 - _NO_SIZE) + _NO_SIZE)
-    # No op of this age is both kept by onnxslim and sure to fail, so there is one of each.
-    zero = 1 - one
-    picked = op.take(op.Unsqueeze(x, [0]), op.Squeeze(zero, [0]), 0)
-    if op.plan.opset < _COMPUTED_SHAPES_SINCE:
-        return picked
-    return op.writer.emit("Reshape", "", [picked, zero * _TOO_LARGE + [0] * x.rank], {}, [x.type])[0]
+        # OpenVINO drops an Expand whose result's shape it knows, which it does unless a dim is 1.
+        deeper = op.Unsqueeze(x, [x.rank])
+        (expanded,) = op.writer.emit("Expand", "", [deeper, one * (1 - _NO_SIZE) + _NO_SIZE], {}, [deeper.type])
+        return op.Squeeze(expanded, [x.rank])
+    zero = op.Squeeze(1 - one, [0])
+    if op.plan.opset >= _COMPUTED_TILES_SINCE:
+        # A pair that is repeated no times cannot be added to another.
+        pair = op.constant([0, 1], FLOAT32)
+        zero = op.ReduceMin(op.Tile(pair, one) + pair, keepdims=0).astype(INT64)
+    return op.take(op.Unsqueeze(x, [0]), zero, 0)
 
 
 def _has_short_forms(op: Lowerer) -> bool:
@@ -154,37 +158,35 @@ def _one_unless_faulty(op: Lowerer, guards: Sequence[Guard]) -> Value:
     return op.if_(is_faulty, each_cause, lambda: [op.constant([1], INT64)])[0]
 
 
-def _expanded(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
-    """`x`, expanded to a shape of ones, which changes nothing, or else to an impossible size."""
+def _failing_in_short(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
+    """Only the last node can fail, so the Gather that an unknown category's code indexes fails first, where it can."""
     checked: dict[Check, list[Value]] = defaultdict(list)
     for guard in guards:
         checked[guard.rule.check].append(guard.x)
     by_breadth = [Check.FINITE, Check.NO_INFINITY, Check.KNOWN_CODES]
     named = min(guards, key=lambda guard: by_breadth.index(guard.rule.check))
     with op.writer.on_behalf_of(named.rule.node_name(named.path)):
-        shape = _ones_if_finite(op, x, checked[Check.FINITE], checked[Check.NO_INFINITY])
-        # An unknown category's code is far below zero. The Gather that it indexes fails first, where a Gather can.
-        for codes in _by_shape(checked[Check.KNOWN_CODES]):
-            shape = shape + _lowest_or_zero(op, codes)
-        return _expand(op, x, shape)
+        is_sound = _is_sound(op, checked)
+        if _has_float_columns(x):
+            one_or_nothing = op.Compress(op.constant([1], x.dtype), is_sound, axis=0)
+            return op.writer.emit("Mul", "", [x, one_or_nothing], {}, [x.type])[0]
+        return _sliced(op, x, is_sound.astype(INT64))
 
 
-def _ones_if_finite(op: Lowerer, x: Value, finite: Sequence[Value], may_be_missing: Sequence[Value]) -> Value:
-    """A shape of ones, or else one to which `x` cannot be expanded."""
-    counts = [_count(op, [op.IsInf(value) for value in may_be_missing])] if may_be_missing else []
-    if finite:
-        total = op.Sum(*(_nan_unless_finite(op, value).astype(finite[0].dtype) for value in finite))
-        if _has_columns(x) and not counts:
-            return op.Less(total, [np.inf]).astype(INT64)
-        counts.append(op.IsNaN(total).astype(np.int32))
-    # A Where would take twice as long. Past the table's end, the Gather fails or reads a size of 0.
-    sizes = op.constant([[1] * x.rank, [_NO_SIZE] * x.rank])
-    return op.take(sizes, functools.reduce(op.Add, counts or [op.constant(0)]), 0)
+def _is_sound(op: Lowerer, checked: Mapping[Check, Sequence[Value]]) -> Value:
+    """`[True]` if all these checks pass."""
+    tests = []
+    if finite := checked[Check.FINITE]:
+        total = op.Sum(*(_finite_if_all_are(op, x).astype(finite[0].dtype) for x in finite))
+        tests.append(op.Less(total, [np.inf]))
+    if may_be_missing := checked[Check.NO_INFINITY]:
+        tests.append(op.Equal(_count(op, [op.IsInf(x) for x in may_be_missing]), [0]))
+    tests += [op.Equal(_lowest_or_zero(op, codes), [0]) for codes in _by_shape(checked[Check.KNOWN_CODES])]
+    return functools.reduce(op.And, tests)
 
 
-def _expand(op: Lowerer, x: Value, shape: Value) -> Value:
-    """The builder would leave it out, since it keeps the shape."""
-    return op.writer.emit("Expand", "", [x, shape], {}, [x.type])[0]
+def _sliced(op: Lowerer, x: Value, one: Value) -> Value:
+    return op.Slice(x, [0], one * _END, [0], one)
 
 
 def _lowest_or_zero(op: Lowerer, codes: Sequence[Value]) -> Value:
@@ -203,9 +205,14 @@ def _by_shape(values: Sequence[Value]) -> list[list[Value]]:
     return list(groups.values())
 
 
-def _nan_unless_finite(op: Lowerer, x: Value) -> Value:
-    """A scalar. A plain sum could overflow, where all items are finite."""
-    return op.ReduceSum(x if _cancels_infinities(x) else x - x, keepdims=0)
+def _finite_if_all_are(op: Lowerer, x: Value) -> Value:
+    """A scalar that is NaN or infinity if an item is not finite. A plain sum could overflow, where all items are."""
+    if _cancels_infinities(x):
+        return op.ReduceSum(x, keepdims=0)
+    cast = made_by(x.raw, "Cast")
+    if cast is not None and x.dtype == FLOAT64 and type_of(cast.inputs[0]).dtype == FLOAT32:
+        return op.ReduceL1(x, keepdims=0)
+    return op.ReduceSum(x - x, keepdims=0)
 
 
 def _cancels_infinities(x: Value) -> bool:
@@ -252,6 +259,8 @@ def _marked_in_rows(op: Lowerer, outputs: Sequence[Value], guards: Sequence[Guar
         for faults in (faults for group in causes.values() for faults in group):
             in_rows = _has_rows_of(x, faults)
             count = count + (_row_sums(op, faults.astype(np.int32), x.rank) if in_rows else _count(op, [faults]))
+        if x.dtype == BOOL and not op.writer.in_body:
+            raise UnsupportedError("it may reject a row, which a boolean output cannot show")
         if x.dtype == BOOL:
             return x & ~(count > 0)
         return op.Where(count > 0, _no_answer(x), x).refine(x.shape)

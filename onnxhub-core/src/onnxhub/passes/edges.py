@@ -11,7 +11,7 @@ import onnx_ir as ir
 from onnxhub.errors import UsageError
 from onnxhub.ir import Array, Builder, TensorType
 from onnxhub.ir.rewriter import Rewriter, finish
-from onnxhub.ir.types import type_of
+from onnxhub.ir.types import DType, type_of
 from onnxhub.options import Options
 
 
@@ -24,6 +24,8 @@ class Edge:
     perm: tuple[int, ...] | None
     class_names: Sequence[str] | None = None
     """Set if the file gives indices into these, where the source gives the names."""
+    dtype: DType | None = None
+    """The source's, if the file gives a wider one."""
 
     def to_file(self, array: Array) -> Array:
         return array.transpose(self.perm) if self.perm else array
@@ -31,6 +33,8 @@ class Edge:
     def from_file(self, array: Array) -> Array:
         if self.class_names is not None:
             array = np.array(self.class_names, object)[array]
+        if self.dtype is not None:
+            array = array.astype(self.dtype)
         return array.transpose(np.argsort(self.perm)) if self.perm else array
 
 

@@ -1,8 +1,9 @@
 """Lets a guard against unknown keys be one op, in place of five.
 
 Where an output needs the lookup's codes anyway, they pass through a Gather that an unknown key sends out of range, and
-that is named after the cause. If the codes only index a table, that Gather serves. Not every runtime fails there, so
-the guard stays, but as one that lowering can check together with all its like.
+that is named after the cause. If the codes only index a table, that Gather serves, and a narrow one-hot code is read
+from such a table. Not every runtime fails there, so the guard stays, but as one that lowering can check together with
+all its like.
 """
 
 from dataclasses import replace
@@ -14,7 +15,10 @@ from onnxhub.ir.annotations import GUARD, PATH, Check
 from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.guards import guard_nodes
 from onnxhub.ir.schemas import ML, attributes_of
-from onnxhub.passes.rewiring import constant, node_beside, only_reader
+from onnxhub.ir.types import type_of
+from onnxhub.passes.rewiring import constant, hand_over, node_beside, only_reader
+
+_WIDEST_ONE_HOT = 32
 
 
 def inline_guards(graph: ir.Graph) -> None:
@@ -33,6 +37,8 @@ def inline_guards(graph: ir.Graph) -> None:
             continue
         if len(readers) == 1 and (length := _length_of_table(readers[0].node)):
             checked = readers[0].node
+        elif len(readers) == 1 and values.max() < (length := _width_of_one_hot(readers[0].node)) <= _WIDEST_ONE_HOT:
+            checked = _read_from_identity(readers[0].node, codes, length)
         else:
             length = int(values.max()) + 1
             checked = node_beside(guard, "Gather", [constant(np.arange(length)), codes])
@@ -51,6 +57,29 @@ def _length_of_table(reader: ir.Node) -> int:
     """That of the constant vector which this node indexes, or else 0."""
     table = known(reader.inputs[0]) if reader.op_type == "Gather" else None
     return len(table) if table is not None and table.ndim == 1 else 0
+
+
+def _width_of_one_hot(reader: ir.Node) -> int:
+    """That of the one-hot code which this node and a Cast make of a column of codes, or else 0."""
+    if reader.op_type != "Equal" or (type_of(reader.inputs[0]).shape or ())[1:] != (1,):
+        return 0
+    places, cast = known(reader.inputs[1]), only_reader(reader.outputs[0])
+    if places is None or cast is None or cast.op_type != "Cast":
+        return 0
+    return places.size if np.array_equal(places, np.arange(places.size)) else 0
+
+
+def _read_from_identity(equal: ir.Node, codes: ir.Value, width: int) -> ir.Node:
+    """Puts a Gather of the identity's rows in the place of an Equal and its Cast, and returns it."""
+    (cast,) = equal.outputs[0].consumers()
+    one_hot = cast.outputs[0]
+    gather = node_beside(cast, "Gather", [constant(np.eye(width, dtype=type_of(one_hot).dtype)), codes])
+    gather.outputs[0].shape = ir.Shape([*(type_of(codes).shape or ()), width])
+    squeeze = node_beside(cast, "Squeeze", [gather.outputs[0], constant(np.array([1]))])
+    squeeze.outputs[0].shape = one_hot.shape
+    cast.append([gather, squeeze])
+    hand_over(one_hot, squeeze.outputs[0])
+    return gather
 
 
 def _test_of_codes(faults: ir.Value) -> ir.Node | None:

@@ -15,6 +15,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, TensorType
 from onnxhub.ir.schemas import MICROSOFT, ML
 from onnxhub.ir.types import dtype_name, refined, set_type, type_of
+from onnxhub.opsets.guards import NO_CLASS
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles
 from onnxhub.opsets.plan import LOWEST
@@ -63,6 +64,17 @@ def index_classes(program: Program) -> Program:
             "the names are in the file's metadata, under class_names"
         )
     outputs = [replace(edge, class_names=class_names.get(edge.name)) for edge in program.outputs]
+    return replace(program, graph=graph, outputs=outputs)
+
+
+def make_room_for_marks(program: Program) -> Program:
+    """A target that cannot fail marks a rejected row, with a value that is none of its answers."""
+    if not program.plan.has(Quirk.TENSORRT_RESTRICTIONS):
+        return program
+    graph, dtypes = class_indices.widen_full_types(program.graph)
+    for name, dtype in dtypes.items():
+        program.context.notice(f"{name} is int64 in place of {dtype}, so that a rejected row can be {NO_CLASS}")
+    outputs = [replace(edge, dtype=dtypes.get(edge.name)) for edge in program.outputs]
     return replace(program, graph=graph, outputs=outputs)
 
 
@@ -181,6 +193,7 @@ def _with_maps_of_the_source(program: Program, maps: Mapping[str, Sequence[Any]]
 STAGES = (
     Stage("optimise", optimise),
     Stage("index classes", index_classes),
+    Stage("make room for marks", make_room_for_marks),
     Stage("narrow", lossy.narrow, reference_graph=_own_graph),
     Stage("quantise", lossy.quantise, reference_graph=_own_graph),
     Stage("halve", lossy.halve, reference_graph=_own_graph),

@@ -22,8 +22,8 @@ from onnxhub.ir.types import Array
 
 _LONGEST_REASON = 600
 _FAILED_GUARD = re.compile(
-    r"^.*(?:Gather|Expand) node. Name:'(?P<cause>.*: .*)/"
-    r"(?:Gather_\d+' Status Message: indices element out of|Expand_\d+')"
+    r"^.*(?:Gather|Mul|Slice) node. Name:'(?P<cause>.*: .*)/"
+    r"(?:Gather_\d+' Status Message: indices element out of|Mul_\d+' .*broadcast|Slice_\d+' .*'step' value)"
 )
 
 
