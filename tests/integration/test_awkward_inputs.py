@@ -316,27 +316,60 @@ def test_requests_to_mlflows_server(converted, source, kind, body, meant):
         np.testing.assert_allclose(answers, predict(meant))
 
 
-CODES = OneHotEncoder().fit_transform(grid := random.integers(1, 6, (200, 3)))
+SIGNS = scipy.sparse.csr_matrix(random.integers(0, 4, (300, 3)).astype(float))
+SIGNS.data -= 2
+"""Each entry is absent, or a stored -1, 0 or 1."""
+GAINS = SIGNS @ [1, 2, 3] + 9 * np.diff(SIGNS.indptr) + 10
+SPARSE_WAYS = [way for way in WAYS if way is not by_run_on_a_file]
 
 
-@pytest.mark.parametrize("way", [by_run, by_mlflow])
+def sent(way, folder, matrix):
+    """The clients take a row as a mapping from position to value."""
+    if way in (by_run, by_mlflow):
+        return way(folder, matrix)
+    if not scipy.sparse.issparse(matrix):
+        return way(folder, [{"X": row} for row in matrix.tolist()])
+    return way(folder, [{"X": dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))} for row in matrix])
+
+
+@pytest.mark.parametrize("way", SPARSE_WAYS)
 @pytest.mark.parametrize(
     "model",
     [XGBRegressor(n_estimators=10), XGBRegressor(n_estimators=10, booster="gblinear"), Ridge()],
     ids=["trees", "linear", "ridge"],
 )
 def test_a_sparse_matrix_and_a_dense_one_each_mean_what_they_do_to_the_source(tmp_path, model, way):
-    onnxhub.convert(model.fit(CODES, grid.sum(axis=1))).save(tmp_path / "model.onnx")
-    with_a_stored_zero = scipy.sparse.csr_matrix(([0.0, 1.0], ([0, 0], [0, 7])), shape=(1, CODES.shape[1]))
-    for data in (CODES, with_a_stored_zero, CODES.toarray()):
-        np.testing.assert_allclose(way(tmp_path, data), model.predict(data), rtol=1e-5)
+    onnxhub.convert(model.fit(SIGNS, GAINS)).save(tmp_path / "model.onnx")
+    for data in (SIGNS, SIGNS.toarray()):
+        np.testing.assert_allclose(sent(way, tmp_path, data), model.predict(data), rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("way", [by_run, by_mlflow])
-def test_a_sparse_matrix_is_refused_where_a_later_step_would_tell_it_from_a_dense_one(tmp_path, way):
-    model = make_pipeline(MaxAbsScaler(), XGBRegressor(n_estimators=10)).fit(CODES, grid.sum(axis=1))
-    onnxhub.convert(model).save(tmp_path / "model.onnx")
-    with pytest.raises(Refused, match="--sparse-input"):
-        way(tmp_path, CODES)
-    onnxhub.convert(model, sparse_input=True).save(tmp_path / "model.onnx")
-    np.testing.assert_allclose(by_run(tmp_path, CODES), model.predict(CODES), rtol=1e-5)
+@pytest.mark.parametrize("way", SPARSE_WAYS)
+@pytest.mark.parametrize("given", [{"sample": SIGNS}, {"sparse_input": True}], ids=["sample", "flag"])
+def test_a_file_for_sparse_input_tells_a_stored_zero_from_an_absent_entry(tmp_path, given, way):
+    model = XGBRegressor(n_estimators=10).fit(SIGNS, GAINS)
+    onnxhub.convert(model, **given).save(tmp_path / "model.onnx")
+    without_zeros = scipy.sparse.csr_matrix(SIGNS.toarray())
+    assert (abs(model.predict(SIGNS) - model.predict(without_zeros)) > 1).mean() > 0.3
+    np.testing.assert_allclose(sent(way, tmp_path, SIGNS), model.predict(SIGNS), rtol=1e-5)
+    np.testing.assert_allclose(sent(way, tmp_path, SIGNS.toarray()), model.predict(without_zeros), rtol=1e-5)
+
+
+def test_the_python_client_takes_a_row_of_scipys(tmp_path):
+    model = XGBRegressor(n_estimators=10).fit(SIGNS, GAINS)
+    onnxhub.convert(model, SIGNS).save(tmp_path / "model.onnx")
+    np.testing.assert_allclose(by_python(tmp_path, [{"X": row} for row in SIGNS]), model.predict(SIGNS), rtol=1e-5)
+    with pytest.raises(Refused, match="X has an entry at 3"):
+        by_python(tmp_path, [{"X": {3: 1}}])
+
+
+@pytest.mark.parametrize("way", SPARSE_WAYS)
+def test_a_sparse_matrix_is_refused_where_a_later_step_would_misread_it(tmp_path, way):
+    model = make_pipeline(MaxAbsScaler(), XGBRegressor(n_estimators=10)).fit(SIGNS, GAINS)
+    for name, is_sparse, cause in [("dense", False, "--sparse-input"), ("sparse", True, "stores a zero")]:
+        (folder := tmp_path / name).mkdir()
+        onnxhub.convert(model, sparse_input=is_sparse).save(folder / "model.onnx")
+        with pytest.raises(Refused, match=cause):
+            sent(way, folder, SIGNS)
+    without_zeros = scipy.sparse.csr_matrix(SIGNS.toarray())
+    np.testing.assert_allclose(sent(way, folder, without_zeros), model.predict(without_zeros), rtol=1e-5)

@@ -9,8 +9,12 @@ import pytest
 import scipy.sparse
 import xgboost as xgb
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
+from sklearn.preprocessing import Binarizer, MaxAbsScaler, OneHotEncoder, PowerTransformer, StandardScaler
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
@@ -102,6 +106,32 @@ def test_every_row_reaches_xgboosts_leaves():
     expected = marked.predict(xgb.DMatrix(rows))
     assert len(set(expected)) > 30
     np.testing.assert_array_equal(onnxhub.run(onnxhub.convert(marked).model, rows)["prediction"], expected)
+
+
+SIGNS = np.random.default_rng(1).integers(-1, 3, (400, 3))
+RECORDS = [dict(zip("abc", row, strict=True)) for row in (SIGNS * 1.0).tolist()]
+SHORT_RECORDS = [{key: value for key, value in record.items() if value < 2} for record in RECORDS]
+TEXTS = [" ".join(f"w{int(value * 9)}" for value in row) for row in X]
+
+
+@pytest.mark.parametrize(
+    ("steps", "rows"),
+    [
+        ([HashingVectorizer(n_features=4)], TEXTS),
+        ([HashingVectorizer(n_features=4, norm=None), Binarizer()], TEXTS),
+        ([FeatureHasher(2)], RECORDS),
+        ([DictVectorizer()], RECORDS),
+        ([DictVectorizer()], SHORT_RECORDS),
+        ([DictVectorizer(), MaxAbsScaler(), SelectKBest(f_regression, k=2)], SHORT_RECORDS),
+        ([DictVectorizer(), Binarizer()], RECORDS),
+        ([TruncatedSVD(2)], scipy.sparse.csr_matrix(SIGNS * 1.0)),
+    ],
+    ids=lambda steps: type(steps[-1]).__name__ if isinstance(steps, list) else "",
+)
+def test_a_zero_that_an_earlier_step_stores_is_not_missing(steps, rows):
+    model = make_pipeline(*steps, xgb.XGBRegressor(n_estimators=10)).fit(rows, VALUE)
+    found = onnxhub.run(onnxhub.convert(model, rows).model, rows)
+    np.testing.assert_allclose(found["prediction"], model.predict(rows), atol=1e-5)
 
 
 @pytest.mark.parametrize("threshold", [0.0, 1.0], ids=["dense", "sparse"])

@@ -84,6 +84,11 @@ class ConversionContext:
     """None for a model in memory."""
     original: OriginalFile = field(default_factory=OriginalFile)
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether the model is given a sparse matrix."""
+        return self.options.sparse_input or (self.sample is not None and self.sample.sparse)
+
     def notice(self, text: str) -> None:
         """Adds a line to the summary, once."""
         if text not in self.notices:

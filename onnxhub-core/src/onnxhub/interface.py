@@ -11,6 +11,8 @@ from typing import Any, Literal
 EMPTY_STRING = "<onnxhub:empty>"
 MISSING_STRING = "<onnxhub:missing>"
 """The reserved spellings. An input declares the one for which it does not take `""`."""
+STORED_ZERO = 1e-30
+"""Stands for a zero that a sparse matrix stores, where 0 means an absent entry. A tree takes it as it would 0."""
 CLOCKS = ("now", "now_utc")
 """The names of the inputs that take the local time and UTC."""
 
@@ -67,6 +69,8 @@ class Interface:
     """For a string input that is not listed, `missing_string` is a missing value."""
     absent_entries: Literal["zero", "missing", "unknown"] = "zero"
     """What an entry that a sparse matrix leaves out means to the model."""
+    stored_zeros: Literal["zero", "reserved", "unknown"] = "zero"
+    """How a zero that a sparse matrix stores is fed: as 0, as `STORED_ZERO`, or not at all."""
     source_file: str = ""
     """The base name and key of what was converted, as in `app.py:price`."""
     media: dict[str, Medium] = field(default_factory=dict)
@@ -112,6 +116,7 @@ class Interface:
             "class_scores": self.class_scores,
             "missing_string": self.missing_string,
             "absent_entries": "" if self.absent_entries == "zero" else self.absent_entries,
+            "stored_zeros": "" if self.stored_zeros == "zero" else self.stored_zeros,
             "source_file": self.source_file,
         }
         entries = {key: text for key, text in (others or {}).items() if key not in documents and key not in texts}
@@ -149,6 +154,9 @@ class Interface:
         match metadata.get("absent_entries"):
             case "missing" | "unknown" as meaning:
                 self.absent_entries = meaning
+        match metadata.get("stored_zeros"):
+            case "reserved" | "unknown" as spelling:
+                self.stored_zeros = spelling
 
 
 def _renamed_template(template: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:

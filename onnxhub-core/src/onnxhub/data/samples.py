@@ -14,6 +14,7 @@ from onnxhub.data.feeds import GraphInputs, RowError, by_position, width_of
 from onnxhub.data.missing import is_missing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
+from onnxhub.data.sparse import as_dense
 from onnxhub.data.times import TIME, as_shown, with_offsets, zone_name
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
@@ -184,6 +185,8 @@ def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:
     """A file is read again, now that the types of its columns are known."""
     if sample.path:
         sample._load(graph.request(sample._format))
+    elif sample.sparse and graph.interface.stored_zeros != "zero":
+        return graph.feeds({0: as_dense(sample.given.tocsr()[: len(sample.arrays[0])], graph.interface)})
     return graph.feeds(exact_columns(sample, graph.interface.zones))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
@@ -66,6 +66,17 @@ class Sparse:
         indices = op.Gather(moved, self.indices)
         values = None if self.values is None else self.values * (indices < count).astype(self.dtype)
         return Sparse(indices, values, count, self.dtype)
+
+
+class StoredBlock(Value):
+    """A dense block of a table that the framework holds as sparse, and in which it stores zeros too."""
+
+    __slots__ = ("is_stored",)
+
+    def __init__(self, block: Value, is_stored: Callable[[], Value]) -> None:
+        super().__init__(block.op, block.raw, block.type, block.const)
+        self.is_stored = is_stored
+        """Builds the block's mask of stored entries. Few steps ask for it."""
 
 
 def is_code(block: object) -> TypeGuard[Sparse]:
@@ -333,7 +344,11 @@ def _part(block: Block, positions: list[int]) -> Block:
     if isinstance(block, Sparse) and len(set(positions)) == len(positions):
         return block.select(positions)
     x = block.dense() if isinstance(block, Sparse) else block
-    return x.op.Gather(x, np.array(positions, INT64), axis=1)
+    columns = functools.partial(x.op.Gather, axis=1)
+    chosen = np.array(positions, INT64)
+    if isinstance(block, StoredBlock):
+        return StoredBlock(columns(x, chosen), lambda: columns(block.is_stored(), chosen))
+    return columns(x, chosen)
 
 
 def _values(block: Value | Unread, dtype: DType) -> list[Value]:

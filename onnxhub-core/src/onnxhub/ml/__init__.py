@@ -9,7 +9,14 @@ from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_va
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.noise import rounding_noise
-from onnxhub.ml.sparse_tables import absent_is_missing, entries, map_entries, sparse_product
+from onnxhub.ml.sparse_tables import (
+    absent_is_missing,
+    entries,
+    map_entries,
+    sparse_product,
+    stored_where,
+    without_stored_zeros,
+)
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
@@ -38,5 +45,7 @@ __all__ = [
     "repeat_input_check",
     "rounding_noise",
     "sparse_product",
+    "stored_where",
     "tree_sum",
+    "without_stored_zeros",
 ]

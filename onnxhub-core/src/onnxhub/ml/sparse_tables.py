@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.interface import STORED_ZERO
 from onnxhub.ir import Array, Builder, Sparse, Step, Table, Value
-from onnxhub.ir.tables import Unread
+from onnxhub.ir.tables import Block, StoredBlock, Unread
 from onnxhub.ir.types import DTypeLike
 from onnxhub.ml.lookups import lookup
 
@@ -18,18 +19,35 @@ ForEntries = Callable[[Array], Array | Value]
 """Takes one constant for each column, and lines them up with the entries."""
 
 
-def absent_is_missing(op: Builder, x: Table) -> None:
-    """Says that this step takes an entry that a sparse matrix leaves out for a missing value, and not for 0.
+def absent_is_missing(op: Builder, x: Table) -> Table:
+    """For a step that takes an entry that a sparse matrix leaves out for a missing value, and a stored zero for 0.
 
-    Call it before reading `x`. `run` then feeds NaN there, or refuses a sparse matrix if other steps read it.
+    Read the table that it returns. If that is sparse, a 0 in it is an absent entry, and a stored zero is a tiny number.
+    `run` spells a sparse matrix to match, or refuses one that the file would misread.
     """
-    if x.sparse:
-        return  # the graph takes 0 for an absent entry
-    sources = [block.source for block in x.blocks if isinstance(block, Unread)]
-    if len(sources) < len(x.blocks):
-        op.context.interface.absent_entries = "unknown"
-    for source in sources:
-        source.note_absent_is_missing()
+    if x.sparse == op.context.takes_sparse:
+        sources = [block.source for block in x.blocks if isinstance(block, Unread)]
+        for source in sources:
+            source.note_absent_is_missing()
+        if len(sources) < len(x.blocks) and x.sparse:
+            op.context.interface.stored_zeros = "unknown"
+        elif len(sources) < len(x.blocks):
+            op.context.interface.absent_entries = "unknown"
+    return x.replace(blocks=[_with_reserved_zeros(block) for block in x.blocks]) if x.sparse else x
+
+
+def _with_reserved_zeros(block: Block) -> Block:
+    def reserved(values: Value, is_stored: Value) -> Value:
+        is_zero = values.op.Equal(values.astype(np.float32), 0)
+        floats = values.astype(np.result_type(values.dtype, np.float32))
+        return values.op.Where(is_stored & is_zero, STORED_ZERO, floats)
+
+    if isinstance(block, Sparse) and block.values is not None:
+        values = reserved(block.values, block.indices < block.width)
+        return dataclasses.replace(block, values=values, dtype=values.dtype)
+    if isinstance(block, StoredBlock):
+        return reserved(block, block.is_stored())
+    return block
 
 
 def entries(part: Value | Sparse) -> Value:
@@ -39,6 +57,23 @@ def entries(part: Value | Sparse) -> Value:
     if part.values is None:
         return (part.indices < part.width).astype(part.dtype)
     return part.values
+
+
+def stored_where(block: Value, is_stored: Callable[[], Value]) -> Value:
+    """A dense block for a sparse table, whose zeros the framework stores where the mask from `is_stored()` is true."""
+    return StoredBlock(block, is_stored)
+
+
+def without_stored_zeros(x: Table) -> Table:
+    """As SciPy's `eliminate_zeros` leaves it."""
+    blocks: list[Block] = []
+    for block in x.blocks:
+        if isinstance(block, Sparse) and block.values is not None:
+            indices = x.op.Where(x.op.Equal(block.values, 0), block.width, block.indices)
+            blocks.append(dataclasses.replace(block, indices=indices))
+        else:
+            blocks.append(x.op.writer.wrap(block.raw) if isinstance(block, StoredBlock) else block)
+    return x.replace(blocks=blocks)
 
 
 def map_entries(x: Table, function: Callable[[Value, ForEntries], Value], dtype: DTypeLike = None) -> Table:
@@ -53,10 +88,21 @@ def map_entries(x: Table, function: Callable[[Value, ForEntries], Value], dtype:
         mapped = function(entries(part), functools.partial(_for_entries, part, slice(start, end)))
         if isinstance(part, Sparse):
             blocks.append(dataclasses.replace(part, values=mapped, dtype=mapped.dtype))
+        elif any(isinstance(block, StoredBlock) for block in x.blocks):
+            blocks.append(StoredBlock(mapped, functools.partial(_stored_entries, x.select(range(start, end)))))
         else:
             blocks.append(mapped)
         start = end
     return Table(blocks, sparse=x.sparse)
+
+
+def _stored_entries(dense: Table) -> Value:
+    op = dense.op
+    masks = [
+        block.is_stored() if isinstance(block, StoredBlock) else ~op.Equal(Table([block]).matrix(), 0)
+        for block in dense.blocks
+    ]
+    return op.Concat(*masks, axis=1)
 
 
 def _for_entries(part: Value | Sparse, columns: slice, constants: Array) -> Array | Value:

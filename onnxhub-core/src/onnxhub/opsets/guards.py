@@ -210,7 +210,7 @@ def _finite_if_all_are(op: Lowerer, x: Value) -> Value:
     if _cancels_infinities(x):
         return op.ReduceSum(x, keepdims=0)
     cast = made_by(x.raw, "Cast")
-    if cast is not None and x.dtype == FLOAT64 and type_of(cast.inputs[0]).dtype == FLOAT32:
+    if cast is not None and x.dtype == FLOAT64 and all(type_of(raw).dtype == FLOAT32 for raw in cast.inputs if raw):
         return op.ReduceL1(x, keepdims=0)
     return op.ReduceSum(x - x, keepdims=0)
 

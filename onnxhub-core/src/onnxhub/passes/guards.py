@@ -18,7 +18,8 @@ from onnxhub.ir.schemas import ML, attributes_of
 from onnxhub.ir.types import type_of
 from onnxhub.passes.rewiring import constant, hand_over, node_beside, only_reader
 
-_WIDEST_ONE_HOT = 32
+_NARROW = 32
+"""The widest one-hot code that is read from a table."""
 
 
 def inline_guards(graph: ir.Graph) -> None:
@@ -37,7 +38,7 @@ def inline_guards(graph: ir.Graph) -> None:
             continue
         if len(readers) == 1 and (length := _length_of_table(readers[0].node)):
             checked = readers[0].node
-        elif len(readers) == 1 and values.max() < (length := _width_of_one_hot(readers[0].node)) <= _WIDEST_ONE_HOT:
+        elif len(readers) == 1 and values.max() < (length := _width_of_one_hot(readers[0].node, codes)) <= _NARROW:
             checked = _read_from_identity(readers[0].node, codes, length)
         else:
             length = int(values.max()) + 1
@@ -59,9 +60,9 @@ def _length_of_table(reader: ir.Node) -> int:
     return len(table) if table is not None and table.ndim == 1 else 0
 
 
-def _width_of_one_hot(reader: ir.Node) -> int:
+def _width_of_one_hot(reader: ir.Node, codes: ir.Value) -> int:
     """That of the one-hot code which this node and a Cast make of a column of codes, or else 0."""
-    if reader.op_type != "Equal" or (type_of(reader.inputs[0]).shape or ())[1:] != (1,):
+    if reader.op_type != "Equal" or (type_of(codes).shape or ())[1:] != (1,):
         return 0
     places, cast = known(reader.inputs[1]), only_reader(reader.outputs[0])
     if places is None or cast is None or cast.op_type != "Cast":

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from onnxhub.data.feeds import GraphInputs
 from onnxhub.errors import OnnxHubError
+from onnxhub.interface import STORED_ZERO
 from onnxhub.ir.types import dtype_name
 from onnxhub.runtime.onnx_files import OpenFile
 
@@ -33,6 +34,8 @@ class Contract(TypedDict):
     inputs: list[Input]
     clocks: list[str]
     absent_entries: str
+    stored_zero: float | None
+    """What a zero in a sparse row is fed as. None if the file cannot take one."""
     classes: list[str]
     request: NotRequired[dict[str, Any]]
     answer: NotRequired[dict[str, Any]]
@@ -68,6 +71,7 @@ def contract_of(file: OpenFile) -> Contract:
         inputs=inputs,
         clocks=file.interface.clocks,
         absent_entries=file.interface.absent_entries,
+        stored_zero={"zero": 0, "reserved": STORED_ZERO, "unknown": None}[file.interface.stored_zeros],
         classes=file.interface.classes or [],
     )
     if "record" in file.interface.request:
@@ -83,3 +87,9 @@ def contract_of(file: OpenFile) -> Contract:
 def holds_scalars(item: Input) -> bool:
     """Whether each of its fields holds one value, and not an array."""
     return item["shape"] in ([], [len(item["columns"])])
+
+
+def takes_sparse_rows(item: Input) -> bool:
+    """Whether its one field is a vector of numbers of a fixed length."""
+    is_number = item["dtype"] not in ("string", "datetime")
+    return is_number and not holds_scalars(item) and len(item["shape"]) == 1 and item["shape"][0] is not None

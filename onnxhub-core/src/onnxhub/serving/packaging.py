@@ -21,7 +21,7 @@ from onnxhub.ir.types import port_of
 from onnxhub.report import Port
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.serving import mlflow, triton
-from onnxhub.serving.contract import Contract, Input, contract_of, holds_scalars
+from onnxhub.serving.contract import Contract, Input, contract_of, holds_scalars, takes_sparse_rows
 from onnxhub.serving.self_test import SelfTest
 
 Files = dict[str, str]
@@ -88,7 +88,7 @@ def _python_client(file: OpenFile, contract: Contract) -> str:
     for item in contract["inputs"]:
         kind = _type_of(item["dtype"], _PYTHON_TYPES)
         if not holds_scalars(item):
-            kind = "ArrayLike"
+            kind = "Union[ArrayLike, dict[int, float]]" if takes_sparse_rows(item) else "ArrayLike"
         elif _may_be_missing(item):
             kind = f"Optional[{kind}]"
         fields += [f"    {column!a}: {kind}," for column in item["columns"]]
@@ -105,6 +105,7 @@ def _script_types(file: OpenFile, contract: Contract) -> str:
         kind = "number | bigint" if item["dtype"].endswith("int64") else _type_of(item["dtype"], _SCRIPT_TYPES)
         if not holds_scalars(item):
             kind = f"({kind}){'[]' * len(item['shape'])}"
+            kind += " | Record<number, number>" * takes_sparse_rows(item)
         elif _may_be_missing(item):
             kind += " | null"
         fields += [f"  {json.dumps(column)}: {kind};" for column in item["columns"]]

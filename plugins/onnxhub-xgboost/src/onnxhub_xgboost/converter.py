@@ -52,9 +52,7 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     with np.errstate(all="ignore"):
         intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
     blanks = _blanks(x, missing)
-    if model.weights is None and missing != 0:
-        absent_is_missing(op, x)
-    x = _coded(op, model, x)
+    x = _features(op, model, x, missing)
     x.allow_gaps()
     trees = model.trees[: model.rounds[rounds]]
     if trees:
@@ -91,12 +89,20 @@ def with_leaves(answers: Answers, model: Model, x: Table, rounds: int, missing: 
         if model.version >= DMATRIX_REJECTS_INFINITY:
             reject_infinities(x, missing)
         numbered = [replace(tree, values=np.arange(len(tree.left)), target=place) for place, tree in enumerate(trees)]
-        numbers = tree_sum(op, _coded(op, model, x), numbered, strict=True, missing=_blanks(x, missing))
+        numbers = tree_sum(op, _features(op, model, x, missing), numbered, strict=True, missing=_blanks(x, missing))
         if len(trees) == 1:
             numbers = op.Squeeze(numbers, [1])
         return numbers.astype(np.int64)
 
     return Answers(**{method: answers[method] for method in answers.methods}, leaves=leaves)
+
+
+def _features(op: Builder, model: Model, x: Table, missing: float) -> Table:
+    if model.weights is not None or missing == 0:
+        return _coded(op, model, x)
+    if x.sparse:  # a category's code is made from a whole number, which has no place for a reserved one
+        return absent_is_missing(op, _coded(op, model, x))
+    return _coded(op, model, absent_is_missing(op, x))
 
 
 def _holds_dense(x: Table) -> bool:

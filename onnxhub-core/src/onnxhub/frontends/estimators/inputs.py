@@ -178,8 +178,11 @@ class InputColumns:
     def _describe_inputs(self) -> None:
         """Tells the interface which inputs hold strings or times, and what a sparse matrix would mean."""
         interface, sample = self.op.context.interface, self.op.context.sample
-        if self._missing_readers and interface.absent_entries == "zero":
-            interface.absent_entries = "missing" if self._readers <= self._missing_readers else "unknown"
+        has_other_readers = not self._readers <= self._missing_readers
+        if self._missing_readers and self.op.context.takes_sparse and interface.stored_zeros == "zero":
+            interface.stored_zeros = "unknown" if has_other_readers else "reserved"
+        elif self._missing_readers and not self.op.context.takes_sparse and interface.absent_entries == "zero":
+            interface.absent_entries = "unknown" if has_other_readers else "missing"
         for name, positions in self.inputs.items():
             kinds = {dtype.kind for position in positions if (dtype := self.dtypes[position]) is not None}
             if "O" in kinds:

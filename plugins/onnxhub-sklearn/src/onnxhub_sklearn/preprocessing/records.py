@@ -1,5 +1,6 @@
 """Vectorisers whose rows are dicts or lists. A file takes one input for each key, or a padded matrix of items."""
 
+import functools
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -10,7 +11,7 @@ from sklearn import feature_extraction, preprocessing
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
-from onnxhub.ml import fill_missing, is_missing, lookup
+from onnxhub.ml import fill_missing, is_missing, lookup, stored_where
 from onnxhub.ml.text import Tokens, count_terms
 from onnxhub.verify import Sample
 from onnxhub_sklearn.estimators import LIMITS, check_model, completed, converts, table_of
@@ -40,7 +41,8 @@ def left_out_keys(model: Any, records: object) -> set[str]:
 
 @converts(
     feature_extraction.DictVectorizer,
-    limit="one input for each key; an absent key is 0 or the missing string, and NaN if the sample leaves it out",
+    limit="one input for each key; an absent key is 0 or the missing string, "
+    "and NaN before XGBoost or if the sample leaves it out",
 )
 def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
     blocks: list[Value | Sparse] = []
@@ -49,7 +51,8 @@ def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
     for key, columns in dict_keys(model).items():
         if list(columns) == [None]:
             numbers = x.column(key).astype(model.dtype)
-            blocks.append(fill_missing(op, numbers, 0) if key in left_out else numbers)
+            filled = fill_missing(op, numbers, 0) if key in left_out else numbers
+            blocks.append(stored_where(filled, functools.partial(_is_given, numbers)) if model.sparse else filled)
         else:
             slots = {value: slot for slot, value in enumerate(columns) if value is not None}
             if (op.options.missing_string or "") in slots:
@@ -60,6 +63,10 @@ def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
             blocks.append(Sparse(indices, None, len(columns), np.dtype(model.dtype)))
         order += columns.values()
     return Table(blocks, sparse=model.sparse).select(np.argsort(order).tolist())
+
+
+def _is_given(numbers: Value) -> Value:
+    return ~numbers.op.IsNaN(numbers) if numbers.dtype.kind == "f" else numbers.op.Equal(numbers, numbers)
 
 
 def _items(x: Any) -> Value:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Builder, Table, Value
-from onnxhub.ml import map_entries
+from onnxhub.ml import map_entries, without_stored_zeros
 from onnxhub_sklearn.estimators import RELEASE, converts
 from onnxhub_sklearn.maths.norms import normalize, scale_columns
 from onnxhub_sklearn.maths.rows import clip, in_place, total
@@ -71,7 +71,7 @@ def normalizer(op: Builder, model: Any, x: Table) -> Table:
 
 @converts(preprocessing.Binarizer)
 def binarizer(op: Builder, model: Any, x: Table) -> Table:
-    return binarize(x, model.threshold)
+    return without_stored_zeros(binarize(x, model.threshold))
 
 
 def binarize(x: Table, threshold: float) -> Table:

@@ -4,7 +4,7 @@ Each class is the reference for its own converter, which takes its parent's answ
 """
 
 # scikit-learn has no type annotations.
-# mypy: disable-error-code="misc, no-any-return"
+# mypy: disable-error-code="misc, no-any-return, untyped-decorator"
 
 import functools
 from collections.abc import Callable
