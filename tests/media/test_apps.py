@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 import tensorflow as tf
+from keras.applications import imagenet_utils
 from PIL import Image, ImageOps
 
 import onnxhub
@@ -43,6 +44,30 @@ def test_load_img_and_an_applications_preprocessing(application, tmp_path):
         return NETWORK(prepare(np.expand_dims(keras.utils.img_to_array(loaded), axis=0))).numpy()[0]
 
     assert_close(pairs(predict, as_path, images=IMAGES[:3]))
+
+
+APPLICATIONS = [name for name, module in vars(keras.applications).items() if hasattr(module, "preprocess_input")]
+
+
+@pytest.mark.parametrize("data_format", [None, "channels_first"])
+def test_every_applications_preprocessing(data_format):
+    def prepared(image):
+        array = keras.utils.img_to_array(Image.open(io.BytesIO(image)), data_format)[None]
+        results = {
+            name: getattr(keras.applications, name).preprocess_input(array.copy(), data_format) for name in APPLICATIONS
+        }
+        caffe, torch, by_tf = (
+            imagenet_utils.preprocess_input(array.copy(), data_format, mode) for mode in ("caffe", "torch", "tf")
+        )
+        return {name: result[0] for name, result in (results | {"caffe": caffe, "torch": torch, "tf": by_tf}).items()}
+
+    assert len(APPLICATIONS) >= 16
+    session = session_of(converted(prepared))
+    for array in IMAGES[:3]:
+        expected = prepared(png(array))
+        assert_close(
+            zip((x[0] for x in session.run(list(expected), {"image": array[None]})), expected.values(), strict=True)
+        )
 
 
 def test_a_buffer_that_is_filled_with_the_image():
@@ -102,6 +127,7 @@ def test_librosa(name):
 APP = """
 import io
 import numpy as np
+from keras.applications import imagenet_utils
 from PIL import Image
 
 def tint(upload):

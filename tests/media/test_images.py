@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 import onnxhub
+from tests.core.trace.oracle import session_of
 from tests.media.oracle import IMAGES, assert_same_pixels, converted, pairs, pixels, png
 
 
@@ -35,6 +37,7 @@ PILLOW = {
     "fitted to the nearest": lambda image: ImageOps.fit(image, (20, 15), Image.NEAREST),
     "its middle": middle,
     "a thumbnail": thumbnail,
+    "reduced": lambda image: image.reduce((3, 5)).reduce(2).resize((4, 3), reducing_gap=1),
     "cropped past its edges": lambda image: ImageOps.invert(image).crop((-3, 2, 40, 30)),
     "turned": lambda image: ImageOps.mirror(image).transpose(Image.ROTATE_90).transpose(Image.TRANSVERSE),
 }
@@ -91,15 +94,50 @@ def test_what_opencv_computes_in_floats_is_a_level_apart_in_few_pixels(name):
     assert gaps.mean() < 0.002
 
 
-def test_a_thumbnail_that_pillow_would_reduce_first_fails():
+def saved(array, kind, mode="RGB"):
+    Image.fromarray(array).convert(mode).save(content := io.BytesIO(), kind)
+    return content.getvalue()
+
+
+LARGE = [pixels(seed, size) for seed, size in enumerate([(200, 200), (333, 97), (81, 415), (350, 501), (9, 400)])]
+
+
+def thumbnail_first(image):
+    opened = Image.open(io.BytesIO(image))
+    opened.thumbnail((20, 16))
+    return np.asarray(opened.convert("RGB"))
+
+
+def thumbnail_of_a_copy(image):
+    converted = Image.open(io.BytesIO(image)).convert("RGB")
+    converted.thumbnail((20, 16), Image.LANCZOS, reducing_gap=1.5)
+    return np.asarray(converted)
+
+
+@pytest.mark.parametrize("function", [thumbnail_first, thumbnail_of_a_copy])
+def test_a_thumbnail_of_a_large_image(function):
+    """Pillow first averages blocks, and has a JPEG that is not loaded yet decoded smaller."""
+    conversion = converted(function)
+    model, session = conversion.model, session_of(conversion)
+    for array in (*LARGE, *IMAGES):
+        np.testing.assert_array_equal(session.run(None, {"image": array[None]})[0][0], function(png(array)))
+    for array, form in itertools.product(LARGE, [("JPEG", "RGB"), ("JPEG", "L"), ("PNG", "RGBA"), ("GIF", "P")]):
+        (ours,) = onnxhub.run(model, saved(array, *form))["prediction"]
+        np.testing.assert_array_equal(ours, function(saved(array, *form)))
+
+
+def test_a_thumbnail_fails_where_the_code_needs_both_a_jpegs_size_and_its_draft():
     def function(image):
         opened = Image.open(io.BytesIO(image))
-        opened.thumbnail((40, 40))
+        if max(opened.size) > 50:
+            opened.thumbnail((40, 40))
         return np.asarray(opened)
 
-    assert_same_pixels(function)
-    with pytest.raises(Exception, match="reducing_gap: make that None"):
-        pairs(function, images=[pixels(0, (200, 200))])
+    model = converted(function).model
+    (ours,) = onnxhub.run(model, saved(LARGE[1], "JPEG"))["prediction"]
+    np.testing.assert_array_equal(ours, function(saved(LARGE[1], "JPEG")))
+    with pytest.raises(onnxhub.OnnxHubError, match="call thumbnail right after"):
+        onnxhub.run(model, saved(LARGE[0], "JPEG"))
 
 
 def test_a_photo_is_turned_upright_by_the_decoder():
@@ -134,7 +172,7 @@ def test_a_text_in_base64():
     [
         (lambda image: image.rotate(30), "rotate of an image cannot be traced"),
         (lambda image: image.convert("HSV"), "not to HSV"),
-        (lambda image: image.resize((8, 8), reducing_gap=2), "reducing_gap"),
+        (lambda image: image.resize((8, 8), box=(0, 0, 4, 4), reducing_gap=2), "reducing_gap"),
     ],
 )
 def test_what_is_not_covered_is_refused_by_name(step, message):

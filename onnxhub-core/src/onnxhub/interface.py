@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -46,6 +46,8 @@ class Medium:
     """Whether a file of another mode or rate is brought to this one."""
     upright: bool = False
     """Whether Pillow turns a photo as its EXIF data says. OpenCV always does."""
+    thumbnail: Sequence[float | None] | None = None
+    """If the code calls that before all else: its width, height, filter and reducing gap. A JPEG is decoded to suit."""
 
 
 @dataclass

@@ -81,9 +81,12 @@ def decode(content: bytes, medium: Mapping[str, Any]) -> Any:
             f"is in the mode {image.mode}, and the code was converted for {medium['mode']}: convert it to that"
         )
     try:
+        if medium["thumbnail"]:
+            width, height, resample, reducing_gap = medium["thumbnail"]
+            image.thumbnail((width, height), resample, reducing_gap)
         image = library("PIL.ImageOps").exif_transpose(image) if medium["upright"] else image
         return np.asarray(image.convert(medium["mode"]))
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError) as error:
         raise MediaError(f"cannot be decoded: {error}") from error
 
 

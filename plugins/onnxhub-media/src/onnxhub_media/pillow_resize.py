@@ -12,7 +12,7 @@ from onnxhub_media.sizes import inverse, known_sizes
 
 NEAREST, LANCZOS, BILINEAR, BICUBIC, BOX, HAMMING, MKS2013, MKS2021 = range(8)
 
-_BAND = 16
+_BAND = 8
 _ONE = 1 << 22
 """A weight of 1, in Pillow's fixed point. A float64 holds any sum of such products exactly."""
 
@@ -70,15 +70,30 @@ def resized(resample: int, x: Value, width: Value, height: Value, *box: Value) -
         across = _weights(resample, left, right, width, op.size(x, 2))
         down = _weights(resample, top, bottom, height, op.size(x, 1))
 
+        def along_rows(pixels: Value) -> Value:
+            return _lines_as_image(down.applied(_as_lines(pixels)), op.Shape(pixels)[2:])
+
         def along_columns(pixels: Value) -> Value:
-            turned = op.Transpose(pixels, perm=[0, 2, 1, 3])
-            return op.Transpose(across.applied(turned), perm=[0, 2, 1, 3])
+            # As a matrix, bytes have a fast transpose. Each channel of a column then lies in one piece.
+            rows, channels = op.size(pixels, 1), op.size(pixels, 3)
+            turned = op.Transpose(_as_lines(pixels), perm=[0, 2, 1])
+            columns = across.applied(op.Reshape(turned, op.vector(0, op.size(pixels, 2), channels * rows)))
+            back = op.Transpose(op.Reshape(columns, op.vector(0, width * channels, rows)), perm=[0, 2, 1])
+            return _lines_as_image(back, op.vector(width, channels))
 
         rows_first = _takes_rows_first(op.size(x, 1), op.size(x, 2), height, width)
-        (result,) = op.if_(
-            rows_first, lambda: [along_columns(down.applied(x))], lambda: [down.applied(along_columns(x))]
-        )
+        (result,) = op.if_(rows_first, lambda: [along_columns(along_rows(x))], lambda: [along_rows(along_columns(x))])
     return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
+
+
+def _as_lines(pixels: Value) -> Value:
+    """`[N, H, W * C]`."""
+    op = pixels.op
+    return op.Reshape(pixels, op.vector(0, 0, op.size(pixels, 2) * op.size(pixels, 3)))
+
+
+def _lines_as_image(lines: Value, width_and_channels: Value) -> Value:
+    return lines.op.Reshape(lines, lines.op.vector(0, 0, width_and_channels))
 
 
 def _takes_rows_first(rows: Value, columns: Value, height: Value, width: Value) -> Value:
@@ -115,10 +130,9 @@ class _Bands:
     """float64 `[bands, _BAND, window]`."""
     count: Value
 
-    def applied(self, pixels: Value) -> Value:
-        """Along the second axis of uint8 `[N, lines, ..., ...]`."""
-        op, line = pixels.op, pixels.op.Shape(pixels)[2:]
-        lines = op.Reshape(pixels, op.vector(0, 0, op.ReduceProd(line)))
+    def applied(self, lines: Value) -> Value:
+        """Along the second axis of uint8 `[N, lines, length]`."""
+        op = lines.op
         # In two parts, so that only half of a large photo is held as floats at a time.
         middle = (op.Shape(self.windows)[:1] + 1) / 2
         parts = []
@@ -127,8 +141,8 @@ class _Bands:
             sums = op.MatMul(weights, op.Gather(lines, windows, axis=1).astype(np.float64))
             parts.append(op.Clip(sums + 0.5, 0.0, 255.0).astype(np.uint8))
         levels = op.Concat(*parts, axis=1)
-        in_order = op.Reshape(levels, op.vector(0, op.size(self.windows, 0) * _BAND, line))
-        return op.Slice(in_order, [0], self.count, [1]).refine((pixels.dims[0], None, None, pixels.dims[3]))
+        in_order = op.Reshape(levels, op.vector(0, op.size(self.windows, 0) * _BAND, op.size(lines, 2)))
+        return op.Slice(in_order, [0], self.count, [1])
 
 
 def _weights(resample: int, start: Value, end: Value, count: Value, size: Value) -> _Bands:

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.trace import decoded, headers, is_data, on_table
-from onnxhub_media import pillow_resize
+from onnxhub_media import pillow_reduce, pillow_resize
 from onnxhub_media.plugin import registry
 from onnxhub_media.sizes import known_sizes
 
@@ -21,34 +21,52 @@ _FLIP_LEFT_RIGHT, _FLIP_TOP_BOTTOM, _ROTATE_90, _ROTATE_180, _ROTATE_270, _TRANS
 class Picture:
     """Stands for an `Image`. As that does, it is decoded when its pixels are first needed."""
 
-    def __init__(self, pixels: Any = None, source: Any = None, upright: bool = False) -> None:
+    def __init__(self, pixels: Any = None, source: Any = None, upright: bool = False, thumbnail: Any = None) -> None:
         self._pixels = pixels
         self._source = source
         self._upright = upright
+        self._thumbnail = thumbnail
+        """The arguments of a call of `thumbnail` that came before the pixels were needed."""
+        self._may_draft = False
+        """Whether Pillow may not have decoded it yet, so that `thumbnail` would have a JPEG decoded smaller."""
+        self._mode_was_guessed = False
 
-    def __symbolic_array__(self) -> Any:
+    def _decode(self, mode: str, converts: bool) -> None:
+        how = {"mode": mode, "converts": converts, "upright": self._upright, "thumbnail": self._thumbnail}
+        self._pixels = decoded(self._source, "pillow", **how)
+        if self._thumbnail is not None:  # for a caller who decodes at the full size
+            width, height, resample, reducing_gap = self._thumbnail
+            self._pixels = Picture(self._pixels)._shrunk((width, height), resample, reducing_gap)
+
+    def _peek(self) -> Any:
+        """The pixels, for a use for which Pillow reads just the header."""
         if self._pixels is None:
             modes = headers(self._source)
             if len(modes) > 1 or modes[0] not in _MODES:
                 raise UnsupportedError(f"its images are in the modes {', '.join(modes)}: convert('RGB') first")
-            self._pixels = decoded(self._source, "pillow", mode=modes[0], upright=self._upright)
+            self._decode(modes[0], converts=False)
         return self._pixels
+
+    def __symbolic_array__(self) -> Any:
+        self.load()
+        return self._peek()
 
     pixels = property(__symbolic_array__)
 
     @property
     def mode(self) -> str:
         if self._pixels is None:  # one that is not RGB has the code take its way for those
+            self._mode_was_guessed = headers(self._source) != ("RGB",)
             return str(min(headers(self._source), key=lambda mode: mode == "RGB"))
         return "L" if self._pixels.ndim == 2 else "RGB"
 
     @property
     def width(self) -> Any:
-        return self.pixels.shape[1]
+        return self._peek().shape[1]
 
     @property
     def height(self) -> Any:
-        return self.pixels.shape[0]
+        return self._peek().shape[0]
 
     @property
     def size(self) -> tuple[Any, Any]:
@@ -60,7 +78,11 @@ class Picture:
     def __exit__(self, *_: Any) -> None:
         """There is no file to close."""
 
-    load = close = __exit__
+    close = __exit__
+
+    def load(self) -> None:
+        if self._may_draft:
+            self._may_draft = False
 
     def _changed(self, build: Callable[..., Any], *sizes: Any) -> "Picture":
         """`build` gets the pixels of all rows, with an axis for the channels even if they are grey."""
@@ -69,28 +91,60 @@ class Picture:
         return Picture(result[..., 0] if is_grey else result)
 
     def copy(self) -> "Picture":
-        return Picture(self._pixels, self._source, self._upright)
+        self.load()
+        return Picture(self._pixels, self._source, self._upright, self._thumbnail)
 
     def convert(self, mode: str) -> "Picture":
         if mode not in _MODES:
             raise UnsupportedError(f"an image can be converted to RGB or L, and not to {mode}")
+        # Code that asked for the mode may not convert every image.
+        may_draft = self._may_draft and self._mode_was_guessed
         if self._pixels is None and headers(self._source) != ("L",):
-            self._pixels = decoded(self._source, "pillow", mode="RGB", converts=True, upright=self._upright)
-        if mode == self.mode:
-            return Picture(self.pixels)
-        if mode == "RGB":
-            return Picture(np.stack([self.pixels] * 3, axis=-1))
-        red, green, blue = (self.pixels[..., channel].astype(np.int32) for channel in range(3))
-        return Picture(((red * 19595 + green * 38470 + blue * 7471 + 32768) // 65536).astype(np.uint8))
+            self._decode("RGB", converts=True)
+        converted = Picture(_in_mode(self.pixels, mode))
+        converted._may_draft = may_draft
+        return converted
 
-    def resize(self, size: Any, resample: Any = None, box: Any = None) -> "Picture":
+    def resize(self, size: Any, resample: Any = None, box: Any = None, reducing_gap: float | None = None) -> "Picture":
         width, height = size
+        resample = int(pillow_resize.BICUBIC if resample is None else resample)
         if width < 1 or height < 1:
             raise ValueError("height and width must be > 0")
-        build = functools.partial(pillow_resize.resized, int(pillow_resize.BICUBIC if resample is None else resample))
-        return self._changed(build, width, height, *(box or (0, 0, *self.size)))
+        if reducing_gap is not None and reducing_gap < 1:
+            raise ValueError("reducing_gap must be 1.0 or greater")
+        if reducing_gap is None or resample == pillow_resize.NEAREST:
+            build = functools.partial(pillow_resize.resized, resample)
+            return self._changed(build, width, height, *(box or (0, 0, *self.size)))
+        if box is not None:
+            raise UnsupportedError("resize can be traced with a box or a reducing_gap, and not with both")
+        across = max(int(self.width / width / reducing_gap), 1)
+        down = max(int(self.height / height / reducing_gap), 1)
+        return self.reduce((across, down)).resize(size, resample, (0, 0, self.width / across, self.height / down))
 
-    def thumbnail(self, size: Any, resample: Any = None, reducing_gap: float | None = 2.0) -> None:
+    def reduce(self, factor: Any) -> "Picture":
+        across, down = factor if isinstance(factor, list | tuple) else (factor, factor)
+        if across < 1 or down < 1:
+            raise ValueError("scale must be > 0")
+        return self._changed(pillow_reduce.reduced, across, down)
+
+    def thumbnail(self, size: Any, resample: Any = pillow_resize.BICUBIC, reducing_gap: float | None = 2.0) -> None:
+        """Pillow has a large JPEG decoded at a smaller size. Only the decoder can do that, so it is told."""
+        width, height = size
+        if self._may_draft and self._pixels is None and not is_data(width) and not is_data(height):
+            self._thumbnail = (
+                width,
+                height,
+                int(pillow_resize.BICUBIC if resample is None else resample),
+                reducing_gap,
+            )
+            self.load()
+            return
+        if self._may_draft and reducing_gap is not None:
+            scale = min(self.width // int(width * reducing_gap), self.height // int(height * reducing_gap))
+            self._pixels = self._changed(_without_a_draft, scale).pixels
+        self._pixels = self._shrunk(size, resample, reducing_gap)
+
+    def _shrunk(self, size: Any, resample: Any, reducing_gap: float | None) -> Any:
         (most_columns, most_rows), shape = map(math.floor, size), self.width / self.height
         columns, rows = most_columns, most_rows
         if most_columns / most_rows >= shape:
@@ -99,10 +153,7 @@ class Picture:
             rows = _best_whole(most_columns / shape, lambda n: abs(shape - most_columns / max(n, 1)) if n else 0.0)
         if most_columns >= self.width and most_rows >= self.height:
             columns, rows = self.size
-        if reducing_gap is not None:
-            shrinks = max(self.width / columns, self.height / rows)
-            self._pixels = self._changed(_without_reducing, shrinks / reducing_gap).pixels
-        self._pixels = self.resize((columns, rows), resample).pixels
+        return self.resize((columns, rows), resample, reducing_gap=reducing_gap).pixels
 
     def crop(self, box: Any) -> "Picture":
         left, top, right, bottom = (round(edge) for edge in box)
@@ -131,9 +182,18 @@ def _best_whole(size: Any, error: Callable[[Any], Any]) -> Any:
     return max(high if error(high) < error(low) else low, 1)
 
 
-def _without_reducing(x: Any, factor: Any) -> Any:
-    """From 2 on, Pillow first averages blocks, and has a JPEG decoded at a smaller size."""
-    x.op.require(factor < 2, "beyond the file: an image is too large for thumbnail's reducing_gap: make that None")
+def _in_mode(pixels: Any, mode: str) -> Any:
+    if (pixels.ndim == 2) == (mode == "L"):
+        return pixels
+    if mode == "RGB":
+        return np.stack([pixels] * 3, axis=-1)
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    return ((red * 19595 + green * 38470 + blue * 7471 + 32768) // 65536).astype(np.uint8)
+
+
+def _without_a_draft(x: Any, scale: Any) -> Any:
+    cause = "thumbnail would have a JPEG of this size decoded smaller, and the code has used its header"
+    x.op.require(scale < 2, f"beyond the file: {cause}: call thumbnail right after Image.open, or load() before it")
     return x
 
 
@@ -149,7 +209,9 @@ def _cropped(x: Any, left: Any, top: Any, width: Any, height: Any) -> Any:
 
 @registry.rule("PIL.Image.open")
 def open_image(fp: Any, mode: str = "r") -> Picture:
-    return Picture(source=fp)
+    opened = Picture(source=fp)
+    opened._may_draft = True
+    return opened
 
 
 @registry.rule("PIL.Image.fromarray")
@@ -182,7 +244,7 @@ def contain(image: Picture, size: Any, method: int = pillow_resize.BICUBIC) -> P
 
 @registry.rule("PIL.ImageOps.exif_transpose")
 def turned_upright(image: Picture) -> Picture:
-    if image._pixels is not None:
+    if image._pixels is not None or image._thumbnail is not None:
         raise UnsupportedError("exif_transpose belongs to the decoder: call it right after Image.open")
     return Picture(source=image._source, upright=True)
 
