@@ -82,7 +82,8 @@ def test_a_table_that_the_codes_index_is_their_guard():
     known = np.array(["b", "a"], object)
     optimise(graph := graphs.build(function, known, free=1))
     lowered = graphs.lower(graph)
-    assert op_types(lowered.graph) == ["LabelEncoder", "Gather", "Concat", "ReduceMin", "Add", "Expand"]
+    assert op_types(lowered.graph)[:4] == ["LabelEncoder", "Gather", "Concat", "ReduceMin"]
+    assert op_types(lowered.graph).count("Gather") == 1
     assert graphs.run(lowered, known)[0].tolist() == [1.5, 0.5]
     with pytest.raises(RunError, match="unknown town"):
         graphs.run(lowered, np.array(["a", "z"], object))

@@ -15,6 +15,7 @@ import soundfile
 import tensorflow as tf
 from keras.applications import imagenet_utils
 from PIL import Image, ImageOps
+from sklearn.tree import DecisionTreeClassifier
 
 import onnxhub
 from tests.core.trace.oracle import session_of
@@ -107,6 +108,9 @@ SOUNDS = {
     "decibels of a fixed length": lambda y, sr: librosa.power_to_db(
         librosa.feature.melspectrogram(y=librosa.util.fix_length(y, size=4000), sr=sr, n_fft=512, n_mels=20), ref=np.max
     ),
+    "reflected, and liftered": lambda y, sr: librosa.feature.mfcc(
+        y=librosa.util.normalize(y), sr=sr, n_fft=8192, n_mfcc=8, pad_mode="reflect", lifter=22, mel_norm=None
+    ),
     "sizes": lambda y, sr: np.abs(librosa.stft(y, n_fft=256, win_length=200, window="hamming", center=False)).max(
         axis=1
     ),
@@ -122,6 +126,35 @@ def test_librosa(name):
     for sound in (wav(wave(seed)) for seed in range(5, 9)):
         (ours,) = session.run(None, {"sound": librosa.load(io.BytesIO(sound), sr=None)[0][None]})
         np.testing.assert_allclose(ours[0], figures(sound), rtol=1e-4, atol=1e-3)
+
+
+def test_a_sound_is_cut_and_resampled_by_the_decoder():
+    def loudness(sound):
+        y, _ = librosa.load(io.BytesIO(sound), sr=6000, offset=0.05, duration=0.1, res_type="polyphase")
+        return np.abs(y).sum()
+
+    model = onnxhub.convert(loudness, calls=[{"sound": wav(wave(0))}]).model
+    assert onnxhub.run(model, wav(wave(5)))["prediction"] == pytest.approx([loudness(wav(wave(5)))])
+
+
+def test_trees_after_an_image():
+    random = np.random.default_rng(0)
+    tree = DecisionTreeClassifier(random_state=0).fit(random.uniform(100, 150, (40, 3)), random.integers(0, 3, 40))
+
+    def predict(image):
+        return tree.predict_proba([np.asarray(Image.open(io.BytesIO(image))).mean(axis=(0, 1))])[0]
+
+    assert_close(pairs(predict))
+
+
+@pytest.mark.parametrize("has_sample", [False, True])
+def test_labels_name_the_classes_of_an_image_model(has_sample, tmp_path):
+    NETWORK.save(tmp_path / "net.keras")
+    images = np.float32(np.random.default_rng(0).normal(size=(30, 1, 1, 3)) * np.ones((40, 36, 3)))
+    result = onnxhub.convert(tmp_path / "net.keras", images[:4] if has_sample else None, labels="cat,dog,eel")
+    expected = np.array(["cat", "dog", "eel"])[NETWORK(images).numpy().argmax(axis=1)]
+    assert len(set(expected)) > 1
+    assert onnxhub.run(result.model, images)["label"].tolist() == expected.tolist()
 
 
 APP = """

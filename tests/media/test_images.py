@@ -39,6 +39,7 @@ PILLOW = {
     "a thumbnail": thumbnail,
     "reduced": lambda image: image.reduce((3, 5)).reduce(2).resize((4, 3), reducing_gap=1),
     "cropped past its edges": lambda image: ImageOps.invert(image).crop((-3, 2, 40, 30)),
+    "padded": lambda image: ImageOps.pad(image, (30, 24), color="teal", centering=(0.3, 0.5)).rotate(-90, expand=True),
     "turned": lambda image: ImageOps.mirror(image).transpose(Image.ROTATE_90).transpose(Image.TRANSVERSE),
 }
 
@@ -66,6 +67,13 @@ OPENCV = {
     "a histogram": colours,
     "split and merged": lambda image: cv2.merge(cv2.split(image)[::-1]),
     "to a range": lambda image: cv2.normalize(image, None, -1, 1, cv2.NORM_MINMAX, cv2.CV_32F),
+    "to bytes": lambda image: cv2.normalize(image[::2, ::3] // 3 + 9, None, 250, 3, cv2.NORM_MINMAX),
+    "Otsu's threshold": lambda image: cv2.threshold(image[..., 1].copy(), 0, 255, cv2.THRESH_TRUNC + cv2.THRESH_OTSU)[
+        1
+    ],
+    "a border": lambda image: cv2.copyMakeBorder(image, 1, len(image) // 2, 0, 3, cv2.BORDER_CONSTANT, value=(9, 300)),
+    "a cropped blob": lambda image: cv2.dnn.blobFromImage(image, 0.5, (20, 16), 7, crop=True),
+    "a grey blob": lambda image: cv2.dnn.blobFromImage(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), 0.5, (20, 16), 7),
     "a blob": lambda image: cv2.dnn.blobFromImage(image, 1 / 255, (20, 16), (104, 117, 123), swapRB=True),
 }
 
@@ -131,7 +139,7 @@ def test_a_thumbnail_fails_where_the_code_needs_both_a_jpegs_size_and_its_draft(
         opened = Image.open(io.BytesIO(image))
         if max(opened.size) > 50:
             opened.thumbnail((40, 40))
-        return np.asarray(opened)
+        return np.asarray(opened.resize((30, 30)))
 
     model = converted(function).model
     (ours,) = onnxhub.run(model, saved(LARGE[1], "JPEG"))["prediction"]
@@ -171,6 +179,8 @@ def test_a_text_in_base64():
     ("step", "message"),
     [
         (lambda image: image.rotate(30), "rotate of an image cannot be traced"),
+        (lambda image: image.info["dpi"], "info of an image cannot be traced"),
+        (lambda image: Image.new("RGB", (9, 9)).paste(image, (0, 0)), "paste cannot be traced"),
         (lambda image: image.convert("HSV"), "not to HSV"),
         (lambda image: image.resize((8, 8), box=(0, 0, 4, 4), reducing_gap=2), "reducing_gap"),
     ],

@@ -42,6 +42,9 @@ class Medium:
     """A sound's samples a second."""
     seconds: float | None = None
     """How much of a sound is read, if not all."""
+    start: float = 0.0
+    """From which second on it is read."""
+    resampler: str = "soxr_hq"
     converts: bool = False
     """Whether a file of another mode or rate is brought to this one."""
     upright: bool = False

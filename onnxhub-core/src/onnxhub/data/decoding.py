@@ -97,7 +97,8 @@ def _sound(content: bytes, medium: Mapping[str, Any]) -> Any:
             f"has {rate:,} samples a second, and the code was converted for {medium['rate']:,}: resample it"
         )
     try:
-        wave, _ = library("librosa").load(io.BytesIO(content), sr=medium["rate"], duration=medium["seconds"])
+        part = {"offset": medium["start"], "duration": medium["seconds"]}
+        wave, _ = library("librosa").load(io.BytesIO(content), sr=medium["rate"], res_type=medium["resampler"], **part)
     except Exception as error:
         raise MediaError(f"cannot be decoded: {error}") from error
     return np.asarray(wave)

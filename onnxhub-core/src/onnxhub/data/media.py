@@ -40,7 +40,8 @@ def encode(array: Array, medium: Medium) -> bytes:
     """Without loss, so that `decode` gives the array back."""
     content = io.BytesIO()
     if medium.decoder == "librosa":
-        library("soundfile").write(content, array, medium.rate, "FLOAT", format="WAV")
+        skipped = np.zeros(int(medium.start * (medium.rate or 0)), array.dtype)
+        library("soundfile").write(content, np.concatenate([skipped, array]), medium.rate, "FLOAT", format="WAV")
     else:
         pixels = array[..., ::-1] if medium.mode == "BGR" else array
         library("PIL.Image").fromarray(np.ascontiguousarray(pixels)).save(content, "PNG", compress_level=0)

@@ -210,8 +210,10 @@ def _finite_if_all_are(op: Lowerer, x: Value) -> Value:
     if _cancels_infinities(x):
         return op.ReduceSum(x, keepdims=0)
     cast = made_by(x.raw, "Cast")
-    if cast is not None and x.dtype == FLOAT64 and all(type_of(raw).dtype == FLOAT32 for raw in cast.inputs if raw):
-        return op.ReduceL1(x, keepdims=0)
+    is_widened = cast is not None and all(type_of(raw).dtype == FLOAT32 for raw in cast.inputs if raw)
+    if is_widened and x.dtype == FLOAT64 and x.shape:
+        # Old runtimes spell it out for float64, and then need the axes.
+        return op.ReduceL1(x, list(range(x.rank)), keepdims=0)
     return op.ReduceSum(x - x, keepdims=0)
 
 

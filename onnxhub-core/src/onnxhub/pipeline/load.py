@@ -87,7 +87,8 @@ def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Option
     models = [part.model for part in parts]
     for place, model in enumerate(models):
         is_last = place == len(models) - 1
-        if needs_embedding(model, is_last=is_last):
+        declares_inputs = place == 0 and not options.inputs and _takes_more_than_a_table(model)
+        if needs_embedding(model, is_last=is_last and not declares_inputs):
             models[place] = Embedded(model, titles[place], options.outputs if is_last and labels is None else ())
     chain = Chain(models, titles, labels)
     notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
@@ -95,6 +96,12 @@ def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Option
     releases = {package: release for file in saved for package, release in file.releases.items()}
     saved_file = SavedFile(saved[0].path, releases) if saved else None
     return replace(parts[0], title=" + ".join(titles), model=chain, notices=notices, saved_file=saved_file)
+
+
+def _takes_more_than_a_table(model: object) -> bool:
+    """Whether it says that it takes images or sequences, as a network does."""
+    shape = getattr(model, "input_shape", None)
+    return isinstance(shape, tuple) and len(shape) > 2
 
 
 @dataclass

@@ -34,9 +34,14 @@ class Sweep:
     """For each feature, the place of its cell, or `NO_CELL`."""
 
 
+def single_cells(probes: Probes, base: Feeds) -> list[Cell]:
+    """Those with one value in each row. An image or a sequence cannot be steered."""
+    return [cell for cell in probes.cells(base) if cell.of(base).ndim == 1]
+
+
 def sweep(probes: Probes, base: Feeds, may_be_missing: Collection[Cell], features: Callable[[Feeds], Array]) -> Sweep:
     """`features` gives what the trees see, as `[rows, features]`."""
-    cells = probes.cells(base)
+    cells = single_cells(probes, base)
     typical = probes.rows(base, _TYPICAL_ROWS)
     missing_values = probes.edge_values(base, "missing")
     most = max(2, _SWEEP_ITEMS // max(len(cells), features(probes.rows(base, 1)).size))

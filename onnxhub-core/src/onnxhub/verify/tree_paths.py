@@ -20,7 +20,7 @@ from onnxhub.verify.forest import Forest
 from onnxhub.verify.hint_tracing import gather_hints
 from onnxhub.verify.inner_values import InnerValues
 from onnxhub.verify.probes import Cell, Probes
-from onnxhub.verify.sweep import NO_CELL, Sweep, sweep
+from onnxhub.verify.sweep import NO_CELL, Sweep, single_cells, sweep
 
 Allowed: TypeAlias = Mapping[int, int]
 """For the place of each cell that a path tests: a bit for each of its candidates that stays on the path."""
@@ -37,6 +37,8 @@ def rows_along_paths(
     forest: Forest, inner: InnerValues, probes: Probes, base: Feeds, may_be_missing: Collection[Cell]
 ) -> Feeds | None:
     """What a path does not test is taken from `base`. Gives None if no split can be steered."""
+    if not single_cells(probes, base):
+        return None
     budget = count_rows(probes.rows(base, min(_MOST_ROWS, _MOST_WALKS // forest.tree_count)))
     trees = forest.some_trees(splits=budget // 3)
     splits = {node: forest.splits_of(node, places) for node, places in trees.items()}

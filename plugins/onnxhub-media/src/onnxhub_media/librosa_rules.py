@@ -14,12 +14,21 @@ from onnxhub_media.plugin import registry
 
 
 @registry.rule("librosa.core.audio.load")
-def load(path: Any, *, sr: Any = 22050, mono: bool = True, duration: float | None = None) -> tuple[Any, Any]:
+def load(
+    path: Any,
+    *,
+    sr: Any = 22050,
+    mono: bool = True,
+    offset: float = 0.0,
+    duration: float | None = None,
+    res_type: str = "soxr_hq",
+) -> tuple[Any, Any]:
     rates = headers(path)
     if not mono or (sr is None and len(rates) > 1):
         raise UnsupportedError("load can be traced for one channel, and at one sample rate: give sr")
     rate = sr or rates[0]
-    return decoded(path, "librosa", rate=int(rate), seconds=duration, converts=sr is not None), rate
+    how = {"rate": int(rate), "seconds": duration, "start": offset, "resampler": res_type}
+    return decoded(path, "librosa", converts=sr is not None, **how), rate
 
 
 class _Spectrum:
@@ -52,6 +61,16 @@ def _as_tensor(window: Any, hop: int, waves: Any) -> Value:
     return _powers(window, hop, waves if isinstance(waves, Value) else waves.matrix())
 
 
+def _padded(count: int, mode: str, waves: Any) -> Value:
+    """NumPy reflects a short sound again and again, where ONNX's Pad fails."""
+    x = waves if isinstance(waves, Value) else waves.matrix()
+    op, last = x.op, x.op.size(x, 1) - 1
+    if mode != "reflect":
+        return op.Pad(x, [0, count, 0, count], mode=mode)
+    places = op.Mod(op.Range(-count, last + count + 1, 1), op.Max(2 * last, 1))
+    return op.Gather(x, last - abs(places - last), axis=1)
+
+
 def _spectrum(
     y: Any,
     n_fft: int = 2048,
@@ -61,10 +80,10 @@ def _spectrum(
     center: bool = True,
     pad_mode: str = "constant",
 ) -> Any:
-    if y.ndim != 1 or pad_mode != "constant":
-        raise UnsupportedError("a spectrum can be traced for one channel, with pad_mode='constant'")
+    if y.ndim != 1 or pad_mode not in ("constant", "edge", "reflect"):
+        raise UnsupportedError("a spectrum can be traced for one channel, with the pad_mode constant, edge or reflect")
     weights = librosa.util.pad_center(librosa.filters.get_window(window, win_length or n_fft), size=n_fft)
-    padded = np.pad(y, n_fft // 2) if center else y
+    padded = on_table(functools.partial(_padded, n_fft // 2, pad_mode), y[None])[0] if center else y
     if len(padded) < n_fft:
         raise ValueError(f"a sound has under {n_fft} samples")
     return on_table(functools.partial(_as_tensor, weights, hop_length or (win_length or n_fft) // 4), padded[None])[0]
@@ -119,13 +138,17 @@ def mfcc(
     n_mfcc: int = 20,
     dct_type: int = 2,
     norm: Any = "ortho",
+    lifter: float = 0,
+    mel_norm: Any = "slaney",
     **options: Any,
 ) -> Any:
-    for name in options.keys() & {"lifter", "mel_norm"}:
-        raise UnsupportedError(f"the argument {name} of mfcc cannot be traced")
-    decibels = power_to_db(mel_spectrogram(y=y, sr=sr, **options)) if S is None else S
+    if lifter < 0:
+        raise ValueError("lifter is negative")
+    decibels = power_to_db(mel_spectrogram(y=y, sr=sr, norm=mel_norm, **options)) if S is None else S
     cosines = scipy.fft.dct(np.eye(decibels.shape[0], dtype=decibels.dtype), axis=0, type=dct_type, norm=norm)
-    return np.dot(cosines[:n_mfcc], decibels)
+    if lifter:
+        cosines = cosines * (1 + lifter / 2 * np.sin(np.pi * np.arange(1, len(cosines) + 1) / lifter))[:, None]
+    return np.dot(cosines[:n_mfcc].astype(decibels.dtype), decibels)
 
 
 @registry.rule("librosa.util.utils.fix_length")
@@ -134,3 +157,11 @@ def fix_length(data: Any, *, size: int, axis: int = -1) -> Any:
     padded = np.pad(data, [(0, size if one == axis else 0) for one in range(data.ndim)])
     sizes = [size if one == axis else data.shape[one] for one in range(data.ndim)]
     return padded[(*[slice(None)] * axis, slice(size))].reshape(sizes)
+
+
+@registry.rule("librosa.util.utils.normalize")
+def normalize(S: Any, *, axis: int | None = 0) -> Any:
+    if not np.isfinite(S).all():
+        raise ValueError("what is normalised is not finite")
+    peaks = np.abs(S).max(axis=axis, keepdims=True)
+    return S / np.where(peaks < np.finfo(S.dtype).tiny, 1, peaks).astype(S.dtype)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from onnxhub.ir import Value
+from onnxhub_media.borders import cropped
 from onnxhub_media.sizes import inverse, known_sizes
 
 NEAREST, LINEAR, CUBIC, AREA = range(4)
@@ -25,6 +26,16 @@ def resized(interpolation: int, x: Value, width: Value, height: Value, fx: Value
         shrinks = (rows.scale >= 1) & (columns.scale >= 1)
         result = op.Where(shrinks, _area(x, rows, columns), _linear(x, rows, columns, by_area=True))
     return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
+
+
+def covering(x: Value, width: Value, height: Value) -> Value:
+    """Scaled until it covers this size, and cut to it round the middle, as `blobFromImage` crops."""
+    op, rows, columns = x.op, x.op.size(x, 1), x.op.size(x, 2)
+    factors = [wanted.astype(np.float32) / own.astype(np.float32) for wanted, own in ((width, columns), (height, rows))]
+    factor = op.Max(*factors).astype(np.float64)
+    wide, high = (op.Round(size.astype(np.float64) * factor).astype(np.int64) for size in (columns, rows))
+    scaled = resized(LINEAR, x, wide, high, factor, factor)
+    return cropped([0], scaled, (wide - width) / 2, (high - height) / 2, width, height)
 
 
 class _Axis:

@@ -12,8 +12,11 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Value
 from onnxhub.trace import decoded, is_data, on_table
 from onnxhub_media import opencv_resize
+from onnxhub_media.borders import cropped
+from onnxhub_media.opencv_levels import counted, otsu_level
 from onnxhub_media.plugin import registry
 
+_EPSILON = np.finfo(float).eps
 _STEPS = np.maximum(np.arange(256), 1)
 _SATURATIONS = np.rint((255 << 12) / _STEPS).astype(np.int32)
 _HUES = np.rint((180 << 12) / (6 * _STEPS)).astype(np.int32)
@@ -131,6 +134,20 @@ def flip(src: Any, flipCode: int) -> Any:
     return src[:: 1 if flipCode > 0 else -1, :: -1 if flipCode else 1].copy()
 
 
+@registry.rule("cv2.copyMakeBorder")
+def with_border(src: Any, top: Any, bottom: Any, left: Any, right: Any, borderType: int, value: Any = 0) -> Any:
+    if borderType != cv2.BORDER_CONSTANT:
+        raise UnsupportedError("copyMakeBorder can be traced with BORDER_CONSTANT")
+    if min(top, bottom, left, right) < 0:
+        raise ValueError("a border is less than 0 pixels wide")
+    planes = src[..., None] if src.ndim == 2 else src
+    pixel = np.zeros((1, 1, planes.shape[2]), src.dtype)
+    colour = np.ravel(cv2.copyMakeBorder(pixel, 1, 0, 0, 0, borderType, value=value)[0])
+    width, height = src.shape[1] + left + right, src.shape[0] + top + bottom
+    result = on_table(functools.partial(cropped, colour), planes[None], -left, -top, width, height)[0]
+    return result[..., 0] if result.shape[2] == 1 else result
+
+
 @registry.rule("cv2.bitwise_not")
 def inverted(src: Any) -> Any:
     return ~src
@@ -138,6 +155,8 @@ def inverted(src: Any) -> Any:
 
 @registry.rule("cv2.threshold")
 def threshold(src: Any, thresh: float, maxval: float, type: int) -> tuple[float, Any]:
+    if type & cv2.THRESH_OTSU and src.dtype == np.uint8 and src.ndim == 2:
+        thresh, type = int(on_table(otsu_level, src[None])[0, 0]), type - cv2.THRESH_OTSU
     if src.dtype == np.uint8:
         thresh, maxval = math.floor(thresh), min(max(round(maxval), 0), 255)
     is_above = src.astype(np.int32) > thresh if src.dtype == np.uint8 else src > thresh
@@ -149,19 +168,8 @@ def threshold(src: Any, thresh: float, maxval: float, type: int) -> tuple[float,
         cv2.THRESH_TOZERO_INV: (0, src),
     }
     if type not in above_and_below:
-        raise UnsupportedError(
-            "threshold can be traced with a fixed level, and not with THRESH_OTSU or THRESH_TRIANGLE"
-        )
+        raise UnsupportedError("threshold can be traced with a fixed level, or with THRESH_OTSU on grey bytes")
     return float(thresh), np.where(is_above, *above_and_below[type]).astype(src.dtype)
-
-
-def _counted(cells: int, places: Value) -> Value:
-    """What is out of range goes to one more cell."""
-    op = places.op
-    flat = op.Flatten(op.Min(places, cells), axis=1)
-    zeros = op.full([op.size(flat, 0), cells + 1], 0, np.int32)
-    counts = op.ScatterElements(zeros, flat, op.full(op.Shape(flat), 1, np.int32), axis=1, reduction="add")
-    return counts[:, :cells].astype(np.float32).refine((places.dims[0], cells))
 
 
 @registry.rule("cv2.calcHist")
@@ -177,7 +185,7 @@ def histogram(images: Any, channels: Any, mask: Any, histSize: Any, ranges: Any)
         own = bin_of_level * math.prod(histSize[axis + 1 :])
         places = np.where((levels >= low) & (levels < high), own, cells)[planes[..., channel]] + places
     shape = cv2.calcHist([np.zeros((1, 1, planes.shape[2]), np.uint8)], channels, None, histSize, ranges).shape
-    return on_table(functools.partial(_counted, cells), places[None])[0].reshape(shape)
+    return on_table(functools.partial(counted, cells), places[None])[0].astype(np.float32).reshape(shape)
 
 
 @registry.rule("cv2.normalize")
@@ -185,13 +193,22 @@ def normalize(
     src: Any, dst: Any, alpha: float = 1, beta: float = 0, norm_type: int = cv2.NORM_L2, dtype: int = -1
 ) -> Any:
     kind = {-1: src.dtype, cv2.CV_32F: np.dtype(np.float32), cv2.CV_64F: np.dtype(np.float64)}.get(dtype)
-    if kind is None or kind.kind != "f" or norm_type not in _NORMS:
-        raise UnsupportedError("normalize can be traced to floats, by NORM_L1, NORM_L2, NORM_INF or NORM_MINMAX")
-    x, start = src.astype(np.float64), 0.0
+    kind = np.dtype(np.uint8) if dtype == cv2.CV_8U else kind
+    if kind not in (np.uint8, np.float32, np.float64) or norm_type not in _NORMS:
+        raise UnsupportedError(
+            "normalize can be traced to bytes or floats, by NORM_L1, NORM_L2, NORM_INF or NORM_MINMAX"
+        )
+    x, low, start = src.astype(np.float64), 0.0, 0.0
     if norm_type == cv2.NORM_MINMAX:
-        x, alpha, start = x - x.min(), abs(beta - alpha), min(alpha, beta)
-    size = _NORMS[norm_type](x)
-    result = (x * (alpha / size if size > np.finfo(float).eps else 0.0) + start).astype(kind)
+        low, alpha, start = x.min(), abs(beta - alpha), min(alpha, beta)
+    size = _NORMS[norm_type](x - low)
+    scale = (alpha * (1 / size) if norm_type == cv2.NORM_MINMAX else alpha / size) if size > _EPSILON else 0.0
+    if kind == np.uint8:
+        # The factor and the term are float32, and the sum is rounded once.
+        levels = x * float(np.float32(scale)) + float(np.float32(start - low * scale))
+        result = np.clip(np.rint(levels.astype(np.float32)), 0, 255).astype(kind)
+    else:
+        result = ((x - low) * scale + start).astype(kind)
     if dst is src and kind == src.dtype:
         src[...] = result
     elif is_data(dst) and dst is not src:
@@ -203,10 +220,14 @@ def normalize(
 def as_blob(
     image: Any, scalefactor: float = 1.0, size: Any = None, mean: Any = 0, swapRB: bool = False, crop: bool = False
 ) -> Any:
-    if crop or image.ndim != 3:
-        raise UnsupportedError("blobFromImage can be traced on an image with channels, and with no crop")
-    image = image if size is None or not any(size) else resize(image, size)
+    image = image[..., None] if image.ndim == 2 else image
+    if size is not None and any(size):
+        if crop:
+            image = on_table(opencv_resize.covering, image[None], *size)[0]
+        else:
+            image = resize(image, size)
+            image = image[..., None] if image.ndim == 2 else image
     # One number stands for the first channel alone, as everywhere in OpenCV.
-    means = np.array([*np.atleast_1d(mean), 0, 0][:3], np.float32)
+    means = np.array([*np.atleast_1d(mean), 0, 0][: image.shape[2]], np.float32)
     planes = ((image[..., ::-1] if swapRB else image).astype(np.float32) - means) * np.float32(scalefactor)
     return np.transpose(planes, (2, 0, 1))[None]

@@ -11,10 +11,12 @@ import numpy as np
 from onnxhub import UnsupportedError
 from onnxhub.trace import decoded, headers, is_data, on_table
 from onnxhub_media import pillow_reduce, pillow_resize
+from onnxhub_media.borders import cropped
 from onnxhub_media.plugin import registry
-from onnxhub_media.sizes import known_sizes
 
 _MODES = ("RGB", "L")
+_OF_A_FILE = ("filename", "fp", "info", "is_animated", "n_frames", "palette")
+"""The attributes that an image has beside those of its class."""
 _FLIP_LEFT_RIGHT, _FLIP_TOP_BOTTOM, _ROTATE_90, _ROTATE_180, _ROTATE_270, _TRANSPOSE, _TRANSVERSE = range(7)
 
 
@@ -159,7 +161,7 @@ class Picture:
         left, top, right, bottom = (round(edge) for edge in box)
         if right < left or bottom < top:
             raise ValueError("the edges of the box are in the wrong order")
-        return self._changed(_cropped, left, top, right - left, bottom - top)
+        return self._changed(functools.partial(cropped, [0]), left, top, right - left, bottom - top)
 
     def transpose(self, method: int) -> "Picture":
         pixels = self.pixels
@@ -171,8 +173,14 @@ class Picture:
             pixels[:, ::-1] if method in (_FLIP_LEFT_RIGHT, _ROTATE_180, _ROTATE_270, _TRANSVERSE) else pixels
         )
 
+    def rotate(self, angle: float, resample: Any = None, expand: bool = False) -> "Picture":
+        turn = None if is_data(angle) else angle % 360
+        if turn not in (0, 180) and not (expand and turn in (90, 270)):
+            raise UnsupportedError("rotate of an image cannot be traced, but by 180, or by 90 or 270 with expand=True")
+        return self.transpose({90: _ROTATE_90, 180: _ROTATE_180, 270: _ROTATE_270}[turn]) if turn else self.copy()
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(sys.modules["PIL.Image"].Image, name):
+        if name.startswith("_") or not (name in _OF_A_FILE or hasattr(sys.modules["PIL.Image"].Image, name)):
             raise AttributeError(name)
         raise UnsupportedError(f"{name} of an image cannot be traced: work on np.asarray(image) instead")
 
@@ -195,16 +203,6 @@ def _without_a_draft(x: Any, scale: Any) -> Any:
     cause = "thumbnail would have a JPEG of this size decoded smaller, and the code has used its header"
     x.op.require(scale < 2, f"beyond the file: {cause}: call thumbnail right after Image.open, or load() before it")
     return x
-
-
-def _cropped(x: Any, left: Any, top: Any, width: Any, height: Any) -> Any:
-    """What lies outside the image is black."""
-    op, result = x.op, x
-    for axis, start, count in ((1, top, height), (2, left, width)):
-        places, size = op.Range(0, count[0], 1) + start, op.size(x, axis)
-        is_inside = ((places >= 0) & (places < size))[(slice(None), *[None] * (3 - axis))]
-        result = op.Where(is_inside, op.Gather(result, op.Min(op.Max(places, 0), size - 1), axis=axis), 0)
-    return result.refine((x.dims[0], *known_sizes(height, width), x.dims[3]))
 
 
 @registry.rule("PIL.Image.open")
@@ -240,6 +238,25 @@ def contain(image: Picture, size: Any, method: int = pillow_resize.BICUBIC) -> P
     own, wanted = image.width / image.height, size[0] / size[1]
     height = round(image.height / image.width * size[0]) if own > wanted else size[1]
     return image.resize((round(own * size[1]) if own < wanted else size[0], height), method)
+
+
+@registry.rule("PIL.ImageOps.pad")
+def pad(
+    image: Picture, size: Any, method: int = pillow_resize.BICUBIC, color: Any = None, centering: Any = (0.5, 0.5)
+) -> Picture:
+    inner = contain(image, size, method)
+    left = round((size[0] - inner.width) * max(0, min(centering[0], 1)))
+    top = round((size[1] - inner.height) * max(0, min(centering[1], 1)))
+    return inner._changed(functools.partial(cropped, _levels(inner.mode, color)), -left, -top, *size)
+
+
+def _levels(mode: str, colour: Any) -> list[int]:
+    return list(np.array(sys.modules["PIL.Image"].new(mode, (1, 1), colour or 0)).ravel().tolist())
+
+
+@registry.rule("PIL.Image.Image.paste")
+def paste(canvas: Any, im: Any, box: Any = None, mask: Any = None) -> None:
+    raise UnsupportedError("paste cannot be traced: use ImageOps.pad, or crop past the image's edges")
 
 
 @registry.rule("PIL.ImageOps.exif_transpose")
