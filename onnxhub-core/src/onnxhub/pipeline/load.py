@@ -87,7 +87,7 @@ def _chained(parts: Sequence[LoadedModel], labels: Array | None, options: Option
     models = [part.model for part in parts]
     for place, model in enumerate(models):
         is_last = place == len(models) - 1
-        declares_inputs = place == 0 and not options.inputs and _takes_more_than_a_table(model)
+        declares_inputs = len(models) == 1 and not options.inputs and _takes_more_than_a_table(model)
         if needs_embedding(model, is_last=is_last and not declares_inputs):
             models[place] = Embedded(model, titles[place], options.outputs if is_last and labels is None else ())
     chain = Chain(models, titles, labels)

@@ -142,7 +142,7 @@ def with_border(src: Any, top: Any, bottom: Any, left: Any, right: Any, borderTy
         raise ValueError("a border is less than 0 pixels wide")
     planes = src[..., None] if src.ndim == 2 else src
     pixel = np.zeros((1, 1, planes.shape[2]), src.dtype)
-    colour = np.ravel(cv2.copyMakeBorder(pixel, 1, 0, 0, 0, borderType, value=value)[0])
+    colour = np.ravel(cv2.copyMakeBorder(pixel, 1, 0, 0, 0, borderType, value=value)[0]).tolist()
     width, height = src.shape[1] + left + right, src.shape[0] + top + bottom
     result = on_table(functools.partial(cropped, colour), planes[None], -left, -top, width, height)[0]
     return result[..., 0] if result.shape[2] == 1 else result

@@ -177,7 +177,7 @@ class Picture:
         turn = None if is_data(angle) else angle % 360
         if turn not in (0, 180) and not (expand and turn in (90, 270)):
             raise UnsupportedError("rotate of an image cannot be traced, but by 180, or by 90 or 270 with expand=True")
-        return self.transpose({90: _ROTATE_90, 180: _ROTATE_180, 270: _ROTATE_270}[turn]) if turn else self.copy()
+        return self.transpose({90: _ROTATE_90, 180: _ROTATE_180, 270: _ROTATE_270}[int(turn)]) if turn else self.copy()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (name in _OF_A_FILE or hasattr(sys.modules["PIL.Image"].Image, name)):

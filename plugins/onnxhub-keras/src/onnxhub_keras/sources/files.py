@@ -45,6 +45,11 @@ class SavedModel:
         return self.in_keras().predict(rows, verbose=0)
 
     @property
+    def input_shape(self) -> Any:
+        assert self.in_keras is not None
+        return self.in_keras().input_shape
+
+    @property
     def is_version_stated(self) -> bool:
         return self.tfjs_weights is None and (not self.is_json or "keras_version" in self.config)
 
