@@ -11,8 +11,10 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from onnxhub.ir import Step
 from onnxhub.ml import lookup
 from onnxhub.opsets.guards import NO_CLASS
+from onnxhub.opsets.hoisting import hoist_guards
 from onnxhub.passes import optimise
 from onnxhub.runtime.session import RejectedError, Session
 from tests.core.graphs import build, lower, model_of
@@ -174,6 +176,34 @@ def test_tensorrt_cannot_fail_and_marks_the_row(function):
     assert labels.tolist() == [2, NO_CLASS, 2]
     assert np.isnan(probabilities).all(axis=1).tolist() == [False, True, False]
     assert answers(on_onnxruntime(model), bad) is None
+
+
+def label_after_a_branch(op, x):
+    return op.ArgMax(op.if_(op.size(x, 0) > 0, lambda: positive(op, x)[1:], lambda: classified(op, x)[1:])[0], axis=1)
+
+
+def label_after_a_loop(op, x):
+    def turn(index, rest):
+        op.require(rest > 0, "a value is not positive")
+        return Step([op.Where(rest > 0, rest, 1)], [rest])
+
+    return op.ArgMax(op.loop(turn, [x], trips=2, keeps_shape=True)[0] @ WEIGHTS, axis=1)
+
+
+def label_after_a_scan(op, x):
+    def turn(total, column):
+        return Step([total + label_after_a_branch(op, op.Expand(column[:, None], [1, 2])).astype(np.float32)])
+
+    return op.ArgMax(op.scan(turn, [x[:, :1]], [op.Transpose(x)])[0] * WEIGHTS[0] ** -2, axis=1)
+
+
+@pytest.mark.parametrize("function", [label_after_a_branch, label_after_a_loop, label_after_a_scan])
+def test_on_tensorrt_a_guard_in_a_body_marks_the_outputs(function):
+    model = model_of(lower(hoist_guards(build(function, GOOD, free=1)), target="tensorrt"))
+    assert answers(reading_zero(model), GOOD)[0].ravel().tolist() == [2, 2, 2]
+    assert answers(reading_zero(model), with_fault(-1))[0].ravel().tolist() == [NO_CLASS] * 3
+    with pytest.raises(RejectedError, match="not positive"):
+        on_onnxruntime(model)(with_fault(-1))
 
 
 def test_an_unknown_key_fails_where_its_gather_reads_zero():

@@ -21,7 +21,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import TensorType, Value
+from onnxhub.ir import Builder, TensorType, Value
 from onnxhub.ir.annotations import Check
 from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.schemas import attributes_of
@@ -111,7 +111,7 @@ def _has_short_forms(op: Lowerer) -> bool:
     return op.plan.is_for_onnxruntime and op.plan.opset >= _SHORT_FORMS_SINCE and not op.writer.in_body
 
 
-def _faults(op: Lowerer, guard: Guard) -> Value:
+def faults_of(op: Builder, guard: Guard) -> Value:
     x, check = guard.x, guard.rule.check
     if check is Check.FINITE:
         return op.IsNaN(x - x)
@@ -120,7 +120,7 @@ def _faults(op: Lowerer, guard: Guard) -> Value:
     return x < 0 if check is Check.KNOWN_CODES else x
 
 
-def _count(op: Lowerer, faults: Sequence[Value]) -> Value:
+def count_true(op: Builder, faults: Sequence[Value]) -> Value:
     """How many items are true, as an int32 scalar. Tensors with rows of one shape are counted at once."""
     groups: dict[object, list[Value]] = defaultdict(list)
     for x in faults:
@@ -134,13 +134,13 @@ def _faults_by_cause(op: Lowerer, guards: Sequence[Guard]) -> dict[str, list[Val
     causes = defaultdict(list)
     for guard in guards:
         with op.writer.on_behalf_of(guard.path):
-            causes[guard.rule.node_name(guard.path)].append(_faults(op, guard))
+            causes[guard.rule.node_name(guard.path)].append(faults_of(op, guard))
     return causes
 
 
 def _only_item(op: Lowerer, item: int, cause: str, faults: Sequence[Value]) -> Value:
     """`[item]`, read by a Gather that is out of range if there are faults."""
-    count = _count(op, faults)
+    count = count_true(op, faults)
     with op.writer.on_behalf_of(cause):
         return op.old("Gather", [[item]], count, outputs=[TensorType(INT64, (1,))])[0]
 
@@ -154,7 +154,7 @@ def _one_unless_faulty(op: Lowerer, guards: Sequence[Guard]) -> Value:
 
     if len(causes) <= _FEW_CAUSES or not _has_short_forms(op):
         return each_cause()[0]
-    is_faulty = _count(op, [x for faults in causes.values() for x in faults]).astype(BOOL)
+    is_faulty = count_true(op, [x for faults in causes.values() for x in faults]).astype(BOOL)
     return op.if_(is_faulty, each_cause, lambda: [op.constant([1], INT64)])[0]
 
 
@@ -180,7 +180,7 @@ def _is_sound(op: Lowerer, checked: Mapping[Check, Sequence[Value]]) -> Value:
         total = op.Sum(*(_finite_if_all_are(op, x).astype(finite[0].dtype) for x in finite))
         tests.append(op.Less(total, [np.inf]))
     if may_be_missing := checked[Check.NO_INFINITY]:
-        tests.append(op.Equal(_count(op, [op.IsInf(x) for x in may_be_missing]), [0]))
+        tests.append(op.Equal(count_true(op, [op.IsInf(x) for x in may_be_missing]), [0]))
     tests += [op.Equal(_lowest_or_zero(op, codes), [0]) for codes in _by_shape(checked[Check.KNOWN_CODES])]
     return functools.reduce(op.And, tests)
 
@@ -260,7 +260,7 @@ def _marked_in_rows(op: Lowerer, outputs: Sequence[Value], guards: Sequence[Guar
         count = op.Squeeze(zero, [0]).astype(np.int32)
         for faults in (faults for group in causes.values() for faults in group):
             in_rows = _has_rows_of(x, faults)
-            count = count + (_row_sums(op, faults.astype(np.int32), x.rank) if in_rows else _count(op, [faults]))
+            count = count + (_row_sums(op, faults.astype(np.int32), x.rank) if in_rows else count_true(op, [faults]))
         if x.dtype == BOOL and not op.writer.in_body:
             raise UnsupportedError("it may reject a row, which a boolean output cannot show")
         if x.dtype == BOOL:

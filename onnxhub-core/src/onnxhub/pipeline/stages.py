@@ -16,6 +16,7 @@ from onnxhub.ir import Builder, TensorType
 from onnxhub.ir.schemas import MICROSOFT, ML
 from onnxhub.ir.types import dtype_name, refined, set_type, type_of
 from onnxhub.opsets.guards import NO_CLASS
+from onnxhub.opsets.hoisting import hoist_guards
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.negotiation import obstacles
 from onnxhub.opsets.plan import LOWEST
@@ -71,7 +72,7 @@ def make_room_for_marks(program: Program) -> Program:
     """A target that cannot fail marks a rejected row, with a value that is none of its answers."""
     if not program.plan.has(Quirk.TENSORRT_RESTRICTIONS):
         return program
-    graph, dtypes = class_indices.widen_full_types(program.graph)
+    graph, dtypes = class_indices.widen_full_types(hoist_guards(program.graph))
     for name, dtype in dtypes.items():
         program.context.notice(f"{name} is int64 in place of {dtype}, so that a rejected row can be {NO_CLASS}")
     outputs = [replace(edge, dtype=dtypes.get(edge.name)) for edge in program.outputs]
