@@ -27,9 +27,9 @@ def hoist_guards(graph: ir.Graph) -> ir.Graph:
 
 
 def _inner_guards(node: ir.Node) -> list[ir.Node]:
-    bodies = [
-        attribute.as_graph() for attribute in node.attributes.values() if attribute.type == ir.AttributeType.GRAPH
-    ]
+    if node.op_type not in ("If", "Loop", "Scan"):
+        return []
+    bodies = [body for body in schemas.attributes_of(node).values() if isinstance(body, ir.Graph)]
     return [inner for body in bodies for inner in all_nodes(body) if GUARD.get(inner)]
 
 
