@@ -142,6 +142,7 @@ DRAWS = {
 
 @functools.cache
 def traced_draw(name):
+    tf.random.set_seed(None)  # Under a global seed, TensorFlow draws the same numbers in two branches.
     return tf.function(lambda x: [*DRAWS[name](x), x * 2], autograph=False).get_concrete_function(tf.TensorSpec([None]))
 
 

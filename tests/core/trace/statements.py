@@ -511,6 +511,111 @@ def rule(r):
     kinds = [word if len(word) > 3 else None for word in r.text.split()]
     pairs = {(kind, r.plan) for kind in kinds}
     return len(set(kinds)) + 10 * collections.Counter(kinds)[None] + 100 * len(pairs)
+
+# a dict that grows during a loop over it
+def rule(r):
+    counts = {"a": 1, "b": 2}
+    try:
+        for key in counts:
+            if r.n > 4:
+                counts[key + "x"] = 1
+    except RuntimeError:
+        return -1
+    return len(counts)
+
+# a set that grows during a loop over it
+def rule(r):
+    seen = {1, 2}
+    for member in seen:
+        seen.add(r.n)
+    return len(seen)
+
+# values that change during a loop over them
+def rule(r):
+    rates = {"a": 1, "b": 2}
+    if r.x > 50:
+        rates["c"] = 3
+    total = 0
+    for key, rate in rates.items():
+        rates["b"] = r.n
+        if "c" in rates:
+            rates["c"] += rate
+        total += rate
+    return total
+
+# views see later changes
+RATES = {"a": 1}
+def rule(r):
+    rates = dict(RATES)
+    keys, values = rates.keys(), rates.values()
+    if r.n > 3:
+        rates["b"] = r.x
+    rates["a"] = r.n
+    return len(keys) + sum(values) + 100 * ("b" in keys)
+
+# counts that are scaled in place
+def rule(r):
+    counts = dict(collections.Counter(r.text.split()))
+    for word, count in counts.items():
+        counts[word] = count * r.n
+    return counts.get("the", -1)
+
+# StopIteration within a generator
+def rule(r):
+    def firsts():
+        yield next(iter([r.n] if r.n > 3 else []))
+    try:
+        return sum(firsts())
+    except RuntimeError:
+        return -1
+
+# a generator with a handler is left early
+def rule(r):
+    def numbers():
+        for word in r.text.split():
+            try:
+                yield 10 // (len(word) - 2)
+            except ZeroDivisionError:
+                continue
+            finally:
+                last = word
+    try:
+        return next(number for number in numbers() if number < r.n)
+    except BaseException:
+        return -1
+
+# operators in place reach all who hold the container
+def rule(r):
+    items, members, counts = [r.n], {1, 2}, collections.Counter(a=1)
+    held = items, members, counts
+    items *= 2
+    members ^= {r.n}
+    counts += collections.Counter(a=2)
+    return len(held[0]) + 10 * len(held[1]) + 100 * held[2]["a"]
+
+# a tuple whose length depends on the data
+def rule(r):
+    start = tuple(r.text.split()[:2])
+    is_known = start in {("the", "the"), ("on",), ("not", "good")}
+    return is_known + 2 * (start[:1] == ("the",)) + 4 * isinstance(start, tuple) + 8 * (start == ["on"])
+
+# cube roots of whole cubes
+def rule(r):
+    return math.floor(math.cbrt(r.n**3 * 125)) + 100 * np.floor(np.cbrt(r.n**3 * 27.0))
+
+# norms of other orders
+def rule(r):
+    values = np.array([r.x, r.n, 0.0])
+    return np.linalg.norm(values, 0) + 10 * np.linalg.norm(values[:2], -np.inf) + np.linalg.norm(values, 1)
+
+# NaN in sorting and in isin
+def rule(r):
+    values = np.array([np.nan, np.inf, r.x])
+    return np.argsort(values)[1] + 10 * np.isin(values, [np.nan, 0.5]).sum()
+
+# a Series of one row with a type
+def rule(r):
+    return str(pd.Series({"n": r.n}, dtype=float)["n"])
 """
 
 CASES = {case.partition("\n")[0]: case.partition("\n")[2] for case in SOURCES.split("\n# ")[1:]}

@@ -20,6 +20,8 @@ REFUSED = {
     "eval('r.x')": "write the code out",
     "getattr(math, r.plan, 0)": "use a dict",
     "r.plan.encode('utf-16')": "can be traced only as",
+    "np.nan_to_num(np.array([r.x]), copy=False)[0]": "copy=False",
+    "pd.Series({'x': r.x}, dtype='Int64')['x']": "dtype=Int64",
 }
 
 
@@ -27,6 +29,25 @@ REFUSED = {
 def test_a_refusal_gives_the_line_and_the_cause(expression):
     with pytest.raises(onnxhub.UnsupportedError, match=rf"rules\.py, line 2: .*{REFUSED[expression]}"):
         onnxhub.convert(by_row(expression), SAMPLE)
+
+
+def test_a_generator_whose_cleanup_shows_is_not_left_early():
+    source = """
+    def rule(r):
+        closed = []
+        def steps():
+            try:
+                yield 1
+                yield 2
+            finally:
+                closed.append(True)
+        for step in steps():
+            if step < r.n:
+                break
+        return len(closed)
+    """
+    with pytest.raises(onnxhub.UnsupportedError, match="line 6: a loop leaves this generator early"):
+        onnxhub.convert(by_row(source), SAMPLE)
 
 
 def test_an_answer_that_depends_on_earlier_calls_is_refused():

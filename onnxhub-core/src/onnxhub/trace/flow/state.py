@@ -64,6 +64,7 @@ class Activation:
     """The file and line, if it is the user's code."""
     only_tests: bool = False
     """Whether it is `any` or `all`. Over the rows, each row gets the answer that it would get alone."""
+    is_generator: bool = False
     waiting: dict[int, list[Path]] = field(default_factory=dict)
 
     def wait(self, position: int, path: Path) -> None:
@@ -135,6 +136,15 @@ class Trace:
             activation = activation.caller
         return activation
 
+    def _leaves_a_generator(self) -> bool:
+        """Whether an exception does so on its way to the handler."""
+        activation = self.activation
+        while activation is not None and activation.handler is None:
+            if activation.is_generator:
+                return True
+            activation = activation.caller
+        return False
+
     def path(self, *stack: Any) -> Path:
         return Path(self.reach, self.heap.seal(), stack)
 
@@ -153,6 +163,8 @@ class Trace:
         if not self.reach.meets(condition):
             return
         reach = self.reach & condition
+        if isinstance(error, StopIteration) and self._leaves_a_generator():
+            error = RuntimeError("generator raised StopIteration")
         _, place = self._origins.setdefault(id(error), (error, self.place))
         activation = self._catcher()
         if activation is None or activation.handler is None:

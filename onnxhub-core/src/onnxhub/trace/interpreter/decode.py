@@ -67,7 +67,6 @@ _FUNCTION_PARTS = {8: "__closure__", 4: "__annotations__", 2: "__kwdefaults__", 
 _INTRINSICS: dict[str, Steps] = {
     "INTRINSIC_UNARY_POSITIVE": [("apply", (operator.pos, 1))],
     "INTRINSIC_LIST_TO_TUPLE": [("apply", (tuple, 1))],
-    "INTRINSIC_STOPITERATION_ERROR": [],
 }
 _IGNORED = """NOP RESUME PRECALL KW_NAMES CACHE EXTENDED_ARG COPY_FREE_VARS GET_ITER GET_AWAITABLE GET_YIELD_FROM_ITER
 END_SEND NOT_TAKEN"""
@@ -288,7 +287,11 @@ def decode(code: CodeType) -> list[Instruction]:
         count += len(ours)
 
     handlers = {}
+    # From 3.12 on, a generator has a handler of its own for StopIteration. Our `raise` does that for all versions.
+    for_generators = {step.offset for step in steps if step.argrepr == "INTRINSIC_STOPITERATION_ERROR"}
     for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
+        if entry.target in for_generators:
+            continue
         handler = Handler(positions[entry.target], entry.depth, int(entry.lasti))
         handlers.update(dict.fromkeys(range(entry.start, entry.end, 2), handler))
 

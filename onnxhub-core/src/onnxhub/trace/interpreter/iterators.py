@@ -36,6 +36,8 @@ class Cursor:
     index: Any = 0
     is_spent: Any = False
     """Whether it has handed out an entry that stands for several items, of which a loop may have left some."""
+    watch: Callable[[int, object], object] | None = None
+    """For a dict or a set, which may change meanwhile. Given a place and its entry, it gives that as it is by now."""
 
     def step(self) -> Any:
         """The next entry, or `ABSENT`."""
@@ -51,7 +53,7 @@ class Cursor:
             entry = items[index] if index < len(items) else ABSENT
         heap.touch(self).index = index + (entry is not ABSENT)
         self.is_spent = isinstance(entry, Entry)
-        return entry
+        return entry if self.watch is None else self.watch(index, entry)
 
 
 class Progress(enum.Enum):

@@ -35,7 +35,7 @@ def _drain(body: Body, iterator: Any) -> None:
         refuse("it goes on with an iterator whose place depends on the data: make a list of it first")
     while (entry := iterator.step()) is not ABSENT:
         _visit([entry], body)
-        if isinstance(entry, Entry) and isinstance(iterator.source, list):
+        if isinstance(entry, Entry) and isinstance(iterator.source, list) and iterator.watch is None:
             items = running().heap.current(iterator.source)
             if isinstance(items, Unknown) or not any(item is entry for item in items[: iterator.index][-1:]):
                 refuse("it changes a list while it loops over it: build a new list instead")

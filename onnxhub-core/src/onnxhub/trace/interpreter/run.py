@@ -11,13 +11,14 @@ import inspect
 import types
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.trace.flow.conditions import NEVER
 from onnxhub.trace.flow.state import DeadEnd, Path, Refusal, refuse, running, throw
 from onnxhub.trace.interpreter.arguments import is_users, package_of
 from onnxhub.trace.interpreter.calls import truth
+from onnxhub.trace.interpreter.closing import refuse_if_closing_shows
 from onnxhub.trace.interpreter.control_flow import analysed
 from onnxhub.trace.interpreter.frames import Frame, bound_variables
 from onnxhub.trace.interpreter.instructions import INSTRUCTIONS
@@ -56,6 +57,7 @@ def interpret(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]
         code=analysed(code, code.co_filename),
         variables=bound_variables(function, arguments, options),
         only_tests=hasattr(function, "only_tests"),
+        is_generator=bool(code.co_flags & _LAZY),
     )
     if (
         is_users(function)
@@ -194,13 +196,37 @@ def _step(frame: Frame, position: int) -> int:
         frame.stack = list(stack[:-1])
         return target
     elif name == "yield" and frame.on_yield is not None:
-        frame.on_yield(frame.stack.pop())
-        frame.stack.append(None)
+        _hand_over(frame, frame.on_yield)
     else:
         result = frame.stack.pop()
         frame.stack = [result if name == "return" else _Pause(position + 1, tuple(frame.stack), result)]
         return _RETURNED
     return position + 1
+
+
+def _hand_over(frame: Frame, body: Callable[[Any], None]) -> None:
+    """A `yield` to a loop, whose body may leave it for some rows or for all."""
+    trace, item = running(), frame.stack.pop()
+    frame.stack.append(None)
+    if frame.handler is None or frame.file is None:
+        body(item)
+        return
+    at_yield = trace.path(*frame.stack)
+    try:
+        body(item)
+    except DeadEnd:
+        refuse_if_closing_shows(frame, at_yield, functools.partial(_close, frame))
+        raise
+    if at_yield.reach.meets(~trace.reach):
+        refuse_if_closing_shows(frame, at_yield, functools.partial(_close, frame))
+
+
+def _close(frame: Frame) -> NoReturn:
+    """Runs what a generator does when it is closed at its `yield`."""
+    with contextlib.suppress(DeadEnd):
+        throw(GeneratorExit())
+    _run(frame, None, frame.code.ranks)
+    raise DeadEnd
 
 
 def _turn(frame: Frame, head: int, start: int, stack: tuple[Any, ...]) -> None:

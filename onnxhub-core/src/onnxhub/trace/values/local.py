@@ -282,6 +282,13 @@ class Box(Namespace):
     value: Any
 
 
+class Live:
+    """Shows another object's contents as they are when it is read, as a dict's `keys()` does."""
+
+    def now(self) -> object:
+        raise NotImplementedError
+
+
 def root_of(array: Constant) -> Constant:
     """The array that owns a view's memory."""
     while isinstance(array.base, np.ndarray):
@@ -317,5 +324,7 @@ def current(x: Any) -> Any:
         if isinstance(cells, Box) and x is not root_of(x):
             refuse("it reads a view of an array that it has since filled anew: take the view afterwards")
         return narrowed(cells.value) if isinstance(cells, Box) else cells
+    if isinstance(x, Live):
+        return x.now()
     found = heap.current(x)
     return narrowed(found.value) if isinstance(found, Box) else found

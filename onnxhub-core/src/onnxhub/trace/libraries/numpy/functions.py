@@ -181,18 +181,29 @@ def _round(x: Any, decimals: int = 0) -> Any:
 
 @rule("numpy.nan_to_num")
 def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not copy:
+        refuse("nan_to_num cannot be traced with copy=False: assign its result")
     x = as_array(x)
     if x.dtype.kind != "f":
-        return x
+        return x.copy()
     most = float(np.finfo(x.dtype).max)
-    finite = where(
-        x == np.inf, most if posinf is None else posinf, where(x == -np.inf, -most if neginf is None else neginf, x)
-    )
+    highest = most if posinf is None else posinf
+    lowest = -most if neginf is None else neginf
+    finite = where(x == np.inf, highest, where(x == -np.inf, lowest, x))
     return where(is_missing(x), nan, finite)
 
 
 @rule("numpy.isin")
+def _is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
+    """Among numbers NaN equals nothing, where pandas finds it."""
+    members = list(test_elements)
+    if np.asarray(members).dtype.kind == "f" and as_array(element).dtype.kind == "f":
+        members = [member for member in members if not np.isnan(member)]
+    return is_in(element, members, invert)
+
+
 def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
+    """`isin`, in which a missing value finds a missing member."""
     x, members = as_array(element), list(test_elements)
     present = [as_operand(member) for member in members if not ml.is_missing_value(member)]
     has_times = any(isinstance(member, np.ndarray) and member.dtype.kind == "M" for member in present)

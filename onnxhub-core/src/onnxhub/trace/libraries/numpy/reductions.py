@@ -12,7 +12,7 @@ import numpy as np
 from onnxhub.ir import Value
 from onnxhub.maths import with_nan
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
-from onnxhub.trace.flow.state import running
+from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, is_missing
@@ -107,8 +107,14 @@ def _average(x: Array, axis: int, weights: Any = None) -> Any:
 @rule("numpy.linalg.norm")
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x = abs(as_array(x) * 1.0)
+    if ord is not None and (isinstance(ord, str) or np.size(axis) > 1):
+        refuse("the norm of a matrix can be traced only without an order")
     if ord == np.inf:
         return x.max(axis=axis, keepdims=keepdims)
+    if ord == -np.inf:
+        return x.min(axis=axis, keepdims=keepdims)
+    if ord == 0:
+        return (x != 0).astype(x.dtype).sum(axis=axis, keepdims=keepdims)
     return (x ** (ord or 2)).sum(axis=axis, keepdims=keepdims) ** (1 / (ord or 2))
 
 
@@ -220,14 +226,15 @@ def _sort(x: Any, axis: int = -1) -> Array:
 def _argsort(x: Any, axis: int = -1, kind: str | None = None) -> Array:
     x = as_array(x)
     axis = inner_axis(x, axis, "argsort")
-    keys = where(is_missing(x), np.inf, x).value
-    ordered, places = x.op.node("TopK", keys, x.op.Shape(keys)[axis : axis + 1], axis=axis, largest=0)
+    op, keys = x.op, where(is_missing(x), np.inf, x).value
+    if x.dtype.kind == "f":
+        # NaN comes after infinity, so that gives way. The largest finite number then ties with it.
+        keys = op.Where(x.value >= np.inf, np.finfo(x.dtype).max, keys)
+    ordered, places = op.node("TopK", keys, op.Shape(keys)[axis : axis + 1], axis=axis, largest=0)
     places = places.refine(keys.shape)
-    return (
-        Array(places)
-        if kind in ("stable", "mergesort")
-        else Ranking.of_sorted(places, ordered.refine(keys.shape), axis)
-    )
+    if kind in ("stable", "mergesort"):
+        return Array(places)
+    return Ranking.of_sorted(places, ordered.refine(keys.shape), axis)
 
 
 for _name in REDUCTIONS:

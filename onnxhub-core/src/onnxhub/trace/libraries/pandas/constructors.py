@@ -11,7 +11,7 @@ from onnxhub.ir import Table
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
 from onnxhub.trace.interpreter.calls import call, change, put_in_place_of
-from onnxhub.trace.libraries.pandas import in_python
+from onnxhub.trace.libraries.pandas import in_python, installed
 from onnxhub.trace.libraries.pandas.frames import Frame, constant_column, data_frame
 from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Series
@@ -118,14 +118,26 @@ def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any 
         series = Series(values, data.name if name is None and isinstance(data, Series) else name)
         return series if dtype is None else series.astype(dtype)
     if (fields := fields_of(data)) is not None:
-        return SeriesRow.of(fields if index is None else {label: fields.get(label, np.nan) for label in index})
+        labels = fields if index is None else index
+        return _series_row({label: fields.get(label, np.nan) for label in labels}, dtype)
     items = [data] * (1 if index is None else len(index)) if isinstance(data, Scalar | Choice) else data
     items = items.entries() if isinstance(items, Local) else list(items)
     if not are_plain(items):
         refuse("it makes a Series whose length depends on the data: keep the list")
     if len(items) == 1 and index is None and not running().is_in_row:
         return OneRow(_series(column_of(items[0]), None, dtype, name))
-    return SeriesRow.of(dict(zip(range(len(items)) if index is None else index, items, strict=True)))
+    labels = range(len(items)) if index is None else index
+    return _series_row(dict(zip(labels, items, strict=True)), dtype)
+
+
+def _series_row(fields: dict[Any, Any], dtype: Any) -> Row:
+    """A Series of one row's values."""
+    kind = installed.pandas().api.types.pandas_dtype(object if dtype is None else dtype)
+    if kind == np.dtype(object):
+        return SeriesRow.of(fields)
+    if not isinstance(kind, np.dtype) or kind.kind != "f":
+        refuse(f"a Series of one row's values cannot be traced with dtype={kind}: convert each value")
+    return SeriesRow.of({label: call(kind.type, value) for label, value in fields.items()})
 
 
 def as_symbolic(constant: Any) -> Any:

@@ -130,6 +130,8 @@ class Strings(Accessor):
     ) -> Series:
         if callable(repl):
             refuse("str.replace can be traced with a string as its replacement, and not with a function")
+        if n == 0:
+            refuse("str.replace cannot be traced with n=0, which means none or all by the type of the column")
         if not regex:
             pat, repl = re.escape(constant(pat)), constant(repl).replace("\\", r"\\")
         pattern = self._regex("replace", pat, case, flags)

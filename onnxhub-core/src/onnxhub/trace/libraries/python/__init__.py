@@ -17,4 +17,5 @@ from onnxhub.trace.libraries.python import (  # noqa: F401 - these register thei
     texts,
     times,
     urls,
+    views,
 )

@@ -17,13 +17,14 @@ from onnxhub.trace.interpreter.arguments import PLAIN, holds_symbolic
 from onnxhub.trace.interpreter.attributes import users_method
 from onnxhub.trace.interpreter.calls import Bound, call, on_constants, truth
 from onnxhub.trace.interpreter.iterators import Cursor, Generator, Pulled
-from onnxhub.trace.libraries.python import dicts, in_python, lists, numbers, sets, texts
+from onnxhub.trace.libraries.python import dicts, in_python, lists, numbers, sets, texts, views
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, unsupported
 from onnxhub.trace.rules import Native, rule, rule_named
-from onnxhub.trace.values.choices import ABSENT, Case, one_of
+from onnxhub.trace.values.choices import ABSENT, Case, Choice, one_of
 from onnxhub.trace.values.entries import EachRow, are_plain, log_of, present
 from onnxhub.trace.values.lists import Flat, count_of, home_of, item_at
 from onnxhub.trace.values.local import Local
+from onnxhub.trace.values.merging import for_each_case
 from onnxhub.trace.values.one_row import OneRow
 from onnxhub.trace.values.scalars import Moment, Number, Scalar, Text, as_scalar, truth_value
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, mixes_rows
@@ -49,6 +50,8 @@ def _classes(x: Any) -> list[Case]:
         ]
     if isinstance(x, Symbolic):
         return [Case(ALWAYS, x.real_class or object)]
+    if lists.is_tuple(x):
+        return [Case(ALWAYS, type(x) if isinstance(x, tuple) else tuple)]
     return [Case(ALWAYS, _OF_OURS.get(type(x), type(x)))]
 
 
@@ -62,7 +65,7 @@ def _type(x: Any, *more: Any) -> Any:
 @reading(2)
 def _is_instance(x: Any, kinds: Any) -> Any:
     try:
-        if not isinstance(x, (Symbolic, *_OF_OURS)):
+        if not isinstance(x, (Symbolic, *_OF_OURS)) and not lists.is_tuple(x):
             return isinstance(x, kinds)
         return one_of(Case(holds, issubclass(kind, kinds)) for holds, kind in _classes(x))
     except TypeError as error:
@@ -124,7 +127,9 @@ def _len(x: Any) -> Any:
         throw(TypeError("the object has no len()"))
     if isinstance(x, Symbolic):
         return x.length()
-    if isinstance(x, lists.SEQUENCES) or (isinstance(x, dict | set) and log_of(x) is not None):
+    if isinstance(x, dict) and log_of(x) is not None:
+        return lists.length(dicts.pairs_of(x))
+    if isinstance(x, lists.SEQUENCES) or (isinstance(x, set) and log_of(x) is not None):
         return lists.length(present(_entries(x)))
     return len(x) if isinstance(x, dict | set) else on_constants(len, (x,), {})
 
@@ -133,8 +138,6 @@ def _entries(x: Any) -> Any:
     """What a loop over it gets, or None if a library's iterator must tell."""
     if isinstance(x, lists.SEQUENCES):
         return x
-    if isinstance(x, dict):
-        return list(dicts.keys(x))
     if isinstance(x, set | frozenset):
         return sets.entries_of(x)
     if isinstance(x, Text):
@@ -150,14 +153,24 @@ def _entries(x: Any) -> Any:
 
 
 @rule("builtins.iter", raw=True, always=True)
+def _iter(x: object) -> Any:
+    if isinstance(x, Choice) and not any(isinstance(case.value, views.View) for case in x.cases.values()):
+        return _iterator_of(x)
+    return for_each_case(x, lambda one: own(one.cursor()) if isinstance(one, views.View) else _iterator_of(one))
+
+
 @reading()
-def _iter(x: Any) -> Any:
+def _iterator_of(x: Any) -> Any:
     heap = running().heap
     if isinstance(x, Generator | Cursor):
         return x
     if (method := users_method(x, "__iter__")) is not None:
         made = call(method, x)
         return call(in_python.pulled, made) if users_method(made, "__next__") else _iter(made)
+    if isinstance(x, dict):
+        return own(views.View(x, "keys").cursor())
+    if isinstance(x, set):
+        return own(views.set_cursor(x))
     if (entries := _entries(x)) is not None:
         return own(Cursor(entries))
     if isinstance(x, Iterator) and not heap.is_new(x):

@@ -148,33 +148,6 @@ def _distinct_items(flat: Flat, has_values: bool) -> list[Any]:
     return flat.where(op.Equal(firsts, places)).as_list()
 
 
-def _parts(mapping: dict[Any, Any], position: int) -> Any:
-    def part(entry: Any) -> Any:
-        if isinstance(entry, Maybe):
-            return Maybe(entry.condition, part(entry.entry))
-        return Run(entry.lanes, tuple(map(part, entry.entries))) if isinstance(entry, Run) else entry[position]
-
-    return own([part(entry) for entry in pairs_of(mapping)])
-
-
-@method("keys")
-@reading()
-def keys(mapping: dict[Any, Any]) -> Any:
-    return _parts(mapping, 0) if split_log(mapping)[1] else mapping.keys()
-
-
-@method("values")
-@reading()
-def _values(mapping: dict[Any, Any]) -> Any:
-    return _parts(mapping, 1) if holds_symbolic(mapping) else mapping.values()
-
-
-@method("items")
-@reading()
-def _items(mapping: dict[Any, Any]) -> Any:
-    return own(pairs_of(mapping)) if holds_symbolic(mapping) else mapping.items()
-
-
 @method("get")
 @reading()
 def _get(mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:

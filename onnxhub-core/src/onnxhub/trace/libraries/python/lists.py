@@ -65,9 +65,39 @@ def entries_of(iterable: Any) -> list[Any]:
 
 @rule("builtins.tuple", raw=True)
 def _as_tuple(iterable: Any = ()) -> Any:
-    """One whose length depends on the data stays a list, which reads the same."""
-    entries = entries_of(iterable)
-    return tuple(entries) if are_plain(entries) else own(entries)
+    return _tuple_of(entries_of(iterable))
+
+
+def _tuple_of(entries: list[Any]) -> Any:
+    """One whose length depends on the data is held as a list, and noted."""
+    if are_plain(entries):
+        return tuple(entries)
+    made = own(entries)
+    _open_tuples().add(id(made))
+    return made
+
+
+def _open_tuples() -> set[int]:
+    found: set[int] = running().shared.setdefault(_open_tuples, set())
+    return found
+
+
+def is_tuple(x: object) -> bool:
+    """Whether it is one in the user's code."""
+    return isinstance(x, tuple) or (isinstance(x, list) and id(x) in _open_tuples())
+
+
+def _are_alike(a: object, b: object) -> bool:
+    """Whether both are lists, or both tuples."""
+    if not isinstance(a, list | tuple) or not isinstance(b, list | tuple):
+        return False
+    if is_tuple(a) == is_tuple(b):
+        return True
+    listed = b if is_tuple(a) else a
+    # A copy that a branch or a loop has made of such a tuple is not noted.
+    if _open_tuples() and not are_plain(listed):
+        refuse("it compares or joins tuples whose length depends on the data: use lists")
+    return False
 
 
 @rule("builtins.tuple.__new__", raw=True)
@@ -145,11 +175,12 @@ def lanes_of_slice(key: slice) -> list[Lanes]:
 def _sliced(sequence: Any, entries: list[Any], key: slice) -> Any:
     is_whole = key.start is key.stop is key.step is None
     if is_whole or (are_plain(entries) and not holds_symbolic(key)):
-        return tuple(entries[key]) if isinstance(sequence, tuple) else own(entries[key])
+        return _tuple_of(entries[key]) if is_tuple(sequence) else own(entries[key])
     home = innermost([home_of(entries), *lanes_of_slice(key)])
     start, count, step = slice_bounds(key, length(entries), home)
     lanes = home.repeated(count)
-    return Flat(lanes, item_at(entries, lanes.brought(start, home) + lanes.ranks * step, lanes)).as_list()
+    part = Flat(lanes, item_at(entries, lanes.brought(start, home) + lanes.ranks * step, lanes)).as_list()
+    return _tuple_of(part) if is_tuple(sequence) else part
 
 
 def store(sequence: Any, key: Any, value: Any) -> None:
@@ -229,15 +260,14 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if name == "mul":
         sequence, times = (a, b) if isinstance(a, list | tuple) else (b, a)
         return _repeated(sequence, times)
-    are_alike = (
-        isinstance(a, list | tuple) and isinstance(b, list | tuple) and isinstance(a, list) == isinstance(b, list)
-    )
+    are_alike = _are_alike(a, b)
     if not are_alike and name in ("eq", "ne"):
         return name == "ne"
     if not are_alike or name not in ("add", "eq", "ne", "lt", "le", "gt", "ge"):
         unsupported(getattr(operator, f"__{name}__"), a, b)
     if name == "add":
-        return own([*present(a), *present(b)]) if isinstance(a, list) else (*a, *b)
+        entries = [*present(a), *present(b)]
+        return _tuple_of(entries) if is_tuple(a) else own(entries)
     if not holds_symbolic((a, b)):
         return on_constants(getattr(operator, name), (a, b), {})
     if name not in ("eq", "ne"):

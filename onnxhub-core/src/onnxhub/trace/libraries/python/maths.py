@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import maths
-from onnxhub.columns.ufuncs import UFUNCS
+from onnxhub.columns.ufuncs import UFUNCS, cube_root
 from onnxhub.ir import Value
 from onnxhub.trace.flow.state import running
 from onnxhub.trace.interpreter.calls import call
@@ -21,11 +21,12 @@ from onnxhub.trace.rules import registry, rule
 from onnxhub.trace.values.local import Local
 from onnxhub.trace.values.scalars import as_scalar, number, on_same_lanes
 
-_SAME_NAME = """exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh hypot fabs fmod radians degrees
+_SAME_NAME = """exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan sinh cosh tanh hypot fabs fmod radians degrees
 isnan isinf isfinite"""
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: UFUNCS[name] for name in _SAME_NAME.split()},
     **{f"a{name}": UFUNCS[f"arc{name}"] for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "cbrt": functools.partial(cube_root, library=np.vectorize(math.cbrt)),
     "pow": UFUNCS["power"],
     "erf": maths.erf,
     "erfc": maths.erfc,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import operator
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.trace.flow.conditions import NEVER
+from onnxhub.trace.flow.heap import CONTAINERS, set_state, state_of
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.attributes import of_class, users_method
@@ -32,6 +34,7 @@ _ARITHMETIC = (*BINARY, "lshift", "rshift")
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _IN_PLACE: dict[type, dict[str, Any]] = {
     list: {"add": list.extend},
+    collections.deque: {"add": collections.deque.extend},
     set: {"or": set.update, "and": set.intersection_update, "sub": set.difference_update},
     dict: {"or": dict.update},
 }
@@ -152,13 +155,23 @@ def in_place(name: str, a: Any, b: Any) -> Any:
             call(operator.setitem, target, ..., binary(name, target, b))
         elif isinstance(now, Mutable):
             call(Native(_function(f"i{name}")), now, b)
-        elif method := next((ways.get(name) for kind, ways in _IN_PLACE.items() if type(now) is kind), None):
-            call(method, target, b)
-        else:
+        elif lists.is_tuple(now) or not isinstance(now, CONTAINERS) or not hasattr(now, f"__i{name}__"):
             return binary(name, target, b)
+        elif name in _IN_PLACE.get(type(now), ()):
+            call(_IN_PLACE[type(now)][name], target, b)
+        else:
+            for_each_case(binary(name, target, b), functools.partial(_refill, target))
         return target
 
     return for_each_case(a, apply)
+
+
+def _refill(container: object, new: object) -> None:
+    """Gives a container the contents of another, so that all who hold it see those."""
+    contents = current(new)
+    if isinstance(contents, Unknown):
+        contents.refuse()
+    set_state(running().heap.writable(container), state_of(contents))
 
 
 @reading()
