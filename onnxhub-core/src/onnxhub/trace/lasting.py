@@ -14,7 +14,7 @@ from onnxhub.trace.flow.state import running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.carried import TAIL, Location, differences, write
 from onnxhub.trace.values.choices import ABSENT, Choice
-from onnxhub.trace.values.entries import Maybe
+from onnxhub.trace.values.entries import content_of
 from onnxhub.trace.values.scalars import scalar_kind
 from onnxhub.trace.values.unknown import Unknown
 
@@ -38,6 +38,7 @@ class LastingState:
         return any([self._settle(change) for change in changes])  # noqa: C419 - each must be settled
 
     def _settle(self, change: Change) -> bool:
+        """For one object that the call has changed. Gives whether it must be traced again."""
         heap, found = running().heap, differences(change)
         if heap.current(change.holder) is not change.holder:
             return False
@@ -53,6 +54,7 @@ class LastingState:
         return is_new
 
     def _settle_location(self, at: Location, value: Any, change: Change) -> bool:
+        """A first change to a constant is kept, as a load is. Any other makes the place unknown."""
         value = _once_loaded(value, at, change)
         if at not in self._changed_before and not holds_symbolic(value):
             self._changed_before.add(at)
@@ -80,8 +82,10 @@ def _is_same(a: Any, b: Any) -> bool:
 def _once_loaded(value: Any, at: Location, change: Change) -> Any:
     """An object that only some paths load, into a place that was empty, counts as loaded."""
     if at.key is TAIL and isinstance(at.holder, dict):
-        pairs = [entry.entry if isinstance(entry, Maybe) else entry for entry in value]
-        return pairs if all(isinstance(pair, tuple) and scalar_kind(pair[1]) is None for pair in pairs) else value
+        pairs = [content_of(entry) for entry in value]
+        if all(isinstance(pair, tuple) and scalar_kind(pair[1]) is None for pair in pairs):
+            return pairs
+        return value
     if at.key is TAIL or not isinstance(value, Choice):
         return value
     empty = at.read(change.before)

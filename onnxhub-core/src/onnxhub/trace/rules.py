@@ -54,6 +54,7 @@ class _Book:
         self._modules = 0
 
     def renewed(self) -> _Book:
+        """Itself, with the rules for the modules that have been imported since it was last asked."""
         if self._modules == len(sys.modules):
             return self
         self.by_name |= registry.onnxhub_rules(sys.modules)
@@ -86,7 +87,9 @@ def rule_target(name: str) -> Any:
 
 def _key(function: Any) -> Any:
     """A bound method is made anew each time that it is read, and compares equal."""
-    return function if isinstance(function, types.MethodType | types.BuiltinMethodType) else id(function)
+    if isinstance(function, types.MethodType | types.BuiltinMethodType):
+        return function
+    return id(function)
 
 
 _OUTSIDE_A_TRACE = _Book()
@@ -104,6 +107,7 @@ def _book() -> _Book:
 
 
 def rule_for(function: Any) -> Callable[..., Any] | None:
+    """The rule that stands for this very function, if any."""
     return _book().by_object.get(_key(function))
 
 

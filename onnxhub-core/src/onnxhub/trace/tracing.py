@@ -73,11 +73,14 @@ def trace_outputs(
 
 
 def _argument(x: Table | Value) -> Any:
+    """What the function is called with: an array, or a frame of the sample's library."""
     given = as_symbolic(x)
     sample = x.op.context.sample
     is_polars = sample is not None and sample.library == "polars" and isinstance(given, Frame)
     # A plugin's own code is written in pandas, whatever the user's frames are.
-    return PolarsFrame(given) if is_polars and x.op.must_verify else given
+    if is_polars and x.op.must_verify:
+        return PolarsFrame(given)
+    return given
 
 
 def _output(result: Any) -> Table | Value:
@@ -113,6 +116,7 @@ def traced(
 
 
 def _values_in(outputs: Iterable[Table | Value]) -> Iterator[Value]:
+    """The tensors that make up the outputs."""
     for output in outputs:
         for block in output.blocks if isinstance(output, Table) else [output]:
             parts = [block.indices, block.values] if isinstance(block, Sparse) else [block]
@@ -120,11 +124,13 @@ def _values_in(outputs: Iterable[Table | Value]) -> Iterator[Value]:
 
 
 def _substituted(substitute: Substitute, function: Any, has_data: bool) -> Native | None:
+    """A plugin's stand-in for a call on data. The user's own code gets none."""
     found = substitute(function) if has_data and not is_users(_plain_function(function)) else None
     return None if found is None else Native(found)
 
 
 def _in_steady_state(run: Callable[[], Outputs]) -> Outputs:
+    """Runs the function again until a call starts as the one before it did. Gives the last outputs."""
     state, lasting = running(), LastingState()
     while True:
         start = state.heap.seal()
@@ -156,12 +162,14 @@ def _has_found_texts_only() -> bool:
 
 
 def _plain_function(function: Any) -> Any:
+    """The function behind partials, bound methods and libraries' wrappers."""
     while isinstance(function, functools.partial | types.MethodType):
         function = function.func if isinstance(function, functools.partial) else function.__func__
     return inspect.unwrap(function, stop=is_users)
 
 
 def _place_of(function: Any) -> str:
+    """For a refusal that has no line of its own."""
     if is_users(function):
         return f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
     return str(getattr(function, "__name__", type(function).__name__))

@@ -29,6 +29,12 @@ class _Decision:
     no: Node
     yes: Node
 
+    def sides(self, test: int) -> tuple[Node, Node]:
+        """The formula where a test fails, and where it holds. That test must not stand lower than its own."""
+        if test == self.test:
+            return self.no, self.yes
+        return self, self
+
 
 Node: TypeAlias = _Decision | bool
 
@@ -61,12 +67,16 @@ class Condition:
 
     def __and__(self, other: Condition) -> Condition:
         if self.tensor is None or other.tensor is None:
-            return NEVER if NEVER in (self, other) else other if self is ALWAYS else self
+            if NEVER in (self, other):
+                return NEVER
+            return other if self is ALWAYS else self
         return self.tensor.logic.combined(True, self, other)
 
     def __or__(self, other: Condition) -> Condition:
         if self.tensor is None or other.tensor is None:
-            return ALWAYS if ALWAYS in (self, other) else other if self is NEVER else self
+            if ALWAYS in (self, other):
+                return ALWAYS
+            return other if self is NEVER else self
         return self.tensor.logic.combined(False, self, other)
 
     def __invert__(self) -> Condition:
@@ -106,12 +116,15 @@ NEVER = Condition(False)
 
 
 def constant(holds: bool) -> Condition:
+    """The condition that holds for all rows, or for none."""
     return ALWAYS if holds else NEVER
 
 
 def either(condition: Condition, chosen: Condition, other: Condition) -> Condition:
     """`chosen` where the condition holds, and else `other`."""
-    return chosen if chosen is other else (condition & chosen) | (~condition & other)
+    if chosen is other:
+        return chosen
+    return (condition & chosen) | (~condition & other)
 
 
 def telling_apart(first: Condition, second: Condition) -> Condition:
@@ -149,20 +162,26 @@ class Logic:
         return self._kept(self._new_test(), mask, lanes)
 
     def combined(self, is_and: bool, a: Condition, b: Condition) -> Condition:
+        """`a & b` or `a | b`. It builds a node only for a formula that has no mask yet."""
         assert a.lanes is not None and b.lanes is not None
         lanes = innermost([a.lanes, b.lanes])
         node = self._tried(is_and, a.node, b.node)
         if (known := self._known(node, lanes)) is not None:
             return known
         first, second = a.on(lanes, self._op), b.on(lanes, self._op)
-        return self._kept(node, first & second if is_and else first | second, lanes, (a, b) if is_and else None)
+        if is_and:
+            return self._kept(node, first & second, lanes, halves=(a, b))
+        return self._kept(node, first | second, lanes)
 
     def negated(self, a: Condition) -> Condition:
+        """`~a`. Negating twice gives the first condition back."""
         assert a.lanes is not None
         node = self._tried(None, a.node, a.node)
         self._results[None, node, node] = a.node
         known = self._known(node, a.lanes)
-        return self._kept(node, ~a.on(a.lanes, self._op), a.lanes) if known is None else known
+        if known is None:
+            return self._kept(node, ~a.on(a.lanes, self._op), a.lanes)
+        return known
 
     def may_both_hold(self, a: Node, b: Node) -> bool:
         return self._tried(True, a, b) is not False
@@ -177,6 +196,7 @@ class Logic:
             self._by_node, self._by_mask = before
 
     def _known(self, node: Node, lanes: Lanes) -> Condition | None:
+        """The condition that has this formula and a mask already, in these lanes or in outer ones."""
         if isinstance(node, bool):
             return constant(node)
         outer = None if lanes.parent is None else self._known(node, lanes.parent)
@@ -185,6 +205,7 @@ class Logic:
     def _kept(
         self, node: Node, mask: Value, lanes: Lanes, halves: tuple[Condition, Condition] | None = None
     ) -> Condition:
+        """A new condition, which its formula and its mask will both find again."""
         condition = Condition(node, _Tensor(mask, lanes, self), halves)
         self._by_node[node, lanes] = condition
         self._by_mask.setdefault((mask.raw, lanes), condition)
@@ -194,11 +215,13 @@ class Logic:
         return self._decision(next(self._tests), False, True)
 
     def _decision(self, test: int, no: Node, yes: Node) -> Node:
+        """The one node for this formula. A test that decides nothing is left out."""
         if no is yes:
             return no
         return self._decisions.setdefault((test, no, yes), _Decision(test, no, yes))
 
     def _tried(self, is_and: bool | None, a: Node, b: Node) -> Node:
+        """Like `_applied`, within a budget of steps."""
         self._steps = 0
         try:
             return self._applied(is_and, a, b, 0)
@@ -208,7 +231,9 @@ class Logic:
     def _applied(self, is_and: bool | None, a: Node, b: Node, depth: int) -> Node:
         """`a and b`, `a or b`, or with None `not a`."""
         if isinstance(a, bool):
-            return (not a) if is_and is None else b if a == is_and else a
+            if is_and is None:
+                return not a
+            return b if a == is_and else a
         if isinstance(b, bool):
             return a if b == is_and else b
         if a is b and is_and is not None:
@@ -218,7 +243,8 @@ class Logic:
             if self._steps > _MOST_STEPS or depth > _MOST_DEPTH:
                 raise _TooHard
             test = max(a.test, b.test)
-            (a_no, a_yes), (b_no, b_yes) = ((x.no, x.yes) if x.test == test else (x, x) for x in (a, b))
+            a_no, a_yes = a.sides(test)
+            b_no, b_yes = b.sides(test)
             no = self._applied(is_and, a_no, b_no, depth + 1)
             yes = self._applied(is_and, a_yes, b_yes, depth + 1)
             self._results[is_and, a, b] = self._decision(test, no, yes)

@@ -59,6 +59,7 @@ _ONLY_CHILD = _holders_of_parent(Version(Version()))
 
 
 def state_of(holder: Any) -> State:
+    """A shallow copy of an object's contents."""
     if isinstance(holder, list | collections.deque):
         return list(holder)
     if isinstance(holder, dict):
@@ -73,6 +74,7 @@ def state_of(holder: Any) -> State:
 
 
 def set_state(holder: Any, state: State) -> None:
+    """The inverse of `state_of`. It goes round any `__setattr__` of the user's."""
     if isinstance(holder, CONTAINERS):
         holder.clear()
         if isinstance(holder, dict):
@@ -94,6 +96,7 @@ def set_state(holder: Any, state: State) -> None:
 
 
 def _slots(holder: Any) -> list[str]:
+    """The names of the attributes that lie outside the object's `__dict__`."""
     if isinstance(holder, types.CellType):
         return ["cell_contents"]
     classes = (kind for kind in type(holder).__mro__ if "__slots__" in vars(kind))
@@ -176,6 +179,7 @@ class Heap:
         return found and found[1]
 
     def add_slot(self, owner: Any, name: str, value: Any) -> Namespace:
+        """Makes the place for stores to an attribute of an object that is not ours."""
         slot = Namespace()
         vars(slot).update(value=value, name=name)
         self._slots[id(owner), name] = owner, slot
@@ -221,7 +225,7 @@ class Heap:
         changes = {}
         for key, change in (a.changes | b.changes).items():
             if key not in self.finished and self._is_born(key, a) == self._is_born(key, b):
-                states = [side.changes[key].after if key in side.changes else change.before for side in (a, b)]
+                states = [side.changes.get(key, change._replace(after=change.before)).after for side in (a, b)]
                 change = change._replace(after=merge(change.holder, *states))
             changes[key] = change
         return Version(fork, fork.depth + 1, changes, a.born | b.born)
@@ -244,6 +248,7 @@ def _ways(a: Version, b: Version) -> tuple[list[Version], list[Version]]:
 
 
 def _squashed(way: list[Version]) -> Version:
+    """One version with all changes along a way, which is given from its end."""
     whole = Version()
     for step in reversed(way):
         whole.born.update(step.born)

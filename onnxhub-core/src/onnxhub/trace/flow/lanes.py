@@ -40,6 +40,7 @@ class Lanes:
 
     @property
     def count(self) -> Value:
+        """The number of lanes, as a scalar of the graph."""
         x = self.example()
         return x.op.size(x, 0)
 
@@ -65,7 +66,9 @@ class Lanes:
 
     def sized(self, x: Value) -> Value:
         """Notes that a tensor has one entry for each lane."""
-        return x.refine(("N", *x.dims[1:])) if self.parent is None and x.dims[0] is None else x
+        if self.parent is None and x.dims[0] is None:
+            return x.refine(("N", *x.dims[1:]))
+        return x
 
     def filled(self, x: Value) -> Value:
         """A value that all lanes share, repeated for each. Any other passes."""
@@ -92,4 +95,5 @@ def is_shared(x: Value) -> bool:
 
 
 def innermost(lanes: Iterable[Lanes]) -> Lanes:
+    """The lanes in which values of all these can meet."""
     return functools.reduce(lambda a, b: b if b.depth > a.depth else a, lanes)

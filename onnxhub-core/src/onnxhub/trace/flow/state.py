@@ -123,7 +123,9 @@ class Trace:
         activation = self.activation
         while activation is not None and activation.place is None:
             activation = activation.caller
-        return "" if activation is None else "{}, line {}".format(*activation.place or ())
+        if activation is None:
+            return ""
+        return "{}, line {}".format(*activation.place or ())
 
     @property
     def has_handler(self) -> bool:
@@ -131,6 +133,7 @@ class Trace:
         return self._catcher() is not None
 
     def _catcher(self) -> Activation | None:
+        """The innermost call whose current instruction has a handler."""
         activation = self.activation
         while activation is not None and activation.handler is None:
             activation = activation.caller
@@ -149,6 +152,7 @@ class Trace:
         return Path(self.reach, self.heap.seal(), stack)
 
     def resume(self, path: Path) -> None:
+        """Makes a path the running one."""
         self.reach = path.reach
         self.heap.go_to(path.version)
 
@@ -182,6 +186,7 @@ class Trace:
 
     @contextlib.contextmanager
     def arrays_on(self, lanes: Lanes) -> Iterator[None]:
+        """For a rule that works on arrays whose first axis is these lanes, and not the rows."""
         outer, self.array_lanes = self.array_lanes, lanes
         try:
             yield
@@ -233,11 +238,13 @@ running = _RUNNING.get
 
 
 def is_tracing() -> bool:
+    """False where a plugin computes with symbolic arrays in its converter."""
     return _RUNNING.get(None) is not None
 
 
 @contextlib.contextmanager
 def tracing(trace: Trace) -> Iterator[None]:
+    """Makes it the trace that `running` gives."""
     token = _RUNNING.set(trace)
     try:
         yield

@@ -20,6 +20,7 @@ from onnxhub.trace.interpreter.iterators import Cursor, Generator
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import ABSENT, Choice, narrowed
+from onnxhub.trace.values.containers import are_same
 from onnxhub.trace.values.entries import EachRow, Entry, Log, are_plain, log_of, present
 from onnxhub.trace.values.local import Local, as_local, current
 from onnxhub.trace.values.merging import by_value
@@ -35,9 +36,11 @@ _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "plats
 
 
 def package_of(thing: Any) -> str:
-    module = (
-        thing.__globals__.get("__name__") if isinstance(thing, types.FunctionType) else getattr(thing, "__module__", "")
-    )
+    """The top-level package of a function or a class. A function's globals tell, since wrappers copy names."""
+    if isinstance(thing, types.FunctionType):
+        module = thing.__globals__.get("__name__")
+    else:
+        module = getattr(thing, "__module__", "")
     return str(module).partition(".")[0]
 
 
@@ -116,6 +119,7 @@ class Settler:
     is_for_library: bool = False
 
     def settled(self, x: Any) -> Any:
+        """The value as native code can take it. One that needs no change stays the same object."""
         if type(x) in PLAIN:
             return x
         x = current(by_value(x))
@@ -130,7 +134,7 @@ class Settler:
             return self._list(x)
         if isinstance(x, tuple):
             parts = [self.settled(part) for part in x]
-            return x if _are_same(parts, x) else tuple.__new__(type(x), parts)
+            return x if are_same(parts, x) else tuple.__new__(type(x), parts)
         if isinstance(x, dict):
             return self._dict(x)
         if isinstance(x, slice):
@@ -144,6 +148,7 @@ class Settler:
         return x
 
     def _list(self, x: list[Any]) -> Any:
+        """A list whose length depends on the data keeps its entries as they are."""
         entries = present(x)
         if any(isinstance(entry, EachRow) for entry in entries):
             if len(entries) > 1:
@@ -152,16 +157,19 @@ class Settler:
         if not are_plain(entries):
             return running().heap.adopt(entries)
         items = [self.settled(entry) for entry in entries]
-        return x if _are_same(items, x) else running().heap.adopt(items)
+        return x if are_same(items, x) else running().heap.adopt(items)
 
     def _dict(self, x: dict[Any, Any]) -> Any:
+        """A dict must have the same keys for all rows that get here."""
         if log_of(x) is not None:
             entries = present(log_of(x).entries)  # type: ignore[union-attr]
             if not are_plain(entries) or holds_symbolic([key for key, _ in entries]):
                 refuse("it hands on a dict whose keys depend on the data: give every key a value on each branch")
             return self._dict(dict([*list(x.items())[:-1], *entries]))
         values = [self.settled(value) for value in x.values()]
-        return x if _are_same(values, list(x.values())) else dict(zip(x, values, strict=True))
+        if are_same(values, list(x.values())):
+            return x
+        return dict(zip(x, values, strict=True))
 
 
 def of_all_rows(item: Any) -> Any:
@@ -176,10 +184,6 @@ def of_all_rows(item: Any) -> Any:
             return as_local(entries).array.tolist()
         return Array(Table.concat([column_of(entry).as_table() for entry in entries])).tolist()
     return column_of(item).tolist()
-
-
-def _are_same(first: Any, second: Any) -> bool:
-    return len(first) == len(second) and all(a is b for a, b in zip(first, second, strict=True))
 
 
 def adopted(results: list[Any]) -> Any:

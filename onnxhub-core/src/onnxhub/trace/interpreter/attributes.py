@@ -46,21 +46,27 @@ def _getattr(x: Any, name: Any, *default: Any) -> Any:
         return for_each_option(name, lambda one: _getattr(x, one, *default))
     if not isinstance(name, str):
         refuse("it reads an attribute whose name depends on the data: use a dict")
-    return call(protocols.attribute_or, x, name, *default) if default else attribute(x, name)
+    if default:
+        return call(protocols.attribute_or, x, name, *default)
+    return attribute(x, name)
 
 
 def attribute(x: Any, name: str) -> Any:
+    """`getattr(x, name)`. A method that changes its object is bound to the original, and not to its stand-in."""
     x = narrowed(x)
     if isinstance(x, Choice):
         if _is_method_of_all(x, name):
             return Native(functools.partial(_call_on_alternatives, x, name), raw=True)
         return for_each_case(x, lambda one: attribute(one, name))
     if name not in MUTATORS and (now := current(x)) is not x:
-        return attribute(now, name) if isinstance(now, Choice) else _attribute(now, name)
+        if isinstance(now, Choice):
+            return attribute(now, name)
+        return _attribute(now, name)
     return _attribute(x, name)
 
 
 def _is_method_of_all(x: Choice, name: str) -> bool:
+    """Whether the alternatives are data of one class, which has this method."""
     values = [case.value for case in x.cases.values()]
     kinds = {value.real_class if isinstance(value, Mutable) else type(value) for value in values}
     is_data = all(isinstance(value, (*CONTAINERS, Mutable)) for value in values)
@@ -70,10 +76,12 @@ def _is_method_of_all(x: Choice, name: str) -> bool:
 def _call_on_alternatives(x: Choice, name: str, /, *arguments: Any, **options: Any) -> Any:
     """Merging them first keeps their number from doubling at each branch."""
     is_change = name in MUTATORS or options.get("inplace")
-    return for_each_case(x if is_change else by_value(x), lambda one: call(attribute(one, name), *arguments, **options))
+    targets = x if is_change else by_value(x)
+    return for_each_case(targets, lambda one: call(attribute(one, name), *arguments, **options))
 
 
 def _attribute(x: Any, name: str) -> Any:
+    """For one alternative. It looks where Python does: at properties, then the object, then its class."""
     if isinstance(x, Unknown):
         return x
     if isinstance(x, Symbolic):
@@ -90,7 +98,9 @@ def _attribute(x: Any, name: str) -> Any:
     if member is ABSENT and (found := rule_for(of_class(type(x), "__getattr__"))) is not None:
         return running().interpret(found, (x, name), {})
     if name in getattr(x, "__dict__", ()) and not isinstance(x, type):
-        return _or_missing(vars(x)[name], x, name) if heap.owns(x) else _natively(x, name)
+        if heap.owns(x):
+            return _or_missing(vars(x)[name], x, name)
+        return _natively(x, name)
     for base in type(x).__mro__:
         if (slot := heap.slot(base, name)) is not None:
             return _or_missing(vars(slot)["value"], x, name)
@@ -109,12 +119,15 @@ def _or_missing(value: Any, x: Any, name: str) -> Any:
         member = of_class(type(x), name)
         if member is ABSENT or isinstance(member, types.MemberDescriptorType):
             throw(AttributeError(f"{type(x).__name__!r} object has no attribute {name!r}"))
-        return _from_class(x, name, member) if hasattr(member, "__get__") else member
+        if hasattr(member, "__get__"):
+            return _from_class(x, name, member)
+        return member
 
     return for_each_case(value, resolved)
 
 
 def _from_class(x: Any, name: str, member: Any) -> Any:
+    """An attribute that the object itself lacks: a descriptor's, a plain one, or that of `__getattr__`."""
     if isinstance(member, functools.cached_property):
         if is_interpreted(member.func) or holds_symbolic(x):
             value = call(member.func, x)
@@ -127,17 +140,23 @@ def _from_class(x: Any, name: str, member: Any) -> Any:
     elif isinstance(member, property) and (found := rule_for(member)) is not None and not isinstance(found, Native):
         return running().interpret(found, (x,), {})
     value = _natively(x, name)
-    return _or_missing(value, x, name) if isinstance(member, types.MemberDescriptorType) else value
+    if isinstance(member, types.MemberDescriptorType):
+        return _or_missing(value, x, name)
+    return value
 
 
 def _of_super(proxy: Any, name: str) -> Any:
+    """`super().name`. A parent's property is interpreted too."""
     order = proxy.__self_class__.__mro__
     later = order[order.index(proxy.__thisclass__) + 1 :]
     member = next((vars(base)[name] for base in later if name in vars(base)), None)
-    return call(member.fget, proxy.__self__) if isinstance(member, property) else _natively(proxy, name)
+    if isinstance(member, property):
+        return call(member.fget, proxy.__self__)
+    return _natively(proxy, name)
 
 
 def _natively(x: Any, name: str) -> Any:
+    """Has CPython read it. What that raises, the code raises."""
     try:
         return getattr(x, name)
     except UnsupportedError:
@@ -147,6 +166,7 @@ def _natively(x: Any, name: str) -> Any:
 
 
 def _of_one_row(x: OneRow, name: str) -> Any:
+    """The batch's attribute, as the code would see it on a frame or a Series of one row."""
     if name in _OF_ONE_VALUE and x.stands_for == "pandas.Series":
         return attribute(x.values, name)
     found = _of_symbolic(x.batch, name)
@@ -158,6 +178,7 @@ def _of_one_row(x: OneRow, name: str) -> Any:
 
 
 def _of_symbolic(x: Symbolic, name: str) -> Any:
+    """An attribute of symbolic data comes from a rule of that name, or else from its own class."""
     if isinstance(x, OneRow):
         return _of_one_row(x, name)
     kind = x.real_class
@@ -171,7 +192,9 @@ def _of_symbolic(x: Symbolic, name: str) -> Any:
         return call(found, x)
     if found is not None and not isinstance(found, Native):
         method = Native(lambda *arguments, **options: running().interpret(found, arguments, options), raw=True)
-        return Bound(method, x) if member is None or callable(member) else call(method, x)
+        if member is None or callable(member):
+            return Bound(method, x)
+        return call(method, x)
     if found is not None:
         return Bound(found, x)
     if isinstance(x, Scalar):
@@ -184,7 +207,9 @@ def _of_symbolic(x: Symbolic, name: str) -> Any:
         value = x.attribute(name)
     except AttributeError as error:
         raise UnsupportedError(str(error)) from error
-    return Native(value) if callable(value) and not isinstance(value, Symbolic | type | Native | Bound) else value
+    if callable(value) and not isinstance(value, Symbolic | type | Native | Bound):
+        return Native(value)
+    return value
 
 
 @rule("builtins.setattr", raw=True, always=True)
@@ -223,7 +248,8 @@ def store_attribute(x: Any, name: str, value: Any) -> None:
     elif heap.owns(x) and not isinstance(x, (*CONTAINERS, type)):
         object.__setattr__(heap.touch(x), name, value)
     else:
-        store_lasting(x, name, vars(x).get(name, ABSENT) if hasattr(x, "__dict__") else getattr(x, name, ABSENT), value)
+        earlier = vars(x).get(name, ABSENT) if hasattr(x, "__dict__") else getattr(x, name, ABSENT)
+        store_lasting(x, name, earlier, value)
 
 
 def store_lasting(owner: Any, name: str, earlier: Any, value: Any) -> None:

@@ -63,6 +63,7 @@ class _InLibrary(UnsupportedError):
 
 
 def call(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """What the user's code gets for `function(*arguments, **options)`."""
     if isinstance(function, Choice):
         return for_each_case(function, lambda one: call(one, *arguments, **options))
     if isinstance(function, Unknown):
@@ -86,12 +87,14 @@ def call(function: Any, /, *arguments: Any, **options: Any) -> Any:
 
 
 def _is_due(rule: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Whether the rule stands for this call. On constants, the library's own function mostly runs."""
     if isinstance(rule, Native):
         return rule.always or holds_symbolic((arguments, options), or_code=rule.raw)
     return holds_symbolic((arguments, options), or_code=True)
 
 
 def _apply(rule: Callable[..., Any], function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Runs a native rule, or interprets one that is plain Python."""
     if isinstance(rule, Native):
         return _by_rule(rule, function, arguments, options)
     if isinstance(rule, types.FunctionType) and (fault := misfit(rule, arguments, options)):
@@ -108,7 +111,9 @@ def truth(x: Any) -> Condition:
             truth(case.value)
     if isinstance(x, Unknown):
         x.refuse()
-    return running().test(x.value, x.lanes) if isinstance(x, Number) else constant(x)
+    if isinstance(x, Number):
+        return running().test(x.value, x.lanes)
+    return constant(x)
 
 
 def _unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -124,7 +129,9 @@ def _unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     if isinstance(function, types.FunctionType) or type(function) is type:
         return None, ()
     method = getattr(type(function), "__call__", None)  # noqa: B004 - the method itself is needed
-    return (None, ()) if method is type.__call__ else (method, (function,))
+    if method is type.__call__:
+        return (None, ())
+    return (method, (function,))
 
 
 def _defining_class(owner: Any, name: str) -> type:
@@ -136,6 +143,7 @@ def _defining_class(owner: Any, name: str) -> type:
 def _without_rule(
     function: Any, unbound: Any, owner: tuple[Any, ...], arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
+    """Tries a stand-in, the user's own code, a change of a library's object, and last the library's code."""
     trace = running()
     has_data = holds_symbolic((arguments, options))
     if (rule := rule_for_instance(function)) and _is_due(rule, (function, *arguments), options):
@@ -173,6 +181,7 @@ def _without_rule(
 
 
 def _library_code(function: Any, python: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Interprets a library's Python function on the data, or else refuses it by name."""
     title, given = effects.title_of(function), (*arguments, *options.values())
     if (found := next((x for x in given if isinstance(x, Unknown)), None)) is not None:
         return found
@@ -222,6 +231,8 @@ def for_each_option(x: Scalar, function: Callable[[Any], Any]) -> Any:
 
 
 def _by_rule(rule: Native, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Runs a native rule once for each alternative of its arguments, and for each set of keywords."""
+
     def attempt() -> Any:
         given, named = arguments, options
         if not rule.raw:
@@ -257,7 +268,9 @@ def _explained(error: Exception, function: Any) -> str:
     """A rule's own exception is a limit of the rule, and never the user's."""
     text = " ".join(str(error).split())[:200] if not holds_symbolic(error) else ""
     if found := re.fullmatch(r"(.+)\(\) got an unexpected keyword argument '(\w+)'.*", text):
-        name = found[1].rpartition(".")[2].lstrip("_") if isinstance(function, Native) else effects.title_of(function)
+        name = found[1].rpartition(".")[2].lstrip("_")
+        if not isinstance(function, Native):
+            name = effects.title_of(function)
         return f"the argument {found[2]} of {name} cannot be traced"
     if text.endswith("cannot be traced"):
         return text
@@ -266,6 +279,7 @@ def _explained(error: Exception, function: Any) -> str:
 
 
 def _is_built_here(kind: type, has_data: bool) -> bool:
+    """Whether the interpreter makes the instance, so that it can hold data."""
     methods = (kind.__new__, kind.__init__)  # type: ignore[misc]
     if issubclass(kind, BaseException) or any(map(is_interpreted, methods)):
         return True
@@ -274,10 +288,12 @@ def _is_built_here(kind: type, has_data: bool) -> bool:
 
 
 def _construct(kind: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """`kind(*arguments, **options)`, by way of `__new__` and `__init__`."""
     if isinstance(kind.__new__, types.FunctionType):
         made = call(kind.__new__, kind, *arguments, **options)
     else:
-        made = running().heap.adopt(kind.__new__(kind, *arguments if issubclass(kind, BaseException) else ()))
+        given = arguments if issubclass(kind, BaseException) else ()
+        made = running().heap.adopt(kind.__new__(kind, *given))
     is_complete = isinstance(made, BaseException) and not isinstance(kind.__init__, types.FunctionType)
     if isinstance(made, kind) and kind.__init__ is not object.__init__ and not is_complete:
         call(kind.__init__, made, *arguments, **options)
@@ -290,11 +306,9 @@ def on_constants(function: Any, arguments: tuple[Any, ...], options: dict[str, A
     given = tuple(map(settler.settled, arguments))
     named = {name: settler.settled(x) for name, x in options.items()}
     loaded = trace.shared.setdefault(effects.is_loader, {})
-    key = (
-        (id(function), repr(given), repr(named))
-        if isinstance(function, types.FunctionType) and effects.is_loader(function)
-        else None
-    )
+    key = None
+    if isinstance(function, types.FunctionType) and effects.is_loader(function):
+        key = id(function), repr(given), repr(named)
     if key in loaded:
         return loaded[key][1]
     try:
@@ -312,6 +326,7 @@ def on_constants(function: Any, arguments: tuple[Any, ...], options: dict[str, A
 
 
 def _refuse_effect(title: str, effect: str) -> None:
+    """Refuses a call that reaches outside, and names a smaller function to convert if there is one."""
     refuse(
         f"{title} {effect}, which no file can do: move that to the caller, and convert a function that takes what it "
         f"fetches as an argument and returns what it would write{effects.smaller_function()}"

@@ -6,16 +6,14 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-import numpy as np
-
-from onnxhub.ir import STRING, Value
+from onnxhub.ir import Value
 from onnxhub.trace.flow.conditions import ALWAYS, NEVER, Condition
 from onnxhub.trace.flow.heap import Change, Namespace, set_state, state_of
 from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.values.choices import ABSENT, Case, cases_of, choice
 from onnxhub.trace.values.entries import Entry, in_order, split_log, with_log
-from onnxhub.trace.values.scalars import Number, Scalar, as_scalar, scalar_kind
+from onnxhub.trace.values.scalars import Number, Scalar, as_scalar, scalar_kind, zero_of
 from onnxhub.trace.values.symbolic import Symbolic
 
 CARRIED_BOUND = 2**61
@@ -44,12 +42,18 @@ class Location:
 
     @property
     def title(self) -> str:
+        """What a refusal calls it."""
         if isinstance(self.holder, Namespace):
             return str(vars(self.holder).get("name") if self.key == "value" else self.key)
-        return "a variable" if self.key == "cell_contents" else f"a {type(self.holder).__name__}"
+        if self.key == "cell_contents":
+            return "a variable"
+        return f"a {type(self.holder).__name__}"
 
     def read(self, state: Any) -> Any:
-        return state[cast(int, self.key)] if isinstance(state, list) else state.get(self.key, ABSENT)
+        """What it holds in one of its holder's states."""
+        if isinstance(state, list):
+            return state[cast(int, self.key)]
+        return state.get(self.key, ABSENT)
 
 
 def write(values: dict[Location, Any]) -> None:
@@ -84,16 +88,22 @@ def differences(change: Change) -> dict[Location, Any] | None:
         slots, tail = {name: x for name, x in values.items() if x is not before.get(name, ABSENT)}, []
     if slots is None:
         return None
-    return {Location.of(holder, key): x for key, x in (slots | ({TAIL: tail} if tail else {})).items()}
+    if tail:
+        slots[TAIL] = tail
+    return {Location.of(holder, key): x for key, x in slots.items()}
 
 
 def _list_differences(before: list[Any], after: list[Any]) -> tuple[dict[Any, Any] | None, list[Any]]:
+    """The places that have changed, and what was appended. The first is None if items have moved."""
     slots = {place: new for place, (old, new) in enumerate(zip(before, after, strict=False)) if old is not new}
     is_shifted = any(isinstance(x, Entry) for place, new in slots.items() for x in (new, before[place]))
-    return None if is_shifted or len(after) < len(before) else slots, after[len(before) :]
+    if is_shifted or len(after) < len(before):
+        return None, []
+    return slots, after[len(before) :]
 
 
 def _keyed_differences(before: Any, after: Any) -> tuple[dict[Any, Any] | None, list[Any]]:
+    """The keys whose values have changed, and what was added. The first is None if any was removed."""
     (old, old_log), (new, new_log) = split_log(before), split_log(after)
     is_kept = len(new_log) >= len(old_log) and all(a is b for a, b in zip(old_log, new_log, strict=False))
     if not is_kept or any(key not in new for key in old):
@@ -112,7 +122,8 @@ def shape_of(template: Any) -> Hashable:
             shapes.append((kind, tuple(map(shape_of, value))))
         elif isinstance(value, Scalar):
             flags = [getattr(value, name) for name in value.flags]
-            shapes.append((kind, (value.value.dtype, *(flag.node if flag.is_constant else None for flag in flags))))
+            known_flags = tuple(flag.node if flag.is_constant else None for flag in flags)
+            shapes.append((kind, (value.value.dtype, *known_flags)))
         else:
             shapes.append((kind, ()))
     return frozenset(shapes)
@@ -132,11 +143,10 @@ def tensors_of(template: Any, value: Any, lanes: Lanes) -> Iterator[Value]:
         elif isinstance(shape, Scalar):
             dtype = shape.value.dtype
             scalar = None if own is TAIL else as_scalar(own)
-            yield (
-                op.constant(np.array("" if dtype == STRING else 0, dtype))
-                if scalar is None
-                else scalar.on(lanes).astype(dtype)
-            )
+            if scalar is None:
+                yield zero_of(op, dtype)
+            else:
+                yield scalar.on(lanes).astype(dtype)
             for name in _varying_flags(shape):
                 yield (NEVER if scalar is None else getattr(scalar, name)).on(lanes, op)
 
@@ -168,6 +178,7 @@ def _varying_flags(x: Scalar) -> list[str]:
 
 
 def for_each_integer(value: Any, function: Callable[[Condition, Number], None]) -> None:
+    """Calls the function with each number in a value, and with the rows for which that is an integer."""
     for holds, part in cases_of(value).values():
         if isinstance(part, tuple):
             for item in part:

@@ -35,14 +35,18 @@ def analysed(code: CodeType, filename: str) -> Code:
 
 
 def _successors(instructions: list[Instruction], position: int) -> list[int]:
+    """The positions that may run next, its handler included."""
     instruction = instructions[position]
     found = [] if instruction.handler is None else [instruction.handler.position]
     if instruction.target is not None:
         found.append(instruction.target)
-    return found if instruction.name in _ENDS else [*found, position + 1]
+    if instruction.name in _ENDS:
+        return found
+    return [*found, position + 1]
 
 
 def _analysed(instructions: list[Instruction]) -> Code:
+    """One depth-first walk finds the order, the joins, and the jumps back that make loops."""
     sources: dict[int, list[int]] = defaultdict(list)
     back_edges: dict[int, list[int]] = defaultdict(list)
     finished: list[int] = []
@@ -70,6 +74,7 @@ def _analysed(instructions: list[Instruction]) -> Code:
 
 
 def _natural_loop(head: int, tails: list[int], sources: dict[int, list[int]]) -> frozenset[int]:
+    """The positions that reach a jump back without passing the head."""
     body, pending = {head}, list(tails)
     while pending:
         position = pending.pop()

@@ -93,6 +93,7 @@ def _null_if(is_called: Any) -> Steps:
 
 
 def _attribute(name: str) -> Steps:
+    """Replaces the top of the stack by its attribute."""
     if name in ("__cause__", "__context__"):
         return [_apply(protocols.earlier_error, 1)]
     return [("constant", name), _apply(getattr, 2)]
@@ -103,11 +104,16 @@ def _negated_if(is_negated: Any) -> Steps:
 
 
 def _compare(step: Any) -> Steps:
+    """From 3.13 on, a flag asks for the truth of the result."""
     is_tested = _VERSION >= (3, 13) and step.arg & 16
-    return [_apply(getattr(operator, _COMPARISONS[step.argval]), 2), *([_apply(bool, 1)] if is_tested else [])]
+    steps = [_apply(getattr(operator, _COMPARISONS[step.argval]), 2)]
+    if is_tested:
+        steps.append(_apply(bool, 1))
+    return steps
 
 
 def _format_value(step: Any) -> Steps:
+    """One field of an f-string, before 3.13. Flags tell its conversion, and whether it has a format."""
     spec: Steps = [] if step.arg & 4 else [("constant", "")]
     conversion = _CONVERSIONS[step.arg & 3]
     converted: Steps = [] if conversion is None else [("swap", 2), _apply(conversion, 1), ("swap", 2)]
@@ -115,22 +121,25 @@ def _format_value(step: Any) -> Steps:
 
 
 def _call_unpacked(step: Any) -> Steps:
+    """Before 3.14, a call without `**` has no slot for the keywords."""
     has_keywords = _VERSION >= (3, 14) or step.arg & 1
     return [*([] if has_keywords else [("constant", NULL)]), ("call_unpacked",)]
 
 
 def _common_constant(step: Any) -> Steps:
     # The others test whether a call of any(), all() or tuple() may be inlined. The answer is no.
-    return [("constant", (AssertionError, NotImplementedError)[step.arg] if step.arg < 2 else NULL)]
+    return [("constant", {0: AssertionError, 1: NotImplementedError}.get(step.arg, NULL))]
 
 
 def _special(step: Any) -> Steps:
+    """The methods of a `with`, from 3.14 on."""
     if step.arg > 1:
         return [("unsupported", "async with")]
     return [_apply((protocols.bound_enter, protocols.bound_exit)[step.arg], 1), ("constant", NULL)]
 
 
 def _load_global(step: Any) -> Steps:
+    """The slot beside a function lies under it before 3.13, and on top of it from then on."""
     steps = [("load_global", step.argval), *_null_if(step.arg & 1)]
     return steps if _VERSION >= (3, 13) else steps[::-1]
 
@@ -274,11 +283,13 @@ _TABLE: dict[str, Steps | Callable[[Any], Steps]] = {
 
 
 def check_version() -> None:
+    """Refuses a Python whose bytecode we do not know."""
     if _VERSION > _NEWEST:
         raise UnsupportedError("code can be traced on Python 3.11 to 3.14: convert it with one of those")
 
 
 def decode(code: CodeType) -> list[Instruction]:
+    """Our instructions for a code object. Jumps and handlers point at positions in that list."""
     steps = list(dis.get_instructions(code))
     translated = [_translated(code, steps, place) for place in range(len(steps))]
     positions, count = {}, 0
@@ -309,6 +320,7 @@ def decode(code: CodeType) -> list[Instruction]:
 
 
 def _translated(code: CodeType, steps: list[dis.Instruction], place: int) -> Steps:
+    """Our steps for one of Python's instructions."""
     step = steps[place]
     if step.opname == "CALL":
         # Before 3.13, an instruction of its own names the keywords of the next call.

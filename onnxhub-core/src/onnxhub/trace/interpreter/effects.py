@@ -61,7 +61,9 @@ def title_of(function: Any) -> str:
     if owner is not None and not isinstance(owner, types.ModuleType):
         return f"{(owner if isinstance(owner, type) else type(owner)).__name__}.{name}"
     package = package_of(function).lstrip("_")
-    return name if package in ("", "None", "builtins") else f"{package}.{name}"
+    if package in ("", "None", "builtins"):
+        return name
+    return f"{package}.{name}"
 
 
 def smaller_function() -> str:
@@ -83,11 +85,13 @@ def is_loader(function: Any) -> bool:
 def service_of(function: Any) -> str | None:
     """The package, if it is the client of a database, a network or a template engine."""
     owner = getattr(function, "__self__", None)
-    package = package_of(function if owner is None or isinstance(owner, types.ModuleType) else type(owner))
+    is_method = owner is not None and not isinstance(owner, types.ModuleType)
+    package = package_of(type(owner) if is_method else function)
     return package if package in _SERVICES.split() else None
 
 
 def writes_to_file(function: Any) -> bool:
+    """Whether it is `write` or `writelines` of a real file."""
     owner = getattr(function, "__self__", None)
     is_file = isinstance(owner, io.IOBase) and not isinstance(owner, io.StringIO | io.BytesIO)
     return is_file and function.__name__.startswith("write")
@@ -102,17 +106,21 @@ def changing_result(function: Any, arguments: tuple[Any, ...], options: dict[str
         if running().heap.is_new(owner) and not running().is_in_row:
             return None
         is_global = owner is getattr(random.random, "__self__", None) or owner is np.random.rand.__self__  # type: ignore[attr-defined]
-        prefix = (
-            ("random" if isinstance(owner, random.Random) else "numpy.random") if is_global else type(owner).__name__
-        )
+        prefix = type(owner).__name__
+        if is_global:
+            prefix = "random" if isinstance(owner, random.Random) else "numpy.random"
         return _draw(f"{prefix}.{name}")
     if module.startswith(_RANDOM_MODULES) and name in _SEEDED:
         is_seeded = any(seed is not None for seed in (*arguments, *options.values()))
-        return None if is_seeded else _draw(f"{module.removesuffix('._generator')}.{name} without a seed")
+        if is_seeded:
+            return None
+        return _draw(f"{module.removesuffix('._generator')}.{name} without a seed")
     if module in _RANDOM_MODULES and not isinstance(function, type):
         return _draw(f"{module}.{name}")
     if name in _CHANGING and (module in _CHANGING_MODULES or isinstance(owner, type)):
-        return _draw(title_of(function)) if "random" in _CHANGING[name] else _clock(title_of(function))
+        if "random" in _CHANGING[name]:
+            return _draw(title_of(function))
+        return _clock(title_of(function))
     return None
 
 
@@ -125,6 +133,7 @@ def _clock(title: str) -> Unknown:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    """Python's audit hook. It does nothing outside `effects_stopped`."""
     allowed = _WATCHED.get()
     if allowed is None:
         return
@@ -142,6 +151,7 @@ def _is_importing() -> bool:
 
 @functools.cache
 def _listen() -> None:
+    """Adds the audit hook, once, since none can be taken off again."""
     # The first call writes a file to try each folder. Libraries make it on their way to reading.
     with contextlib.suppress(OSError):
         tempfile.gettempdir()
@@ -152,7 +162,8 @@ def _listen() -> None:
 def effects_stopped(function: Any) -> Iterator[None]:
     """Raises `Effect` from within the call, before it has written or sent anything."""
     _listen()
-    token = _WATCHED.set(["changes files", "starts a program"] if is_loader(function) else [])
+    allowed = ["changes files", "starts a program"] if is_loader(function) else []
+    token = _WATCHED.set(allowed)
     try:
         yield
     finally:

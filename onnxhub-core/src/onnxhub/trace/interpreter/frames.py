@@ -52,16 +52,20 @@ def bound_variables(function: types.FunctionType, arguments: tuple[Any, ...], op
 
 def where_absent(x: Any) -> Condition:
     """The rows that leave out a keyword argument."""
-    return x.cases[id(ABSENT)].condition if isinstance(x, Choice) and id(ABSENT) in x.cases else NEVER
+    if isinstance(x, Choice) and id(ABSENT) in x.cases:
+        return x.cases[id(ABSENT)].condition
+    return NEVER
 
 
 def _given(x: Any) -> Any:
+    """A keyword's value for the rows that give it."""
     if where_absent(x) is NEVER:
         return x
     return choice({kind: case for kind, case in x.cases.items() if case.value is not ABSENT})
 
 
 def _or_default(function: types.FunctionType, name: str, x: Any, absent: Condition) -> Any:
+    """A keyword's value, with the default for the rows that leave it out. Without one, those raise."""
     defaults = _defaults(function)
     if name in defaults:
         return select(absent, defaults[name], _given(x))
@@ -70,12 +74,14 @@ def _or_default(function: types.FunctionType, name: str, x: Any, absent: Conditi
 
 
 def _defaults(function: types.FunctionType) -> dict[str, Any]:
+    """By the parameter's name."""
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     by_place = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
     return by_place | (function.__kwdefaults__ or {})
 
 
 def _as_dict(options: dict[str, Any]) -> Any:
+    """The dict of a `**kwargs`, in which some rows may lack a key."""
     if all(where_absent(x) is NEVER for x in options.values()):
         return options
     return with_log(
@@ -91,6 +97,7 @@ def misfit(function: types.FunctionType, arguments: tuple[Any, ...], options: di
 def _bound(
     function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
+    """The value of each parameter, and what does not fit."""
     heap, code = running().heap, function.__code__
     names, keyword_names = code.co_varnames[: code.co_argcount], code.co_varnames[code.co_argcount :]
     keyword_names, starred = keyword_names[: code.co_kwonlyargcount], iter(keyword_names[code.co_kwonlyargcount :])

@@ -35,11 +35,13 @@ _QUICK_OPERATORS = frozenset(
 
 
 def _instruction(function: Callable[[Frame, Any], None]) -> Callable[[Frame, Any], None]:
+    """Registers a function as the instruction of its name."""
     INSTRUCTIONS[function.__name__.strip("_")] = function
     return function
 
 
 def _push(frame: Frame, value: Any) -> None:
+    """Pushes a value as the running path reads it. In the user's code, verification is told of constants."""
     value = narrowed(value)
     if frame.file is not None:
         note_constant(value)
@@ -47,6 +49,7 @@ def _push(frame: Frame, value: Any) -> None:
 
 
 def _push_variable(frame: Frame, value: Any, name: str) -> None:
+    """The rows for which the variable is not set raise."""
     if value is ABSENT or isinstance(value, Choice):
         error = UnboundLocalError(f"the variable {name} is read before it is set")
         if not isinstance(value, Choice):
@@ -100,10 +103,14 @@ def _delete(frame: Frame, name: str) -> None:
 @_instruction
 def _make_cell(frame: Frame, name: str) -> None:
     value = vars(frame.variables).get(name, ABSENT)
-    frame.set(name, running().heap.adopt(types.CellType() if value is ABSENT else types.CellType(value)))
+    cell = types.CellType()
+    if value is not ABSENT:
+        cell.cell_contents = value
+    frame.set(name, running().heap.adopt(cell))
 
 
 def _contents(cell: types.CellType) -> Any:
+    """`ABSENT` for an empty cell."""
     try:
         return cell.cell_contents
     except ValueError:
@@ -210,8 +217,11 @@ def _build_keyed_dict(frame: Frame, count: int) -> None:
 
 
 def _dict_of(keys: list[Any], values: list[Any]) -> Any:
+    """A dict display. Keys that are data, or have methods of their own, go through the rule for `dict`."""
     pairs = tuple(zip(keys, values, strict=True))
-    return running().heap.adopt(dict(pairs)) if all(type(key) in PLAIN for key in keys) else call(dict, pairs)
+    if all(type(key) in PLAIN for key in keys):
+        return running().heap.adopt(dict(pairs))
+    return call(dict, pairs)
 
 
 @_instruction
@@ -230,7 +240,9 @@ def _callee(frame: Frame, arguments: list[Any]) -> tuple[Any, list[Any]]:
     if function is super and not first and not arguments:
         known = vars(frame.variables)
         own = known[frame.function.__code__.co_varnames[0]]
-        first = [known["__class__"].cell_contents, own.cell_contents if isinstance(own, types.CellType) else own]
+        if isinstance(own, types.CellType):
+            own = own.cell_contents
+        first = [known["__class__"].cell_contents, own]
     return function, [*first, *arguments]
 
 
@@ -259,7 +271,9 @@ def _call_unpacked(frame: Frame, _: None) -> None:
         options = {} if named is NULL else keywords(by_value(named))
         return call(function, *first[:-1], *arguments, **options)
 
-    _push(frame, for_each_case(given if isinstance(given, tuple) else call(list, given), with_arguments))
+    if not isinstance(given, tuple):
+        given = call(list, given)
+    _push(frame, for_each_case(given, with_arguments))
 
 
 def keywords(mapping: Any) -> dict[str, Any]:
@@ -310,7 +324,10 @@ def _raise_again(frame: Frame, _: None) -> None:
     handling: Any = frame
     while handling is not None and vars(handling.variables).get(EXCEPTION, ABSENT) is ABSENT:
         handling = handling.caller
-    frame.stack.append(RuntimeError if handling is None else vars(handling.variables)[EXCEPTION])
+    if handling is None:
+        frame.stack.append(RuntimeError)
+    else:
+        frame.stack.append(vars(handling.variables)[EXCEPTION])
     _raise(frame, None)
 
 
@@ -344,5 +361,10 @@ def variable(name: str) -> Any:
     frame = running().activation
     assert isinstance(frame, Frame)
     value = vars(frame.variables).get(name, ABSENT)
-    (_load_global if value is ABSENT else _load_cell if isinstance(value, types.CellType) else _load)(frame, name)
+    if value is ABSENT:
+        _load_global(frame, name)
+    elif isinstance(value, types.CellType):
+        _load_cell(frame, name)
+    else:
+        _load(frame, name)
     return frame.stack.pop()

@@ -26,7 +26,7 @@ from onnxhub.trace.interpreter.turns import MOST_WIDENINGS, Body, Turn, hold_to_
 from onnxhub.trace.values.choices import cases_of, one_of, select
 from onnxhub.trace.values.entries import Gap, Run, maybe
 from onnxhub.trace.values.lists import Flat
-from onnxhub.trace.values.scalars import LONGEST
+from onnxhub.trace.values.scalars import LONGEST, zero_of
 from onnxhub.trace.values.unknown import Earlier, ReadEarlier, unknown
 
 _ROOM = CARRIED_BOUND // LONGEST // 2
@@ -45,6 +45,7 @@ class _Tensor:
 
 
 def loop_over_items(lanes: Lanes, run: Callable[[], None]) -> None:
+    """Builds the loop whose items have these lanes. `run` is its body."""
     _ItemLoop(Body(run, lanes)).run()
 
 
@@ -61,6 +62,7 @@ class _ItemLoop:
         self._tensors: dict[Location, list[_Tensor]] = {}
 
     def run(self) -> None:
+        """Learns what the body does, works out what it carries, and builds its last turn for good."""
         try:
             turn = self._explored()
             if self._templates:
@@ -71,6 +73,7 @@ class _ItemLoop:
         self._finish(turn)
 
     def _turn(self, values: dict[Location, Any]) -> Turn:
+        """A turn in which what is only written holds its marker, so that a read would show."""
         marks = {at: [Gap(marker)] if at.key is TAIL else marker for at, marker in self._markers.items()}
         return self._body.turn(values | marks)
 
@@ -109,6 +112,7 @@ class _ItemLoop:
         return bool(new or spoiled)
 
     def _note_read(self, read: ReadEarlier) -> None:
+        """A location that a turn reads before it writes there is carried from now on."""
         location = next((at for at, marker in self._markers.items() if marker is read.marker), None)
         if location is None:
             raise read
@@ -127,6 +131,7 @@ class _ItemLoop:
             self._templates[at] = self._first[at]
 
     def _solve(self) -> None:
+        """Finds each carried tensor's value before each item. One that is found may make the next simple."""
         for at, template in self._templates.items():
             self._tensors[at] = [_Tensor(x) for x in tensors_of(template, self._first[at], self._rows)]
         while unsolved := self._unsolved():
@@ -147,17 +152,21 @@ class _ItemLoop:
         return [x for tensors in self._tensors.values() for x in tensors if x.before is None]
 
     def _known_values(self, guesses: dict[int, Value] | None = None) -> dict[Location, Any]:
+        """The carried values before each item, with guesses for the tensors that are not solved."""
+
         def before(x: _Tensor) -> Value:
             return (guesses or {})[id(x)] if x.before is None else x.before
 
         return {at: from_tensors(self._templates[at], map(before, xs), self._lanes) for at, xs in self._tensors.items()}
 
     def _afters(self, unsolved: list[_Tensor], befores: list[Value]) -> list[Value]:
+        """What a turn makes of the unsolved tensors, if it starts from these."""
         values = self._known_values({id(x): before for x, before in zip(unsolved, befores, strict=True)})
         after = self._after(values, self._turn(values))
         return [after[id(x)] for x in unsolved]
 
     def _after(self, values: dict[Location, Any], turn: Turn) -> dict[int, Value]:
+        """Each carried tensor after the turn, by the id of its `_Tensor`."""
         found: dict[int, Value] = {}
         for at, tensors in self._tensors.items():
             afters = tensors_of(self._templates[at], turn.changed.get(at, values[at]), self._lanes)
@@ -187,6 +196,7 @@ class _ItemLoop:
             x.before = before
 
     def _finish(self, turn: Turn) -> None:
+        """Goes back from items to rows: their failures, their exits, and what the variables end with."""
         trace, op, lanes = running(), self._op, self._lanes
         leaves = NEVER
         for exit_ in turn.exits:
@@ -241,6 +251,7 @@ class _ItemLoop:
         return self._rows.sized(lists.folded(op.full([self._rows.count], -1, np.int64), places, lanes.owners, "max"))
 
     def _written_ends(self, turn: Turn, counts: Condition) -> dict[Location, Any]:
+        """What is only written ends with the last write that counts, and what is added with a `Run`."""
         ends = {}
         for at, marker in self._markers.items():
             if at.key is TAIL:
@@ -260,6 +271,7 @@ class _ItemLoop:
         return ends
 
     def _carried_ends(self, turn: Turn, counts: Condition, last: Value) -> dict[Location, Any]:
+        """What is carried ends with its sum, or with its value after the row's last item that counts."""
         after = self._after(self._known_values(), turn)
 
         def end(x: _Tensor) -> Value:
@@ -275,15 +287,19 @@ class _ItemLoop:
         }
 
     def _summed(self, first: Value, amounts: Value, counts: Condition) -> Value:
+        """For each row, its first value with the amounts of the items that count. Strings are joined."""
         op, lanes = self._op, self._lanes
         if counts is not ALWAYS:
-            amounts = op.Where(counts.on(lanes, op), amounts, "" if first.dtype == STRING else 0)
+            amounts = op.Where(counts.on(lanes, op), amounts, zero_of(op, amounts.dtype))
         if first.dtype == STRING:
             return first + join_tokens(Tokens(lanes.filled(amounts), lanes.owners, self._rows.count), "")
         return lists.folded(self._rows.filled(first), amounts, lanes.owners, "add")
 
 
 def _differs(old: Value, new: Value) -> Value:
+    """Elementwise. Two NaNs count as equal, or the Loop would never settle."""
     op = old.op
     is_same = op.Equal(old, new)
-    return ~(is_same | (op.IsNaN(old) & op.IsNaN(new))) if old.dtype.kind == "f" else ~is_same
+    if old.dtype.kind == "f":
+        return ~(is_same | (op.IsNaN(old) & op.IsNaN(new)))
+    return ~is_same

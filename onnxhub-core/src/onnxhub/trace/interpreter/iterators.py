@@ -21,6 +21,7 @@ class Pulled:
         self._items: list[Any] = []
 
     def at(self, index: int) -> Any:
+        """The item at this place, or `ABSENT` past the last. Places must be asked for in order."""
         if index == len(self._items):
             try:
                 self._items.append(next(self._iterator, ABSENT))
@@ -75,6 +76,7 @@ class Generator:
     """Or the pause at which it stands."""
 
     def feed(self, body: Callable[[Any], None]) -> Any:
+        """Runs it to its end, with the body at each `yield`. Gives what it returns."""
         heap, progress = running().heap, narrowed(self.progress)
         if progress is Progress.DONE:
             return None

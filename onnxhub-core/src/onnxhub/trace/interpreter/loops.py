@@ -21,10 +21,12 @@ Body = Callable[[Any], None]
 
 
 def for_each(iterable: Any, body: Body) -> None:
+    """`for item in iterable: body(item)`, for each alternative of the iterable."""
     for_each_case(by_value(iterable), lambda one: for_each_case(call(iter, one), functools.partial(_drain, body)))
 
 
 def _drain(body: Body, iterator: Any) -> None:
+    """Runs the body for all that one of our iterators has left."""
     if isinstance(iterator, Unknown):
         iterator.refuse()
     if isinstance(iterator, Generator):
@@ -42,6 +44,7 @@ def _drain(body: Body, iterator: Any) -> None:
 
 
 def _visit(entries: Sequence[Any], body: Body) -> None:
+    """Runs the body for the items that these entries stand for."""
     trace = running()
     for given in entries:
         for entry in present([given]):

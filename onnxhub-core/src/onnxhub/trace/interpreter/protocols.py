@@ -42,6 +42,7 @@ def add_keywords(keywords: dict[str, Any], more: Any) -> None:
 
 
 def attribute_or(x: Any, name: str, default: Any) -> Any:
+    """`getattr` with a default."""
     try:
         return getattr(x, name)
     except AttributeError:
@@ -66,6 +67,7 @@ def bound_exit(manager: Any) -> Any:
 
 
 def exit_with(leave: Any, error: BaseException) -> Any:
+    """Calls a manager's `__exit__` for an exception. No traceback is kept."""
     return leave(type(error), error, None)
 
 
@@ -74,10 +76,12 @@ def is_mapping(subject: Any) -> bool:
 
 
 def is_sequence(subject: Any) -> bool:
+    """Whether a pattern such as `[a, b]` may match it."""
     return isinstance(subject, Sequence) and not isinstance(subject, str | bytes | bytearray)
 
 
 def matched_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """The values for a pattern such as `{"a": x}`, or None if a key is lacking."""
     for key in keys:
         if key not in subject:
             return None
@@ -85,6 +89,7 @@ def matched_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
 
 
 def matched_class(subject: Any, kind: type, names: tuple[str, ...], by_position: int) -> tuple[Any, ...] | None:
+    """The attributes for a pattern such as `Point(x, y=y)`, or None if it does not match."""
     if not isinstance(subject, kind):
         return None
     found = []

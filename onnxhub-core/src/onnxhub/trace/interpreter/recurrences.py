@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
 import onnx_ir as ir
 
-from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ir import Builder, Value
+from onnxhub.trace.values.scalars import zero_of
 
 
 class Increase(NamedTuple):
@@ -42,7 +42,7 @@ class Recurrences:
         """If the turn only adds to the value, by amounts that owe nothing to earlier turns."""
         if before.dtype.kind == "b":
             return None
-        zero = self._op.constant(np.array("" if before.dtype == STRING else 0, before.dtype))
+        zero = zero_of(self._op, before.dtype)
         known: dict[ir.Value | None, Increase | None] = {before.raw: Increase(zero, 0)}
         pending: list[ir.Value | None] = [after.raw]
         while pending:
@@ -58,6 +58,7 @@ class Recurrences:
         return known[after.raw]
 
     def _of_node(self, node: ir.Node, increases: list[Increase | None]) -> Increase | None:
+        """The increase at a node's output, from those at its inputs."""
         op = self._op
         free = [None if x is None or x in self._dependent else op.writer.wrap(x) for x in node.inputs]
         if node.op_type == "Where" and free[0] is not None and increases[1] and increases[2]:
@@ -70,10 +71,14 @@ class Recurrences:
         if increases[0] is None or free[1] is None:
             return None
         added = -free[1] if node.op_type == "Sub" else free[1]
-        return Increase(increases[0].amount + added if increases[0].additions else added, increases[0].additions + 1)
+        earlier = increases[0]
+        if earlier.additions:
+            added = earlier.amount + added
+        return Increase(added, earlier.additions + 1)
 
 
 def _reads(node: ir.Node) -> list[ir.Value | None]:
+    """A node's inputs, and those of all nodes in its bodies."""
     bodies = [
         attribute.as_graph() for attribute in node.attributes.values() if attribute.type == ir.AttributeType.GRAPH
     ]

@@ -17,6 +17,7 @@ from onnxhub.trace.values.unknown import unknown
 
 
 def loop_over_rows(run: Callable[[], None]) -> None:
+    """Builds a loop over the rows. `run` is its body, which is tried until it is known what it changes."""
     trace = running()
     if trace.is_in_row:
         refuse(across_rows("a loop over the rows, within the work on one row,"))

@@ -47,6 +47,7 @@ class _Pause:
 
 
 def interpret(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Calls a Python function in the interpreter. A generator or a coroutine is not started yet."""
     if not isinstance(function, types.FunctionType):
         refuse(f"a rule must be a plain function, and {function!r} is none")
     code = function.__code__
@@ -72,6 +73,7 @@ def interpret(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]
 
 
 def _feed(frame: Frame, body: Callable[[Any], None]) -> Any:
+    """Runs a generator to its end, with a loop's body at each `yield`."""
     trace = running()
     consumer = trace.activation
 
@@ -88,6 +90,7 @@ def _feed(frame: Frame, body: Callable[[Any], None]) -> Any:
 
 
 def _advance(frame: Frame, pause: Any, error: BaseException | None) -> tuple[Any, Any]:
+    """Runs a context manager's generator to its next `yield`. Gives the item, and where it then stands."""
     if pause is Progress.NEW:
         end = _result(frame)
     elif isinstance(pause, _Pause):
@@ -100,6 +103,7 @@ def _advance(frame: Frame, pause: Any, error: BaseException | None) -> tuple[Any
 
 
 def _result(frame: Frame, pause: _Pause | None = None, error: BaseException | None = None) -> Any:
+    """Runs a frame from its start or from a pause, and merges the paths that return."""
     trace = running()
     with _entered(frame):
         frame.stack = [] if pause is None else [*pause.stack, None]
@@ -121,6 +125,7 @@ def _result(frame: Frame, pause: _Pause | None = None, error: BaseException | No
 
 @contextlib.contextmanager
 def _entered(frame: Frame) -> Iterator[None]:
+    """Makes a frame the running call. A refusal within it gets its file and line."""
     trace = running()
     if len(trace.activations) >= MOST_CALLS:
         refuse(f"its calls go over {MOST_CALLS} deep: write a recursion that the data ends as a loop")
@@ -199,7 +204,9 @@ def _step(frame: Frame, position: int) -> int:
         _hand_over(frame, frame.on_yield)
     else:
         result = frame.stack.pop()
-        frame.stack = [result if name == "return" else _Pause(position + 1, tuple(frame.stack), result)]
+        if name == "yield":
+            result = _Pause(position + 1, tuple(frame.stack), result)
+        frame.stack = [result]
         return _RETURNED
     return position + 1
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxhub.ir import STRING, TensorType, Value
+from onnxhub.ir import TensorType, Value
 from onnxhub.trace.flow.conditions import NEVER, Condition
 from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import Activation, DeadEnd, Failure, Path, running
@@ -25,7 +25,7 @@ from onnxhub.trace.interpreter.carried import (
 )
 from onnxhub.trace.values.choices import select
 from onnxhub.trace.values.merging import joined
-from onnxhub.trace.values.scalars import Number
+from onnxhub.trace.values.scalars import Number, zero_of
 
 MOST_WIDENINGS = 5
 
@@ -86,6 +86,7 @@ class Body:
 
     @contextlib.contextmanager
     def _apart(self, turn: Turn) -> Iterator[None]:
+        """Collects the turn's exits and failures in it, so that a turn which is only tried leaves none."""
         trace = running()
         waiting = [(activation, activation.waiting) for activation in trace.activations]
         outer = trace.lanes, trace.failures, trace.activation
@@ -103,7 +104,7 @@ class Body:
     def opaque(self, like: Value) -> Value:
         """A tensor of which nothing is known, for a turn that is run only to learn from it."""
         op, dtype = like.op, like.dtype
-        filler = self.lanes.filled(op.constant(np.array("" if dtype == STRING else 0, dtype)))
+        filler = self.lanes.filled(zero_of(op, dtype))
         return op.writer.append("Identity", "", [filler], [], [TensorType(dtype, filler.shape)])[0]
 
     def stand_in(self, template: Any) -> tuple[Any, list[Value]]:

@@ -38,6 +38,7 @@ def repeat(run: Callable[[], None]) -> NoReturn:
 
 
 def _unrolled(run: Callable[[], None]) -> None:
+    """Runs turn after turn. It ends by `DeadEnd` once no row is left, or by `_TooLong`."""
     trace, partings = running(), 0
     while partings <= MOST_UNROLLED:
         before = trace.reach
@@ -56,6 +57,7 @@ class _Looped:
         self._lost: dict[Location, Any] = {}
 
     def last_turn(self) -> Turn:
+        """Builds the Loop, and then the turn in which each row leaves."""
         trace, lanes = running(), self._lanes
         self._explore()
         trace.resume(self._body.start)
@@ -70,6 +72,7 @@ class _Looped:
         return turn
 
     def _explore(self) -> None:
+        """Tries turns until it is known what they change, and the shape of each such value."""
         for attempt in itertools.count():
             values = {at: self._body.stand_in(template)[0] for at, template in self._templates.items()}
             turn = self._body.turn(values | self._lost, merges_exits=False)
@@ -90,10 +93,13 @@ class _Looped:
         return [x for at, template in self._templates.items() for x in tensors_of(template, values[at], self._lanes)]
 
     def _values(self, tensors: list[Value]) -> dict[Location, Any]:
+        """The inverse of `_tensors`."""
         rest = map(self._lanes.sized, tensors)
         return {at: from_tensors(template, rest, self._lanes) for at, template in self._templates.items()}
 
     def _checked_turn(self, values: dict[Location, Any]) -> Turn:
+        """A turn from these values, after which no carried integer is past its bound."""
+
         def run() -> None:
             self._body.run()
             for at in self._templates:
@@ -102,6 +108,7 @@ class _Looped:
         return Body(run, self._lanes, self._body.start).turn(values | self._lost, merges_exits=False)
 
     def _round(self, _: Value, going: Value, *state: Value) -> Step:
+        """The Loop's body: one turn for the rows that are still going."""
         trace, op = running(), going.op
         with trace.logic.in_body(), trace.guards_taken():
             values = self._values(list(state))

@@ -37,6 +37,7 @@ def _microseconds(name: str) -> Value:
 
 
 def _now(kind: str, tz: object = None) -> Moment:
+    """The local time or that in UTC, as an instance of the class of this name."""
     if tz is not None and str(tz).upper() != "UTC":
         refuse(f"it reads the clock in the zone {tz}: use the local time or UTC")
     if tz is None:
@@ -78,6 +79,7 @@ _WITHOUT_A_TIME = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time
 
 
 def _by_word(name: str, on_data: Any, /, *arguments: Any, **options: Any) -> Any:
+    """The rule for a function that reads the clock for "now" or "today". `on_data` is its rule for data."""
     if arguments and isinstance(arguments[0], str) and arguments[0].lower() in _WORDS:
         return call(Native(_BY_WORD[name]), *arguments, **options)
     if not holds_symbolic((arguments, options)):
@@ -86,6 +88,7 @@ def _by_word(name: str, on_data: Any, /, *arguments: Any, **options: Any) -> Any
 
 
 def _through_calendar(name: str, /, *arguments: Any) -> Any:
+    """The rule for a function of `time` that reads the clock unless it is given a time."""
     if len(arguments) == _WITHOUT_A_TIME[name] or holds_symbolic(arguments):
         return unknown("it reads the clock through the time module's calendar: use datetime.now()")
     return on_constants(rule_target(name), arguments, {})

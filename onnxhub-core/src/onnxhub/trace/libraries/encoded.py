@@ -60,13 +60,17 @@ class Encoded(Symbolic):
 
     @property
     def upload_name(self) -> str:
-        return "upload.png" if kind_of(self.contents[0]) == "image" else "upload.wav"
+        """A name whose suffix passes the code's check for images or sounds."""
+        if kind_of(self.contents[0]) == "image":
+            return "upload.png"
+        return "upload.wav"
 
     @property
     def as_bytes(self) -> Encoded:
         return replace(self, carrier="bytes")
 
     def as_content(self) -> Encoded:
+        """Itself, for code that takes it as bytes."""
         if self.carrier == "path":
             self.note_bytes()
         elif self.carrier != "bytes":

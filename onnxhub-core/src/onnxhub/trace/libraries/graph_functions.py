@@ -45,7 +45,8 @@ def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
 
     def on_batch(batch: Any) -> Any:
         with running().guards_taken() as guards:
-            made = function(batch.value if is_tensor(batch) else as_table(batch), *map(_shared_number, sizes))
+            data = batch.value if is_tensor(batch) else as_table(batch)
+            made = function(data, *map(_shared_number, sizes))
         take_over(guards)
         return symbolic_result(made)
 
@@ -53,6 +54,7 @@ def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
 
 
 def _shared_number(x: Any) -> Value:
+    """A constant, or a number that all rows share, as a vector of one entry."""
     if not isinstance(x, Number):
         return running().op.constant(np.array([x]))
     if not is_shared(x.value):
@@ -66,6 +68,7 @@ def _is_data(x: Any) -> bool:
 
 
 def public(function: Callable[..., Any], *, raw: bool = False) -> Native:
+    """A function as plugins' rules call it, with its docstring."""
     native = Native(function, raw=raw)
     vars(native)["__doc__"] = function.__doc__
     return native
@@ -77,6 +80,7 @@ is_data = public(_is_data, raw=True)
 
 
 def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:
+    """Converts a whole model for these inputs, and takes over its guards."""
     trace, op = running(), running().op
     given = inputs if isinstance(inputs, dict) else {f"x{place}": x for place, x in enumerate(inputs)}
     tensors = {name: _tensor(x) for name, x in given.items()}
@@ -84,7 +88,8 @@ def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:
     embedded = Embedded(model, type(model).__name__.strip("_"), specs=() if states_types else specs)
     assert op.context.convert_part is not None
     with trace.guards_taken() as guards:
-        made = op.context.convert_part(embedded, tensors if given is inputs else list(tensors.values()), op.writer.path)
+        arguments = tensors if isinstance(inputs, dict) else list(tensors.values())
+        made = op.context.convert_part(embedded, arguments, op.writer.path)
     take_over(guards)
     return symbolic_result(made)
 

@@ -19,6 +19,7 @@ from onnxhub.trace.flow.state import Failure, running
 from onnxhub.trace.libraries.python.json_texts import JsonText
 from onnxhub.trace.libraries.python.texts import outline_of
 from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.containers import members_of
 from onnxhub.trace.values.local import current
 from onnxhub.trace.values.unknown import error_of
 
@@ -69,8 +70,11 @@ class StatedError(Exception):
 
 
 def message_of(failure: Failure) -> str:
+    """What the file's error says for a failure."""
     if failure.error is None:
-        return f"{BEYOND_THE_FILE}{failure.message}" if failure.guard is None else failure.guard.rule.message
+        if failure.guard is None:
+            return f"{BEYOND_THE_FILE}{failure.message}"
+        return failure.guard.rule.message
     text = text_of(failure.error)[:_LONGEST_MESSAGE]
     if isinstance(failure.error, StatedError):
         return text
@@ -89,11 +93,12 @@ def text_of(x: Any) -> str:
     if isinstance(x, Choice):
         return " or ".join(text_of(case.value) for case in x.cases.values())
     if isinstance(x, dict | list | tuple):
-        return ", ".join(map(text_of, x.values() if isinstance(x, dict) else x))
+        return ", ".join(map(text_of, members_of(x)))
     return outline_of(x)
 
 
 def write_guards(outputs: Iterable[Value]) -> None:
+    """Writes a guard for each failure that counts, given what the outputs depend on."""
     trace = running()
     if any(failure.only_for is not None for failure in trace.failures):
         masks = [x.reach.tensor.mask for x in trace.failures if x.only_for is None and x.reach.tensor is not None]
@@ -119,11 +124,13 @@ def write_guards(outputs: Iterable[Value]) -> None:
 
 
 def _mask_of(condition: Condition) -> Value:
+    """With an entry for each row."""
     trace = running()
     return trace.rows.filled(condition.on(trace.rows, trace.op))
 
 
 def _faults_by_cause(causes: Sequence[tuple[_Cause, Condition]]) -> list[tuple[_Cause, Value]]:
+    """One mask for each message."""
     merged: dict[_Cause, Condition] = {}
     for cause, reach in causes:
         merged[cause] = merged.get(cause, NEVER) | reach

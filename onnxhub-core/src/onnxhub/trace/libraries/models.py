@@ -23,6 +23,7 @@ from onnxhub.trace.libraries.numpy.in_python import of_length
 from onnxhub.trace.libraries.tables import as_symbolic, as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.containers import members_of
 from onnxhub.trace.values.entries import are_plain
 from onnxhub.trace.values.local import Local, as_local, as_one_row
 from onnxhub.trace.values.one_row import wrapped
@@ -42,7 +43,9 @@ _MOST_ROWS = 16
 def stand_in(function: Any, has_data: bool) -> Any:
     """What is called in place of a model's method."""
     is_method = isinstance(function, types.MethodType)
-    model, name = (function.__self__, getattr(function, "__name__", "")) if is_method else (function, "__call__")
+    model, name = function, "__call__"
+    if is_method:
+        model, name = function.__self__, getattr(function, "__name__", "")
     if isinstance(model, type | types.FunctionType | types.BuiltinFunctionType) or name not in (*METHODS, *_FITTING):
         return None
     written: Any = function.__func__ if is_method else getattr(type(model), name, None)
@@ -65,6 +68,7 @@ def _is_frameworks(model: object, function: Any) -> bool:
 
 
 def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> Any:
+    """`model.name(data)`, built by the model's converter. An option that would change the answer is refused."""
     title = f"{type(model).__name__}.{name}"
     if name in _FITTING:
         mixes_rows(title)
@@ -103,7 +107,9 @@ def _of_its_width(model: Any, data: Any) -> Any:
     if not isinstance(data, list) or len(data) != 1 or not isinstance(data[0], list) or are_plain(data[0]):
         return data
     width = getattr(model, "n_features_in_", None) or getattr(model, "input_shape", [None])[-1]
-    return [call(of_length, data[0], int(width))] if isinstance(width, int | np.integer) else data
+    if isinstance(width, int | np.integer):
+        return [call(of_length, data[0], int(width))]
+    return data
 
 
 def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
@@ -118,7 +124,11 @@ def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
         return wrapped(function(data.one_row()))
     if isinstance(data, list | tuple) and len(data) > 1 and all(isinstance(x, Local) and x.ndim > 1 for x in data):
         return wrapped(function([part.one_row() for part in data]))
-    rows = [data] if isinstance(data, dict) else data.entries() if isinstance(data, Local) else data
+    rows = data
+    if isinstance(data, dict):
+        rows = [data]
+    elif isinstance(data, Local):
+        rows = data.entries()
     if not isinstance(rows, list | tuple) or not are_plain(rows) or not 0 < len(rows) <= _MOST_ROWS:
         refuse(f"for one row or request, a model can be given a list of 1 to {_MOST_ROWS} rows")
     results = [wrapped(function(_as_batch(row))) for row in rows]
@@ -126,8 +136,9 @@ def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
 
 
 def _is_batch(data: Any) -> bool:
+    """Whether it is or holds data of all rows, and not of one."""
     if isinstance(data, list | tuple | dict):
-        return any(map(_is_batch, data.values() if isinstance(data, dict) else data))
+        return any(map(_is_batch, members_of(data)))
     return isinstance(data, Symbolic) and not isinstance(data, Scalar | Local | Row)
 
 
@@ -145,10 +156,12 @@ class _Converted:
 
 
 def _answer(model: object, name: str, data: Any) -> Any:
+    """One method's result for a batch. The model's guards hold for the rows that come this way."""
     trace = running()
     method = "predict" if name in _AS_PREDICT else name
     converted = _converted(model, method, _tables(data))
-    method = name if name in converted.answers else method
+    if name in converted.answers:
+        method = name
     if method not in converted.results:
         with trace.guards_taken() as guards:
             converted.results[method] = converted.answers[method], guards
@@ -158,15 +171,19 @@ def _answer(model: object, name: str, data: Any) -> Any:
 
 
 def symbolic_result(result: Any) -> Any:
+    """What the code gets for a converter's tables and tensors."""
     running().has_model = True
     if isinstance(result, dict):
         return {key: symbolic_result(part) for key, part in result.items()}
     if isinstance(result, list | tuple):
         return list(map(symbolic_result, result))
-    return Array.whole(result) if isinstance(result, Value) and result.rank == 1 else as_symbolic(result)
+    if isinstance(result, Value) and result.rank == 1:
+        return Array.whole(result)
+    return as_symbolic(result)
 
 
 def _converted(model: object, method: str, x: Any) -> _Converted:
+    """The model's conversion for this input, which is made when it is first needed."""
     trace, op = running(), running().op
     attributes = {"inverse": method == "inverse_transform", "transforms": method == "transform"}
     key = (id(model), *attributes.values(), _identity(x), op.writer.block.graph)
@@ -177,7 +194,9 @@ def _converted(model: object, method: str, x: Any) -> _Converted:
         chosen = {name: True for name, holds in attributes.items() if holds}
         with trace.guards_taken() as guards:
             made = op.context.convert_part(model, x, path, kind=converted_base(type(model)), **chosen)
-        known[key] = _Converted(made if isinstance(made, Answers) else Answers(**{method: made}), guards)  # type: ignore[arg-type]
+        if not isinstance(made, Answers):
+            made = Answers(**{method: made})  # type: ignore[arg-type]
+        known[key] = _Converted(made, guards)
     return known[key]
 
 
@@ -193,10 +212,16 @@ def _tables(data: Any) -> Any:
     return data.value if is_tensor(data) else as_table(data)
 
 
+def _block_identity(block: object) -> object:
+    """Equal for two blocks of a table that hold the same columns."""
+    if isinstance(block, Unread):
+        return tuple(block.positions)
+    return getattr(block, "raw", block)
+
+
 def _identity(x: Any) -> object:
+    """Equal for two inputs that hold the same columns."""
     if not isinstance(x, Table):
         return x.raw if isinstance(x, Value) else object()
-    blocks = [
-        tuple(block.positions) if isinstance(block, Unread) else getattr(block, "raw", block) for block in x.blocks
-    ]
+    blocks = map(_block_identity, x.blocks)
     return (*blocks, *(x.names or ()), x.flat)

@@ -14,7 +14,7 @@ from onnxhub.trace.values.arrays import Array, Masked
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.given import is_given_series
 from onnxhub.trace.values.records import Records
-from onnxhub.trace.values.symbolic import Symbolic
+from onnxhub.trace.values.symbolic import class_name
 
 
 def as_symbolic(x: Table | Value) -> Any:
@@ -42,11 +42,12 @@ def as_table(x: Any) -> Table:
     if isinstance(x, Masked):
         x.read()
     if isinstance(x, Series):
-        table = x.values.as_table(is_series=True).replace(names=[x.name] if isinstance(x.name, str) else None)
+        names = [x.name] if isinstance(x.name, str) else None
+        table = x.values.as_table(is_series=True).replace(names=names)
     elif isinstance(x, Array | Frame):
         table = x.as_table()
     else:
-        kind = x.stands_for.rpartition(".")[2] if isinstance(x, Symbolic) else type(x).__name__
+        kind = class_name(x)
         raise UnsupportedError(f"it gives a {kind}, not an array or a frame made from its input")
     if any(isinstance(block, TypedBlock) and block.logical.items is not None for block in table.blocks):
         raise UnsupportedError("it gives a column of lists: join each list, or take an item or its length")

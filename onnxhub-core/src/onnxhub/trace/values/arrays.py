@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub import ml
-from onnxhub.columns.column import DURATION, MOMENT, Column, any_of
+from onnxhub.columns.column import MOMENT, Column, any_of
 from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.ir.columns import PLAIN, LogicalType, TypedBlock
 from onnxhub.ir.types import DType, DTypeLike
@@ -20,7 +20,8 @@ from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.values import indexing
-from onnxhub.trace.values.constant_operands import constant_operand, is_nan
+from onnxhub.trace.values.constant_operands import constant_operand, in_microseconds, is_nan
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.given import GivenColumn, given_column, note_example, text_inputs
 from onnxhub.trace.values.scalars import Moment, Scalar, length
 from onnxhub.trace.values.symbolic import Mutable, Rows, Symbolic, mixes_rows
@@ -66,6 +67,7 @@ class Array(Mutable):
             self._take_column(value)
 
     def _take_column(self, table: Table) -> None:
+        """Takes the logical type of a table's one column: from the step that made it, or from the sample."""
         (block,) = table.blocks
         if isinstance(block, TypedBlock):
             self._held, self.logical, self.gaps = block.vector, block.logical, block.gaps
@@ -79,11 +81,15 @@ class Array(Mutable):
 
     @property
     def real_class(self) -> type | None:
-        return getattr(sys.modules.get("scipy.sparse"), "csr_matrix", None) if self.sparse else super().real_class
+        if self.sparse:
+            return getattr(sys.modules.get("scipy.sparse"), "csr_matrix", None)
+        return super().real_class
 
     def attribute(self, name: str) -> Any:
         # A model's result may be a framework's tensor, or a sparse matrix.
-        return getattr(self, name) if name in ("numpy", "toarray", "todense", "tocsr") else super().attribute(name)
+        if name in ("numpy", "toarray", "todense", "tocsr"):
+            return getattr(self, name)
+        return super().attribute(name)
 
     @property
     def held(self) -> Value | Table:
@@ -95,7 +101,10 @@ class Array(Mutable):
 
     @property
     def _last_edit(self) -> object:
-        return self._edit if self._view is None else self._view.base._last_edit
+        """The mark of the last change to the array that owns the memory."""
+        if self._view is None:
+            return self._edit
+        return self._view.base._last_edit
 
     def _take(self, other: Array) -> None:
         self._held, self.logical, self.gaps, self.given = other.held, other.logical, other.gaps, other.given
@@ -106,6 +115,7 @@ class Array(Mutable):
         return made
 
     def become(self, other: Array) -> None:
+        """An operation in place. A view writes through to its base."""
         if self._view is not None:
             self._view.base.assign(self._view.derive, other)
             return
@@ -141,7 +151,9 @@ class Array(Mutable):
     @classmethod
     def whole(cls, value: Value, logical: LogicalType = PLAIN) -> Array:
         """An array in which no string is missing."""
-        return cls(value, logical, value.op.constant(False) if value.dtype == STRING else None)
+        if value.dtype == STRING:
+            return cls(value, logical, gaps=value.op.constant(False))
+        return cls(value, logical)
 
     @classmethod
     def times(cls, microseconds: Value, dtype: DType = MOMENT) -> Array:
@@ -166,6 +178,7 @@ class Array(Mutable):
         return self._held
 
     def _read_vector(self, table: Table, like: DTypeLike) -> Value:
+        """Makes a table's one column an input, if it is none yet, and finds its gaps."""
         column = table.column(0, like)
         op, vector = column.op, column[:, 0]
         if table.dtypes[0] == MOMENT:
@@ -200,6 +213,7 @@ class Array(Mutable):
 
     @property
     def dtype(self) -> DType:
+        """As the code sees it, so that of times is not int64."""
         is_unread = self.ndim == 1 and self.logical.storage != "boolean"
         if is_unread and isinstance(self.held, Table) and (known := self.held.dtypes[0]) is not None:
             return known  # asking for the type does not make a column an input
@@ -257,6 +271,7 @@ class Array(Mutable):
         return Array(self.held, replace(self.logical, **changes), self.gaps)
 
     def as_table(self, *, is_series: bool = False) -> Table:
+        """As a step's result. A vector keeps its logical type and its gaps."""
         if self.ndim > 2:
             refuse(f"it gives an array of {self.ndim} dimensions, where a step gives rows of columns")
         if isinstance(self.held, Table) or self.ndim == 2:
@@ -287,6 +302,7 @@ class Array(Mutable):
         return self.reshape(-1).copy()
 
     def reshape(self, *shape: Any) -> Array:
+        """A view in another shape, whose first size must be the rows or -1."""
         rows, *rest = shape[0] if isinstance(shape[0], tuple | list) else shape
         if not isinstance(rows, Rows) and not (isinstance(rows, int) and rows == -1):
             mixes_rows("this reshape")
@@ -309,7 +325,9 @@ class Array(Mutable):
             made = Array(self.held.select(rest).replace(flat=True, sparse=False))
         else:
             made = Array(indexing.picked(self.value, rest), LogicalType(self.logical.time))
-        return self.view(made, lambda x: x[(slice(None), *rest)]) if indexing.is_basic(rest) else made
+        if indexing.is_basic(rest):
+            return self.view(made, lambda x: x[(slice(None), *rest)])
+        return made
 
     def __setitem__(self, key: Any, new: Any) -> None:
         rows, rest = self._keys(key)
@@ -330,7 +348,7 @@ class Array(Mutable):
 
     def _keys(self, key: Any) -> tuple[Symbolic | None, tuple[Any, ...]]:
         """The key for the rows, which is all of them or a mask, and the key within a row."""
-        first, *rest = key if isinstance(key, tuple) else (key,)
+        first, *rest = parts_of(key)
         if isinstance(first, Rows) and len(rest) == 1 and isinstance(rest[0], Mutable):
             return None, (as_array(rest[0]),)
         if any(isinstance(part, Symbolic) for part in rest):
@@ -391,7 +409,9 @@ def unmasked(x: Any, mask: Symbolic) -> Any:
 
 def spread(mask: Array, rank: int) -> Array:
     """The mask with more axes at its end, up to this rank."""
-    return mask[(Ellipsis, *[None] * (rank - mask.ndim))] if rank > mask.ndim else mask
+    if rank > mask.ndim:
+        return mask[(Ellipsis, *[None] * (rank - mask.ndim))]
+    return mask
 
 
 def as_array(x: Any) -> Array:
@@ -405,7 +425,9 @@ def as_array(x: Any) -> Array:
 def lane_array(x: Scalar, lanes: Lanes) -> Array:
     """A scalar as a vector with an entry for each lane."""
     value = lanes.filled(x.on(lanes))
-    return Array(value, x.column.type) if isinstance(x, Moment) else Array.whole(value)
+    if isinstance(x, Moment):
+        return Array(value, x.column.type)
+    return Array.whole(value)
 
 
 def as_operand(x: Any) -> Any:
@@ -425,7 +447,7 @@ def operand(op: Builder, x: Any, dtype: DTypeLike) -> Value:
         return op.constant(np.asarray(ml.missing_string(op) if is_nan(x) else x), STRING)
     array = np.asarray(x)
     if array.dtype.kind in "Mm":
-        array = array.astype(MOMENT if array.dtype.kind == "M" else DURATION).astype(np.int64)
+        array = array.astype(in_microseconds(array.dtype)).astype(np.int64)
     return op.constant(array.astype(dtype), dtype)
 
 
@@ -450,10 +472,13 @@ def any_gaps(*operands: object) -> Value | None:
 
 
 def is_missing(x: Array) -> Array:
+    """`pd.isna(x)`."""
     if isinstance(x, Masked):
         x.read()
     gaps = gaps_of(x)
-    return Array(x.op.full(x.op.Shape(x.any_value()), False, bool) if gaps is None else gaps)
+    if gaps is None:
+        gaps = x.op.full(x.op.Shape(x.any_value()), False, bool)
+    return Array(gaps)
 
 
 def with_gaps(value: Value, gaps: Value | None, logical: LogicalType = PLAIN) -> Array:
@@ -464,6 +489,8 @@ def with_gaps(value: Value, gaps: Value | None, logical: LogicalType = PLAIN) ->
     if logical.time is not None:
         return Array(op.Where(gaps, NOT_A_TIME, value), logical)
     if value.dtype.kind in "iuf":
-        return Array(op.Where(gaps, np.nan, value if value.dtype.kind == "f" else value.astype(np.float64)), logical)
+        if value.dtype.kind != "f":
+            value = value.astype(np.float64)
+        return Array(op.Where(gaps, np.nan, value), logical)
     result = Array(value, logical, gaps)
     return result if value.rank == 1 else Array(result.value, logical)

@@ -25,7 +25,7 @@ from onnxhub.trace.values.entries import Run, present
 from onnxhub.trace.values.lists import flattened
 from onnxhub.trace.values.merging import by_value
 from onnxhub.trace.values.scalars import Moment, Number, Scalar, Text, as_scalar, number, scalar_kind
-from onnxhub.trace.values.symbolic import Symbolic
+from onnxhub.trace.values.symbolic import Symbolic, class_name
 from onnxhub.trace.values.unknown import Unknown
 
 
@@ -60,6 +60,7 @@ def lists_of(tokens: Tokens, gaps: Value | None = None) -> Array:
 
 
 def tokens_of(lists: Array) -> Tokens:
+    """The items of a column of lists."""
     assert isinstance(lists.logical.items, Tokens)
     return lists.logical.items
 
@@ -72,7 +73,10 @@ def list_of(tokens: Tokens, lanes: Lanes) -> list[Any]:
 
 
 def scalar_of(value: Value, lanes: Lanes, *, is_numpy: bool = False) -> Any:
-    return Text(value, lanes) if value.dtype == STRING else number(value, lanes, is_numpy=constant(is_numpy))
+    """One lane's string or number."""
+    if value.dtype == STRING:
+        return Text(value, lanes)
+    return number(value, lanes, is_numpy=constant(is_numpy))
 
 
 def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False, missing: Any = ...) -> Any:
@@ -83,7 +87,9 @@ def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False
         cell: Any = list_of(tokens_of(column), lanes)
     elif column.dtype.kind in "Mm":
         kind = "Timedelta" if column.dtype == DURATION else "Timestamp"
-        cell = Moment(column.read(), lanes, kind if "pandas" in sys.modules else "datetime", column.logical.zone)
+        if "pandas" not in sys.modules:
+            kind = "datetime"
+        cell = Moment(column.read(), lanes, kind, column.logical.zone)
     else:
         cell = _plain_cell(column, lanes, is_numpy)
     is_float = isinstance(cell, Number) and cell.is_float
@@ -96,10 +102,13 @@ def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False
             gaps = is_missing_text(trace.op, cell.value)
         else:
             known.handed_out[cell.value] = trace.test(gaps, lanes)
-    return select(trace.test(gaps, lanes), _missing_value(column) if missing is ... else missing, cell)
+    if missing is ...:
+        missing = _missing_value(column)
+    return select(trace.test(gaps, lanes), missing, cell)
 
 
 def _plain_cell(column: Array, lanes: Lanes, is_numpy: bool) -> Any:
+    """One row's string or number. Python's own numbers have 64 bits."""
     value = column.read()
     if not is_numpy and value.dtype.kind in "iuf":
         value = value.astype(np.float64 if value.dtype.kind == "f" else np.int64)
@@ -110,6 +119,7 @@ def _plain_cell(column: Array, lanes: Lanes, is_numpy: bool) -> Any:
 
 
 def _missing_value(column: Array) -> object:
+    """NaT, NA, None or NaN: what a gap of this column holds in pandas."""
     pandas = sys.modules.get("pandas")
     if pandas and column.logical.time is not None:
         return pandas.NaT
@@ -119,6 +129,7 @@ def _missing_value(column: Array) -> object:
 
 
 def is_gap(x: Any) -> bool:
+    """Whether it is a constant that stands for a missing value."""
     return not isinstance(x, Symbolic | Choice | Unknown | list | tuple | dict | np.ndarray) and is_missing_value(x)
 
 
@@ -139,10 +150,13 @@ def column_of(cell: Any, lanes: Lanes | None = None) -> Array:
     for condition, value in kept[1:]:
         mask = Array(lanes.filled(condition.on(lanes, op)))
         column = np.where(mask, _one_kind(value, lanes), column)  # type: ignore[assignment]
-    return column if gaps is None else with_gaps(column.read(), gaps, column.logical)
+    if gaps is None:
+        return column
+    return with_gaps(column.read(), gaps, column.logical)
 
 
 def _one_kind(value: Any, lanes: Lanes) -> Array:
+    """The column for one alternative that is not missing."""
     if isinstance(value, Unknown):
         value.refuse()
     if isinstance(value, str):
@@ -150,7 +164,7 @@ def _one_kind(value: Any, lanes: Lanes) -> Array:
     elif isinstance(value, int | float | np.ndarray) and scalar_kind(value) is None and np.ndim(value) == 0:
         value = np.asarray(value).item()
     if scalar_kind(value) is None:
-        kind = value.stands_for.rpartition(".")[2] if isinstance(value, Symbolic) else type(value).__name__
+        kind = class_name(value)
         refuse(f"it gives a {kind} for a row, where a column holds numbers, strings or times")
     scalar = as_scalar(value)
     array = lane_array(scalar, lanes)

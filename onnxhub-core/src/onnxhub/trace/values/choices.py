@@ -45,7 +45,10 @@ def kind_of(x: Any) -> Hashable:
 
 
 def cases_of(x: Any) -> dict[Hashable, Case]:
-    return x.cases if isinstance(x, Choice) else {kind_of(x): Case(ALWAYS, x)}
+    """A value's alternatives by kind. Anything but a `Choice` has one."""
+    if isinstance(x, Choice):
+        return x.cases
+    return {kind_of(x): Case(ALWAYS, x)}
 
 
 def select(condition: Condition, chosen: Any, other: Any) -> Any:
@@ -70,7 +73,10 @@ def select(condition: Condition, chosen: Any, other: Any) -> Any:
 
 
 def choice(cases: dict[Hashable, Case]) -> Any:
-    return Choice(cases) if len(cases) > 1 else next(iter(cases.values())).value
+    """The inverse of `cases_of`."""
+    if len(cases) > 1:
+        return Choice(cases)
+    return next(iter(cases.values())).value
 
 
 def one_of(cases: Iterable[Case]) -> Any:
@@ -91,6 +97,7 @@ def one_of(cases: Iterable[Case]) -> Any:
 
 
 def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
+    """`select`, for two values of one kind."""
     if chosen is other or condition.is_constant:
         return other if condition is NEVER else chosen
     if isinstance(chosen, tuple):

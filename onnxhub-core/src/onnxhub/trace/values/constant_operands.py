@@ -2,10 +2,13 @@
 
 import datetime
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from onnxhub.columns.column import DURATION, MOMENT
+from onnxhub.ir.types import STRING, DType
 from onnxhub.trace.flow.state import refuse
 
 
@@ -29,6 +32,7 @@ def constant_operand(x: Any) -> Any:
 
 
 def _as_duration(offset: Any) -> datetime.timedelta:
+    """A `DateOffset` that has a fixed length."""
     if offset.normalize or not offset.kwds.keys() <= {"weeks", "days", "hours", "minutes", "seconds"}:
         refuse("a DateOffset can be traced in weeks, days, hours, minutes and seconds only")
     duration: datetime.timedelta = datetime.timedelta(**offset.kwds or {"days": 1}) * offset.n
@@ -36,6 +40,7 @@ def _as_duration(offset: Any) -> datetime.timedelta:
 
 
 def _naive(moment: datetime.date) -> datetime.date:
+    """A time in UTC, without its zone."""
     if not isinstance(moment, datetime.datetime) or moment.tzinfo is None:
         return moment
     if str(moment.tzinfo).upper() != "UTC":
@@ -46,6 +51,16 @@ def _naive(moment: datetime.date) -> datetime.date:
 def is_text(x: object) -> bool:
     """Whether it is a constant string, or an array of them."""
     return isinstance(x, str) or (isinstance(x, np.ndarray) and x.size > 0 and isinstance(x.flat[0], str))
+
+
+def implied_by(constants: Iterable[object]) -> DType | None:
+    """The type that an input takes from the constants which it meets, if they settle it."""
+    return STRING if any(map(is_text, constants)) else None
+
+
+def in_microseconds(dtype: DType) -> DType:
+    """The type in which the graph holds moments or durations of any unit."""
+    return MOMENT if dtype.kind == "M" else DURATION
 
 
 def is_nan(x: object) -> bool:

@@ -58,11 +58,21 @@ class Log:
     entries: tuple[Any, ...]
 
 
+def content_of(entry: Any) -> Any:
+    """What the rows have that have the entry."""
+    return entry.entry if isinstance(entry, Maybe) else entry
+
+
+def condition_of(entry: object) -> Condition:
+    """The rows that have the entry."""
+    return entry.condition if isinstance(entry, Maybe) else ALWAYS
+
+
 def maybe(condition: Condition, entries: Iterable[Any]) -> list[Any]:
     """The entries, for the rows where the condition holds."""
     if condition.is_constant:
         return list(entries) if condition is ALWAYS else []
-    kept = [Maybe(condition & x.condition, x.entry) if isinstance(x, Maybe) else Maybe(condition, x) for x in entries]
+    kept = [Maybe(condition & condition_of(x), content_of(x)) for x in entries]
     return [x for x in kept if x.condition is not NEVER]
 
 
@@ -72,18 +82,21 @@ def present(entries: Iterable[Any]) -> list[Any]:
     for entry in entries:
         if isinstance(entry, Maybe) and not reach.meets(entry.condition):
             continue
-        inner = entry.entry if isinstance(entry, Maybe) else entry
+        inner = content_of(entry)
         if isinstance(inner, Gap):
             narrowed(inner.marker).refuse()
-        kept.append(entry if isinstance(entry, Maybe) and reach.meets(~entry.condition) else inner)
+        is_sure = not reach.meets(~condition_of(entry))
+        kept.append(inner if is_sure else entry)
     return kept
 
 
 def are_plain(entries: Iterable[Any]) -> bool:
+    """Whether each entry is one item, for all rows."""
     return not any(isinstance(entry, Entry) for entry in entries)
 
 
 def log_of(container: dict[Any, Any] | set[Any]) -> Log | None:
+    """The container's `Log`, if it has one. In a dict that is the last key."""
     if isinstance(container, dict):
         last = next(reversed(container), None)
         return last if isinstance(last, Log) else None
@@ -105,7 +118,9 @@ def with_log(plain: Any, entries: Iterable[Any]) -> Any:
     log = Log(tuple(entries))
     if not log.entries:
         return plain
-    return {**plain, log: None} if isinstance(plain, dict) else {*plain, log}
+    if isinstance(plain, dict):
+        return {**plain, log: None}
+    return {*plain, log}
 
 
 def in_order(members: Iterable[Any]) -> list[Any]:

@@ -38,6 +38,7 @@ class GivenColumn:
 
     @property
     def first_text(self) -> str | None:
+        """The first string that is not empty."""
         items = [] if self.values is None else self.values.tolist()
         return next((item for item in items if isinstance(item, str) and item), None)
 
@@ -69,6 +70,7 @@ def is_given_series(table: Table) -> bool:
 
 
 def _pandas_dtype(sample: Sample, key: str | int) -> object:
+    """The column's type in the user's own frame. None unless that is pandas'."""
     if sample.library != "pandas":
         return None
     if sample.flat:
@@ -88,5 +90,6 @@ def note_example(texts: Value, example: str | None) -> None:
 
 
 def example_text(texts: Value) -> str | None:
+    """What `note_example` has noted for these strings."""
     found: str | None = running().shared.get(example_text, {}).get(texts.raw)
     return found

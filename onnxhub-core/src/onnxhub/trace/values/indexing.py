@@ -47,12 +47,16 @@ def picked(x: Value, keys: Sequence[Any]) -> Value:
     spare = x.rank - 1 - sum(key is not None and key is not Ellipsis for key in keys)
     if spare < 0:
         throw(IndexError("too many indices for array"))
-    spelled = [part for key in keys for part in ([slice(None)] * spare if key is Ellipsis else [key])]
+    spelled = []
+    for key in keys:
+        spelled += [slice(None)] * spare if key is Ellipsis else [key]
     dims = iter(x.dims[1:])
-    return x[(slice(None), *(None if key is None else _on_axis(key, next(dims)) for key in spelled))]
+    parts = [None if key is None else _on_axis(key, next(dims)) for key in spelled]
+    return x[(slice(None), *parts)]
 
 
 def _on_axis(key: Any, dim: object) -> Any:
+    """One part of a key as the builder takes it. A constant place that is out of range raises."""
     if isinstance(key, slice):
         start, stop, step = shared(key.start), shared(key.stop), shared(key.step)
         if isinstance(step, Value):
@@ -88,6 +92,7 @@ def checked_places(places: Value, size: Value | int, lanes: Any) -> Value:
 
 
 def _numbers(x: Value) -> Constant:
+    """`numbering`, for fixed sizes."""
     sizes = [dim for dim in x.dims[1:] if isinstance(dim, int)]
     if len(sizes) < x.rank - 1:
         refuse("this index needs an array whose sizes are fixed")

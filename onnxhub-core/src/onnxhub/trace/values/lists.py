@@ -16,7 +16,8 @@ from onnxhub.trace.flow.heap import set_state, state_of
 from onnxhub.trace.flow.lanes import Lanes, innermost, is_shared
 from onnxhub.trace.flow.state import running
 from onnxhub.trace.values.choices import Case, Choice, kind_of, one_of, select
-from onnxhub.trace.values.entries import EachRow, Log, Maybe, Run, are_plain, log_of, maybe, present
+from onnxhub.trace.values.containers import are_same
+from onnxhub.trace.values.entries import EachRow, Log, Maybe, Run, are_plain, content_of, log_of, maybe, present
 from onnxhub.trace.values.scalars import Number, Scalar, as_scalar, distinct, moved_condition, scalar_kind
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
 
@@ -34,6 +35,7 @@ class Flat(NamedTuple):
     item: Any
 
     def where(self, keep: Value) -> Flat:
+        """The items for which the mask holds, in lanes of their own."""
         parent, op = self.lanes.parent, keep.op
         assert parent is not None
         places = op.Compress(places_in(self.lanes.owners), self.lanes.filled(keep), axis=0)
@@ -46,6 +48,7 @@ class Flat(NamedTuple):
         return _Transfer(self.lanes, places, self.lanes.parent, target).of(self.item)
 
     def as_list(self) -> list[Any]:
+        """The list that the code gets. A short one of a known length has plain items."""
         assert self.lanes.parent is not None
         entries = [Run(self.lanes, (self.item,))]
         if self.lanes.fixed_length is not None and self.lanes.fixed_length <= MOST_SPELLED_OUT:
@@ -67,13 +70,17 @@ def home_of(entries: Sequence[Any]) -> Lanes:
 
 
 def count_of(entries: Sequence[Any], lanes: Lanes) -> Value | int:
+    """The number of items for each lane, or one int if all have as many."""
     counts = [_count(entry, lanes) for entry in entries]
     fixed = sum(count for count in counts if isinstance(count, int))
     varying = [count for count in counts if isinstance(count, Value)]
-    return functools.reduce(Value.__add__, varying) + fixed if varying else fixed
+    if varying:
+        return functools.reduce(Value.__add__, varying) + fixed
+    return fixed
 
 
 def _count(entry: Any, lanes: Lanes) -> Value | int:
+    """The number of items that one entry stands for."""
     op = running().op
     if isinstance(entry, Maybe):
         return entry.condition.on(lanes, op).astype(np.int64) * _count(entry.entry, lanes)
@@ -97,6 +104,7 @@ def flattened(entries: Sequence[Any], home: Lanes) -> Flat:
 
 
 def _flattened_run(run: Run) -> Flat:
+    """The items of a `Run`, whose entries may stand for none or for several each."""
     op, entries = running().op, present(run.entries)
     assert run.lanes.parent is not None
     if len(entries) == 1 and are_plain(entries):
@@ -116,7 +124,7 @@ def item_at(entries: Sequence[Any], places: Value, lanes: Lanes) -> Any:
     start: Value | int = 0
     ends = []
     for entry in entries:
-        inner = entry.entry if isinstance(entry, Maybe) else entry
+        inner = content_of(entry)
         if isinstance(inner, Run):
             assert inner.lanes.parent is not None
             flat = _flattened_run(inner)
@@ -163,6 +171,7 @@ def _table_kind(x: Any) -> Hashable:
 
 
 def _picked_alike(values: Sequence[Any], places: Value, lanes: Lanes) -> Any:
+    """`pick`, for values of one kind. Containers are picked field by field."""
     first = values[0]
     if all(value is first for value in values):
         return first
@@ -198,7 +207,9 @@ def _looked_up(constants: Sequence[Any], places: Value, lanes: Lanes) -> Any:
 
     def flag(kinds: Any) -> Any:
         holds = np.array([isinstance(x, kinds) and not isinstance(x, bool) for x in constants])
-        return trace.test(op.Gather(holds, places), lanes) if holds.any() != holds.all() else constant(holds[0])
+        if holds.any() != holds.all():
+            return trace.test(op.Gather(holds, places), lanes)
+        return constant(holds[0])
 
     bound = max((abs(int(x)) for x in constants if isinstance(x, int | np.integer | np.bool_)), default=0)
     return replace(found, is_int=flag(int | np.integer), is_numpy=flag(np.generic), bound=bound)
@@ -218,7 +229,9 @@ def _stacked(values: Sequence[Any], places: Value, lanes: Lanes) -> Scalar | Non
     starts = target.brought(places_in(table), home) * len(scalars)
     value = op.Gather(op.Reshape(table, [-1]), starts + target.brought(places, lanes))
     found: Scalar = replace(first, value=target.sized(value), lanes=target, options=None)
-    return replace(found, bound=max(x.bound for x in scalars)) if isinstance(found, Number) else found
+    if isinstance(found, Number):
+        return replace(found, bound=max(x.bound for x in scalars))
+    return found
 
 
 class _Transfer:
@@ -229,12 +242,14 @@ class _Transfer:
         self._seen: dict[int, Any] = {}
 
     def _move(self, x: Value, lanes: Lanes) -> Value:
+        """Takes one tensor to the target's lanes."""
         x = self._source.brought(x, lanes)
         if self._places is None or is_shared(x):
             return x
         return self._target.sized(taken(x, self._target.filled(self._places)))
 
     def of(self, x: Any) -> Any:
+        """The value in the target's lanes. One that holds nothing to move stays the same object."""
         heap = running().heap
         if isinstance(x, Symbolic):
             return x.moved(self._move, self._home, self._target)
@@ -242,7 +257,7 @@ class _Transfer:
             return one_of(Case(self._condition(holds), self.of(value)) for holds, value in x.cases.values())
         if isinstance(x, tuple):
             parts = [self.of(part) for part in x]
-            return x if _are_same(parts, x) else tuple.__new__(type(x), parts)
+            return x if are_same(parts, x) else tuple.__new__(type(x), parts)
         if isinstance(x, BaseException):
             return x
         holder = heap.current(x)
@@ -257,17 +272,18 @@ class _Transfer:
         return moved_condition(condition, self._move, self._home, self._target)
 
     def _object(self, x: Any, holder: Any) -> Any:
+        """A copy of a container or an object, with its contents moved."""
         state = state_of(holder)
         if isinstance(state, list):
             moved: Any = self._entries(state)
-            is_same = _are_same(moved, state)
+            is_same = are_same(moved, state)
         elif isinstance(state, set):
             log = log_of(state)
             moved = {self._log(member) for member in state}
             is_same = log is None or log in moved
         else:
             moved = {self._log(key): self.of(value) for key, value in state.items()}
-            is_same = _are_same([*moved, *moved.values()], [*state, *state.values()])
+            is_same = are_same([*moved, *moved.values()], [*state, *state.values()])
         if is_same:
             return x
         kind: Any = type(holder)
@@ -276,17 +292,20 @@ class _Transfer:
         return running().heap.adopt(twin)
 
     def _log(self, key: Any) -> Any:
+        """A key or a member, of which only a `Log` holds anything to move."""
         if not isinstance(key, Log):
             return key
         entries = self._entries(key.entries)
-        return key if _are_same(entries, key.entries) else Log(tuple(entries))
+        if are_same(entries, key.entries):
+            return key
+        return Log(tuple(entries))
 
     def _entries(self, entries: Sequence[Any]) -> list[Any]:
         moved: list[Any] = []
         for entry in entries:
             if isinstance(entry, Maybe):
                 condition, inner = self._condition(entry.condition), self._entries([entry.entry])
-                is_same = condition is entry.condition and _are_same(inner, [entry.entry])
+                is_same = condition is entry.condition and are_same(inner, [entry.entry])
                 moved += [entry] if is_same else maybe(condition, inner)
             elif isinstance(entry, Run):
                 moved.append(self._run(entry))
@@ -295,13 +314,10 @@ class _Transfer:
         return moved
 
     def _run(self, run: Run) -> Run:
+        """An inner list gets new lanes, within the target's."""
         if run.lanes.parent is not None and self._home.sees(run.lanes.parent):
             return run
         flat = flattened([run], self._source)
         lanes = self._target.repeated(self._move(flat.lanes.lengths, self._source))
         places = lanes.brought(self._move(flat.lanes.starts, self._source), self._target) + lanes.ranks
         return Run(lanes, (_Transfer(flat.lanes, places, self._home, lanes).of(flat.item),))
-
-
-def _are_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    return len(first) == len(second) and all(a is b for a, b in zip(first, second, strict=True))

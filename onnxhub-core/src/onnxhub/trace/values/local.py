@@ -65,7 +65,9 @@ class Local(Mutable):
         return [entry.cells() if isinstance(entry, Local) else entry for entry in self.entries()]
 
     def attribute(self, name: str) -> Any:
-        return getattr(self, name) if name in ("numpy", "toarray", "todense") else super().attribute(name)
+        if name in ("numpy", "toarray", "todense"):
+            return getattr(self, name)
+        return super().attribute(name)
 
     def numpy(self) -> Local:
         return self.copy()
@@ -75,9 +77,12 @@ class Local(Mutable):
     def on(self, lanes: Lanes, rank: int = 0) -> Array:
         """Its array for lanes within its own, with axes of one added up to this rank."""
         array = self.array if lanes is self.lanes else Array(lanes.brought(self.array.value, self.lanes))
-        return array[(slice(None), *[None] * (rank - self.ndim))] if rank > self.ndim else array
+        if rank > self.ndim:
+            return array[(slice(None), *[None] * (rank - self.ndim))]
+        return array
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """The operands are brought to the same lanes and rank, and then meet as arrays of all rows."""
         if any(isinstance(x, Symbolic) and not isinstance(x, Local | Scalar) for x in operands):
             refuse("it combines an array of one row with a column of all rows")
         lanes = innermost(x.lanes for x in operands if isinstance(x, Local | Scalar))
@@ -105,9 +110,12 @@ class Local(Mutable):
         return Local(self.array.blended(condition, other.array), self.lanes)
 
     def moved(self, move: Move, home: Lanes, target: Lanes) -> Local:
-        return self if home.sees(self.lanes) else Local(Array(move(self.array.value, self.lanes)), target)
+        if home.sees(self.lanes):
+            return self
+        return Local(Array(move(self.array.value, self.lanes)), target)
 
     def reshaped(self, shape: Sequence[Any]) -> Local:
+        """A view in this shape. One row of columns keeps them apart."""
         if isinstance(self.array.held, Table) and self.ndim == 1 and list(shape) in ([1, -1], [1, self.size]):
             return _Columns(self.array, self.lanes)
         return Local(self.array.reshape(Rows(self.array), *shape), self.lanes)
@@ -120,14 +128,19 @@ class Local(Mutable):
         if isinstance(size, int) and size <= MOST_SPELLED_OUT:
             return [local_of(self.array[:, place], self.lanes) for place in range(size)]
         x = self.array.value
-        lanes = self.lanes.repeated(x.op.constant(size if isinstance(size, int) else size.value))
+        if not isinstance(size, int):
+            size = size.value
+        lanes = self.lanes.repeated(x.op.constant(size))
         items = x.op.Reshape(x, x.op.vector(-1, x.op.Shape(x)[2:])).refine((None, *x.dims[2:]))
         return [Run(lanes, (local_of(Array.whole(items), lanes),))]
 
     def length(self) -> Any:
-        return self.shape[0] if self.ndim else throw(TypeError("len() of unsized object"))
+        if not self.ndim:
+            throw(TypeError("len() of unsized object"))
+        return self.shape[0]
 
     def item(self) -> Any:
+        """Its one value, as one of Python's."""
         if self.size != 1:
             throw(ValueError("can only convert an array of size 1 to a Python scalar"))
         return cell_of(self.array.reshape(-1), self.lanes)
@@ -175,13 +188,18 @@ class _Columns(Local):
 
     def reshaped(self, shape: Sequence[Any]) -> Local:
         inner = Local(self.columns, self.lanes)
-        return inner if list(shape) == list(inner.shape) else inner.reshaped(shape)
+        if list(shape) == list(inner.shape):
+            return inner
+        return inner.reshaped(shape)
 
     def copy(self, deep: object = True) -> _Columns:
         return _Columns(self.columns.copy(), self.lanes)
 
     def numpy(self) -> Local:
-        return _Columns(self.columns.copy().toarray() if self.columns.sparse else self.columns.copy(), self.lanes)
+        columns = self.columns.copy()
+        if columns.sparse:
+            columns = columns.toarray()
+        return _Columns(columns, self.lanes)
 
     toarray = todense = numpy
 
@@ -189,19 +207,24 @@ class _Columns(Local):
         return [local_of(self.columns, self.lanes)]
 
     def one_row(self) -> Array:
-        return self.columns if self.lanes is running().rows else super().one_row()
+        if self.lanes is running().rows:
+            return self.columns
+        return super().one_row()
 
 
 def as_one_row(batch: Array) -> Local:
     """The inverse of `Local.one_row`."""
-    batch = batch.copy() if batch.is_list else batch
+    if batch.is_list:
+        batch = batch.copy()
     batch.is_list = False
     return _Columns(batch, running().rows)
 
 
 def local_of(array: Array, lanes: Lanes) -> Any:
     """One lane's part of an array: an array itself, or one of NumPy's scalars."""
-    return cell_of(array, lanes, is_numpy=True) if array.ndim == 1 else Local(array, lanes)
+    if array.ndim == 1:
+        return cell_of(array, lanes, is_numpy=True)
+    return Local(array, lanes)
 
 
 def as_local(x: Any, dtype: Any = None) -> Local:
@@ -214,6 +237,7 @@ def as_local(x: Any, dtype: Any = None) -> Local:
 
 
 def _lanes_in(x: Any) -> list[Lanes]:
+    """The lanes of all data in nested lists."""
     if isinstance(x, Choice):
         tests = [case.condition.lanes for case in x.cases.values()]
         return [*filter(None, tests), *_lanes_in([case.value for case in x.cases.values()])]
@@ -225,6 +249,7 @@ def _lanes_in(x: Any) -> list[Lanes]:
 
 
 def _stacked(x: Any, lanes: Lanes, dtype: DType | None) -> Local:
+    """`as_local`, within these lanes."""
     op = running().op
     x = current(by_value(x))
     if isinstance(x, Symbolic) and not isinstance(x, Local | Scalar):
@@ -239,7 +264,9 @@ def _stacked(x: Any, lanes: Lanes, dtype: DType | None) -> Local:
         return Local(Array.whole(lanes.filled(op.constant(_plain(np.asarray(x))[None]))), lanes)
     if not isinstance(x, list | tuple | range):
         column = column_of(x, lanes)
-        return Local(column if dtype is None or np.dtype(dtype).kind == "O" else column.astype(dtype), lanes)
+        if dtype is not None and dtype.kind != "O":
+            column = column.astype(dtype)
+        return Local(column, lanes)
 
     entries = present(x)
     if not are_plain(entries) or not entries:
@@ -260,10 +287,13 @@ def _stacked(x: Any, lanes: Lanes, dtype: DType | None) -> Local:
 
 def _plain(constant: Constant) -> Constant:
     """Numbers may be held as objects, as in a row of a frame."""
-    return np.array(constant.tolist()) if constant.dtype == object else constant
+    if constant.dtype == object:
+        return np.array(constant.tolist())
+    return constant
 
 
 def _from_items(entries: list[Any], lanes: Lanes, dtype: DType | None) -> Local:
+    """The array for a list that has its items in lanes. Their number must be known."""
     size = count_of(entries, lanes) if lanes.sees(home_of(entries)) else None
     if not isinstance(size, int) or not size:
         refuse("it makes an array whose length depends on the data: pad the list to a fixed length")
@@ -311,7 +341,9 @@ def from_cells(cells: Cells | Constant, numbers: Constant, dtype: DType) -> Any:
         return cells[int(numbers)]
     picked = [narrowed(cells[number]) for number in numbers.ravel().tolist()]
     if any(isinstance(cell, Symbolic | Choice | Unknown) for cell in picked):
-        return as_local(picked, dtype).reshaped(numbers.shape) if numbers.ndim > 1 else as_local(picked, dtype)
+        if numbers.ndim > 1:
+            return as_local(picked, dtype).reshaped(numbers.shape)
+        return as_local(picked, dtype)
     return np.array(picked, dtype).reshape(numbers.shape)
 
 

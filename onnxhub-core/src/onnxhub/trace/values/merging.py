@@ -28,6 +28,7 @@ def joined(paths: Sequence[Path]) -> Path:
 
 
 def _joined(first: Path, second: Path) -> Path:
+    """One path for the rows of two, with their heaps and their stacks merged."""
     condition = telling_apart(first.reach, second.reach)
     version = running().heap.merged(first.version, second.version, functools.partial(merged_state, condition))
     stack = tuple(select(condition, a, b) for a, b in zip(first.stack, second.stack, strict=True))
@@ -54,6 +55,7 @@ def split(branches: Iterable[tuple[Condition, Callable[[], Any]]]) -> Any:
 
 
 def branch(condition: Condition, then: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None) -> Any:
+    """`then() if condition else otherwise()`, with each side run once for its rows."""
     if condition.is_constant:
         return then() if condition is ALWAYS else otherwise()
     return split([(condition, then), (ALWAYS, otherwise)])
@@ -88,12 +90,14 @@ def by_value(x: Any) -> Any:
 
 
 def _shape_of(x: Any) -> Hashable | None:
+    """Equal for two objects whose contents may be merged. None for one whose identity matters."""
     if type(x) in (list, dict, set) or isinstance(x, Mutable):
         return cast(Hashable, type(x))
     return None
 
 
 def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
+    """A new object with the merged contents of two."""
     if isinstance(chosen, Mutable):
         return chosen.blended(condition, other)
     return running().heap.adopt(merged_state(condition, chosen, state_of(chosen), state_of(other)))
@@ -113,6 +117,7 @@ def merged_state(condition: Condition, holder: Any, chosen: State, other: State)
 
 
 def _merged_entries(condition: Condition, chosen: Sequence[Any], other: Sequence[Any]) -> list[Any]:
+    """Items are paired from the start. Those that are left over belong to one side's rows only."""
     paired = []
     for a, b in zip(chosen, other, strict=False):
         if a is not b and (isinstance(a, Entry) or isinstance(b, Entry)):
@@ -122,12 +127,14 @@ def _merged_entries(condition: Condition, chosen: Sequence[Any], other: Sequence
 
 
 def _merged_set(condition: Condition, chosen: set[Any], other: set[Any]) -> State:
+    """The members of both stay plain, and the others go into the log."""
     (first, first_log), (second, second_log) = split_log(chosen), split_log(other)
     only_first, only_second = maybe(condition, in_order(first - second)), maybe(~condition, in_order(second - first))
     return with_log(first & second, [*only_first, *only_second, *_merged_log(condition, first_log, second_log)])
 
 
 def _merged_dict(condition: Condition, chosen: dict[Any, Any], other: dict[Any, Any]) -> State:
+    """Keys stay plain as far as both have the same, in the same order. The others go into the log."""
     (first, first_log), (second, second_log) = split_log(chosen), split_log(other)
     shared = {}
     for (key, a), (other_key, b) in zip(first.items(), second.items(), strict=False):
@@ -148,6 +155,7 @@ def _merged_log(condition: Condition, chosen: Sequence[Any], other: Sequence[Any
 
 
 def _merged_data(condition: Condition, holder: Mutable, chosen: State, other: State) -> State:
+    """For an array or a frame. One that cannot be merged becomes unknown."""
     first, second = holder.copy(), holder.copy()
     vars(first).update(chosen)
     vars(second).update(other)

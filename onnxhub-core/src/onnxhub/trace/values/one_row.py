@@ -9,6 +9,7 @@ from typing import Any
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.containers import members_of
 from onnxhub.trace.values.entries import EachRow
 from onnxhub.trace.values.local import Local, as_one_row
 from onnxhub.trace.values.records import Row
@@ -55,8 +56,9 @@ class OneRow(Mutable):
 
 
 def holds_one_row(x: Any) -> bool:
+    """Whether it is a `OneRow`, or a container that holds one."""
     if isinstance(x, list | tuple | dict):
-        return any(map(holds_one_row, x.values() if isinstance(x, dict) else x))
+        return any(map(holds_one_row, members_of(x)))
     return isinstance(x, OneRow)
 
 
@@ -68,6 +70,7 @@ def on_batches(function: Callable[..., Any], arguments: tuple[Any, ...], options
 
 @contextlib.contextmanager
 def _as_batch() -> Iterator[None]:
+    """A rule for batches may loop over the rows, though the code is working on one."""
     trace = running()
     outer, trace.is_in_row = trace.is_in_row, False
     try:
@@ -77,16 +80,20 @@ def _as_batch() -> Iterator[None]:
 
 
 def unwrapped(x: Any) -> Any:
+    """One row's value as the batch that a rule takes."""
     if isinstance(x, OneRow):
         return x.batch
     if isinstance(x, Local):
         return x.one_row() if x.ndim and x.shape[0] == 1 else x.array
     if type(x) in (list, tuple):
         return type(x)(map(unwrapped, x))
-    return {key: unwrapped(value) for key, value in x.items()} if type(x) is dict else x
+    if type(x) is dict:
+        return {key: unwrapped(value) for key, value in x.items()}
+    return x
 
 
 def wrapped(x: Any) -> Any:
+    """The inverse of `unwrapped`. The number of rows is 1, and the row's label 0."""
     if isinstance(x, Rows | RowLabel):
         return int(isinstance(x, Rows))
     if isinstance(x, Array):
@@ -100,4 +107,6 @@ def wrapped(x: Any) -> Any:
         return {key: wrapped(value) for key, value in x.items()}
     if isinstance(x, Symbolic) and hasattr(type(x), "for_one_row"):
         return x.for_one_row()
-    return OneRow(x) if isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row | OneRow) else x
+    if isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row | OneRow):
+        return OneRow(x)
+    return x

@@ -10,6 +10,7 @@ from onnxhub.ir import Value
 from onnxhub.ir.types import INT64, DType, DTypeLike
 from onnxhub.trace.flow.state import is_tracing, running
 from onnxhub.trace.values.arrays import Array
+from onnxhub.trace.values.containers import parts_of
 
 
 class Ranking(Array):
@@ -38,12 +39,13 @@ class Ranking(Array):
         return INT64
 
     def read(self, like: DTypeLike = None) -> Value:
+        """Tells verification of the ties."""
         self.op.doubt(self._ties)
         return super().read(like)
 
     def __getitem__(self, key: Any) -> Array:
         places = self.held
-        parts = key if isinstance(key, tuple) else (key,)
+        parts = parts_of(key)
         is_basic = all(part is None or part is ... or isinstance(part, int | slice) for part in parts)
         if not is_basic or not isinstance(places, Value):
             return super().__getitem__(key)

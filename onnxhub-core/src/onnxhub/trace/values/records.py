@@ -8,7 +8,7 @@ from typing import Any
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.values.choices import Choice, one_of, select
-from onnxhub.trace.values.entries import Maybe, present, split_log
+from onnxhub.trace.values.entries import Maybe, content_of, present, split_log
 from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.symbolic import Mutable, Symbolic
 
@@ -39,9 +39,13 @@ class Row(Mutable):
         return as_local([self.cell(label) for label in self.labels])
 
     def cell(self, label: Any) -> Any:
-        return self.stored[label] if label in self.stored else self.unchanged_cell(label)
+        """The value under a label."""
+        if label in self.stored:
+            return self.stored[label]
+        return self.unchanged_cell(label)
 
     def store(self, label: Any, value: Any) -> None:
+        """`row[label] = value`, on the running path."""
         running().heap.touch(self)
         self.stored = self.stored | {label: value}
         if label not in self.labels:
@@ -70,6 +74,11 @@ class Records(Symbolic):
         """One row's values."""
 
 
+def row_as_array(x: Any) -> Any:
+    """NumPy takes one row of a frame for the array of its cells. Anything else passes."""
+    return as_local(x) if isinstance(x, Row) else x
+
+
 def fields_of(x: Any) -> dict[Any, Any] | None:
     """Those of a dict or a Series of one row. A key that only some rows have is None in the others."""
     if isinstance(x, Choice):
@@ -87,7 +96,7 @@ def fields_of(x: Any) -> dict[Any, Any] | None:
     plain, log = split_log(x)
     fields = dict(plain)
     for entry in present(log):
-        pair = entry.entry if isinstance(entry, Maybe) else entry
+        pair = content_of(entry)
         if not isinstance(pair, tuple) or isinstance(pair[0], Symbolic | Choice):
             refuse("it gives a dict whose keys depend on the data: give the key as a value")
         key, value = pair

@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from onnxhub.columns.column import DURATION, MOMENT, Column
-from onnxhub.ir import STRING, Value
+from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ir.columns import LogicalType
+from onnxhub.ir.types import DType
 from onnxhub.trace.flow.conditions import ALWAYS, NEVER, Condition, constant, either
 from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import running
@@ -69,6 +70,7 @@ class Scalar(Symbolic):
         return self.lanes.filled(self.value)
 
     def blended(self, condition: Condition, other: Self) -> Self:
+        """One `Where`, on the innermost lanes of the three. Flags and options are merged too."""
         assert condition.lanes is not None
         op, lanes = self.value.op, innermost([condition.lanes, self.lanes, other.lanes])
         dtype = np.result_type(self.value.dtype, other.value.dtype)
@@ -79,7 +81,9 @@ class Scalar(Symbolic):
         flags: dict[str, Any] = {
             name: either(condition, getattr(self, name), getattr(other, name)) for name in self.flags
         }
-        options = None if self.options is None or other.options is None else distinct([*self.options, *other.options])
+        options = None
+        if self.options is not None and other.options is not None:
+            options = distinct([*self.options, *other.options])
         return replace(self, value=value, lanes=lanes, options=options, **flags)
 
     def moved(self, move: Move, home: Lanes, target: Lanes) -> Self:
@@ -153,7 +157,9 @@ class Moment(Scalar):
 
     def moved(self, move: Move, home: Lanes, target: Lanes) -> Self:
         moved = super().moved(move, home, target)
-        return moved if moved is self or self.offset is None else replace(moved, offset=move(self.offset, self.lanes))
+        if moved is self or self.offset is None:
+            return moved
+        return replace(moved, offset=move(self.offset, self.lanes))
 
     @property
     def stands_for(self) -> str:
@@ -165,23 +171,35 @@ class Moment(Scalar):
 
     @property
     def example(self) -> Any:
-        kind: Any = self.real_class or (datetime.timedelta if self.is_duration else datetime.datetime)
+        """A real value of its class, with a zone if it has one."""
+        standard = datetime.timedelta if self.is_duration else datetime.datetime
+        kind: Any = self.real_class or standard
         if self.is_duration:
             return kind(days=1)
-        return kind(2000, 1, 1) if self.zone is None else kind(2000, 1, 1, tzinfo=datetime.UTC)
+        if self.zone is None:
+            return kind(2000, 1, 1)
+        return kind(2000, 1, 1, tzinfo=datetime.UTC)
 
     @property
     def column(self) -> Column:
         return Column(self.value, None, LogicalType(DURATION if self.is_duration else MOMENT, self.zone))
 
 
+def zero_of(op: Builder, dtype: DType) -> Value:
+    """What adds nothing: 0, False or the empty string."""
+    return op.constant(np.array("" if dtype == STRING else 0, dtype))
+
+
 def distinct(constants: list[Any]) -> tuple[Any, ...] | None:
     """As a scalar's options."""
     kept = {(type(x), x): x for x in constants}
-    return None if len(kept) > MOST_OPTIONS or any(x != x for x in kept.values()) else tuple(kept.values())
+    if len(kept) > MOST_OPTIONS or any(x != x for x in kept.values()):
+        return None
+    return tuple(kept.values())
 
 
 def moved_condition(condition: Condition, move: Move, home: Lanes, target: Lanes) -> Condition:
+    """A condition in the target's lanes. One that the `home` lanes can see stays."""
     if condition.tensor is None or home.sees(condition.tensor.lanes):
         return condition
     return running().test(move(condition.tensor.mask, condition.tensor.lanes), target)
@@ -201,13 +219,17 @@ def number(value: Value, lanes: Lanes, *, is_numpy: Condition = NEVER, bound: in
 
 def length(value: Value | int, lanes: Lanes) -> Any:
     """A count of items, or a place among them."""
-    return value if isinstance(value, int) else number(value, lanes, bound=LONGEST)
+    if isinstance(value, int):
+        return value
+    return number(value, lanes, bound=LONGEST)
 
 
 def truth_value(condition: Condition, *, is_numpy: Condition = NEVER) -> Any:
     """True or False, by row."""
     if condition.tensor is None:
-        return np.bool_(condition is ALWAYS) if is_numpy is ALWAYS else condition is ALWAYS
+        if is_numpy is ALWAYS:
+            return np.bool_(condition is ALWAYS)
+        return condition is ALWAYS
     options = (np.False_, np.True_) if is_numpy is ALWAYS else (False, True)
     return Number(condition.tensor.mask, condition.tensor.lanes, NEVER, is_numpy, 1, options=options)
 
@@ -216,7 +238,9 @@ def scalar_kind(x: Any) -> Hashable | None:
     """What scalars and constants that one tensor can hold have in common. None for anything else."""
     if isinstance(x, Number | np.number | np.bool_):
         dtype = x.value.dtype if isinstance(x, Number) else x.dtype
-        return "number" if dtype in (np.int64, np.float64) else dtype.name if dtype.kind in "biuf" else None
+        if dtype in (np.int64, np.float64):
+            return "number"
+        return dtype.name if dtype.kind in "biuf" else None
     if isinstance(x, Text):
         return "text" if type(x) is Text else "bytes"
     if isinstance(x, Moment):
@@ -230,7 +254,9 @@ def scalar_kind(x: Any) -> Hashable | None:
         return "number"
     if kind.__name__ in _TIMES and isinstance(x, datetime.date | datetime.timedelta):
         zone = getattr(x, "tzinfo", None)
-        return (kind.__name__, zone and "UTC") if zone is None or str(zone).upper() == "UTC" else None
+        if zone is None or str(zone).upper() == "UTC":
+            return (kind.__name__, zone and "UTC")
+        return None
     return None
 
 
@@ -251,6 +277,7 @@ def as_scalar(x: Any) -> Any:
 
 
 def microseconds(time: datetime.date | datetime.timedelta) -> np.int64:
+    """A duration's length, or a time's distance from 1970 on its own clock."""
     if isinstance(time, datetime.timedelta):
         return np.timedelta64(time, "us").astype(np.int64)
     naive = time.replace(tzinfo=None) if isinstance(time, datetime.datetime) else time

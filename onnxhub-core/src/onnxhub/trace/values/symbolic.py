@@ -51,6 +51,7 @@ Move = Callable[[Value, Lanes], Value]
 
 
 def across_rows(what: str) -> str:
+    """The cause of a refusal, for something that reads other rows."""
     return (
         f"{what} mixes the rows of a batch, so a row's answer would depend on the others: "
         "learn the figure in fit, or from the training data, and use that"
@@ -58,10 +59,12 @@ def across_rows(what: str) -> str:
 
 
 def mixes_rows(what: str) -> NoReturn:
+    """Refuses something that reads other rows."""
     refuse(across_rows(what))
 
 
 def drops_rows() -> NoReturn:
+    """Refuses a filter of the rows."""
     refuse("it drops rows, but a file gives one answer for each row: fill or flag them instead")
 
 
@@ -155,7 +158,9 @@ class Symbolic:
         found = None if name.startswith("_") else rule_named(f"{self.stands_for}.{name}")
         if found is None:
             raise AttributeError(f"{self.stands_for}.{name} cannot be traced")
-        return found(self) if isinstance(found, Native) and found.is_attribute else functools.partial(found, self)
+        if isinstance(found, Native) and found.is_attribute:
+            return found(self)
+        return functools.partial(found, self)
 
     def __repr__(self) -> str:
         refuse("it writes its data as a text in a way that cannot be traced")
@@ -167,6 +172,13 @@ class Symbolic:
 
     def __iter__(self) -> Any:
         self.__array__()
+
+
+def class_name(x: object) -> str:
+    """For a message: the name of a value's class in the user's code."""
+    if isinstance(x, Symbolic):
+        return x.stands_for.rpartition(".")[2]
+    return type(x).__name__
 
 
 class Mutable(Symbolic):
@@ -185,6 +197,7 @@ class Mutable(Symbolic):
         vars(self).update(vars(other))
 
     def copy(self, deep: object = True) -> Self:
+        """A shallow copy, which the running path owns."""
         twin = Mutable.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
@@ -203,6 +216,7 @@ class Rows(Symbolic):
 
     @property
     def count(self) -> Value:
+        """The number of rows, as a scalar of the graph."""
         x = self.of.any_value()
         return x.op.size(x, 0)
 
@@ -242,6 +256,7 @@ class RowLabel(Symbolic):
 
 
 def _add_operators() -> None:
+    """Gives symbolic data Python's operators, each as its ufunc."""
     for name, ufunc in (BINARY | COMPARISONS).items():
         setattr(Symbolic, f"__{name}__", lambda x, other, f=ufunc: x.operate(f, x, other))
     for name, ufunc in BINARY.items():

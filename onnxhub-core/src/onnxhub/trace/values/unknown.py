@@ -18,12 +18,14 @@ class Unknown:
     """Whether it is the message of an exception that one of our rules has raised."""
 
     def refuse(self) -> NoReturn:
+        """For when an answer depends on it. The refusal names the line where it came from."""
         if self.place:
             raise Refusal(self.place, self.cause)
         refuse(self.cause)
 
 
 def unknown(cause: str) -> Unknown:
+    """An unknown value that comes from the current line."""
     return Unknown(cause, running().place)
 
 

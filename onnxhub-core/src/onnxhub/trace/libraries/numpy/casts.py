@@ -22,10 +22,13 @@ _LARGEST_EXACT = 1e16
 
 
 def cast(x: Array, dtype: Any) -> Array:
+    """`x.astype(dtype)`. An input that has no type yet takes the one that the cast implies."""
     wanted = np.dtype(dtype)
     x.read({"U": STRING, "O": STRING, "M": MOMENT}.get(wanted.kind))
     if wanted == STRING:
-        return x.typed(storage="object", categories=None) if x.dtype == STRING else x.copy()
+        if x.dtype == STRING:
+            return x.typed(storage="object", categories=None)
+        return x.copy()
     if wanted.kind == "U":
         return filled_strings(as_strings(x), "nan")
     if x.dtype.kind in "Mm":
@@ -49,12 +52,17 @@ def check_whole(x: Array) -> None:
 
 def as_limits() -> contextlib.AbstractContextManager[None]:
     """For the guards of a parser, which mark what it cannot read."""
-    return running().guards_as_limits() if is_tracing() else contextlib.nullcontext()
+    if is_tracing():
+        return running().guards_as_limits()
+    return contextlib.nullcontext()
 
 
 def filled_strings(x: Array, fill: str) -> Array:
+    """The strings, with `fill` for each missing one."""
     gaps = gaps_of(x)
-    return x if gaps is None else Array.whole(x.op.Where(gaps, fill, x.read()), x.logical)
+    if gaps is None:
+        return x
+    return Array.whole(x.op.Where(gaps, fill, x.read()), x.logical)
 
 
 def as_strings(x: Array) -> Array:
@@ -85,6 +93,7 @@ def as_strings(x: Array) -> Array:
 
 
 def _parsed(x: Array, wanted: DType) -> Array:
+    """Numbers from strings. A string that is none raises."""
     texts, gaps = x.read(), gaps_of(x)
     if wanted.kind == "b":
         refuse("a cast from strings to bool cannot be traced: compare them, or map them with a dict")
@@ -95,18 +104,22 @@ def _parsed(x: Array, wanted: DType) -> Array:
         return with_gaps(numbers.astype(wanted), gaps)
     with as_limits():
         numbers, valid = parsing.parse_integers(texts)
-    require(valid if gaps is None else valid & ~gaps, "a string is missing, or is no whole number")
+    if gaps is not None:
+        valid = valid & ~gaps
+    require(valid, "a string is missing, or is no whole number")
     return Array(numbers.astype(wanted))
 
 
 def _from_times(x: Array, wanted: DType) -> Array:
+    """Times in another unit, or as the integers that NumPy holds."""
     if wanted.kind == x.dtype.kind:
         unit, _ = np.datetime_data(wanted)
         if unit in ("Y", "M", "W"):
             refuse(f"a cast to {wanted} cannot be traced")
         step = 1 if unit in ("generic", "ns") else _microseconds(unit)
         floored = (Array(x.read()) // step * step).read()
-        return with_gaps(floored, gaps_of(x), x.logical).typed(storage=None if unit == "generic" else wanted.name)
+        storage = None if unit == "generic" else wanted.name
+        return with_gaps(floored, gaps_of(x), x.logical).typed(storage=storage)
     if wanted != np.int64 or (x.logical.zone or "UTC").upper() != "UTC":
         refuse(f"a cast from {x.logical.storage or x.dtype} to {wanted} cannot be traced")
     # The integer counts in the column's own unit.

@@ -22,6 +22,7 @@ from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values import indexing
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.choices import Choice, select
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.entries import are_plain
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, pick
 from onnxhub.trace.values.local import Box, Cells, Local, as_local, cell_numbers, current, from_cells, local_of, root_of
@@ -47,11 +48,14 @@ def _get_item(x: Any, key: Any) -> Any:
     except (IndexError, TypeError, ValueError) as error:
         throw(error)
     is_view = isinstance(found, np.ndarray) and root_of(found) is root_of(x)
-    return found if is_view or cells is root_of(x) else from_cells(cells, cell_numbers(x)[key], x.dtype)
+    if is_view or cells is root_of(x):
+        return found
+    return from_cells(cells, cell_numbers(x)[key], x.dtype)
 
 
 def _by_data(x: Any, key: Any) -> Any:
-    keys = key if isinstance(key, tuple) else (key,)
+    """`x[key]`, where the array or the key holds data."""
+    keys = parts_of(key)
     if isinstance(x, Symbolic) and not isinstance(x, Local):
         return x[key]  # type: ignore[index]
     if any(isinstance(part, Symbolic) and not isinstance(part, Scalar | Local) for part in keys):
@@ -66,7 +70,9 @@ def _by_data(x: Any, key: Any) -> Any:
         if isinstance(x, np.ndarray):
             refuse("the size of an array would differ from row to row: use a mask or np.where")
         if x.has_columns and x.shape[0] == 1 and isinstance(keys[0], int) and keys[0] in (0, -1):
-            return _by_data(x.entries()[0], keys[1:]) if keys[1:] else x.entries()[0]
+            if keys[1:]:
+                return _by_data(x.entries()[0], keys[1:])
+            return x.entries()[0]
         if _is_a_column(x, keys):
             return as_local([_by_data(x.entries()[0], keys[1])])
         return local_of(x.array[(slice(None), *keys)], x.lanes)
@@ -89,7 +95,8 @@ def _gathered(x: Any, before: tuple[Any, ...], index: Any, after: tuple[Any, ...
     """`x[*before, index, *after]`, in which `index` is the first part that depends on the data."""
     if not all(isinstance(part, int | slice) for part in before):
         refuse("this index cannot be traced: index one axis at a time")
-    x = call(operator.getitem, x, before) if before else x
+    if before:
+        x = call(operator.getitem, x, before)
     axis = sum(isinstance(part, slice) for part in before)
     if isinstance(index, Local) and index.dtype == bool:
         if axis or after or index.ndim != 1:
@@ -105,10 +112,13 @@ def _gathered(x: Any, before: tuple[Any, ...], index: Any, after: tuple[Any, ...
     if after and isinstance(index, Local) and any(not isinstance(part, int | slice) for part in after):
         refuse("this index cannot be traced: index one axis at a time")
     skipped = [slice(None)] * (axis + (index.ndim if isinstance(index, Local) else 0))
-    return call(operator.getitem, found, (*skipped, *after)) if after else found
+    if after:
+        return call(operator.getitem, found, (*skipped, *after))
+    return found
 
 
 def _along_first_axis(x: Any, index: Any) -> Any:
+    """`x[index]`, for one row's integer or array of integers."""
     op = running().op
     if isinstance(index, Text) or (isinstance(index, Local) and index.dtype.kind not in "iu"):
         throw(IndexError("an array is indexed by something that is no integer"))
@@ -121,12 +131,15 @@ def _along_first_axis(x: Any, index: Any) -> Any:
         lanes = innermost([index.lanes, *([x.lanes] if isinstance(x, Local) else [])])
         places = indexing.checked_places(index.on(lanes).value, indexing.shared(x.shape[0]), lanes)
     if isinstance(x, np.ndarray):
-        return local_of(Array.whole(op.Gather(x.astype(object) if x.dtype.kind == "U" else x, places, axis=0)), lanes)
+        if x.dtype.kind == "U":
+            x = x.astype(object)
+        return local_of(Array.whole(op.Gather(x, places, axis=0)), lanes)
     lanes, table = innermost([lanes, x.lanes]), x.array.value
     return local_of(Array.whole(_from_own_lane(table, x.lanes, places, lanes)), lanes)
 
 
 def _from_own_lane(table: Value, home: Lanes, places: Value, lanes: Lanes) -> Value:
+    """For each lane, the entries at its places in that part of the table which belongs to it."""
     op = table.op
     starts = lanes.brought(places_in(table), home) * op.size(table, 1)
     flat = op.Reshape(table, op.vector(-1, op.Shape(table)[2:])).refine((None, *table.dims[2:]))
@@ -169,6 +182,7 @@ def _fills(x: Constant, key: Any, value: Any) -> bool:
 
 
 def _store(cells: Cells, x: Constant, key: Any, given: Any) -> None:
+    """`x[key] = given`, into the cells that have taken a constant array's place."""
     heap, numbers_ = running().heap, cell_numbers(x)
     value = given if isinstance(given, Unknown) else Settler(call).settled(given)
     if not holds_symbolic(key):
@@ -211,6 +225,7 @@ def _spread(value: Any, shape: tuple[int, ...], dtype: Any) -> list[Any]:
 
 
 def _store_into_data(x: Any, key: Any, value: Any) -> None:
+    """`x[key] = value`, for a symbolic array."""
     if not isinstance(x, Local):
         x[key] = value
         return
@@ -226,9 +241,9 @@ def _store_into_data(x: Any, key: Any, value: Any) -> None:
     elif holds_data(key):
         refuse("this store by its data cannot be traced: use np.where")
     else:
-        rank = x.array[(slice(None), *(key if isinstance(key, tuple) else (key,)))].ndim - 1
+        rank = x.array[(slice(None), *parts_of(key))].ndim - 1
         new = as_local(value).on(x.lanes, rank) if holds_data(value) else value
-        x.array[(slice(None), *(key if isinstance(key, tuple) else (key,)))] = new
+        x.array[(slice(None), *parts_of(key))] = new
 
 
 @rule("numpy.ndarray.fill", raw=True, always=True)
@@ -243,7 +258,7 @@ def _sort(x: Any, axis: int = -1) -> None:
 
 def _joined(joiner: Any, parts: Any) -> Any:
     """`np.c_[...]` and `np.r_[...]`."""
-    parts = parts if isinstance(parts, tuple) else (parts,)
+    parts = parts_of(parts)
     return call(np.column_stack if joiner is np.c_ else np.hstack, parts)
 
 

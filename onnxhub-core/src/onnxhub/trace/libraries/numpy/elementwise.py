@@ -23,7 +23,7 @@ from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import NOT_A_TIME, WHOLE, Array, any_gaps, as_operand, gaps_of, operand, with_gaps
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.choices import Choice
-from onnxhub.trace.values.constant_operands import is_nan, is_text
+from onnxhub.trace.values.constant_operands import in_microseconds, is_nan, is_text
 from onnxhub.trace.values.entries import Entry
 from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.scalars import Scalar
@@ -53,10 +53,13 @@ def aligned(*given: Any) -> tuple[Builder, list[Any]]:
 
 
 def _implied_dtype(operands: list[Any]) -> DType | None:
+    """The type for an input that has none yet: beside strings it is a string, and beside times a time."""
     settled = [x for x in operands if isinstance(x, np.ndarray) or (isinstance(x, Array) and not x.is_open)]
     if any(map(is_text, operands)) or any(x.dtype == STRING for x in settled):
         return STRING
-    return MOMENT if any(x.dtype.kind in "Mm" for x in settled) else None
+    if any(x.dtype.kind in "Mm" for x in settled):
+        return MOMENT
+    return None
 
 
 def _fits(x: Any, rank: int) -> bool:
@@ -81,6 +84,7 @@ def _shared_type(operands: list[Any]) -> LogicalType:
 
 
 def apply_ufunc(ufunc: np.ufunc, *given: Any) -> Array:
+    """A ufunc of symbolic arrays and constants."""
     name = ufunc.__name__
     if name not in UFUNCS:
         refuse(f"{name} cannot be traced")
@@ -98,6 +102,7 @@ def apply_ufunc(ufunc: np.ufunc, *given: Any) -> Array:
 
 
 def _on_numbers(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
+    """The result's type is that which NumPy gives for stand-ins of the operands."""
     name, dummies = ufunc.__name__, _dummies(operands)
     is_small = any(not isinstance(x, Array) and np.abs(x).max() < EXACT_INTEGERS for x in operands)
     if name in _BY_LAST_DIGITS and not (is_small and name in PREDICATES):
@@ -112,13 +117,20 @@ def _on_numbers(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
         dtype = np.dtype(np.float64)
     if dtype == np.float16 or (dtype.kind == "b" and not name.startswith(_ON_BOOLEANS)):
         dtype = np.dtype(np.float32)
-    values = [_truth(op, x) if dtype.kind == "b" else operand(op, x, dtype) for x in operands]
+    values = [_tensor(op, x, dtype) for x in operands]
     value = elementwise(ufunc, *values).astype(bool if result.kind == "b" else dtype)
     stays_whole = name in _WHOLE_RESULTS and dtype.kind == "f" and all(map(_is_whole, operands))
     return Array(value, WHOLE if stays_whole else PLAIN)
 
 
+def _tensor(op: Builder, x: Any, dtype: DType) -> Value:
+    if dtype.kind == "b":
+        return _truth(op, x)
+    return operand(op, x, dtype)
+
+
 def _is_whole(x: Any) -> bool:
+    """Whether an operand stands for integers, though it may be held as floats."""
     if isinstance(x, Array):
         return x.logical.storage in (WHOLE.storage, "Int64", "Int32") or x.dtype.kind in "biu"
     return np.asarray(x).dtype.kind in "biu"
@@ -143,7 +155,10 @@ def _with_na(name: str, result: Array, operands: list[Any]) -> Array:
     elif gaps is not None and name.endswith("_and"):
         for x in operands:
             own = gaps_of(x)
-            gaps = gaps & (_truth(result.op, x) if own is None else _truth(result.op, x) | own)
+            may_be_true = _truth(result.op, x)
+            if own is not None:
+                may_be_true = may_be_true | own
+            gaps = gaps & may_be_true
     return with_gaps(result.read(), gaps, _NULLABLE_BOOLEAN)
 
 
@@ -152,11 +167,14 @@ def _texts(op: Builder, x: Any) -> Value:
 
 
 def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
+    """Comparisons and `+`, where an operand is a string."""
     if name in ("equal", "not_equal"):
         same = _same_texts(op, operands)
         return Array(same if name == "equal" else ~same)
     if name in _ORDERS and all(map(_is_string, operands)):
-        first, second = (_texts(op, x) for x in operands[:: -1 if "greater" in name else 1])
+        first, second = (_texts(op, x) for x in operands)
+        if "greater" in name:
+            first, second = second, first
         holds, gaps = precedes(first, second, or_equals=name.endswith("equal")), any_gaps(*operands)
         return Array(holds if gaps is None else holds & ~gaps)
     if name != "add" or not all(map(_is_string, operands)):
@@ -166,6 +184,7 @@ def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
 
 
 def _same_texts(op: Builder, operands: list[Any]) -> Value:
+    """`==`. A string equals no number."""
     arrays = [x for x in operands if isinstance(x, Array)]
     if not all(map(_is_string, operands)):
         return op.full(op.Shape(arrays[0].read()), False, bool)
@@ -178,6 +197,7 @@ def _same_texts(op: Builder, operands: list[Any]) -> Value:
 
 
 def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
+    """Arithmetic and comparisons on microseconds. NaT spreads, and is equal to nothing."""
     name = ufunc.__name__
     _check_zones(operands)
     result = ufunc(*_dummies(operands)).dtype
@@ -194,12 +214,13 @@ def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
         refuse(f"{name} cannot be traced on dates")
     value = elementwise(ufunc, *(operand(op, x, np.int64) for x in operands))
     if result.kind != "b":
-        return with_gaps(value, gaps, LogicalType(MOMENT if result.kind == "M" else DURATION))
+        return with_gaps(value, gaps, LogicalType(in_microseconds(result)))
     assert gaps is not None
     return Array(value | gaps if name == "not_equal" else value & ~gaps)
 
 
 def _check_zones(operands: list[Any]) -> None:
+    """Refuses times in any zone but UTC."""
     for x in operands:
         zone = x.logical.zone if isinstance(x, Array) else None
         if zone is not None and zone.upper() != "UTC":
@@ -233,13 +254,14 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
     stored = np.int64 if dtype.kind in "Mmb" else dtype
     value = op.Where(picks, *(operand(op, x, stored) for x in choices))
     if dtype.kind in "Mm":
-        return Array.times(value, MOMENT if dtype.kind == "M" else DURATION)
+        return Array.times(value, in_microseconds(dtype))
     if logical.storage == WHOLE.storage and not all(map(_is_whole, choices)):
         logical = PLAIN
     return Array(value.astype(dtype), logical)
 
 
 def _where_texts(picks: Value, choices: list[Any], logical: LogicalType) -> Array:
+    """`np.where` between strings, of which one side may be a constant NaN."""
     op = picks.op
     if not all(_is_string(x) or is_nan(x) for x in choices):
         refuse("it mixes strings and numbers in one column: make them all strings")
@@ -277,12 +299,17 @@ def call_ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None, **options: Any)
     target = out[0] if isinstance(out, tuple) else out
     if not isinstance(target, Mutable):
         refuse("it writes its data into a constant array")
-    target.become(result.astype(target.dtype) if isinstance(target, Array | Local) else result)
+    if isinstance(target, Array | Local):
+        result = result.astype(target.dtype)
+    target.become(result)
     return target
 
 
 def holds_data(x: Any) -> bool:
-    return any(map(holds_data, x)) if isinstance(x, list | tuple) else isinstance(x, Symbolic | Choice | Entry)
+    """Whether it is symbolic, or is a nested list that holds something which is."""
+    if isinstance(x, list | tuple):
+        return any(map(holds_data, x))
+    return isinstance(x, Symbolic | Choice | Entry)
 
 
 def _is_constant_array(x: Any, operands: tuple[Any, ...]) -> bool:

@@ -17,7 +17,8 @@ from onnxhub.trace.libraries.numpy.reductions import inner_axis, transposed
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, as_operand, gaps_of, is_missing, operand, spread
 from onnxhub.trace.values.cells import broadcast, cell_of
-from onnxhub.trace.values.constant_operands import is_text
+from onnxhub.trace.values.constant_operands import implied_by, is_text
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.entries import EachRow, Run
 from onnxhub.trace.values.indexing import checked_places, shared
 from onnxhub.trace.values.local import Local, local_of
@@ -42,7 +43,9 @@ def _asarray(x: Any, dtype: Any = None, copy: Any = None) -> Any:
 @rule("numpy.asarray", "numpy.asanyarray", "numpy.ascontiguousarray")
 def _as_it_is(x: Any, dtype: Any = None) -> Any:
     is_array = isinstance(x, Array) and not x.is_list
-    return x if is_array and (dtype is None or (not x.is_open and x.dtype == dtype)) else _asarray(x, dtype)
+    if is_array and (dtype is None or (not x.is_open and x.dtype == dtype)):
+        return x
+    return _asarray(x, dtype)
 
 
 @rule("numpy.ndarray.astype")
@@ -52,7 +55,9 @@ def _as_type(x: Array, dtype: Any, copy: bool = True) -> Array:
 
 @rule("numpy.ndarray.__iter__")
 def _rows(x: Array | Transposed) -> list[Any]:
-    return x.columns if isinstance(x, Transposed) else [EachRow(local_of(x, running().rows))]
+    if isinstance(x, Transposed):
+        return x.columns
+    return [EachRow(local_of(x, running().rows))]
 
 
 @rule("builtins.list.__iter__")
@@ -70,6 +75,7 @@ def python_items(x: Local) -> Any:
 
 
 def _python_entry(entry: Any) -> Any:
+    """An entry of `tolist`, with Python's numbers for NumPy's."""
     if isinstance(entry, Run):
         return Run(entry.lanes, tuple(map(_python_entry, entry.entries)))
     if isinstance(entry, Number):
@@ -77,9 +83,16 @@ def _python_entry(entry: Any) -> Any:
     return python_items(entry) if isinstance(entry, Local) else entry
 
 
+def order_of(axes: tuple[Any, ...]) -> Any:
+    """`transpose` takes its axes one by one, or as one sequence."""
+    if len(axes) == 1 and not isinstance(axes[0], int):
+        return axes[0]
+    return axes
+
+
 @rule("numpy.transpose")
 def _transpose(x: Any, *axes: Any) -> Any:
-    order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
+    order = order_of(axes)
     if isinstance(x, list | tuple) and not order:
         return np.column_stack(x)
     return transposed(as_array(x), order) if order else x.T
@@ -102,8 +115,11 @@ def _swap_axes(x: Any, axis1: int, axis2: int) -> Array:
 @rule("numpy.flip")
 def _flip(x: Any, axis: Any = None) -> Any:
     x = as_array(x)
-    axes = [inner_axis(x, one, "flip") for one in (axis if isinstance(axis, tuple) else (axis,))]
-    return x[tuple(slice(None, None, -1 if one in axes else None) for one in range(x.ndim))]
+    axes = [inner_axis(x, one, "flip") for one in parts_of(axis)]
+    keys = [slice(None)] * x.ndim
+    for one in axes:
+        keys[one] = slice(None, None, -1)
+    return x[tuple(keys)]
 
 
 @rule("numpy.pad")
@@ -121,7 +137,9 @@ def _pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 
 def _repeat(x: Any, repeats: int, axis: Any = None) -> Array:
     axis = inner_axis(as_array(x), axis, "repeat")
     copies = _concatenate([_expand_dims(x, axis + 1)] * repeats, axis + 1)
-    return copies.reshape(-1, *(-1 if one == axis else x.shape[one] for one in range(1, x.ndim)))
+    sizes = list(x.shape)
+    sizes[0] = sizes[axis] = -1
+    return copies.reshape(*sizes)
 
 
 @rule("numpy.tile")
@@ -136,7 +154,9 @@ def _tile(x: Any, reps: Any) -> Array:
 @rule("numpy.where")
 def _where(condition: Any, chosen: Any, other: Any) -> Any:
     result = broadcast(lambda mask, *choices: where(_as_numpy_sees_it(mask), *choices), condition, chosen, other)
-    return result.values if hasattr(type(result), "to_numpy") else result
+    if hasattr(type(result), "to_numpy"):
+        return result.values
+    return result
 
 
 def _as_numpy_sees_it(mask: Any) -> Any:
@@ -150,18 +170,18 @@ def _as_numpy_sees_it(mask: Any) -> Any:
 @rule("numpy.select")
 def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        default = (
-            _where(condition, choice, default)
-            if any(isinstance(x, Symbolic) for x in (condition, choice, default))
-            else np.where(condition, choice, default)
-        )
+        if any(isinstance(x, Symbolic) for x in (condition, choice, default)):
+            default = _where(condition, choice, default)
+        else:
+            default = np.where(condition, choice, default)
     return default
 
 
 @rule("numpy.clip")
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
-        x = x if bound is None else limit(x, bound)
+        if bound is not None:
+            x = limit(x, bound)
     return x if isinstance(x, Scalar) else x.copy()
 
 
@@ -207,7 +227,10 @@ def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
     x, members = as_array(element), list(test_elements)
     present = [as_operand(member) for member in members if not ml.is_missing_value(member)]
     has_times = any(isinstance(member, np.ndarray) and member.dtype.kind == "M" for member in present)
-    x.read(STRING if any(map(is_text, present)) else MOMENT if has_times else None)
+    like = implied_by(present)
+    if like is None and has_times:
+        like = MOMENT
+    x.read(like)
     found = Array(places_among(x, present) >= 0)
     if len(present) < len(members):
         found = found | is_missing(x)
@@ -231,7 +254,8 @@ def places_among(x: Array, keys: Sequence[Any]) -> Value:
 @rule("numpy.searchsorted")
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     x = as_array(v)[..., None]
-    return (~(x <= np.asarray(a)) if side == "left" else ~(x < np.asarray(a))).sum(axis=-1)
+    is_before = np.less_equal if side == "left" else np.less
+    return (~is_before(x, np.asarray(a))).sum(axis=-1)
 
 
 @rule("numpy.interp")
@@ -314,9 +338,10 @@ def _expand_dims(x: Any, axis: int) -> Array:
 @rule("numpy.squeeze")
 def _squeeze(x: Any, axis: Any = None) -> Array:
     x = as_array(x)
-    axes = (
-        [inner_axis(x, axis, "squeeze")] if axis is not None else [i for i in range(1, x.ndim) if x.sizes[i - 1] == 1]
-    )
+    if axis is None:
+        axes = [place for place, size in enumerate(x.sizes, 1) if size == 1]
+    else:
+        axes = [inner_axis(x, axis, "squeeze")]
     return as_array(x).reshape(-1, *(dim for i, dim in enumerate(x.shape) if i and i not in axes))
 
 
@@ -366,9 +391,9 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     count, rest = rows.count, list(map(shared, rest))
     op, fill = count.op, as_operand(fill_value)
     if isinstance(fill, Array):
-        return (
-            Array(op.Expand(spread(fill, len(rest) + 1).value, op.vector(count, *rest)), fill.logical) if rest else fill
-        )
+        if rest:
+            return Array(op.Expand(spread(fill, len(rest) + 1).value, op.vector(count, *rest)), fill.logical)
+        return fill
     dtype = STRING if is_text(fill) else np.asarray(fill, dtype).dtype
     if dtype.kind in "Mm":
         return Array.times(op.Expand(operand(op, fill, np.int64), op.vector(count, *rest)), dtype)

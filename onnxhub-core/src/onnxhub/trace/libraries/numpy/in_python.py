@@ -16,6 +16,8 @@ IS_INTERPRETED = True
 
 
 def _with_each(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """An elementwise operator, with a scalar or with a sequence of the same length."""
+
     def method(self: AnyLength, other: Any) -> AnyLength:
         if not isinstance(other, list | tuple | np.ndarray):
             return any_length([function(item, other) for item in self])
@@ -57,20 +59,27 @@ class AnyLength(list[Any]):
         sizes = shape[0] if isinstance(shape[0], tuple | list) else shape
         if tuple(sizes) == (1, -1):
             return [self]
-        return self if tuple(sizes) == (-1,) else np.array(of_length(self, math.prod(sizes))).reshape(sizes)
+        if tuple(sizes) == (-1,):
+            return self
+        return np.array(of_length(self, math.prod(sizes))).reshape(sizes)
 
 
 def any_length(items: list[Any], kind: Any = None) -> AnyLength:
-    return AnyLength([item if isinstance(item, str) and kind is None else _as_numpy(item, kind) for item in items])
+    """`np.array(items, kind)`."""
+    return AnyLength([_as_numpy(item, kind) for item in items])
 
 
 def _as_numpy(item: Any, kind: Any) -> Any:
+    """An item as the array holds it."""
     if kind is not None:
         return kind(item)
-    return np.bool_(item) if isinstance(item, bool) else item + np.int64(0) if isinstance(item, int | float) else item
+    if isinstance(item, bool):
+        return np.bool_(item)
+    return item + np.int64(0) if isinstance(item, int | float) else item
 
 
 def of_length(items: list[Any], length: int) -> list[Any]:
+    """The same items in a list whose length is known. Rows that have another number raise."""
     if length < 0:
         raise UnsupportedError(
             "an array whose length depends on the data can be reshaped to (1, -1), or to fixed sizes"
@@ -81,14 +90,17 @@ def of_length(items: list[Any], length: int) -> list[Any]:
 
 
 def places_of_true(mask: Any) -> list[int]:
+    """`np.flatnonzero`."""
     return [place for place, holds in enumerate(mask) if holds]
 
 
 def at_places(array: Any, places: list[Any]) -> list[Any]:
+    """`array[places]`."""
     return [array[place] for place in places]
 
 
 def _sum(items: list[Any]) -> Any:
+    """To NumPy, the sum of no items is a float."""
     total: Any = np.int64(0) if items else np.float64(0)
     for item in items:
         total = total + item
@@ -112,7 +124,14 @@ def _median(items: list[Any]) -> Any:
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[[list[Any]], Any]:
-    return lambda items: np.float64("nan") if any(item != item for item in items) else pick(items) + np.int64(0)
+    """`np.max` or `np.min`, which a NaN makes NaN."""
+
+    def extreme(items: list[Any]) -> Any:
+        if any(item != item for item in items):
+            return np.float64("nan")
+        return pick(items) + np.int64(0)
+
+    return extreme
 
 
 REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
@@ -132,6 +151,7 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
 
 
 def store_at_places(array: Any, places: list[Any], value: Any) -> None:
+    """`array[places] = value`."""
     for place in places:
         array[place] = value
 

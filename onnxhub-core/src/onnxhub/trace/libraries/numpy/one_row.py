@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxhub.trace.flow.lanes import innermost
+from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy import functions, in_python, reductions
@@ -20,7 +20,7 @@ from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, count_of, home_of
 from onnxhub.trace.values.local import Local, as_local, as_one_row, local_of
-from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.records import Row, row_as_array
 from onnxhub.trace.values.scalars import Scalar
 from onnxhub.trace.values.symbolic import Symbolic
 
@@ -36,14 +36,19 @@ _FOR_ONE_ROW: dict[str, Callable[..., Any]] = {}
 
 
 def _is_batch(x: Any) -> bool:
+    """Whether it is or holds data of all rows, and not of one."""
     if isinstance(x, list | tuple):
         return any(map(_is_batch, x))
     return isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row)
 
 
 def _for_one_row(*names: str) -> Callable[[Any], Any]:
+    """Registers the function for one row's arrays. A name is NumPy's unless it starts with `scipy.`."""
+
     def add(function: Callable[..., Any]) -> Callable[..., Any]:
-        _FOR_ONE_ROW.update({name if "." in name and name[0] == "s" else f"numpy.{name}": function for name in names})
+        for name in names:
+            package = "" if name.startswith("scipy.") else "numpy."
+            _FOR_ONE_ROW[package + name] = function
         return function
 
     return add
@@ -53,19 +58,33 @@ def _local(x: Any) -> Local:
     return x if isinstance(x, Local) else as_local(x)
 
 
+def _scalar_or_local(x: object) -> Scalar | Local:
+    return x if isinstance(x, Scalar) else _local(x)
+
+
+def _as_columns(x: object) -> Local:
+    """A vector as a matrix of one column. A matrix stays."""
+    array = _local(x)
+    return array if array.ndim > 1 else _reshape(array, -1, 1)
+
+
 def _lifted(x: Local, function: Callable[[Array], Array]) -> Any:
+    """Applies a function for all rows to one row's array, whose lanes then stand for the rows."""
     with running().arrays_on(x.lanes):
         return local_of(function(x.array), x.lanes)
 
 
 def _shifted(axis: Any) -> Any:
-    return tuple(map(_shifted, axis)) if isinstance(axis, tuple) else axis + 1 if axis >= 0 else axis
+    if isinstance(axis, tuple):
+        return tuple(map(_shifted, axis))
+    return axis + 1 if axis >= 0 else axis
 
 
 @_for_one_row("array", "copy")
 def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
     if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
-        return call(in_python.any_length, x, None if dtype is None else np.dtype(dtype).type)
+        kind = None if dtype is None else np.dtype(dtype).type
+        return call(in_python.any_length, x, kind)
     if (
         isinstance(x, list)
         and len(x) == 1
@@ -74,25 +93,29 @@ def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
     ):
         return running().heap.adopt([_array(x[0], dtype)])
     made = as_local(x, dtype)
-    return made.reshaped([*[1] * (ndmin - made.ndim), *made.shape]) if ndmin > made.ndim else made
+    if ndmin > made.ndim:
+        return made.reshaped([*[1] * (ndmin - made.ndim), *made.shape])
+    return made
 
 
 @_for_one_row("asarray", "asanyarray", "ascontiguousarray")
 def _as_array(x: Any, dtype: Any = None) -> Any:
-    return x if isinstance(x, Local) and dtype is None else _array(x, dtype)
+    if isinstance(x, Local) and dtype is None:
+        return x
+    return _array(x, dtype)
 
 
 @_for_one_row("ndarray.astype")
 def _as_type(x: Any, dtype: Any, copy: bool = True) -> Any:
     if isinstance(x, Local) and x.has_columns:
-        return (
-            as_local(x.cells(), dtype) if x.size <= MOST_SPELLED_OUT else broadcast(lambda array: cast(array, dtype), x)
-        )
+        if x.size <= MOST_SPELLED_OUT:
+            return as_local(x.cells(), dtype)
+        return broadcast(lambda array: cast(array, dtype), x)
     return broadcast(lambda array: cast(array, dtype), x)
 
 
 for _name in functions.SCALAR_TYPES:
-    _for_one_row(_name)(lambda x, dtype=_name: _as_type(x if isinstance(x, Scalar) else _local(x), dtype))
+    _for_one_row(_name)(lambda x, dtype=_name: _as_type(_scalar_or_local(x), dtype))
 
 
 @_for_one_row("reshape", "ndarray.reshape")
@@ -132,7 +155,7 @@ def _squeeze(x: Any, axis: Any = None) -> Any:
 @_for_one_row("transpose")
 def _transpose(x: Any, *axes: Any) -> Any:
     x = _local(x)
-    order = (axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes) or range(x.ndim)[::-1]
+    order = functions.order_of(axes) or range(x.ndim)[::-1]
     return Local(reductions.transposed(x.array, [0, *(axis % x.ndim + 1 for axis in order)]), x.lanes)
 
 
@@ -140,6 +163,7 @@ rule("numpy.ndarray.T", is_attribute=True)(_transpose)
 
 
 def _reduce(name: str, x: Any, axis: Any = None, **options: Any) -> Any:
+    """A reduction. Without an axis, it is over all of the row's own cells."""
     if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
         if name not in in_python.REDUCTIONS or axis not in (None, 0) or options:
             refuse(f"np.{name} cannot be traced on a list whose length depends on the data")
@@ -160,6 +184,8 @@ for _name in reductions.REDUCTIONS:
 
 
 def _along_axis(name: str, default: Any) -> None:
+    """Registers a function that works along an axis, with this default for it."""
+
     def function(x: Any, axis: Any = default, **options: Any) -> Any:
         x = _local(x)
         if axis is None:
@@ -206,7 +232,9 @@ def _side_by_side(parts: Sequence[Any], format: str | None = None) -> Any:
 
 @_for_one_row("append")
 def _append(x: Any, values: Any, axis: Any = None) -> Any:
-    parts = [x, values] if axis is not None else [_reshape(part, -1) for part in (x, values) if not _is_empty(part)]
+    parts = [x, values]
+    if axis is None:
+        parts = [_reshape(part, -1) for part in parts if not _is_empty(part)]
     return _concatenate(parts, axis or 0)
 
 
@@ -216,9 +244,7 @@ def _is_empty(x: Any) -> bool:
 
 _for_one_row("vstack")(lambda parts: _concatenate([_array(x, ndmin=2) for x in parts]))
 _for_one_row("stack")(lambda parts, axis=0: _concatenate([_expand_dims(x, axis) for x in parts], axis))
-_for_one_row("column_stack")(
-    lambda parts: _concatenate([x if x.ndim > 1 else _reshape(x, -1, 1) for x in map(_local, parts)], 1)
-)
+_for_one_row("column_stack")(lambda parts: _concatenate(list(map(_as_columns, parts)), 1))
 _for_one_row("scipy.sparse.csr_matrix", "scipy.sparse.csr_array")(
     lambda x: as_one_row(_FOR_ALL_ROWS["scipy.sparse.csr_matrix"](_array(x, ndmin=2).one_row()))
 )
@@ -234,12 +260,12 @@ _for_one_row("full")(
 
 @_for_one_row("take")
 def _take(x: Any, indices: Any, axis: Any = None) -> Any:
-    x = np.ravel(x) if axis is None else x
-    return call(
-        operator.getitem,
-        x if isinstance(x, Local) else np.asarray(x),
-        (*[slice(None)] * ((axis or 0) % np.ndim(x)), indices),
-    )
+    if axis is None:
+        x = np.ravel(x)
+    if not isinstance(x, Local):
+        x = np.asarray(x)
+    before = [slice(None)] * ((axis or 0) % x.ndim)
+    return call(operator.getitem, x, (*before, indices))
 
 
 @_for_one_row("pad")
@@ -278,7 +304,11 @@ def _quantile(x: Any, q: Any) -> Any:
     return np.where(np.isnan(_take(ordered, -1)), np.nan, np.add(low, np.multiply(np.subtract(high, low), place % 1)))
 
 
-_for_one_row("percentile")(lambda x, q: _quantile(x, q if holds_data(q) else np.asarray(q) / 100))
+@_for_one_row("percentile")
+def _percentile(x: Any, q: Any) -> Any:
+    if not holds_data(q):
+        q = np.asarray(q) / 100
+    return _quantile(x, q)
 
 
 @_for_one_row("dot")
@@ -287,18 +317,27 @@ def _dot(a: Any, b: Any) -> Any:
     if not 0 < first.ndim < 3 or not 0 < second.ndim < 3:
         refuse("a product of one row's arrays can be traced for vectors and matrices")
     lanes = innermost(x.lanes for x in (first, second) if isinstance(x, Local))
-    dtype = np.result_type(first.dtype, second.dtype, np.int64 if first.dtype.kind in "biu" else bool)
-    left, right = (
-        x.on(lanes).value.astype(dtype) if isinstance(x, Local) else x.astype(dtype)[None] for x in (first, second)
-    )
+    dtype = np.result_type(first.dtype, second.dtype)
+    if first.dtype.kind in "biu":
+        dtype = np.result_type(dtype, np.int64)
+    left, right = (_factor(x, lanes).astype(dtype) for x in (first, second))
     if not isinstance(second, Local):
         return local_of(Array(left @ right[0]), lanes)
-    product = running().op.MatMul(
-        left[:, None] if first.ndim == 1 else left, right[..., None] if second.ndim == 1 else right
-    )
-    return local_of(
-        Array(product[:, 0 if first.ndim == 1 else slice(None), 0 if second.ndim == 1 else slice(None)]), lanes
-    )
+    # A vector is a matrix of one row or column, for the length of the product.
+    kept: list[int | slice] = [slice(None)] * 3
+    if first.ndim == 1:
+        left, kept[1] = left[:, None], 0
+    if second.ndim == 1:
+        right, kept[2] = right[..., None], 0
+    product = running().op.MatMul(left, right)
+    return local_of(Array(product[tuple(kept)]), lanes)
+
+
+def _factor(x: Any, lanes: Lanes) -> Any:
+    """An operand of a product, with an axis in front for the lanes."""
+    if isinstance(x, Local):
+        return x.on(lanes).value
+    return x[None]
 
 
 def _dense(x: Any) -> Any:
@@ -318,6 +357,7 @@ _for_one_row("ndarray.nonzero")(_nonzero)
 
 
 def _elementwise(name: str, *arguments: Any, **options: Any) -> Any:
+    """Beside an array, the lists and scalars of data become arrays too."""
     if name == "numpy.where" and len(arguments) == 1:
         return _nonzero(*arguments)
     if name == "numpy.select":
@@ -328,27 +368,29 @@ def _elementwise(name: str, *arguments: Any, **options: Any) -> Any:
 
 
 def _by_item(name: str, place: int, *arguments: Any, **options: Any) -> Any:
+    """For a function that looks each item of one argument up in constant others."""
     before, x, after = arguments[:place], arguments[place], arguments[place + 1 :]
     if holds_data((before, after)):
         if name == "numpy.isin" and isinstance(x, Scalar) and len(after) == 1:
             return call(operator.contains, after[0], x)
         refuse(f"{name} can be traced with a constant table")
-    return broadcast(
-        lambda array: _FOR_ALL_ROWS[name](*before, array, *after, **options), x if isinstance(x, Scalar) else _local(x)
-    )
+    return broadcast(lambda array: _FOR_ALL_ROWS[name](*before, array, *after, **options), _scalar_or_local(x))
 
 
 def _dispatch(name: str, *arguments: Any, **options: Any) -> Any:
+    """Calls the function for a batch or that for one row, by what the arguments are."""
     if name in ("numpy.array", "numpy.asarray") and getattr(type(arguments[0]), "as_content", None):
         return arguments[0]  # the bytes of an encoded file, on their way to a decoder
     is_batch = _is_batch((*arguments, *options.values()))
     function = (_FOR_ALL_ROWS if is_batch else _FOR_ONE_ROW).get(name)
     if function is None:
-        refuse(f"{name} cannot be traced on {'the rows of a batch' if is_batch else 'the values of one row'}")
-    return function(*(as_local(x) if isinstance(x, Row) else x for x in arguments), **options)
+        data = "the rows of a batch" if is_batch else "the values of one row"
+        refuse(f"{name} cannot be traced on {data}")
+    return function(*map(row_as_array, arguments), **options)
 
 
 def _register() -> None:
+    """Puts `_dispatch` in front of each of NumPy's rules, and gives arrays and scalars their methods."""
     for name in _ELEMENTWISE:
         _for_one_row(name)(functools.partial(_elementwise, f"numpy.{name}"))
     for name, place in _BY_ITEM.items():

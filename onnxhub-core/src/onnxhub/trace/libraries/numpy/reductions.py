@@ -17,6 +17,7 @@ from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, is_missing
 from onnxhub.trace.values.cells import broadcast
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.rankings import Ranking
 from onnxhub.trace.values.scalars import truth_value
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
@@ -69,9 +70,11 @@ def _nanvar(x: Array, axis: int, ddof: int = 0) -> Any:
 
 
 def _nan_extreme(name: str, x: Array, axis: int) -> Any:
+    """`nanmax` or `nanmin`. It is NaN only where all are."""
     if x.dtype.kind != "f":
         return _reduced(name, x, axis)
-    extreme = _reduced(name, where(is_missing(x), -np.inf if name == "ReduceMax" else np.inf, x), axis)
+    loser = -np.inf if name == "ReduceMax" else np.inf
+    extreme = _reduced(name, where(is_missing(x), loser, x), axis)
     return where(_count(x, axis) > 0, extreme, np.nan)
 
 
@@ -86,12 +89,14 @@ def _extreme_place(name: str, x: Array, axis: int) -> Array:
 
 
 def _median(x: Any, axis: int) -> Any:
+    """A NaN anywhere makes it NaN."""
     ordered, size = _sort(x, axis).value, x.shape[axis]
     middle = _mean(Array(ordered.op.Gather(ordered, [(size - 1) // 2, size // 2], axis=axis)), axis)
     return where(is_missing(x).any(axis=axis, keepdims=True), np.nan, middle)
 
 
 def _nanmedian(x: Array, axis: int) -> Array:
+    """NaN is sorted last, so the middle of the others is found by their count."""
     ordered, count = _sort(x * 1.0, axis).value, _count(x, axis)
     low, high = (ordered.op.GatherElements(ordered, (place // 2).value, axis=axis) for place in (count - 1, count))
     return where(count > 0, Array((low + high) / 2), np.nan)
@@ -146,6 +151,7 @@ REDUCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def reduce(name: str, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
+    """One of `REDUCTIONS`, along one axis or several. Over the rows, only `any` and `all` can be traced."""
     if isinstance(x, Transposed):
         x = x.columns
     if isinstance(x, list | tuple):
@@ -156,17 +162,20 @@ def reduce(name: str, x: Any, axis: Any = None, *, keepdims: bool = False, **opt
     if name in ("any", "all") and axis in (None, 0):
         return AnyRow.of(as_array(x), name)
     x = as_array(x)
-    axes = sorted(inner_axis(x, one, name) for one in (axis if isinstance(axis, tuple) else (axis,)))
+    axes = sorted(inner_axis(x, one, name) for one in parts_of(axis))
     if len(axes) == 1:
         result = REDUCTIONS[name](x, axes[0], **options)
         return result if keepdims else result[(*[slice(None)] * axes[0], 0)]
     kept = [one for one in range(1, x.ndim) if one not in axes]
     merged = transposed(x, [0, *kept, *axes]).reshape(-1, *(x.shape[one] for one in kept), -1)
     result = reduce(name, merged, -1, **options)
-    return result[tuple(None if one in axes else slice(None) for one in range(x.ndim))] if keepdims else result
+    if keepdims:
+        return result[tuple(None if one in axes else slice(None) for one in range(x.ndim))]
+    return result
 
 
 def transposed(x: Array, axes: Sequence[int]) -> Array:
+    """A view with the axes in this order, in which the rows must stay first."""
     order = [axis % x.ndim for axis in axes]
     if order[0]:
         mixes_rows("this transpose")
@@ -197,6 +206,7 @@ class AnyRow(Symbolic):
         return running().test(self.holds)
 
     def operate(self, ufunc: np.ufunc, *operands: Any) -> AnyRow:
+        """`~`, `&` and `|` among these."""
         if ufunc not in (np.invert, np.bitwise_and, np.bitwise_or) or not all(isinstance(x, AnyRow) for x in operands):
             self.mapped(ufunc)
         arrays: list[Any] = [Array(x.holds) for x in operands]

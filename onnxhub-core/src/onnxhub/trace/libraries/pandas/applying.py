@@ -28,17 +28,20 @@ _COLUMNS = (1, "columns")
 
 
 def _for_each_row(function: Callable[[], Any]) -> Any:
+    """What the function gives, as one row's value."""
     results = []
     loop_over_rows(lambda: results.append(function()))
     return current(by_value(results[-1]))
 
 
 def _is_series(result: Any) -> bool:
+    """Whether the function gives a Series for some row, so that pandas makes a frame."""
     values = [case.value for case in cases_of(result).values()]
     return any(isinstance(x, Row) or type(x).__name__ == "Series" for x in values)
 
 
 def _as_frame(result: Any) -> Frame:
+    """The frame whose rows have this Series, dict or list."""
     if isinstance(result, Local):
         result = result.entries()
     fields = fields_of(result)
@@ -50,12 +53,16 @@ def _as_frame(result: Any) -> Frame:
 
 
 def _as_column(result: Any) -> Any:
+    """The column whose rows have this value."""
     if any(isinstance(case.value, tuple | dict | Local) for case in cases_of(result).values()):
         refuse("it gives a tuple, a dict or an array for each row: give a pd.Series, or use result_type='expand'")
-    return column_of(call(list, result) if isinstance(result, set | frozenset) else result)
+    if isinstance(result, set | frozenset):
+        result = call(list, result)
+    return column_of(result)
 
 
 def _cell(series: Series) -> Any:
+    """What the function gets for one row."""
     values = series.values
     if values.is_nullable and values.dtype.kind in "iuf" and installed.applies_to_nan():
         return cell_of(values)
@@ -67,14 +74,18 @@ def _apply(series: Series, func: Any, args: tuple[Any, ...] = (), **options: Any
     if isinstance(func, np.ufunc):
         return func(series, *args)
     result = _for_each_row(lambda: call(func, _cell(series), *args, **options))
-    return _as_frame(result) if _is_series(result) else series.changed(_as_column(result))
+    if _is_series(result):
+        return _as_frame(result)
+    return series.changed(_as_column(result))
 
 
 @rule("pandas.Series.map")
 def _map(series: Series, arg: Any, na_action: str | None = None) -> Any:
     if hasattr(arg, "items"):
         result = series.changed(looked_up(series.values, arg))
-        return result.mask(series.isna()) if na_action == "ignore" else result
+        if na_action == "ignore":
+            return result.mask(series.isna())
+        return result
 
     def run() -> Any:
         cell = _cell(series)
@@ -119,7 +130,9 @@ def _apply_to_frame(
 def _aggregate(frame: Frame, func: Any, axis: Any = 0) -> Any:
     if axis not in _COLUMNS:
         mixes_rows("agg")
-    return getattr(frame, func)(axis=1) if isinstance(func, str) else _apply_to_frame(frame, func, axis=1)
+    if isinstance(func, str):
+        return getattr(frame, func)(axis=1)
+    return _apply_to_frame(frame, func, axis=1)
 
 
 @rule("pandas.DataFrame.map", "pandas.DataFrame.applymap")

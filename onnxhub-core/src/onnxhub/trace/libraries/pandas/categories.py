@@ -33,18 +33,21 @@ def as_categories(x: Array, categories: Any = None, ordered: bool = False) -> Ar
 
 
 def categories_of(x: Array, what: str) -> list[Any]:
+    """The fixed categories. `what` names the thing that needs them, for the refusal if there are none."""
     if x.logical.categories is None:
         mixes_rows(f"{what} of categories that are taken from the batch")
     return list(x.logical.categories.tolist())
 
 
 def codes_of(x: Array) -> Array:
+    """`series.cat.codes`, which is -1 for a missing value."""
     categories = categories_of(x, "codes")
     places = Array(places_of_keys(x, categories))
     return where(places < len(categories), places, -1)
 
 
 def cut(x: Array, bins: Any, right: bool, labels: Any, include_lowest: bool, precision: int, ordered: bool) -> Array:
+    """`pd.cut` with fixed edges. A value outside them becomes missing."""
     if np.ndim(bins) == 0:
         mixes_rows("cut with a number of bins")
     if not isinstance(bins, list | tuple | range | np.ndarray):

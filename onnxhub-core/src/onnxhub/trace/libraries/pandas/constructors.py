@@ -48,17 +48,25 @@ def _data_frame(data: Any = None, index: Any = None, columns: Any = None, dtype:
 
 
 def _of_all_rows(data: Any, rows: Rows | None, columns: Any) -> Frame:
+    """`pd.DataFrame(data, columns=columns)`, for data of a batch."""
     if isinstance(data, Records):
         data = data_frame({label: column_of(value) for label, value in data.fields.items()})
     if isinstance(data, Series):
-        return data.to_frame(None if columns is None or data.name is not None else columns[0])  # type: ignore[no-any-return]
+        name = None
+        if columns is not None and data.name is None:
+            name = columns[0]
+        return data.to_frame(name)  # type: ignore[no-any-return]
     if isinstance(data, Array):
         table = data.as_table()
         if columns is not None and len(columns) != table.width:
             throw(ValueError(f"there are {table.width} columns, and {len(columns)} names for them"))
         return Frame(table, range(table.width) if columns is None else columns)
     if not isinstance(data, Frame | dict):
-        return data_frame(dict.fromkeys(() if columns is None else columns, np.nan if data is None else data), rows)
+        if columns is None:
+            columns = ()
+        if data is None:
+            data = np.nan
+        return data_frame(dict.fromkeys(columns, data), rows)
     frame = data.copy() if isinstance(data, Frame) else data_frame(data, rows)
     return frame if columns is None else frame.reindex(columns=columns)
 
@@ -71,13 +79,19 @@ def _only_item(x: Any) -> Any:
     return items[0]
 
 
+def _cell_of_column(column: object) -> object:
+    """A column of one row is given as a list of one value, or as that value."""
+    if isinstance(column, list | tuple | Local | np.ndarray):
+        return _only_item(column)
+    return column
+
+
 def _of_one_row(data: Any, columns: Any) -> Frame:
+    """The batch whose rows each have the one row that the code gives."""
     if isinstance(data, Local) and data.ndim:
         return _of_all_rows(data.one_row(), None, columns)
     if isinstance(data, dict):
-        fields = {
-            label: _only_item(x) if isinstance(x, list | tuple | Local | np.ndarray) else x for label, x in data.items()
-        }
+        fields = {label: _cell_of_column(x) for label, x in data.items()}
     elif (fields := fields_of(row := _only_item(data))) is None:  # type: ignore[assignment]
         return _of_all_rows(as_local([row]).one_row(), None, columns)
     return _of_all_rows({label: column_of(value) for label, value in fields.items()}, None, columns)
@@ -107,7 +121,9 @@ def _normalized(data: Any, *, sep: str = ".") -> Any:
 
     if isinstance(data, Records):
         return _data_frame(Records(flat(data.fields, "")))
-    return _data_frame([flat(data if isinstance(data, dict) else _only_item(data), "")])
+    if not isinstance(data, dict):
+        data = _only_item(data)
+    return _data_frame([flat(data, "")])
 
 
 @rule("pandas.Series")
@@ -115,12 +131,16 @@ def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any 
     if _is_batch(data) or isinstance(index, Rows):
         values = as_array(data).copy() if _is_batch(data) else constant_column(index, data)
         values.is_list = False
-        series = Series(values, data.name if name is None and isinstance(data, Series) else name)
+        if name is None and isinstance(data, Series):
+            name = data.name
+        series = Series(values, name)
         return series if dtype is None else series.astype(dtype)
     if (fields := fields_of(data)) is not None:
         labels = fields if index is None else index
         return _series_row({label: fields.get(label, np.nan) for label in labels}, dtype)
-    items = [data] * (1 if index is None else len(index)) if isinstance(data, Scalar | Choice) else data
+    items = data
+    if isinstance(data, Scalar | Choice):
+        items = [data] if index is None else [data] * len(index)
     items = items.entries() if isinstance(items, Local) else list(items)
     if not are_plain(items):
         refuse("it makes a Series whose length depends on the data: keep the list")
@@ -132,7 +152,9 @@ def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any 
 
 def _series_row(fields: dict[Any, Any], dtype: Any) -> Row:
     """A Series of one row's values."""
-    kind = installed.pandas().api.types.pandas_dtype(object if dtype is None else dtype)
+    if dtype is None:
+        return SeriesRow.of(fields)
+    kind = installed.pandas().api.types.pandas_dtype(dtype)
     if kind == np.dtype(object):
         return SeriesRow.of(fields)
     if not isinstance(kind, np.dtype) or kind.kind != "f":
@@ -147,20 +169,25 @@ def as_symbolic(constant: Any) -> Any:
     if len(constant) > 1:
         refuse("it stores its data into a constant frame of several rows: build the frame from the data")
     if not len(constant):
-        return Frame(Table([]), []).reindex(columns=constant.columns) if len(constant.columns) else Frame(Table([]), [])
+        if len(constant.columns):
+            return Frame(Table([]), []).reindex(columns=constant.columns)
+        return Frame(Table([]), [])
     return OneRow(data_frame({label: column_of(column.iloc[0]) for label, column in constant.items()}))
 
 
 def _store(table: Any, key: Any, value: Any, through: str | None = None) -> None:
     """A store into a constant frame or Series, which may be through `loc` or its like."""
     if not holds_symbolic((key, value)):
-        change(table, lambda twin: (twin if through is None else getattr(twin, through)).__setitem__, (key, value), {})
+        setter = operator.attrgetter("__setitem__" if through is None else f"{through}.__setitem__")
+        change(table, setter, (key, value), {})
         return
     made = as_symbolic(table)
     if isinstance(made, Frame) and not _is_batch(Settler(call).settled(value)):
         made = OneRow(made)
     put_in_place_of(table, made)
-    call(operator.setitem, made if through is None else call(getattr, made, through), key, value)
+    if through is not None:
+        made = call(getattr, made, through)
+    call(operator.setitem, made, key, value)
 
 
 rule("pandas.DataFrame.__setitem__", "pandas.Series.__setitem__", raw=True, always=True)(_store)

@@ -16,6 +16,7 @@ from onnxhub.trace.values.symbolic import mixes_rows
 
 
 def _refuse_open(*_: object) -> NoReturn:
+    """For all that needs to know which columns there are."""
     refuse(
         "get_dummies makes a column for each value in the batch, so a row's answer would depend on the others: "
         "keep the columns in fit, and follow it with reindex(columns=..., fill_value=0)"
@@ -44,6 +45,7 @@ class Family:
         return self.prefix is None or (isinstance(label, str) and label.startswith(self.prefix))
 
     def dummy(self, label: Any) -> Any:
+        """The column that has this label."""
         value = label if self.prefix is None else label.removeprefix(self.prefix)
         if self.dummy_na and str(value) == "nan":
             return is_missing(self.values).astype(self.dtype)
@@ -103,6 +105,7 @@ class OpenFrame(Frame):
         return label in self.labels or any(family.has(label) for family in self.families)
 
     def picked(self, labels: Sequence[Any]) -> Table:
+        """A dummy comes from the family with the longest prefix that fits."""
         closed = Frame(self.table, self.labels)
         for label in labels:
             families = [family for family in self.families if family.has(label)]
@@ -121,6 +124,7 @@ class OpenFrame(Frame):
 
 
 def side_by_side(frames: Sequence[Frame]) -> Frame:
+    """`pd.concat(frames, axis=1)`. It has the dummies of all."""
     table = Table.concat([frame.table for frame in frames])
     joined = Frame(table, [label for frame in frames for label in frame.labels])
     families = [family for frame in frames if isinstance(frame, OpenFrame) for family in frame.families]
@@ -128,6 +132,7 @@ def side_by_side(frames: Sequence[Frame]) -> Frame:
 
 
 def tag_dummies(texts: Series, separator: str, dtype: Any) -> Frame:
+    """`series.str.get_dummies`."""
     tags = Tags(prefix=None, values=texts.values, dummy_na=False, dtype=dtype, separator=separator)
     return OpenFrame(Frame(Table([]), []), [tags])
 
@@ -144,14 +149,17 @@ def _get_dummies(
     dtype: Any = None,
 ) -> Any:
     def dummies(column: Series, name: Any) -> Any:
-        family = Family(None if name is None else f"{name}{prefix_sep}", column.values, dummy_na, dtype or bool)
+        start = None if name is None else f"{name}{prefix_sep}"
+        family = Family(start, column.values, dummy_na, dtype or bool)
         frame = OpenFrame(Frame(Table([]), []), [family])
         if column.values.logical.categories is None:
             if drop_first:
                 mixes_rows("get_dummies with drop_first, on a column without fixed categories,")
             return frame
         levels = [*column.values.logical.categories.tolist(), *[float("nan")] * dummy_na][drop_first:]
-        return frame[levels if name is None else [f"{family.prefix}{level}" for level in levels]]
+        if start is None:
+            return frame[levels]
+        return frame[[f"{start}{level}" for level in levels]]
 
     if isinstance(data, Series):
         return dummies(data, prefix)

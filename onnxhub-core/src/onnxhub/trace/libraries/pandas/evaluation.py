@@ -77,13 +77,16 @@ class _Variable(str):
 
 
 def _value(node: ast.expr, frame: Frame, names: dict[str, Any]) -> Any:
+    """Evaluates an expression. `names` has what stands behind backticks and `@`."""
     of = functools.partial(_value, frame=frame, names=names)
     match node:
         case ast.Constant(value):
             return value
         case ast.Name(name):
             label = names.get(name, name)
-            return Settler(call).settled(variable(label)) if isinstance(label, _Variable) else frame[label]
+            if isinstance(label, _Variable):
+                return Settler(call).settled(variable(label))
+            return frame[label]
         case ast.List(items) | ast.Tuple(items):
             return list(map(of, items))
         case ast.UnaryOp(sign, operand):

@@ -21,6 +21,7 @@ from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import raise_where
 from onnxhub.trace.rules import registry, rule
 from onnxhub.trace.values.arrays import Array, as_array
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.local import Local
 from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Scalar
@@ -30,7 +31,9 @@ from onnxhub.trace.values.symbolic import Symbolic
 def _cells(column: Any) -> Any:
     """What indexing a Series or an Index gives."""
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-    return column.to_numpy() if is_plain else np.array([*column, None], object)[:-1]
+    if is_plain:
+        return column.to_numpy()
+    return np.array([*column, None], object)[:-1]
 
 
 @rule("pandas.Index.get_loc")
@@ -52,14 +55,14 @@ class _FittedRow(SeriesRow):
     @property
     def values(self) -> Any:
         table = self._frame.to_numpy()
-        return super().values if self.stored or table.dtype == object else call(operator.getitem, table, self._place)
+        if self.stored or table.dtype == object:
+            return super().values
+        return call(operator.getitem, table, self._place)
 
     def attribute(self, name: str) -> Any:
-        return (
-            call(operator.getitem, _cells(self._frame.index), self._place)
-            if name == "name"
-            else super().attribute(name)
-        )
+        if name == "name":
+            return call(operator.getitem, _cells(self._frame.index), self._place)
+        return super().attribute(name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +76,9 @@ class Selection(Accessor):
         return call(at_places, _cells(self.table), self.places)
 
     def entries(self) -> list[Any]:
-        return list(self.table.columns) if self.table.ndim == 2 else lists.entries_of(self._items())
+        if self.table.ndim == 2:
+            return list(self.table.columns)
+        return lists.entries_of(self._items())
 
     def length(self) -> Any:
         return call(len, self.places)
@@ -108,7 +113,7 @@ class _ByPlace(Accessor):
     rows: Selection
 
     def __getitem__(self, key: Any) -> Any:
-        place, *rest = key if isinstance(key, tuple) else (key,)
+        place, *rest = parts_of(key)
         return _by_place(self.rows.table, (call(operator.getitem, self.rows.places, place), *rest))
 
 
@@ -118,13 +123,16 @@ def _is_mask(key: Any) -> bool:
 
 def _by_place(table: Any, key: Any) -> Any:
     """`table.iloc[key]`."""
-    place, *rest = key if isinstance(key, tuple) else (key,)
+    place, *rest = parts_of(key)
     if rest and isinstance(rest[0], Symbolic):
         return call(operator.getitem, table.to_numpy(), key)
-    table = table.iloc[:, rest[0]] if rest else table
+    if rest:
+        table = table.iloc[:, rest[0]]
     if isinstance(place, list | Local):
         return Selection(table, call(places_of_true, place) if _is_mask(place) else place)
-    return _FittedRow(table, place) if table.ndim == 2 else call(operator.getitem, _cells(table), place)
+    if table.ndim == 2:
+        return _FittedRow(table, place)
+    return call(operator.getitem, _cells(table), place)
 
 
 def _by_label(table: Any, key: Any) -> Any:
@@ -133,7 +141,8 @@ def _by_label(table: Any, key: Any) -> Any:
     label, *rest = (key,) if is_whole_key else key
     if rest and isinstance(rest[0], Symbolic):
         return _by_place(table, (call(table.index.get_loc, label), _place_of(table.columns, rest[0])))
-    table = table.loc[:, rest[0]] if rest else table
+    if rest:
+        table = table.loc[:, rest[0]]
     if _is_mask(label):
         return _by_place(table, label)
     if isinstance(label, list | Local):
@@ -170,4 +179,6 @@ def _of_index(index: Any, key: Any) -> Any:
 
 @rule(*(f"pandas.core.indexing.{name}.__getitem__" for name in ("_LocIndexer", "_AtIndexer", "_iAtIndexer")))
 def _through(indexer: Any, key: Any) -> Any:
-    return (_by_place if indexer.name.startswith("i") else _by_label)(indexer.obj, key)
+    if indexer.name in ("iloc", "iat"):
+        return _by_place(indexer.obj, key)
+    return _by_label(indexer.obj, key)

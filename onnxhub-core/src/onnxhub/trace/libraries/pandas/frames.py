@@ -56,6 +56,7 @@ class Frame(Labelled):
         return twin
 
     def as_table(self) -> Table:
+        """Its columns, with their names if all labels are strings."""
         is_named = all(isinstance(label, str) for label in self.labels)
         return self.table.replace(names=list(map(str, self.labels)) if is_named else None)
 
@@ -65,6 +66,7 @@ class Frame(Labelled):
         return self.table.column(0) if read is None else read
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Frame:
+        """On one matrix where the columns are alike, and else column by column."""
         operands = tuple(self._by_label(x) for x in operands)
         if _are_plain_numbers(operands):
             result = function(*(x.values if isinstance(x, Frame) else x for x in operands))
@@ -120,8 +122,11 @@ class Frame(Labelled):
         return self.keys()
 
     def attribute(self, name: str) -> Any:
+        """A column is an attribute too, unless a method has its name."""
         is_method = hasattr(self.real_class or Frame, name)
-        return self[name] if not is_method and name in self else super().attribute(name)
+        if not is_method and name in self:
+            return self[name]
+        return super().attribute(name)
 
     def __contains__(self, label: Any) -> bool:
         return label in self.labels
@@ -129,7 +134,9 @@ class Frame(Labelled):
     def __getattr__(self, name: str) -> Any:
         if name in REDUCTIONS:
             return functools.partial(self._reduced, name)
-        return self[name] if name in vars(self).get("labels", ()) else super().__getattr__(name)
+        if name in vars(self).get("labels", ()):
+            return self[name]
+        return super().__getattr__(name)
 
     def nunique(self, axis: Any = 0) -> Any:
         if axis not in (1, "columns"):
@@ -185,6 +192,7 @@ class Frame(Labelled):
             self[label] = where(places == position, new, self[label].values)
 
     def _as_column(self, new: Any) -> Array:
+        """What is stored under a label, as a vector with an entry for each row."""
         if isinstance(new, Symbolic) and new.ndim:
             return as_array(new).reshape(-1) if new.ndim == 2 else as_array(new)
         if not isinstance(new, Symbolic) and (isinstance(new, list) or np.ndim(new)):
@@ -194,6 +202,7 @@ class Frame(Labelled):
         return constant_column(Rows(self) if self.labels else None, new)
 
     def _put(self, key: Any, column: Array) -> None:
+        """Replaces the column in its place, or else adds it at the end."""
         table = Table.concat([self.table, column.as_table()])
         if key not in self.labels:
             self.become(self.rebuilt(table, [*self.labels, key]))
@@ -273,7 +282,9 @@ class Frame(Labelled):
 
     def dot(self, other: Any) -> Any:
         product = self.values.dot(self._by_label(other))
-        return Series(product) if product.ndim == 1 else Frame(product.as_table(), range(product.shape[1]))
+        if product.ndim == 1:
+            return Series(product)
+        return Frame(product.as_table(), range(product.shape[1]))
 
     def row(self, kind: str = "pandas.Series", labels: Sequence[Any] | None = None) -> Row:
         """One row, as `apply(axis=1)` gives it, or as a named tuple."""
@@ -286,7 +297,9 @@ class Frame(Labelled):
             if not is_array or column.values.is_nullable or column.values.dtype.kind not in "iuf":
                 return column.cell()
             is_plain = np.result_type(*dtypes) == column.values.dtype
-            return (column if is_plain else column.astype(np.result_type(*dtypes))).cell(is_numpy=True)
+            if not is_plain:
+                column = column.astype(np.result_type(*dtypes))
+            return column.cell(is_numpy=True)
 
         return SeriesRow(self.keys(), cell, kind)
 
@@ -355,6 +368,7 @@ class Frame(Labelled):
         return Series(picked(places, self.keys()))
 
     def _reduced(self, name: str, axis: Any = 0, skipna: bool = True, **options: Any) -> Any:
+        """One of `REDUCTIONS`, with pandas' defaults: missing values are skipped, and `ddof` is 1."""
         if name in ("std", "var"):
             options.setdefault("ddof", 1)
         if axis not in _COLUMNS:
@@ -378,17 +392,23 @@ class _Indexer(Accessor):
         self._frame.store_by_name(name, value)
 
     def _keys(self, key: Any) -> tuple[Any, Any]:
+        """The mask for the rows, or None for all, and the label or the list of labels."""
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         if not isinstance(rows, Symbolic) and not (isinstance(rows, slice) and rows == slice(None)):
             mixes_rows("picking some rows")
         labels = self._frame.columns.to_series()
         if self._by_position or isinstance(columns, slice) or np.asarray(columns).dtype == bool:
             columns = (labels.iloc if self._by_position else labels.loc)[columns]
-        return rows if isinstance(rows, Symbolic) else None, list(columns) if np.ndim(columns) else columns
+        if np.ndim(columns):
+            columns = list(columns)
+        mask = rows if isinstance(rows, Symbolic) else None
+        return mask, columns
 
     def __getitem__(self, key: Any) -> Any:
         mask, columns = self._keys(key)
-        return self._frame[columns] if mask is None else self._frame[columns][mask]
+        if mask is None:
+            return self._frame[columns]
+        return self._frame[columns][mask]
 
     def __setitem__(self, key: Any, new: Any) -> None:
         mask, columns = self._keys(key)
@@ -419,8 +439,12 @@ def _column_of(x: Any, position: int) -> Any:
     if isinstance(x, list):
         return x[position if len(x) > 1 else 0]
     if isinstance(x, Symbolic):
-        return x if x.ndim < 2 else as_array(x)[:, position if x.shape[1] > 1 else 0]
-    return np.ravel(x)[position if np.size(x) > 1 else 0] if np.ndim(x) else x
+        if x.ndim < 2:
+            return x
+        return as_array(x)[:, position if x.shape[1] > 1 else 0]
+    if np.ndim(x):
+        return np.ravel(x)[position if np.size(x) > 1 else 0]
+    return x
 
 
 @rule("pandas.Series.to_frame")

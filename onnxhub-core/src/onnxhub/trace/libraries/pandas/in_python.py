@@ -67,7 +67,9 @@ class _Ranked:
         return self.values.tolist()
 
     def __getitem__(self, key: Any) -> Any:
-        return _Ranked(self._pairs[key]) if isinstance(key, slice) else dict(self._pairs)[key]
+        if isinstance(key, slice):
+            return _Ranked(self._pairs[key])
+        return dict(self._pairs)[key]
 
 
 def _sorted(row: Any, ascending: bool = True) -> _Ranked:
@@ -114,15 +116,18 @@ ROW_METHODS: dict[str, Callable[..., Any]] = {
 
 
 def value_or(table: Any, key: Any, default: Any = None) -> Any:
+    """`get` of a fitted Series."""
     return table[key] if key in table else default  # noqa: SIM401 - this is get
 
 
 def only_item(items: Any) -> Any:
+    """`item()`, which raises unless there is just one."""
     (item,) = items
     return item
 
 
 def as_json(frame: Any, *, orient: str) -> str:
+    """`DataFrame.to_json`."""
     if orient != "records":
         raise UnsupportedError("to_json can be traced with orient='records'")
     return json.dumps(frame.to_dict("records"))

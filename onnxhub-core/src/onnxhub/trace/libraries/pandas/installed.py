@@ -36,7 +36,9 @@ def dtype_of(x: Array) -> Any:
         return pandas().CategoricalDtype(x.logical.categories, x.logical.ordered)
     if storage not in (None, "whole"):
         return pandas().api.types.pandas_dtype(storage)
-    return pandas().Series(["a"]).dtype if x.dtype == STRING else x.dtype
+    if x.dtype == STRING:
+        return pandas().Series(["a"]).dtype
+    return x.dtype
 
 
 def empty_like(x: Array) -> Any:
@@ -61,7 +63,9 @@ def dialect(storage: str, method: str) -> Dialect:
     """Some releases hand a pattern to RE2, to which é is no word character."""
     accessor = pandas().Series(["é"], dtype=storage).str
     if method == "replace":
-        return "python" if accessor.replace(r"\w", "", regex=True)[0] == "" else "re2"
+        if accessor.replace(r"\w", "", regex=True)[0] == "":
+            return "python"
+        return "re2"
     return "python" if getattr(accessor, method)(r"\w")[0] else "re2"
 
 

@@ -22,7 +22,7 @@ from onnxhub.trace.libraries.pandas.lookups import looked_up, picked, places_of_
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, as_array, gaps_of, is_missing, with_gaps
 from onnxhub.trace.values.cells import broadcast
-from onnxhub.trace.values.constant_operands import is_text
+from onnxhub.trace.values.constant_operands import implied_by, is_text
 from onnxhub.trace.values.row_checks import limit, require
 from onnxhub.trace.values.symbolic import ACROSS_ROWS, COMPARISONS, Mutable, Rows, drops_rows, mixes_rows
 
@@ -60,9 +60,14 @@ class Labelled(Mutable):
         return super().operate(ufunc, *operands)
 
     def _arithmetic(self, ufunc: np.ufunc, other: Any, axis: Any = None) -> Any:
+        """A method such as `add`. Along the index, a column meets each of the frame's."""
         if self.ndim == 2 and axis in (0, "index"):
             other = as_array(other)[:, None]
         return self.operate(ufunc, self, other)
+
+    def _resolved(self, argument: Any) -> Any:
+        """pandas calls an argument that is a function, with the frame or the Series."""
+        return argument(self) if callable(argument) else argument
 
     def _result(self, result: Any, inplace: bool) -> Any:
         return self.become(result) if inplace else result
@@ -72,7 +77,9 @@ class Labelled(Mutable):
         return Rows(self)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False) -> Any:
-        return self.values.copy() if dtype is None else self.values.astype(dtype)
+        if dtype is None:
+            return self.values.copy()
+        return self.values.astype(dtype)
 
     def pipe(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return function(self, *arguments, **options)
@@ -129,11 +136,11 @@ class Labelled(Mutable):
         return self._result(result, inplace)
 
     def where(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
-        cond, other = (given(self) if callable(given) else given for given in (cond, other))
+        cond, other = self._resolved(cond), self._resolved(other)
         return self._result(broadcast(lambda x, keep, new: where(keep, x, new), self, cond, other), inplace)
 
     def mask(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
-        return self.where(~(cond(self) if callable(cond) else cond), other, inplace=inplace)
+        return self.where(~self._resolved(cond), other, inplace=inplace)
 
     def replace(self, to_replace: Any, value: Any = None, *, inplace: bool = False, regex: bool = False) -> Any:
         if not isinstance(to_replace, Mapping):
@@ -165,7 +172,7 @@ def _clipped(beyond: np.ufunc, x: Array, bound: Any) -> Array:
 
 def filled(x: Array, value: Any) -> Array:
     """`fillna`."""
-    x.read(STRING if is_text(value) else None)
+    x.read(implied_by([value]))
     gaps = gaps_of(x)
     if gaps is None:
         return x
@@ -177,7 +184,8 @@ def filled(x: Array, value: Any) -> Array:
 
 
 def _replaced(x: Array, changes: Mapping[Any, Any]) -> Array:
-    x.read(STRING if any(map(is_text, changes)) else None)
+    """`replace`. Where it turns strings into numbers or back, each value must be replaced."""
+    x.read(implied_by(changes))
     has_texts = x.dtype == STRING
     changes = {old: new for old, new in changes.items() if is_missing_value(old) or is_text(old) == has_texts}
     news = [new for new in changes.values() if not is_missing_value(new)]
@@ -195,6 +203,7 @@ def _replaced(x: Array, changes: Mapping[Any, Any]) -> Array:
 
 
 def _replaced_by_pattern(x: Array, changes: Mapping[Any, Any]) -> Array:
+    """`replace` with `regex=True`. Anything but a string replaces the whole value."""
     if x.read(STRING).dtype != STRING:
         return x
     for pattern, new in changes.items():
@@ -207,6 +216,7 @@ def _replaced_by_pattern(x: Array, changes: Mapping[Any, Any]) -> Array:
 
 
 def _as_type(x: Array, dtype: Any) -> Array:
+    """`astype`, for one of pandas' types."""
     name = str(dtype)
     if name == "category":
         return as_categories(x, dtype.categories, bool(dtype.ordered))
@@ -214,7 +224,9 @@ def _as_type(x: Array, dtype: Any) -> Array:
         x.read(STRING)
         if name == "string":
             return as_strings(x).typed(storage=name)
-        return as_strings(x) if installed.keeps_gaps_as_strings() else filled_strings(as_strings(x), "nan")
+        if installed.keeps_gaps_as_strings():
+            return as_strings(x)
+        return filled_strings(as_strings(x), "nan")
     if isinstance(dtype, np.dtype):
         return as_array(x.astype(dtype))
     if name == "boolean":

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from onnxhub.columns.column import MOMENT
-from onnxhub.ir import STRING, Value
+from onnxhub.ir import Value
 from onnxhub.ir.columns import LogicalType
 from onnxhub.ml import is_missing_value
 from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.libraries.numpy.functions import places_among
 from onnxhub.trace.values.arrays import Array, as_operand, gaps_of, operand, with_gaps
-from onnxhub.trace.values.constant_operands import is_text
+from onnxhub.trace.values.constant_operands import implied_by, is_text
 
 
 def places_of_keys(x: Array, keys: Sequence[Any]) -> Value:
     """The place of each value among the keys, or else their count. A missing value finds a missing key."""
-    x.read(STRING if any(map(is_text, keys)) else None)
+    x.read(implied_by(keys))
     op = x.op
     present = [None if is_missing_value(key) else key for key in keys]
     places = places_among(x, present)

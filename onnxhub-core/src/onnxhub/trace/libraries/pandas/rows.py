@@ -27,6 +27,7 @@ class SeriesRow(Row):
         return self.kind == "builtins.tuple"
 
     def attribute(self, name: str) -> Any:
+        """A cell is an attribute too. In a Series, a method of that name wins."""
         if name in self.labels and (self._is_tuple or not hasattr(installed.pandas().Series, name)):
             return self.cell(name)
         if name in in_python.ROW_METHODS:
@@ -72,18 +73,25 @@ class SeriesRow(Row):
 
     def _reduced(self, name: str) -> Any:
         """Missing values are skipped."""
-        return call(getattr(np, f"nan{name}"), self.values, **({"ddof": 1} if name in ("std", "var") else {}))
+        function = getattr(np, f"nan{name}")
+        if name in ("std", "var"):
+            return call(function, self.values, ddof=1)
+        return call(function, self.values)
 
     def __contains__(self, label: Any) -> Any:
-        return call(operator.contains, tuple(self.entries() if self._is_tuple else self.labels), label)
+        members = self.entries() if self._is_tuple else self.labels
+        return call(operator.contains, tuple(members), label)
 
     def __getitem__(self, key: Any) -> Any:
         return for_each_case(key, self._item)
 
     def _item(self, key: Any) -> Any:
+        """By place in a named tuple, and by label in a Series."""
         if self._is_tuple:
             is_place = isinstance(key, int) and -len(self.labels) <= key < len(self.labels)
-            return self.cell(self.labels[key]) if is_place else call(operator.getitem, tuple(self.entries()), key)
+            if is_place:
+                return self.cell(self.labels[key])
+            return call(operator.getitem, tuple(self.entries()), key)
         if isinstance(key, Scalar) and key.options is not None:
             return for_each_option(key, self._item)
         if isinstance(key, Symbolic):

@@ -49,6 +49,7 @@ class Series(Labelled):
         return self.values.any_value()
 
     def mapped(self, function: Callable[..., Any], *operands: Any) -> Series:
+        """The result keeps its name if all Series among the operands share it."""
         names = {x.name for x in operands if isinstance(x, Series)}
         result = function(*(x.values if isinstance(x, Series) else x for x in operands))
         return Series(result, self.name if len(names) == 1 else None)
@@ -81,7 +82,9 @@ class Series(Labelled):
         values = self.values
         if values.is_open and values.given.first_text is not None:
             values.read(STRING)
-        return cell_of(values, is_numpy=is_numpy, missing=installed.pandas().NA if values.is_nullable else ...)
+        if values.is_nullable:
+            return cell_of(values, is_numpy=is_numpy, missing=installed.pandas().NA)
+        return cell_of(values, is_numpy=is_numpy)
 
     def row(self) -> Any:
         return self.cell(is_numpy=True)
@@ -106,7 +109,8 @@ class Series(Labelled):
 
     def __setitem__(self, key: Any, new: Any) -> None:
         is_whole = isinstance(key, slice) and key == slice(None)
-        self.become(self.changed(where(self.isna() | True if is_whole else key, unmasked(new, key), self.values)))
+        mask = self.isna() | True if is_whole else key
+        self.become(self.changed(where(mask, unmasked(new, key), self.values)))
 
     def rename(self, name: Any) -> Series:
         return Series(self.values, name)
@@ -134,7 +138,7 @@ class Series(Labelled):
         result = self
         # The first case that holds wins.
         for case in reversed(caselist):
-            holds, new = (given(self) if callable(given) else given for given in case)
+            holds, new = map(self._resolved, case)
             result = result.mask(holds, new)
         return result
 
@@ -159,7 +163,8 @@ class Categories(Accessor):
 
     def set_categories(self, new_categories: Any, ordered: bool | None = None) -> Series:
         values = self._series.values
-        ordered = values.logical.ordered if ordered is None else ordered
+        if ordered is None:
+            ordered = values.logical.ordered
         return self._series.changed(categories.as_categories(values, new_categories, ordered))
 
     def add_categories(self, new_categories: Any) -> Series:
@@ -206,7 +211,9 @@ def _cut(
             )
         )
     values = categories.cut(as_array(x), bins, right, labels, include_lowest, precision, ordered)
-    return x.changed(values) if isinstance(x, Series) else Categorical(values)
+    if isinstance(x, Series):
+        return x.changed(values)
+    return Categorical(values)
 
 
 @rule("pandas.to_numeric")
@@ -230,7 +237,9 @@ def _to_numeric(arg: Any, errors: str = "raise", downcast: str | None = None) ->
 @rule("pandas.isna", "pandas.isnull")
 def _is_na(x: Any) -> Any:
     if isinstance(x, Number):
-        return truth_value(running().test(x.value.op.IsNaN(x.value), x.lanes)) if x.is_float else False
+        if x.is_float:
+            return truth_value(running().test(x.value.op.IsNaN(x.value), x.lanes))
+        return False
     if isinstance(x, Scalar):
         return False  # a missing one is an alternative of its own
     return broadcast(is_missing, as_local(x) if isinstance(x, list | Row) else x)
@@ -238,7 +247,9 @@ def _is_na(x: Any) -> Any:
 
 @rule("pandas.notna", "pandas.notnull")
 def _not_na(x: Any) -> Any:
-    return call(operator.not_, _is_na(x)) if isinstance(x, Scalar) else ~_is_na(x)
+    if isinstance(x, Scalar):
+        return call(operator.not_, _is_na(x))
+    return ~_is_na(x)
 
 
 def _type_test(name: str) -> Callable[[Any], Any]:

@@ -31,7 +31,9 @@ _OBJECTS = LogicalType(storage="object")
 
 @rule("pandas.Series.str", is_attribute=True)
 def _accessor(series: Series) -> Strings | Lists:
-    return Strings(series) if series.values.logical.items is None else Lists(series)
+    if series.values.logical.items is None:
+        return Strings(series)
+    return Lists(series)
 
 
 def _or(gaps: Value | None, more: Value) -> Value:
@@ -57,12 +59,14 @@ class Strings(Accessor):
         return functools.partial(self._call, name)
 
     def _call(self, name: str, *arguments: Any, na: Any = None, **options: Any) -> Series:
+        """The method of `str`, on each string."""
         result = STR_METHODS[name](self._texts, *arguments, **options)
         if isinstance(result, Value) and result.dtype == bool:
             return self._answer(name, result, na)
         return self._result(result)
 
     def _result(self, result: Value | Tokens, absent: Value | None = None) -> Series:
+        """A Series that is missing where the strings are, and where `absent` says."""
         gaps = self._gaps if absent is None else _or(self._gaps, absent)
         if isinstance(result, Tokens):
             return self._series.changed(lists_of(result, gaps))
@@ -70,6 +74,7 @@ class Strings(Accessor):
         return self._series.changed(with_gaps(result, gaps, logical))
 
     def _answer(self, method: str, holds: Value, na: Any) -> Series:
+        """A Series of booleans. A missing string gets `na`, or what the installed pandas gives it."""
         if self._gaps is None:
             return self._series.changed(Array(holds))
         if na is None:
@@ -80,20 +85,27 @@ class Strings(Accessor):
         return self._series.changed(where(Array(self._gaps), bool(na), Array(holds)))
 
     def _regex(self, method: str, pat: Any, case: bool | None, flags: int) -> Regex:
+        """The pattern, in the dialect that the installed pandas runs it in."""
         regex = as_regex(pat, flags | (re.IGNORECASE if case is False else 0))
         needs_python = flags or not isinstance(pat, str) or not re2_reads(regex)
-        return regex if needs_python else replace(regex, dialect=installed.dialect(self._storage, method))
+        if needs_python:
+            return regex
+        return replace(regex, dialect=installed.dialect(self._storage, method))
 
     def _matches(self, method: str, mode: Mode, pat: Any, case: bool, flags: int, na: Any) -> Series:
         return self._answer(method, text.regex_search(self._texts, self._regex(method, pat, case, flags), mode), na)
 
     def _in_case(self, method: str) -> Series:
+        """`lower` or `upper`, by Arrow's tables where pandas uses those."""
         table = installed.case_table(self._storage, method)
-        return self._call(method) if table is None else self._result(cases.translate(self._texts, table))
+        if table is None:
+            return self._call(method)
+        return self._result(cases.translate(self._texts, table))
 
     def _titled(self, first_only: bool) -> Series:
         capitals, small = (installed.case_table(self._storage, method) for method in ("upper", "lower"))
-        return self._result(cases.title(self._texts, first_only, (capitals, small) if capitals and small else None))
+        tables = (capitals, small) if capitals and small else None
+        return self._result(cases.title(self._texts, first_only, tables))
 
     def lower(self) -> Series:
         return self._in_case("lower")
@@ -111,7 +123,9 @@ class Strings(Accessor):
         return self._result(text.lengths(self._texts))
 
     def contains(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None, regex: bool = True) -> Series:
-        return self._matches("contains", "search", pat if regex else re.escape(constant(pat)), case, flags, na)
+        if not regex:
+            pat = re.escape(constant(pat))
+        return self._matches("contains", "search", pat, case, flags, na)
 
     def match(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
         return self._matches("match", "match", pat, case, flags, na)
@@ -186,7 +200,9 @@ class Strings(Accessor):
         return self._result(letters, text.lengths(letters) < 1)
 
     def __getitem__(self, key: Any) -> Series:
-        return self.get(key) if isinstance(key, int) else self.slice(key.start, key.stop, key.step)
+        if isinstance(key, int):
+            return self.get(key)
+        return self.slice(key.start, key.stop, key.step)
 
     def pad(self, width: int, side: strings.Side = "left", fillchar: str = " ") -> Series:
         return self._result(strings.pad(self._texts, width, side, fillchar))
@@ -198,7 +214,9 @@ class Strings(Accessor):
             others = [others]
         elif not isinstance(others, list):
             others = [column for _, column in others.items()]
-        columns = [column if na_rep is None else column.fillna(na_rep) for column in (self._series, *others)]
+        columns = [self._series, *others]
+        if na_rep is not None:
+            columns = [column.fillna(na_rep) for column in columns]
         return functools.reduce(lambda left, right: left + sep + right, columns).rename(self._series.name)
 
 
@@ -244,4 +262,7 @@ class Pieces(Accessor):
 
 
 def _expanded(lists: Series, most_splits: int) -> Any:
-    return Pieces(lists)[range(most_splits + 1)] if most_splits > 0 else Pieces(lists)
+    """`expand=True`. A limit on the splits fixes the number of columns."""
+    if most_splits > 0:
+        return Pieces(lists)[range(most_splits + 1)]
+    return Pieces(lists)

@@ -92,9 +92,10 @@ class Times(Accessor):
         if freq not in _PERIODS:
             refuse(f"dt.to_period can be traced for {', '.join(_PERIODS)}")
         months = _PERIODS[freq][0]
-        starts = (
-            calendar.period_starts(self._times.column, months) if months else calendar.floored(self._times.column, "D")
-        )
+        if months:
+            starts = calendar.period_starts(self._times.column, months)
+        else:
+            starts = calendar.floored(self._times.column, "D")
         return Periods(self._series.changed(Array.of(starts, LogicalType(MOMENT))), freq)
 
     def total_seconds(self) -> Series:
@@ -123,11 +124,15 @@ class Periods(Accessor):
         return self._starts
 
     def astype(self, dtype: Any) -> Any:
+        """As strings, or as their numbers since 1970."""
         times = Times(self._starts)
         if dtype in (str, "str", "string"):
             texts = times.strftime(_PERIODS[self._freq][1])
-            texts = texts + times.quarter.astype("Int64").astype(str) if self._freq == "Q" else texts
-            return texts if installed.keeps_gaps_as_strings() or dtype == "string" else texts.fillna("NaT")
+            if self._freq == "Q":
+                texts = texts + times.quarter.astype("Int64").astype(str)
+            if installed.keeps_gaps_as_strings() or dtype == "string":
+                return texts
+            return texts.fillna("NaT")
         if np.dtype(dtype) != np.int64:
             refuse("periods can be turned into strings or into int64")
         months, time = _PERIODS[self._freq][0], calendar.calendar_of(self._starts.values.column)
@@ -143,14 +148,18 @@ class Periods(Accessor):
 def _field(times: Array, compute: calendar.Field) -> Array:
     """Numbers are float64, as pandas has them once a date is missing."""
     result = compute(calendar.calendar_of(times.column))
-    return Array(result.filled(False)) if result.values.dtype == bool else Array.of(result, WHOLE)
+    if result.values.dtype == bool:
+        return Array(result.filled(False))
+    return Array.of(result, WHOLE)
 
 
 @rule("pandas.Timestamp")
 def _timestamp(x: Any) -> Any:
     if not isinstance(x, Symbolic):
         return on_constants(installed.pandas().Timestamp, (x,), {})
-    return replace(x, kind="Timestamp", options=None) if isinstance(x, Moment) else to_datetime(x, format=ISO)
+    if isinstance(x, Moment):
+        return replace(x, kind="Timestamp", options=None)
+    return to_datetime(x, format=ISO)
 
 
 @rule("pandas.to_datetime")
@@ -176,14 +185,10 @@ def to_datetime(
             return _counted(x, unit, MOMENT)
         x.read(STRING if format or example else MOMENT)
         if x.dtype != MOMENT:
-            return _parsed(
-                x.astype(str) if x.dtype.kind in "iu" and format else x,
-                format or _guessed_format(example, dayfirst),
-                format is None,
-                errors,
-                utc,
-                example,
-            )
+            if x.dtype.kind in "iu" and format:
+                x = x.astype(str)
+            used = format or _guessed_format(example, dayfirst)
+            return _parsed(x, used, format is None, errors, utc, example)
         if utc and (x.logical.zone or "UTC").upper() != "UTC":
             refuse(f"it turns times in the zone {x.logical.zone} into UTC: give the column in UTC")
         return x.typed(zone="UTC", storage=None) if utc else x
@@ -193,16 +198,15 @@ def to_datetime(
 
 def _example_of(x: Any) -> str | None:
     """The first text of the sample, if `x` is an input."""
-    return (
-        example_text(x.value)
-        if isinstance(x, Text)
-        else None
-        if isinstance(x, Scalar)
-        else as_array(x).given.first_text
-    )
+    if isinstance(x, Text):
+        return example_text(x.value)
+    if isinstance(x, Scalar):
+        return None
+    return as_array(x).given.first_text
 
 
 def _parsed(x: Array, format: str, is_guessed: bool, errors: str, utc: bool, example: str | None) -> Array:
+    """Times from strings. A spelling that pandas may read and the file cannot makes the file fail."""
     if x.dtype != STRING:
         refuse("to_datetime of numbers can be traced with a unit only")
     if is_guessed and example is not None:
@@ -231,6 +235,7 @@ def _parsed(x: Array, format: str, is_guessed: bool, errors: str, utc: bool, exa
 
 
 def _guessed_format(example: str | None, dayfirst: bool) -> str:
+    """The format that pandas finds in the sample's first text. Without one it is ISO 8601."""
     # pandas takes the format from a batch's first text, so an awkward text there would change all others.
     if is_tracing():
         text_inputs().clear()

@@ -24,6 +24,7 @@ Methods = dict[str, Callable[..., Any]]
 
 
 def _cast(x: Any, dtype: Any) -> Any:
+    """Polars cuts a float's fraction off, where pandas raises."""
     name = str(dtype)
     if name.startswith(("Int", "UInt")) and x.values.dtype != STRING:
         return np.trunc(x * 1.0).astype("Int64")
@@ -84,17 +85,28 @@ def evaluated(x: Any, frame: Frame) -> Any:
     values = result.values
     values.read()
     storage = {"O": "string", "f": "Float64"}.get(values.dtype.kind)
-    return result.changed(values.typed(storage=storage)) if storage and not values.is_nullable else result
+    if storage and not values.is_nullable:
+        return result.changed(values.typed(storage=storage))
+    return result
 
 
 def as_series(x: Any, frame: Frame) -> Series:
     """Where a column is due, a string names one."""
     result = evaluated(column(x) if isinstance(x, str) else x, frame)
-    return result if isinstance(result, Series) else Series(full(Rows(frame), result))
+    if isinstance(result, Series):
+        return result
+    return Series(full(Rows(frame), result))
 
 
 def flattened(items: Any) -> list[Any]:
-    return [part for item in items for part in (flattened(item) if isinstance(item, list | tuple) else [item])]
+    """Polars takes its expressions one by one, or in lists."""
+    parts = []
+    for item in items:
+        if isinstance(item, list | tuple):
+            parts += flattened(item)
+        else:
+            parts.append(item)
+    return parts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +125,8 @@ class Expression(Symbolic):
         return Expression(self.compute, name)
 
     def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Expression:
+        """The expression that applies a function of Series to this one and to the arguments."""
+
         def compute(frame: Frame) -> Any:
             return function(evaluated(self, frame), *(evaluated(x, frame) for x in arguments), **options)
 
@@ -120,7 +134,7 @@ class Expression(Symbolic):
 
     def __getattr__(self, name: str) -> Any:
         if name in ("str", "dt"):
-            return Expression(self.compute, self.label, STRING_METHODS if name == "str" else TIME_METHODS)
+            return Expression(self.compute, self.label, {"str": STRING_METHODS, "dt": TIME_METHODS}[name])
         if name in (self.methods or METHODS):
             return functools.partial(self.call, (self.methods or METHODS)[name])
         if name.startswith("__"):
@@ -158,12 +172,14 @@ class When(Symbolic):
 
 
 def column(name: str) -> Expression:
+    """`pl.col`."""
     if not isinstance(name, str) or name.startswith("^") or name == "*":
         refuse("pl.col can be traced with the name of one column")
     return Expression(lambda frame: frame[name], name)
 
 
 def _horizontal(reduction: str, *columns: Any) -> Expression:
+    """`pl.sum_horizontal` and its kin."""
     parts = flattened(columns)
 
     def compute(frame: Frame) -> Any:

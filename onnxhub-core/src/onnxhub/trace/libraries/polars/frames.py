@@ -20,7 +20,9 @@ class PolarsFrame(Symbolic):
 
     def attribute(self, name: str) -> Any:
         """It stands for a lazy frame too."""
-        return self.collect if name == "collect" else super().attribute(name)
+        if name == "collect":
+            return self.collect
+        return super().attribute(name)
 
     def length(self) -> Any:
         return self.frame.length()
@@ -39,6 +41,7 @@ class PolarsFrame(Symbolic):
     get_column = __getitem__
 
     def _assigned(self, frame: Frame, expressions: Any, named: dict[str, Any]) -> PolarsFrame:
+        """Stores the expressions' columns into the frame. All read this one, and not each other."""
         labelled = {x.label if isinstance(x, Expression) else x: x for x in flattened(expressions)}
         for label, x in (labelled | named).items():
             frame[label] = self.frame[x] if isinstance(x, str) else as_series(x, self.frame)

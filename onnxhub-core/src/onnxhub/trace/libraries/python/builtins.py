@@ -38,15 +38,13 @@ def _classes(x: Any) -> list[Case]:
     """Its class in the user's code, which for a number may differ by row."""
     if isinstance(x, Number):
         exact = x.value.dtype.type
-        kinds = {
-            (True, True): np.int64 if x.is_float else exact,
-            (True, False): int,
-            (False, True): exact,
-            (False, False): bool if x.is_bool else float,
-        }
+        numpys_int = np.int64 if x.is_float else exact
+        pythons_other = bool if x.is_bool else float
         return [
-            Case((x.is_int if is_int else ~x.is_int) & (x.is_numpy if is_numpy else ~x.is_numpy), kind)
-            for (is_int, is_numpy), kind in kinds.items()
+            Case(x.is_int & x.is_numpy, numpys_int),
+            Case(x.is_int & ~x.is_numpy, int),
+            Case(~x.is_int & x.is_numpy, exact),
+            Case(~x.is_int & ~x.is_numpy, pythons_other),
         ]
     if isinstance(x, Symbolic):
         return [Case(ALWAYS, x.real_class or object)]
@@ -58,7 +56,9 @@ def _classes(x: Any) -> list[Case]:
 @rule("builtins.type", raw=True, always=True)
 @reading()
 def _type(x: Any, *more: Any) -> Any:
-    return on_constants(type, (x, *more), {}) if more else one_of(_classes(x))
+    if more:
+        return on_constants(type, (x, *more), {})
+    return one_of(_classes(x))
 
 
 @rule("builtins.isinstance", raw=True, always=True)
@@ -96,23 +96,32 @@ def _bool(x: Any = False) -> Any:
     if (method := users_method(x, "__bool__") or users_method(x, "__len__")) is not None:
         return truth_value(truth(call(method, x)))
     found = _truth_of(x)
-    return on_constants(bool, (x,), {}) if found is None else truth_value(found)
+    if found is None:
+        return on_constants(bool, (x,), {})
+    return truth_value(found)
 
 
 def _truth_of(x: Any) -> Condition | None:
+    """Where a value is true, or None for a constant that Python can be asked about."""
     if isinstance(x, Number):
-        return running().test(x.value if x.is_bool else ~x.value.op.Equal(x.value, 0), x.lanes)
+        if x.is_bool:
+            return running().test(x.value, x.lanes)
+        return running().test(~x.value.op.Equal(x.value, 0), x.lanes)
     if isinstance(x, Text):
         return ~running().test(x.value.op.Equal(x.value, ""), x.lanes)
     if isinstance(x, Moment):
-        return ~running().test(x.value.op.Equal(x.value, 0), x.lanes) if x.is_duration else ALWAYS
+        if x.is_duration:
+            return ~running().test(x.value.op.Equal(x.value, 0), x.lanes)
+        return ALWAYS
     if isinstance(x, Symbolic):
         return x.truth()
     if isinstance(x, lists.SEQUENCES):
         return lists.has_items(present(x))
     if isinstance(x, dict | set):
         log = log_of(x) if running().heap.owns(x) else None
-        return (ALWAYS if len(x) else NEVER) if log is None or len(x) > 1 else lists.has_items(present(log.entries))
+        if log is None or len(x) > 1:
+            return ALWAYS if len(x) else NEVER
+        return lists.has_items(present(log.entries))
     return ALWAYS if holds_symbolic(x, or_code=True) else None
 
 
@@ -131,7 +140,9 @@ def _len(x: Any) -> Any:
         return lists.length(dicts.pairs_of(x))
     if isinstance(x, lists.SEQUENCES) or (isinstance(x, set) and log_of(x) is not None):
         return lists.length(present(_entries(x)))
-    return len(x) if isinstance(x, dict | set) else on_constants(len, (x,), {})
+    if isinstance(x, dict | set):
+        return len(x)
+    return on_constants(len, (x,), {})
 
 
 def _entries(x: Any) -> Any:
@@ -148,7 +159,9 @@ def _entries(x: Any) -> Any:
         return [EachRow(RowLabel())]
     if isinstance(x, Symbolic):
         found = rule_named(f"{x.stands_for}.__iter__")
-        return x.entries() if found is None or isinstance(x, Local | OneRow) else found(x)
+        if found is None or isinstance(x, Local | OneRow):
+            return x.entries()
+        return found(x)
     return None
 
 
@@ -156,17 +169,27 @@ def _entries(x: Any) -> Any:
 def _iter(x: object) -> Any:
     if isinstance(x, Choice) and not any(isinstance(case.value, views.View) for case in x.cases.values()):
         return _iterator_of(x)
-    return for_each_case(x, lambda one: own(one.cursor()) if isinstance(one, views.View) else _iterator_of(one))
+    return for_each_case(x, _iterator_of_one)
+
+
+def _iterator_of_one(x: object) -> object:
+    """A loop over a view must keep the view, where any other reader takes its contents."""
+    if isinstance(x, views.View):
+        return own(x.cursor())
+    return _iterator_of(x)
 
 
 @reading()
 def _iterator_of(x: Any) -> Any:
+    """A cursor over anything but a view. One that is an iterator already stays."""
     heap = running().heap
     if isinstance(x, Generator | Cursor):
         return x
     if (method := users_method(x, "__iter__")) is not None:
         made = call(method, x)
-        return call(in_python.pulled, made) if users_method(made, "__next__") else _iter(made)
+        if users_method(made, "__next__"):
+            return call(in_python.pulled, made)
+        return _iter(made)
     if isinstance(x, dict):
         return own(views.View(x, "keys").cursor())
     if isinstance(x, set):
@@ -190,7 +213,9 @@ def _iterator_of(x: Any) -> Any:
 def _next(iterator: Any, *default: Any) -> Any:
     if not isinstance(iterator, Generator | Cursor | Iterator):
         throw(TypeError("the object is not an iterator"))
-    return call(in_python.first, iterator, *default) if not isinstance(made := _iter(iterator), Unknown) else made
+    if not isinstance(made := _iter(iterator), Unknown):
+        return call(in_python.first, iterator, *default)
+    return made
 
 
 @rule("builtins.zip", raw=True)
@@ -234,11 +259,13 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 
 def _converter(function: Any, on_number: Any, on_text: Any = None) -> None:
+    """Registers `int`, `float` or their like, with what it does to one row's number and to its string."""
     name = function.__name__
 
     @reading()
     def convert(*arguments: Any, **options: Any) -> Any:
-        x, more = arguments[0] if arguments else None, [*arguments[1:], *options.values()]
+        x = next(iter(arguments), None)
+        more = [*arguments[1:], *options.values()]
         if (method := users_method(x, f"__{name}__")) is not None:
             return call(method, x, *more)
         if not holds_symbolic((x, more)):

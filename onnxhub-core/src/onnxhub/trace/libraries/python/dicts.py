@@ -23,7 +23,18 @@ from onnxhub.trace.libraries.python.operands import equal, own, raise_where, rea
 from onnxhub.trace.libraries.python.ordering import equality_codes
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.choices import ABSENT, select
-from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain, maybe, present, split_log, with_log
+from onnxhub.trace.values.entries import (
+    EachRow,
+    Maybe,
+    Run,
+    are_plain,
+    condition_of,
+    content_of,
+    maybe,
+    present,
+    split_log,
+    with_log,
+)
 from onnxhub.trace.values.lists import Flat, flattened, home_of
 from onnxhub.trace.values.merging import branch
 from onnxhub.trace.values.scalars import length
@@ -33,6 +44,7 @@ _MOST_STORED = 4096
 
 
 def method(*names: str) -> Callable[[Any], Any]:
+    """Registers a raw rule for methods of `dict` and `OrderedDict`."""
     kinds = ("builtins.dict", "collections.OrderedDict")
     return rule(*(f"{kind}.{name}" for kind in kinds for name in names), raw=True, always=True)
 
@@ -40,7 +52,8 @@ def method(*names: str) -> Callable[[Any], Any]:
 def is_in(key: Any, container: Any) -> bool:
     """For a constant key."""
     try:
-        return (dict if isinstance(container, dict) else type(container)).__contains__(container, key)
+        kind = dict if isinstance(container, dict) else type(container)
+        return kind.__contains__(container, key)
     except TypeError as error:
         throw(error)
 
@@ -63,6 +76,7 @@ def looked_up(mapping: dict[Any, Any], key: Any) -> tuple[Condition, Any]:
 
 
 def _in_entry(entry: Any, key: Any) -> tuple[Condition, Any]:
+    """Where an entry of the log has the key, and there its value."""
     if isinstance(entry, Maybe):
         hit, value = _in_entry(entry.entry, key)
         return hit & entry.condition, value
@@ -73,6 +87,7 @@ def _in_entry(entry: Any, key: Any) -> tuple[Condition, Any]:
 
 
 def item(mapping: dict[Any, Any], key: Any) -> Any:
+    """`mapping[key]`. Where the key is lacking, `__missing__` answers or the row raises."""
     found, value = looked_up(mapping, key)
     missing = of_class(type(mapping), "__missing__")
     if missing is not ABSENT:
@@ -106,9 +121,9 @@ def store(mapping: dict[Any, Any], key: Any, value: Any) -> None:
         plain = {name: select(hit, value, old) for hit, (name, old) in zip(hits, plain.items(), strict=True)}
         is_new = ~is_found(place) if running().reach.meets(~is_found(place)) else NEVER
     elif is_in(key, plain) or not log:
-        (collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict).__setitem__(
-            heap.writable(mapping), key, value
-        )
+        # A subclass's own method is what has brought us here.
+        base = collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict
+        base.__setitem__(heap.writable(mapping), key, value)
         return
     set_state(heap.writable(mapping), with_log(plain, (*log, *maybe(is_new, [(key, value)]))))
 
@@ -123,11 +138,11 @@ def without_repeats(entries: Sequence[Any], *, has_values: bool) -> list[Any]:
     """Each key where it first stands. With `has_values` the entries are pairs, and a key gets its last value."""
     if any(isinstance(entry, EachRow) for entry in entries):
         mixes_rows("a set or a dict of all rows")
-    if any(not are_plain([entry.entry if isinstance(entry, Maybe) else entry]) for entry in entries):
+    if any(not are_plain([content_of(entry)]) for entry in entries):
         return _distinct_items(flattened(entries, home_of(entries)), has_values)
     kept: list[list[Any]] = []
     for entry in entries:
-        is_there, inner = (entry.condition, entry.entry) if isinstance(entry, Maybe) else (ALWAYS, entry)
+        is_there, inner = condition_of(entry), content_of(entry)
         key, value = inner if has_values else (inner, None)
         is_new = is_there
         for earlier in kept:
@@ -135,12 +150,16 @@ def without_repeats(entries: Sequence[Any], *, has_values: bool) -> list[Any]:
                 earlier[2] = select(hit, value, earlier[2])
                 is_new &= ~hit
         kept.append([is_new, key, value])
-    return present(x for holds, key, value in kept for x in maybe(holds, [(key, value) if has_values else key]))
+    if has_values:
+        return present(x for holds, key, value in kept for x in maybe(holds, [(key, value)]))
+    return present(x for holds, key, _ in kept for x in maybe(holds, [key]))
 
 
 def _distinct_items(flat: Flat, has_values: bool) -> list[Any]:
+    """`without_repeats`, for a list whose length depends on the data."""
     op, owners = running().op, flat.lanes.owners
-    firsts = ragged.first_equals(equality_codes(flat.item[0] if has_values else flat.item, flat.lanes), owners)
+    key = flat.item[0] if has_values else flat.item
+    firsts = ragged.first_equals(equality_codes(key, flat.lanes), owners)
     places = ragged.places_in(owners)
     if has_values:
         last = Flat(flat.lanes, flat.item[1]).at(ragged.folded(places, places, firsts, "max"), flat.lanes)
@@ -182,7 +201,9 @@ def pop(mapping: dict[Any, Any], key: Any, *default: Any) -> Any:
 @writing
 def update(mapping: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
     def add(pair: Any) -> None:
-        store(mapping, *(pair if isinstance(pair, tuple) else call(in_python.as_pair, pair)))
+        if not isinstance(pair, tuple):
+            pair = call(in_python.as_pair, pair)
+        store(mapping, *pair)
 
     for_each(call(in_python.pairs_in, other), add)
     for key, value in more.items():

@@ -26,6 +26,7 @@ from onnxhub.trace.libraries.python import numbers, texts, times
 from onnxhub.trace.libraries.python.operands import reading
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.choices import select
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.lists import pick
 from onnxhub.trace.values.merging import branch
 from onnxhub.trace.values.scalars import Bytes, Moment, Number, Scalar, Text
@@ -42,6 +43,7 @@ _MOST_TABULATED = 32
 
 
 def _or_unknown(x: Any, write: Callable[[Any], Any], natively: Callable[[Any], Any]) -> Any:
+    """Writes a value: each of a few options natively, or any with `write`. A refusal there gives an unknown."""
     if (
         isinstance(x, Scalar)
         and x.options is not None
@@ -61,11 +63,9 @@ def formatted(x: Any, spec: Any = "") -> Any:
     if (method := users_method(x, "__format__")) is not None:
         return call(method, x, spec)
     if isinstance(spec, Text):
-        return (
-            unknown("a format that depends on the data cannot be traced")
-            if spec.options is None
-            else for_each_option(spec, functools.partial(formatted, x))
-        )
+        if spec.options is None:
+            return unknown("a format that depends on the data cannot be traced")
+        return for_each_option(spec, functools.partial(formatted, x))
     is_ours = holds_symbolic(x) or isinstance(x, BaseException)
     if not spec and (is_ours or users_method(x, "__str__") or users_method(x, "__repr__")):
         return as_string(x)
@@ -96,6 +96,7 @@ def hide_error_texts() -> None:
 
 
 def _error_text(error: BaseException) -> Any:
+    """`str(error)`, which is known only if the code has given the text itself."""
     is_plain = len(error.args) == 1 and not isinstance(error, KeyError) and hide_error_texts not in running().shared
     if is_plain:
         return as_string(error.args[0])
@@ -116,18 +117,22 @@ def _representation(x: Any) -> Any:
 
 
 def _plain(x: Any) -> Any:
+    """`str(x)`, for one row's value."""
     if isinstance(x, Text) and not isinstance(x, Bytes):
         return x
     if isinstance(x, Moment):
         return times.as_string(x)
     if isinstance(x, Number):
-        return select(truth(x), "True", "False") if x.is_bool else _by_spec(x, "")
+        if x.is_bool:
+            return select(truth(x), "True", "False")
+        return _by_spec(x, "")
     refuse(
         "it writes a list, an array or an object that holds data as a text: join the items, or give them as they are"
     )
 
 
 def _by_spec(x: Any, spec: str) -> Any:
+    """`format(x, spec)`, for one row's value."""
     if isinstance(x, Moment):
         return times.formatted(x, spec)
     found = _SPEC.fullmatch(spec)
@@ -144,6 +149,7 @@ def _by_spec(x: Any, spec: str) -> Any:
 
 
 def _check_on(example: Any, spec: str) -> None:
+    """Raises as Python does for a format that does not fit the class."""
     try:
         format(example, spec)
     except ValueError as error:
@@ -158,10 +164,12 @@ def _integer(x: Number, spec: re.Match[str]) -> Any:
 
 
 def _float(x: Number, spec: re.Match[str]) -> Any:
+    """With fixed decimals, or with as few digits as `repr` writes."""
     _check_on(1.0, spec[0])
     trace, size, digits = running(), abs(x.vector), int(spec["digits"] or 6)
     if spec["kind"] and digits <= decimals.MOST_DECIMALS:
-        size = size * 100 if spec["kind"] == "%" else size
+        if spec["kind"] == "%":
+            size = size * 100
         trace.doubt_rounding(size * 10.0**digits, x.lanes)
         written = decimals.fixed(size, digits, spec["separator"] or "")
     elif not spec["digits"] and not spec["separator"] and size.dtype == np.float64:
@@ -170,24 +178,30 @@ def _float(x: Number, spec: re.Match[str]) -> Any:
         refuse(f"a {size.dtype} cannot be written with the format {spec[0]!r}: give a number of decimals, as in .2f")
     message = "a number is too large or too small to be written as a text"
     trace.fail_where(trace.test(~written.fits, x.lanes), message, only_for=written.digits)
-    return _signed(x, written.texts + "%" if spec["kind"] == "%" else written.texts, spec)
+    if spec["kind"] == "%":
+        return _signed(x, written.texts + "%", spec)
+    return _signed(x, written.texts, spec)
 
 
 def _signed(x: Number, digits: Value, spec: re.Match[str]) -> Any:
+    """The digits of the number's size, with its sign and its padding."""
     is_negative = running().test(decimals.is_negative(x.value), x.lanes)
     sign = select(is_negative, "-", (spec["sign"] or "").strip("-"))
     if spec["zero"] and spec["separator"]:
         refuse("zeros in front of a number with separators cannot be traced")
-    return _aligned(sign, Text(x.lanes.sized(digits), x.lanes), spec, "=" if spec["zero"] else ">")
+    usual = "=" if spec["zero"] else ">"
+    return _aligned(sign, Text(x.lanes.sized(digits), x.lanes), spec, usual)
 
 
 def _aligned(sign: Any, body: Text, spec: re.Match[str], usual: str) -> Any:
+    """Pads to the format's width. `usual` is the alignment where it states none."""
     whole = texts.joined([sign, body])
     width, fill, align = int(spec["width"] or 0), spec["fill"] or spec["zero"] or " ", spec["align"] or usual
     if not width:
         return whole
     if align in "<>":
-        return Text(strings.pad(whole.vector, width, "right" if align == "<" else "left", fill), whole.lanes)
+        side: strings.Side = "right" if align == "<" else "left"
+        return Text(strings.pad(whole.vector, width, side, fill), whole.lanes)
     lacking = call(operator.sub, width, texts.size_of(whole))
     before = lacking if align == "=" else call(operator.floordiv, lacking, 2)
     paddings = [fill * count for count in range(width + 1)]
@@ -210,6 +224,7 @@ def _format_map(template: Any, mapping: Any) -> Any:
 
 
 def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any = None) -> Any:
+    """`template.format(...)`. `places` counts the fields without a number, also within a format."""
     if isinstance(template, Text):
         if template.options is None:
             refuse("format can be traced on a constant string")
@@ -221,8 +236,10 @@ def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any
         if name is None:
             continue
         first, rest = _string.formatter_field_name_split(name)
-        first = next(places) if first == "" else first
-        value = call(operator.getitem, arguments if isinstance(first, int) else mapping, first)
+        if first == "":
+            first = next(places)
+        source = arguments if isinstance(first, int) else mapping
+        value = call(operator.getitem, source, first)
         for is_attribute, key in rest:
             value = call(getattr if is_attribute else operator.getitem, value, key)
         if conversion:
@@ -233,7 +250,7 @@ def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any
 
 def percent(template: str, given: Any) -> Any:
     """`template % given`."""
-    values = iter(given if isinstance(given, tuple) else (given,))
+    values = iter(parts_of(given))
     parts: list[Any] = []
     done, is_by_key = 0, False
     for field in _FIELD.finditer(template):
@@ -254,6 +271,8 @@ def percent(template: str, given: Any) -> Any:
 
 
 def _percent_field(field: re.Match[str], given: Any) -> Any:
+    """One field of a `%` template, by way of `format`."""
+
     @reading()
     def written(value: Any) -> Any:
         flags, kind = field["flags"], field["kind"]
@@ -266,8 +285,11 @@ def _percent_field(field: re.Match[str], given: Any) -> Any:
             throw(TypeError(f"%{kind} format: a number is required"))
         if kind not in "dif" or "#" in flags or (kind != "f" and "." in field["size"]):
             return unknown(f"the format {field[0]!r} cannot be traced: use %s, %d or %f")
-        sign = "+" if "+" in flags else " " if " " in flags else ""
-        spec = f"{align}{sign}{'0' if '0' in flags and not align else ''}{field['size']}"
-        return formatted(value, f"{spec}f") if kind == "f" else formatted(numbers.whole(value), f"{spec}d")
+        sign = next((flag for flag in "+ " if flag in flags), "")
+        zero = "0" if "0" in flags and not align else ""
+        spec = f"{align}{sign}{zero}{field['size']}"
+        if kind == "f":
+            return formatted(value, f"{spec}f")
+        return formatted(numbers.whole(value), f"{spec}d")
 
     return written(given)

@@ -68,6 +68,7 @@ def _product(iterable: Iterable[Any], *, start: Any = 1) -> Any:
 
 
 def numbered(iterable: Iterable[Any], start: int) -> Iterator[Any]:
+    """`enumerate`."""
     for item in iterable:
         yield start, item
         start += 1
@@ -82,7 +83,9 @@ def _map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[An
 
 @rule("builtins.filter")
 def _filter(function: Callable[..., Any] | None, iterable: Iterable[Any]) -> Iterator[Any]:
-    return (item for item in iterable if (item if function is None else function(item)))
+    if function is None:
+        return (item for item in iterable if item)
+    return (item for item in iterable if function(item))
 
 
 @rule("builtins.reversed")
@@ -221,7 +224,9 @@ def _mean(data: Iterable[Any]) -> Any:
 @rule("operator.itemgetter.__call__")
 def _get_items(getter: Any, x: Any) -> Any:
     keys = getter.__reduce__()[1]
-    return x[keys[0]] if len(keys) == 1 else tuple([x[key] for key in keys])
+    if len(keys) == 1:
+        return x[keys[0]]
+    return tuple([x[key] for key in keys])
 
 
 @rule("operator.attrgetter.__call__")
@@ -306,6 +311,7 @@ def by_methods(name: str, a: Any, b: Any, forward: Any, mirrored: Any) -> Any:
 
 
 def ordered(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """`<` and its kin on two sequences: the first items that differ decide, or else the lengths."""
     for x, y in zip(a, b, strict=False):
         if x != y:
             return comparison(x, y)
@@ -313,10 +319,12 @@ def ordered(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 
 def are_equal(a: Any, b: Any) -> bool:
+    """`==` on two sequences."""
     return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=False))
 
 
 def index(sequence: Any, value: Any) -> int:
+    """`sequence.index(value)`."""
     for place, item in enumerate(sequence):
         if item == value:
             return place
@@ -324,18 +332,22 @@ def index(sequence: Any, value: Any) -> int:
 
 
 def count(sequence: Any, value: Any) -> int:
+    """`sequence.count(value)`."""
     return sum(1 for item in sequence if item == value)
 
 
 def has(iterable: Iterable[Any], value: Any) -> bool:
+    """`value in iterable`."""
     return any(item == value for item in iterable)
 
 
 def keyed(iterable: Iterable[Any], key: Any) -> list[tuple[Any, Any]]:
+    """Each item behind its key, for `sorted`, `max` and `min`."""
     return [(item if key is None else key(item), item) for item in iterable]
 
 
 def best(pairs: Iterable[tuple[Any, Any]], beats: Callable[[Any, Any], Any]) -> Any:
+    """The first item whose key no later one beats."""
     best_key = best_item = _NOTHING
     for key, item in pairs:
         if best_key is _NOTHING or beats(key, best_key):
@@ -344,6 +356,7 @@ def best(pairs: Iterable[tuple[Any, Any]], beats: Callable[[Any, Any], Any]) -> 
 
 
 def first(iterator: Iterator[Any], *default: Any) -> Any:
+    """`next`."""
     for item in iterator:
         return item
     if default:
@@ -369,6 +382,7 @@ def pairs_in(other: Any) -> Any:
 
 
 def as_pair(pair: Any) -> tuple[Any, Any]:
+    """Raises unless it has two items."""
     key, value = pair
     return key, value
 
@@ -378,11 +392,13 @@ def pairs_without(pairs: Any, key: Any) -> list[Any]:
 
 
 def count_into(counter: Any, items: Any) -> None:
+    """What `Counter.update` does."""
     for item in items:
         counter[item] = counter.get(item, 0) + 1
 
 
 def in_range(numbers: range, x: Any) -> bool:
+    """`x in numbers`, without a loop."""
     if not numbers:
         return False
     return bool(
@@ -426,6 +442,7 @@ class ManagedGenerator:
 
 
 def deep_copy(x: Any) -> Any:
+    """`copy.deepcopy`, for what holds data."""
     if isinstance(x, tuple):
         return tuple.__new__(type(x), [copy.deepcopy(item) for item in x])
     twin = copy.copy(x)

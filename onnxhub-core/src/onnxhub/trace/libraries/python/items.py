@@ -38,11 +38,15 @@ def _special(x: Any, name: str, *arguments: Any) -> Any:
         return _special(x.batch, name)
     if isinstance(x, Symbolic) and not isinstance(x, Scalar):
         found = rule_named(f"{x.stands_for}.{name}") if isinstance(x, Local | Array) else None
-        return found or (Native(method, raw=isinstance(x, Row)) if callable(method) else None)
+        if found is None and callable(method):
+            return Native(method, raw=isinstance(x, Row))
+        return found
     if users_method(x, name) or (not isinstance(x, dict) and rule_for(method) is not None):
         return method
     is_python = isinstance(method, types.FunctionType) and not hasattr(x, "__array__") and not isinstance(x, dict)
-    return method if is_python and holds_symbolic((x, arguments)) else None
+    if is_python and holds_symbolic((x, arguments)):
+        return method
+    return None
 
 
 def _for_each_key(key: Any, function: Any) -> Any:
@@ -52,31 +56,49 @@ def _for_each_key(key: Any, function: Any) -> Any:
             if isinstance(bound := getattr(key, name), Choice):
                 parts = {"start": key.start, "stop": key.stop, "step": key.step}
                 return for_each_case(bound, lambda one: _for_each_key(slice(*(parts | {name: one}).values()), function))  # noqa: B023
-    return for_each_case(key, lambda one: one.refuse() if isinstance(one, Unknown) else function(one))
+
+    def with_known(one: object) -> Any:
+        if isinstance(one, Unknown):
+            one.refuse()
+        return function(one)
+
+    return for_each_case(key, with_known)
 
 
 def _within_the_row(x: Any, key: Any) -> tuple[Any, ...] | None:
     """The rest of a key that picks the row which the code is working on. None for any other."""
     first, *rest = key if isinstance(key, tuple) and key else (key,)
     if isinstance(x, OneRow):
-        return tuple(rest) if isinstance(first, int) and first in (0, -1) and x.batch.is_indexed_by_row else None
-    return tuple(rest) if isinstance(first, RowLabel) and isinstance(x, Symbolic) else None
+        if isinstance(first, int) and first in (0, -1) and x.batch.is_indexed_by_row:
+            return tuple(rest)
+        return None
+    if isinstance(first, RowLabel) and isinstance(x, Symbolic):
+        return tuple(rest)
+    return None
 
 
 def _column_named_by_data(x: OneRow, key: Any) -> Any:
+    """The key for the column, in a store into a frame of one row. None for any other store."""
     rest = _within_the_row(x, key)
-    return (rest[0] if rest else key) if hasattr(type(x.batch), "store_by_name") else None
+    if hasattr(type(x.batch), "store_by_name"):
+        return rest[0] if rest else key
+    return None
 
 
 def _own_row(x: Any, rest: tuple[Any, ...]) -> Any:
+    """`x[row, *rest]`, in a loop over the rows."""
     part = call(operator.getitem, x, (slice(None), *rest)) if rest or not isinstance(x, Mutable) else x
-    return local_of(part, running().rows) if isinstance(part, Array) else part.row()
+    if isinstance(part, Array):
+        return local_of(part, running().rows)
+    return part.row()
 
 
 def _store_in_own_row(x: Any, rest: tuple[Any, ...], value: Any) -> None:
+    """`x[row, *rest] = value`, in a loop over the rows. That is a store into whole columns."""
     trace = running()
     is_many = isinstance(value, list | tuple | Symbolic) and not isinstance(value, Scalar)
-    column, before = as_local(value).array if is_many else column_of(value), trace.heap.seal()
+    column = as_local(value).array if is_many else column_of(value)
+    before = trace.heap.seal()
     call(operator.setitem, x, (slice(None), *rest) if rest else slice(None), column)
     trace.stored_by_row.update(id(change.holder) for change in trace.heap.changes_since(before))
 
@@ -84,11 +106,14 @@ def _store_in_own_row(x: Any, rest: tuple[Any, ...], value: Any) -> None:
 @rule("operator.getitem", raw=True, always=True)
 def get_item(x: Any, key: Any) -> Any:
     # A view of a constant array must be one of that array, and not of what the code has made of it.
-    return call(np.ndarray.__getitem__, x, key) if isinstance(x, np.ndarray) else _get_item(x, key)
+    if isinstance(x, np.ndarray):
+        return call(np.ndarray.__getitem__, x, key)
+    return _get_item(x, key)
 
 
 @reading()
 def _get_item(x: Any, key: Any) -> Any:
+    """`x[key]`, for anything but a constant array."""
     if (rest := _within_the_row(x, key)) is not None:
         return _own_row(getattr(x, "batch", x), rest)
     if isinstance(x, enum.EnumMeta) and holds_symbolic(key):

@@ -36,6 +36,9 @@ def as_json(value: Any, default: Any, sort_keys: bool) -> Any:
 
 
 def _as_key(key: Any) -> Any:
+    """JSON's keys are strings."""
     if isinstance(key, str):
         return key
-    return json.dumps(key) if key is None or isinstance(key, bool) else str(key)
+    if key is None or isinstance(key, bool):
+        return json.dumps(key)
+    return str(key)

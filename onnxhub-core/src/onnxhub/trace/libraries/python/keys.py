@@ -32,9 +32,12 @@ def place_among(key: Any, keys: Sequence[Any]) -> Any:
 
 
 def is_found(place: Any) -> Condition:
+    """Where a result of `place_among` is not -1."""
     if not isinstance(place, Number):
         return constant(place >= 0)
-    return ALWAYS if place.options and -1 not in place.options else running().test(place.value >= 0, place.lanes)
+    if place.options and -1 not in place.options:
+        return ALWAYS
+    return running().test(place.value >= 0, place.lanes)
 
 
 def value_at(place: Any, values: Sequence[Any]) -> Any:
@@ -48,6 +51,7 @@ def value_at(place: Any, values: Sequence[Any]) -> Any:
 
 
 def _place(key: Any, keys: Sequence[Any]) -> Any:
+    """`place_among`, for one alternative of the key."""
     if isinstance(key, Unknown):
         key.refuse()
     if isinstance(key, tuple) and holds_symbolic(key):
@@ -68,6 +72,7 @@ def _is_true(answer: Any) -> bool:
 
 
 def _looked_up(key: Scalar, keys: Sequence[Any]) -> Any:
+    """One lookup in the graph, among those keys that can equal the scalar."""
     usable = {place: found for place, other in enumerate(keys) if (found := _comparable(key, other)) is not None}
     options = None
     if key.options is not None:

@@ -78,6 +78,7 @@ def _tuple_of(entries: list[Any]) -> Any:
 
 
 def _open_tuples() -> set[int]:
+    """The ids of the lists that stand for tuples."""
     found: set[int] = running().shared.setdefault(_open_tuples, set())
     return found
 
@@ -103,10 +104,13 @@ def _are_alike(a: object, b: object) -> bool:
 @rule("builtins.tuple.__new__", raw=True)
 def _new_tuple(kind: Any, iterable: Any = ()) -> Any:
     entries = entries_of(iterable)
-    return tuple.__new__(kind, entries) if are_plain(entries) else refuse("a tuple's length cannot depend on the data")
+    if not are_plain(entries):
+        refuse("a tuple's length cannot depend on the data")
+    return tuple.__new__(kind, entries)
 
 
 def length(entries: Sequence[Any]) -> Any:
+    """`len` of the list that has these entries."""
     if len(entries) == 1 and isinstance(entries[0], EachRow):
         return Rows(as_scalar(scalars.number(running().rows.example(), running().rows)))
     home = home_of(entries)
@@ -114,6 +118,7 @@ def length(entries: Sequence[Any]) -> Any:
 
 
 def has_items(entries: Sequence[Any]) -> Condition:
+    """Where the list that has these entries is not empty."""
     if not all(isinstance(entry, Maybe | Run) for entry in entries):
         return ALWAYS
     found = NEVER
@@ -134,6 +139,7 @@ def checked_place(index: Any, size: Any, what: str = "list") -> tuple[Value, Lan
 
 
 def item(sequence: Any, key: Any) -> Any:
+    """`sequence[key]`, for an index or a slice."""
     entries = present(sequence)
     if isinstance(key, slice):
         return _sliced(sequence, entries, key)
@@ -144,7 +150,9 @@ def item(sequence: Any, key: Any) -> Any:
     if any(isinstance(entry, EachRow) for entry in entries):
         mixes_rows("picking some rows")
     if isinstance(key, int | np.integer) and are_plain(entries[: key + 1] if key >= 0 else entries[key:]):
-        return entries[key] if -len(entries) <= key < len(entries) else throw(IndexError("list index out of range"))
+        if not -len(entries) <= key < len(entries):
+            throw(IndexError("list index out of range"))
+        return entries[key]
     place, lanes = checked_place(key, length(entries))
     return item_at(entries, place, lanes)
 
@@ -163,19 +171,24 @@ def slice_bounds(key: slice, size: Any, lanes: Lanes) -> tuple[Value, Value, int
         place = numbers.as_index(as_scalar(given)).on(lanes)
         return op.Min(op.Max(op.Where(place < 0, place + count, place), low), high)
 
-    start, stop = bound(key.start, low if step > 0 else high), bound(key.stop, high if step > 0 else low)
+    first, last = (low, high) if step > 0 else (high, low)
+    start, stop = bound(key.start, first), bound(key.stop, last)
     span = stop - start if step > 0 else start - stop
     return start, op.Max(span + (abs(step) - 1), 0) / abs(step), step
 
 
 def lanes_of_slice(key: slice) -> list[Lanes]:
+    """Those of the bounds that are data."""
     return [x.lanes for x in (key.start, key.stop) if isinstance(x, Scalar)]
 
 
 def _sliced(sequence: Any, entries: list[Any], key: slice) -> Any:
+    """`sequence[key]`, whose length depends on the data if its bounds or the sequence's do."""
     is_whole = key.start is key.stop is key.step is None
     if is_whole or (are_plain(entries) and not holds_symbolic(key)):
-        return _tuple_of(entries[key]) if is_tuple(sequence) else own(entries[key])
+        if is_tuple(sequence):
+            return _tuple_of(entries[key])
+        return own(entries[key])
     home = innermost([home_of(entries), *lanes_of_slice(key)])
     start, count, step = slice_bounds(key, length(entries), home)
     lanes = home.repeated(count)
@@ -184,6 +197,7 @@ def _sliced(sequence: Any, entries: list[Any], key: slice) -> Any:
 
 
 def store(sequence: Any, key: Any, value: Any) -> None:
+    """`sequence[key] = value`. At an index that is data, each item becomes a choice between old and new."""
     heap = running().heap
     if isinstance(key, int | np.integer) and are_plain(sequence[: key + 1] if key >= 0 else sequence[key:]):
         if not -len(sequence) <= key < len(sequence):
@@ -194,10 +208,8 @@ def store(sequence: Any, key: Any, value: Any) -> None:
     if isinstance(key, slice):
         if key.step is not None:
             refuse("a store into a slice can be traced only without a step")
-        before, after = (
-            item(entries, slice(key.start or 0)),
-            [] if key.stop is None else item(entries, slice(key.stop, None)),
-        )
+        before = item(entries, slice(key.start or 0))
+        after = [] if key.stop is None else item(entries, slice(key.stop, None))
         rewrite(sequence, [*before, *entries_of(value), *after])
         return
     if isinstance(key, RowLabel) and len(entries) == 1 and isinstance(entries[0], EachRow):
@@ -214,10 +226,12 @@ def store(sequence: Any, key: Any, value: Any) -> None:
 
 
 def rewrite(sequence: Any, entries: Sequence[Any]) -> None:
+    """Gives a list these entries, on the running path."""
     set_state(running().heap.writable(sequence), list(entries))
 
 
 def contains(sequence: Sequence[Any], x: Any) -> Condition:
+    """Where `x in sequence` holds. All constants together are one lookup."""
     entries = present(sequence)
     constants = [entry for entry in entries if not holds_symbolic(entry)]
     found = is_found(place_among(x, constants)) if constants else NEVER
@@ -276,18 +290,22 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if are_plain(first) and are_plain(second):
         same = ALWAYS if len(first) == len(second) else NEVER
         for x, y in zip(first, second, strict=False):
-            same = same if same is NEVER else same & equal(x, y)
+            if same is not NEVER:
+                same = same & equal(x, y)
     else:
         same = truth(running().interpret(in_python.are_equal, (a, b), {}))
     return truth_value(same if name == "eq" else ~same)
 
 
 def _repeated(sequence: Any, times: Any) -> Any:
+    """`sequence * times`."""
     entries = present(sequence)
     if isinstance(times, Rows) and len(entries) == 1 and are_plain(entries):
         return own([EachRow(entries[0])])
     if isinstance(times, int | np.integer):
-        return own(entries * times) if isinstance(sequence, list) else sequence * times
+        if isinstance(sequence, list):
+            return own(entries * times)
+        return sequence * times
     if not isinstance(times, Number) or not are_plain(entries):
         unsupported(operator.mul, sequence, times)
     return own([Run(counted_lanes(numbers.as_index(times)), tuple(entries))])

@@ -48,13 +48,16 @@ _OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "pow")
 
 
 def _as_number(name: str, x: Any) -> Any:
-    x = x.item() if isinstance(x, Local) else x
+    """An argument as a scalar. An array of one value passes too."""
+    if isinstance(x, Local):
+        x = x.item()
     if not numbers.is_number(x):
         unsupported(getattr(math, name), x)
     return as_scalar(x)
 
 
 def _function(name: str, *given: Any) -> Any:
+    """One of `FUNCTIONS`. It raises outside its domain, where NumPy gives NaN."""
     if name == "log" and len(given) == 2:
         return call(operator.truediv, *(call(math.log, x) for x in given))
     trace = running()

@@ -38,12 +38,14 @@ _MOST_FACTORS = 16
 
 
 def is_number(x: Any) -> bool:
+    """Whether it is one row's number, or a constant one of Python's or NumPy's."""
     return isinstance(x, Number | int | float | np.integer | np.floating | np.bool_) and not isinstance(
         x, np.timedelta64
     )
 
 
 def _as_number(x: Any) -> Number:
+    """A constant as a scalar. A subclass, such as an IntEnum, counts as its number."""
     if isinstance(x, int) and abs(x) > LARGEST_INTEGER:
         refuse(f"the integer {x} is past 2^63, which is the most that a file holds")
     if not isinstance(x, Number | np.generic | bool):
@@ -52,18 +54,27 @@ def _as_number(x: Any) -> Number:
     return found
 
 
+def _as_comparable(x: object) -> Number:
+    """An integer that no tensor holds can still be compared, as a float."""
+    if isinstance(x, int) and abs(x) > LARGEST_INTEGER:
+        x = float(x)
+    return _as_number(x)
+
+
 def _is_narrow(x: Number) -> bool:
     return x.value.dtype not in (np.int64, np.float64, np.bool_)
 
 
 def _values(*numbers: Number, as_floats: bool = False) -> tuple[Lanes, list[Value]]:
+    """Their tensors on the same lanes, all int64 or all float64."""
     lanes, values = on_same_lanes(*numbers)
     dtype = np.float64 if as_floats or any(x.is_float for x in numbers) else np.int64
     return lanes, [value.astype(dtype) for value in values]
 
 
 def compare(name: str, a: Any, b: Any) -> Any:
-    x, y = (_as_number(float(n) if isinstance(n, int) and abs(n) > LARGEST_INTEGER else n) for n in (a, b))
+    """`<`, `==` and their kin, by their names in `operator`."""
+    x, y = _as_comparable(a), _as_comparable(b)
     if _is_narrow(x) or _is_narrow(y):
         return COMPARISONS[name](a, b)
     if name in ("eq", "ne") and min(x.bound, y.bound) >= decimals.EXACT_INTEGERS:
@@ -75,6 +86,7 @@ def compare(name: str, a: Any, b: Any) -> Any:
 
 
 def arithmetic(name: str, a: Any, b: Any) -> Any:
+    """A binary operator, by its name in `operator`. Types narrower than Python's follow NumPy."""
     x, y = _as_number(a), _as_number(b)
     is_numpy = x.is_numpy | y.is_numpy
     if name in ("lshift", "rshift"):
@@ -88,7 +100,9 @@ def arithmetic(name: str, a: Any, b: Any) -> Any:
             return _logical(name, x, y, is_numpy)
         if is_numpy is not NEVER:
             return branch(is_numpy, lambda: BINARY[name](a, b), lambda: _computed(name, x, y, NEVER))
-    return _with_options(name, x, y, _power(x, y, is_numpy) if name == "pow" else _computed(name, x, y, is_numpy))
+    if name == "pow":
+        return _power(x, y, is_numpy)
+    return _with_options(name, x, y, _computed(name, x, y, is_numpy))
 
 
 def _with_options(name: str, x: Number, y: Number, result: Any) -> Any:
@@ -101,6 +115,7 @@ def _with_options(name: str, x: Number, y: Number, result: Any) -> Any:
 
 
 def _logical(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
+    """`&`, `|` and `^` on two booleans, as conditions."""
     a, b = (running().test(n.value, n.lanes) for n in (x, y))
     holds = {"and": lambda: a & b, "or": lambda: a | b, "xor": lambda: (a & ~b) | (~a & b)}[name]()
     return truth_value(holds, is_numpy=is_numpy)
@@ -111,6 +126,7 @@ def _integers(x: Number) -> Condition:
 
 
 def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
+    """Python's numbers raise on a division by zero, and the file fails where an integer would wrap."""
     trace, op = running(), running().op
     if name in _BITWISE and (x.is_float or y.is_float):
         x, y = as_index(x), as_index(y)
@@ -129,7 +145,8 @@ def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
     if value.dtype.kind != "f" and bound > LARGEST_INTEGER + 1:
         estimate = function(op, a.astype(np.float64), b.astype(np.float64))
         trace.fail_where(trace.test(abs(estimate) >= float(_SAFE), lanes) & ~is_numpy, _TOO_LARGE)
-        bound = _SAFE if is_numpy is NEVER else bound
+        if is_numpy is NEVER:
+            bound = _SAFE
     return Number(value, lanes, _integers(x) & _integers(y), is_numpy, min(bound, LARGEST_INTEGER + 1))
 
 
@@ -147,12 +164,14 @@ def _with_pythons_zero(name: str, value: Value, a: Value, b: Value) -> Value:
 
 
 def _shifted(name: str, x: Number, places: Any) -> Any:
+    """`<<` and `>>`, as a product or a quotient."""
     if isinstance(places, Number) or x.is_float:
         refuse("a shift can be traced for an integer, by a constant number of places")
     return arithmetic("mul" if name == "lshift" else "floordiv", x, 2**places)
 
 
 def _power(x: Number, y: Number, is_numpy: Condition) -> Any:
+    """`**`. A small constant power of an integer is a product, and so is exact."""
     trace, op = running(), running().op
     exponent = None if y.value.const is None else y.value.const.item()
     if not x.is_float and isinstance(exponent, int) and 0 <= exponent <= _MOST_FACTORS:
@@ -172,6 +191,7 @@ def _power(x: Number, y: Number, is_numpy: Condition) -> Any:
 
 
 def unary(name: str, x: Number) -> Any:
+    """`-`, `+`, `~` and `abs`."""
     if _is_narrow(x) or (x.is_bool and x.is_numpy is ALWAYS):
         return getattr(np, {"neg": "negative", "pos": "positive"}.get(name, name))(x)
     if name == "invert" and x.is_bool and x.is_numpy is not NEVER:
@@ -179,7 +199,9 @@ def unary(name: str, x: Number) -> Any:
     if name == "invert":
         return arithmetic("sub", -1, as_index(x))
     lanes, (value,) = _values(x)
-    return Number(getattr(operator, name)(value) if name != "pos" else value, lanes, _integers(x), x.is_numpy, x.bound)
+    if name != "pos":
+        value = getattr(operator, name)(value)
+    return Number(value, lanes, _integers(x), x.is_numpy, x.bound)
 
 
 def as_index(x: Number) -> Number:
@@ -187,7 +209,8 @@ def as_index(x: Number) -> Number:
     if x.is_float:
         raise_where(~x.is_int, TypeError, "a float cannot stand for an integer")
         check_digits(x)
-    return Number(x.value.astype(np.int64), x.lanes, ALWAYS, NEVER, x.bound, options=None if x.is_float else x.options)
+    options = None if x.is_float else x.options
+    return Number(x.value.astype(np.int64), x.lanes, ALWAYS, NEVER, x.bound, options=options)
 
 
 def whole(x: Number, rounding: str = "trunc") -> Number:
@@ -202,12 +225,13 @@ def whole(x: Number, rounding: str = "trunc") -> Number:
     trace.fail_where(is_large, "a number is infinite or past 2^63, and cannot become an integer")
     check_digits(x)
     trace.doubt_rounding(value, x.lanes, at=0.5 if rounding == "rint" else 0)
-    return Number(
-        (value if rounding == "trunc" else UFUNCS[rounding](op, value)).astype(np.int64), x.lanes, ALWAYS, NEVER, _SAFE
-    )
+    if rounding != "trunc":
+        value = UFUNCS[rounding](op, value)
+    return Number(value.astype(np.int64), x.lanes, ALWAYS, NEVER, _SAFE)
 
 
 def as_float(x: Number) -> Number:
+    """`float(x)`."""
     return Number(x.value.astype(np.float64), x.lanes)
 
 
@@ -218,7 +242,9 @@ def rounded(x: Number, digits: Any) -> Any:
     if isinstance(digits, Number) or abs(digits) > decimals.MOST_DECIMALS:
         refuse(f"round can be traced with a constant number of digits, up to {decimals.MOST_DECIMALS}")
     if not x.is_float:
-        return unary("pos", x) if digits >= 0 else _rounded_integer(x, 10**-digits)
+        if digits >= 0:
+            return unary("pos", x)
+        return _rounded_integer(x, 10**-digits)
 
     def as_python() -> Number:
         running().doubt_rounding(x.value * 10.0**digits, x.lanes)
@@ -232,6 +258,7 @@ def rounded(x: Number, digits: Any) -> Any:
 
 
 def _rounded_integer(x: Number, unit: int) -> Any:
+    """To a multiple of the unit. A tie goes to the even one."""
     steps, rest = arithmetic("floordiv", x, unit), arithmetic("mod", x, unit)
     doubled = arithmetic("add", arithmetic("mul", rest, 2), arithmetic("mod", steps, 2))
     return arithmetic("mul", arithmetic("add", steps, compare("gt", doubled, unit)), unit)

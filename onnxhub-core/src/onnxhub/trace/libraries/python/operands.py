@@ -50,7 +50,9 @@ def writing(function: F) -> F:
     def run(container: Any, *arguments: Any, **options: Any) -> Any:
         def change(one: Any) -> Any:
             found = running().heap.current(one)
-            return found if isinstance(found, Unknown) else function(found, *arguments, **options)
+            if isinstance(found, Unknown):
+                return found
+            return function(found, *arguments, **options)
 
         return for_each_case(container, change)
 
@@ -75,6 +77,7 @@ def _may_be_nan(x: Any) -> bool:
 
 
 def raise_where(condition: Condition, kind: type[BaseException], message: str) -> None:
+    """Raises for these rows. The message is for the guard, and the code cannot read it."""
     running().raise_where(condition, error_of(kind, message))
 
 
@@ -82,7 +85,9 @@ def example_of(x: Any) -> Any:
     """A real value of the same class."""
     if isinstance(x, Scalar):
         return x.example
-    return type(x)() if type(x) in (list, tuple, dict, set) and holds_symbolic(x) else x
+    if type(x) in (list, tuple, dict, set) and holds_symbolic(x):
+        return type(x)()
+    return x
 
 
 def on_examples(function: Callable[..., Any], *operands: Any) -> Any:

@@ -23,9 +23,9 @@ from onnxhub.trace.libraries.python.operands import on_examples, reading, unsupp
 from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.choices import Choice, constant_cases
-from onnxhub.trace.values.local import as_local, current
+from onnxhub.trace.values.local import current
 from onnxhub.trace.values.merging import for_each_case
-from onnxhub.trace.values.records import Row
+from onnxhub.trace.values.records import row_as_array
 from onnxhub.trace.values.scalars import Moment, Number, Scalar, Text, scalar_kind, truth_value
 from onnxhub.trace.values.symbolic import BINARY, COMPARISONS, Mutable, Symbolic
 from onnxhub.trace.values.unknown import Unknown
@@ -51,6 +51,7 @@ def _is_data(x: Any) -> bool:
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
+    """`a + b`, `a < b` and their kin, by their names in `operator`."""
     for unknown, other in ((a, b), (b, a)):
         if isinstance(unknown, Unknown) and _is_data(other):
             unknown.refuse()
@@ -59,6 +60,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
 
 @reading(2)
 def _binary(a: Any, b: Any, name: str) -> Any:
+    """For one alternative of each. A class's own methods come first, then arrays, sequences and scalars."""
     mirrored = f"__{_MIRRORED.get(name, f'r{name}')}__"
     if name == "ne" and not users_method(a, "__ne__") and (users_method(a, "__eq__") or users_method(b, "__eq__")):
         return _not(_binary(a, b, "eq"))
@@ -89,16 +91,19 @@ def _python_method(x: Any, name: str, other: Any) -> Any:
         return found
     found = of_class(type(x), name)
     is_python = hasattr(found, "__code__") and not isinstance(x, Symbolic)
-    return found if is_python and running().heap.owns(x) and holds_symbolic((x, other)) else None
+    if is_python and running().heap.owns(x) and holds_symbolic((x, other)):
+        return found
+    return None
 
 
 def _on_data(name: str, a: Any, b: Any) -> Any:
+    """Where an operand is an array, a Series or a frame."""
     are_lists = [isinstance(x, Array) and x.is_list for x in (a, b)]
     if any(are_lists) and all(
         is_list or isinstance(x, list | int) for is_list, x in zip(are_lists, (a, b), strict=True)
     ):
         refuse("it joins or compares lists that have an item for each row: make them arrays first")
-    a, b = (as_local(x) if isinstance(x, Row) else x for x in (a, b))
+    a, b = row_as_array(a), row_as_array(b)
     if isinstance(a, Scalar) or not isinstance(a, Symbolic):
         return getattr(b, f"__{_MIRRORED.get(name, f'r{name}')}__")(a)
     return _function(name)(a, b)
@@ -116,12 +121,15 @@ def _compared_by_case(name: str, a: Any, b: Any) -> Any:
 
 
 def _on_scalars(name: str, a: Any, b: Any) -> Any:
+    """Where an operand is one row's number, string or time."""
     if name in COMPARISONS:
         note_constant(b)  # also that of a library's check, such as a bound of pydantic's
     if name in COMPARISONS and (found := _compared_by_case(name, a, b)) is not None:
         return found
     if numbers.is_number(a) and numbers.is_number(b):
-        return numbers.compare(name, a, b) if name in COMPARISONS else numbers.arithmetic(name, a, b)
+        if name in COMPARISONS:
+            return numbers.compare(name, a, b)
+        return numbers.arithmetic(name, a, b)
     if any(hasattr(type(x), "__array__") and not isinstance(x, Scalar | str) for x in (a, b)) or list in (
         type(a),
         type(b),
@@ -141,12 +149,15 @@ def _on_scalars(name: str, a: Any, b: Any) -> Any:
 
 
 def _differ_in_class(a: Any, b: Any) -> bool:
+    """Whether a scalar and the other operand are unequal whatever their values are."""
     other = b if isinstance(a, Scalar) else a
     has_own_equality = type(other).__module__ != "builtins" and type(other).__eq__ is not object.__eq__  # type: ignore[comparison-overlap]
     return isinstance(other, Scalar) or scalar_kind(other) is not None or not has_own_equality
 
 
 def in_place(name: str, a: Any, b: Any) -> Any:
+    """`a += b` and its kin. What can be changed is, so that all who hold it see that."""
+
     def apply(target: Any) -> Any:
         now = current(target)
         if (method := users_method(now, f"__i{name}__")) is not None:
@@ -176,6 +187,7 @@ def _refill(container: object, new: object) -> None:
 
 @reading()
 def _unary(x: Any, name: str) -> Any:
+    """`-x`, `+x`, `~x` and `abs(x)`."""
     if (method := users_method(x, f"__{name}__")) is not None:
         return call(method, x)
     if isinstance(x, Number):
@@ -184,7 +196,9 @@ def _unary(x: Any, name: str) -> Any:
         return times.unary(name, x)
     if _is_data(x):
         return call(Native(_function(name)), x)
-    return unsupported(_function(name), x) if holds_symbolic(x) else on_constants(_function(name), (x,), {})
+    if holds_symbolic(x):
+        unsupported(_function(name), x)
+    return on_constants(_function(name), (x,), {})
 
 
 @rule("operator.not_", raw=True, always=True)
@@ -206,7 +220,8 @@ def is_(a: Any, b: Any) -> Any:
         return False
     if isinstance(a, Number) and a.is_bool and isinstance(b, bool | np.bool_):
         holds = truth(a) if b else ~truth(a)
-        return truth_value(holds & (a.is_numpy if isinstance(b, np.bool_) else ~a.is_numpy))
+        is_same_class = a.is_numpy if isinstance(b, np.bool_) else ~a.is_numpy
+        return truth_value(holds & is_same_class)
     if isinstance(a, Number) and b is np.nan:
         running().fail_where(truth(numbers.compare("ne", a, a)), "`is np.nan` cannot tell one NaN from another")
         return False

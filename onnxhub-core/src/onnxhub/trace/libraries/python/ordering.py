@@ -19,7 +19,7 @@ from onnxhub.trace.libraries.python.operands import own, raise_where
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import Choice, narrowed
-from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain
+from onnxhub.trace.values.entries import EachRow, Run, are_plain, condition_of, content_of, maybe
 from onnxhub.trace.values.lists import Flat, flattened, home_of
 from onnxhub.trace.values.merging import branch
 from onnxhub.trace.values.scalars import Number, scalar_kind
@@ -37,7 +37,9 @@ def codes_of(key: Any, lanes: Lanes) -> Value:
     if values.dtype.kind == "f":
         _fail_for_nan(values, lanes)
         values = values.op.Where(values.op.IsNaN(values), 0, values)
-    return ragged.order_codes(values.astype(np.int64) if values.dtype.kind in "biu" else values)
+    if values.dtype.kind in "biu":
+        values = values.astype(np.int64)
+    return ragged.order_codes(values)
 
 
 def equality_codes(key: Any, lanes: Lanes) -> Value:
@@ -57,6 +59,7 @@ def equality_codes(key: Any, lanes: Lanes) -> Value:
 
 
 def _fail_for_nan(values: Value, lanes: Lanes) -> None:
+    """Python's order then depends on where the NaN stands."""
     trace = running()
     assert lanes.parent is not None
     has_nan = trace.test(lanes.totals(values.op.IsNaN(values)) > 0, lanes.parent)
@@ -82,39 +85,51 @@ def _sorted(iterable: Any, *, key: Any = None, reverse: Any = False) -> Any:
             truth(reverse), *(functools.partial(_sorted, iterable, key=key, reverse=way) for way in (True, False))
         )
     entries = _keyed(iterable, key, "sorted")
-    pairs = [entry.entry if isinstance(entry, Maybe) else entry for entry in entries]
+    pairs = [content_of(entry) for entry in entries]
     if are_plain(pairs) and not holds_symbolic([pair[0] for pair in pairs]):
         try:
             order = sorted(range(len(pairs)), key=lambda place: pairs[place][0], reverse=reverse)
         except TypeError as error:
             throw(error)
         items = [(entries[place], pairs[place][1]) for place in order]
-        return own([Maybe(entry.condition, item) if isinstance(entry, Maybe) else item for entry, item in items])
+        return own([x for entry, item in items for x in maybe(condition_of(entry), [item])])
     flat = _flat(entries)
     codes = codes_of(flat.item[0], flat.lanes)
-    order_ = ragged.sorting_order(codes.op.size(codes, 0) - codes if reverse else codes, flat.lanes.owners)
+    if reverse:
+        codes = codes.op.size(codes, 0) - codes
+    order_ = ragged.sorting_order(codes, flat.lanes.owners)
     return Flat(flat.lanes, Flat(flat.lanes, flat.item[1]).at(order_, flat.lanes)).as_list()
 
 
 def _extreme(how: str, *arguments: Any, key: Any = None, **default: Any) -> Any:
+    """`max` or `min`, as `how` says."""
     entries = _keyed(arguments[0] if len(arguments) == 1 else arguments, key, how)
     has_items = lists.has_items(entries)
     if not default:
         raise_where(~has_items, ValueError, f"{how}() of an empty list")
 
     def found() -> Any:
-        if any(isinstance(entry.entry if isinstance(entry, Maybe) else entry, Run) for entry in entries):
+        if any(isinstance(content_of(entry), Run) for entry in entries):
             return _extreme_item(how, _flat(entries))
-        return call(in_python.best, own(entries), operator.gt if how == "max" else operator.lt)
+        return call(in_python.best, own(entries), {"max": operator.gt, "min": operator.lt}[how])
 
-    return branch(has_items, found, lambda: default["default"]) if default else found()
+    if default:
+        return branch(has_items, found, lambda: default["default"])
+    return found()
+
+
+def _comparable(key: object, lanes: Lanes) -> Value:
+    """Numbers as they are, and any other keys as codes."""
+    if isinstance(key, Number) and not key.is_bool:
+        return lanes.filled(key.on(lanes))
+    return codes_of(key, lanes)
 
 
 def _extreme_item(how: str, flat: Flat) -> Any:
     """The first that no other beats. A NaN beats none, and none beats it."""
     op, lanes, key = running().op, flat.lanes, flat.item[0]
     assert lanes.parent is not None
-    keys = lanes.filled(key.on(lanes)) if isinstance(key, Number) and not key.is_bool else codes_of(key, lanes)
+    keys = _comparable(key, lanes)
     first = ragged.taken(keys, lanes.starts)
     if keys.dtype.kind == "f":
         keys = op.Where(op.IsNaN(keys), op.Gather(first, lanes.owners), keys)

@@ -47,6 +47,7 @@ class Match(Symbolic):
         raise NotImplementedError
 
     def _number(self, group: int | str) -> int:
+        """A group's number, from that or from its name."""
         compiled = self.regex.compiled
         number = compiled.groupindex.get(group, -1) if isinstance(group, str) else group
         if not 0 <= number <= compiled.groups:
@@ -54,6 +55,7 @@ class Match(Symbolic):
         return number
 
     def _group(self, group: int | str, default: Any = None) -> Any:
+        """A group's text, or the default where it took no part."""
         number = self._number(group)
         found, took_part = self._part(number)
         if (isinstance(default, str) and not default) or number in _sure_groups(self.regex):
@@ -61,7 +63,9 @@ class Match(Symbolic):
         return select(took_part, found, default)
 
     def group(self, *groups: int | str) -> Any:
-        return tuple(map(self._group, groups)) if len(groups) > 1 else self._group(groups[0] if groups else 0)
+        if len(groups) > 1:
+            return tuple(map(self._group, groups))
+        return self._group(groups[0] if groups else 0)
 
     def __getitem__(self, group: int | str) -> Any:
         return self._group(group)
@@ -90,7 +94,9 @@ class FirstMatch(Match):
 
     def moved(self, move: Move, home: Lanes, target: Lanes) -> Self:
         string = self.string.moved(move, home, target)
-        return self if string is self.string else replace(self, string=string)
+        if string is self.string:
+            return self
+        return replace(self, string=string)
 
     def _part(self, number: int) -> tuple[Text, Condition]:
         part, took_part = text.regex_extract(self.string.vector, self.regex, number, self.mode)
@@ -135,6 +141,7 @@ def _places(matches: Matches, group: int, origins: Value, lanes: Lanes) -> tuple
 
 
 def _checked(string: Any) -> Text:
+    """The argument that is searched, which must be one row's string."""
     if isinstance(string, Symbolic) and not isinstance(string, Scalar):
         refuse("re takes one string at a time: use apply, or the methods of .str")
     if not isinstance(string, Text):
@@ -155,6 +162,7 @@ def _refuse_start(pattern: Any, flags: int) -> None:
 
 
 def _search(mode: Mode, pattern: Any, string: Any, flags: int = 0) -> Any:
+    """`search`, `match` or `fullmatch`: a match for some rows, and None for the others."""
     _refuse_start(pattern, flags)
     regex, string = as_regex(pattern, flags), _checked(string)
     found = running().test(text.regex_search(string.vector, regex, mode), string.lanes)
@@ -166,6 +174,7 @@ for _mode in ("search", "match", "fullmatch"):
 
 
 def _all_matches(regex: Regex, string: Text) -> list[Any]:
+    """A list with an item for each match."""
     matches = all_matches(string.vector, regex)
     lanes = string.lanes.items(matches.rows)
     origins = lanes.brought(matches.points.starts, string.lanes)

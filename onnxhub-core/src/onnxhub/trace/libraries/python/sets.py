@@ -18,27 +18,36 @@ from onnxhub.trace.values.entries import in_order, present, split_log, with_log
 
 
 def method(name: str) -> Callable[[Any], Any]:
+    """Registers a raw rule for a method of `set`."""
     return rule(f"builtins.set.{name}", raw=True, always=True)
 
 
 def _parts(members: Any) -> tuple[Any, tuple[Any, ...]]:
     """Only a set of our own can have a log, and a large one of the user's need not be searched for it."""
-    return split_log(members) if running().heap.owns(members) else (members, ())
+    if running().heap.owns(members):
+        return split_log(members)
+    return (members, ())
 
 
 def _in_plain(plain: Any, x: Any) -> Condition:
-    return is_found(place_among(x, in_order(plain))) if holds_symbolic(x) else constant(dicts.is_in(x, plain))
+    if holds_symbolic(x):
+        return is_found(place_among(x, in_order(plain)))
+    return constant(dicts.is_in(x, plain))
 
 
 def contains(members: Any, x: Any) -> Condition:
+    """Where `x in members` holds."""
     plain, log = _parts(members)
     return _in_plain(plain, x) | lists.contains(log, x)
 
 
 def entries_of(members: Any) -> list[Any]:
+    """What a loop over the set gets, with each member once."""
     plain, log = _parts(members)
     entries = [*in_order(plain), *present(log)]
-    return dicts.without_repeats(entries, has_values=False) if log else entries
+    if log:
+        return dicts.without_repeats(entries, has_values=False)
+    return entries
 
 
 @method("add")
@@ -72,6 +81,7 @@ def as_set(iterable: Any = ()) -> Any:
 
 
 def _keep(members: set[Any], kept: Any) -> None:
+    """Leaves just these members in the set."""
     made = as_set(kept)
     set_state(running().heap.writable(members), set(made))
 

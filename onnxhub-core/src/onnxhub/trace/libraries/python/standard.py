@@ -59,21 +59,24 @@ def stand_in(function: Any, has_data: bool) -> Any:
     """For the calls that no name tells: a logger's, a lock's, and those of `@contextmanager`."""
     if isinstance(function, types.FunctionType) and function.__code__ is _MANAGED:
         inner = function.__wrapped__  # type: ignore[attr-defined]
-        return Native(functools.partial(_managed, inner), raw=True) if is_interpreted(inner) else None
+        if is_interpreted(inner):
+            return Native(functools.partial(_managed, inner), raw=True)
+        return None
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if owner is None or isinstance(owner, types.ModuleType):
         return None
-    is_console = (
-        owner in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__) if isinstance(owner, io.IOBase) else False
-    )
+    is_console = any(owner is stream for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
     if is_console or ("logger" in type(owner).__name__.lower() and name in _LEVELS):
-        return None if is_interpreted(getattr(function, "__func__", None)) else _DROPPED
+        if is_interpreted(getattr(function, "__func__", None)):
+            return None
+        return _DROPPED
     if name in ("__enter__", "__exit__") and not is_interpreted(getattr(function, "__func__", None)):
         return _library_context(owner, name)
     return None
 
 
 def _managed(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Calls a function that is decorated with `contextmanager`."""
     generator = call(function, *arguments, **options)
     assert isinstance(generator, Generator)
     return call(in_python.ManagedGenerator, Native(generator.resumed, raw=True))
@@ -83,9 +86,9 @@ def _library_context(manager: Any, name: str) -> Any:
     """A library's context is entered once, and left when the first path leaves it."""
     if isinstance(manager, contextlib.suppress):
         kinds = vars(manager)["_exceptions"]
-        return (
-            _DROPPED if name == "__enter__" else Native(lambda _, error, __: call(isinstance, error, kinds), raw=True)
-        )
+        if name == "__enter__":
+            return _DROPPED
+        return Native(lambda _, error, __: call(isinstance, error, kinds), raw=True)
     if isinstance(manager, _LOCKS):
         return Native(lambda *_: manager if name == "__enter__" else None, raw=True)
     if "raise" in [getattr(manager, f"_{kind}", None) for kind in ("all", "divide", "over", "invalid")]:
@@ -113,4 +116,6 @@ def _copy(x: Any) -> Any:
 
 @rule("copy.deepcopy", raw=True)
 def _deep_copy(x: Any, memo: Any = None) -> Any:
-    return call(in_python.deep_copy, x) if holds_symbolic(x) else on_constants(copy.deepcopy, (x,), {})
+    if holds_symbolic(x):
+        return call(in_python.deep_copy, x)
+    return on_constants(copy.deepcopy, (x,), {})

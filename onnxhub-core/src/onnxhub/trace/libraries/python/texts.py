@@ -30,7 +30,7 @@ from onnxhub.trace.libraries.python.operands import raise_where, reading, unsupp
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.cells import list_of
 from onnxhub.trace.values.choices import cases_of, narrowed, select
-from onnxhub.trace.values.entries import EachRow, Maybe, are_plain
+from onnxhub.trace.values.entries import EachRow, are_plain, condition_of, content_of
 from onnxhub.trace.values.lists import flattened, home_of
 from onnxhub.trace.values.scalars import (
     Bytes,
@@ -52,6 +52,7 @@ _KNOWN_CHARACTERS = [chr(code) for code in range(1, 0x3000)]
 
 
 def as_text(x: Any) -> Text:
+    """A constant string as a scalar. One row's string passes."""
     found: Text = as_scalar(str.__str__(x) if isinstance(x, str) else x)
     return found
 
@@ -63,14 +64,18 @@ def result_of(value: Value | Tokens, lanes: Lanes) -> Any:
     value = lanes.sized(value)
     if value.dtype == STRING:
         return Text(value, lanes)
-    return number(value, lanes) if value.dtype == bool else length(value, lanes)
+    if value.dtype == bool:
+        return number(value, lanes)
+    return length(value, lanes)
 
 
 def size_of(x: Text) -> Any:
+    """`len(x)`, in code points."""
     return result_of(text.lengths(x.vector), x.lanes)
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
+    """`+` and the comparisons, on two strings."""
     x, y = as_text(a), as_text(b)
     if name == "add":
         return joined([a, b])
@@ -91,7 +96,9 @@ def joined(parts: list[Any]) -> Any:
     if (unknown := next((part for part in parts if isinstance(part, Unknown)), None)) is not None:
         return replace(unknown, outline="".join(map(outline_of, parts)))
     runs = [list(run) for _, run in itertools.groupby(parts, lambda part: isinstance(part, str) or id(part))]
-    merged = [part for run in runs for part in (["".join(run)] if isinstance(run[0], str) else run)]
+    merged: list[Any] = []
+    for run in runs:
+        merged += ["".join(run)] if isinstance(run[0], str) else run
     kept = [part for part in merged if not isinstance(part, str) or part]
     if len(kept) < 2:
         return kept[0] if kept else ""
@@ -116,7 +123,7 @@ def _join(separator: Any, iterable: Any) -> Any:
     entries = lists.entries_of(iterable)
     if any(isinstance(entry, EachRow) for entry in entries):
         mixes_rows("joining the texts of all rows")
-    if not are_plain(entry.entry if isinstance(entry, Maybe) else entry for entry in entries):
+    if not are_plain(content_of(entry) for entry in entries):
         if not isinstance(separator, str):
             refuse("join can be traced with a constant separator, for a list whose length depends on the data")
         flat = flattened(entries, home_of(entries))
@@ -126,7 +133,7 @@ def _join(separator: Any, iterable: Any) -> Any:
         return result_of(text.join_tokens(tokens, separator), flat.lanes.parent)
     parts, has_begun = [], NEVER
     for entry in entries:
-        is_there, item = (entry.condition, entry.entry) if isinstance(entry, Maybe) else (~NEVER, entry)
+        is_there, item = condition_of(entry), content_of(entry)
         gap, item = select(has_begun, separator, ""), _only_texts(item, None, is_there)
         parts += [gap, item] if is_there.is_constant else [select(is_there, joined([gap, item]), "")]
         has_begun |= is_there
@@ -149,6 +156,7 @@ def _only_texts(item: Any, lanes: Lanes | None, is_there: Condition = ~NEVER) ->
 
 
 def repeated(x: Any, times: Any) -> Any:
+    """`x * times`."""
     return _join("", lists.binary("mul", [x], times))
 
 
@@ -160,6 +168,7 @@ def cut(x: Text, starts: Value, stops: Value, lanes: Lanes) -> Text:
 
 
 def item(given: Any, key: Any) -> Any:
+    """`given[key]`, for an index or a slice."""
     if isinstance(given, str) and not isinstance(key, slice):
         return lists.item(list(given), key)
     x = as_text(given)
@@ -177,10 +186,12 @@ def item(given: Any, key: Any) -> Any:
 
 
 def characters(x: Text) -> list[Any]:
+    """`list(x)`."""
     return list_of(text.regex_findall(x.vector, "(?s:.)"), x.lanes)
 
 
 def contains(whole: Any, part: Any) -> Any:
+    """`part in whole`."""
     if not isinstance(part, Text | str):
         unsupported(operator.contains, whole, part)
     if isinstance(part, str):
@@ -192,6 +203,7 @@ def contains(whole: Any, part: Any) -> Any:
 
 
 def _method(name: str, x: Any, *arguments: Any, **options: Any) -> Any:
+    """A method of `str`. With arguments that are data, it is the one that is written in Python."""
     if not isinstance(x, Text | str):
         unsupported(getattr(str, name), x)
     has_places = name in ("find", "startswith", "endswith", "count") and len(arguments) > 1
@@ -208,7 +220,8 @@ def _encode(x: Text, encoding: str = "utf-8", errors: str = "strict") -> Bytes:
     """For `text.encode("ascii", "ignore").decode()`."""
     if encoding.lower() != "ascii" or errors not in ("ignore", "replace"):
         refuse('encode can be traced only as encode("ascii", "ignore") or encode("ascii", "replace")')
-    return Bytes(text.regex_replace(x.vector, r"[^\x00-\x7f]", "" if errors == "ignore" else "?"), x.lanes)
+    mark = {"ignore": "", "replace": "?"}[errors]
+    return Bytes(text.regex_replace(x.vector, r"[^\x00-\x7f]", mark), x.lanes)
 
 
 @rule("builtins.bytes.decode")
@@ -246,10 +259,12 @@ def parsed(x: Text, parse: Callable[[Value], tuple[Value, Value]], bound: int | 
 
 
 def as_float(x: Text) -> Any:
+    """`float(x)`."""
     return parsed(x, parsing.parse_floats)
 
 
 def as_int(x: Text) -> Any:
+    """`int(x)`, for up to 18 digits."""
     return parsed(x, parsing.parse_integers, 10**18)
 
 

@@ -16,6 +16,7 @@ _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def find(text: str, part: str, start: int = 0, end: int | None = None) -> int:
+    """`str.find`."""
     if start < 0:
         start = max(start + len(text), 0)
     text = text[:end]
@@ -28,7 +29,8 @@ def find(text: str, part: str, start: int = 0, end: int | None = None) -> int:
 
 def _starts_with(text: str, prefix: Any, start: int = 0, end: int | None = None) -> bool:
     text = text[start:end]
-    return any(text[: len(option)] == option for option in (prefix if isinstance(prefix, tuple) else (prefix,)))
+    options = prefix if isinstance(prefix, tuple) else (prefix,)
+    return any(text[: len(option)] == option for option in options)
 
 
 def _ends_with(text: str, suffix: Any, start: int = 0, end: int | None = None) -> bool:
@@ -38,6 +40,7 @@ def _ends_with(text: str, suffix: Any, start: int = 0, end: int | None = None) -
 
 
 def _count(text: str, part: str, start: int = 0, end: int | None = None) -> int:
+    """`str.count`, whose matches do not overlap."""
     text = text[start:end]
     found = free_from = 0
     size = len(part)
@@ -117,13 +120,17 @@ def _last_index(text: str, part: str) -> int:
 @rule("builtins.str.partition")
 def _partition(text: str, separator: str) -> tuple[str, str, str]:
     place = text.find(separator)
-    return (text, "", "") if place < 0 else (text[:place], separator, text[place + len(separator) :])
+    if place < 0:
+        return (text, "", "")
+    return (text[:place], separator, text[place + len(separator) :])
 
 
 @rule("builtins.str.rpartition")
 def _last_partition(text: str, separator: str) -> tuple[str, str, str]:
     place = text.rfind(separator)
-    return ("", "", text) if place < 0 else (text[:place], separator, text[place + len(separator) :])
+    if place < 0:
+        return ("", "", text)
+    return (text[:place], separator, text[place + len(separator) :])
 
 
 @rule("builtins.str.splitlines")
@@ -143,6 +150,7 @@ def _substitute(template: string.Template, mapping: Any = (), /, **more: Any) ->
     parts, done = [], 0
     for found in template.pattern.finditer(template.template):
         name = found["named"] or found["braced"]
-        parts += [template.template[done : found.start()], template.delimiter if name is None else str(values[name])]
+        parts.append(template.template[done : found.start()])
+        parts.append(template.delimiter if name is None else str(values[name]))
         done = found.end()
     return "".join([*parts, template.template[done:]])

@@ -14,6 +14,7 @@ import numpy as np
 from onnxhub.columns import calendar, date_formats
 from onnxhub.columns.column import Column
 from onnxhub.columns.ufuncs import UFUNCS
+from onnxhub.ir import Value
 from onnxhub.ml.text import matches
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.lanes import Lanes
@@ -65,11 +66,13 @@ def _methods(kinds: tuple[str, ...], *names: str, **kind: bool) -> Callable[[F],
 
 
 def _on_clock(x: Moment) -> None:
+    """Refuses a time in any zone but UTC."""
     if x.zone is not None and x.zone.upper() != "UTC":
         refuse(f"it computes with times in the zone {x.zone}, whose clocks may change: give the columns in UTC")
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
+    """An operator, of which an operand is a time or a duration. Python tells the class of the result."""
     function = getattr(operator, f"__{name}__")
     like = on_examples(function, a, b)
     if type(like).__name__ == "NaTType" or any(x is None or type(x).__name__ == "NaTType" for x in (a, b)):
@@ -88,15 +91,21 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if name in COMPARISONS:
         return number(UFUNCS[COMPARISONS[name].__name__](op, first, second), lanes)
     if type(like) is datetime.date:
-        first, second = (
-            (Column(v) // _DAY * _DAY).values if m.is_duration else v for m, v in ((x, first), (y, second))
-        )
+        first, second = _in_whole_days(x, first), _in_whole_days(y, second)
     are_times = isinstance(x, Moment) and isinstance(y, Moment)
     micros = numbers.arithmetic(name, *(_plain(value, lanes, m) for m, value in ((x, first), (y, second))))
     if are_times and name in ("truediv", "floordiv"):
         return micros
     value = op.Round(micros.value).astype(np.int64) if micros.is_float else micros.value
-    return Moment(value, lanes, type(like).__name__, "UTC" if getattr(like, "tzinfo", None) else None)
+    zone = "UTC" if getattr(like, "tzinfo", None) else None
+    return Moment(value, lanes, type(like).__name__, zone)
+
+
+def _in_whole_days(x: Moment, value: Value) -> Value:
+    """A `date` takes no notice of a duration's hours."""
+    if not x.is_duration:
+        return value
+    return (Column(value) // _DAY * _DAY).values
 
 
 def _with_offsets(name: str, x: Any, y: Any) -> Any:
@@ -104,13 +113,15 @@ def _with_offsets(name: str, x: Any, y: Any) -> Any:
     if all(isinstance(m, Moment) and not m.is_duration for m in (x, y)):
         return binary(name, *(m if m.zone is None else _in_utc(m) for m in (x, y)))
     (moment,) = (m for m in (x, y) if getattr(m, "zone", None) == OWN_OFFSET)
-    result = binary(name, *(replace(m, zone=None, offset=None) if m is moment else m for m in (x, y)))
+    naive = replace(moment, zone=None, offset=None)
+    result = binary(name, naive, y) if moment is x else binary(name, x, naive)
     if not isinstance(result, Moment):
         return result
     return replace(result, zone=OWN_OFFSET, offset=result.lanes.brought(moment.offset, moment.lanes))
 
 
 def _in_utc(x: Moment) -> Moment:
+    """The same instant in UTC. A time without a zone stays as it is."""
     if x.offset is None:
         _on_clock(x)
         return x
@@ -119,26 +130,35 @@ def _in_utc(x: Moment) -> Moment:
 
 def _plain(value: Any, lanes: Lanes, x: Any) -> Number:
     """No date before the year 10000 is further than this from 1970."""
-    return replace(x, value=value, lanes=lanes) if isinstance(x, Number) else Number(value, lanes, ALWAYS, bound=2**59)
+    if isinstance(x, Number):
+        return replace(x, value=value, lanes=lanes)
+    return Number(value, lanes, ALWAYS, bound=2**59)
 
 
 def _can_be_equal(x: Any, y: Any) -> bool:
+    """A date equals no time, and a time with a zone none without."""
     if not isinstance(x, Moment) or not isinstance(y, Moment):
         return False
     return len({(m.is_duration, m.kind == "date", m.zone is None) for m in (x, y)}) == 1
 
 
 def unary(name: str, x: Moment) -> Moment:
+    """`-`, `+` and `abs`. Python raises for anything but a duration."""
     on_examples(getattr(operator, name), x)
-    return x if name == "pos" else replace(x, value=getattr(operator, name)(x.value), options=None)
+    if name == "pos":
+        return x
+    return replace(x, value=getattr(operator, name)(x.value), options=None)
 
 
 def _field(name: str, x: Any) -> Any:
+    """An attribute such as `year` or `days`."""
     x = as_scalar(x)
     if not hasattr(x.example, name) and name != "weekday":
         throw(AttributeError(f"{x.kind!r} object has no attribute {name!r}"))
     found = calendar.time_field(x.column, name).values
-    return number(found, x.lanes) if found.dtype == bool else length(found, x.lanes)
+    if found.dtype == bool:
+        return number(found, x.lanes)
+    return length(found, x.lanes)
 
 
 @_methods(_MOMENTS[:2], "tzinfo", "tz", is_attribute=True)
@@ -191,14 +211,19 @@ def as_iso(x: Moment, sep: str = "T") -> Any:
     _on_clock(x)
     micros = _field("microsecond", x)
     fraction = select(truth(micros), texts.joined([".", call(format, micros, "06d")]), "")
-    return texts.joined([formatted(x, f"%Y-%m-%d{sep}%H:%M:%S"), fraction, "+00:00" if x.zone else ""])
+    parts = [formatted(x, f"%Y-%m-%d{sep}%H:%M:%S"), fraction]
+    if x.zone:
+        parts.append("+00:00")
+    return texts.joined(parts)
 
 
 def as_string(x: Moment) -> Any:
+    """`str(x)`."""
     return formatted(x, "") if x.is_duration else as_iso(x, " ")
 
 
 def _built(kind: str, *arguments: Any, tzinfo: Any = None, **options: Any) -> Moment:
+    """`datetime(...)` or `date(...)`. A date that does not exist raises."""
     if tzinfo is not None and str(tzinfo).upper() != "UTC":
         refuse(f"it makes a time in the zone {tzinfo}, and the file knows no zones: use UTC")
     given = dict.fromkeys(_FIELDS[3:], 0) | dict(zip(_FIELDS, arguments, strict=False)) | options
@@ -228,6 +253,7 @@ def _replace(given: Any, **changes: Any) -> Moment:
 
 
 def _duration(kind: str, days: Any = 0, seconds: Any = 0, **options: Any) -> Moment:
+    """`timedelta(...)`, rounded to microseconds."""
     total: Any = 0
     for name, count in ({"days": days, "seconds": seconds} | options).items():
         total = call(operator.add, total, call(operator.mul, count, _UNITS[name]))

@@ -56,11 +56,13 @@ _BRACKETS_IN_PLACE = re.compile(r"(?:.*@)?(?:\[([^\]@]*)(?:\](?::[^@]*)?)?|([^\[
 
 
 def _has_valid_brackets(netloc: str) -> bool:
+    """Whether brackets in the host hold an IPv6 address, as far as the running Python checks that."""
     if ("[" in netloc) != ("]" in netloc):
         return False
     if "[" not in netloc or not _CHECKS_BRACKETED_HOST:
         return True
-    found = (_BRACKETS_IN_PLACE if _CHECKS_PLACE_OF_BRACKETS else _FIRST_BRACKETS).fullmatch(netloc)
+    pattern = _BRACKETS_IN_PLACE if _CHECKS_PLACE_OF_BRACKETS else _FIRST_BRACKETS
+    found = pattern.fullmatch(netloc)
     return found is not None and _BRACKETED_HOST.fullmatch("".join(found.groups(""))) is not None
 
 
@@ -93,6 +95,7 @@ def _parse(url: str | None, scheme: Any = "", allow_fragments: bool = True) -> A
 
 
 def _as_python_has_it(name: str) -> Callable[[Any], Any]:
+    """Python's own property, as a rule."""
     getter = getattr(SplitResult, name).fget
     return lambda result: getter(result)
 

@@ -15,7 +15,7 @@ from onnxhub.trace.interpreter.iterators import Cursor
 from onnxhub.trace.libraries.python import dicts, lists, sets
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, writing
 from onnxhub.trace.values.choices import ABSENT
-from onnxhub.trace.values.entries import Maybe, Run, log_of, split_log
+from onnxhub.trace.values.entries import Maybe, Run, content_of, log_of, split_log
 from onnxhub.trace.values.local import Live
 from onnxhub.trace.values.unknown import Unknown
 
@@ -67,6 +67,7 @@ def _part_of(pair: Any, part: Part) -> object:
 
 
 def _contents(container: object) -> Any:
+    """The container as it is on the running path."""
     found = running().heap.current(container)
     if isinstance(found, Unknown):
         found.refuse()
@@ -105,9 +106,12 @@ class _Size:
         """What the log has gained. None if the keys have changed in any other way."""
         (first_count, first_log), (count, log) = self._first, self._outline()
         is_kept = len(log) >= len(first_log) and all(map(operator.is_, first_log, log))
-        return log[len(first_log) :] if is_kept and count == first_count else None
+        if is_kept and count == first_count:
+            return log[len(first_log) :]
+        return None
 
     def check(self) -> None:
+        """Raises for the rows whose size is another by now."""
         if self.added() == ():
             return
         differs = call(operator.ne, call(len, self._container), lists.length(self._entries))
@@ -141,6 +145,7 @@ class _DictWatch:
         return all(id(key) in own_keys for key in _keys_in(added))
 
     def _renewed_pair(self, pair: Any) -> object:
+        """The pair with its value looked up again, if that may have changed."""
         if not _is_constant_pair([pair]) and self._size.added() == ():
             return pair
         if isinstance(pair, Maybe):
@@ -153,7 +158,7 @@ class _DictWatch:
 
 
 def _is_one_pair(entry: object) -> bool:
-    return not isinstance(entry.entry if isinstance(entry, Maybe) else entry, Run)
+    return not isinstance(content_of(entry), Run)
 
 
 def _is_constant_pair(entries: Sequence[object]) -> bool:
@@ -162,6 +167,7 @@ def _is_constant_pair(entries: Sequence[object]) -> bool:
 
 
 def _keys_in(entries: Sequence[Any]) -> Iterator[object]:
+    """The keys of all pairs in these entries."""
     for entry in entries:
         if isinstance(entry, Maybe):
             yield from _keys_in([entry.entry])
