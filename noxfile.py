@@ -201,7 +201,7 @@ def enter_python(session, version):
 def interpreter(session, version):
     """The interpreter on the bytecode of each later Python."""
     enter_python(session, version)
-    session.env["ONNXHUB_SEEDS"] = "0:8"  # `tests` runs more of the random functions
+    session.env["ONNXHUB_SEEDS"] = "0:3"  # `tests` runs more of the random functions
     pytest(session, "tests/core/trace", together="load")
 
 
@@ -210,7 +210,7 @@ def interpreter(session, version):
 def random_functions(session, version):
     """Many more seeds of the interpreter's random functions. Too long for CI."""
     enter_python(session, version)
-    session.env["ONNXHUB_SEEDS"] = os.environ.get("ONNXHUB_SEEDS", "25:500")
+    session.env["ONNXHUB_SEEDS"] = os.environ.get("ONNXHUB_SEEDS", "3:500")
     pytest(session, "tests/core/trace/test_generated.py", together="load")
 
 
