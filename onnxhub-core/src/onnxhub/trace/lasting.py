@@ -53,7 +53,7 @@ class LastingState:
                 is_new |= self._settle_location(at, value, change)
         return is_new
 
-    def _settle_location(self, at: Location, value: Any, change: Change) -> bool:
+    def _settle_location(self, at: Location, value: object, change: Change) -> bool:
         """A first change to a constant is kept, as a load is. Any other makes the place unknown."""
         value = _once_loaded(value, at, change)
         if at not in self._changed_before and not holds_symbolic(value):
@@ -75,11 +75,11 @@ def _lost(at: Location) -> Unknown:
     return Unknown(_CAUSE.format(at.title), "")
 
 
-def _is_same(a: Any, b: Any) -> bool:
+def _is_same(a: object, b: object) -> bool:
     return a is b or (scalar_kind(a) is not None and not holds_symbolic((a, b)) and type(a) is type(b) and a == b)
 
 
-def _once_loaded(value: Any, at: Location, change: Change) -> Any:
+def _once_loaded(value: Any, at: Location, change: Change) -> object:
     """An object that only some paths load, into a place that was empty, counts as loaded."""
     if at.key is TAIL and isinstance(at.holder, dict):
         pairs = [content_of(entry) for entry in value]

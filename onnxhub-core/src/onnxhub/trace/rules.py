@@ -28,7 +28,7 @@ class Native:
     """Whether it also stands for a call on constants."""
     is_attribute: bool = False
 
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
+    def __call__(self, *arguments: object, **options: object) -> Any:
         return self.function(*arguments, **options)
 
 
@@ -46,9 +46,9 @@ class _Book:
     """The rules for the packages that are imported. A name is resolved once its module is there: none is imported."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Callable[..., Any]] = {}
-        self.by_object: dict[Any, Callable[..., Any]] = {}
-        self.by_class: dict[type, Callable[..., Any]] = {}
+        self.by_name: dict[str, Callable[..., object]] = {}
+        self.by_object: dict[object, Callable[..., object]] = {}
+        self.by_class: dict[type, Callable[..., object]] = {}
         """For calls of the instances of a class, and of its subclasses."""
         self._resolved: set[str] = set()
         self._modules = 0
@@ -71,7 +71,7 @@ class _Book:
         return self
 
 
-def rule_target(name: str) -> Any:
+def rule_target(name: str) -> object:
     """What a dotted name stands for, or None if its module is not imported."""
     first, *rest = name.split(".")
     found = sys.modules.get(first)
@@ -85,7 +85,7 @@ def rule_target(name: str) -> Any:
     return found
 
 
-def _key(function: Any) -> Any:
+def _key(function: object) -> object:
     """A bound method is made anew each time that it is read, and compares equal."""
     if isinstance(function, types.MethodType | types.BuiltinMethodType):
         return function
@@ -106,17 +106,17 @@ def _book() -> _Book:
     return book.renewed()
 
 
-def rule_for(function: Any) -> Callable[..., Any] | None:
+def rule_for(function: object) -> Callable[..., object] | None:
     """The rule that stands for this very function, if any."""
     return _book().by_object.get(_key(function))
 
 
-def rule_for_instance(x: Any) -> Callable[..., Any] | None:
+def rule_for_instance(x: object) -> Callable[..., object] | None:
     """For an object that is called. The rule gets it as its first argument."""
     known = _book().by_class
     return next((known[kind] for kind in type(x).__mro__ if kind in known), None)
 
 
-def rule_named(name: str) -> Callable[..., Any] | None:
+def rule_named(name: str) -> Callable[..., object] | None:
     """For a method of symbolic data, such as `pandas.Series.str`."""
     return _book().by_name.get(name)

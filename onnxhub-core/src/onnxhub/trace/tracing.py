@@ -40,7 +40,7 @@ Named = Callable[[Any], Mapping[str, Any]]
 """Splits a function's result into its outputs."""
 
 
-def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substitute = lambda _: None) -> Table:
+def trace(function: Callable[..., object], x: Table | Value, *, substitute: Substitute = lambda _: None) -> Table:
     """The result of `function(x)`, where `x` is a frame if it has names and else an array.
 
     Code that mixes rows or calls what cannot be traced is refused with its file and line.
@@ -55,7 +55,7 @@ def trace(function: Callable[..., Any], x: Table | Value, *, substitute: Substit
 
 
 def trace_outputs(
-    function: Callable[..., Any], x: Table | Value, named: Named, substitute: Substitute = lambda _: None
+    function: Callable[..., object], x: Table | Value, named: Named, substitute: Substitute = lambda _: None
 ) -> Outputs:
     """Like `trace`, for a function that may have several outputs, of any rank."""
 
@@ -90,7 +90,7 @@ def _output(result: Any) -> Table | Value:
 def traced(
     op: Builder,
     rows: Callable[[], Value],
-    function: Any,
+    function: object,
     run: Callable[[], Outputs],
     substitute: Substitute = lambda _: None,
 ) -> Outputs:
@@ -123,7 +123,7 @@ def _values_in(outputs: Iterable[Table | Value]) -> Iterator[Value]:
             yield from (part for part in parts if isinstance(part, Value))
 
 
-def _substituted(substitute: Substitute, function: Any, has_data: bool) -> Native | None:
+def _substituted(substitute: Substitute, function: object, has_data: bool) -> Native | None:
     """A plugin's stand-in for a call on data. The user's own code gets none."""
     found = substitute(function) if has_data and not is_users(_plain_function(function)) else None
     return None if found is None else Native(found)
@@ -161,7 +161,7 @@ def _has_found_texts_only() -> bool:
     return bool(found)
 
 
-def _plain_function(function: Any) -> Any:
+def _plain_function(function: Any) -> object:
     """The function behind partials, bound methods and libraries' wrappers."""
     while isinstance(function, functools.partial | types.MethodType):
         function = function.func if isinstance(function, functools.partial) else function.__func__

@@ -13,9 +13,11 @@ import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from onnxhub.errors import UnsupportedError
+
+T = TypeVar("T")
 
 CONTAINERS = (list, dict, set, collections.deque)
 
@@ -58,7 +60,7 @@ def _holders_of_parent(version: Version) -> int:
 _ONLY_CHILD = _holders_of_parent(Version(Version()))
 
 
-def state_of(holder: Any) -> State:
+def state_of(holder: object) -> State:
     """A shallow copy of an object's contents."""
     if isinstance(holder, list | collections.deque):
         return list(holder)
@@ -73,7 +75,7 @@ def state_of(holder: Any) -> State:
     return state
 
 
-def set_state(holder: Any, state: State) -> None:
+def set_state(holder: object, state: State) -> None:
     """The inverse of `state_of`. It goes round any `__setattr__` of the user's."""
     if isinstance(holder, CONTAINERS):
         holder.clear()
@@ -95,7 +97,7 @@ def set_state(holder: Any, state: State) -> None:
         vars(holder).update({name: value for name, value in state.items() if name not in slots})
 
 
-def _slots(holder: Any) -> list[str]:
+def _slots(holder: object) -> list[str]:
     """The names of the attributes that lie outside the object's `__dict__`."""
     if isinstance(holder, types.CellType):
         return ["cell_contents"]
@@ -105,48 +107,48 @@ def _slots(holder: Any) -> list[str]:
 
 class Heap:
     def __init__(self) -> None:
-        self.lasting: dict[int, Any] = {}
+        self.lasting: dict[int, object] = {}
         """The copies and slots that stand for what was there before the call, and will be there after it."""
         self.finished: set[int] = set()
         """The namespaces of calls that have returned, which need no merging."""
-        self._own: dict[int, Any] = {}
-        self._stand_ins: dict[int, tuple[Any, Any]] = {}
-        self._new: dict[int, Any] = {}
-        self._frozen: dict[int, Any] = {}
+        self._own: dict[int, object] = {}
+        self._stand_ins: dict[int, tuple[object, object]] = {}
+        self._new: dict[int, object] = {}
+        self._frozen: dict[int, object] = {}
         self._originals: dict[int, int] = {}
-        self._slots: dict[tuple[int, str], tuple[Any, Namespace]] = {}
+        self._slots: dict[tuple[int, str], tuple[object, Namespace]] = {}
         self._at = Version()
-        self._touched: dict[int, tuple[Any, State]] = {}
+        self._touched: dict[int, tuple[object, State]] = {}
         self._born: set[int] = set()
 
-    def adopt(self, made: Any, *, is_versioned: bool = True) -> Any:
+    def adopt(self, made: T, *, is_versioned: bool = True) -> T:
         """Notes that the running path has made this object, and gives it back. A library's own is never written to."""
         (self._own if is_versioned else self._new)[id(made)] = made
         self._born.add(id(made))
         return made
 
-    def freeze(self, made: Any) -> Any:
+    def freeze(self, made: T) -> T:
         """Notes that a container is a copy of one of several, so that a store into it would be lost."""
         self._frozen[id(made)] = made
         return made
 
-    def is_frozen(self, x: Any) -> bool:
+    def is_frozen(self, x: object) -> bool:
         return id(x) in self._frozen
 
-    def owns(self, x: Any) -> bool:
+    def owns(self, x: object) -> bool:
         return id(x) in self._own
 
-    def is_new(self, x: Any) -> bool:
+    def is_new(self, x: object) -> bool:
         """Whether it was made during the trace."""
         return id(x) in self._own or id(x) in self._new
 
-    def current(self, x: Any) -> Any:
+    def current(self, x: object) -> Any:
         """What holds the object's contents now: itself, or what has taken its place."""
         while id(x) in self._stand_ins:
             x = self._stand_ins[id(x)][1]
         return x
 
-    def replace(self, x: Any, stand_in: Any) -> None:
+    def replace(self, x: object, stand_in: object) -> None:
         """Has another object take this one's place, on all paths. It counts as being as old."""
         self._stand_ins[id(x)] = x, stand_in
         self._own[id(stand_in)] = stand_in
@@ -154,11 +156,11 @@ class Heap:
         if not self.is_new(x):
             self.lasting[id(stand_in)] = stand_in
 
-    def alias(self, x: Any, stand_in: Any) -> None:
+    def alias(self, x: object, stand_in: object) -> None:
         """Has something that has already taken another object's place take this one's too."""
         self._stand_ins[id(x)] = x, stand_in
 
-    def writable(self, container: Any) -> Any:
+    def writable(self, container: object) -> Any:
         """What a store into the container goes to. Call it right before the store."""
         container = self.current(container)
         if self.is_frozen(container):
@@ -167,18 +169,18 @@ class Heap:
             self.replace(container, copy.copy(container))
         return self.touch(self.current(container))
 
-    def touch(self, holder: Any) -> Any:
+    def touch(self, holder: object) -> Any:
         """Call it right before an object of our own changes. Gives it back."""
         if id(holder) not in self._touched:
             self._touched[id(holder)] = holder, state_of(holder)
         return holder
 
-    def slot(self, owner: Any, name: str) -> Namespace | None:
+    def slot(self, owner: object, name: str) -> Namespace | None:
         """Where the code has stored an attribute of an object that is not ours. It is the slot's `value`."""
         found = self._slots.get((id(owner), name))
         return found and found[1]
 
-    def add_slot(self, owner: Any, name: str, value: Any) -> Namespace:
+    def add_slot(self, owner: object, name: str, value: object) -> Namespace:
         """Makes the place for stores to an attribute of an object that is not ours."""
         slot = Namespace()
         vars(slot).update(value=value, name=name)
@@ -214,7 +216,7 @@ class Heap:
         whole = _squashed(_ways(self.seal(), earlier)[0])
         return [change for key, change in whole.changes.items() if not self._is_born(key, whole)]
 
-    def merged(self, first: Version, second: Version, merge: Callable[[Any, State, State], State]) -> Version:
+    def merged(self, first: Version, second: Version, merge: Callable[[object, State, State], State]) -> Version:
         """One version for two paths. `merge(holder, first's state, second's state)` gives each state that differs."""
         ways = _ways(first, second)
         if not any(ways):

@@ -110,7 +110,7 @@ class Trace:
         """Whether the code is working on one row."""
         self.stored_by_row: set[int] = set()
         """The arrays and frames that a loop over the rows has written to at its own row."""
-        self.stand_ins: list[Callable[[Any, bool], Any]] = []
+        self.stand_ins: list[Callable[[object, bool], object]] = []
         """Each may give a stand-in for a function with no rule, such as a model's. It is told if there is data."""
         self.shared: dict[Any, Any] = {}
         """What the modules above keep for the length of the trace, under a class or function of their own."""
@@ -148,7 +148,7 @@ class Trace:
             activation = activation.caller
         return False
 
-    def path(self, *stack: Any) -> Path:
+    def path(self, *stack: object) -> Path:
         return Path(self.reach, self.heap.seal(), stack)
 
     def resume(self, path: Path) -> None:

@@ -172,7 +172,7 @@ class Settler:
         return dict(zip(x, values, strict=True))
 
 
-def of_all_rows(item: Any) -> Any:
+def of_all_rows(item: Any) -> Records | Array:
     """The list that has this item for each row, as a column, a matrix or records."""
     item = current(by_value(narrowed(item)))
     if (fields := fields_of(item)) is not None:
@@ -186,7 +186,7 @@ def of_all_rows(item: Any) -> Any:
     return column_of(item).tolist()
 
 
-def adopted(results: list[Any]) -> Any:
+def adopted(results: list[Any]) -> object:
     """A native call's result, which is the list's one item. What nobody else holds belongs to the running path."""
     heap = running().heap
     pending: list[Any] = [results]

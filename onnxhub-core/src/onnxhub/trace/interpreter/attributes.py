@@ -27,12 +27,12 @@ _OF_ONE_VALUE = ("item", "sum", "mean", "max", "min")
 """What a Series of one row can be asked, and a column cannot."""
 
 
-def of_class(kind: type, name: str) -> Any:
+def of_class(kind: type, name: str) -> object:
     """What a class or its bases define, unbound, or else `ABSENT`."""
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), ABSENT)
 
 
-def users_method(x: Any, name: str) -> Any:
+def users_method(x: Any, name: str) -> object:
     """The special method of an object's class, if it must be interpreted. Else None."""
     if type(x) in PLAIN or isinstance(x, Symbolic):
         return None
@@ -41,7 +41,7 @@ def users_method(x: Any, name: str) -> Any:
 
 
 @rule("builtins.getattr", raw=True, always=True)
-def _getattr(x: Any, name: Any, *default: Any) -> Any:
+def _getattr(x: Any, name: Any, *default: Any) -> object:
     if isinstance(name, Scalar) and name.options is not None:
         return for_each_option(name, lambda one: _getattr(x, one, *default))
     if not isinstance(name, str):
@@ -73,14 +73,14 @@ def _is_method_of_all(x: Choice, name: str) -> bool:
     return is_data and len(kinds) == 1 and inspect.isroutine(getattr(kinds.pop(), name, None))
 
 
-def _call_on_alternatives(x: Choice, name: str, /, *arguments: Any, **options: Any) -> Any:
+def _call_on_alternatives(x: Choice, name: str, /, *arguments: Any, **options: Any) -> object:
     """Merging them first keeps their number from doubling at each branch."""
     is_change = name in MUTATORS or options.get("inplace")
     targets = x if is_change else by_value(x)
     return for_each_case(targets, lambda one: call(attribute(one, name), *arguments, **options))
 
 
-def _attribute(x: Any, name: str) -> Any:
+def _attribute(x: Any, name: str) -> object:
     """For one alternative. It looks where Python does: at properties, then the object, then its class."""
     if isinstance(x, Unknown):
         return x
@@ -107,13 +107,13 @@ def _attribute(x: Any, name: str) -> Any:
     return _from_class(x, name, member)
 
 
-def _or_missing(value: Any, x: Any, name: str) -> Any:
+def _or_missing(value: Any, x: Any, name: str) -> object:
     """An attribute may be set for some rows only."""
     value = narrowed(value)
     if value is not ABSENT and not (isinstance(value, Choice) and id(ABSENT) in value.cases):
         return value
 
-    def resolved(one: Any) -> Any:
+    def resolved(one: Any) -> object:
         if one is not ABSENT:
             return one
         member = of_class(type(x), name)
@@ -126,7 +126,7 @@ def _or_missing(value: Any, x: Any, name: str) -> Any:
     return for_each_case(value, resolved)
 
 
-def _from_class(x: Any, name: str, member: Any) -> Any:
+def _from_class(x: Any, name: str, member: Any) -> object:
     """An attribute that the object itself lacks: a descriptor's, a plain one, or that of `__getattr__`."""
     if isinstance(member, functools.cached_property):
         if is_interpreted(member.func) or holds_symbolic(x):
@@ -145,7 +145,7 @@ def _from_class(x: Any, name: str, member: Any) -> Any:
     return value
 
 
-def _of_super(proxy: Any, name: str) -> Any:
+def _of_super(proxy: Any, name: str) -> object:
     """`super().name`. A parent's property is interpreted too."""
     order = proxy.__self_class__.__mro__
     later = order[order.index(proxy.__thisclass__) + 1 :]
@@ -155,7 +155,7 @@ def _of_super(proxy: Any, name: str) -> Any:
     return _natively(proxy, name)
 
 
-def _natively(x: Any, name: str) -> Any:
+def _natively(x: Any, name: str) -> object:
     """Has CPython read it. What that raises, the code raises."""
     try:
         return getattr(x, name)
@@ -165,7 +165,7 @@ def _natively(x: Any, name: str) -> Any:
         throw(error)
 
 
-def _of_one_row(x: OneRow, name: str) -> Any:
+def _of_one_row(x: OneRow, name: str) -> object:
     """The batch's attribute, as the code would see it on a frame or a Series of one row."""
     if name in _OF_ONE_VALUE and x.stands_for == "pandas.Series":
         return attribute(x.values, name)
@@ -177,7 +177,7 @@ def _of_one_row(x: OneRow, name: str) -> Any:
     return wrapped(found)
 
 
-def _of_symbolic(x: Symbolic, name: str) -> Any:
+def _of_symbolic(x: Symbolic, name: str) -> object:
     """An attribute of symbolic data comes from a rule of that name, or else from its own class."""
     if isinstance(x, OneRow):
         return _of_one_row(x, name)

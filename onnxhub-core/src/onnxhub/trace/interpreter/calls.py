@@ -53,7 +53,7 @@ class Bound:
     """A method of a value that is not a real object."""
 
     function: Any
-    owner: Any
+    owner: object
 
 
 class _InLibrary(UnsupportedError):
@@ -86,14 +86,16 @@ def call(function: Any, /, *arguments: Any, **options: Any) -> Any:
     return _without_rule(function, unbound, owner, arguments, options)
 
 
-def _is_due(rule: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+def _is_due(rule: Callable[..., object], arguments: tuple[object, ...], options: dict[str, object]) -> bool:
     """Whether the rule stands for this call. On constants, the library's own function mostly runs."""
     if isinstance(rule, Native):
         return rule.always or holds_symbolic((arguments, options), or_code=rule.raw)
     return holds_symbolic((arguments, options), or_code=True)
 
 
-def _apply(rule: Callable[..., Any], function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _apply(
+    rule: Callable[..., object], function: object, arguments: tuple[object, ...], options: dict[str, object]
+) -> object:
     """Runs a native rule, or interprets one that is plain Python."""
     if isinstance(rule, Native):
         return _by_rule(rule, function, arguments, options)
@@ -116,7 +118,7 @@ def truth(x: Any) -> Condition:
     return constant(x)
 
 
-def _unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
+def _unbound(function: object) -> tuple[object, tuple[object, ...]]:
     """For a method or a callable object: the function of its class, and the object."""
     if isinstance(function, types.MethodType):
         return function.__func__, (function.__self__,)
@@ -134,15 +136,15 @@ def _unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     return (method, (function,))
 
 
-def _defining_class(owner: Any, name: str) -> type:
+def _defining_class(owner: object, name: str) -> type:
     """Through `super()`, a subclass may reach a built-in method that it overrides."""
     built_in = (kind for kind in type(owner).__mro__ if isinstance(vars(kind).get(name), types.MethodDescriptorType))
     return next(built_in, type(owner))
 
 
 def _without_rule(
-    function: Any, unbound: Any, owner: tuple[Any, ...], arguments: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
+    function: Any, unbound: object, owner: tuple[object, ...], arguments: tuple[object, ...], options: dict[str, object]
+) -> object:
     """Tries a stand-in, the user's own code, a change of a library's object, and last the library's code."""
     trace = running()
     has_data = holds_symbolic((arguments, options))
@@ -180,7 +182,9 @@ def _without_rule(
     )
 
 
-def _library_code(function: Any, python: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _library_code(
+    function: object, python: object, arguments: tuple[object, ...], options: dict[str, object]
+) -> object:
     """Interprets a library's Python function on the data, or else refuses it by name."""
     title, given = effects.title_of(function), (*arguments, *options.values())
     if (found := next((x for x in given if isinstance(x, Unknown)), None)) is not None:
@@ -201,7 +205,9 @@ def _library_code(function: Any, python: Any, arguments: tuple[Any, ...], option
     refuse(f"{title} cannot be traced: compute it in another way, or have a plugin give it a rule")
 
 
-def _by_option(function: Any, arguments: tuple[Any, ...], options: dict[str, Any], attempt: Callable[[], Any]) -> Any:
+def _by_option(
+    function: object, arguments: tuple[Any, ...], options: dict[str, object], attempt: Callable[[], object]
+) -> object:
     """What cannot be traced for any value can still be worked out for each of a few."""
     for place, x in enumerate(arguments):
         if isinstance(x, Choice):
@@ -222,7 +228,7 @@ def _by_option(function: Any, arguments: tuple[Any, ...], options: dict[str, Any
     return for_each_option(arguments[place], lambda one: call(function, *before, one, *after, **options))
 
 
-def for_each_option(x: Scalar, function: Callable[[Any], Any]) -> Any:
+def for_each_option(x: Scalar, function: Callable[[object], object]) -> object:
     """`function(x)`, once for each constant that it may be."""
     assert x.options is not None
     *others, last = x.options
@@ -230,10 +236,10 @@ def for_each_option(x: Scalar, function: Callable[[Any], Any]) -> Any:
     return split((holds, functools.partial(function, option)) for holds, option in (*tests, (ALWAYS, last)))
 
 
-def _by_rule(rule: Native, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _by_rule(rule: Native, function: object, arguments: tuple[object, ...], options: dict[str, object]) -> object:
     """Runs a native rule once for each alternative of its arguments, and for each set of keywords."""
 
-    def attempt() -> Any:
+    def attempt() -> object:
         given, named = arguments, options
         if not rule.raw:
             settler = Settler(call)
@@ -264,7 +270,7 @@ def _by_rule(rule: Native, function: Any, arguments: tuple[Any, ...], options: d
     return _by_option(rule, merged, options, lambda: _by_rule(rule, function, merged, options))
 
 
-def _explained(error: Exception, function: Any) -> str:
+def _explained(error: Exception, function: object) -> str:
     """A rule's own exception is a limit of the rule, and never the user's."""
     text = " ".join(str(error).split())[:200] if not holds_symbolic(error) else ""
     if found := re.fullmatch(r"(.+)\(\) got an unexpected keyword argument '(\w+)'.*", text):
@@ -287,7 +293,7 @@ def _is_built_here(kind: type, has_data: bool) -> bool:
     return has_data and is_python and package_of(kind) not in OWN_RULES_ONLY
 
 
-def _construct(kind: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _construct(kind: Any, arguments: tuple[object, ...], options: dict[str, object]) -> object:
     """`kind(*arguments, **options)`, by way of `__new__` and `__init__`."""
     if isinstance(kind.__new__, types.FunctionType):
         made = call(kind.__new__, kind, *arguments, **options)
@@ -300,7 +306,7 @@ def _construct(kind: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -
     return made
 
 
-def on_constants(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def on_constants(function: Any, arguments: tuple[object, ...], options: dict[str, Any]) -> Any:
     """Has CPython run it. What it raises, the code raises."""
     trace, settler = running(), Settler(call, is_for_library=True)
     given = tuple(map(settler.settled, arguments))
@@ -333,7 +339,9 @@ def _refuse_effect(title: str, effect: str) -> None:
     )
 
 
-def change(owner: Any, method: Callable[[Any], Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def change(
+    owner: object, method: Callable[[Any], object], arguments: tuple[object, ...], options: dict[str, object]
+) -> Any:
     """Calls a method that changes a library's object, on a copy that then takes its place."""
     now = current(owner)
     lost = unknown(f"it changes a {type(owner).__name__} and then uses it, which cannot be traced")
@@ -350,7 +358,7 @@ def change(owner: Any, method: Callable[[Any], Any], arguments: tuple[Any, ...],
     return result
 
 
-def put_in_place_of(owner: Any, value: Any) -> None:
+def put_in_place_of(owner: object, value: object) -> None:
     """For the running path."""
     heap = running().heap
     box = heap.current(owner)

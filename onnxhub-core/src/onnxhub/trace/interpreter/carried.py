@@ -37,7 +37,7 @@ class Location:
     identity: int
 
     @classmethod
-    def of(cls, holder: Any, key: Hashable) -> Location:
+    def of(cls, holder: object, key: Hashable) -> Location:
         return cls(holder, key, id(holder))
 
     @property
@@ -74,7 +74,7 @@ def write(values: dict[Location, Any]) -> None:
         set_state(holder, state)
 
 
-def differences(change: Change) -> dict[Location, Any] | None:
+def differences(change: Change) -> dict[Location, object] | None:
     """What each location that has changed holds now. None if the holder has changed in some other way."""
     holder, before, after = change
     if isinstance(holder, Symbolic):
@@ -93,7 +93,7 @@ def differences(change: Change) -> dict[Location, Any] | None:
     return {Location.of(holder, key): x for key, x in slots.items()}
 
 
-def _list_differences(before: list[Any], after: list[Any]) -> tuple[dict[Any, Any] | None, list[Any]]:
+def _list_differences(before: list[object], after: list[object]) -> tuple[dict[Any, Any] | None, list[Any]]:
     """The places that have changed, and what was appended. The first is None if items have moved."""
     slots = {place: new for place, (old, new) in enumerate(zip(before, after, strict=False)) if old is not new}
     is_shifted = any(isinstance(x, Entry) for place, new in slots.items() for x in (new, before[place]))
@@ -102,7 +102,7 @@ def _list_differences(before: list[Any], after: list[Any]) -> tuple[dict[Any, An
     return slots, after[len(before) :]
 
 
-def _keyed_differences(before: Any, after: Any) -> tuple[dict[Any, Any] | None, list[Any]]:
+def _keyed_differences(before: object, after: object) -> tuple[dict[object, object] | None, list[object]]:
     """The keys whose values have changed, and what was added. The first is None if any was removed."""
     (old, old_log), (new, new_log) = split_log(before), split_log(after)
     is_kept = len(new_log) >= len(old_log) and all(a is b for a, b in zip(old_log, new_log, strict=False))
@@ -114,7 +114,7 @@ def _keyed_differences(before: Any, after: Any) -> tuple[dict[Any, Any] | None, 
     return {key: new[key] for key in old if new[key] is not old[key]}, [*added, *new_log[len(old_log) :]]
 
 
-def shape_of(template: Any) -> Hashable:
+def shape_of(template: object) -> Hashable:
     """Equal for two values that the same tensors can hold."""
     shapes = []
     for kind, (_, value) in cases_of(template).items():
@@ -129,7 +129,7 @@ def shape_of(template: Any) -> Hashable:
     return frozenset(shapes)
 
 
-def tensors_of(template: Any, value: Any, lanes: Lanes) -> Iterator[Value]:
+def tensors_of(template: object, value: object, lanes: Lanes) -> Iterator[Value]:
     """A value's tensors, in the order of a template that has each of its alternatives."""
     op, shapes = running().op, cases_of(template)
     cases = {} if value is TAIL else cases_of(value)
@@ -151,7 +151,7 @@ def tensors_of(template: Any, value: Any, lanes: Lanes) -> Iterator[Value]:
                 yield (NEVER if scalar is None else getattr(scalar, name)).on(lanes, op)
 
 
-def from_tensors(template: Any, tensors: Iterator[Value], lanes: Lanes, bound: int = CARRIED_BOUND) -> Any:
+def from_tensors(template: object, tensors: Iterator[Value], lanes: Lanes, bound: int = CARRIED_BOUND) -> object:
     """The inverse of `tensors_of`."""
     trace, shapes = running(), cases_of(template)
     cases, rest = {}, ALWAYS
@@ -177,7 +177,7 @@ def _varying_flags(x: Scalar) -> list[str]:
     return [name for name in x.flags if not getattr(x, name).is_constant]
 
 
-def for_each_integer(value: Any, function: Callable[[Condition, Number], None]) -> None:
+def for_each_integer(value: object, function: Callable[[Condition, Number], None]) -> None:
     """Calls the function with each number in a value, and with the rows for which that is an integer."""
     for holds, part in cases_of(value).values():
         if isinstance(part, tuple):

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, Protocol, cast
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.trace.flow.state import Handler
@@ -36,6 +36,14 @@ class Instruction:
     line: int = 0
     source: object = None
     """Equal for the copies that the compiler makes of one instruction."""
+
+
+class _Raw(Protocol):
+    """One of Python's own instructions that has an argument."""
+
+    arg: int
+    argval: Any
+    argrepr: str
 
 
 Steps = list[tuple[Any, ...]]
@@ -80,7 +88,7 @@ _CONSTRUCTS = {
 }
 
 
-def _apply(function: Callable[..., Any], count: int) -> tuple[Any, ...]:
+def _apply(function: Callable[..., object], count: int) -> tuple[object, ...]:
     return "apply", (function, count)
 
 
@@ -88,7 +96,7 @@ def _apply(function: Callable[..., Any], count: int) -> tuple[Any, ...]:
 _STORE_ITEM: Steps = [("swap", 2), ("swap", 3), _apply(operator.setitem, 3), ("pop",)]
 
 
-def _null_if(is_called: Any) -> Steps:
+def _null_if(is_called: object) -> Steps:
     return [("constant", NULL)] if is_called else []
 
 
@@ -99,11 +107,11 @@ def _attribute(name: str) -> Steps:
     return [("constant", name), _apply(getattr, 2)]
 
 
-def _negated_if(is_negated: Any) -> Steps:
+def _negated_if(is_negated: object) -> Steps:
     return [_apply(operator.not_, 1)] if is_negated else []
 
 
-def _compare(step: Any) -> Steps:
+def _compare(step: _Raw) -> Steps:
     """From 3.13 on, a flag asks for the truth of the result."""
     is_tested = _VERSION >= (3, 13) and step.arg & 16
     steps = [_apply(getattr(operator, _COMPARISONS[step.argval]), 2)]
@@ -112,7 +120,7 @@ def _compare(step: Any) -> Steps:
     return steps
 
 
-def _format_value(step: Any) -> Steps:
+def _format_value(step: _Raw) -> Steps:
     """One field of an f-string, before 3.13. Flags tell its conversion, and whether it has a format."""
     spec: Steps = [] if step.arg & 4 else [("constant", "")]
     conversion = _CONVERSIONS[step.arg & 3]
@@ -120,56 +128,56 @@ def _format_value(step: Any) -> Steps:
     return [*spec, *converted, _apply(format, 2)]
 
 
-def _call_unpacked(step: Any) -> Steps:
+def _call_unpacked(step: _Raw) -> Steps:
     """Before 3.14, a call without `**` has no slot for the keywords."""
     has_keywords = _VERSION >= (3, 14) or step.arg & 1
     return [*([] if has_keywords else [("constant", NULL)]), ("call_unpacked",)]
 
 
-def _common_constant(step: Any) -> Steps:
+def _common_constant(step: _Raw) -> Steps:
     # The others test whether a call of any(), all() or tuple() may be inlined. The answer is no.
     return [("constant", {0: AssertionError, 1: NotImplementedError}.get(step.arg, NULL))]
 
 
-def _special(step: Any) -> Steps:
+def _special(step: _Raw) -> Steps:
     """The methods of a `with`, from 3.14 on."""
     if step.arg > 1:
         return [("unsupported", "async with")]
     return [_apply((protocols.bound_enter, protocols.bound_exit)[step.arg], 1), ("constant", NULL)]
 
 
-def _load_global(step: Any) -> Steps:
+def _load_global(step: _Raw) -> Steps:
     """The slot beside a function lies under it before 3.13, and on top of it from then on."""
     steps = [("load_global", step.argval), *_null_if(step.arg & 1)]
     return steps if _VERSION >= (3, 13) else steps[::-1]
 
 
-def _two(first: str, second: str) -> Callable[[Any], Steps]:
+def _two(first: str, second: str) -> Callable[[_Raw], Steps]:
     return lambda step: [(first, step.argval[0]), (second, step.argval[1])]
 
 
-def _jump_if_none(is_none: bool) -> Callable[[Any], Steps]:
+def _jump_if_none(is_none: bool) -> Callable[[_Raw], Steps]:
     return lambda step: [("constant", None), _apply(operator.is_, 2), ("jump_if", is_none, step.argval)]
 
 
-def _jump_if(sense: bool) -> Callable[[Any], Steps]:
+def _jump_if(sense: bool) -> Callable[[_Raw], Steps]:
     return lambda step: [("jump_if", sense, step.argval)]
 
 
-def _named(name: str) -> Callable[[Any], Steps]:
+def _named(name: str) -> Callable[[_Raw], Steps]:
     return lambda step: [(name, step.argval)]
 
 
-def _deletion(load: str, delete: str) -> Callable[[Any], Steps]:
+def _deletion(load: str, delete: str) -> Callable[[_Raw], Steps]:
     """The variable is loaded first, since that raises where it is not set."""
     return lambda step: [(load, step.argval), ("pop",), (delete, step.argval)]
 
 
-def _into(function: Callable[..., Any], count: int = 1) -> Callable[[Any], Steps]:
+def _into(function: Callable[..., object], count: int = 1) -> Callable[[_Raw], Steps]:
     return lambda step: [("into", (function, count, step.arg))]
 
 
-_TABLE: dict[str, Steps | Callable[[Any], Steps]] = {
+_TABLE: dict[str, Steps | Callable[[_Raw], Steps]] = {
     **{name: [] for name in _IGNORED.split()},
     # Constants and variables
     **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT"), _named("constant")),
@@ -328,4 +336,4 @@ def _translated(code: CodeType, steps: list[dis.Instruction], place: int) -> Ste
         if (names := next(before, step)).opname == "KW_NAMES":
             return [("constant", code.co_consts[names.arg or 0]), ("call_with_names", step.arg)]
     found = _TABLE.get(step.opname, [("unsupported", _CONSTRUCTS.get(step.opname, step.opname))])
-    return found(step) if callable(found) else found
+    return found(cast(_Raw, step)) if callable(found) else found

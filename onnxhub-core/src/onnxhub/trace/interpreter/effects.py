@@ -52,7 +52,7 @@ class Effect(BaseException):
     """Stops a call that reaches outside. No library's `except Exception` catches it."""
 
 
-def title_of(function: Any) -> str:
+def title_of(function: object) -> str:
     """Such as `numpy.where` or `str.swapcase`."""
     owner = getattr(function, "__self__", None)
     name = getattr(function, "__name__", type(function).__name__)
@@ -77,12 +77,12 @@ def smaller_function() -> str:
     return ""
 
 
-def is_loader(function: Any) -> bool:
+def is_loader(function: object) -> bool:
     """What it gives is a constant of the file. It may time itself, and unpack into a folder of its own."""
     return getattr(function, "__name__", "").startswith(("load", "read_", "from_pretrained", "__import__"))
 
 
-def service_of(function: Any) -> str | None:
+def service_of(function: object) -> str | None:
     """The package, if it is the client of a database, a network or a template engine."""
     owner = getattr(function, "__self__", None)
     is_method = owner is not None and not isinstance(owner, types.ModuleType)
@@ -97,7 +97,7 @@ def writes_to_file(function: Any) -> bool:
     return is_file and function.__name__.startswith("write")
 
 
-def changing_result(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Unknown | None:
+def changing_result(function: object, arguments: tuple[object, ...], options: dict[str, object]) -> Unknown | None:
     """What a call gives whose result differs from one time to the next."""
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     module = str(getattr(function, "__module__", "") or "")
@@ -159,7 +159,7 @@ def _listen() -> None:
 
 
 @contextlib.contextmanager
-def effects_stopped(function: Any) -> Iterator[None]:
+def effects_stopped(function: object) -> Iterator[None]:
     """Raises `Effect` from within the call, before it has written or sent anything."""
     _listen()
     allowed = ["changes files", "starts a program"] if is_loader(function) else []
@@ -170,14 +170,14 @@ def effects_stopped(function: Any) -> Iterator[None]:
         _WATCHED.reset(token)
 
 
-def watched(function: Any, call: Callable[[], Any]) -> Any:
+def watched(function: object, call: Callable[[], object]) -> object:
     """The result of a call, unless another package's Python code has read the clock or drawn at random for it."""
     inner = getattr(function, "__func__", function)
     if not isinstance(inner, types.FunctionType) or package_of(inner) in _KNOWN_PURE or is_loader(function):
         return call()
     found: list[Unknown] = []
 
-    def watch(frame: types.FrameType, event: str, called: Any) -> None:
+    def watch(frame: types.FrameType, event: str, called: object) -> None:
         if event == "c_call" and not found and not frame.f_globals.get("__name__", "").startswith("logging"):
             found.extend(filter(None, [changing_result(called, (), {})]))
 

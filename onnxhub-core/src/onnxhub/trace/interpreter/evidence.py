@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from collections.abc import Iterable
 from types import MappingProxyType
 from typing import Any
 
@@ -35,11 +36,11 @@ def note_constant(value: Any, depth: int = 0) -> None:
             note_constant(member, depth + 1)
 
 
-def _are_plain(members: Any) -> bool:
+def _are_plain(members: Iterable[object]) -> bool:
     return all(isinstance(member, str | int | float) for member in members)
 
 
-def _is_container(value: Any) -> bool:
+def _is_container(value: object) -> bool:
     return (
         isinstance(value, list | tuple | set | frozenset | dict | MappingProxyType) or type(value).__name__ == "Index"
     )

@@ -23,7 +23,7 @@ class Frame(Activation):
     variables: Namespace
     file: str | None = None
     """Its file, if it is the user's."""
-    on_yield: Callable[[Any], None] | None = None
+    on_yield: Callable[[object], None] | None = None
     """The body of the loop that takes its items."""
     stack: list[Any] = field(default_factory=list)
 
@@ -33,11 +33,13 @@ class Frame(Activation):
         items, self.stack[cut:] = self.stack[cut:], []
         return items
 
-    def set(self, name: str, value: Any) -> None:
+    def set(self, name: str, value: object) -> None:
         vars(running().heap.touch(self.variables))[name] = value
 
 
-def bound_variables(function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]) -> Namespace:
+def bound_variables(
+    function: types.FunctionType, arguments: tuple[object, ...], options: dict[str, object]
+) -> Namespace:
     """The variables with which a call starts. Arguments that do not fit raise, as in Python."""
     values, faults = _bound(function, arguments, options)
     if faults:
@@ -50,21 +52,21 @@ def bound_variables(function: types.FunctionType, arguments: tuple[Any, ...], op
     return variables
 
 
-def where_absent(x: Any) -> Condition:
+def where_absent(x: object) -> Condition:
     """The rows that leave out a keyword argument."""
     if isinstance(x, Choice) and id(ABSENT) in x.cases:
         return x.cases[id(ABSENT)].condition
     return NEVER
 
 
-def _given(x: Any) -> Any:
+def _given(x: Any) -> object:
     """A keyword's value for the rows that give it."""
     if where_absent(x) is NEVER:
         return x
     return choice({kind: case for kind, case in x.cases.items() if case.value is not ABSENT})
 
 
-def _or_default(function: types.FunctionType, name: str, x: Any, absent: Condition) -> Any:
+def _or_default(function: types.FunctionType, name: str, x: object, absent: Condition) -> object:
     """A keyword's value, with the default for the rows that leave it out. Without one, those raise."""
     defaults = _defaults(function)
     if name in defaults:
@@ -73,14 +75,14 @@ def _or_default(function: types.FunctionType, name: str, x: Any, absent: Conditi
     return _given(x)
 
 
-def _defaults(function: types.FunctionType) -> dict[str, Any]:
+def _defaults(function: types.FunctionType) -> dict[str, object]:
     """By the parameter's name."""
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     by_place = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
     return by_place | (function.__kwdefaults__ or {})
 
 
-def _as_dict(options: dict[str, Any]) -> Any:
+def _as_dict(options: dict[str, object]) -> object:
     """The dict of a `**kwargs`, in which some rows may lack a key."""
     if all(where_absent(x) is NEVER for x in options.values()):
         return options
@@ -89,14 +91,14 @@ def _as_dict(options: dict[str, Any]) -> Any:
     )
 
 
-def misfit(function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]) -> str | None:
+def misfit(function: types.FunctionType, arguments: tuple[object, ...], options: dict[str, object]) -> str | None:
     """What is wrong with these arguments, if anything."""
     return next(iter(_bound(function, arguments, options)[1]), None)
 
 
 def _bound(
-    function: types.FunctionType, arguments: tuple[Any, ...], options: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
+    function: types.FunctionType, arguments: tuple[object, ...], options: dict[str, object]
+) -> tuple[dict[str, object], list[str]]:
     """The value of each parameter, and what does not fit."""
     heap, code = running().heap, function.__code__
     names, keyword_names = code.co_varnames[: code.co_argcount], code.co_varnames[code.co_argcount :]

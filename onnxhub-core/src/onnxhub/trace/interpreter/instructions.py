@@ -26,7 +26,7 @@ from onnxhub.trace.values.local import current
 from onnxhub.trace.values.merging import by_value, for_each_case
 from onnxhub.trace.values.unknown import Unknown
 
-INSTRUCTIONS: dict[str, Callable[[Frame, Any], None]] = {}
+INSTRUCTIONS: dict[str, Callable[[Frame, object], None]] = {}
 
 _QUICK = frozenset([bool, int, float, str])
 _QUICK_OPERATORS = frozenset(
@@ -40,7 +40,7 @@ def _instruction(function: Callable[[Frame, Any], None]) -> Callable[[Frame, Any
     return function
 
 
-def _push(frame: Frame, value: Any) -> None:
+def _push(frame: Frame, value: object) -> None:
     """Pushes a value as the running path reads it. In the user's code, verification is told of constants."""
     value = narrowed(value)
     if frame.file is not None:
@@ -48,7 +48,7 @@ def _push(frame: Frame, value: Any) -> None:
     frame.stack.append(value)
 
 
-def _push_variable(frame: Frame, value: Any, name: str) -> None:
+def _push_variable(frame: Frame, value: object, name: str) -> None:
     """The rows for which the variable is not set raise."""
     if value is ABSENT or isinstance(value, Choice):
         error = UnboundLocalError(f"the variable {name} is read before it is set")
@@ -59,7 +59,7 @@ def _push_variable(frame: Frame, value: Any, name: str) -> None:
 
 
 @_instruction
-def _constant(frame: Frame, value: Any) -> None:
+def _constant(frame: Frame, value: object) -> None:
     _push(frame, value)
 
 
@@ -109,7 +109,7 @@ def _make_cell(frame: Frame, name: str) -> None:
     frame.set(name, running().heap.adopt(cell))
 
 
-def _contents(cell: types.CellType) -> Any:
+def _contents(cell: types.CellType) -> object:
     """`ABSENT` for an empty cell."""
     try:
         return cell.cell_contents
@@ -119,7 +119,7 @@ def _contents(cell: types.CellType) -> Any:
 
 @_instruction
 def _load_cell(frame: Frame, name: str) -> None:
-    def read(cell: Any) -> Any:
+    def read(cell: types.CellType) -> Any:
         slot = running().heap.slot(cell, name)
         return _contents(cell) if slot is None else vars(slot)["value"]
 
@@ -130,7 +130,7 @@ def _load_cell(frame: Frame, name: str) -> None:
 def _store_cell(frame: Frame, name: str) -> None:
     heap, value = running().heap, frame.stack.pop()
 
-    def store(cell: Any) -> None:
+    def store(cell: types.CellType) -> None:
         if heap.owns(cell):
             heap.touch(cell).cell_contents = value
         else:
@@ -171,7 +171,7 @@ def _import_name(frame: Frame, name: str) -> None:
 
 
 @_instruction
-def _apply(frame: Frame, how: tuple[Callable[..., Any], int]) -> None:
+def _apply(frame: Frame, how: tuple[Callable[..., object], int]) -> None:
     function, count = how
     operands = frame.pop(count)
     is_quick = count == 2 and type(operands[0]) is type(operands[1]) and type(operands[0]) in _QUICK
@@ -182,7 +182,7 @@ def _apply(frame: Frame, how: tuple[Callable[..., Any], int]) -> None:
 
 
 @_instruction
-def _into(frame: Frame, how: tuple[Callable[..., Any], int, int]) -> None:
+def _into(frame: Frame, how: tuple[Callable[..., object], int, int]) -> None:
     """Adds to the container that a comprehension or a display is building."""
     function, count, depth = how
     operands = frame.pop(count)
@@ -216,7 +216,7 @@ def _build_keyed_dict(frame: Frame, count: int) -> None:
     frame.stack.append(_dict_of(keys, values))
 
 
-def _dict_of(keys: list[Any], values: list[Any]) -> Any:
+def _dict_of(keys: list[object], values: list[object]) -> object:
     """A dict display. Keys that are data, or have methods of their own, go through the rule for `dict`."""
     pairs = tuple(zip(keys, values, strict=True))
     if all(type(key) in PLAIN for key in keys):
@@ -234,7 +234,7 @@ def _unpack(frame: Frame, counts: tuple[int, int | None]) -> None:
     frame.stack += reversed(items)
 
 
-def _callee(frame: Frame, arguments: list[Any]) -> tuple[Any, list[Any]]:
+def _callee(frame: Frame, arguments: list[object]) -> tuple[object, list[Any]]:
     """Two slots lie under the arguments: the function, and either `NULL` or its first argument."""
     function, *first = (x for x in frame.pop(2) if x is not NULL)
     if function is super and not first and not arguments:
@@ -265,7 +265,7 @@ def _call_unpacked(frame: Frame, _: None) -> None:
     given, named = frame.pop(2)
     function, first = _callee(frame, [NULL])
 
-    def with_arguments(arguments: Any) -> Any:
+    def with_arguments(arguments: object) -> object:
         if not are_plain(arguments := present(current(arguments))):
             refuse("it unpacks a list whose length depends on the data into a call: pass the list itself")
         options = {} if named is NULL else keywords(by_value(named))
@@ -276,7 +276,7 @@ def _call_unpacked(frame: Frame, _: None) -> None:
     _push(frame, for_each_case(given, with_arguments))
 
 
-def keywords(mapping: Any) -> dict[str, Any]:
+def keywords(mapping: object) -> dict[str, object]:
     """The dict behind a `**`, with its values as they are. That of a key which some rows lack is `ABSENT` for those."""
     mapping = current(mapping)
     entries = present(current(by_value(call(list, mapping))))
@@ -336,7 +336,7 @@ def _delegate(frame: Frame, _: None) -> None:
     """`yield from` and `await`."""
     source = narrowed(frame.stack.pop())
 
-    def hand_on(item: Any) -> None:
+    def hand_on(item: object) -> None:
         if frame.on_yield is None:
             refuse("it awaits something that cannot be traced")
         frame.on_yield(item)
@@ -356,7 +356,7 @@ def _unsupported(frame: Frame, construct: str) -> None:
     refuse(f"{construct} cannot be traced")
 
 
-def variable(name: str) -> Any:
+def variable(name: str) -> object:
     """What the running function knows by this name, for a library that looks into its caller."""
     frame = running().activation
     assert isinstance(frame, Frame)

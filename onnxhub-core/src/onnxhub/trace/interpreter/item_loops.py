@@ -58,7 +58,7 @@ class _ItemLoop:
         self._first: dict[Location, Any] = {}
         self._markers: dict[Location, Earlier] = {}
         """For the locations that are written and not read."""
-        self._templates: dict[Location, Any] = {}
+        self._templates: dict[Location, object] = {}
         self._tensors: dict[Location, list[_Tensor]] = {}
 
     def run(self) -> None:
@@ -72,7 +72,7 @@ class _ItemLoop:
             self._is_watched.clear()
         self._finish(turn)
 
-    def _turn(self, values: dict[Location, Any]) -> Turn:
+    def _turn(self, values: dict[Location, object]) -> Turn:
         """A turn in which what is only written holds its marker, so that a read would show."""
         marks = {at: [Gap(marker)] if at.key is TAIL else marker for at, marker in self._markers.items()}
         return self._body.turn(values | marks)
@@ -151,7 +151,7 @@ class _ItemLoop:
     def _unsolved(self) -> list[_Tensor]:
         return [x for tensors in self._tensors.values() for x in tensors if x.before is None]
 
-    def _known_values(self, guesses: dict[int, Value] | None = None) -> dict[Location, Any]:
+    def _known_values(self, guesses: dict[int, Value] | None = None) -> dict[Location, object]:
         """The carried values before each item, with guesses for the tensors that are not solved."""
 
         def before(x: _Tensor) -> Value:
@@ -165,7 +165,7 @@ class _ItemLoop:
         after = self._after(values, self._turn(values))
         return [after[id(x)] for x in unsolved]
 
-    def _after(self, values: dict[Location, Any], turn: Turn) -> dict[int, Value]:
+    def _after(self, values: dict[Location, object], turn: Turn) -> dict[int, Value]:
         """Each carried tensor after the turn, by the id of its `_Tensor`."""
         found: dict[int, Value] = {}
         for at, tensors in self._tensors.items():
@@ -270,7 +270,7 @@ class _ItemLoop:
             ends[at] = select(self._any(is_written), last, self._first[at])
         return ends
 
-    def _carried_ends(self, turn: Turn, counts: Condition, last: Value) -> dict[Location, Any]:
+    def _carried_ends(self, turn: Turn, counts: Condition, last: Value) -> dict[Location, object]:
         """What is carried ends with its sum, or with its value after the row's last item that counts."""
         after = self._after(self._known_values(), turn)
 

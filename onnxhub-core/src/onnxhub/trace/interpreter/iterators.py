@@ -16,9 +16,9 @@ from onnxhub.trace.values.unknown import Unknown
 class Pulled:
     """What a library's iterator has given so far, so that every path gets the same items."""
 
-    def __init__(self, iterator: Iterator[Any]) -> None:
+    def __init__(self, iterator: Iterator[object]) -> None:
         self._iterator = iterator
-        self._items: list[Any] = []
+        self._items: list[object] = []
 
     def at(self, index: int) -> Any:
         """The item at this place, or `ABSENT` past the last. Places must be asked for in order."""
@@ -35,7 +35,7 @@ class Cursor:
     source: Sequence[Any] | Pulled
     """A list is read as it is at each step, as in Python."""
     index: Any = 0
-    is_spent: Any = False
+    is_spent: object = False
     """Whether it has handed out an entry that stands for several items, of which a loop may have left some."""
     watch: Callable[[int, object], object] | None = None
     """For a dict or a set, which may change meanwhile. Given a place and its entry, it gives that as it is by now."""
@@ -68,14 +68,14 @@ class Progress(enum.Enum):
 class Generator:
     """A generator or a coroutine. Its items are not pulled: it runs, and calls the loop's body at each `yield`."""
 
-    run: Callable[[Callable[[Any], None]], Any]
+    run: Callable[[Callable[[Any], None]], object]
     """Takes that body, and gives what the generator returns."""
-    advance: Callable[[Any, BaseException | None], tuple[Any, Any]]
+    advance: Callable[[object, BaseException | None], tuple[object, object]]
     """Runs from a pause, or from the start, to the next `yield`. Gives the item and the pause, or raises."""
-    progress: Any = Progress.NEW
+    progress: object = Progress.NEW
     """Or the pause at which it stands."""
 
-    def feed(self, body: Callable[[Any], None]) -> Any:
+    def feed(self, body: Callable[[object], None]) -> object:
         """Runs it to its end, with the body at each `yield`. Gives what it returns."""
         heap, progress = running().heap, narrowed(self.progress)
         if progress is Progress.DONE:
@@ -87,7 +87,7 @@ class Generator:
         heap.touch(self).progress = Progress.DONE
         return result
 
-    def resumed(self, error: BaseException | None = None) -> Any:
+    def resumed(self, error: BaseException | None = None) -> object:
         """`next` or `throw`, for a context manager."""
         item, pause = self.advance(narrowed(self.progress), error)
         running().heap.touch(self).progress = pause

@@ -20,12 +20,12 @@ from onnxhub.trace.values.unknown import Unknown
 Body = Callable[[Any], None]
 
 
-def for_each(iterable: Any, body: Body) -> None:
+def for_each(iterable: object, body: Body) -> None:
     """`for item in iterable: body(item)`, for each alternative of the iterable."""
     for_each_case(by_value(iterable), lambda one: for_each_case(call(iter, one), functools.partial(_drain, body)))
 
 
-def _drain(body: Body, iterator: Any) -> None:
+def _drain(body: Body, iterator: object) -> None:
     """Runs the body for all that one of our iterators has left."""
     if isinstance(iterator, Unknown):
         iterator.refuse()
@@ -43,7 +43,7 @@ def _drain(body: Body, iterator: Any) -> None:
                 refuse("it changes a list while it loops over it: build a new list instead")
 
 
-def _visit(entries: Sequence[Any], body: Body) -> None:
+def _visit(entries: Sequence[object], body: Body) -> None:
     """Runs the body for the items that these entries stand for."""
     trace = running()
     for given in entries:

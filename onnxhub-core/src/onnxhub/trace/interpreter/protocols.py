@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from onnxhub.trace.rules import Native
@@ -19,7 +19,7 @@ earlier_error = Native(lambda _: unknown("it reads the cause of an exception: ca
 """`raise` does not chain exceptions here."""
 
 
-def unpacked(iterable: Any, before: int, after: int | None) -> tuple[Any, ...]:
+def unpacked(iterable: Iterable[object], before: int, after: int | None) -> tuple[object, ...]:
     """With `after`, a starred name takes the middle."""
     items = list(iterable)
     if after is None:
@@ -33,7 +33,7 @@ def unpacked(iterable: Any, before: int, after: int | None) -> tuple[Any, ...]:
     return (*first, items[before : -after or None], *last)
 
 
-def add_keywords(keywords: dict[str, Any], more: Any) -> None:
+def add_keywords(keywords: dict[str, object], more: Mapping[str, object]) -> None:
     """A `**` in a call."""
     for name in keywords:
         if name in more:
@@ -41,7 +41,7 @@ def add_keywords(keywords: dict[str, Any], more: Any) -> None:
     keywords.update(more)
 
 
-def attribute_or(x: Any, name: str, default: Any) -> Any:
+def attribute_or(x: object, name: str, default: object) -> object:
     """`getattr` with a default."""
     try:
         return getattr(x, name)
@@ -49,38 +49,38 @@ def attribute_or(x: Any, name: str, default: Any) -> Any:
         return default
 
 
-def parent(super_: Callable[..., Any], kind: type, x: Any) -> Any:
+def parent(super_: Callable[..., object], kind: type, x: object) -> object:
     """`super_` is whatever the code knows as `super`."""
     return super_(kind, x)
 
 
-def enter(manager: Any) -> Any:
+def enter(manager: Any) -> object:
     return manager.__enter__()
 
 
-def bound_enter(manager: Any) -> Callable[[], Any]:
+def bound_enter(manager: object) -> Callable[[], object]:
     return functools.partial(enter, manager)
 
 
-def bound_exit(manager: Any) -> Any:
+def bound_exit(manager: Any) -> object:
     return manager.__exit__
 
 
-def exit_with(leave: Any, error: BaseException) -> Any:
+def exit_with(leave: Callable[..., object], error: BaseException) -> object:
     """Calls a manager's `__exit__` for an exception. No traceback is kept."""
     return leave(type(error), error, None)
 
 
-def is_mapping(subject: Any) -> bool:
+def is_mapping(subject: object) -> bool:
     return isinstance(subject, Mapping)
 
 
-def is_sequence(subject: Any) -> bool:
+def is_sequence(subject: object) -> bool:
     """Whether a pattern such as `[a, b]` may match it."""
     return isinstance(subject, Sequence) and not isinstance(subject, str | bytes | bytearray)
 
 
-def matched_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
+def matched_keys(subject: Mapping[object, object], keys: tuple[object, ...]) -> tuple[object, ...] | None:
     """The values for a pattern such as `{"a": x}`, or None if a key is lacking."""
     for key in keys:
         if key not in subject:
@@ -88,7 +88,7 @@ def matched_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
     return tuple([subject[key] for key in keys])
 
 
-def matched_class(subject: Any, kind: type, names: tuple[str, ...], by_position: int) -> tuple[Any, ...] | None:
+def matched_class(subject: object, kind: type, names: tuple[str, ...], by_position: int) -> tuple[object, ...] | None:
     """The attributes for a pattern such as `Point(x, y=y)`, or None if it does not match."""
     if not isinstance(subject, kind):
         return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from onnxhub.trace.flow.conditions import NEVER
 from onnxhub.trace.flow.heap import set_state, state_of
@@ -22,7 +21,7 @@ def loop_over_rows(run: Callable[[], None]) -> None:
     if trace.is_in_row:
         refuse(across_rows("a loop over the rows, within the work on one row,"))
     body = Body(run, trace.rows)
-    marks: dict[Location, Any] = {}
+    marks: dict[Location, object] = {}
     trace.is_in_row = True
     try:
         while True:
@@ -48,7 +47,7 @@ def loop_over_rows(run: Callable[[], None]) -> None:
             write({at: mark})
 
 
-def _note_changes(turn: Turn, marks: dict[Location, Any]) -> bool:
+def _note_changes(turn: Turn, marks: dict[Location, object]) -> bool:
     """What one row leaves for the next is not known. Gives whether the turn has changed anything new."""
     heap = running().heap
     new = [at for at in turn.changed if at not in marks]
@@ -61,7 +60,7 @@ def _note_changes(turn: Turn, marks: dict[Location, Any]) -> bool:
     return bool(new or spoiled)
 
 
-def _for_each_row(added: list[Any]) -> list[Any]:
+def _for_each_row(added: list[object]) -> list[object]:
     """The entry for what all turns have added, if each row adds one item."""
     cases, covered = [], NEVER
     for entry in present(added):

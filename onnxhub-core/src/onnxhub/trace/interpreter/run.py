@@ -46,7 +46,7 @@ class _Pause:
     item: Any
 
 
-def interpret(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def interpret(function: object, arguments: tuple[object, ...], options: dict[str, object]) -> Any:
     """Calls a Python function in the interpreter. A generator or a coroutine is not started yet."""
     if not isinstance(function, types.FunctionType):
         refuse(f"a rule must be a plain function, and {function!r} is none")
@@ -72,12 +72,12 @@ def interpret(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]
     return _result(frame)
 
 
-def _feed(frame: Frame, body: Callable[[Any], None]) -> Any:
+def _feed(frame: Frame, body: Callable[[object], None]) -> object:
     """Runs a generator to its end, with a loop's body at each `yield`."""
     trace = running()
     consumer = trace.activation
 
-    def hand_over(item: Any) -> None:
+    def hand_over(item: object) -> None:
         """The loop's body is not within the generator, whose handlers must not catch what it raises."""
         inner, trace.activation = trace.activation, consumer
         try:
@@ -89,7 +89,7 @@ def _feed(frame: Frame, body: Callable[[Any], None]) -> Any:
     return _result(frame)
 
 
-def _advance(frame: Frame, pause: Any, error: BaseException | None) -> tuple[Any, Any]:
+def _advance(frame: Frame, pause: object, error: BaseException | None) -> tuple[object, object]:
     """Runs a context manager's generator to its next `yield`. Gives the item, and where it then stands."""
     if pause is Progress.NEW:
         end = _result(frame)
@@ -102,7 +102,7 @@ def _advance(frame: Frame, pause: Any, error: BaseException | None) -> tuple[Any
     return end.item, end
 
 
-def _result(frame: Frame, pause: _Pause | None = None, error: BaseException | None = None) -> Any:
+def _result(frame: Frame, pause: _Pause | None = None, error: BaseException | None = None) -> object:
     """Runs a frame from its start or from a pause, and merges the paths that return."""
     trace = running()
     with _entered(frame):
@@ -211,7 +211,7 @@ def _step(frame: Frame, position: int) -> int:
     return position + 1
 
 
-def _hand_over(frame: Frame, body: Callable[[Any], None]) -> None:
+def _hand_over(frame: Frame, body: Callable[[object], None]) -> None:
     """A `yield` to a loop, whose body may leave it for some rows or for all."""
     trace, item = running(), frame.stack.pop()
     frame.stack.append(None)
@@ -236,7 +236,7 @@ def _close(frame: Frame) -> NoReturn:
     raise DeadEnd
 
 
-def _turn(frame: Frame, head: int, start: int, stack: tuple[Any, ...]) -> None:
+def _turn(frame: Frame, head: int, start: int, stack: tuple[object, ...]) -> None:
     """One turn of the loop at `head`. It ends with the rows that come back there."""
     trace = running()
     outer = frame.stack, frame.handler, frame.place

@@ -46,7 +46,7 @@ class Turn:
     failures: list[Failure] = field(default_factory=list)
     changed: dict[Location, Any] = field(default_factory=dict)
     """What the locations hold after it, whichever way it ends."""
-    spoiled: list[Any] = field(default_factory=list)
+    spoiled: list[object] = field(default_factory=list)
     """Objects that it has changed in a way that no location describes."""
 
     def commit(self) -> None:
@@ -62,7 +62,7 @@ class Body:
     lanes: Lanes
     start: Path = field(default_factory=lambda: running().path())
 
-    def turn(self, before: dict[Location, Any], *, merges_exits: bool = True) -> Turn:
+    def turn(self, before: dict[Location, object], *, merges_exits: bool = True) -> Turn:
         """A turn that starts with these values. It leaves the heap as that turn ends."""
         trace, turn = running(), Turn()
         trace.resume(self.start)
@@ -107,12 +107,12 @@ class Body:
         filler = self.lanes.filled(zero_of(op, dtype))
         return op.writer.append("Identity", "", [filler], [], [TensorType(dtype, filler.shape)])[0]
 
-    def stand_in(self, template: Any) -> tuple[Any, list[Value]]:
+    def stand_in(self, template: object) -> tuple[object, list[Value]]:
         """A value of the template's shape of which nothing else is known, and its tensors."""
         tensors = [self.opaque(x) for x in tensors_of(template, template, self.lanes)]
         return from_tensors(template, iter(tensors), self.lanes), tensors
 
-    def widened(self, templates: dict[Location, Any], turn: Turn) -> list[Location]:
+    def widened(self, templates: dict[Location, object], turn: Turn) -> list[Location]:
         """Makes room in each template for what the turn has left there. Gives those that had to grow."""
         trace, grown = running(), []
         either_one = trace.test(self.opaque(trace.op.constant(True)), self.lanes)
@@ -124,7 +124,7 @@ class Body:
         return grown
 
 
-def hold_to_bound(value: Any, room: int = 0) -> None:
+def hold_to_bound(value: object, room: int = 0) -> None:
     """Makes the file fail where an integer is larger than a turn takes for granted."""
     trace = running()
 

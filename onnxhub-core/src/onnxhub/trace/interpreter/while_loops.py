@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -52,9 +52,9 @@ class _Looped:
 
     def __init__(self, body: Body) -> None:
         self._body, self._lanes = body, body.lanes
-        self._first: dict[Location, Any] = {}
-        self._templates: dict[Location, Any] = {}
-        self._lost: dict[Location, Any] = {}
+        self._first: dict[Location, object] = {}
+        self._templates: dict[Location, object] = {}
+        self._lost: dict[Location, object] = {}
 
     def last_turn(self) -> Turn:
         """Builds the Loop, and then the turn in which each row leaves."""
@@ -89,15 +89,15 @@ class _Looped:
             if not new and not grown:
                 return
 
-    def _tensors(self, values: dict[Location, Any]) -> list[Value]:
+    def _tensors(self, values: dict[Location, object]) -> list[Value]:
         return [x for at, template in self._templates.items() for x in tensors_of(template, values[at], self._lanes)]
 
-    def _values(self, tensors: list[Value]) -> dict[Location, Any]:
+    def _values(self, tensors: list[Value]) -> dict[Location, object]:
         """The inverse of `_tensors`."""
         rest = map(self._lanes.sized, tensors)
         return {at: from_tensors(template, rest, self._lanes) for at, template in self._templates.items()}
 
-    def _checked_turn(self, values: dict[Location, Any]) -> Turn:
+    def _checked_turn(self, values: dict[Location, object]) -> Turn:
         """A turn from these values, after which no carried integer is past its bound."""
 
         def run() -> None:

@@ -6,7 +6,6 @@ import datetime
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -56,7 +55,7 @@ def _numpy_now(word: str, unit: str | None = None) -> Moment:
     return _floored(_floored(_now("Timestamp", datetime.UTC), "s"), unit or "s")
 
 
-READERS: dict[str, Callable[..., Any]] = {
+READERS: dict[str, Callable[..., object]] = {
     **dict.fromkeys(("pandas.Timestamp.now", "pandas.Timestamp.today"), functools.partial(_now, "Timestamp")),
     **dict.fromkeys(("datetime.datetime.now", "datetime.datetime.today"), functools.partial(_now, "datetime")),
     "pandas.Timestamp.utcnow": lambda: _now("Timestamp", datetime.UTC),
@@ -67,7 +66,7 @@ READERS: dict[str, Callable[..., Any]] = {
 }
 """Functions that always read the clock."""
 
-_BY_WORD: dict[str, Callable[..., Any]] = {
+_BY_WORD: dict[str, Callable[..., object]] = {
     "pandas.Timestamp": lambda word, tz=None: _now("Timestamp", tz),
     "pandas.to_datetime": lambda word, utc=False: _now("Timestamp", datetime.UTC if utc else None),
     "numpy.datetime64": _numpy_now,
@@ -78,7 +77,7 @@ _WITHOUT_A_TIME = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time
 """Those that read it when they get only so many arguments."""
 
 
-def _by_word(name: str, on_data: Any, /, *arguments: Any, **options: Any) -> Any:
+def _by_word(name: str, on_data: object, /, *arguments: object, **options: object) -> object:
     """The rule for a function that reads the clock for "now" or "today". `on_data` is its rule for data."""
     if arguments and isinstance(arguments[0], str) and arguments[0].lower() in _WORDS:
         return call(Native(_BY_WORD[name]), *arguments, **options)
@@ -87,7 +86,7 @@ def _by_word(name: str, on_data: Any, /, *arguments: Any, **options: Any) -> Any
     return call(on_data or refuse(f"{name} cannot be traced on its data"), *arguments, **options)
 
 
-def _through_calendar(name: str, /, *arguments: Any) -> Any:
+def _through_calendar(name: str, /, *arguments: object) -> object:
     """The rule for a function of `time` that reads the clock unless it is given a time."""
     if len(arguments) == _WITHOUT_A_TIME[name] or holds_symbolic(arguments):
         return unknown("it reads the clock through the time module's calendar: use datetime.now()")

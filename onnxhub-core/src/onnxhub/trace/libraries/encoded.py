@@ -15,7 +15,7 @@ from onnxhub.trace.libraries.graph_functions import public
 from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values.local import Local
 from onnxhub.trace.values.symbolic import Symbolic
-from onnxhub.trace.values.unknown import unknown
+from onnxhub.trace.values.unknown import Unknown, unknown
 
 _CLASSES: dict[str, type] = {"bytes": bytes, "path": str, "base64": str, "file": io.BytesIO}
 
@@ -44,7 +44,7 @@ class Encoded(Symbolic):
     def truth(self) -> Condition:
         return ALWAYS
 
-    def length(self) -> Any:
+    def length(self) -> Unknown:
         return unknown("it uses the size of an encoded file, and the ONNX file takes it decoded")
 
     def attribute(self, name: str) -> Any:
@@ -78,35 +78,35 @@ class Encoded(Symbolic):
         return self.as_bytes
 
 
-def _encoded(x: Any, title: str) -> Encoded:
+def _encoded(x: object, title: str) -> Encoded:
     if not isinstance(x, Encoded):
         refuse(f"{title} can be traced on an image or a sound that the calls give, as bytes, a file or a path")
     return x
 
 
 @rule("io.BytesIO")
-def _as_file(initial_bytes: Any) -> Encoded:
+def _as_file(initial_bytes: object) -> Encoded:
     return replace(_encoded(initial_bytes, "BytesIO").as_content(), carrier="file")
 
 
 @rule("numpy.frombuffer", "builtins.bytearray")
-def _as_buffer(buffer: Any, dtype: Any = None) -> Encoded:
+def _as_buffer(buffer: object, dtype: object = None) -> Encoded:
     return _encoded(buffer, "a buffer").as_content()
 
 
 @rule("base64.b64decode")
-def _from_base64(s: Any) -> Encoded:
+def _from_base64(s: object) -> Encoded:
     return _encoded(s, "b64decode").as_bytes
 
 
 @rule("builtins.open", raw=True)
-def _open(file: Any, *arguments: Any, **options: Any) -> Any:
+def _open(file: object, *arguments: object, **options: object) -> Encoded:
     if not isinstance(file, Encoded) or (arguments or (options.get("mode"),))[0] != "rb":
         refuse("it opens a file whose name depends on the data: take the file's content as an argument")
     return replace(file, carrier="file")
 
 
-def _headers(source: Any) -> Any:
+def _headers(source: object) -> object:
     """`headers(source)` gives, in a rule, the modes of the calls' images or the sample rates of their sounds."""
     try:
         return tuple(dict.fromkeys(header_of(content) for content in _encoded(source, "this decoder").contents))
@@ -114,7 +114,7 @@ def _headers(source: Any) -> Any:
         refuse(f"a file of the calls {error}")
 
 
-def _decoded(source: Any, decoder: str, **how: Any) -> Local:
+def _decoded(source: object, decoder: str, **how: Any) -> Local:
     """`decoded(source, decoder, ...)` gives, in a rule, the array of a request's image or sound: an input of the file.
 
     The decoder is "pillow" or "opencv" with a `mode`, or "librosa" with a `rate` and maybe `seconds`. With

@@ -23,7 +23,7 @@ from onnxhub.trace.values.local import Local
 from onnxhub.trace.values.scalars import Number
 
 
-def _call(model: object, inputs: Any, *, states_types: bool) -> Any:
+def _call(model: object, inputs: object, *, states_types: bool) -> object:
     """`call_whole_model(model, inputs, states_types=...)` gives, in a rule, the outputs of a model by their names.
 
     The model is one that a front end converts. `inputs` is a list or a dict of arrays. With `states_types=False` the
@@ -35,7 +35,7 @@ def _call(model: object, inputs: Any, *, states_types: bool) -> Any:
     return for_any_rows(function, inputs)
 
 
-def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
+def _on_table(function: Callable[..., object], data: Any, *sizes: object) -> object:
     """`on_table(function, data)` has `function(table)` build nodes, in a rule, for a batch or for one request's rows.
 
     The function is run as a converter is, and gives a Value, a Table or a list of them. Bind constants with `partial`.
@@ -43,7 +43,7 @@ def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
     constant or a number made from free sizes.
     """
 
-    def on_batch(batch: Any) -> Any:
+    def on_batch(batch: Any) -> object:
         with running().guards_taken() as guards:
             data = batch.value if is_tensor(batch) else as_table(batch)
             made = function(data, *map(_shared_number, sizes))
@@ -53,7 +53,7 @@ def _on_table(function: Callable[..., Any], data: Any, *sizes: Any) -> Any:
     return for_any_rows(on_batch, data)
 
 
-def _shared_number(x: Any) -> Value:
+def _shared_number(x: object) -> Value:
     """A constant, or a number that all rows share, as a vector of one entry."""
     if not isinstance(x, Number):
         return running().op.constant(np.array([x]))
@@ -62,12 +62,12 @@ def _shared_number(x: Any) -> Value:
     return x.value.op.Reshape(x.value, [1])
 
 
-def _is_data(x: Any) -> bool:
+def _is_data(x: object) -> bool:
     """`is_data(x)` tells, in a rule, whether a value depends on the rows. Any other is a constant of the file."""
     return holds_symbolic(x)
 
 
-def public(function: Callable[..., Any], *, raw: bool = False) -> Native:
+def public(function: Callable[..., object], *, raw: bool = False) -> Native:
     """A function as plugins' rules call it, with its docstring."""
     native = Native(function, raw=raw)
     vars(native)["__doc__"] = function.__doc__
@@ -79,7 +79,7 @@ on_table = public(_on_table)
 is_data = public(_is_data, raw=True)
 
 
-def _on_batch(model: object, states_types: bool, inputs: Any) -> Any:
+def _on_batch(model: object, states_types: bool, inputs: Any) -> object:
     """Converts a whole model for these inputs, and takes over its guards."""
     trace, op = running(), running().op
     given = inputs if isinstance(inputs, dict) else {f"x{place}": x for place, x in enumerate(inputs)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -81,7 +80,7 @@ def message_of(failure: Failure) -> str:
     return f"the code raises {type(failure.error).__name__}: {text}".removesuffix(": ")
 
 
-def text_of(x: Any) -> str:
+def text_of(x: object) -> str:
     """For a guard's message: what an exception or an error's body says, as far as all rows share that."""
     x = current(x)
     if isinstance(x, BaseException):

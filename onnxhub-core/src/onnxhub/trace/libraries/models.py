@@ -40,7 +40,7 @@ _MOST_ROWS = 16
 """Of what the code makes for one row or request. The model is built once for each."""
 
 
-def stand_in(function: Any, has_data: bool) -> Any:
+def stand_in(function: Any, has_data: bool) -> object:
     """What is called in place of a model's method."""
     is_method = isinstance(function, types.MethodType)
     model, name = function, "__call__"
@@ -59,7 +59,7 @@ def stand_in(function: Any, has_data: bool) -> Any:
     return types.MethodType(written, model) if is_wrapped else None
 
 
-def _is_frameworks(model: object, function: Any) -> bool:
+def _is_frameworks(model: object, function: object) -> bool:
     """Whether it is a framework's own method, of a model that a plugin converts."""
     base, operator = converted_base(type(model)), running().op.operator
     if base is None or (operator is not None and operator.source is model and base is type(model)):
@@ -67,7 +67,7 @@ def _is_frameworks(model: object, function: Any) -> bool:
     return package_of(function) in {package_of(kind) for kind in base.__mro__}
 
 
-def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> Any:
+def call_model(model: object, name: str, /, *arguments: object, **options: object) -> object:
     """`model.name(data)`, built by the model's converter. An option that would change the answer is refused."""
     title = f"{type(model).__name__}.{name}"
     if name in _FITTING:
@@ -84,7 +84,7 @@ def call_model(model: object, name: str, /, *arguments: Any, **options: Any) -> 
     )
 
 
-def _of_its_sizes(model: Any, data: Any) -> Any:
+def _of_its_sizes(model: object, data: object) -> object:
     """An image of any size must have the one that the network takes."""
     wanted = getattr(model, "input_shape", None)
     if not isinstance(data, Local) or None not in data.array.sizes or not isinstance(wanted, tuple):
@@ -102,7 +102,7 @@ def _of_its_sizes(model: Any, data: Any) -> Any:
     return as_one_row(Array(op.Pad(x, pads).refine((x.dims[0], *wanted[1:]))))
 
 
-def _of_its_width(model: Any, data: Any) -> Any:
+def _of_its_width(model: object, data: object) -> object:
     """One row, as a list whose length depends on the data, must have as many values as the model takes."""
     if not isinstance(data, list) or len(data) != 1 or not isinstance(data[0], list) or are_plain(data[0]):
         return data
@@ -112,7 +112,7 @@ def _of_its_width(model: Any, data: Any) -> Any:
     return data
 
 
-def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
+def for_any_rows(function: Callable[[Any], object], data: object) -> Any:
     """Calls a function of a batch. If the code has made the data for one row or request, it gets that back too."""
     if _is_batch(data):
         return function(data)
@@ -135,14 +135,14 @@ def for_any_rows(function: Callable[[Any], Any], data: Any) -> Any:
     return results[0] if len(results) == 1 else np.concatenate(results)
 
 
-def _is_batch(data: Any) -> bool:
+def _is_batch(data: object) -> bool:
     """Whether it is or holds data of all rows, and not of one."""
     if isinstance(data, list | tuple | dict):
         return any(map(_is_batch, members_of(data)))
     return isinstance(data, Symbolic) and not isinstance(data, Scalar | Local | Row)
 
 
-def _as_batch(row: Any) -> Any:
+def _as_batch(row: object) -> Any:
     return of_all_rows(as_local(row) if isinstance(row, np.ndarray | Row) else row)
 
 
@@ -152,10 +152,10 @@ class _Converted:
 
     answers: Answers
     guards: list[Guard]
-    results: dict[str, tuple[Any, list[Guard]]] = field(default_factory=dict)
+    results: dict[str, tuple[object, list[Guard]]] = field(default_factory=dict)
 
 
-def _answer(model: object, name: str, data: Any) -> Any:
+def _answer(model: object, name: str, data: object) -> object:
     """One method's result for a batch. The model's guards hold for the rows that come this way."""
     trace = running()
     method = "predict" if name in _AS_PREDICT else name
@@ -170,7 +170,7 @@ def _answer(model: object, name: str, data: Any) -> Any:
     return symbolic_result(result)
 
 
-def symbolic_result(result: Any) -> Any:
+def symbolic_result(result: Any) -> object:
     """What the code gets for a converter's tables and tensors."""
     running().has_model = True
     if isinstance(result, dict):
@@ -182,7 +182,7 @@ def symbolic_result(result: Any) -> Any:
     return as_symbolic(result)
 
 
-def _converted(model: object, method: str, x: Any) -> _Converted:
+def _converted(model: object, method: str, x: object) -> _Converted:
     """The model's conversion for this input, which is made when it is first needed."""
     trace, op = running(), running().op
     attributes = {"inverse": method == "inverse_transform", "transforms": method == "transform"}
@@ -200,7 +200,7 @@ def _converted(model: object, method: str, x: Any) -> _Converted:
     return known[key]
 
 
-def _tables(data: Any) -> Any:
+def _tables(data: Any) -> object:
     """A network may take a list or a dict of arrays."""
     if isinstance(data, dict):
         return {key: _tables(part) for key, part in data.items()}
@@ -219,7 +219,7 @@ def _block_identity(block: object) -> object:
     return getattr(block, "raw", block)
 
 
-def _identity(x: Any) -> object:
+def _identity(x: object) -> object:
     """Equal for two inputs that hold the same columns."""
     if not isinstance(x, Table):
         return x.raw if isinstance(x, Value) else object()

@@ -28,12 +28,12 @@ def as_symbolic(x: Table | Value) -> Any:
     return Series(Array(x)) if is_series else Array(x)
 
 
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     """Whether it is an array that no table can hold."""
     return isinstance(x, Array) and (x.ndim > 2 or None in x.sizes)
 
 
-def as_table(x: Any) -> Table:
+def as_table(x: object) -> Table:
     """The table behind symbolic data. For a `Substitute`'s arguments."""
     if isinstance(x, Records):
         x = data_frame({label: column_of(value) for label, value in x.fields.items()})

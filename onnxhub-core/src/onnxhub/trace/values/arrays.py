@@ -39,7 +39,7 @@ _NULLABLE = re.compile(r"U?Int\d+|Float\d+|boolean|string")
 @dataclass(frozen=True)
 class _View:
     base: Array
-    derive: Callable[[Any], Any]
+    derive: Callable[[object], Any]
     """Makes the view from its base. It works on a real array too."""
 
 
@@ -109,7 +109,7 @@ class Array(Mutable):
     def _take(self, other: Array) -> None:
         self._held, self.logical, self.gaps, self.given = other.held, other.logical, other.gaps, other.given
 
-    def view(self, made: Array, derive: Callable[[Any], Any]) -> Array:
+    def view(self, made: Array, derive: Callable[[Any], object]) -> Array:
         """`made`, which is `derive(self)`, tied to this array so that an edit of either shows in both."""
         made._view, made._edit = _View(self, derive), self._last_edit
         return made
@@ -279,7 +279,7 @@ class Array(Mutable):
         block = self.value if self.logical.items is None else self.held
         return Table([TypedBlock(block[:, None], self.held, self.logical, self.gaps, is_series)], flat=True)
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def mapped(self, function: Callable[..., object], *operands: object) -> object:
         return function(*operands)
 
     def toarray(self) -> Array:
@@ -301,7 +301,7 @@ class Array(Mutable):
     def flatten(self) -> Array:
         return self.reshape(-1).copy()
 
-    def reshape(self, *shape: Any) -> Array:
+    def reshape(self, *shape: object) -> Array:
         """A view in another shape, whose first size must be the rows or -1."""
         rows, *rest = shape[0] if isinstance(shape[0], tuple | list) else shape
         if not isinstance(rows, Rows) and not (isinstance(rows, int) and rows == -1):
@@ -313,7 +313,7 @@ class Array(Mutable):
             made = Array(indexing.reshaped(self.value, sizes), LogicalType(self.logical.time))
         return self.view(made, lambda x: x.reshape(Rows(x) if isinstance(x, Array) else 1, *rest))
 
-    def __getitem__(self, key: Any) -> Array:
+    def __getitem__(self, key: object) -> Array:
         rows, rest = self._keys(key)
         if rows is not None:
             return Masked(self[(slice(None), *rest)], rows)
@@ -329,14 +329,14 @@ class Array(Mutable):
             return self.view(made, lambda x: x[(slice(None), *rest)])
         return made
 
-    def __setitem__(self, key: Any, new: Any) -> None:
+    def __setitem__(self, key: object, new: object) -> None:
         rows, rest = self._keys(key)
         if rows is not None:
             part = self[(slice(None), *rest)]
             new = np.where(spread(as_array(rows), part.ndim), unmasked(new, rows), part)
         self.assign(lambda x: x[(slice(None), *rest)], new)
 
-    def assign(self, derive: Callable[[Any], Any], new: Any) -> None:
+    def assign(self, derive: Callable[[Any], Any], new: object) -> None:
         """Writes into the cells that `derive` picks."""
         new = as_operand(new)
         if isinstance(new, Array) and (new.dtype == STRING) != (self.dtype == STRING):
@@ -346,7 +346,7 @@ class Array(Mutable):
         picked = derive(cells) if isinstance(cells, np.ndarray) else derive(Array(cells)).value
         self.become(Array(indexing.assigned(x, picked, operand(x.op, new, x.dtype)), self.logical))
 
-    def _keys(self, key: Any) -> tuple[Symbolic | None, tuple[Any, ...]]:
+    def _keys(self, key: object) -> tuple[Symbolic | None, tuple[Any, ...]]:
         """The key for the rows, which is all of them or a mask, and the key within a row."""
         first, *rest = parts_of(key)
         if isinstance(first, Rows) and len(rest) == 1 and isinstance(rest[0], Mutable):
@@ -374,7 +374,7 @@ class Masked(Array):
     def read(self, like: DTypeLike = None) -> Value:
         refuse("it drops the rows that a mask leaves out: use np.where")
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Masked:
+    def mapped(self, function: Callable[..., Any], *operands: object) -> Masked:
         return Masked(function(*(unmasked(x, self.mask) for x in operands)), self.mask)
 
 
@@ -400,7 +400,7 @@ class Transposed(Symbolic):
         return [self[place] for place in range(self.T.sizes[0])]
 
 
-def unmasked(x: Any, mask: Symbolic) -> Any:
+def unmasked(x: object, mask: Symbolic) -> Any:
     """What `x`, to be assigned under the mask, would be for every row."""
     if isinstance(x, Masked) and as_array(x.mask).read().raw is as_array(mask).read().raw:
         return Array(x.held, x.logical, x.gaps)
@@ -430,7 +430,7 @@ def lane_array(x: Scalar, lanes: Lanes) -> Array:
     return Array.whole(value)
 
 
-def as_operand(x: Any) -> Any:
+def as_operand(x: object) -> object:
     """A symbolic array, a Python scalar or a NumPy array."""
     if isinstance(x, Rows):
         x.__index__()
@@ -439,7 +439,7 @@ def as_operand(x: Any) -> Any:
     return constant_operand(x)
 
 
-def operand(op: Builder, x: Any, dtype: DTypeLike) -> Value:
+def operand(op: Builder, x: object, dtype: DTypeLike) -> Value:
     """An operand as a tensor of the dtype. Times become microseconds."""
     if isinstance(x, Array):
         return x.value.astype(dtype)

@@ -43,7 +43,7 @@ class StringGaps:
         return found
 
 
-def broadcast(function: Callable[..., Any], *operands: Any) -> Any:
+def broadcast(function: Callable[..., Any], *operands: object) -> Any:
     """An elementwise function of arrays, whose result is of the same kind as the largest operand."""
     leader = max((x for x in operands if isinstance(x, Symbolic)), key=lambda x: x.priority)
     if not isinstance(leader, Scalar):
@@ -65,26 +65,26 @@ def tokens_of(lists: Array) -> Tokens:
     return lists.logical.items
 
 
-def list_of(tokens: Tokens, lanes: Lanes) -> list[Any]:
+def list_of(tokens: Tokens, lanes: Lanes) -> list[object]:
     """One lane's list."""
     items = lanes.items(tokens.rows)
-    made: list[Any] = running().heap.adopt([Run(items, (scalar_of(tokens.values, items),))])
+    made: list[object] = running().heap.adopt([Run(items, (scalar_of(tokens.values, items),))])
     return made
 
 
-def scalar_of(value: Value, lanes: Lanes, *, is_numpy: bool = False) -> Any:
+def scalar_of(value: Value, lanes: Lanes, *, is_numpy: bool = False) -> object:
     """One lane's string or number."""
     if value.dtype == STRING:
         return Text(value, lanes)
     return number(value, lanes, is_numpy=constant(is_numpy))
 
 
-def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False, missing: Any = ...) -> Any:
+def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False, missing: object = ...) -> object:
     """What code gets for one row of a vector. `missing` is what it gets in a gap, if not the usual."""
     trace = running()
     lanes = lanes or trace.rows
     if column.logical.items is not None:
-        cell: Any = list_of(tokens_of(column), lanes)
+        cell: object = list_of(tokens_of(column), lanes)
     elif column.dtype.kind in "Mm":
         kind = "Timedelta" if column.dtype == DURATION else "Timestamp"
         if "pandas" not in sys.modules:
@@ -107,7 +107,7 @@ def cell_of(column: Array, lanes: Lanes | None = None, *, is_numpy: bool = False
     return select(trace.test(gaps, lanes), missing, cell)
 
 
-def _plain_cell(column: Array, lanes: Lanes, is_numpy: bool) -> Any:
+def _plain_cell(column: Array, lanes: Lanes, is_numpy: bool) -> object:
     """One row's string or number. Python's own numbers have 64 bits."""
     value = column.read()
     if not is_numpy and value.dtype.kind in "iuf":
@@ -128,12 +128,12 @@ def _missing_value(column: Array) -> object:
     return None if column.given.has_nones else np.nan
 
 
-def is_gap(x: Any) -> bool:
+def is_gap(x: object) -> bool:
     """Whether it is a constant that stands for a missing value."""
     return not isinstance(x, Symbolic | Choice | Unknown | list | tuple | dict | np.ndarray) and is_missing_value(x)
 
 
-def column_of(cell: Any, lanes: Lanes | None = None) -> Array:
+def column_of(cell: object, lanes: Lanes | None = None) -> Array:
     """The column whose rows have this value. It may be a list of strings or numbers."""
     trace = running()
     op, lanes = trace.op, lanes or trace.rows
@@ -155,7 +155,7 @@ def column_of(cell: Any, lanes: Lanes | None = None) -> Array:
     return with_gaps(column.read(), gaps, column.logical)
 
 
-def _one_kind(value: Any, lanes: Lanes) -> Array:
+def _one_kind(value: object, lanes: Lanes) -> Array:
     """The column for one alternative that is not missing."""
     if isinstance(value, Unknown):
         value.refuse()

@@ -37,21 +37,21 @@ class Choice:
     """By kind. For each row that gets here, one condition holds."""
 
 
-def kind_of(x: Any) -> Hashable:
+def kind_of(x: object) -> Hashable:
     """Values of one kind can be blended."""
     if isinstance(x, tuple):
         return type(x), len(x)
     return scalar_kind(x) or id(x)
 
 
-def cases_of(x: Any) -> dict[Hashable, Case]:
+def cases_of(x: object) -> dict[Hashable, Case]:
     """A value's alternatives by kind. Anything but a `Choice` has one."""
     if isinstance(x, Choice):
         return x.cases
     return {kind_of(x): Case(ALWAYS, x)}
 
 
-def select(condition: Condition, chosen: Any, other: Any) -> Any:
+def select(condition: Condition, chosen: object, other: object) -> Any:
     """`chosen` where the condition holds, and else `other`."""
     if chosen is other or condition is ALWAYS:
         return chosen
@@ -72,14 +72,14 @@ def select(condition: Condition, chosen: Any, other: Any) -> Any:
     return choice(cases) if cases else chosen
 
 
-def choice(cases: dict[Hashable, Case]) -> Any:
+def choice(cases: dict[Hashable, Case]) -> object:
     """The inverse of `cases_of`."""
     if len(cases) > 1:
         return Choice(cases)
     return next(iter(cases.values())).value
 
 
-def one_of(cases: Iterable[Case]) -> Any:
+def one_of(cases: Iterable[Case]) -> object:
     """For conditions that exclude each other, and of which one holds."""
     merged: dict[Hashable, Case] = {}
     for outer, value in cases:
@@ -96,7 +96,7 @@ def one_of(cases: Iterable[Case]) -> Any:
     return choice(merged)
 
 
-def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
+def _blended(condition: Condition, chosen: object, other: Any) -> object:
     """`select`, for two values of one kind."""
     if chosen is other or condition.is_constant:
         return other if condition is NEVER else chosen
@@ -116,7 +116,7 @@ def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
     return blend
 
 
-def constant_cases(x: Any) -> list[Case]:
+def constant_cases(x: object) -> list[Case]:
     """Where a scalar is which constant, if branches have made it of a few. A test of it then needs no node."""
     if not isinstance(x, Scalar):
         return [Case(ALWAYS, x)] if type(x) in (int, float, str) else []
@@ -124,7 +124,7 @@ def constant_cases(x: Any) -> list[Case]:
     return cases if x.options is not None else []
 
 
-def narrowed(x: Any) -> Any:
+def narrowed(x: object) -> Any:
     """A value as the running path reads it: without the alternatives that none of its rows can have."""
     if isinstance(x, Choice):
         reach = running().reach

@@ -12,7 +12,7 @@ from onnxhub.ir.types import STRING, DType
 from onnxhub.trace.flow.state import refuse
 
 
-def constant_operand(x: Any) -> Any:
+def constant_operand(x: object) -> object:
     """A Python scalar or a NumPy array."""
     if type(x).__name__ == "NaTType":
         return np.asarray(np.datetime64("NaT", "us"))

@@ -9,7 +9,7 @@ def parts_of(key: object) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
-def members_of(container: Iterable[Any]) -> Iterable[Any]:
+def members_of(container: Iterable[object]) -> Iterable[object]:
     """The items of a list or a tuple, or the values of a dict."""
     return container.values() if isinstance(container, dict) else container
 

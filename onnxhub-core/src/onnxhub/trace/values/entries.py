@@ -26,7 +26,7 @@ class Maybe(Entry):
     """An entry that only some rows have."""
 
     condition: Condition
-    entry: Any
+    entry: object
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Log:
     entries: tuple[Any, ...]
 
 
-def content_of(entry: Any) -> Any:
+def content_of(entry: object) -> Any:
     """What the rows have that have the entry."""
     return entry.entry if isinstance(entry, Maybe) else entry
 
@@ -68,7 +68,7 @@ def condition_of(entry: object) -> Condition:
     return entry.condition if isinstance(entry, Maybe) else ALWAYS
 
 
-def maybe(condition: Condition, entries: Iterable[Any]) -> list[Any]:
+def maybe(condition: Condition, entries: Iterable[object]) -> list[Any]:
     """The entries, for the rows where the condition holds."""
     if condition.is_constant:
         return list(entries) if condition is ALWAYS else []
@@ -76,7 +76,7 @@ def maybe(condition: Condition, entries: Iterable[Any]) -> list[Any]:
     return [x for x in kept if x.condition is not NEVER]
 
 
-def present(entries: Iterable[Any]) -> list[Any]:
+def present(entries: Iterable[object]) -> list[Any]:
     """The entries as the running path reads them: what all of its rows have is plain, and what none has is gone."""
     reach, kept = running().reach, []
     for entry in entries:
@@ -90,12 +90,12 @@ def present(entries: Iterable[Any]) -> list[Any]:
     return kept
 
 
-def are_plain(entries: Iterable[Any]) -> bool:
+def are_plain(entries: Iterable[object]) -> bool:
     """Whether each entry is one item, for all rows."""
     return not any(isinstance(entry, Entry) for entry in entries)
 
 
-def log_of(container: dict[Any, Any] | set[Any]) -> Log | None:
+def log_of(container: dict[object, object] | set[object]) -> Log | None:
     """The container's `Log`, if it has one. In a dict that is the last key."""
     if isinstance(container, dict):
         last = next(reversed(container), None)
@@ -113,7 +113,7 @@ def split_log(state: Any) -> tuple[Any, tuple[Any, ...]]:
     return state - {log}, log.entries
 
 
-def with_log(plain: Any, entries: Iterable[Any]) -> Any:
+def with_log(plain: Any, entries: Iterable[object]) -> Any:
     """The inverse of `split_log`."""
     log = Log(tuple(entries))
     if not log.entries:
@@ -123,7 +123,7 @@ def with_log(plain: Any, entries: Iterable[Any]) -> Any:
     return {*plain, log}
 
 
-def in_order(members: Iterable[Any]) -> list[Any]:
+def in_order(members: Iterable[object]) -> list[object]:
     """The members of a set. The order of strings there changes from one process to the next, and a file must not."""
     listed = list(members)
     if any(isinstance(member, str | tuple) for member in listed):

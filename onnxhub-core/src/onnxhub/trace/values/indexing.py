@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxhub.ir import Array as Constant
 from onnxhub.ir import Value
-from onnxhub.trace.flow.lanes import is_shared
+from onnxhub.trace.flow.lanes import Lanes, is_shared
 from onnxhub.trace.flow.state import is_tracing, refuse, running, throw
 from onnxhub.trace.values.scalars import Number
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
@@ -29,7 +29,7 @@ def shared(size: Any) -> Any:
     return None if size is None else size.__index__()
 
 
-def is_basic(keys: Sequence[Any]) -> bool:
+def is_basic(keys: Sequence[object]) -> bool:
     """Whether NumPy gives a view for this key."""
     return all(key is None or key is Ellipsis or isinstance(key, slice | int | np.integer) for key in keys)
 
@@ -55,7 +55,7 @@ def picked(x: Value, keys: Sequence[Any]) -> Value:
     return x[(slice(None), *parts)]
 
 
-def _on_axis(key: Any, dim: object) -> Any:
+def _on_axis(key: Any, dim: object) -> object:
     """One part of a key as the builder takes it. A constant place that is out of range raises."""
     if isinstance(key, slice):
         start, stop, step = shared(key.start), shared(key.stop), shared(key.step)
@@ -79,7 +79,7 @@ def by_row(x: Value, places: Value) -> Value:
     return op.GatherND(x, inside[:, None], batch_dims=1)
 
 
-def checked_places(places: Value, size: Value | int, lanes: Any) -> Value:
+def checked_places(places: Value, size: Value | int, lanes: Lanes | None) -> Value:
     """Places from 0 up. One that is out of range raises, and becomes 0."""
     op, places = places.op, places.astype(np.int64)
     is_outside = (places >= size) | (places < -size)

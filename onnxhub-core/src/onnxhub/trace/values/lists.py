@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxhub.columns.lists import places_in, taken
 from onnxhub.ir import STRING, Value
-from onnxhub.trace.flow.conditions import ALWAYS, constant
+from onnxhub.trace.flow.conditions import ALWAYS, Condition, constant
 from onnxhub.trace.flow.heap import set_state, state_of
 from onnxhub.trace.flow.lanes import Lanes, innermost, is_shared
 from onnxhub.trace.flow.state import running
@@ -58,7 +58,7 @@ class Flat(NamedTuple):
         return made
 
 
-def home_of(entries: Sequence[Any]) -> Lanes:
+def home_of(entries: Sequence[object]) -> Lanes:
     """The outermost lanes in which the list has a length."""
     found = [running().rows]
     for entry in entries:
@@ -69,7 +69,7 @@ def home_of(entries: Sequence[Any]) -> Lanes:
     return innermost(found)
 
 
-def count_of(entries: Sequence[Any], lanes: Lanes) -> Value | int:
+def count_of(entries: Sequence[object], lanes: Lanes) -> Value | int:
     """The number of items for each lane, or one int if all have as many."""
     counts = [_count(entry, lanes) for entry in entries]
     fixed = sum(count for count in counts if isinstance(count, int))
@@ -79,7 +79,7 @@ def count_of(entries: Sequence[Any], lanes: Lanes) -> Value | int:
     return fixed
 
 
-def _count(entry: Any, lanes: Lanes) -> Value | int:
+def _count(entry: object, lanes: Lanes) -> Value | int:
     """The number of items that one entry stands for."""
     op = running().op
     if isinstance(entry, Maybe):
@@ -95,7 +95,7 @@ def _count(entry: Any, lanes: Lanes) -> Value | int:
     return 1
 
 
-def flattened(entries: Sequence[Any], home: Lanes) -> Flat:
+def flattened(entries: Sequence[object], home: Lanes) -> Flat:
     """`home` must see the list's own."""
     if len(entries) == 1 and isinstance(run := entries[0], Run) and run.lanes.parent is home:
         return _flattened_run(run)
@@ -116,7 +116,7 @@ def _flattened_run(run: Run) -> Flat:
     return Flat(lanes, _Transfer(inner.lanes, None, run.lanes.parent, lanes).of(inner.item))
 
 
-def item_at(entries: Sequence[Any], places: Value, lanes: Lanes) -> Any:
+def item_at(entries: Sequence[object], places: Value, lanes: Lanes) -> object:
     """The item at each lane's place. Where that is out of range, it is any of them."""
     if are_plain(entries):
         return pick(entries, places, lanes)
@@ -137,7 +137,7 @@ def item_at(entries: Sequence[Any], places: Value, lanes: Lanes) -> Any:
     return found
 
 
-def pick(values: Sequence[Any], places: Value, lanes: Lanes) -> Any:
+def pick(values: Sequence[object], places: Value, lanes: Lanes) -> Any:
     """`values[place]` for each lane. Where that is out of range, it is any of them."""
     trace, op = running(), places.op
     if not values:
@@ -170,7 +170,7 @@ def _table_kind(x: Any) -> Hashable:
     return "choice" if isinstance(x, Choice) else kind_of(x)
 
 
-def _picked_alike(values: Sequence[Any], places: Value, lanes: Lanes) -> Any:
+def _picked_alike(values: Sequence[Any], places: Value, lanes: Lanes) -> object:
     """`pick`, for values of one kind. Containers are picked field by field."""
     first = values[0]
     if all(value is first for value in values):
@@ -192,7 +192,7 @@ def _picked_alike(values: Sequence[Any], places: Value, lanes: Lanes) -> Any:
     return found
 
 
-def _looked_up(constants: Sequence[Any], places: Value, lanes: Lanes) -> Any:
+def _looked_up(constants: Sequence[Any], places: Value, lanes: Lanes) -> object:
     """For constants of one kind."""
     trace, op, first = running(), places.op, as_scalar(constants[0])
     if isinstance(constants[0], str):
@@ -205,7 +205,7 @@ def _looked_up(constants: Sequence[Any], places: Value, lanes: Lanes) -> Any:
     if not isinstance(found, Number):
         return found
 
-    def flag(kinds: Any) -> Any:
+    def flag(kinds: Any) -> Condition:
         holds = np.array([isinstance(x, kinds) and not isinstance(x, bool) for x in constants])
         if holds.any() != holds.all():
             return trace.test(op.Gather(holds, places), lanes)
@@ -215,7 +215,7 @@ def _looked_up(constants: Sequence[Any], places: Value, lanes: Lanes) -> Any:
     return replace(found, is_int=flag(int | np.integer), is_numpy=flag(np.generic), bound=bound)
 
 
-def _stacked(values: Sequence[Any], places: Value, lanes: Lanes) -> Scalar | None:
+def _stacked(values: Sequence[object], places: Value, lanes: Lanes) -> Scalar | None:
     """For scalars that differ in nothing but their values."""
     if any(scalar_kind(value) is None for value in values):
         return None
@@ -239,7 +239,7 @@ class _Transfer:
 
     def __init__(self, source: Lanes, places: Value | None, home: Lanes, target: Lanes) -> None:
         self._source, self._places, self._home, self._target = source, places, home, target
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, object] = {}
 
     def _move(self, x: Value, lanes: Lanes) -> Value:
         """Takes one tensor to the target's lanes."""
@@ -248,7 +248,7 @@ class _Transfer:
             return x
         return self._target.sized(taken(x, self._target.filled(self._places)))
 
-    def of(self, x: Any) -> Any:
+    def of(self, x: object) -> Any:
         """The value in the target's lanes. One that holds nothing to move stays the same object."""
         heap = running().heap
         if isinstance(x, Symbolic):
@@ -268,10 +268,10 @@ class _Transfer:
             self._seen[id(x)] = self._object(x, holder)
         return self._seen[id(x)]
 
-    def _condition(self, condition: Any) -> Any:
+    def _condition(self, condition: Condition) -> Condition:
         return moved_condition(condition, self._move, self._home, self._target)
 
-    def _object(self, x: Any, holder: Any) -> Any:
+    def _object(self, x: object, holder: object) -> object:
         """A copy of a container or an object, with its contents moved."""
         state = state_of(holder)
         if isinstance(state, list):
@@ -291,7 +291,7 @@ class _Transfer:
         set_state(twin, moved)
         return running().heap.adopt(twin)
 
-    def _log(self, key: Any) -> Any:
+    def _log(self, key: object) -> object:
         """A key or a member, of which only a `Log` holds anything to move."""
         if not isinstance(key, Log):
             return key
@@ -300,8 +300,8 @@ class _Transfer:
             return key
         return Log(tuple(entries))
 
-    def _entries(self, entries: Sequence[Any]) -> list[Any]:
-        moved: list[Any] = []
+    def _entries(self, entries: Sequence[object]) -> list[object]:
+        moved: list[object] = []
         for entry in entries:
             if isinstance(entry, Maybe):
                 condition, inner = self._condition(entry.condition), self._entries([entry.entry])

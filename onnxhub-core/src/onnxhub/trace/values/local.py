@@ -9,7 +9,7 @@ import numpy as np
 
 from onnxhub.ir import STRING, Table
 from onnxhub.ir import Array as Constant
-from onnxhub.ir.types import DType
+from onnxhub.ir.types import DType, DTypeLike
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.heap import Namespace
 from onnxhub.trace.flow.lanes import Lanes, innermost
@@ -81,14 +81,14 @@ class Local(Mutable):
             return array[(slice(None), *[None] * (rank - self.ndim))]
         return array
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def mapped(self, function: Callable[..., Any], *operands: Any) -> object:
         """The operands are brought to the same lanes and rank, and then meet as arrays of all rows."""
         if any(isinstance(x, Symbolic) and not isinstance(x, Local | Scalar) for x in operands):
             refuse("it combines an array of one row with a column of all rows")
         lanes = innermost(x.lanes for x in operands if isinstance(x, Local | Scalar))
         rank = max(x.ndim if isinstance(x, Symbolic) else np.ndim(x) for x in operands)
 
-        def lifted(x: Any) -> Any:
+        def lifted(x: object) -> object:
             if isinstance(x, Scalar):
                 x = Local(lane_array(x, lanes), lanes)
             return x.on(lanes, rank) if isinstance(x, Local) else x
@@ -114,7 +114,7 @@ class Local(Mutable):
             return self
         return Local(Array(move(self.array.value, self.lanes)), target)
 
-    def reshaped(self, shape: Sequence[Any]) -> Local:
+    def reshaped(self, shape: Sequence[object]) -> Local:
         """A view in this shape. One row of columns keeps them apart."""
         if isinstance(self.array.held, Table) and self.ndim == 1 and list(shape) in ([1, -1], [1, self.size]):
             return _Columns(self.array, self.lanes)
@@ -186,7 +186,7 @@ class _Columns(Local):
     def real_class(self) -> type | None:
         return self.columns.real_class if self.is_sparse else np.ndarray
 
-    def reshaped(self, shape: Sequence[Any]) -> Local:
+    def reshaped(self, shape: Sequence[object]) -> Local:
         inner = Local(self.columns, self.lanes)
         if list(shape) == list(inner.shape):
             return inner
@@ -227,7 +227,7 @@ def local_of(array: Array, lanes: Lanes) -> Any:
     return Local(array, lanes)
 
 
-def as_local(x: Any, dtype: Any = None) -> Local:
+def as_local(x: Any, dtype: DTypeLike = None) -> Local:
     """`np.array(x)`, for scalars and arrays in nested lists."""
     lanes = innermost([running().rows, *_lanes_in(x)])
     made = _stacked(x, lanes, None if dtype is None else np.dtype(dtype))
@@ -236,7 +236,7 @@ def as_local(x: Any, dtype: Any = None) -> Local:
     return Local(made.array.astype(dtype), lanes)
 
 
-def _lanes_in(x: Any) -> list[Lanes]:
+def _lanes_in(x: object) -> list[Lanes]:
     """The lanes of all data in nested lists."""
     if isinstance(x, Choice):
         tests = [case.condition.lanes for case in x.cases.values()]
@@ -248,7 +248,7 @@ def _lanes_in(x: Any) -> list[Lanes]:
     return [x.lanes] if isinstance(x, Local | Scalar) else []
 
 
-def _stacked(x: Any, lanes: Lanes, dtype: DType | None) -> Local:
+def _stacked(x: object, lanes: Lanes, dtype: DType | None) -> Local:
     """`as_local`, within these lanes."""
     op = running().op
     x = current(by_value(x))
@@ -292,7 +292,7 @@ def _plain(constant: Constant) -> Constant:
     return constant
 
 
-def _from_items(entries: list[Any], lanes: Lanes, dtype: DType | None) -> Local:
+def _from_items(entries: list[object], lanes: Lanes, dtype: DType | None) -> Local:
     """The array for a list that has its items in lanes. Their number must be known."""
     size = count_of(entries, lanes) if lanes.sees(home_of(entries)) else None
     if not isinstance(size, int) or not size:
@@ -347,7 +347,7 @@ def from_cells(cells: Cells | Constant, numbers: Constant, dtype: DType) -> Any:
     return np.array(picked, dtype).reshape(numbers.shape)
 
 
-def current(x: Any) -> Any:
+def current(x: object) -> Any:
     """What an operation reads: the object itself, unless the code has stored into it."""
     heap = running().heap
     if isinstance(x, np.ndarray) and (cells := heap.current(root_of(x))) is not root_of(x):

@@ -35,7 +35,7 @@ def _joined(first: Path, second: Path) -> Path:
     return Path(first.reach | second.reach, version, stack, first.is_raising and second.is_raising)
 
 
-def split(branches: Iterable[tuple[Condition, Callable[[], Any]]]) -> Any:
+def split(branches: Iterable[tuple[Condition, Callable[[], object]]]) -> object:
     """Each row runs the first branch whose condition holds for it. Gives their results as one value."""
     trace = running()
     rest, version, ends = trace.reach, trace.heap.seal(), []
@@ -54,14 +54,14 @@ def split(branches: Iterable[tuple[Condition, Callable[[], Any]]]) -> Any:
     return end.stack[0]
 
 
-def branch(condition: Condition, then: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None) -> Any:
+def branch(condition: Condition, then: Callable[[], object], otherwise: Callable[[], object] = lambda: None) -> Any:
     """`then() if condition else otherwise()`, with each side run once for its rows."""
     if condition.is_constant:
         return then() if condition is ALWAYS else otherwise()
     return split([(condition, then), (ALWAYS, otherwise)])
 
 
-def for_each_case(x: Any, function: Callable[[Any], Any]) -> Any:
+def for_each_case(x: object, function: Callable[[Any], object]) -> object:
     """`function(x)`, once for each alternative if it has several."""
     x = narrowed(x)
     if not isinstance(x, Choice):
@@ -71,7 +71,7 @@ def for_each_case(x: Any, function: Callable[[Any], Any]) -> Any:
     return split((case.condition, functools.partial(function, case.value)) for case in x.cases.values())
 
 
-def by_value(x: Any) -> Any:
+def by_value(x: object) -> Any:
     """For an operation that only reads: containers or tables of one shape, merged into a new one."""
     x = narrowed(x)
     if not isinstance(x, Choice):
@@ -89,21 +89,21 @@ def by_value(x: Any) -> Any:
     return one_of(groups.values()) if len(groups) < len(x.cases) else x
 
 
-def _shape_of(x: Any) -> Hashable | None:
+def _shape_of(x: object) -> Hashable | None:
     """Equal for two objects whose contents may be merged. None for one whose identity matters."""
     if type(x) in (list, dict, set) or isinstance(x, Mutable):
         return cast(Hashable, type(x))
     return None
 
 
-def _blended(condition: Condition, chosen: Any, other: Any) -> Any:
+def _blended(condition: Condition, chosen: object, other: Any) -> object:
     """A new object with the merged contents of two."""
     if isinstance(chosen, Mutable):
         return chosen.blended(condition, other)
     return running().heap.adopt(merged_state(condition, chosen, state_of(chosen), state_of(other)))
 
 
-def merged_state(condition: Condition, holder: Any, chosen: State, other: State) -> State:
+def merged_state(condition: Condition, holder: object, chosen: State, other: State) -> State:
     """An object's contents: the first where the condition holds, and else the second."""
     if isinstance(chosen, list):
         return _merged_entries(condition, chosen, other)
@@ -116,7 +116,7 @@ def merged_state(condition: Condition, holder: Any, chosen: State, other: State)
     return {name: select(condition, chosen.get(name, ABSENT), other.get(name, ABSENT)) for name in chosen | other}
 
 
-def _merged_entries(condition: Condition, chosen: Sequence[Any], other: Sequence[Any]) -> list[Any]:
+def _merged_entries(condition: Condition, chosen: Sequence[object], other: Sequence[object]) -> list[object]:
     """Items are paired from the start. Those that are left over belong to one side's rows only."""
     paired = []
     for a, b in zip(chosen, other, strict=False):
@@ -126,14 +126,14 @@ def _merged_entries(condition: Condition, chosen: Sequence[Any], other: Sequence
     return [*paired, *maybe(condition, chosen[len(paired) :]), *maybe(~condition, other[len(paired) :])]
 
 
-def _merged_set(condition: Condition, chosen: set[Any], other: set[Any]) -> State:
+def _merged_set(condition: Condition, chosen: set[object], other: set[object]) -> State:
     """The members of both stay plain, and the others go into the log."""
     (first, first_log), (second, second_log) = split_log(chosen), split_log(other)
     only_first, only_second = maybe(condition, in_order(first - second)), maybe(~condition, in_order(second - first))
     return with_log(first & second, [*only_first, *only_second, *_merged_log(condition, first_log, second_log)])
 
 
-def _merged_dict(condition: Condition, chosen: dict[Any, Any], other: dict[Any, Any]) -> State:
+def _merged_dict(condition: Condition, chosen: dict[object, object], other: dict[object, object]) -> State:
     """Keys stay plain as far as both have the same, in the same order. The others go into the log."""
     (first, first_log), (second, second_log) = split_log(chosen), split_log(other)
     shared = {}
@@ -146,7 +146,7 @@ def _merged_dict(condition: Condition, chosen: dict[Any, Any], other: dict[Any, 
     return with_log(shared, _merged_log(condition, first_log, second_log))
 
 
-def _merged_log(condition: Condition, chosen: Sequence[Any], other: Sequence[Any]) -> list[Any]:
+def _merged_log(condition: Condition, chosen: Sequence[object], other: Sequence[object]) -> list[object]:
     """Entries are not paired here, so that a constant key stays one."""
     shared = next((n for n, (a, b) in enumerate(zip(chosen, other, strict=False)) if a is not b), None)
     if shared is None:
@@ -166,6 +166,6 @@ def _merged_data(condition: Condition, holder: Mutable, chosen: State, other: St
         return chosen
 
 
-def items_of(container: Any) -> list[Any]:
+def items_of(container: object) -> list[object]:
     """The entries of a list or a tuple, as the running path reads them."""
     return present(running().heap.current(container))

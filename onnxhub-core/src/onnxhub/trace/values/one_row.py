@@ -62,7 +62,7 @@ def holds_one_row(x: Any) -> bool:
     return isinstance(x, OneRow)
 
 
-def on_batches(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def on_batches(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, object]) -> object:
     """Calls a rule for batches with frames of one row."""
     with _as_batch():
         return wrapped(function(*unwrapped(arguments), **unwrapped(options)))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from onnxhub.ir import Value
@@ -43,7 +41,7 @@ class Ranking(Array):
         self.op.doubt(self._ties)
         return super().read(like)
 
-    def __getitem__(self, key: Any) -> Array:
+    def __getitem__(self, key: object) -> Array:
         places = self.held
         parts = parts_of(key)
         is_basic = all(part is None or part is ... or isinstance(part, int | slice) for part in parts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from onnxhub.trace.flow.conditions import Condition
@@ -19,10 +19,12 @@ class Row(Mutable):
     priority = 6
     ndim = 1
 
-    def __init__(self, labels: Sequence[Any], cell: Callable[[Any], Any], kind: str = "pandas.Series") -> None:
+    def __init__(
+        self, labels: Sequence[Hashable], cell: Callable[[object], object], kind: str = "pandas.Series"
+    ) -> None:
         self.labels = list(labels)
         self.unchanged_cell = cell
-        self.stored: dict[Any, Any] = {}
+        self.stored: dict[Any, object] = {}
         """Each store makes a new dict."""
         self.kind = kind
 
@@ -38,13 +40,13 @@ class Row(Mutable):
     def values(self) -> Local:
         return as_local([self.cell(label) for label in self.labels])
 
-    def cell(self, label: Any) -> Any:
+    def cell(self, label: Hashable) -> Any:
         """The value under a label."""
         if label in self.stored:
             return self.stored[label]
         return self.unchanged_cell(label)
 
-    def store(self, label: Any, value: Any) -> None:
+    def store(self, label: object, value: object) -> None:
         """`row[label] = value`, on the running path."""
         running().heap.touch(self)
         self.stored = self.stored | {label: value}
@@ -69,17 +71,17 @@ class Records(Symbolic):
 
     stands_for = "builtins.list"
 
-    def __init__(self, fields: dict[Any, Any]) -> None:
+    def __init__(self, fields: dict[Any, object]) -> None:
         self.fields = fields
         """One row's values."""
 
 
-def row_as_array(x: Any) -> Any:
+def row_as_array(x: object) -> object:
     """NumPy takes one row of a frame for the array of its cells. Anything else passes."""
     return as_local(x) if isinstance(x, Row) else x
 
 
-def fields_of(x: Any) -> dict[Any, Any] | None:
+def fields_of(x: object) -> dict[object, object] | None:
     """Those of a dict or a Series of one row. A key that only some rows have is None in the others."""
     if isinstance(x, Choice):
         sides = [(case.condition, fields_of(running().heap.current(case.value))) for case in x.cases.values()]

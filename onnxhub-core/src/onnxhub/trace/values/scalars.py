@@ -78,7 +78,7 @@ class Scalar(Symbolic):
             value = either(condition, *(running().test(x.value, x.lanes) for x in (self, other))).on(lanes, op)
         else:
             value = op.Where(condition.on(lanes, op), self.on(lanes).astype(dtype), other.on(lanes).astype(dtype))
-        flags: dict[str, Any] = {
+        flags: dict[str, object] = {
             name: either(condition, getattr(self, name), getattr(other, name)) for name in self.flags
         }
         options = None
@@ -190,7 +190,7 @@ def zero_of(op: Builder, dtype: DType) -> Value:
     return op.constant(np.array("" if dtype == STRING else 0, dtype))
 
 
-def distinct(constants: list[Any]) -> tuple[Any, ...] | None:
+def distinct(constants: list[object]) -> tuple[Any, ...] | None:
     """As a scalar's options."""
     kept = {(type(x), x): x for x in constants}
     if len(kept) > MOST_OPTIONS or any(x != x for x in kept.values()):
@@ -224,7 +224,7 @@ def length(value: Value | int, lanes: Lanes) -> Any:
     return number(value, lanes, bound=LONGEST)
 
 
-def truth_value(condition: Condition, *, is_numpy: Condition = NEVER) -> Any:
+def truth_value(condition: Condition, *, is_numpy: Condition = NEVER) -> object:
     """True or False, by row."""
     if condition.tensor is None:
         if is_numpy is ALWAYS:
@@ -284,7 +284,7 @@ def microseconds(time: datetime.date | datetime.timedelta) -> np.int64:
     return np.datetime64(naive, "us").astype(np.int64)
 
 
-def on_same_lanes(*given: Any) -> tuple[Lanes, list[Value]]:
+def on_same_lanes(*given: object) -> tuple[Lanes, list[Value]]:
     """The tensors of scalars and constants, for the innermost of their lanes."""
     scalars = [as_scalar(x) for x in given]
     lanes = innermost(x.lanes for x in scalars)

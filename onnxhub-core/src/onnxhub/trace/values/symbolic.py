@@ -46,6 +46,7 @@ ACROSS_ROWS = frozenset(
 )
 """Methods and functions whose answer for one row depends on the others."""
 
+_Operator = Callable[..., Any]
 Move = Callable[[Value, Lanes], Value]
 """Takes a tensor of these lanes to others."""
 
@@ -79,21 +80,21 @@ class Symbolic:
     __hash__ = None  # type: ignore[assignment]
 
     if TYPE_CHECKING:  # The operators are added from tables, below.
-        __add__: ClassVar[Any]
-        __sub__: ClassVar[Any]
-        __mul__: ClassVar[Any]
-        __truediv__: ClassVar[Any]
-        __floordiv__: ClassVar[Any]
-        __mod__: ClassVar[Any]
-        __and__: ClassVar[Any]
-        __or__: ClassVar[Any]
-        __gt__: ClassVar[Any]
-        __ge__: ClassVar[Any]
-        __lt__: ClassVar[Any]
-        __le__: ClassVar[Any]
-        __eq__: ClassVar[Any]
-        __ne__: ClassVar[Any]
-        __invert__: ClassVar[Any]
+        __add__: ClassVar[_Operator]
+        __sub__: ClassVar[_Operator]
+        __mul__: ClassVar[_Operator]
+        __truediv__: ClassVar[_Operator]
+        __floordiv__: ClassVar[_Operator]
+        __mod__: ClassVar[_Operator]
+        __and__: ClassVar[_Operator]
+        __or__: ClassVar[_Operator]
+        __gt__: ClassVar[_Operator]
+        __ge__: ClassVar[_Operator]
+        __lt__: ClassVar[_Operator]
+        __le__: ClassVar[_Operator]
+        __eq__: ClassVar[_Operator]
+        __ne__: ClassVar[_Operator]
+        __invert__: ClassVar[_Operator]
 
     @property
     def stands_for(self) -> str:
@@ -112,7 +113,7 @@ class Symbolic:
             throw(AttributeError(f"{self.real_class.__name__!r} object has no attribute {name!r}"))
         return getattr(self, name)
 
-    def set_attribute(self, name: str, value: Any) -> None:
+    def set_attribute(self, name: str, value: object) -> None:
         refuse(f"setting {self.stands_for}.{name} cannot be traced")
 
     def entries(self) -> list[Any]:
@@ -129,7 +130,7 @@ class Symbolic:
         """A tensor with as many rows."""
         raise NotImplementedError
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def mapped(self, function: Callable[..., object], *operands: object) -> object:
         """Applies an elementwise function of symbolic arrays and constants to the operands, of which this is one."""
         refuse(f"arithmetic on {self.stands_for} cannot be traced")
 
@@ -141,11 +142,11 @@ class Symbolic:
         """Itself in other lanes. What the `home` lanes can see stays."""
         return self
 
-    def operate(self, ufunc: np.ufunc, *operands: Any) -> Any:
+    def operate(self, ufunc: np.ufunc, *operands: object) -> object:
         """One of Python's operators."""
         return self.__array_ufunc__(ufunc, "__call__", *operands)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **options: object) -> Any:
         found = rule_named(f"numpy.ufunc.{method}") or refuse(f"{ufunc.__name__}.{method} cannot be traced")
         return found(ufunc, *operands, **options)
 
@@ -184,7 +185,7 @@ def class_name(x: object) -> str:
 class Mutable(Symbolic):
     """Data that the code can change in place. Its attributes are versioned as any object's are."""
 
-    def __new__(cls, *_: Any, **__: Any) -> Self:
+    def __new__(cls, *_: object, **__: object) -> Self:
         made = super().__new__(cls)
         if is_tracing():
             running().heap.adopt(made)
@@ -202,7 +203,7 @@ class Mutable(Symbolic):
         vars(twin).update(vars(self))
         return twin
 
-    def operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+    def operate_in_place(self, ufunc: np.ufunc, other: object) -> object:
         return self.__array_ufunc__(ufunc, "__call__", self, other, out=(self,))
 
 
@@ -229,7 +230,7 @@ class Rows(Symbolic):
     def __index__(self) -> NoReturn:  # type: ignore[override]
         refuse("it needs the number of rows, which is not known until the file runs")
 
-    def operate(self, ufunc: np.ufunc, *operands: Any) -> Any:
+    def operate(self, ufunc: np.ufunc, *operands: Any) -> bool:
         """Code may ask whether there are any rows. A batch without any takes the same way as the others."""
         if ufunc in COMPARISONS.values() and all(isinstance(x, Rows | int) for x in operands):
             counts = (1, 2, sys.maxsize)
@@ -238,7 +239,7 @@ class Rows(Symbolic):
                 return answers.pop()
         self.__index__()
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> NoReturn:
+    def mapped(self, function: Callable[..., object], *operands: object) -> NoReturn:
         self.__index__()
 
 
@@ -248,7 +249,7 @@ class RowLabel(Symbolic):
     stands_for = "builtins.int"
     priority = 9
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> NoReturn:
+    def mapped(self, function: Callable[..., object], *operands: object) -> NoReturn:
         mixes_rows("computing with the number of a row")
 
     def truth(self) -> NoReturn:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import numpy as np
 
 from onnxhub.columns import decimals
 from onnxhub.columns.column import MOMENT
 from onnxhub.ir import STRING
-from onnxhub.ir.types import DType
+from onnxhub.ir.types import DType, DTypeLike
 from onnxhub.ml.text import parsing
 from onnxhub.ml.text.regex_engine import any_true
 from onnxhub.trace.flow.state import is_tracing, refuse, running
@@ -21,7 +20,7 @@ _LARGEST_EXACT = 1e16
 """From here on, Python writes a float with an exponent."""
 
 
-def cast(x: Array, dtype: Any) -> Array:
+def cast(x: Array, dtype: DTypeLike) -> Array:
     """`x.astype(dtype)`. An input that has no type yet takes the one that the cast implies."""
     wanted = np.dtype(dtype)
     x.read({"U": STRING, "O": STRING, "M": MOMENT}.get(wanted.kind))

@@ -11,6 +11,7 @@ import numpy as np
 from onnxhub.columns.lists import places_in
 from onnxhub.ir import Array as Constant
 from onnxhub.ir import Value
+from onnxhub.ir.types import DType
 from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
@@ -36,7 +37,7 @@ _MOST_CELLS = 4096
 
 
 @rule("numpy.ndarray.__getitem__", raw=True, always=True)
-def _get_item(x: Any, key: Any) -> Any:
+def _get_item(x: object, key: object) -> Any:
     if not isinstance(x, np.ndarray) or holds_symbolic(key):
         return call(Native(_by_data), x, key)
     cells = running().heap.current(root_of(x))
@@ -53,7 +54,7 @@ def _get_item(x: Any, key: Any) -> Any:
     return from_cells(cells, cell_numbers(x)[key], x.dtype)
 
 
-def _by_data(x: Any, key: Any) -> Any:
+def _by_data(x: Any, key: object) -> Any:
     """`x[key]`, where the array or the key holds data."""
     keys = parts_of(key)
     if isinstance(x, Symbolic) and not isinstance(x, Local):
@@ -79,7 +80,7 @@ def _by_data(x: Any, key: Any) -> Any:
     return _gathered(x, keys[:place], keys[place], keys[place + 1 :])
 
 
-def _is_a_column(x: Local, keys: Any) -> bool:
+def _is_a_column(x: Local, keys: object) -> bool:
     """Whether the key is `[:, k]`, in one row whose columns may be strings beside numbers."""
     is_one_row = x.has_columns and x.ndim == 2 and x.size <= MOST_SPELLED_OUT
     return (
@@ -91,7 +92,7 @@ def _is_a_column(x: Local, keys: Any) -> bool:
     )
 
 
-def _gathered(x: Any, before: tuple[Any, ...], index: Any, after: tuple[Any, ...]) -> Any:
+def _gathered(x: Local | Constant, before: tuple[object, ...], index: object, after: tuple[object, ...]) -> Any:
     """`x[*before, index, *after]`, in which `index` is the first part that depends on the data."""
     if not all(isinstance(part, int | slice) for part in before):
         refuse("this index cannot be traced: index one axis at a time")
@@ -117,7 +118,7 @@ def _gathered(x: Any, before: tuple[Any, ...], index: Any, after: tuple[Any, ...
     return found
 
 
-def _along_first_axis(x: Any, index: Any) -> Any:
+def _along_first_axis(x: Local | Constant, index: Any) -> Any:
     """`x[index]`, for one row's integer or array of integers."""
     op = running().op
     if isinstance(index, Text) or (isinstance(index, Local) and index.dtype.kind not in "iu"):
@@ -169,7 +170,7 @@ def _set_item(x: Any, key: Any, value: Any) -> None:
         for_each_case(key, lambda one: _store(cells, x, settler.settled(one), value))
 
 
-def _fills(x: Constant, key: Any, value: Any) -> bool:
+def _fills(x: Constant, key: object, value: object) -> bool:
     """Whether an image, say, whose cells are too many to be a value each, is stored over all of a buffer."""
     if not isinstance(value, Local) or x.size <= _MOST_CELLS // 4 or not isinstance(key, int | slice | EllipsisType):
         return False
@@ -181,7 +182,7 @@ def _fills(x: Constant, key: Any, value: Any) -> bool:
     )
 
 
-def _store(cells: Cells, x: Constant, key: Any, given: Any) -> None:
+def _store(cells: Cells, x: Constant, key: object, given: object) -> None:
     """`x[key] = given`, into the cells that have taken a constant array's place."""
     heap, numbers_ = running().heap, cell_numbers(x)
     value = given if isinstance(given, Unknown) else Settler(call).settled(given)
@@ -207,7 +208,7 @@ def _store(cells: Cells, x: Constant, key: Any, given: Any) -> None:
             cells[number] = cell
 
 
-def _spread(value: Any, shape: tuple[int, ...], dtype: Any) -> list[Any]:
+def _spread(value: Any, shape: tuple[int, ...], dtype: DType) -> list[object]:
     """The value of each cell that is stored into."""
     if not holds_symbolic(value):
         return list(on_constants(np.broadcast_to, (on_constants(np.asarray, (value, dtype), {}), shape), {}).ravel())
@@ -247,16 +248,16 @@ def _store_into_data(x: Any, key: Any, value: Any) -> None:
 
 
 @rule("numpy.ndarray.fill", raw=True, always=True)
-def _fill(x: Any, value: Any) -> None:
+def _fill(x: object, value: object) -> None:
     _set_item(x, ..., value)
 
 
 @rule("numpy.ndarray.sort", raw=True, always=True)
-def _sort(x: Any, axis: int = -1) -> None:
+def _sort(x: object, axis: int = -1) -> None:
     _set_item(x, ..., call(np.sort, x, axis))
 
 
-def _joined(joiner: Any, parts: Any) -> Any:
+def _joined(joiner: object, parts: object) -> object:
     """`np.c_[...]` and `np.r_[...]`."""
     parts = parts_of(parts)
     return call(np.column_stack if joiner is np.c_ else np.hstack, parts)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from onnxhub.columns import lists
@@ -22,7 +20,7 @@ from onnxhub.trace.values.symbolic import mixes_rows
 
 
 @rule("numpy.bincount", raw=True)
-def _bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Local:
+def _bincount(x: object, /, weights: object = None, minlength: object = 0) -> Local:
     if not isinstance(minlength, int | np.integer) or minlength < 1:
         refuse("np.bincount can be traced with a constant minlength that is above all the values")
     pairs = call(zip, x, x) if weights is None else call(zip, x, weights, strict=True)

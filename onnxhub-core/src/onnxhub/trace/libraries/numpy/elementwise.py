@@ -37,7 +37,7 @@ _BY_LAST_DIGITS = ("subtract", "floor_divide", "remainder", "fmod", "equal", "no
 _NULLABLE_BOOLEAN = LogicalType(storage="boolean")
 
 
-def aligned(*given: Any) -> tuple[Builder, list[Any]]:
+def aligned(*given: object) -> tuple[Builder, list[object]]:
     """The operands of an elementwise function as symbolic arrays and constants, with each input's type settled."""
     operands = [as_operand(x) for x in given]
     arrays = [x for x in operands if isinstance(x, Array)]
@@ -52,7 +52,7 @@ def aligned(*given: Any) -> tuple[Builder, list[Any]]:
     return arrays[0].op, operands
 
 
-def _implied_dtype(operands: list[Any]) -> DType | None:
+def _implied_dtype(operands: list[object]) -> DType | None:
     """The type for an input that has none yet: beside strings it is a string, and beside times a time."""
     settled = [x for x in operands if isinstance(x, np.ndarray) or (isinstance(x, Array) and not x.is_open)]
     if any(map(is_text, operands)) or any(x.dtype == STRING for x in settled):
@@ -74,16 +74,16 @@ def _dummies(operands: list[Any]) -> list[Any]:
     return [np.ones(1, x.dtype) if isinstance(x, Array) or np.ndim(x) else x for x in operands]
 
 
-def _is_string(x: Any) -> bool:
+def _is_string(x: object) -> bool:
     return x.dtype == STRING if isinstance(x, Array) else is_text(x)
 
 
-def _shared_type(operands: list[Any]) -> LogicalType:
+def _shared_type(operands: list[object]) -> LogicalType:
     """What a choice between operands, or a join of strings, keeps of their logical types."""
     return next((x.logical for x in operands if isinstance(x, Array) and x.logical is not PLAIN), PLAIN)
 
 
-def apply_ufunc(ufunc: np.ufunc, *given: Any) -> Array:
+def apply_ufunc(ufunc: np.ufunc, *given: object) -> Array:
     """A ufunc of symbolic arrays and constants."""
     name = ufunc.__name__
     if name not in UFUNCS:
@@ -123,27 +123,27 @@ def _on_numbers(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
     return Array(value, WHOLE if stays_whole else PLAIN)
 
 
-def _tensor(op: Builder, x: Any, dtype: DType) -> Value:
+def _tensor(op: Builder, x: object, dtype: DType) -> Value:
     if dtype.kind == "b":
         return _truth(op, x)
     return operand(op, x, dtype)
 
 
-def _is_whole(x: Any) -> bool:
+def _is_whole(x: object) -> bool:
     """Whether an operand stands for integers, though it may be held as floats."""
     if isinstance(x, Array):
         return x.logical.storage in (WHOLE.storage, "Int64", "Int32") or x.dtype.kind in "biu"
     return np.asarray(x).dtype.kind in "biu"
 
 
-def _truth(op: Builder, x: Any) -> Value:
+def _truth(op: Builder, x: object) -> Value:
     """A boolean operand, in which a missing value counts as false."""
     if isinstance(x, Array) and x.dtype == bool and (gaps := gaps_of(x)) is not None:
         return x.read() & ~gaps
     return operand(op, x, bool)
 
 
-def _with_na(name: str, result: Array, operands: list[Any]) -> Array:
+def _with_na(name: str, result: Array, operands: list[object]) -> Array:
     """With pandas' nullable types, what depends on a missing value is missing."""
     if result.dtype == STRING:
         return result
@@ -162,11 +162,11 @@ def _with_na(name: str, result: Array, operands: list[Any]) -> Array:
     return with_gaps(result.read(), gaps, _NULLABLE_BOOLEAN)
 
 
-def _texts(op: Builder, x: Any) -> Value:
+def _texts(op: Builder, x: object) -> Value:
     return x.read() if isinstance(x, Array) else operand(op, x, STRING)
 
 
-def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
+def _on_text(op: Builder, name: str, operands: list[object]) -> Array:
     """Comparisons and `+`, where an operand is a string."""
     if name in ("equal", "not_equal"):
         same = _same_texts(op, operands)
@@ -183,7 +183,7 @@ def _on_text(op: Builder, name: str, operands: list[Any]) -> Array:
     return with_gaps(a + b, any_gaps(*operands), LogicalType(storage=_shared_type(operands).storage))
 
 
-def _same_texts(op: Builder, operands: list[Any]) -> Value:
+def _same_texts(op: Builder, operands: list[object]) -> Value:
     """`==`. A string equals no number."""
     arrays = [x for x in operands if isinstance(x, Array)]
     if not all(map(_is_string, operands)):
@@ -196,7 +196,7 @@ def _same_texts(op: Builder, operands: list[Any]) -> Value:
     return same if gaps is None else same & ~gaps
 
 
-def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
+def _on_times(op: Builder, ufunc: np.ufunc, operands: list[object]) -> Array:
     """Arithmetic and comparisons on microseconds. NaT spreads, and is equal to nothing."""
     name = ufunc.__name__
     _check_zones(operands)
@@ -219,7 +219,7 @@ def _on_times(op: Builder, ufunc: np.ufunc, operands: list[Any]) -> Array:
     return Array(value | gaps if name == "not_equal" else value & ~gaps)
 
 
-def _check_zones(operands: list[Any]) -> None:
+def _check_zones(operands: list[object]) -> None:
     """Refuses times in any zone but UTC."""
     for x in operands:
         zone = x.logical.zone if isinstance(x, Array) else None
@@ -230,7 +230,7 @@ def _check_zones(operands: list[Any]) -> None:
             )
 
 
-def where(condition: Any, chosen: Any, other: Any) -> Array:
+def where(condition: object, chosen: object, other: object) -> Array:
     """`np.where` on arrays and constants."""
     mask = as_operand(condition)
     choices = [as_operand(chosen), as_operand(other)]
@@ -260,7 +260,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
     return Array(value.astype(dtype), logical)
 
 
-def _where_texts(picks: Value, choices: list[Any], logical: LogicalType) -> Array:
+def _where_texts(picks: Value, choices: list[object], logical: LogicalType) -> Array:
     """`np.where` between strings, of which one side may be a constant NaN."""
     op = picks.op
     if not all(_is_string(x) or is_nan(x) for x in choices):
@@ -279,7 +279,7 @@ def _where_texts(picks: Value, choices: list[Any], logical: LogicalType) -> Arra
 
 
 @rule("numpy.ufunc.__call__")
-def call_ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None, **options: Any) -> Any:
+def call_ufunc(ufunc: np.ufunc, *operands: Any, out: object = None, **options: object) -> Any:
     if options or len(operands) != ufunc.nin:
         refuse(f"{ufunc.__name__} can be traced only as a plain call, with no options")
     if (
@@ -305,14 +305,14 @@ def call_ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None, **options: Any)
     return target
 
 
-def holds_data(x: Any) -> bool:
+def holds_data(x: object) -> bool:
     """Whether it is symbolic, or is a nested list that holds something which is."""
     if isinstance(x, list | tuple):
         return any(map(holds_data, x))
     return isinstance(x, Symbolic | Choice | Entry)
 
 
-def _is_constant_array(x: Any, operands: tuple[Any, ...]) -> bool:
+def _is_constant_array(x: Any, operands: tuple[object, ...]) -> bool:
     """Whether it makes one row's result an array, where all symbolic operands are scalars."""
     are_scalars = all(isinstance(other, Scalar) for other in operands if isinstance(other, Symbolic))
     return are_scalars and not isinstance(x, Symbolic) and np.ndim(x) > 0

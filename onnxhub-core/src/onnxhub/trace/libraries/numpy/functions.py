@@ -5,15 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onnxhub import ml
 from onnxhub.columns.column import MOMENT
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Table, Value
+from onnxhub.ir.types import DTypeLike
 from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.libraries.numpy.casts import cast
 from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.numpy.reductions import inner_axis, transposed
+from onnxhub.trace.libraries.parameters import Axes
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, as_operand, gaps_of, is_missing, operand, spread
 from onnxhub.trace.values.cells import broadcast, cell_of
@@ -30,7 +33,7 @@ SCALAR_TYPES = ("float32", "float64", "int32", "int64", "uint8", "bool_")
 
 
 @rule("numpy.array", "numpy.copy")
-def _asarray(x: Any, dtype: Any = None, copy: Any = None) -> Any:
+def _asarray(x: object, dtype: DTypeLike = None, copy: object = None) -> Any:
     if isinstance(x, list | tuple):
         return Transposed(_asarray(_stack(x, axis=1), dtype))
     if isinstance(x, Transposed):
@@ -41,7 +44,7 @@ def _asarray(x: Any, dtype: Any = None, copy: Any = None) -> Any:
 
 
 @rule("numpy.asarray", "numpy.asanyarray", "numpy.ascontiguousarray")
-def _as_it_is(x: Any, dtype: Any = None) -> Any:
+def _as_it_is(x: Symbolic, dtype: DTypeLike = None) -> Any:
     is_array = isinstance(x, Array) and not x.is_list
     if is_array and (dtype is None or (not x.is_open and x.dtype == dtype)):
         return x
@@ -49,7 +52,7 @@ def _as_it_is(x: Any, dtype: Any = None) -> Any:
 
 
 @rule("numpy.ndarray.astype")
-def _as_type(x: Array, dtype: Any, copy: bool = True) -> Array:
+def _as_type(x: Array, dtype: DTypeLike, copy: bool = True) -> Array:
     return cast(x, dtype) if copy else _as_it_is(x, dtype)
 
 
@@ -61,20 +64,20 @@ def _rows(x: Array | Transposed) -> list[Any]:
 
 
 @rule("builtins.list.__iter__")
-def _items(x: Array | Records) -> list[Any]:
+def _items(x: Array | Records) -> list[object]:
     if isinstance(x, Records):
         return [EachRow(running().heap.adopt(dict(x.fields)))]
     return [EachRow(python_items(Local(x, running().rows)))]
 
 
-def python_items(x: Local) -> Any:
+def python_items(x: Local) -> object:
     """`tolist`."""
     if not x.ndim:
         return cell_of(x.array, x.lanes)
     return running().heap.adopt([_python_entry(entry) for entry in x.entries()])
 
 
-def _python_entry(entry: Any) -> Any:
+def _python_entry(entry: object) -> object:
     """An entry of `tolist`, with Python's numbers for NumPy's."""
     if isinstance(entry, Run):
         return Run(entry.lanes, tuple(map(_python_entry, entry.entries)))
@@ -83,7 +86,7 @@ def _python_entry(entry: Any) -> Any:
     return python_items(entry) if isinstance(entry, Local) else entry
 
 
-def order_of(axes: tuple[Any, ...]) -> Any:
+def order_of(axes: tuple[object, ...]) -> Any:
     """`transpose` takes its axes one by one, or as one sequence."""
     if len(axes) == 1 and not isinstance(axes[0], int):
         return axes[0]
@@ -91,7 +94,7 @@ def order_of(axes: tuple[Any, ...]) -> Any:
 
 
 @rule("numpy.transpose")
-def _transpose(x: Any, *axes: Any) -> Any:
+def _transpose(x: Symbolic, *axes: object) -> Any:
     order = order_of(axes)
     if isinstance(x, list | tuple) and not order:
         return np.column_stack(x)
@@ -99,21 +102,21 @@ def _transpose(x: Any, *axes: Any) -> Any:
 
 
 @rule("numpy.moveaxis")
-def _move_axis(x: Any, source: int, destination: int) -> Array:
+def _move_axis(x: Symbolic, source: int, destination: int) -> Array:
     order = [axis for axis in range(x.ndim) if axis != source % x.ndim]
     order.insert(destination % x.ndim, source % x.ndim)
     return transposed(as_array(x), order)
 
 
 @rule("numpy.swapaxes")
-def _swap_axes(x: Any, axis1: int, axis2: int) -> Array:
+def _swap_axes(x: Symbolic, axis1: int, axis2: int) -> Array:
     order = list(range(x.ndim))
     order[axis1], order[axis2] = order[axis2], order[axis1]
     return transposed(as_array(x), order)
 
 
 @rule("numpy.flip")
-def _flip(x: Any, axis: Any = None) -> Any:
+def _flip(x: object, axis: Axes = None) -> object:
     x = as_array(x)
     axes = [inner_axis(x, one, "flip") for one in parts_of(axis)]
     keys = [slice(None)] * x.ndim
@@ -123,7 +126,7 @@ def _flip(x: Any, axis: Any = None) -> Any:
 
 
 @rule("numpy.pad")
-def _pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Array:
+def _pad(x: Symbolic, pad_width: ArrayLike, mode: str = "constant", constant_values: ArrayLike = 0) -> Array:
     x, widths = as_array(x), np.broadcast_to(pad_width, (x.ndim, 2))
     if widths[0].any():
         mixes_rows("padding the first axis")
@@ -134,7 +137,7 @@ def _pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 
 
 
 @rule("numpy.repeat")
-def _repeat(x: Any, repeats: int, axis: Any = None) -> Array:
+def _repeat(x: Symbolic, repeats: int, axis: int | None = None) -> Array:
     axis = inner_axis(as_array(x), axis, "repeat")
     copies = _concatenate([_expand_dims(x, axis + 1)] * repeats, axis + 1)
     sizes = list(x.shape)
@@ -143,7 +146,7 @@ def _repeat(x: Any, repeats: int, axis: Any = None) -> Array:
 
 
 @rule("numpy.tile")
-def _tile(x: Any, reps: Any) -> Array:
+def _tile(x: Symbolic, reps: ArrayLike) -> Array:
     x, counts = as_array(x), np.atleast_1d(reps).tolist()
     counts = [1] * (x.ndim - len(counts)) + counts
     if counts[0] != 1 or len(counts) > x.ndim:
@@ -152,14 +155,14 @@ def _tile(x: Any, reps: Any) -> Array:
 
 
 @rule("numpy.where")
-def _where(condition: Any, chosen: Any, other: Any) -> Any:
+def _where(condition: object, chosen: object, other: object) -> object:
     result = broadcast(lambda mask, *choices: where(_as_numpy_sees_it(mask), *choices), condition, chosen, other)
     if hasattr(type(result), "to_numpy"):
         return result.values
     return result
 
 
-def _as_numpy_sees_it(mask: Any) -> Any:
+def _as_numpy_sees_it(mask: object) -> object:
     """In a column of objects, such as `str.contains` gives in pandas 2, a NaN is true."""
     if not isinstance(mask, Array) or mask.logical.storage != "object" or mask.dtype != bool:
         return mask
@@ -168,7 +171,7 @@ def _as_numpy_sees_it(mask: Any) -> Any:
 
 
 @rule("numpy.select")
-def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+def _select(condlist: Sequence[Any], choicelist: Sequence[object], default: Any = 0) -> object:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         if any(isinstance(x, Symbolic) for x in (condition, choice, default)):
             default = _where(condition, choice, default)
@@ -178,7 +181,7 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
 
 
 @rule("numpy.clip")
-def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(x: Symbolic, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
         if bound is not None:
             x = limit(x, bound)
@@ -186,8 +189,8 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 @rule("numpy.round", "numpy.around")
-def _round(x: Any, decimals: int = 0) -> Any:
-    def rounded(x: Any) -> Any:
+def _round(x: Symbolic, decimals: int = 0) -> object:
+    def rounded(x: Symbolic) -> object:
         if x.dtype.kind != "f" and decimals >= 0:
             return x
         scale = 10.0 ** abs(decimals)
@@ -200,7 +203,7 @@ def _round(x: Any, decimals: int = 0) -> Any:
 
 
 @rule("numpy.nan_to_num")
-def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def _nan_to_num(x: object, copy: bool = True, nan: float = 0.0, posinf: object = None, neginf: object = None) -> object:
     if not copy:
         refuse("nan_to_num cannot be traced with copy=False: assign its result")
     x = as_array(x)
@@ -214,7 +217,7 @@ def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None,
 
 
 @rule("numpy.isin")
-def _is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
+def _is_in(element: object, test_elements: Any, invert: bool = False) -> object:
     """Among numbers NaN equals nothing, where pandas finds it."""
     members = list(test_elements)
     if np.asarray(members).dtype.kind == "f" and as_array(element).dtype.kind == "f":
@@ -222,7 +225,7 @@ def _is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
     return is_in(element, members, invert)
 
 
-def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
+def is_in(element: object, test_elements: Any, invert: bool = False) -> Any:
     """`isin`, in which a missing value finds a missing member."""
     x, members = as_array(element), list(test_elements)
     present = [as_operand(member) for member in members if not ml.is_missing_value(member)]
@@ -237,7 +240,7 @@ def is_in(element: Any, test_elements: Any, invert: bool = False) -> Any:
     return ~found if invert else found
 
 
-def places_among(x: Array, keys: Sequence[Any]) -> Value:
+def places_among(x: Array, keys: Sequence[object]) -> Value:
     """The place of each value among some constants, or else -1. A missing value is none of them."""
     usable: dict[int, object]
     if x.dtype == MOMENT:
@@ -252,14 +255,14 @@ def places_among(x: Array, keys: Sequence[Any]) -> Value:
 
 
 @rule("numpy.searchsorted")
-def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+def _searchsorted(a: object, v: object, side: str = "left") -> Any:
     x = as_array(v)[..., None]
     is_before = np.less_equal if side == "left" else np.less
     return (~is_before(x, np.asarray(a))).sum(axis=-1)
 
 
 @rule("numpy.interp")
-def _interp(x: Any, xp: Any, fp: Any) -> Any:
+def _interp(x: object, xp: object, fp: object) -> Any:
     knots, heights = np.asarray(xp, np.float64), np.asarray(fp, np.float64)
     if len(knots) < 2 or not (np.diff(knots) > 0).all():
         raise UnsupportedError("interp can be traced with rising points only")
@@ -271,27 +274,27 @@ def _interp(x: Any, xp: Any, fp: Any) -> Any:
 
 
 @rule("numpy.digitize")
-def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+def _digitize(x: object, bins: ArrayLike, right: bool = False) -> object:
     if (np.diff(bins) < 0).any():
         raise UnsupportedError("digitize can be traced with rising bins only")
     return _searchsorted(bins, x, "left" if right else "right")
 
 
 @rule("numpy.cumsum")
-def _cumsum(x: Any, axis: Any = None) -> Array:
+def _cumsum(x: Symbolic, axis: int | None = None) -> Array:
     value = (as_array(x) + 0).value
     return Array(value.op.CumSum(value, inner_axis(as_array(x), axis, "cumsum")))
 
 
 @rule("numpy.diff")
-def _diff(x: Any, axis: int = -1) -> Any:
+def _diff(x: object, axis: int = -1) -> object:
     x = as_array(x)
     before = (slice(None),) * inner_axis(x, axis, "diff")
     return x[(*before, slice(1, None))] - x[(*before, slice(-1))]
 
 
 @rule("numpy.dot")
-def _dot(x: Any, weights: Any) -> Array:
+def _dot(x: object, weights: object) -> Array:
     if not isinstance(x, Symbolic) or isinstance(weights, Symbolic | Transposed) or as_array(x).ndim < 2:
         mixes_rows("this product")
     x, weights = as_array(x), np.asarray(weights)
@@ -317,7 +320,7 @@ def _concatenate(parts: Sequence[Any], axis: int = 0) -> Array:
 
 
 @rule("numpy.column_stack")
-def column_stack(parts: Sequence[Any]) -> Array:
+def column_stack(parts: Sequence[object]) -> Array:
     return _concatenate([as_array(x)[:, None] if isinstance(x, Symbolic) and x.ndim == 1 else x for x in parts], 1)
 
 
@@ -329,14 +332,14 @@ def _stack(parts: Sequence[Any], axis: int = 0) -> Any:
 
 
 @rule("numpy.expand_dims")
-def _expand_dims(x: Any, axis: int) -> Array:
+def _expand_dims(x: Symbolic, axis: int) -> Array:
     if axis % (x.ndim + 1) == 0:
         mixes_rows("an axis in front of the rows")
     return as_array(x)[(*[slice(None)] * (axis % (x.ndim + 1)), None)]
 
 
 @rule("numpy.squeeze")
-def _squeeze(x: Any, axis: Any = None) -> Array:
+def _squeeze(x: Symbolic, axis: int | None = None) -> Array:
     x = as_array(x)
     if axis is None:
         axes = [place for place, size in enumerate(x.sizes, 1) if size == 1]
@@ -346,7 +349,7 @@ def _squeeze(x: Any, axis: Any = None) -> Array:
 
 
 @rule("numpy.take")
-def take(x: Any, indices: Any, axis: Any = None) -> Array:
+def take(x: Any, indices: object, axis: Any = None) -> Array:
     if isinstance(x, Symbolic):
         return as_array(x)[(*[slice(None)] * inner_axis(as_array(x), axis, "take"), indices)]
     places = as_array(indices).value
@@ -357,23 +360,23 @@ def take(x: Any, indices: Any, axis: Any = None) -> Array:
 
 
 @rule("numpy.take_along_axis")
-def _take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Array:
+def _take_along_axis(arr: object, indices: object, axis: int = -1) -> Array:
     x = as_array(arr)
     return Array(x.op.GatherElements(x.value, as_array(indices).value, axis=inner_axis(x, axis, "take_along_axis")))
 
 
 @rule("scipy.sparse.hstack")
-def _sparse_hstack(blocks: Sequence[Any], format: str | None = None) -> Array:
+def _sparse_hstack(blocks: Sequence[object], format: str | None = None) -> Array:
     return Array(Table.concat([as_array(block).as_table() for block in blocks]).replace(sparse=True))
 
 
 @rule("scipy.sparse.csr_matrix", "scipy.sparse.csr_array")
-def _sparse_matrix(x: Any) -> Array:
+def _sparse_matrix(x: object) -> Array:
     return Array(as_array(x).as_table().replace(sparse=True))
 
 
 @rule("scipy.special.softmax")
-def _softmax(x: Any, axis: int | None = None) -> Array:
+def _softmax(x: object, axis: int | None = None) -> Array:
     x = as_array(x) * 1.0
     return Array(x.op.Softmax(x.value, axis=inner_axis(x, axis, "softmax")))
 
@@ -384,7 +387,7 @@ def _delete(x: Any, obj: Any, axis: Any = None) -> Array:
 
 
 @rule("numpy.full")
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+def full(shape: object, fill_value: object, dtype: DTypeLike = None) -> Array:
     rows, *rest = shape if isinstance(shape, tuple | list) else [shape]
     if not isinstance(rows, Rows):
         mixes_rows("an array whose first axis is not the rows")
@@ -400,11 +403,11 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     return Array.whole(op.Expand(operand(op, fill, dtype), op.vector(count, *rest)))
 
 
-def _full_like(x: Any, fill_value: Any, dtype: Any = None) -> Array:
+def _full_like(x: Symbolic, fill_value: object, dtype: DTypeLike = None) -> Array:
     return full(x.shape, fill_value, dtype or as_array(x).dtype)
 
 
-_SHORT_RULES: dict[str, Callable[..., Any]] = {
+_SHORT_RULES: dict[str, Callable[..., object]] = {
     "numpy.hstack": lambda parts: _concatenate(parts, int(parts[0].ndim > 1)),
     "numpy.vstack": _stack,
     "numpy.isclose": lambda a, b, rtol=1e-5, atol=1e-8: (abs(a - b) <= atol + rtol * abs(b)) | (a == b),

@@ -5,20 +5,21 @@ from __future__ import annotations
 import math
 import operator
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
+from onnxhub.ir.types import DTypeLike
 
 IS_INTERPRETED = True
 
 
-def _with_each(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _with_each(function: Callable[[Any, Any], object]) -> Callable[[Any, Any], Any]:
     """An elementwise operator, with a scalar or with a sequence of the same length."""
 
-    def method(self: AnyLength, other: Any) -> AnyLength:
+    def method(self: AnyLength, other: object) -> AnyLength:
         if not isinstance(other, list | tuple | np.ndarray):
             return any_length([function(item, other) for item in self])
         return any_length([function(a, b) for a, b in zip(self, other, strict=True)])
@@ -29,7 +30,7 @@ def _with_each(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
 class AnyLength(list[Any]):
     """Stands for an array whose length depends on the data."""
 
-    def __init__(self, items: list[Any]) -> None:
+    def __init__(self, items: list[object]) -> None:
         self.extend(items)
 
     __add__ = __radd__ = _with_each(operator.add)
@@ -52,7 +53,7 @@ class AnyLength(list[Any]):
     def tolist(self) -> list[Any]:
         return [item if isinstance(item, str) else item.item() for item in self]
 
-    def astype(self, dtype: Any) -> AnyLength:
+    def astype(self, dtype: DTypeLike) -> AnyLength:
         return any_length(self, np.dtype(dtype).type)
 
     def reshape(self, *shape: Any) -> Any:
@@ -64,12 +65,12 @@ class AnyLength(list[Any]):
         return np.array(of_length(self, math.prod(sizes))).reshape(sizes)
 
 
-def any_length(items: list[Any], kind: Any = None) -> AnyLength:
+def any_length(items: list[object], kind: object = None) -> AnyLength:
     """`np.array(items, kind)`."""
     return AnyLength([_as_numpy(item, kind) for item in items])
 
 
-def _as_numpy(item: Any, kind: Any) -> Any:
+def _as_numpy(item: object, kind: Any) -> object:
     """An item as the array holds it."""
     if kind is not None:
         return kind(item)
@@ -78,7 +79,7 @@ def _as_numpy(item: Any, kind: Any) -> Any:
     return item + np.int64(0) if isinstance(item, int | float) else item
 
 
-def of_length(items: list[Any], length: int) -> list[Any]:
+def of_length(items: list[object], length: int) -> list[object]:
     """The same items in a list whose length is known. Rows that have another number raise."""
     if length < 0:
         raise UnsupportedError(
@@ -89,25 +90,25 @@ def of_length(items: list[Any], length: int) -> list[Any]:
     return [items[place] for place in range(length)]
 
 
-def places_of_true(mask: Any) -> list[int]:
+def places_of_true(mask: Iterable[object]) -> list[int]:
     """`np.flatnonzero`."""
     return [place for place, holds in enumerate(mask) if holds]
 
 
-def at_places(array: Any, places: list[Any]) -> list[Any]:
+def at_places(array: Any, places: list[object]) -> list[Any]:
     """`array[places]`."""
     return [array[place] for place in places]
 
 
 def _sum(items: list[Any]) -> Any:
     """To NumPy, the sum of no items is a float."""
-    total: Any = np.int64(0) if items else np.float64(0)
+    total: object = np.int64(0) if items else np.float64(0)
     for item in items:
         total = total + item
     return total
 
 
-def _mean(items: list[Any]) -> Any:
+def _mean(items: list[object]) -> object:
     return np.float64(_sum(items)) / len(items)
 
 
@@ -116,17 +117,17 @@ def _variance(items: list[Any]) -> Any:
     return _mean([(item - mean) ** 2 for item in items])
 
 
-def _median(items: list[Any]) -> Any:
+def _median(items: list[Any]) -> object:
     if not items:
         return np.float64("nan")
     ordered = sorted(items)
     return np.float64(ordered[(len(items) - 1) // 2] + ordered[len(items) // 2]) / 2
 
 
-def _extreme(pick: Callable[..., Any]) -> Callable[[list[Any]], Any]:
+def _extreme(pick: Callable[..., Any]) -> Callable[[list[object]], object]:
     """`np.max` or `np.min`, which a NaN makes NaN."""
 
-    def extreme(items: list[Any]) -> Any:
+    def extreme(items: list[Any]) -> object:
         if any(item != item for item in items):
             return np.float64("nan")
         return pick(items) + np.int64(0)
@@ -150,7 +151,7 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
 }
 
 
-def store_at_places(array: Any, places: list[Any], value: Any) -> None:
+def store_at_places(array: Any, places: list[object], value: Any) -> None:
     """`array[places] = value`."""
     for place in places:
         array[place] = value

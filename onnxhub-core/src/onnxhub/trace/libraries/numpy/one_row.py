@@ -8,14 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from onnxhub.ir.types import DTypeLike
 from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy import functions, in_python, reductions
 from onnxhub.trace.libraries.numpy.casts import cast
 from onnxhub.trace.libraries.numpy.elementwise import holds_data
-from onnxhub.trace.rules import registry, rule
+from onnxhub.trace.libraries.parameters import Axes
+from onnxhub.trace.rules import F, registry, rule
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, count_of, home_of
@@ -32,20 +35,20 @@ _FOR_ALL_ROWS = dict(registry.onnxhub_rules(()))
 _ELEMENTWISE = ("where", "select", "clip", "round", "around", "isclose", "shape", "ndim")
 _BY_ITEM = {"nan_to_num": 0, "isin": 0, "interp": 0, "digitize": 0, "searchsorted": 1}
 """With the place of the argument that they work through."""
-_FOR_ONE_ROW: dict[str, Callable[..., Any]] = {}
+_FOR_ONE_ROW: dict[str, Callable[..., object]] = {}
 
 
-def _is_batch(x: Any) -> bool:
+def _is_batch(x: object) -> bool:
     """Whether it is or holds data of all rows, and not of one."""
     if isinstance(x, list | tuple):
         return any(map(_is_batch, x))
     return isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row)
 
 
-def _for_one_row(*names: str) -> Callable[[Any], Any]:
+def _for_one_row(*names: str) -> Callable[[F], F]:
     """Registers the function for one row's arrays. A name is NumPy's unless it starts with `scipy.`."""
 
-    def add(function: Callable[..., Any]) -> Callable[..., Any]:
+    def add(function: F) -> F:
         for name in names:
             package = "" if name.startswith("scipy.") else "numpy."
             _FOR_ONE_ROW[package + name] = function
@@ -54,7 +57,7 @@ def _for_one_row(*names: str) -> Callable[[Any], Any]:
     return add
 
 
-def _local(x: Any) -> Local:
+def _local(x: object) -> Local:
     return x if isinstance(x, Local) else as_local(x)
 
 
@@ -81,7 +84,7 @@ def _shifted(axis: Any) -> Any:
 
 
 @_for_one_row("array", "copy")
-def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
+def _array(x: object, dtype: DTypeLike = None, copy: object = None, ndmin: int = 0) -> Any:
     if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
         kind = None if dtype is None else np.dtype(dtype).type
         return call(in_python.any_length, x, kind)
@@ -99,14 +102,14 @@ def _array(x: Any, dtype: Any = None, copy: Any = None, ndmin: int = 0) -> Any:
 
 
 @_for_one_row("asarray", "asanyarray", "ascontiguousarray")
-def _as_array(x: Any, dtype: Any = None) -> Any:
+def _as_array(x: object, dtype: DTypeLike = None) -> object:
     if isinstance(x, Local) and dtype is None:
         return x
     return _array(x, dtype)
 
 
 @_for_one_row("ndarray.astype")
-def _as_type(x: Any, dtype: Any, copy: bool = True) -> Any:
+def _as_type(x: object, dtype: DTypeLike, copy: bool = True) -> object:
     if isinstance(x, Local) and x.has_columns:
         if x.size <= MOST_SPELLED_OUT:
             return as_local(x.cells(), dtype)
@@ -139,21 +142,21 @@ _for_one_row("size")(lambda x: _local(x).size)
 
 
 @_for_one_row("expand_dims")
-def _expand_dims(x: Any, axis: int) -> Any:
+def _expand_dims(x: object, axis: int) -> object:
     x = _local(x)
     place = axis % (x.ndim + 1)
     return x.reshaped([*x.shape[:place], 1, *x.shape[place:]])
 
 
 @_for_one_row("squeeze")
-def _squeeze(x: Any, axis: Any = None) -> Any:
+def _squeeze(x: Any, axis: Axes = None) -> object:
     x = _local(x)
     ones = [place for place, size in enumerate(x.array.sizes) if size == 1] if axis is None else [axis % x.ndim]
     return _reshape(x, [size for place, size in enumerate(x.shape) if place not in ones])
 
 
 @_for_one_row("transpose")
-def _transpose(x: Any, *axes: Any) -> Any:
+def _transpose(x: object, *axes: object) -> Local:
     x = _local(x)
     order = functions.order_of(axes) or range(x.ndim)[::-1]
     return Local(reductions.transposed(x.array, [0, *(axis % x.ndim + 1 for axis in order)]), x.lanes)
@@ -162,7 +165,7 @@ def _transpose(x: Any, *axes: Any) -> Any:
 rule("numpy.ndarray.T", is_attribute=True)(_transpose)
 
 
-def _reduce(name: str, x: Any, axis: Any = None, **options: Any) -> Any:
+def _reduce(name: str, x: Any, axis: Axes = None, **options: Any) -> Any:
     """A reduction. Without an axis, it is over all of the row's own cells."""
     if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
         if name not in in_python.REDUCTIONS or axis not in (None, 0) or options:
@@ -186,7 +189,7 @@ for _name in reductions.REDUCTIONS:
 def _along_axis(name: str, default: Any) -> None:
     """Registers a function that works along an axis, with this default for it."""
 
-    def function(x: Any, axis: Any = default, **options: Any) -> Any:
+    def function(x: Any, axis: Axes = default, **options: Any) -> Any:
         x = _local(x)
         if axis is None:
             x, axis = (x, tuple(range(x.ndim))) if name == "numpy.flip" else (_reshape(x, -1), 0)
@@ -200,14 +203,14 @@ for _name, _axis in {"sort": -1, "argsort": -1, "diff": -1, "cumsum": None, "fli
 
 
 @_for_one_row("scipy.special.softmax")
-def _softmax(x: Any, axis: Any = None) -> Any:
+def _softmax(x: object, axis: Axes = None) -> object:
     x = _local(x)
     flat, axis = (_reshape(x, -1), 0) if axis is None else (x, axis)
     return _reshape(_lifted(flat, lambda array: _FOR_ALL_ROWS["scipy.special.softmax"](array, _shifted(axis))), x.shape)
 
 
 @_for_one_row("linalg.norm")
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: object, ord: object = None, axis: Axes = None, keepdims: bool = False) -> object:
     x = _local(x)
     if axis is None and ord is not None and x.ndim > 1:
         refuse("the norm of a matrix can be traced only without an order")
@@ -216,7 +219,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 @_for_one_row("concatenate")
-def _concatenate(parts: Sequence[Any], axis: int = 0) -> Local:
+def _concatenate(parts: Sequence[object], axis: int = 0) -> Local:
     arrays = list(map(_local, parts))
     lanes = innermost(x.lanes for x in arrays)
     if axis in (1, -1) and lanes is running().rows and all(x.ndim == 2 and x.shape[0] == 1 for x in arrays):
@@ -225,20 +228,20 @@ def _concatenate(parts: Sequence[Any], axis: int = 0) -> Local:
 
 
 @_for_one_row("hstack", "scipy.sparse.hstack")
-def _side_by_side(parts: Sequence[Any], format: str | None = None) -> Any:
+def _side_by_side(parts: Sequence[object], format: str | None = None) -> Local:
     arrays = [x if isinstance(x, Local) and x.ndim else _array(x, ndmin=1) for x in parts]
     return _concatenate(arrays, int(arrays[0].ndim > 1))
 
 
 @_for_one_row("append")
-def _append(x: Any, values: Any, axis: Any = None) -> Any:
+def _append(x: object, values: object, axis: int | None = None) -> Local:
     parts = [x, values]
     if axis is None:
         parts = [_reshape(part, -1) for part in parts if not _is_empty(part)]
     return _concatenate(parts, axis or 0)
 
 
-def _is_empty(x: Any) -> bool:
+def _is_empty(x: object) -> bool:
     return isinstance(x, list | np.ndarray) and not len(x)
 
 
@@ -259,7 +262,7 @@ _for_one_row("full")(
 
 
 @_for_one_row("take")
-def _take(x: Any, indices: Any, axis: Any = None) -> Any:
+def _take(x: Any, indices: object, axis: Axes = None) -> Any:
     if axis is None:
         x = np.ravel(x)
     if not isinstance(x, Local):
@@ -269,19 +272,19 @@ def _take(x: Any, indices: Any, axis: Any = None) -> Any:
 
 
 @_for_one_row("pad")
-def _pad(x: Any, pad_width: Any, *more: Any, **options: Any) -> Any:
+def _pad(x: Any, pad_width: ArrayLike, *more: object, **options: object) -> object:
     x = _local(x)
     widths = np.vstack([[0, 0], np.broadcast_to(pad_width, (x.ndim, 2))])
     return _lifted(x, lambda array: _FOR_ALL_ROWS["numpy.pad"](array, widths, *more, **options))
 
 
 @_for_one_row("delete")
-def _delete(x: Any, obj: Any, axis: Any = None) -> Any:
+def _delete(x: Any, obj: Any, axis: Axes = None) -> object:
     x, axis = (_reshape(x, -1), 0) if axis is None else (_local(x), axis)
     return _take(x, np.delete(np.arange(x.shape[axis]), obj), axis)
 
 
-def _rearranged(function: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
+def _rearranged(function: Callable[..., object], x: object, *arguments: object, **options: object) -> object:
     """For a function that only moves cells: NumPy itself says where each goes."""
     x = _local(x)
     if holds_data((arguments, list(options.values()))) or not all(isinstance(size, int) for size in x.shape):
@@ -294,7 +297,7 @@ for _function in (np.roll, np.tile, np.repeat, np.fliplr, np.flipud, np.rot90, n
 
 
 @_for_one_row("quantile")
-def _quantile(x: Any, q: Any) -> Any:
+def _quantile(x: object, q: object) -> object:
     """With NumPy's default, linear interpolation."""
     ordered = np.sort(_reshape(x, -1))
     if holds_data(q) or not isinstance(ordered.shape[0], int):
@@ -305,14 +308,14 @@ def _quantile(x: Any, q: Any) -> Any:
 
 
 @_for_one_row("percentile")
-def _percentile(x: Any, q: Any) -> Any:
+def _percentile(x: object, q: object) -> object:
     if not holds_data(q):
         q = np.asarray(q) / 100
     return _quantile(x, q)
 
 
 @_for_one_row("dot")
-def _dot(a: Any, b: Any) -> Any:
+def _dot(a: object, b: object) -> Any:
     first, second = (_local(x) if holds_data(x) else _dense(x) for x in (a, b))
     if not 0 < first.ndim < 3 or not 0 < second.ndim < 3:
         refuse("a product of one row's arrays can be traced for vectors and matrices")
@@ -340,12 +343,12 @@ def _factor(x: Any, lanes: Lanes) -> Any:
     return x[None]
 
 
-def _dense(x: Any) -> Any:
+def _dense(x: object) -> Any:
     return x.toarray() if hasattr(x, "toarray") else np.asarray(x)
 
 
 @_for_one_row("nonzero")
-def _nonzero(x: Any) -> tuple[Any]:
+def _nonzero(x: object) -> tuple[object]:
     """The places are a list, since their number depends on the data."""
     if _local(x).ndim != 1:
         refuse("nonzero can be traced on a vector")
@@ -356,7 +359,7 @@ _for_one_row("flatnonzero")(lambda x: _nonzero(_reshape(x, -1))[0])
 _for_one_row("ndarray.nonzero")(_nonzero)
 
 
-def _elementwise(name: str, *arguments: Any, **options: Any) -> Any:
+def _elementwise(name: str, *arguments: Any, **options: object) -> object:
     """Beside an array, the lists and scalars of data become arrays too."""
     if name == "numpy.where" and len(arguments) == 1:
         return _nonzero(*arguments)
@@ -367,7 +370,7 @@ def _elementwise(name: str, *arguments: Any, **options: Any) -> Any:
     return _FOR_ALL_ROWS[name](*given, **options)
 
 
-def _by_item(name: str, place: int, *arguments: Any, **options: Any) -> Any:
+def _by_item(name: str, place: int, *arguments: object, **options: object) -> object:
     """For a function that looks each item of one argument up in constant others."""
     before, x, after = arguments[:place], arguments[place], arguments[place + 1 :]
     if holds_data((before, after)):
@@ -377,7 +380,7 @@ def _by_item(name: str, place: int, *arguments: Any, **options: Any) -> Any:
     return broadcast(lambda array: _FOR_ALL_ROWS[name](*before, array, *after, **options), _scalar_or_local(x))
 
 
-def _dispatch(name: str, *arguments: Any, **options: Any) -> Any:
+def _dispatch(name: str, *arguments: object, **options: object) -> object:
     """Calls the function for a batch or that for one row, by what the arguments are."""
     if name in ("numpy.array", "numpy.asarray") and getattr(type(arguments[0]), "as_content", None):
         return arguments[0]  # the bytes of an encoded file, on their way to a decoder

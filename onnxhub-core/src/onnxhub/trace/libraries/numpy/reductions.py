@@ -14,6 +14,7 @@ from onnxhub.maths import with_nan
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.libraries.numpy.elementwise import where
+from onnxhub.trace.libraries.parameters import Axes
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, Transposed, as_array, is_missing
 from onnxhub.trace.values.cells import broadcast
@@ -43,7 +44,7 @@ def _reduced(name: str, x: Array, axis: int) -> Array:
     return Array(result)
 
 
-def _size(x: Array, axis: int) -> Any:
+def _size(x: Array, axis: int) -> int | Array:
     """What a sum along the axis is divided by."""
     if (size := x.sizes[axis - 1]) is not None:
         return size
@@ -51,7 +52,7 @@ def _size(x: Array, axis: int) -> Any:
     return Array(free.astype(x.dtype if x.dtype.kind == "f" else np.float64))
 
 
-def _mean(x: Array, axis: int) -> Any:
+def _mean(x: Array, axis: int) -> object:
     return _reduced("ReduceSum", x, axis) / _size(x, axis)
 
 
@@ -64,12 +65,12 @@ def _var(x: Array, axis: int, ddof: int = 0) -> Any:
     return _reduced("ReduceSum", np.square(x - _mean(x, axis)), axis) / (_size(x, axis) - ddof)
 
 
-def _nanvar(x: Array, axis: int, ddof: int = 0) -> Any:
+def _nanvar(x: Array, axis: int, ddof: int = 0) -> Array:
     total, freedom = np.nansum(np.square(x - _nanmean(x, axis)), axis, keepdims=True), _count(x, axis) - ddof
     return where(freedom > 0, total / freedom.astype(total.dtype), np.nan)
 
 
-def _nan_extreme(name: str, x: Array, axis: int) -> Any:
+def _nan_extreme(name: str, x: Array, axis: int) -> Array:
     """`nanmax` or `nanmin`. It is NaN only where all are."""
     if x.dtype.kind != "f":
         return _reduced(name, x, axis)
@@ -88,7 +89,7 @@ def _extreme_place(name: str, x: Array, axis: int) -> Array:
     return Array(op.Where(op.ReduceMax(gaps, [axis]) > 0, op.ArgMax(gaps, axis=axis), place))
 
 
-def _median(x: Any, axis: int) -> Any:
+def _median(x: Array, axis: int) -> Array:
     """A NaN anywhere makes it NaN."""
     ordered, size = _sort(x, axis).value, x.shape[axis]
     middle = _mean(Array(ordered.op.Gather(ordered, [(size - 1) // 2, size // 2], axis=axis)), axis)
@@ -102,7 +103,7 @@ def _nanmedian(x: Array, axis: int) -> Array:
     return where(count > 0, Array((low + high) / 2), np.nan)
 
 
-def _average(x: Array, axis: int, weights: Any = None) -> Any:
+def _average(x: Array, axis: int, weights: Any = None) -> object:
     if weights is None:
         return _mean(x, axis)
     along = np.reshape(weights, [-1, *[1] * (x.ndim - axis - 1)])
@@ -110,7 +111,7 @@ def _average(x: Array, axis: int, weights: Any = None) -> Any:
 
 
 @rule("numpy.linalg.norm")
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> object:
     x = abs(as_array(x) * 1.0)
     if ord is not None and (isinstance(ord, str) or np.size(axis) > 1):
         refuse("the norm of a matrix can be traced only without an order")
@@ -150,7 +151,7 @@ REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def reduce(name: str, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
+def reduce(name: str, x: object, axis: Axes = None, *, keepdims: bool = False, **options: Any) -> Any:
     """One of `REDUCTIONS`, along one axis or several. Over the rows, only `any` and `all` can be traced."""
     if isinstance(x, Transposed):
         x = x.columns
@@ -213,7 +214,7 @@ class AnyRow(Symbolic):
         combined: Any = ufunc(*arrays)
         return AnyRow(combined.read())
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> NoReturn:
+    def mapped(self, function: Callable[..., object], *operands: object) -> NoReturn:
         mixes_rows("any() or all() outside an if")
 
     def any(self) -> AnyRow:
@@ -221,19 +222,19 @@ class AnyRow(Symbolic):
 
     all = item = any
 
-    def for_one_row(self) -> Any:
+    def for_one_row(self) -> object:
         return truth_value(self.truth(), is_numpy=ALWAYS)
 
 
 @rule("numpy.sort")
-def _sort(x: Any, axis: int = -1) -> Array:
+def _sort(x: object, axis: int = -1) -> Array:
     x = as_array(x)
     axis = inner_axis(x, axis, "sort")
     return Array(x.op.GatherElements(x.value, _argsort(x, axis, "stable").value, axis=axis))
 
 
 @rule("numpy.argsort")
-def _argsort(x: Any, axis: int = -1, kind: str | None = None) -> Array:
+def _argsort(x: object, axis: int = -1, kind: str | None = None) -> Array:
     x = as_array(x)
     axis = inner_axis(x, axis, "argsort")
     op, keys = x.op, where(is_missing(x), np.inf, x).value

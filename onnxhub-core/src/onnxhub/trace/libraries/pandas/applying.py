@@ -14,7 +14,9 @@ from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.frames import Frame, data_frame
 from onnxhub.trace.libraries.pandas.lookups import looked_up
 from onnxhub.trace.libraries.pandas.series import Series
+from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.rules import rule
+from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import cell_of, column_of
 from onnxhub.trace.values.choices import cases_of, narrowed
 from onnxhub.trace.values.entries import are_plain, present
@@ -27,20 +29,20 @@ from onnxhub.trace.values.symbolic import mixes_rows
 _COLUMNS = (1, "columns")
 
 
-def _for_each_row(function: Callable[[], Any]) -> Any:
+def _for_each_row(function: Callable[[], object]) -> object:
     """What the function gives, as one row's value."""
     results = []
     loop_over_rows(lambda: results.append(function()))
     return current(by_value(results[-1]))
 
 
-def _is_series(result: Any) -> bool:
+def _is_series(result: object) -> bool:
     """Whether the function gives a Series for some row, so that pandas makes a frame."""
     values = [case.value for case in cases_of(result).values()]
     return any(isinstance(x, Row) or type(x).__name__ == "Series" for x in values)
 
 
-def _as_frame(result: Any) -> Frame:
+def _as_frame(result: object) -> Frame:
     """The frame whose rows have this Series, dict or list."""
     if isinstance(result, Local):
         result = result.entries()
@@ -52,7 +54,7 @@ def _as_frame(result: Any) -> Frame:
     return data_frame({label: column_of(value) for label, value in fields.items()})
 
 
-def _as_column(result: Any) -> Any:
+def _as_column(result: object) -> Array:
     """The column whose rows have this value."""
     if any(isinstance(case.value, tuple | dict | Local) for case in cases_of(result).values()):
         refuse("it gives a tuple, a dict or an array for each row: give a pd.Series, or use result_type='expand'")
@@ -61,7 +63,7 @@ def _as_column(result: Any) -> Any:
     return column_of(result)
 
 
-def _cell(series: Series) -> Any:
+def _cell(series: Series) -> object:
     """What the function gets for one row."""
     values = series.values
     if values.is_nullable and values.dtype.kind in "iuf" and installed.applies_to_nan():
@@ -70,7 +72,7 @@ def _cell(series: Series) -> Any:
 
 
 @rule("pandas.Series.apply")
-def _apply(series: Series, func: Any, args: tuple[Any, ...] = (), **options: Any) -> Any:
+def _apply(series: Series, func: object, args: tuple[object, ...] = (), **options: object) -> object:
     if isinstance(func, np.ufunc):
         return func(series, *args)
     result = _for_each_row(lambda: call(func, _cell(series), *args, **options))
@@ -80,7 +82,7 @@ def _apply(series: Series, func: Any, args: tuple[Any, ...] = (), **options: Any
 
 
 @rule("pandas.Series.map")
-def _map(series: Series, arg: Any, na_action: str | None = None) -> Any:
+def _map(series: Series, arg: object, na_action: str | None = None) -> object:
     if hasattr(arg, "items"):
         result = series.changed(looked_up(series.values, arg))
         if na_action == "ignore":
@@ -99,13 +101,13 @@ def _map(series: Series, arg: Any, na_action: str | None = None) -> Any:
 @rule("pandas.DataFrame.apply")
 def _apply_to_frame(
     frame: Frame,
-    func: Any,
-    axis: Any = 0,
+    func: object,
+    axis: Axis = 0,
     *,
     result_type: str | None = None,
-    args: tuple[Any, ...] = (),
-    **options: Any,
-) -> Any:
+    args: tuple[object, ...] = (),
+    **options: object,
+) -> object:
     if isinstance(func, np.ufunc):
         return func(frame)
     if result_type not in (None, "expand", "reduce"):
@@ -127,7 +129,7 @@ def _apply_to_frame(
 
 
 @rule("pandas.DataFrame.agg")
-def _aggregate(frame: Frame, func: Any, axis: Any = 0) -> Any:
+def _aggregate(frame: Frame, func: object, axis: Axis = 0) -> object:
     if axis not in _COLUMNS:
         mixes_rows("agg")
     if isinstance(func, str):
@@ -136,5 +138,5 @@ def _aggregate(frame: Frame, func: Any, axis: Any = 0) -> Any:
 
 
 @rule("pandas.DataFrame.map", "pandas.DataFrame.applymap")
-def _map_frame(frame: Frame, func: Any) -> Frame:
+def _map_frame(frame: Frame, func: object) -> Frame:
     return data_frame({label: _map(column, func) for label, column in frame.items()})

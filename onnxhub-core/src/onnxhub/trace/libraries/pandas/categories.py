@@ -23,7 +23,7 @@ def _constant(categories: Any) -> Constant:
     return np.array(items, object if any(map(is_text, items)) else None)
 
 
-def as_categories(x: Array, categories: Any = None, ordered: bool = False) -> Array:
+def as_categories(x: Array, categories: object = None, ordered: bool = False) -> Array:
     """A value that is none of the categories becomes missing. Without categories, those of the batch are meant."""
     if categories is None:
         return x.copy() if x.is_open else x.typed(storage="category")
@@ -32,7 +32,7 @@ def as_categories(x: Array, categories: Any = None, ordered: bool = False) -> Ar
     return where(is_in(x, known.tolist()), x, np.nan).typed(categories=known, ordered=ordered, storage="category")
 
 
-def categories_of(x: Array, what: str) -> list[Any]:
+def categories_of(x: Array, what: str) -> list[object]:
     """The fixed categories. `what` names the thing that needs them, for the refusal if there are none."""
     if x.logical.categories is None:
         mixes_rows(f"{what} of categories that are taken from the batch")
@@ -53,7 +53,7 @@ def cut(x: Array, bins: Any, right: bool, labels: Any, include_lowest: bool, pre
     if not isinstance(bins, list | tuple | range | np.ndarray):
         refuse("cut can be traced with a list of edges")
     edges = np.asarray(bins)
-    places: Any = np.digitize(x, edges, right=right)
+    places: object = np.digitize(x, edges, right=right)
     if include_lowest:
         places = where(x == edges[0], 1, places)
     places = where(is_missing(x), 0, places).read()

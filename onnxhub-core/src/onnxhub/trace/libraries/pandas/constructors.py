@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,13 +27,16 @@ from onnxhub.trace.values.records import Records, Row, fields_of
 from onnxhub.trace.values.scalars import Scalar
 from onnxhub.trace.values.symbolic import Rows, Symbolic
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def _is_batch(x: Any) -> bool:
+
+def _is_batch(x: object) -> bool:
     return isinstance(x, Symbolic) and not isinstance(x, Scalar | Local | Row)
 
 
 @rule("pandas.DataFrame")
-def _data_frame(data: Any = None, index: Any = None, columns: Any = None, dtype: Any = None) -> Any:
+def _data_frame(data: object = None, index: object = None, columns: object = None, dtype: object = None) -> Any:
     parts = data.values() if isinstance(data, dict) else [data]
     if isinstance(index, Rows) or any(map(_is_batch, parts)):
         made = _of_all_rows(data, index if isinstance(index, Rows) else None, columns)
@@ -86,7 +90,7 @@ def _cell_of_column(column: object) -> object:
     return column
 
 
-def _of_one_row(data: Any, columns: Any) -> Frame:
+def _of_one_row(data: object, columns: object) -> Frame:
     """The batch whose rows each have the one row that the code gives."""
     if isinstance(data, Local) and data.ndim:
         return _of_all_rows(data.one_row(), None, columns)
@@ -98,7 +102,7 @@ def _of_one_row(data: Any, columns: Any) -> Frame:
 
 
 @rule("pandas.DataFrame.from_dict")
-def _from_dict(data: Any, orient: str = "columns", **options: Any) -> Any:
+def _from_dict(data: object, orient: str = "columns", **options: object) -> object:
     if orient != "columns":
         refuse("from_dict can be traced with orient='columns': for one row, write pd.DataFrame([record])")
     return _data_frame(data, **options)
@@ -109,8 +113,8 @@ rule("pandas.DataFrame.from_records")(_data_frame)
 
 
 @rule("pandas.json_normalize")
-def _normalized(data: Any, *, sep: str = ".") -> Any:
-    def flat(record: dict[Any, Any], prefix: str) -> dict[str, Any]:
+def _normalized(data: object, *, sep: str = ".") -> Any:
+    def flat(record: dict[Hashable, object], prefix: str) -> dict[str, Any]:
         """pandas puts the nested fields last."""
         fields = {f"{prefix}{key}": value for key, value in record.items() if prefix or not isinstance(value, dict)}
         for key, value in record.items():
@@ -127,7 +131,7 @@ def _normalized(data: Any, *, sep: str = ".") -> Any:
 
 
 @rule("pandas.Series")
-def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any = None) -> Any:
+def _series(data: Any = np.nan, index: Any = None, dtype: object = None, name: Hashable = None) -> object:
     if _is_batch(data) or isinstance(index, Rows):
         values = as_array(data).copy() if _is_batch(data) else constant_column(index, data)
         values.is_list = False
@@ -150,7 +154,7 @@ def _series(data: Any = np.nan, index: Any = None, dtype: Any = None, name: Any 
     return _series_row(dict(zip(labels, items, strict=True)), dtype)
 
 
-def _series_row(fields: dict[Any, Any], dtype: Any) -> Row:
+def _series_row(fields: dict[Hashable, object], dtype: object) -> Row:
     """A Series of one row's values."""
     if dtype is None:
         return SeriesRow.of(fields)
@@ -162,7 +166,7 @@ def _series_row(fields: dict[Any, Any], dtype: Any) -> Row:
     return SeriesRow.of({label: call(kind.type, value) for label, value in fields.items()})
 
 
-def as_symbolic(constant: Any) -> Any:
+def as_symbolic(constant: pd.DataFrame | pd.Series) -> Any:
     """A frame or a Series that the code has made to fill with its data."""
     if constant.ndim == 1:
         return SeriesRow.of(constant.to_dict())
@@ -175,7 +179,7 @@ def as_symbolic(constant: Any) -> Any:
     return OneRow(data_frame({label: column_of(column.iloc[0]) for label, column in constant.items()}))
 
 
-def _store(table: Any, key: Any, value: Any, through: str | None = None) -> None:
+def _store(table: object, key: object, value: object, through: str | None = None) -> None:
     """A store into a constant frame or Series, which may be through `loc` or its like."""
     if not holds_symbolic((key, value)):
         setter = operator.attrgetter("__setitem__" if through is None else f"{through}.__setitem__")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -44,7 +44,7 @@ class Family:
     def has(self, label: Any) -> bool:
         return self.prefix is None or (isinstance(label, str) and label.startswith(self.prefix))
 
-    def dummy(self, label: Any) -> Any:
+    def dummy(self, label: Any) -> object:
         """The column that has this label."""
         value = label if self.prefix is None else label.removeprefix(self.prefix)
         if self.dummy_na and str(value) == "nan":
@@ -63,7 +63,7 @@ class Tags(Family):
     def has(self, label: Any) -> bool:
         return isinstance(label, str) and self.separator not in label
 
-    def dummy(self, label: Any) -> Any:
+    def dummy(self, label: Any) -> object:
         if not label:
             refuse("str.get_dummies cannot be traced for the empty tag: leave it out of the columns")
         enclosed = self.separator + Series(self.values).fillna("") + self.separator
@@ -101,10 +101,10 @@ class OpenFrame(Frame):
     def columns(self) -> _OpenColumns:
         return _OpenColumns(self)
 
-    def __contains__(self, label: Any) -> bool:
+    def __contains__(self, label: Hashable) -> bool:
         return label in self.labels or any(family.has(label) for family in self.families)
 
-    def picked(self, labels: Sequence[Any]) -> Table:
+    def picked(self, labels: Sequence[Hashable]) -> Table:
         """A dummy comes from the family with the longest prefix that fits."""
         closed = Frame(self.table, self.labels)
         for label in labels:
@@ -113,11 +113,11 @@ class OpenFrame(Frame):
                 closed[label] = max(families, key=lambda family: len(family.prefix or "")).dummy(label)
         return closed.picked(labels)
 
-    def fillna(self, value: Any = None, *, method: str | None = None, inplace: bool = False) -> Any:
+    def fillna(self, value: object = None, *, method: str | None = None, inplace: bool = False) -> Any:
         closed = Frame(self.table, self.labels).fillna(value, method=method)
         return self._result(OpenFrame(closed, self.families), inplace)
 
-    def astype(self, dtype: Any, copy: object = None) -> Any:
+    def astype(self, dtype: object, copy: object = None) -> OpenFrame:
         closed = Frame(self.table, self.labels)
         families = [replace(family, dtype=dtype) for family in self.families]
         return OpenFrame(closed.astype(dtype) if self.labels else closed, families)
@@ -131,7 +131,7 @@ def side_by_side(frames: Sequence[Frame]) -> Frame:
     return OpenFrame(joined, families) if families else joined
 
 
-def tag_dummies(texts: Series, separator: str, dtype: Any) -> Frame:
+def tag_dummies(texts: Series, separator: str, dtype: object) -> Frame:
     """`series.str.get_dummies`."""
     tags = Tags(prefix=None, values=texts.values, dummy_na=False, dtype=dtype, separator=separator)
     return OpenFrame(Frame(Table([]), []), [tags])
@@ -139,16 +139,16 @@ def tag_dummies(texts: Series, separator: str, dtype: Any) -> Frame:
 
 @rule("pandas.get_dummies")
 def _get_dummies(
-    data: Any,
+    data: Frame | Series,
     prefix: Any = None,
     prefix_sep: str = "_",
     dummy_na: bool = False,
     columns: Any = None,
     *,
     drop_first: bool = False,
-    dtype: Any = None,
-) -> Any:
-    def dummies(column: Series, name: Any) -> Any:
+    dtype: object = None,
+) -> object:
+    def dummies(column: Series, name: Hashable) -> Any:
         start = None if name is None else f"{name}{prefix_sep}"
         family = Family(start, column.values, dummy_na, dtype or bool)
         frame = OpenFrame(Frame(Table([]), []), [family])

@@ -46,8 +46,8 @@ _TOKEN = re.compile(r"""(?P<text>"[^"]*"|'[^']*')|`(?P<column>[^`]*)`|@(?P<varia
 
 
 @rule("pandas.DataFrame.eval")
-def _evaluate(frame: Frame, expr: str, *, inplace: bool = False) -> Any:
-    names: dict[str, Any] = {}
+def _evaluate(frame: Frame, expr: str, *, inplace: bool = False) -> object:
+    names: dict[str, object] = {}
 
     def rewritten(token: re.Match[str]) -> str:
         if token.lastgroup == "text":
@@ -76,7 +76,7 @@ class _Variable(str):
     __slots__ = ()
 
 
-def _value(node: ast.expr, frame: Frame, names: dict[str, Any]) -> Any:
+def _value(node: ast.expr, frame: Frame, names: dict[str, object]) -> object:
     """Evaluates an expression. `names` has what stands behind backticks and `@`."""
     of = functools.partial(_value, frame=frame, names=names)
     match node:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy.in_python import at_places, places_of_true
 from onnxhub.trace.libraries.pandas import in_python
-from onnxhub.trace.libraries.pandas.frames import data_frame
+from onnxhub.trace.libraries.pandas.frames import Frame, data_frame
 from onnxhub.trace.libraries.pandas.lookups import picked, places_of_keys
 from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
@@ -27,8 +27,11 @@ from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Scalar
 from onnxhub.trace.values.symbolic import Symbolic
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def _cells(column: Any) -> Any:
+
+def _cells(column: pd.Series | pd.Index) -> object:
     """What indexing a Series or an Index gives."""
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
     if is_plain:
@@ -37,7 +40,7 @@ def _cells(column: Any) -> Any:
 
 
 @rule("pandas.Index.get_loc")
-def _place_of(index: Any, key: Any) -> Any:
+def _place_of(index: pd.Index, key: Any) -> object:
     if not index.is_unique:
         refuse("it looks up a label that may stand twice in its table: drop the duplicates")
     place = place_among(key, list(index))
@@ -48,7 +51,7 @@ def _place_of(index: Any, key: Any) -> Any:
 class _FittedRow(SeriesRow):
     """A row of a constant frame. All its numbers are one lookup."""
 
-    def __init__(self, frame: Any, place: Any) -> None:
+    def __init__(self, frame: pd.DataFrame, place: object) -> None:
         super().__init__(frame.columns, lambda label: call(operator.getitem, _cells(frame[label]), place))
         self._frame, self._place = frame, place
 
@@ -72,7 +75,7 @@ class Selection(Accessor):
     table: Any
     places: Any
 
-    def _items(self) -> Any:
+    def _items(self) -> object:
         return call(at_places, _cells(self.table), self.places)
 
     def entries(self) -> list[Any]:
@@ -102,7 +105,7 @@ class Selection(Accessor):
             return lambda: call(in_python.only_item, self._items())
         refuse(f"{name} of some rows of a table cannot be traced: take one with iloc[0], or a column's values")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if self.table.ndim == 1 or isinstance(key, Symbolic | slice):
             refuse("some rows of a table can be traced with iloc, or by the name of a column")
         return Selection(self.table[key], self.places)
@@ -112,16 +115,16 @@ class Selection(Accessor):
 class _ByPlace(Accessor):
     rows: Selection
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         place, *rest = parts_of(key)
         return _by_place(self.rows.table, (call(operator.getitem, self.rows.places, place), *rest))
 
 
-def _is_mask(key: Any) -> bool:
+def _is_mask(key: object) -> bool:
     return isinstance(key, Local) and key.dtype == bool
 
 
-def _by_place(table: Any, key: Any) -> Any:
+def _by_place(table: pd.DataFrame | pd.Series, key: Any) -> object:
     """`table.iloc[key]`."""
     place, *rest = parts_of(key)
     if rest and isinstance(rest[0], Symbolic):
@@ -135,7 +138,7 @@ def _by_place(table: Any, key: Any) -> Any:
     return call(operator.getitem, _cells(table), place)
 
 
-def _by_label(table: Any, key: Any) -> Any:
+def _by_label(table: pd.DataFrame | pd.Series, key: Any) -> object:
     """`table.loc[key]`."""
     is_whole_key = not isinstance(key, tuple) or (table.ndim == 1 or len(key) == table.index.nlevels > 1)
     label, *rest = (key,) if is_whole_key else key
@@ -154,7 +157,7 @@ def _by_label(table: Any, key: Any) -> Any:
     return _by_place(table, _place_of(table.index, label))
 
 
-def _of_all_rows(table: Any, places: Array) -> Any:
+def _of_all_rows(table: pd.DataFrame | pd.Series, places: Array) -> Frame | Series:
     """For a column of places that are in range."""
     if table.ndim == 2:
         return data_frame({label: _of_all_rows(column, places) for label, column in table.items()})
@@ -166,19 +169,19 @@ registry.rule("pandas.Series.get")(in_python.value_or)
 
 
 @rule("pandas.DataFrame.__getitem__")
-def _of_frame(frame: Any, key: Any) -> Any:
+def _of_frame(frame: pd.DataFrame, key: Any) -> object:
     if _is_mask(key):
         return _by_place(frame, key)
     return _by_label(frame.T, key)
 
 
 @rule("pandas.Index.__getitem__", "pandas.RangeIndex.__getitem__")
-def _of_index(index: Any, key: Any) -> Any:
+def _of_index(index: object, key: object) -> object:
     return call(operator.getitem, _cells(index), key)
 
 
 @rule(*(f"pandas.core.indexing.{name}.__getitem__" for name in ("_LocIndexer", "_AtIndexer", "_iAtIndexer")))
-def _through(indexer: Any, key: Any) -> Any:
+def _through(indexer: Any, key: Any) -> object:
     if indexer.name in ("iloc", "iat"):
         return _by_place(indexer.obj, key)
     return _by_label(indexer.obj, key)

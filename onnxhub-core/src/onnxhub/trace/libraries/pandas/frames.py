@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from onnxhub.trace.libraries.pandas.labelled import Labelled
 from onnxhub.trace.libraries.pandas.lookups import picked
 from onnxhub.trace.libraries.pandas.rows import SeriesRow
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
+from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import Array, as_array, is_missing, unmasked
@@ -34,6 +35,9 @@ from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Scalar, Text
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, drops_rows, mixes_rows
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 REDUCTIONS = ("sum", "prod", "max", "min", "mean", "median", "std", "var", "any", "all")
 """Along a row."""
 
@@ -45,11 +49,11 @@ class Frame(Labelled):
     priority = 2
     ndim = 2
 
-    def __init__(self, table: Table, labels: Sequence[Any]) -> None:
+    def __init__(self, table: Table, labels: Sequence[Hashable]) -> None:
         self.table = table.replace(names=None, flat=False)
         self.labels = list(labels)
 
-    def rebuilt(self, table: Table, labels: Sequence[Any]) -> Frame:
+    def rebuilt(self, table: Table, labels: Sequence[Hashable]) -> Frame:
         """A frame of the same kind with other columns."""
         twin = self.copy()
         vars(twin).update(vars(Frame(table, labels)))
@@ -65,7 +69,7 @@ class Frame(Labelled):
         read = next((block for block in self.table.blocks if isinstance(block, Value)), None)
         return self.table.column(0) if read is None else read
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Frame:
+    def mapped(self, function: Callable[..., Any], *operands: object) -> Frame:
         """On one matrix where the columns are alike, and else column by column."""
         operands = tuple(self._by_label(x) for x in operands)
         if _are_plain_numbers(operands):
@@ -74,7 +78,7 @@ class Frame(Labelled):
         columns = [function(*(_column_of(x, position) for x in operands)) for position in range(len(self.labels))]
         return Frame(Table.concat([column.as_table() for column in columns]), self.labels)
 
-    def _by_label(self, x: Any) -> Any:
+    def _by_label(self, x: Any) -> object:
         """An operand with its columns in this frame's order."""
         if isinstance(x, Series):
             mixes_rows("lining a column up with a frame's columns")
@@ -91,7 +95,7 @@ class Frame(Labelled):
         return installed.pandas().Index(self.keys())
 
     @property
-    def dtypes(self) -> Any:
+    def dtypes(self) -> pd.Series:
         return self._without_rows().dtypes
 
     @property
@@ -128,7 +132,7 @@ class Frame(Labelled):
             return self[name]
         return super().attribute(name)
 
-    def __contains__(self, label: Any) -> bool:
+    def __contains__(self, label: Hashable) -> bool:
         return label in self.labels
 
     def __getattr__(self, name: str) -> Any:
@@ -138,7 +142,7 @@ class Frame(Labelled):
             return self[name]
         return super().__getattr__(name)
 
-    def nunique(self, axis: Any = 0) -> Any:
+    def nunique(self, axis: Axis = 0) -> int:
         if axis not in (1, "columns"):
             mixes_rows("nunique")
         columns = [column for _, column in self.items()]
@@ -158,7 +162,7 @@ class Frame(Labelled):
         elif not (name == "index" and isinstance(value, Rows)):
             raise UnsupportedError(f"setting a frame's {name} cannot be traced")
 
-    def picked(self, labels: Sequence[Any]) -> Table:
+    def picked(self, labels: Sequence[Hashable]) -> Table:
         """These columns. If they are the model's input, each becomes an input of its own."""
         if lacking := set(labels) - set(self.labels):
             if is_tracing() and running().has_handler:
@@ -174,7 +178,7 @@ class Frame(Labelled):
             return Series(Array(self.picked([key]).replace(flat=True)), key)
         return Frame(self.picked(list(key)), key)
 
-    def __setitem__(self, key: Any, new: Any) -> None:
+    def __setitem__(self, key: Any, new: object) -> None:
         if isinstance(key, Frame):
             self.mask(key, new, inplace=True)
         elif np.ndim(key):
@@ -183,7 +187,7 @@ class Frame(Labelled):
         else:
             self._put(key, self._as_column(new))
 
-    def store_by_name(self, name: Text, value: Any) -> None:
+    def store_by_name(self, name: Text, value: object) -> None:
         """For one row: `frame[name] = value`, where the name depends on the data."""
         place = place_among(name, self.labels)
         running().fail_where(~is_found(place), "it stores into a column that its frame lacks")
@@ -201,7 +205,7 @@ class Frame(Labelled):
             (new,) = new
         return constant_column(Rows(self) if self.labels else None, new)
 
-    def _put(self, key: Any, column: Array) -> None:
+    def _put(self, key: object, column: Array) -> None:
         """Replaces the column in its place, or else adds it at the end."""
         table = Table.concat([self.table, column.as_table()])
         if key not in self.labels:
@@ -210,30 +214,30 @@ class Frame(Labelled):
         order = [len(self.labels) if label == key else position for position, label in enumerate(self.labels)]
         self.become(self.rebuilt(table.select(order), self.labels))
 
-    def __delitem__(self, label: Any) -> None:
+    def __delitem__(self, label: Hashable) -> None:
         self.drop(columns=label, inplace=True)
 
-    def pop(self, label: Any) -> Any:
+    def pop(self, label: object) -> Any:
         column = self[label]
         del self[label]
         return column
 
-    def get(self, label: Any, default: Any = None) -> Any:
+    def get(self, label: object, default: object = None) -> Any:
         return self[label] if label in self else default  # noqa: SIM401 - this is get
 
-    def insert(self, loc: int, column: Any, value: Any) -> None:
+    def insert(self, loc: int, column: object, value: object) -> None:
         order = [*self.labels[:loc], column, *self.labels[loc:]]
         self[column] = value
         self.become(self[order])
 
-    def assign(self, **columns: Any) -> Any:
+    def assign(self, **columns: object) -> Frame:
         result = self.copy()
         for label, new in columns.items():
             result[label] = new(result) if callable(new) else new
         return result
 
     def drop(
-        self, labels: Any = None, axis: Any = 0, *, columns: Any = None, errors: str = "raise", inplace: bool = False
+        self, labels: Any = None, axis: Axis = 0, *, columns: Any = None, errors: str = "raise", inplace: bool = False
     ) -> Any:
         if columns is None and axis not in _COLUMNS:
             drops_rows()
@@ -248,13 +252,13 @@ class Frame(Labelled):
         change = columns if callable(columns) else lambda label: columns.get(label, label)
         return self._result(Frame(self.table, [change(label) for label in self.keys()]), inplace)
 
-    def add_prefix(self, prefix: str) -> Any:
+    def add_prefix(self, prefix: str) -> object:
         return self.rename(columns=lambda label: f"{prefix}{label}")
 
-    def add_suffix(self, suffix: str) -> Any:
+    def add_suffix(self, suffix: str) -> object:
         return self.rename(columns=lambda label: f"{label}{suffix}")
 
-    def reindex(self, labels: Any = None, *, columns: Any = None, axis: Any = 0, fill_value: Any = np.nan) -> Any:
+    def reindex(self, labels: Any = None, *, columns: Any = None, axis: object = 0, fill_value: object = np.nan) -> Any:
         if columns is None and axis not in _COLUMNS:
             mixes_rows("reindex by rows")
         wanted = list(labels if columns is None else columns)
@@ -264,35 +268,35 @@ class Frame(Labelled):
                 result[label] = fill_value
         return result[wanted]
 
-    def filter(self, items: Any = None, like: Any = None, regex: Any = None) -> Any:
+    def filter(self, items: object = None, like: object = None, regex: object = None) -> Any:
         return self[list(self.columns.to_series().filter(items, like, regex))]
 
-    def select_dtypes(self, include: Any = None, exclude: Any = None) -> Any:
+    def select_dtypes(self, include: object = None, exclude: object = None) -> Any:
         return self[list(self._without_rows().select_dtypes(include, exclude).columns)]
 
-    def _without_rows(self) -> Any:
+    def _without_rows(self) -> pd.DataFrame:
         """A real frame with the columns' types. Asking for those does not make a column an input."""
         if any(dtype is None for dtype in self.table.dtypes):
             refuse("it asks for the columns' types: give a sample that has them, as a frame or a Parquet file")
         columns = {label: installed.empty_like(_column_of(self, place)) for place, label in enumerate(self.keys())}
         return installed.pandas().DataFrame(columns)
 
-    def squeeze(self, axis: Any = None) -> Any:
+    def squeeze(self, axis: Axis = None) -> object:
         return self[self.labels[0]] if len(self.keys()) == 1 else self
 
-    def dot(self, other: Any) -> Any:
+    def dot(self, other: object) -> Series | Frame:
         product = self.values.dot(self._by_label(other))
         if product.ndim == 1:
             return Series(product)
         return Frame(product.as_table(), range(product.shape[1]))
 
-    def row(self, kind: str = "pandas.Series", labels: Sequence[Any] | None = None) -> Row:
+    def row(self, kind: str = "pandas.Series", labels: Sequence[object] | None = None) -> Row:
         """One row, as `apply(axis=1)` gives it, or as a named tuple."""
         frame, dtypes = self.copy(), [dtype for dtype in self.table.dtypes if dtype is not None]
         # A row of numbers is one NumPy array.
         is_array = kind == "pandas.Series" and bool(dtypes) and all(dtype.kind in "iuf" for dtype in dtypes)
 
-        def cell(label: Any) -> Any:
+        def cell(label: Hashable) -> Any:
             column = frame[label]
             if not is_array or column.values.is_nullable or column.values.dtype.kind not in "iuf":
                 return column.cell()
@@ -303,16 +307,16 @@ class Frame(Labelled):
 
         return SeriesRow(self.keys(), cell, kind)
 
-    def iterrows(self) -> list[Any]:
+    def iterrows(self) -> list[object]:
         return [EachRow((RowLabel(), self.row()))]
 
-    def itertuples(self, index: bool = True, name: str | None = "Pandas") -> list[Any]:
+    def itertuples(self, index: bool = True, name: str | None = "Pandas") -> list[object]:
         row = self.row("builtins.tuple")
         if index:
             row.labels, row.stored = ["Index", *row.labels], {"Index": RowLabel()}
         return [EachRow(row)]
 
-    def to_dict(self, orient: str = "dict") -> Any:
+    def to_dict(self, orient: str = "dict") -> object:
         if orient == "list":
             return {label: column.tolist() for label, column in self.items()}
         if orient != "records":
@@ -332,7 +336,7 @@ class Frame(Labelled):
                 blend[label] = first[label].blended(condition, second[label])
         return blend
 
-    def _by_column(self, method: str, given: Any, /, *more: Any, inplace: bool = False, **options: Any) -> Any:
+    def _by_column(self, method: str, given: Any, /, *more: object, inplace: bool = False, **options: object) -> object:
         """A method whose argument may be given column by column."""
         is_by_column = hasattr(given, "keys") and not isinstance(given, Symbolic)
         if is_by_column and method == "replace" and not more:
@@ -345,29 +349,29 @@ class Frame(Labelled):
                 result[label] = getattr(self[label], method)(given[label], *more, **options)
         return self._result(result, inplace)
 
-    def fillna(self, value: Any = None, *, method: str | None = None, inplace: bool = False) -> Any:
+    def fillna(self, value: object = None, *, method: str | None = None, inplace: bool = False) -> Any:
         return self._by_column("fillna", value, inplace=inplace, method=method)
 
-    def astype(self, dtype: Any, copy: object = None) -> Any:
+    def astype(self, dtype: object, copy: object = None) -> Any:
         if dtype is str or str(dtype) in ("category", "string", "str"):
             return data_frame({label: column.astype(dtype) for label, column in self.items()})
         return self._by_column("astype", dtype)
 
-    def replace(self, to_replace: Any, value: Any = ..., *, inplace: bool = False, regex: bool = False) -> Any:
+    def replace(self, to_replace: object, value: object = ..., *, inplace: bool = False, regex: bool = False) -> Any:
         more = [] if value is ... else [value]
         return self._by_column("replace", to_replace, *more, inplace=inplace, regex=regex)
 
-    def count(self, axis: Any = 0) -> Any:
+    def count(self, axis: Axis = 0) -> Any:
         return self.notna().sum(axis)
 
-    def idxmax(self, axis: Any = 0) -> Series:
+    def idxmax(self, axis: Axis = 0) -> Series:
         if axis not in _COLUMNS:
             mixes_rows("idxmax")
         places = (self.values == self.max(axis=1).values[:, None]).argmax(1).read()
         require(self.notna().any(axis=1).values.read(), "idxmax finds only missing values in a row")
         return Series(picked(places, self.keys()))
 
-    def _reduced(self, name: str, axis: Any = 0, skipna: bool = True, **options: Any) -> Any:
+    def _reduced(self, name: str, axis: Axis = 0, skipna: bool = True, **options: Any) -> object:
         """One of `REDUCTIONS`, with pandas' defaults: missing values are skipped, and `ddof` is 1."""
         if name in ("std", "var"):
             options.setdefault("ddof", 1)
@@ -388,10 +392,10 @@ class _Indexer(Accessor):
     def __init__(self, frame: Frame, by_position: bool) -> None:
         self._frame, self._by_position = frame, by_position
 
-    def store_by_name(self, name: Text, value: Any) -> None:
+    def store_by_name(self, name: Text, value: object) -> None:
         self._frame.store_by_name(name, value)
 
-    def _keys(self, key: Any) -> tuple[Any, Any]:
+    def _keys(self, key: object) -> tuple[Any, object]:
         """The mask for the rows, or None for all, and the label or the list of labels."""
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         if not isinstance(rows, Symbolic) and not (isinstance(rows, slice) and rows == slice(None)):
@@ -404,13 +408,13 @@ class _Indexer(Accessor):
         mask = rows if isinstance(rows, Symbolic) else None
         return mask, columns
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         mask, columns = self._keys(key)
         if mask is None:
             return self._frame[columns]
         return self._frame[columns][mask]
 
-    def __setitem__(self, key: Any, new: Any) -> None:
+    def __setitem__(self, key: object, new: object) -> None:
         mask, columns = self._keys(key)
         if mask is None:
             self._frame[columns] = new
@@ -419,7 +423,7 @@ class _Indexer(Accessor):
             self._frame[label] = where(mask, _column_of(unmasked(new, mask), position), self._frame.get(label, np.nan))
 
 
-def _are_plain_numbers(operands: Sequence[Any]) -> bool:
+def _are_plain_numbers(operands: Sequence[object]) -> bool:
     """Whether an elementwise function can take each frame as one matrix."""
     tables = [x.table for x in operands if isinstance(x, Frame)]
     dtypes = {dtype for table in tables for dtype in table.dtypes}
@@ -448,11 +452,11 @@ def _column_of(x: Any, position: int) -> Any:
 
 
 @rule("pandas.Series.to_frame")
-def _to_frame(series: Series, name: Any = None) -> Frame:
+def _to_frame(series: Series, name: Hashable = None) -> Frame:
     return data_frame({next((label for label in (name, series.name) if label is not None), 0): series})
 
 
-def data_frame(columns: Mapping[Any, Any], rows: Rows | None = None) -> Frame:
+def data_frame(columns: Mapping[Any, object], rows: Rows | None = None) -> Frame:
     """From columns, and from values that stand for all rows."""
     rows = next((Rows(x) for x in columns.values() if isinstance(x, Symbolic) and x.ndim), rows)
     frame = Frame(Table([]), [])
@@ -461,7 +465,7 @@ def data_frame(columns: Mapping[Any, Any], rows: Rows | None = None) -> Frame:
     return frame
 
 
-def constant_column(rows: Rows | None, value: Any) -> Array:
+def constant_column(rows: Rows | None, value: object) -> Array:
     """The same constant or scalar in each row."""
     if isinstance(value, Scalar | Choice) or rows is None:
         return column_of(value)

@@ -4,41 +4,44 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from onnxhub.errors import UnsupportedError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 IS_INTERPRETED = True
 
 
-def _series(fields: dict[Any, Any]) -> Any:
+def _series(fields: dict[Hashable, object]) -> object:
     return sys.modules["pandas"].Series(fields)
 
 
-def _mapped(row: Any, function: Callable[[Any], Any]) -> Any:
+def _mapped(row: pd.Series, function: Callable[[Any], Any]) -> object:
     return _series({label: function(row[label]) for label in row.index})
 
 
-def _is_missing(value: Any) -> Any:
+def _is_missing(value: object) -> object:
     return sys.modules["pandas"].isna(value)
 
 
-def _dropped(row: Any, labels: Any) -> Any:
+def _dropped(row: pd.Series, labels: object) -> object:
     gone = labels if isinstance(labels, list) else [labels]
     return row[[label for label in row.index if label not in gone]]
 
 
-def _extreme_label(pick: Callable[..., Any]) -> Callable[[Any], Any]:
+def _extreme_label(pick: Callable[..., object]) -> Callable[[Any], object]:
     return lambda row: pick([label for label in row.index if not _is_missing(row[label])], key=lambda label: row[label])
 
 
 class _Ranked:
     """A Series of one row's values that has been sorted, so that its labels depend on the data."""
 
-    def __init__(self, pairs: list[tuple[Any, Any]]) -> None:
+    def __init__(self, pairs: list[tuple[object, Any]]) -> None:
         self._pairs = pairs
 
     @property
@@ -60,19 +63,19 @@ class _Ranked:
     def items(self) -> Any:
         return iter(self._pairs)
 
-    def to_dict(self) -> dict[Any, Any]:
+    def to_dict(self) -> dict[Hashable, object]:
         return dict(self._pairs)
 
     def tolist(self) -> Any:
         return self.values.tolist()
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if isinstance(key, slice):
             return _Ranked(self._pairs[key])
         return dict(self._pairs)[key]
 
 
-def _sorted(row: Any, ascending: bool = True) -> _Ranked:
+def _sorted(row: pd.Series, ascending: bool = True) -> _Ranked:
     """Missing values come last."""
     sign = 1 if ascending else -1
     pairs = [(label, row[label]) for label in row.index]
@@ -82,14 +85,14 @@ def _sorted(row: Any, ascending: bool = True) -> _Ranked:
 class _Column:
     """`row.to_frame()`, which code makes only to turn it."""
 
-    def __init__(self, row: Any) -> None:
+    def __init__(self, row: pd.Series) -> None:
         self.T = sys.modules["pandas"].DataFrame([row.to_dict()])
 
     def transpose(self) -> Any:
         return self.T
 
 
-ROW_METHODS: dict[str, Callable[..., Any]] = {
+ROW_METHODS: dict[str, Callable[..., object]] = {
     "get": lambda row, key, default=None: row[key] if key in row else default,  # noqa: SIM401 - this is get
     "items": lambda row: [(label, row[label]) for label in row.keys()],  # noqa: SIM118
     "to_dict": lambda row: {label: row[label] for label in row.keys()},  # noqa: SIM118
@@ -115,18 +118,18 @@ ROW_METHODS: dict[str, Callable[..., Any]] = {
 }
 
 
-def value_or(table: Any, key: Any, default: Any = None) -> Any:
+def value_or(table: pd.Series, key: Any, default: Any = None) -> object:
     """`get` of a fitted Series."""
     return table[key] if key in table else default  # noqa: SIM401 - this is get
 
 
-def only_item(items: Any) -> Any:
+def only_item(items: Iterable[object]) -> object:
     """`item()`, which raises unless there is just one."""
     (item,) = items
     return item
 
 
-def as_json(frame: Any, *, orient: str) -> str:
+def as_json(frame: pd.DataFrame, *, orient: str) -> str:
     """`DataFrame.to_json`."""
     if orient != "records":
         raise UnsupportedError("to_json can be traced with orient='records'")

@@ -6,13 +6,16 @@ import functools
 import importlib
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from onnxhub.ir import STRING
 from onnxhub.ml.text.cases import Table
 from onnxhub.ml.text.regex_syntax import Dialect
 from onnxhub.ml.text.replacements import changes
 from onnxhub.trace.values.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def pandas() -> ModuleType:
@@ -27,7 +30,7 @@ def string_storage(x: Array) -> str:
     return str(pandas().Series(["a"]).dtype)
 
 
-def dtype_of(x: Array) -> Any:
+def dtype_of(x: Array) -> object:
     """What `series.dtype` gives."""
     storage = x.logical.storage
     if x.logical.items is not None:
@@ -41,7 +44,7 @@ def dtype_of(x: Array) -> Any:
     return x.dtype
 
 
-def empty_like(x: Array) -> Any:
+def empty_like(x: Array) -> pd.Series:
     """A real Series without rows, of which pandas can be asked about the type."""
     return pandas().Series([], dtype=dtype_of(x))
 

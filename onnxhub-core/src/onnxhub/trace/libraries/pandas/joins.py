@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,22 +14,26 @@ from onnxhub.trace.libraries.pandas.dummies import side_by_side
 from onnxhub.trace.libraries.pandas.frames import Frame
 from onnxhub.trace.libraries.pandas.lookups import picked, places_of_keys
 from onnxhub.trace.libraries.pandas.series import Series
+from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @rule("pandas.concat")
-def _concat(objs: Sequence[Any], axis: Any = 0, sort: bool = False) -> Frame:
+def _concat(objs: Sequence[Any], axis: Axis = 0, sort: bool = False) -> Frame:
     if axis not in (1, "columns"):
         mixes_rows("concat")
     return side_by_side([x.to_frame() if isinstance(x, Series) else x for x in objs])
 
 
-def _listed(keys: Any) -> list[Any]:
+def _listed(keys: object) -> list[object]:
     return list(keys) if isinstance(keys, list | tuple) else [keys]
 
 
-def _matching_rows(frame: Frame, labels: Sequence[Any], keys: Any) -> Value:
+def _matching_rows(frame: Frame, labels: Sequence[Hashable], keys: pd.DataFrame) -> Value:
     """For each row, that of the table which has its keys, or else the table's length."""
     if keys.duplicated().any():
         refuse("it merges with a table in which a key stands twice, and so adds rows: drop the duplicates in fit")
@@ -47,12 +51,12 @@ def _matching_rows(frame: Frame, labels: Sequence[Any], keys: Any) -> Value:
 
 @rule("pandas.merge", "pandas.DataFrame.merge")
 def _merge(
-    left: Any,
-    right: Any,
+    left: Frame,
+    right: pd.DataFrame | pd.Series,
     how: str = "inner",
     on: Any = None,
-    left_on: Any = None,
-    right_on: Any = None,
+    left_on: object = None,
+    right_on: object = None,
     *,
     right_index: bool = False,
     suffixes: tuple[str | None, str | None] = ("_x", "_y"),
@@ -83,12 +87,14 @@ def _merge(
     return merged
 
 
-def _suffixed(label: Any, shared: Sequence[Any], suffix: str | None) -> Any:
+def _suffixed(label: Hashable, shared: Sequence[Hashable], suffix: str | None) -> object:
     return f"{label}{suffix}" if suffix and label in shared else label
 
 
 @rule("pandas.DataFrame.join")
-def _join(frame: Frame, other: Any, on: Any = None, how: str = "left", lsuffix: str = "", rsuffix: str = "") -> Frame:
+def _join(
+    frame: Frame, other: object, on: object = None, how: str = "left", lsuffix: str = "", rsuffix: str = ""
+) -> Frame:
     if on is None:
         return _concat([frame, *_listed(other)], axis=1)
     return _merge(frame, other, how, left_on=on, right_index=True, suffixes=(lsuffix, rsuffix))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from onnxhub.columns.decimals import EXACT_INTEGERS
 from onnxhub.columns.strings import as_regex, constant
 from onnxhub.ir import STRING
+from onnxhub.ir.types import DTypeLike
 from onnxhub.ml import is_missing_value, text
 from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.libraries.numpy.casts import as_strings, filled_strings
@@ -19,6 +20,7 @@ from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.categories import as_categories
 from onnxhub.trace.libraries.pandas.lookups import looked_up, picked, places_of_keys
+from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, as_array, gaps_of, is_missing, with_gaps
 from onnxhub.trace.values.cells import broadcast
@@ -54,18 +56,18 @@ class Labelled(Mutable):
             return lambda *arguments, **options: drops_rows()
         return super().__getattr__(name)
 
-    def operate(self, ufunc: np.ufunc, *operands: Any) -> Any:
+    def operate(self, ufunc: np.ufunc, *operands: object) -> object:
         if ufunc in (np.floor_divide, np.remainder):
             return broadcast(functools.partial(_divided, ufunc), *operands)
         return super().operate(ufunc, *operands)
 
-    def _arithmetic(self, ufunc: np.ufunc, other: Any, axis: Any = None) -> Any:
+    def _arithmetic(self, ufunc: np.ufunc, other: object, axis: Axis = None) -> object:
         """A method such as `add`. Along the index, a column meets each of the frame's."""
         if self.ndim == 2 and axis in (0, "index"):
             other = as_array(other)[:, None]
         return self.operate(ufunc, self, other)
 
-    def _resolved(self, argument: Any) -> Any:
+    def _resolved(self, argument: object) -> Any:
         """pandas calls an argument that is a function, with the frame or the Series."""
         return argument(self) if callable(argument) else argument
 
@@ -76,31 +78,31 @@ class Labelled(Mutable):
     def index(self) -> Rows:
         return Rows(self)
 
-    def to_numpy(self, dtype: Any = None, copy: bool = False) -> Any:
+    def to_numpy(self, dtype: DTypeLike = None, copy: bool = False) -> object:
         if dtype is None:
             return self.values.copy()
         return self.values.astype(dtype)
 
-    def pipe(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def pipe(self, function: Callable[..., object], *arguments: object, **options: object) -> object:
         return function(self, *arguments, **options)
 
-    def transform(self, func: Any) -> Any:
+    def transform(self, func: object) -> object:
         if not isinstance(func, np.ufunc):
             refuse("transform can be traced with a NumPy function only: use apply or map")
         return func(self)
 
-    def reset_index(self, *, drop: bool = False, inplace: bool = False) -> Any:
+    def reset_index(self, *, drop: bool = False, inplace: bool = False) -> object:
         if not drop:
             refuse("it reads the frame's index, which is no input of the file")
         return self._result(self.copy(), inplace)
 
-    def infer_objects(self, copy: object = None) -> Any:
+    def infer_objects(self, copy: object = None) -> Labelled:
         return self.copy()
 
     def length(self) -> Rows:
         return Rows(self)
 
-    def round(self, decimals: int = 0) -> Any:
+    def round(self, decimals: int = 0) -> object:
         return np.round(self, decimals)
 
     def abs(self) -> Any:
@@ -114,18 +116,18 @@ class Labelled(Mutable):
 
     isnull, notnull = isna, notna
 
-    def isin(self, values: Any) -> Any:
+    def isin(self, values: object) -> object:
         return broadcast(lambda x: is_in(x, values), self)
 
-    def fillna(self, value: Any = None, *, method: str | None = None, inplace: bool = False) -> Any:
+    def fillna(self, value: object = None, *, method: str | None = None, inplace: bool = False) -> Any:
         if method is not None:
             mixes_rows(f"fillna by {method}")
         return self._result(broadcast(filled, self, value), inplace)
 
-    def combine_first(self, other: Any) -> Any:
+    def combine_first(self, other: object) -> object:
         return self.fillna(other)
 
-    def clip(self, lower: Any = None, upper: Any = None, *, axis: Any = None, inplace: bool = False) -> Any:
+    def clip(self, lower: object = None, upper: object = None, *, axis: Axis = None, inplace: bool = False) -> object:
         result = self.copy()
         for bound, beyond in ((lower, np.less), (upper, np.greater)):
             if bound is None:
@@ -135,14 +137,14 @@ class Labelled(Mutable):
             result = broadcast(functools.partial(_clipped, beyond), result, bound)
         return self._result(result, inplace)
 
-    def where(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
+    def where(self, cond: object, other: object = np.nan, *, inplace: bool = False) -> Any:
         cond, other = self._resolved(cond), self._resolved(other)
         return self._result(broadcast(lambda x, keep, new: where(keep, x, new), self, cond, other), inplace)
 
-    def mask(self, cond: Any, other: Any = np.nan, *, inplace: bool = False) -> Any:
+    def mask(self, cond: object, other: object = np.nan, *, inplace: bool = False) -> Any:
         return self.where(~self._resolved(cond), other, inplace=inplace)
 
-    def replace(self, to_replace: Any, value: Any = None, *, inplace: bool = False, regex: bool = False) -> Any:
+    def replace(self, to_replace: object, value: object = None, *, inplace: bool = False, regex: bool = False) -> Any:
         if not isinstance(to_replace, Mapping):
             olds = to_replace if isinstance(to_replace, list | tuple) else [to_replace]
             news = value if isinstance(value, list | tuple) else [value] * len(olds)
@@ -150,14 +152,14 @@ class Labelled(Mutable):
         change = _replaced_by_pattern if regex else _replaced
         return self._result(broadcast(lambda x: change(x, to_replace), self), inplace)
 
-    def astype(self, dtype: Any, copy: object = None) -> Any:
+    def astype(self, dtype: object, copy: object = None) -> Any:
         return broadcast(lambda x: _as_type(x, installed.pandas().api.types.pandas_dtype(dtype)), self)
 
 
 rule("pandas.Series.__round__", "pandas.DataFrame.__round__")(Labelled.round)
 
 
-def _divided(ufunc: np.ufunc, dividend: Any, divisor: Any) -> Array:
+def _divided(ufunc: np.ufunc, dividend: object, divisor: object) -> Array:
     """pandas answers an integer division by zero as it does one of floats."""
     if isinstance(divisor, Array) and not divisor.is_open and divisor.dtype.kind in "iu":
         if isinstance(dividend, Array) and not dividend.is_open and dividend.dtype.kind in "iu":
@@ -166,11 +168,11 @@ def _divided(ufunc: np.ufunc, dividend: Any, divisor: Any) -> Array:
     return apply_ufunc(ufunc, dividend, divisor)
 
 
-def _clipped(beyond: np.ufunc, x: Array, bound: Any) -> Array:
+def _clipped(beyond: np.ufunc, x: Array, bound: object) -> Array:
     return where(beyond(x, bound), bound, x)
 
 
-def filled(x: Array, value: Any) -> Array:
+def filled(x: Array, value: object) -> Array:
     """`fillna`."""
     x.read(implied_by([value]))
     gaps = gaps_of(x)
@@ -183,7 +185,7 @@ def filled(x: Array, value: Any) -> Array:
     return where(Array(gaps), value, Array.whole(x.read(), x.logical))
 
 
-def _replaced(x: Array, changes: Mapping[Any, Any]) -> Array:
+def _replaced(x: Array, changes: Mapping[Hashable, object]) -> Array:
     """`replace`. Where it turns strings into numbers or back, each value must be replaced."""
     x.read(implied_by(changes))
     has_texts = x.dtype == STRING
@@ -202,7 +204,7 @@ def _replaced(x: Array, changes: Mapping[Any, Any]) -> Array:
     return result
 
 
-def _replaced_by_pattern(x: Array, changes: Mapping[Any, Any]) -> Array:
+def _replaced_by_pattern(x: Array, changes: Mapping[Hashable, object]) -> Array:
     """`replace` with `regex=True`. Anything but a string replaces the whole value."""
     if x.read(STRING).dtype != STRING:
         return x

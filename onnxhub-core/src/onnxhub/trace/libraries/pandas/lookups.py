@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from onnxhub.trace.values.arrays import Array, as_operand, gaps_of, operand, wit
 from onnxhub.trace.values.constant_operands import implied_by, is_text
 
 
-def places_of_keys(x: Array, keys: Sequence[Any]) -> Value:
+def places_of_keys(x: Array, keys: Sequence[Hashable]) -> Value:
     """The place of each value among the keys, or else their count. A missing value finds a missing key."""
     x.read(implied_by(keys))
     op = x.op
@@ -31,7 +31,7 @@ def places_of_keys(x: Array, keys: Sequence[Any]) -> Value:
     return op.Where(gaps, next((place for place, key in enumerate(present) if key is None), len(keys)), places)
 
 
-def picked(places: Value, choices: Sequence[Any]) -> Array:
+def picked(places: Value, choices: Sequence[object]) -> Array:
     """`choices[place]` for each place. They are all strings, all numbers or all times, but for missing ones."""
     op = places.op
     are_missing = np.array([is_missing_value(choice) for choice in choices], bool)

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from onnxhub.ir.types import DTypeLike
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.calls import call, for_each_option
 from onnxhub.trace.libraries.pandas import in_python, installed
 from onnxhub.trace.rules import Native
-from onnxhub.trace.values.local import as_local
+from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.merging import for_each_case
 from onnxhub.trace.values.records import Row
 from onnxhub.trace.values.scalars import Scalar
 from onnxhub.trace.values.symbolic import RowLabel, Symbolic
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _REDUCTIONS = ("sum", "prod", "mean", "max", "min", "std", "var", "median")
 
@@ -44,13 +49,13 @@ class SeriesRow(Row):
             refuse(f"{name} of a row cannot be traced: take its cells one by one")
         return super().attribute(name)
 
-    def set_attribute(self, name: str, value: Any) -> None:
+    def set_attribute(self, name: str, value: object) -> None:
         if name not in self.labels:
             super().set_attribute(name, value)
         self.store(name, value)
 
     @property
-    def index(self) -> Any:
+    def index(self) -> pd.Index:
         return installed.pandas().Index(self.labels)
 
     @property
@@ -62,7 +67,7 @@ class SeriesRow(Row):
     def keys(self) -> list[Any]:
         return list(self.labels)
 
-    def to_numpy(self, dtype: Any = None) -> Any:
+    def to_numpy(self, dtype: DTypeLike = None) -> Local:
         return as_local(self.entries(), dtype)
 
     def entries(self) -> list[Any]:
@@ -71,18 +76,18 @@ class SeriesRow(Row):
     def length(self) -> int:
         return len(self.labels)
 
-    def _reduced(self, name: str) -> Any:
+    def _reduced(self, name: str) -> object:
         """Missing values are skipped."""
         function = getattr(np, f"nan{name}")
         if name in ("std", "var"):
             return call(function, self.values, ddof=1)
         return call(function, self.values)
 
-    def __contains__(self, label: Any) -> Any:
+    def __contains__(self, label: Hashable) -> Any:
         members = self.entries() if self._is_tuple else self.labels
         return call(operator.contains, tuple(members), label)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return for_each_case(key, self._item)
 
     def _item(self, key: Any) -> Any:
@@ -104,7 +109,7 @@ class SeriesRow(Row):
             throw(KeyError(key))
         return self.cell(key)
 
-    def __setitem__(self, label: Any, value: Any) -> None:
+    def __setitem__(self, label: object, value: object) -> None:
         if isinstance(label, Scalar) and label.options is not None:
             for_each_option(label, lambda one: self.store(one, value))
         elif isinstance(label, Symbolic | list):

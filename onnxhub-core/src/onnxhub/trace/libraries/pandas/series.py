@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onnxhub.ir import STRING, Value
 from onnxhub.ml.text import parsing
@@ -27,6 +28,9 @@ from onnxhub.trace.values.row_checks import require
 from onnxhub.trace.values.scalars import Number, Scalar, truth_value
 from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic
 
+if TYPE_CHECKING:
+    pass
+
 
 class Accessor(Symbolic):
     """A helper of a frame or a Series, such as `.str` or `.loc`. It has no class that the code could ask about."""
@@ -41,14 +45,14 @@ class Series(Labelled):
     priority = 1
     ndim = 1
 
-    def __init__(self, values: Array, name: Any = None) -> None:
+    def __init__(self, values: Array, name: Hashable = None) -> None:
         self.values = values
         self.name = name
 
     def any_value(self) -> Value:
         return self.values.any_value()
 
-    def mapped(self, function: Callable[..., Any], *operands: Any) -> Series:
+    def mapped(self, function: Callable[..., Any], *operands: object) -> Series:
         """The result keeps its name if all Series among the operands share it."""
         names = {x.name for x in operands if isinstance(x, Series)}
         result = function(*(x.values if isinstance(x, Series) else x for x in operands))
@@ -98,13 +102,13 @@ class Series(Labelled):
     def blended(self, condition: Condition, other: Series) -> Series:
         return self.changed(self.values.blended(condition, other.values))
 
-    def set_attribute(self, name: str, value: Any) -> None:
+    def set_attribute(self, name: str, value: object) -> None:
         if name == "name":
             self.become(self.rename(value))
         elif not (name == "index" and isinstance(value, Rows)):
             super().set_attribute(name, value)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self.values[key]
 
     def __setitem__(self, key: Any, new: Any) -> None:
@@ -112,7 +116,7 @@ class Series(Labelled):
         mask = self.isna() | True if is_whole else key
         self.become(self.changed(where(mask, unmasked(new, key), self.values)))
 
-    def rename(self, name: Any) -> Series:
+    def rename(self, name: Hashable) -> Series:
         return Series(self.values, name)
 
     def tolist(self) -> Array:
@@ -129,12 +133,12 @@ class Series(Labelled):
     def all(self) -> Any:
         return np.all(self)
 
-    def between(self, left: Any, right: Any, inclusive: str = "both") -> Any:
+    def between(self, left: Any, right: Any, inclusive: str = "both") -> object:
         above = np.greater_equal if inclusive in ("both", "left") else np.greater
         below = np.less_equal if inclusive in ("both", "right") else np.less
         return above(self, left) & below(self, right)
 
-    def case_when(self, caselist: list[tuple[Any, Any]]) -> Any:
+    def case_when(self, caselist: list[tuple[object, object]]) -> Series:
         result = self
         # The first case that holds wins.
         for case in reversed(caselist):
@@ -161,13 +165,13 @@ class Categories(Accessor):
     def categories(self) -> Any:
         return installed.pandas().Index(categories.categories_of(self._series.values, "the list"))
 
-    def set_categories(self, new_categories: Any, ordered: bool | None = None) -> Series:
+    def set_categories(self, new_categories: object, ordered: bool | None = None) -> Series:
         values = self._series.values
         if ordered is None:
             ordered = values.logical.ordered
         return self._series.changed(categories.as_categories(values, new_categories, ordered))
 
-    def add_categories(self, new_categories: Any) -> Series:
+    def add_categories(self, new_categories: ArrayLike) -> Series:
         if self._series.values.logical.categories is None:
             return self._series.copy()
         return self.set_categories([*self.categories, *np.atleast_1d(new_categories).tolist()])
@@ -182,22 +186,22 @@ class Categorical(Series):
 
 
 @rule("pandas.Categorical")
-def _categorical(values: Any, categories: Any = None, ordered: bool = False, dtype: Any = None) -> Categorical:
+def _categorical(values: object, categories: object = None, ordered: bool = False, dtype: object = None) -> Categorical:
     dtype = dtype or installed.pandas().CategoricalDtype(categories, ordered)
     return Categorical(Series(as_array(values)).astype(dtype).values)
 
 
 @rule("pandas.cut")
 def _cut(
-    x: Any,
-    bins: Any,
+    x: object,
+    bins: object,
     right: bool = True,
-    labels: Any = None,
+    labels: object = None,
     *,
     precision: int = 3,
     include_lowest: bool = False,
     ordered: bool = True,
-) -> Any:
+) -> OneRow | Series | Categorical:
     if isinstance(x, list | Local):
         return OneRow(
             _cut(
@@ -217,7 +221,7 @@ def _cut(
 
 
 @rule("pandas.to_numeric")
-def _to_numeric(arg: Any, errors: str = "raise", downcast: str | None = None) -> Any:
+def _to_numeric(arg: object, errors: str = "raise", downcast: str | None = None) -> object:
     if errors not in ("raise", "coerce") or downcast == "float":
         refuse("to_numeric can be traced with errors='raise' or 'coerce', and without a cast down to float32")
 
@@ -235,7 +239,7 @@ def _to_numeric(arg: Any, errors: str = "raise", downcast: str | None = None) ->
 
 
 @rule("pandas.isna", "pandas.isnull")
-def _is_na(x: Any) -> Any:
+def _is_na(x: object) -> Any:
     if isinstance(x, Number):
         if x.is_float:
             return truth_value(running().test(x.value.op.IsNaN(x.value), x.lanes))
@@ -246,13 +250,13 @@ def _is_na(x: Any) -> Any:
 
 
 @rule("pandas.notna", "pandas.notnull")
-def _not_na(x: Any) -> Any:
+def _not_na(x: object) -> object:
     if isinstance(x, Scalar):
         return call(operator.not_, _is_na(x))
     return ~_is_na(x)
 
 
-def _type_test(name: str) -> Callable[[Any], Any]:
+def _type_test(name: str) -> Callable[[object], object]:
     return lambda x: getattr(installed.pandas().api.types, name)(installed.empty_like(as_array(x)))
 
 

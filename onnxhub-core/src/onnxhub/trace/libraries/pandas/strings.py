@@ -19,8 +19,9 @@ from onnxhub.trace.flow.state import refuse
 from onnxhub.trace.libraries.numpy.elementwise import where
 from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.dummies import tag_dummies
-from onnxhub.trace.libraries.pandas.frames import data_frame
+from onnxhub.trace.libraries.pandas.frames import Frame, data_frame
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
+from onnxhub.trace.libraries.parameters import Pattern
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import WHOLE, Array, gaps_of, with_gaps
 from onnxhub.trace.values.cells import lists_of, tokens_of
@@ -58,7 +59,7 @@ class Strings(Accessor):
             refuse(f"str.{name} cannot be traced")
         return functools.partial(self._call, name)
 
-    def _call(self, name: str, *arguments: Any, na: Any = None, **options: Any) -> Series:
+    def _call(self, name: str, *arguments: object, na: object = None, **options: object) -> Series:
         """The method of `str`, on each string."""
         result = STR_METHODS[name](self._texts, *arguments, **options)
         if isinstance(result, Value) and result.dtype == bool:
@@ -73,7 +74,7 @@ class Strings(Accessor):
         logical = LogicalType(storage=self._storage) if result.dtype == STRING else WHOLE
         return self._series.changed(with_gaps(result, gaps, logical))
 
-    def _answer(self, method: str, holds: Value, na: Any) -> Series:
+    def _answer(self, method: str, holds: Value, na: object) -> Series:
         """A Series of booleans. A missing string gets `na`, or what the installed pandas gives it."""
         if self._gaps is None:
             return self._series.changed(Array(holds))
@@ -84,7 +85,7 @@ class Strings(Accessor):
             return self._series.changed(with_gaps(holds, self._gaps, LogicalType(storage=storage)))
         return self._series.changed(where(Array(self._gaps), bool(na), Array(holds)))
 
-    def _regex(self, method: str, pat: Any, case: bool | None, flags: int) -> Regex:
+    def _regex(self, method: str, pat: Pattern, case: bool | None, flags: int) -> Regex:
         """The pattern, in the dialect that the installed pandas runs it in."""
         regex = as_regex(pat, flags | (re.IGNORECASE if case is False else 0))
         needs_python = flags or not isinstance(pat, str) or not re2_reads(regex)
@@ -92,7 +93,7 @@ class Strings(Accessor):
             return regex
         return replace(regex, dialect=installed.dialect(self._storage, method))
 
-    def _matches(self, method: str, mode: Mode, pat: Any, case: bool, flags: int, na: Any) -> Series:
+    def _matches(self, method: str, mode: Mode, pat: Pattern, case: bool, flags: int, na: object) -> Series:
         return self._answer(method, text.regex_search(self._texts, self._regex(method, pat, case, flags), mode), na)
 
     def _in_case(self, method: str) -> Series:
@@ -122,25 +123,27 @@ class Strings(Accessor):
     def len(self) -> Series:
         return self._result(text.lengths(self._texts))
 
-    def contains(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None, regex: bool = True) -> Series:
+    def contains(
+        self, pat: Pattern, case: bool = True, flags: int = 0, na: object = None, regex: bool = True
+    ) -> Series:
         if not regex:
             pat = re.escape(constant(pat))
         return self._matches("contains", "search", pat, case, flags, na)
 
-    def match(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
+    def match(self, pat: Pattern, case: bool = True, flags: int = 0, na: object = None) -> Series:
         return self._matches("match", "match", pat, case, flags, na)
 
-    def fullmatch(self, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Series:
+    def fullmatch(self, pat: Pattern, case: bool = True, flags: int = 0, na: object = None) -> Series:
         return self._matches("fullmatch", "fullmatch", pat, case, flags, na)
 
-    def count(self, pat: Any, flags: int = 0) -> Series:
+    def count(self, pat: Pattern, flags: int = 0) -> Series:
         return self._result(count_matches(self._texts, self._regex("count", pat, None, flags)))
 
-    def findall(self, pat: Any, flags: int = 0) -> Series:
+    def findall(self, pat: Pattern, flags: int = 0) -> Series:
         return self._result(text.regex_findall(self._texts, as_regex(pat, flags)))
 
     def replace(
-        self, pat: Any, repl: str, n: int = -1, case: bool | None = None, flags: int = 0, regex: bool = False
+        self, pat: Pattern, repl: str, n: int = -1, case: bool | None = None, flags: int = 0, regex: bool = False
     ) -> Series:
         if callable(repl):
             refuse("str.replace can be traced with a string as its replacement, and not with a function")
@@ -151,7 +154,7 @@ class Strings(Accessor):
         pattern = self._regex("replace", pat, case, flags)
         return self._result(text.regex_replace(self._texts, pattern, constant(repl), max(n, 0)))
 
-    def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
+    def extract(self, pat: Pattern, flags: int = 0, expand: bool = True) -> Series | Frame:
         regex = as_regex(pat, flags)
         names = {number: name for name, number in regex.compiled.groupindex.items()}
         columns = {}
@@ -162,7 +165,7 @@ class Strings(Accessor):
             return next(iter(columns.values()))
         return data_frame(columns)
 
-    def split(self, pat: Any = None, n: int = -1, *, expand: bool = False, regex: bool | None = None) -> Any:
+    def split(self, pat: object = None, n: int = -1, *, expand: bool = False, regex: bool | None = None) -> object:
         if regex is None:
             regex = pat is not None and (not isinstance(pat, str) or len(pat) > 1)
         if regex:
@@ -171,11 +174,11 @@ class Strings(Accessor):
             pieces = self._call("split", pat, n or -1)
         return _expanded(pieces, n) if expand else pieces
 
-    def rsplit(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> Any:
+    def rsplit(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> object:
         pieces = self._call("rsplit", pat, n or -1)
         return _expanded(pieces, n) if expand else pieces
 
-    def partition(self, sep: str = " ") -> Any:
+    def partition(self, sep: str = " ") -> Frame:
         pattern = literal(sep)
         before = text.regex_replace(self._texts, f"{pattern}(?s:.*)", "")
         start = text.lengths(before)
@@ -184,7 +187,7 @@ class Strings(Accessor):
         between = text.substring(self._texts, start, stop)
         return data_frame(dict(enumerate(map(self._result, (before, between, after)))))
 
-    def get_dummies(self, sep: str = "|", dtype: Any = None) -> Any:
+    def get_dummies(self, sep: str = "|", dtype: object = None) -> Frame:
         return tag_dummies(self._series, constant(sep), dtype or "int64")
 
     def normalize(self, form: str) -> Series:
@@ -207,7 +210,7 @@ class Strings(Accessor):
     def pad(self, width: int, side: strings.Side = "left", fillchar: str = " ") -> Series:
         return self._result(strings.pad(self._texts, width, side, fillchar))
 
-    def cat(self, others: Any = None, sep: str = "", na_rep: str | None = None) -> Any:
+    def cat(self, others: Any = None, sep: str = "", na_rep: str | None = None) -> object:
         if others is None:
             mixes_rows("str.cat without other columns")
         if isinstance(others, Series):
@@ -238,7 +241,7 @@ class Lists(Accessor):
         item, present = strings.token_at(self._tokens, i)
         return self._series.changed(with_gaps(item, _or(self._gaps, ~present), _OBJECTS))
 
-    def __getitem__(self, key: Any) -> Series:
+    def __getitem__(self, key: int | slice) -> Series:
         if isinstance(key, int):
             return self.get(key)
         if key.step is not None:
@@ -261,7 +264,7 @@ class Pieces(Accessor):
         return data_frame({place: self[place] for place in key})
 
 
-def _expanded(lists: Series, most_splits: int) -> Any:
+def _expanded(lists: Series, most_splits: int) -> object:
     """`expand=True`. A limit on the splits fixes the number of columns."""
     if most_splits > 0:
         return Pieces(lists)[range(most_splits + 1)]

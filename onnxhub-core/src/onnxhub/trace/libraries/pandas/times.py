@@ -19,7 +19,7 @@ from onnxhub.trace.flow.state import is_tracing, refuse
 from onnxhub.trace.interpreter.calls import on_constants
 from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
-from onnxhub.trace.libraries.pandas.frames import data_frame
+from onnxhub.trace.libraries.pandas.frames import Frame, data_frame
 from onnxhub.trace.libraries.pandas.series import Accessor, Series
 from onnxhub.trace.libraries.python import times as scalar_times
 from onnxhub.trace.rules import rule
@@ -101,7 +101,7 @@ class Times(Accessor):
     def total_seconds(self) -> Series:
         return self._series.changed(self._times / np.timedelta64(1, "s"))
 
-    def isocalendar(self) -> Any:
+    def isocalendar(self) -> Frame:
         fields = {name: _field(self._times, compute) for name, compute in calendar.ISO_CALENDAR.items()}
         return data_frame(fields)
 
@@ -154,7 +154,7 @@ def _field(times: Array, compute: calendar.Field) -> Array:
 
 
 @rule("pandas.Timestamp")
-def _timestamp(x: Any) -> Any:
+def _timestamp(x: object) -> object:
     if not isinstance(x, Symbolic):
         return on_constants(installed.pandas().Timestamp, (x,), {})
     if isinstance(x, Moment):
@@ -164,14 +164,14 @@ def _timestamp(x: Any) -> Any:
 
 @rule("pandas.to_datetime")
 def to_datetime(
-    arg: Any,
+    arg: object,
     errors: str = "raise",
     dayfirst: bool = False,
     *,
     utc: bool = False,
     format: str | None = None,
     unit: str | None = None,
-) -> Any:
+) -> object:
     if not isinstance(arg, Symbolic | list):  # one alternative of a value that may be missing
         options = {"errors": errors, "dayfirst": dayfirst, "utc": utc, "format": format, "unit": unit}
         return on_constants(installed.pandas().to_datetime, (arg,), options)
@@ -196,7 +196,7 @@ def to_datetime(
     return broadcast(converted, arg)
 
 
-def _example_of(x: Any) -> str | None:
+def _example_of(x: object) -> str | None:
     """The first text of the sample, if `x` is an input."""
     if isinstance(x, Text):
         return example_text(x.value)
@@ -249,7 +249,7 @@ def _guessed_format(example: str | None, dayfirst: bool) -> str:
 
 
 @rule("pandas.to_timedelta")
-def _to_timedelta(arg: Any, unit: str = "ns") -> Any:
+def _to_timedelta(arg: object, unit: str = "ns") -> object:
     return broadcast(lambda x: _counted(x, unit, DURATION), arg)
 
 

@@ -23,7 +23,7 @@ from onnxhub.trace.values.symbolic import ACROSS_ROWS, BINARY, COMPARISONS, Rows
 Methods = dict[str, Callable[..., Any]]
 
 
-def _cast(x: Any, dtype: Any) -> Any:
+def _cast(x: Series, dtype: object) -> object:
     """Polars cuts a float's fraction off, where pandas raises."""
     name = str(dtype)
     if name.startswith(("Int", "UInt")) and x.values.dtype != STRING:
@@ -33,7 +33,7 @@ def _cast(x: Any, dtype: Any) -> Any:
     return x.astype({"Float32": "float32", "String": "string"}.get(name, name))
 
 
-def _null_where_null(x: Any, result: Any) -> Any:
+def _null_where_null(x: Series, result: Series) -> object:
     return result.astype("boolean").mask(x.isna()).astype("boolean")
 
 
@@ -75,7 +75,7 @@ TIME_METHODS: Methods = {
 }
 
 
-def evaluated(x: Any, frame: Frame) -> Any:
+def evaluated(x: object, frame: Frame) -> object:
     """An expression's column, with the nullable type that makes nulls spread as in Polars. A constant stays."""
     if not isinstance(x, Expression):
         return x
@@ -90,7 +90,7 @@ def evaluated(x: Any, frame: Frame) -> Any:
     return result
 
 
-def as_series(x: Any, frame: Frame) -> Series:
+def as_series(x: object, frame: Frame) -> Series:
     """Where a column is due, a string names one."""
     result = evaluated(column(x) if isinstance(x, str) else x, frame)
     if isinstance(result, Series):
@@ -113,7 +113,7 @@ def flattened(items: Any) -> list[Any]:
 class Expression(Symbolic):
     stands_for = "polars.Expr"
 
-    compute: Callable[[Frame], Any]
+    compute: Callable[[Frame], object]
     label: str
     methods: Methods | None = None
     """Those of the namespace that has been asked for, if any."""
@@ -127,7 +127,7 @@ class Expression(Symbolic):
     def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Expression:
         """The expression that applies a function of Series to this one and to the arguments."""
 
-        def compute(frame: Frame) -> Any:
+        def compute(frame: Frame) -> object:
             return function(evaluated(self, frame), *(evaluated(x, frame) for x in arguments), **options)
 
         return Expression(compute, self.label)
@@ -153,12 +153,12 @@ class When(Symbolic):
     parts: tuple[Any, ...]
     """Conditions and results in turn."""
 
-    def then(self, part: Any) -> When:
+    def then(self, part: object) -> When:
         return When((*self.parts, part))
 
     when = then
 
-    def otherwise(self, last: Any) -> Expression:
+    def otherwise(self, last: object) -> Expression:
         def compute(frame: Frame) -> Series:
             result = as_series(last, frame).values if last is not None else np.nan
             for condition, chosen in reversed(list(zip(self.parts[::2], self.parts[1::2], strict=True))):
@@ -178,11 +178,11 @@ def column(name: str) -> Expression:
     return Expression(lambda frame: frame[name], name)
 
 
-def _horizontal(reduction: str, *columns: Any) -> Expression:
+def _horizontal(reduction: str, *columns: object) -> Expression:
     """`pl.sum_horizontal` and its kin."""
     parts = flattened(columns)
 
-    def compute(frame: Frame) -> Any:
+    def compute(frame: Frame) -> object:
         side_by_side = data_frame({place: as_series(x, frame) for place, x in enumerate(parts)})
         return getattr(side_by_side, reduction)(axis=1)
 

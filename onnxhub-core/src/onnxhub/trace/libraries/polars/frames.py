@@ -7,7 +7,7 @@ from typing import Any
 from onnxhub.ir import Table, Value
 from onnxhub.trace.libraries.pandas.frames import Frame
 from onnxhub.trace.libraries.polars.expressions import Expression, as_series, flattened
-from onnxhub.trace.values.symbolic import Symbolic, drops_rows
+from onnxhub.trace.values.symbolic import Rows, Symbolic, drops_rows
 
 
 class PolarsFrame(Symbolic):
@@ -24,7 +24,7 @@ class PolarsFrame(Symbolic):
             return self.collect
         return super().attribute(name)
 
-    def length(self) -> Any:
+    def length(self) -> Rows:
         return self.frame.length()
 
     def any_value(self) -> Value:
@@ -34,35 +34,35 @@ class PolarsFrame(Symbolic):
     def columns(self) -> list[Any]:
         return self.frame.keys()
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         picked = self.frame[key]
         return PolarsFrame(picked) if isinstance(picked, Frame) else picked
 
     get_column = __getitem__
 
-    def _assigned(self, frame: Frame, expressions: Any, named: dict[str, Any]) -> PolarsFrame:
+    def _assigned(self, frame: Frame, expressions: object, named: dict[str, object]) -> PolarsFrame:
         """Stores the expressions' columns into the frame. All read this one, and not each other."""
         labelled = {x.label if isinstance(x, Expression) else x: x for x in flattened(expressions)}
         for label, x in (labelled | named).items():
             frame[label] = self.frame[x] if isinstance(x, str) else as_series(x, self.frame)
         return PolarsFrame(frame)
 
-    def with_columns(self, *expressions: Any, **named: Any) -> PolarsFrame:
+    def with_columns(self, *expressions: object, **named: object) -> PolarsFrame:
         return self._assigned(self.frame.copy(), expressions, named)
 
-    def select(self, *expressions: Any, **named: Any) -> PolarsFrame:
+    def select(self, *expressions: object, **named: object) -> PolarsFrame:
         return self._assigned(Frame(Table([]), []), expressions, named)
 
-    def drop(self, *columns: Any) -> PolarsFrame:
+    def drop(self, *columns: object) -> PolarsFrame:
         return PolarsFrame(self.frame.drop(columns=flattened(columns)))
 
-    def rename(self, mapping: Any) -> PolarsFrame:
+    def rename(self, mapping: object) -> PolarsFrame:
         return PolarsFrame(self.frame.rename(columns=mapping))
 
-    def filter(self, *conditions: Any) -> None:
+    def filter(self, *conditions: object) -> None:
         drops_rows()
 
-    def to_numpy(self) -> Any:
+    def to_numpy(self) -> object:
         return self.frame.to_numpy()
 
     def to_pandas(self) -> Frame:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ _NO_ATTRIBUTE = object()
 _OF_OURS = {Generator: types.GeneratorType, Cursor: type(iter([])), Bound: types.MethodType, Native: types.MethodType}
 
 
-def _classes(x: Any) -> list[Case]:
+def _classes(x: object) -> list[Case]:
     """Its class in the user's code, which for a number may differ by row."""
     if isinstance(x, Number):
         exact = x.value.dtype.type
@@ -55,7 +55,7 @@ def _classes(x: Any) -> list[Case]:
 
 @rule("builtins.type", raw=True, always=True)
 @reading()
-def _type(x: Any, *more: Any) -> Any:
+def _type(x: object, *more: object) -> object:
     if more:
         return on_constants(type, (x, *more), {})
     return one_of(_classes(x))
@@ -63,7 +63,7 @@ def _type(x: Any, *more: Any) -> Any:
 
 @rule("builtins.isinstance", raw=True, always=True)
 @reading(2)
-def _is_instance(x: Any, kinds: Any) -> Any:
+def _is_instance(x: Any, kinds: Any) -> object:
     try:
         if not isinstance(x, (Symbolic, *_OF_OURS)) and not lists.is_tuple(x):
             return isinstance(x, kinds)
@@ -74,7 +74,7 @@ def _is_instance(x: Any, kinds: Any) -> Any:
 
 @rule("builtins.hasattr", raw=True, always=True)
 @reading(2)
-def _has_attribute(x: Any, name: str) -> Any:
+def _has_attribute(x: object, name: str) -> object:
     if isinstance(x, Scalar):
         return hasattr(x.example, name)
     if isinstance(x, Symbolic) and x.real_class is not None and hasattr(x.real_class, name):
@@ -84,13 +84,13 @@ def _has_attribute(x: Any, name: str) -> Any:
 
 @rule("builtins.callable", raw=True)
 @reading()
-def _callable(x: Any) -> bool:
+def _callable(x: object) -> bool:
     return isinstance(x, Bound) or (callable(x) and not isinstance(x, Symbolic))
 
 
 @rule("builtins.bool", "operator.truth", raw=True, always=True)
 @reading()
-def _bool(x: Any = False) -> Any:
+def _bool(x: object = False) -> object:
     if type(x) in PLAIN:
         return bool(x)
     if (method := users_method(x, "__bool__") or users_method(x, "__len__")) is not None:
@@ -101,7 +101,7 @@ def _bool(x: Any = False) -> Any:
     return truth_value(found)
 
 
-def _truth_of(x: Any) -> Condition | None:
+def _truth_of(x: object) -> Condition | None:
     """Where a value is true, or None for a constant that Python can be asked about."""
     if isinstance(x, Number):
         if x.is_bool:
@@ -127,7 +127,7 @@ def _truth_of(x: Any) -> Condition | None:
 
 @rule("builtins.len", raw=True, always=True)
 @reading()
-def _len(x: Any) -> Any:
+def _len(x: object) -> object:
     if (method := users_method(x, "__len__")) is not None:
         return call(method, x)
     if isinstance(x, Text):
@@ -145,7 +145,7 @@ def _len(x: Any) -> Any:
     return on_constants(len, (x,), {})
 
 
-def _entries(x: Any) -> Any:
+def _entries(x: object) -> Any:
     """What a loop over it gets, or None if a library's iterator must tell."""
     if isinstance(x, lists.SEQUENCES):
         return x
@@ -180,7 +180,7 @@ def _iterator_of_one(x: object) -> object:
 
 
 @reading()
-def _iterator_of(x: Any) -> Any:
+def _iterator_of(x: Any) -> object:
     """A cursor over anything but a view. One that is an iterator already stays."""
     heap = running().heap
     if isinstance(x, Generator | Cursor):
@@ -210,7 +210,7 @@ def _iterator_of(x: Any) -> Any:
 
 @rule("builtins.next", raw=True, always=True)
 @reading()
-def _next(iterator: Any, *default: Any) -> Any:
+def _next(iterator: object, *default: object) -> object:
     if not isinstance(iterator, Generator | Cursor | Iterator):
         throw(TypeError("the object is not an iterator"))
     if not isinstance(made := _iter(iterator), Unknown):
@@ -219,7 +219,7 @@ def _next(iterator: Any, *default: Any) -> Any:
 
 
 @rule("builtins.zip", raw=True)
-def _zip(*iterables: Any, strict: bool = False) -> Any:
+def _zip(*iterables: object, strict: bool = False) -> object:
     if not iterables:
         return own(Cursor([]))
     if any(isinstance(x, itertools.count | itertools.repeat | itertools.cycle) for x in iterables):
@@ -249,7 +249,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
 
 
 @rule("builtins.enumerate", raw=True)
-def _enumerate(iterable: Any, start: Any = 0) -> Any:
+def _enumerate(iterable: object, start: object = 0) -> Any:
     iterator = _iter(iterable)
     is_list = isinstance(iterator, Cursor) and isinstance(iterator.source, list)
     if is_list and len(iterator.source) == 1 and isinstance(only := iterator.source[0], EachRow):
@@ -258,12 +258,14 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
     return call(in_python.numbered, iterator, start)
 
 
-def _converter(function: Any, on_number: Any, on_text: Any = None) -> None:
+def _converter(
+    function: Callable[..., object], on_number: Callable[..., object], on_text: Callable[[Text], object] | None = None
+) -> None:
     """Registers `int`, `float` or their like, with what it does to one row's number and to its string."""
     name = function.__name__
 
     @reading()
-    def convert(*arguments: Any, **options: Any) -> Any:
+    def convert(*arguments: object, **options: object) -> object:
         x = next(iter(arguments), None)
         more = [*arguments[1:], *options.values()]
         if (method := users_method(x, f"__{name}__")) is not None:
@@ -289,7 +291,7 @@ _converter(round, lambda x, ndigits=None: numbers.rounded(x, ndigits))
 _converter(operator.index, numbers.as_index)
 
 
-def _holder(kind: Any, /, *arguments: Any, **options: Any) -> Any:
+def _holder(kind: type, /, *arguments: object, **options: object) -> object:
     """These only keep what they are given."""
     made = kind(*arguments, **options)
     return own(made) if kind is types.SimpleNamespace else made
@@ -300,31 +302,31 @@ for _kind in (slice, functools.partial, types.SimpleNamespace, super):
 
 
 @rule("builtins.object.__new__", raw=True, always=True)
-def _new(kind: type) -> Any:
+def _new(kind: type) -> object:
     return own(object.__new__(kind))
 
 
 @rule("builtins.object.__init__", raw=True, always=True)
-def _init(x: Any) -> None:
+def _init(x: object) -> None:
     """There is nothing to do."""
 
 
 @rule("builtins.BaseException.__init__", "builtins.Exception.__init__", "builtins.ValueError.__init__", raw=True)
-def _init_error(error: BaseException, *arguments: Any) -> None:
+def _init_error(error: BaseException, *arguments: object) -> None:
     error.args = arguments
 
 
 @rule("builtins.vars", raw=True)
 @reading()
-def _vars(x: Any) -> Any:
+def _vars(x: object) -> object:
     return running().heap.freeze({name: value for name, value in vars(x).items() if value is not ABSENT})
 
 
 @rule("builtins.id", "builtins.hash", raw=True)
-def _identity(x: Any) -> Any:
+def _identity(x: object) -> Unknown:
     return unknown("id() and hash() of its data differ from one process to the next: use a dict, or compare with ==")
 
 
 @rule("builtins.eval", "builtins.exec", "builtins.locals", "builtins.globals", raw=True, always=True)
-def _refuse_eval(*_: Any) -> None:
+def _refuse_eval(*_: object) -> None:
     refuse("eval, exec, locals and globals cannot be traced: write the code out, or use a dict")

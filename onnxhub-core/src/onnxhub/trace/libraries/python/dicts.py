@@ -21,7 +21,7 @@ from onnxhub.trace.libraries.python import in_python, lists
 from onnxhub.trace.libraries.python.keys import is_found, place_among, value_at
 from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, writing
 from onnxhub.trace.libraries.python.ordering import equality_codes
-from onnxhub.trace.rules import rule
+from onnxhub.trace.rules import F, rule
 from onnxhub.trace.values.choices import ABSENT, select
 from onnxhub.trace.values.entries import (
     EachRow,
@@ -43,7 +43,7 @@ from onnxhub.trace.values.symbolic import mixes_rows
 _MOST_STORED = 4096
 
 
-def method(*names: str) -> Callable[[Any], Any]:
+def method(*names: str) -> Callable[[F], F]:
     """Registers a raw rule for methods of `dict` and `OrderedDict`."""
     kinds = ("builtins.dict", "collections.OrderedDict")
     return rule(*(f"{kind}.{name}" for kind in kinds for name in names), raw=True, always=True)
@@ -58,7 +58,7 @@ def is_in(key: Any, container: Any) -> bool:
         throw(error)
 
 
-def looked_up(mapping: dict[Any, Any], key: Any) -> tuple[Condition, Any]:
+def looked_up(mapping: dict[object, object], key: object) -> tuple[Condition, object]:
     """Where the dict has the key, and there its value."""
     plain, log = split_log(mapping)
     if holds_symbolic(key):
@@ -86,7 +86,7 @@ def _in_entry(entry: Any, key: Any) -> tuple[Condition, Any]:
     return equal(entry[0], key), entry[1]
 
 
-def item(mapping: dict[Any, Any], key: Any) -> Any:
+def item(mapping: dict[Any, Any], key: object) -> Any:
     """`mapping[key]`. Where the key is lacking, `__missing__` answers or the row raises."""
     found, value = looked_up(mapping, key)
     missing = of_class(type(mapping), "__missing__")
@@ -99,7 +99,7 @@ def item(mapping: dict[Any, Any], key: Any) -> Any:
 
 
 @rule("collections.defaultdict.__missing__", raw=True, always=True)
-def _default(mapping: Any, key: Any) -> Any:
+def _default(mapping: Any, key: Any) -> object:
     value = call(mapping.default_factory or throw(KeyError(key)))
     # A later call would get the same from the factory, so this is no state that matters.
     if running().heap.is_new(mapping) or isinstance(value, list | dict | set):
@@ -109,7 +109,7 @@ def _default(mapping: Any, key: Any) -> Any:
 
 @method("__setitem__")
 @writing
-def store(mapping: dict[Any, Any], key: Any, value: Any) -> None:
+def store(mapping: dict[object, object], key: object, value: object) -> None:
     heap = running().heap
     plain, log = split_log(mapping)
     is_new = ALWAYS
@@ -128,13 +128,13 @@ def store(mapping: dict[Any, Any], key: Any, value: Any) -> None:
     set_state(heap.writable(mapping), with_log(plain, (*log, *maybe(is_new, [(key, value)]))))
 
 
-def pairs_of(mapping: dict[Any, Any]) -> list[Any]:
+def pairs_of(mapping: dict[object, object]) -> list[object]:
     """The entries of `list(mapping.items())`."""
     plain, log = split_log(mapping)
     return [*plain.items(), *without_repeats(present(log), has_values=True)]
 
 
-def without_repeats(entries: Sequence[Any], *, has_values: bool) -> list[Any]:
+def without_repeats(entries: Sequence[object], *, has_values: bool) -> list[object]:
     """Each key where it first stands. With `has_values` the entries are pairs, and a key gets its last value."""
     if any(isinstance(entry, EachRow) for entry in entries):
         mixes_rows("a set or a dict of all rows")
@@ -155,7 +155,7 @@ def without_repeats(entries: Sequence[Any], *, has_values: bool) -> list[Any]:
     return present(x for holds, key, _ in kept for x in maybe(holds, [key]))
 
 
-def _distinct_items(flat: Flat, has_values: bool) -> list[Any]:
+def _distinct_items(flat: Flat, has_values: bool) -> list[object]:
     """`without_repeats`, for a list whose length depends on the data."""
     op, owners = running().op, flat.lanes.owners
     key = flat.item[0] if has_values else flat.item
@@ -169,14 +169,14 @@ def _distinct_items(flat: Flat, has_values: bool) -> list[Any]:
 
 @method("get")
 @reading()
-def _get(mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
+def _get(mapping: dict[object, object], key: object, default: object = None) -> object:
     found, value = looked_up(mapping, key)
     return select(found, value, default)
 
 
 @method("setdefault")
 @writing
-def _set_default(mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
+def _set_default(mapping: dict[object, object], key: object, default: object = None) -> object:
     found, value = looked_up(mapping, key)
     branch(~found, lambda: store(mapping, key, default))
     return select(found, value, default)
@@ -184,7 +184,7 @@ def _set_default(mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
 
 @method("pop", "__delitem__")
 @writing
-def pop(mapping: dict[Any, Any], key: Any, *default: Any) -> Any:
+def pop(mapping: dict[object, object], key: object, *default: object) -> Any:
     found, value = looked_up(mapping, key)
     if not default:
         raise_where(~found, KeyError, "a value is no key of its dict")
@@ -199,8 +199,8 @@ def pop(mapping: dict[Any, Any], key: Any, *default: Any) -> Any:
 
 @method("update", "__init__")
 @writing
-def update(mapping: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
-    def add(pair: Any) -> None:
+def update(mapping: dict[object, object], other: object = (), /, **more: object) -> None:
+    def add(pair: object) -> None:
         if not isinstance(pair, tuple):
             pair = call(in_python.as_pair, pair)
         store(mapping, *pair)
@@ -211,7 +211,7 @@ def update(mapping: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
 
 
 @rule("builtins.dict", raw=True, always=True)
-def _dict(*other: Any, **more: Any) -> Any:
+def _dict(*other: object, **more: object) -> object:
     if len(other) == 1 and type(plain := running().heap.current(other[0])) is dict:
         made, other = own(dict(plain)), ()
     else:
@@ -221,33 +221,33 @@ def _dict(*other: Any, **more: Any) -> Any:
 
 
 @rule("collections.OrderedDict", raw=True)
-def _ordered_dict(*other: Any, **more: Any) -> Any:
-    made = own(collections.OrderedDict())
+def _ordered_dict(*other: object, **more: object) -> object:
+    made: dict[object, object] = own(collections.OrderedDict())
     update(made, *other, **more)
     return made
 
 
 @rule("builtins.dict.fromkeys", raw=True)
-def _from_keys(iterable: Any, value: Any = None) -> Any:
-    made = own({})
+def _from_keys(iterable: object, value: object = None) -> object:
+    made: dict[object, object] = own({})
     for_each(iterable, lambda key: store(made, key, value))
     return made
 
 
 @method("copy")
 @reading()
-def _copy(mapping: dict[Any, Any]) -> Any:
+def _copy(mapping: dict[object, object]) -> object:
     return own(mapping.copy())
 
 
 @method("clear")
 @writing
-def _clear(mapping: dict[Any, Any]) -> None:
+def _clear(mapping: dict[object, object]) -> None:
     set_state(running().heap.writable(mapping), {})
 
 
 @rule("collections._count_elements", raw=True, always=True)
-def _count(counter: dict[Any, Any], iterable: Any) -> None:
+def _count(counter: dict[object, object], iterable: object) -> None:
     entries = lists.entries_of(iterable)
     if counter or not any(isinstance(entry, Run) for entry in entries):
         running().interpret(in_python.count_into, (counter, own(entries)), {})

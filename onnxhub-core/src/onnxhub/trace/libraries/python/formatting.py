@@ -38,11 +38,11 @@ _SPEC = re.compile(
     re.DOTALL,
 )
 _FIELD = re.compile(r"%(?:\((?P<key>[^)]*)\))?(?P<flags>[-+ 0#]*)(?P<size>\d*(?:\.\d+)?)(?P<kind>.)", re.DOTALL)
-_CONVERSIONS: dict[str | None, Callable[[Any], Any]] = {"s": str, "r": repr, "a": ascii}
+_CONVERSIONS: dict[str | None, Callable[[object], object]] = {"s": str, "r": repr, "a": ascii}
 _MOST_TABULATED = 32
 
 
-def _or_unknown(x: Any, write: Callable[[Any], Any], natively: Callable[[Any], Any]) -> Any:
+def _or_unknown(x: object, write: Callable[[object], object], natively: Callable[[object], object]) -> object:
     """Writes a value: each of a few options natively, or any with `write`. A refusal there gives an unknown."""
     if (
         isinstance(x, Scalar)
@@ -59,7 +59,7 @@ def _or_unknown(x: Any, write: Callable[[Any], Any], natively: Callable[[Any], A
 
 @rule("builtins.format", raw=True, always=True)
 @reading(2)
-def formatted(x: Any, spec: Any = "") -> Any:
+def formatted(x: Any, spec: Any = "") -> object:
     if (method := users_method(x, "__format__")) is not None:
         return call(method, x, spec)
     if isinstance(spec, Text):
@@ -76,7 +76,7 @@ def formatted(x: Any, spec: Any = "") -> Any:
 
 @rule("builtins.str", raw=True, always=True)
 @reading()
-def as_string(x: Any = "", *encoding: Any) -> Any:
+def as_string(x: object = "", *encoding: object) -> object:
     if encoding:
         return call(call(getattr, x, "decode"), *encoding)
     if (method := users_method(x, "__str__")) is not None:
@@ -95,7 +95,7 @@ def hide_error_texts() -> None:
     running().shared[hide_error_texts] = True
 
 
-def _error_text(error: BaseException) -> Any:
+def _error_text(error: BaseException) -> object:
     """`str(error)`, which is known only if the code has given the text itself."""
     is_plain = len(error.args) == 1 and not isinstance(error, KeyError) and hide_error_texts not in running().shared
     if is_plain:
@@ -106,7 +106,7 @@ def _error_text(error: BaseException) -> Any:
 
 @rule("builtins.repr", "builtins.ascii", raw=True)
 @reading()
-def _representation(x: Any) -> Any:
+def _representation(x: object) -> object:
     if isinstance(x, BaseException) and hide_error_texts in running().shared:
         return _error_text(x)
     if (method := users_method(x, "__repr__")) is not None:
@@ -116,7 +116,7 @@ def _representation(x: Any) -> Any:
     return unknown("repr() of its data cannot be traced: write the parts with an f-string")
 
 
-def _plain(x: Any) -> Any:
+def _plain(x: object) -> object:
     """`str(x)`, for one row's value."""
     if isinstance(x, Text) and not isinstance(x, Bytes):
         return x
@@ -131,7 +131,7 @@ def _plain(x: Any) -> Any:
     )
 
 
-def _by_spec(x: Any, spec: str) -> Any:
+def _by_spec(x: object, spec: str) -> object:
     """`format(x, spec)`, for one row's value."""
     if isinstance(x, Moment):
         return times.formatted(x, spec)
@@ -148,7 +148,7 @@ def _by_spec(x: Any, spec: str) -> Any:
     return branch(is_int, lambda: _integer(numbers.as_index(x), found), lambda: _float(x, found))
 
 
-def _check_on(example: Any, spec: str) -> None:
+def _check_on(example: object, spec: str) -> None:
     """Raises as Python does for a format that does not fit the class."""
     try:
         format(example, spec)
@@ -156,14 +156,14 @@ def _check_on(example: Any, spec: str) -> None:
         throw(error)
 
 
-def _integer(x: Number, spec: re.Match[str]) -> Any:
+def _integer(x: Number, spec: re.Match[str]) -> object:
     _check_on(1, spec[0])
     if not spec[0].strip("d"):
         return Text(x.value.astype(object), x.lanes)
     return _signed(x, decimals.grouped(abs(x.vector), spec["separator"] or ""), spec)
 
 
-def _float(x: Number, spec: re.Match[str]) -> Any:
+def _float(x: Number, spec: re.Match[str]) -> object:
     """With fixed decimals, or with as few digits as `repr` writes."""
     _check_on(1.0, spec[0])
     trace, size, digits = running(), abs(x.vector), int(spec["digits"] or 6)
@@ -183,7 +183,7 @@ def _float(x: Number, spec: re.Match[str]) -> Any:
     return _signed(x, written.texts, spec)
 
 
-def _signed(x: Number, digits: Value, spec: re.Match[str]) -> Any:
+def _signed(x: Number, digits: Value, spec: re.Match[str]) -> object:
     """The digits of the number's size, with its sign and its padding."""
     is_negative = running().test(decimals.is_negative(x.value), x.lanes)
     sign = select(is_negative, "-", (spec["sign"] or "").strip("-"))
@@ -193,7 +193,7 @@ def _signed(x: Number, digits: Value, spec: re.Match[str]) -> Any:
     return _aligned(sign, Text(x.lanes.sized(digits), x.lanes), spec, usual)
 
 
-def _aligned(sign: Any, body: Text, spec: re.Match[str], usual: str) -> Any:
+def _aligned(sign: object, body: Text, spec: re.Match[str], usual: str) -> Any:
     """Pads to the format's width. `usual` is the alignment where it states none."""
     whole = texts.joined([sign, body])
     width, fill, align = int(spec["width"] or 0), spec["fill"] or spec["zero"] or " ", spec["align"] or usual
@@ -213,23 +213,23 @@ def _aligned(sign: Any, body: Text, spec: re.Match[str], usual: str) -> Any:
 
 @rule("builtins.str.format", raw=True)
 @reading()
-def _format_method(template: Any, /, *arguments: Any, **options: Any) -> Any:
+def _format_method(template: object, /, *arguments: object, **options: object) -> object:
     return _filled(template, arguments, options)
 
 
 @rule("builtins.str.format_map", raw=True)
 @reading()
-def _format_map(template: Any, mapping: Any) -> Any:
+def _format_map(template: object, mapping: object) -> object:
     return _filled(template, (), mapping)
 
 
-def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any = None) -> Any:
+def _filled(template: Any, arguments: tuple[object, ...], mapping: object, places: Any = None) -> object:
     """`template.format(...)`. `places` counts the fields without a number, also within a format."""
     if isinstance(template, Text):
         if template.options is None:
             refuse("format can be traced on a constant string")
         return for_each_option(template, lambda one: _filled(one, arguments, mapping))
-    parts: list[Any] = []
+    parts: list[object] = []
     places = places or itertools.count()
     for literal, name, spec, conversion in string.Formatter().parse(template):
         parts.append(literal)
@@ -248,10 +248,10 @@ def _filled(template: Any, arguments: tuple[Any, ...], mapping: Any, places: Any
     return call("".join, tuple(parts))
 
 
-def percent(template: str, given: Any) -> Any:
+def percent(template: str, given: object) -> object:
     """`template % given`."""
     values = iter(parts_of(given))
-    parts: list[Any] = []
+    parts: list[object] = []
     done, is_by_key = 0, False
     for field in _FIELD.finditer(template):
         parts.append(template[done : field.start()])
@@ -270,11 +270,11 @@ def percent(template: str, given: Any) -> Any:
     return call("".join, (*parts, template[done:]))
 
 
-def _percent_field(field: re.Match[str], given: Any) -> Any:
+def _percent_field(field: re.Match[str], given: object) -> object:
     """One field of a `%` template, by way of `format`."""
 
     @reading()
-    def written(value: Any) -> Any:
+    def written(value: object) -> Any:
         flags, kind = field["flags"], field["kind"]
         if not holds_symbolic(value):
             return on_constants(operator.mod, (f"%{flags}{field['size']}{kind}", (value,)), {})

@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from onnxhub.trace.rules import registry
@@ -20,7 +20,7 @@ _COMPENSATES = sys.version_info >= (3, 12)
 
 
 @rule("builtins.any")
-def _any(iterable: Iterable[Any]) -> bool:
+def _any(iterable: Iterable[object]) -> bool:
     for item in iterable:  # noqa: SIM110 - this is any
         if item:
             return True
@@ -28,7 +28,7 @@ def _any(iterable: Iterable[Any]) -> bool:
 
 
 @rule("builtins.all")
-def _all(iterable: Iterable[Any]) -> bool:
+def _all(iterable: Iterable[object]) -> bool:
     for item in iterable:  # noqa: SIM110 - this is all
         if not item:
             return False
@@ -39,7 +39,7 @@ vars(_any)["only_tests"] = vars(_all)["only_tests"] = True
 
 
 @rule("builtins.sum")
-def _sum(iterable: Iterable[Any], start: Any = 0) -> Any:
+def _sum(iterable: Iterable[Any], start: float = 0) -> object:
     """From Python 3.12 on, a sum of floats keeps what each addition has lost (Neumaier, 1974)."""
     total, lost = start, 0.0
     for item in iterable:
@@ -51,7 +51,7 @@ def _sum(iterable: Iterable[Any], start: Any = 0) -> Any:
 
 
 @rule("math.fsum")
-def _exact_sum(iterable: Iterable[Any]) -> Any:
+def _exact_sum(iterable: Iterable[Any]) -> object:
     total = lost = 0.0
     for item in iterable:
         new = total + item
@@ -61,13 +61,13 @@ def _exact_sum(iterable: Iterable[Any]) -> Any:
 
 
 @rule("math.prod")
-def _product(iterable: Iterable[Any], *, start: Any = 1) -> Any:
+def _product(iterable: Iterable[object], *, start: Any = 1) -> object:
     for item in iterable:
         start = start * item
     return start
 
 
-def numbered(iterable: Iterable[Any], start: int) -> Iterator[Any]:
+def numbered(iterable: Iterable[object], start: int) -> Iterator[Any]:
     """`enumerate`."""
     for item in iterable:
         yield start, item
@@ -75,36 +75,36 @@ def numbered(iterable: Iterable[Any], start: int) -> Iterator[Any]:
 
 
 @rule("builtins.map")
-def _map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[Any]:
+def _map(function: Callable[..., object], *iterables: Iterable[object]) -> Iterator[object]:
     if len(iterables) == 1:
         return (function(item) for item in iterables[0])
     return (function(*items) for items in zip(*iterables, strict=False))
 
 
 @rule("builtins.filter")
-def _filter(function: Callable[..., Any] | None, iterable: Iterable[Any]) -> Iterator[Any]:
+def _filter(function: Callable[..., object] | None, iterable: Iterable[object]) -> Iterator[object]:
     if function is None:
         return (item for item in iterable if item)
     return (item for item in iterable if function(item))
 
 
 @rule("builtins.reversed")
-def _reversed(sequence: Any) -> Iterator[Any]:
+def _reversed(sequence: Iterable[object]) -> Iterator[object]:
     return iter(list(sequence)[::-1])
 
 
 @rule("builtins.divmod")
-def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
+def _divmod(a: float, b: float) -> tuple[object, object]:
     return a // b, a % b
 
 
 @rule("builtins.pow")
-def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(base: float, exp: float, mod: int | None = None) -> object:
     return base**exp if mod is None else base**exp % mod
 
 
 @rule("functools.reduce")
-def _reduce(function: Callable[..., Any], iterable: Iterable[Any], result: Any = _NOTHING) -> Any:
+def _reduce(function: Callable[..., object], iterable: Iterable[object], result: object = _NOTHING) -> object:
     for item in iterable:
         result = item if result is _NOTHING else function(result, item)
     if result is _NOTHING:
@@ -113,31 +113,31 @@ def _reduce(function: Callable[..., Any], iterable: Iterable[Any], result: Any =
 
 
 @rule("itertools.chain")
-def _chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+def _chain(*iterables: Iterable[object]) -> Iterator[object]:
     return (item for iterable in iterables for item in iterable)
 
 
 @rule("itertools.chain.from_iterable")
-def _chained(iterables: Iterable[Iterable[Any]]) -> Iterator[Any]:
+def _chained(iterables: Iterable[Iterable[object]]) -> Iterator[object]:
     return (item for iterable in iterables for item in iterable)
 
 
 @rule("itertools.accumulate")
-def _accumulate(iterable: Iterable[Any], func: Callable[..., Any] = operator.add) -> Iterator[Any]:
-    total: Any = _NOTHING
+def _accumulate(iterable: Iterable[object], func: Callable[..., object] = operator.add) -> Iterator[object]:
+    total: object = _NOTHING
     for item in iterable:
         total = item if total is _NOTHING else func(total, item)
         yield total
 
 
 @rule("itertools.pairwise")
-def _pairwise(iterable: Iterable[Any]) -> Iterator[Any]:
+def _pairwise(iterable: Iterable[object]) -> Iterator[object]:
     items = list(iterable)
     return zip(items, items[1:], strict=False)  # noqa: RUF007 - this is pairwise
 
 
 @rule("itertools.islice")
-def _islice(iterable: Iterable[Any], *bounds: Any) -> Iterator[Any]:
+def _islice(iterable: Iterable[object], *bounds: Any) -> Iterator[object]:
     """It takes no item past the last that it gives."""
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     start, step = start or 0, 1 if step is None else step
@@ -152,14 +152,14 @@ def _islice(iterable: Iterable[Any], *bounds: Any) -> Iterator[Any]:
             return
 
 
-def in_groups(iterator: Iterator[Any], size: int, strict: bool) -> Iterator[Any]:
+def in_groups(iterator: Iterator[object], size: int, strict: bool) -> Iterator[object]:
     """`zip` of one iterator with itself."""
     items = list(iterator)
     return zip(*[items[place::size] for place in range(size)], strict=strict)
 
 
 @rule("itertools.takewhile")
-def _take_while(predicate: Callable[..., Any], iterable: Iterable[Any]) -> Iterator[Any]:
+def _take_while(predicate: Callable[..., object], iterable: Iterable[object]) -> Iterator[object]:
     for item in iterable:
         if not predicate(item):
             return
@@ -167,18 +167,18 @@ def _take_while(predicate: Callable[..., Any], iterable: Iterable[Any]) -> Itera
 
 
 @rule("itertools.compress")
-def _compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
+def _compress(data: Iterable[object], selectors: Iterable[object]) -> Iterator[object]:
     return (item for item, is_kept in zip(data, selectors, strict=False) if is_kept)
 
 
 @rule("itertools.product")
-def _cartesian(first: Iterable[Any], *others: Iterable[Any]) -> Iterator[Any]:
+def _cartesian(first: Iterable[object], *others: Iterable[object]) -> Iterator[object]:
     rests = list(itertools.product(*others))
     return ((item, *rest) for item in first for rest in rests)
 
 
 @rule("itertools.combinations")
-def _combinations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+def _combinations(iterable: Iterable[object], r: int) -> Iterator[object]:
     items = list(iterable)
     return (tuple([items[place] for place in places]) for places in itertools.combinations(range(len(items)), r))
 
@@ -194,17 +194,17 @@ def _bisect_left(a: Iterable[Any], x: Any) -> int:
 
 
 @rule("heapq.nlargest")
-def _largest(n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
+def _largest(n: int, iterable: Iterable[object], key: Any = None) -> list[object]:
     return sorted(iterable, key=key, reverse=True)[:n]
 
 
 @rule("heapq.nsmallest")
-def _smallest(n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
+def _smallest(n: int, iterable: Iterable[object], key: Any = None) -> list[object]:
     return sorted(iterable, key=key)[:n]
 
 
 @rule("statistics.mean")
-def _exact_mean(data: Iterable[Any]) -> Any:
+def _exact_mean(data: Iterable[Any]) -> object:
     """A whole mean of integers is an integer."""
     items = list(data)
     mean = _mean(items)
@@ -214,7 +214,7 @@ def _exact_mean(data: Iterable[Any]) -> Any:
 
 
 @rule("statistics.fmean")
-def _mean(data: Iterable[Any]) -> Any:
+def _mean(data: Iterable[Any]) -> object:
     items = list(data)
     if not items:
         raise sys.modules["statistics"].StatisticsError("mean requires at least one data point")
@@ -222,7 +222,7 @@ def _mean(data: Iterable[Any]) -> Any:
 
 
 @rule("operator.itemgetter.__call__")
-def _get_items(getter: Any, x: Any) -> Any:
+def _get_items(getter: object, x: Any) -> object:
     keys = getter.__reduce__()[1]
     if len(keys) == 1:
         return x[keys[0]]
@@ -230,18 +230,18 @@ def _get_items(getter: Any, x: Any) -> Any:
 
 
 @rule("operator.attrgetter.__call__")
-def _get_attributes(getter: Any, x: Any) -> Any:
+def _get_attributes(getter: object, x: object) -> object:
     found = [_reduce(getattr, path.split("."), x) for path in getter.__reduce__()[1]]
     return found[0] if len(found) == 1 else tuple(found)
 
 
 @rule("builtins.set.union", "builtins.frozenset.union")
-def union(members: Any, *others: Any) -> set[Any]:
+def union(members: Iterable[object], *others: Iterable[object]) -> set[object]:
     return {*members, *[x for other in others for x in other]}
 
 
 @rule("builtins.set.intersection", "builtins.frozenset.intersection")
-def intersection(members: Any, *others: Any) -> set[Any]:
+def intersection(members: Any, *others: Any) -> set[object]:
     for other in others:
         allowed = set(other)
         members = [x for x in members if x in allowed]
@@ -249,7 +249,7 @@ def intersection(members: Any, *others: Any) -> set[Any]:
 
 
 @rule("builtins.set.difference", "builtins.frozenset.difference")
-def difference(members: Any, *others: Any) -> set[Any]:
+def difference(members: Any, *others: Any) -> set[object]:
     for other in others:
         unwanted = set(other)
         members = [x for x in members if x not in unwanted]
@@ -257,21 +257,21 @@ def difference(members: Any, *others: Any) -> set[Any]:
 
 
 @rule("builtins.set.issubset", "builtins.frozenset.issubset")
-def is_subset(members: Any, other: Any) -> bool:
+def is_subset(members: object, other: object) -> bool:
     return not difference(members, other)
 
 
 @rule("builtins.set.issuperset", "builtins.frozenset.issuperset")
-def is_superset(members: Any, other: Any) -> bool:
+def is_superset(members: object, other: object) -> bool:
     return not difference(other, members)
 
 
 @rule("builtins.set.isdisjoint", "builtins.frozenset.isdisjoint")
-def _is_disjoint(members: Any, other: Any) -> bool:
+def _is_disjoint(members: object, other: object) -> bool:
     return not intersection(members, other)
 
 
-def of_collections(name: str, a: Any, b: Any) -> Any:
+def of_collections(name: str, a: Any, b: Any) -> object:
     """An operator on two sets, or on two dicts."""
     if name == "ne":
         return not a == b  # noqa: SIM201 - this is !=
@@ -285,7 +285,7 @@ def of_collections(name: str, a: Any, b: Any) -> Any:
     raise TypeError(f"unsupported operand types for {name}")
 
 
-_ON_SETS: dict[str, Callable[[Any, Any], Any]] = {
+_ON_SETS: dict[str, Callable[[Any, Any], object]] = {
     "or": union,
     "and": intersection,
     "sub": difference,
@@ -298,7 +298,9 @@ _ON_SETS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def by_methods(name: str, a: Any, b: Any, forward: Any, mirrored: Any) -> Any:
+def by_methods(
+    name: str, a: Any, b: object, forward: Callable[..., object] | None, mirrored: Callable[..., object] | None
+) -> object:
     """An operator that a class defines in Python."""
     result = NotImplemented if forward is None else forward(a, b)
     if result is NotImplemented and mirrored is not None:
@@ -310,7 +312,7 @@ def by_methods(name: str, a: Any, b: Any, forward: Any, mirrored: Any) -> Any:
     raise TypeError(f"unsupported operand types for {name}")
 
 
-def ordered(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+def ordered(comparison: Callable[[object, object], object], a: Sequence[object], b: Sequence[object]) -> Any:
     """`<` and its kin on two sequences: the first items that differ decide, or else the lengths."""
     for x, y in zip(a, b, strict=False):
         if x != y:
@@ -318,12 +320,12 @@ def ordered(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     return comparison(len(a), len(b))
 
 
-def are_equal(a: Any, b: Any) -> bool:
+def are_equal(a: Sequence[object], b: Sequence[object]) -> bool:
     """`==` on two sequences."""
     return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=False))
 
 
-def index(sequence: Any, value: Any) -> int:
+def index(sequence: Iterable[object], value: Any) -> int:
     """`sequence.index(value)`."""
     for place, item in enumerate(sequence):
         if item == value:
@@ -331,7 +333,7 @@ def index(sequence: Any, value: Any) -> int:
     raise ValueError("a value is not in its list")
 
 
-def count(sequence: Any, value: Any) -> int:
+def count(sequence: Iterable[object], value: Any) -> int:
     """`sequence.count(value)`."""
     return sum(1 for item in sequence if item == value)
 
@@ -341,12 +343,12 @@ def has(iterable: Iterable[Any], value: Any) -> bool:
     return any(item == value for item in iterable)
 
 
-def keyed(iterable: Iterable[Any], key: Any) -> list[tuple[Any, Any]]:
+def keyed(iterable: Iterable[object], key: Callable[..., object] | None) -> list[tuple[object, object]]:
     """Each item behind its key, for `sorted`, `max` and `min`."""
     return [(item if key is None else key(item), item) for item in iterable]
 
 
-def best(pairs: Iterable[tuple[Any, Any]], beats: Callable[[Any, Any], Any]) -> Any:
+def best(pairs: Iterable[tuple[object, object]], beats: Callable[[object, object], object]) -> object:
     """The first item whose key no later one beats."""
     best_key = best_item = _NOTHING
     for key, item in pairs:
@@ -355,7 +357,7 @@ def best(pairs: Iterable[tuple[Any, Any]], beats: Callable[[Any, Any], Any]) -> 
     return best_item
 
 
-def first(iterator: Iterator[Any], *default: Any) -> Any:
+def first(iterator: Iterator[object], *default: object) -> Any:
     """`next`."""
     for item in iterator:
         return item
@@ -364,7 +366,7 @@ def first(iterator: Iterator[Any], *default: Any) -> Any:
     raise StopIteration
 
 
-def pulled(iterator: Any) -> Iterator[Any]:
+def pulled(iterator: Iterator[object]) -> Iterator[object]:
     """For a class that has `__next__`."""
     while True:
         try:
@@ -381,23 +383,23 @@ def pairs_in(other: Any) -> Any:
     return [(key, other[key]) for key in other.keys()] if hasattr(other, "keys") else other  # noqa: SIM118
 
 
-def as_pair(pair: Any) -> tuple[Any, Any]:
+def as_pair(pair: Iterable[object]) -> tuple[Any, Any]:
     """Raises unless it has two items."""
     key, value = pair
     return key, value
 
 
-def pairs_without(pairs: Any, key: Any) -> list[Any]:
+def pairs_without(pairs: Iterable[Sequence[object]], key: Any) -> list[object]:
     return [pair for pair in pairs if pair[0] != key]
 
 
-def count_into(counter: Any, items: Any) -> None:
+def count_into(counter: dict[object, int], items: Iterable[object]) -> None:
     """What `Counter.update` does."""
     for item in items:
         counter[item] = counter.get(item, 0) + 1
 
 
-def in_range(numbers: range, x: Any) -> bool:
+def in_range(numbers: range, x: float) -> bool:
     """`x in numbers`, without a loop."""
     if not numbers:
         return False
@@ -406,7 +408,7 @@ def in_range(numbers: range, x: Any) -> bool:
     )
 
 
-def other_member(kind: Any, value: Any) -> Any:
+def other_member(kind: Any, value: Any) -> object:
     """For a value that no member of an enum has."""
     found = kind._missing_(value)
     if found is None:
@@ -427,13 +429,13 @@ def is_close(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0)
 class ManagedGenerator:
     """What a function that is decorated with `contextlib.contextmanager` gives. `resume` runs it to its next stop."""
 
-    def __init__(self, resume: Callable[..., Any]) -> None:
+    def __init__(self, resume: Callable[..., object]) -> None:
         self.resume = resume
 
     def __enter__(self) -> Any:
         return self.resume()
 
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         try:
             self.resume(error)
         except StopIteration:
@@ -441,7 +443,7 @@ class ManagedGenerator:
         raise RuntimeError("generator didn't stop")
 
 
-def deep_copy(x: Any) -> Any:
+def deep_copy(x: Any) -> object:
     """`copy.deepcopy`, for what holds data."""
     if isinstance(x, tuple):
         return tuple.__new__(type(x), [copy.deepcopy(item) for item in x])

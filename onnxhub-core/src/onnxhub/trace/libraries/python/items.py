@@ -6,7 +6,7 @@ import collections
 import enum
 import operator
 import types
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from onnxhub.trace.values.symbolic import BINARY, COMPARISONS, Mutable, RowLabel
 from onnxhub.trace.values.unknown import Unknown
 
 
-def _special(x: Any, name: str, *arguments: Any) -> Any:
+def _special(x: object, name: str, *arguments: object) -> object:
     """A class's own method: the user's, one that has a rule, or one in Python that has to do with data."""
     method = of_class(type(x), name)
     if isinstance(x, OneRow):
@@ -49,7 +49,7 @@ def _special(x: Any, name: str, *arguments: Any) -> Any:
     return None
 
 
-def _for_each_key(key: Any, function: Any) -> Any:
+def _for_each_key(key: object, function: Callable[[object], object]) -> object:
     """A slice's bounds may be None for some rows."""
     if isinstance(key, slice):
         for name in ("start", "stop"):
@@ -57,7 +57,7 @@ def _for_each_key(key: Any, function: Any) -> Any:
                 parts = {"start": key.start, "stop": key.stop, "step": key.step}
                 return for_each_case(bound, lambda one: _for_each_key(slice(*(parts | {name: one}).values()), function))  # noqa: B023
 
-    def with_known(one: object) -> Any:
+    def with_known(one: object) -> object:
         if isinstance(one, Unknown):
             one.refuse()
         return function(one)
@@ -65,7 +65,7 @@ def _for_each_key(key: Any, function: Any) -> Any:
     return for_each_case(key, with_known)
 
 
-def _within_the_row(x: Any, key: Any) -> tuple[Any, ...] | None:
+def _within_the_row(x: Any, key: Any) -> tuple[object, ...] | None:
     """The rest of a key that picks the row which the code is working on. None for any other."""
     first, *rest = key if isinstance(key, tuple) and key else (key,)
     if isinstance(x, OneRow):
@@ -77,7 +77,7 @@ def _within_the_row(x: Any, key: Any) -> tuple[Any, ...] | None:
     return None
 
 
-def _column_named_by_data(x: OneRow, key: Any) -> Any:
+def _column_named_by_data(x: OneRow, key: object) -> object:
     """The key for the column, in a store into a frame of one row. None for any other store."""
     rest = _within_the_row(x, key)
     if hasattr(type(x.batch), "store_by_name"):
@@ -85,7 +85,7 @@ def _column_named_by_data(x: OneRow, key: Any) -> Any:
     return None
 
 
-def _own_row(x: Any, rest: tuple[Any, ...]) -> Any:
+def _own_row(x: object, rest: tuple[object, ...]) -> object:
     """`x[row, *rest]`, in a loop over the rows."""
     part = call(operator.getitem, x, (slice(None), *rest)) if rest or not isinstance(x, Mutable) else x
     if isinstance(part, Array):
@@ -93,7 +93,7 @@ def _own_row(x: Any, rest: tuple[Any, ...]) -> Any:
     return part.row()
 
 
-def _store_in_own_row(x: Any, rest: tuple[Any, ...], value: Any) -> None:
+def _store_in_own_row(x: object, rest: tuple[object, ...], value: object) -> None:
     """`x[row, *rest] = value`, in a loop over the rows. That is a store into whole columns."""
     trace = running()
     is_many = isinstance(value, list | tuple | Symbolic) and not isinstance(value, Scalar)
@@ -104,7 +104,7 @@ def _store_in_own_row(x: Any, rest: tuple[Any, ...], value: Any) -> None:
 
 
 @rule("operator.getitem", raw=True, always=True)
-def get_item(x: Any, key: Any) -> Any:
+def get_item(x: object, key: object) -> object:
     # A view of a constant array must be one of that array, and not of what the code has made of it.
     if isinstance(x, np.ndarray):
         return call(np.ndarray.__getitem__, x, key)
@@ -112,7 +112,7 @@ def get_item(x: Any, key: Any) -> Any:
 
 
 @reading()
-def _get_item(x: Any, key: Any) -> Any:
+def _get_item(x: object, key: object) -> object:
     """`x[key]`, for anything but a constant array."""
     if (rest := _within_the_row(x, key)) is not None:
         return _own_row(getattr(x, "batch", x), rest)
@@ -158,8 +158,8 @@ def _set_item(x: Any, key: Any, value: Any) -> None:
 
 
 @rule("operator.delitem", raw=True, always=True)
-def _delete_item(x: Any, key: Any) -> None:
-    def delete(target: Any) -> None:
+def _delete_item(x: object, key: object) -> None:
+    def delete(target: object) -> None:
         now = current(target)
         if isinstance(now, Symbolic) or users_method(now, "__delitem__"):
             call(_special(now, "__delitem__") or refuse("del on this cannot be traced"), now, key)
@@ -175,7 +175,7 @@ def _delete_item(x: Any, key: Any) -> None:
 
 @rule("operator.contains", "builtins.dict.__contains__", raw=True, always=True)
 @reading(2)
-def _contains(x: Any, item: Any) -> Any:
+def _contains(x: object, item: object) -> object:
     if isinstance(x, dict) and not users_method(x, "__contains__"):
         if holds_symbolic(item) and not holds_symbolic(list(x)):
             return truth_value(is_found(place_among(item, list(x))))
@@ -199,7 +199,7 @@ def _contains(x: Any, item: Any) -> Any:
     return call(in_python.has, x, item)
 
 
-def _members(x: Any) -> list[Any]:
+def _members(x: Any) -> list[object]:
     """What `in` looks at."""
     if isinstance(x, np.ndarray):
         return list(x.ravel().tolist())
@@ -208,7 +208,7 @@ def _members(x: Any) -> list[Any]:
 
 @rule("enum.EnumMeta.__call__", raw=True)
 @reading(2)
-def _member(kind: Any, value: Any) -> Any:
+def _member(kind: Any, value: object) -> object:
     if not holds_symbolic(value):
         return on_constants(kind, (value,), {})
     members = list(kind)
@@ -218,6 +218,6 @@ def _member(kind: Any, value: Any) -> Any:
     return branch(is_found(place), lambda: value_at(place, members), lambda: call(in_python.other_member, kind, value))
 
 
-def with_array(name: str, a: Any, b: Any) -> Any:
+def with_array(name: str, a: Any, b: Any) -> object:
     """An operator on one row's scalar and a constant array."""
     return (BINARY | COMPARISONS)[name](a, b)

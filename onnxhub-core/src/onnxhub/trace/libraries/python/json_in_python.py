@@ -15,7 +15,7 @@ IS_INTERPRETED = True
 is_unknown = Native(lambda x: for_each_case(x, lambda one: isinstance(one, Unknown)), raw=True)
 
 
-def as_json(value: Any, default: Any, sort_keys: bool) -> Any:
+def as_json(value: Any, default: Any, sort_keys: bool) -> object:
     """A copy, as `json.loads(json.dumps(value))` gives it."""
     if is_unknown(value) or value is None:
         return value
@@ -35,7 +35,7 @@ def as_json(value: Any, default: Any, sort_keys: bool) -> Any:
     return as_json(default(value), default, sort_keys)
 
 
-def _as_key(key: Any) -> Any:
+def _as_key(key: object) -> object:
     """JSON's keys are strings."""
     if isinstance(key, str):
         return key

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.state import refuse
@@ -19,7 +18,7 @@ _LAYOUT = ("indent", "separators", "ensure_ascii", "check_circular")
 
 
 class JsonText(Symbolic):
-    def __init__(self, content: Any, kind: type = str) -> None:
+    def __init__(self, content: object, kind: type = str) -> None:
         self.content = content
         self._kind = kind
 
@@ -34,7 +33,7 @@ class JsonText(Symbolic):
     def truth(self) -> Condition:
         return ALWAYS
 
-    def attribute(self, name: str) -> Any:
+    def attribute(self, name: str) -> Native:
         if name not in ("encode", "decode", "strip"):
             refuse(f"{name} of a JSON text cannot be traced: read the text with json.loads first")
         kind = {"encode": bytes, "decode": str}.get(name, self._kind)
@@ -42,7 +41,9 @@ class JsonText(Symbolic):
 
 
 @rule("json.dumps", raw=True)
-def _dumps(obj: Any, *, default: Any = None, cls: Any = None, sort_keys: bool = False, **options: Any) -> Any:
+def _dumps(
+    obj: object, *, default: object = None, cls: object = None, sort_keys: bool = False, **options: object
+) -> JsonText:
     for name in options.keys() - set(_LAYOUT):
         refuse(f"the argument {name} of json.dumps cannot be traced")
     if cls is not None:
@@ -52,7 +53,7 @@ def _dumps(obj: Any, *, default: Any = None, cls: Any = None, sort_keys: bool = 
 
 @rule("json.loads", raw=True)
 @reading()
-def _loads(s: Any, **options: Any) -> Any:
+def _loads(s: object, **options: object) -> object:
     if not holds_symbolic(s):
         return on_constants(json.loads, (s,), options)
     if isinstance(s, Unknown):

@@ -26,12 +26,12 @@ from onnxhub.trace.values.scalars import LARGEST_INTEGER, Moment, Number, Scalar
 from onnxhub.trace.values.unknown import Unknown
 
 
-def place_among(key: Any, keys: Sequence[Any]) -> Any:
+def place_among(key: object, keys: Sequence[object]) -> Any:
     """The place of the first key that equals it, or else -1."""
     return for_each_case(key, lambda one: _place(one, keys))
 
 
-def is_found(place: Any) -> Condition:
+def is_found(place: Number | int) -> Condition:
     """Where a result of `place_among` is not -1."""
     if not isinstance(place, Number):
         return constant(place >= 0)
@@ -40,7 +40,7 @@ def is_found(place: Any) -> Condition:
     return running().test(place.value >= 0, place.lanes)
 
 
-def value_at(place: Any, values: Sequence[Any]) -> Any:
+def value_at(place: Number | int, values: Sequence[Any]) -> Any:
     """Where the place is -1, it is any of them."""
     if not isinstance(place, Number):
         return values[place] if values else None
@@ -50,7 +50,7 @@ def value_at(place: Any, values: Sequence[Any]) -> Any:
     return pick(values, place.value, place.lanes)
 
 
-def _place(key: Any, keys: Sequence[Any]) -> Any:
+def _place(key: Any, keys: Sequence[object]) -> object:
     """`place_among`, for one alternative of the key."""
     if isinstance(key, Unknown):
         key.refuse()
@@ -60,18 +60,18 @@ def _place(key: Any, keys: Sequence[Any]) -> Any:
         return _looked_up(key, keys)
     if not holds_symbolic(key) and not users_method(key, "__eq__"):
         return next((place for place, other in enumerate(keys) if other is key or _is_true(other == key)), -1)
-    found: Any = -1
+    found: object = -1
     for place, other in reversed(list(enumerate(keys))):
         found = select(equal(key, other), place, found)
     return found
 
 
-def _is_true(answer: Any) -> bool:
+def _is_true(answer: object) -> bool:
     """`pd.NA == 1` is neither, and a dict would not get as far as asking."""
     return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
-def _looked_up(key: Scalar, keys: Sequence[Any]) -> Any:
+def _looked_up(key: Scalar, keys: Sequence[object]) -> Any:
     """One lookup in the graph, among those keys that can equal the scalar."""
     usable = {place: found for place, other in enumerate(keys) if (found := _comparable(key, other)) is not None}
     options = None
@@ -87,7 +87,7 @@ def _looked_up(key: Scalar, keys: Sequence[Any]) -> Any:
     return replace(length(places, key.lanes), options=options)
 
 
-def _comparable(key: Scalar, other: Any) -> Any:
+def _comparable(key: Scalar, other: object) -> Any:
     """The other as the key's tensor would hold it, or None if they cannot be equal."""
     if isinstance(key, Text):
         return str.__str__(other) if isinstance(other, str) else None
@@ -107,10 +107,10 @@ def _comparable(key: Scalar, other: Any) -> Any:
     return float(other) if not isinstance(other, complex) and float(other) == other else None  # type: ignore[arg-type, comparison-overlap]
 
 
-def _place_of_tuple(key: tuple[Any, ...], keys: Sequence[Any]) -> Any:
+def _place_of_tuple(key: tuple[object, ...], keys: Sequence[object]) -> object:
     """The parts' places among their own known values make one number."""
     alike = {place: other for place, other in enumerate(keys) if isinstance(other, tuple) and len(other) == len(key)}
-    code: Any = 0
+    code: object = 0
     codes = dict.fromkeys(alike, 0)
     for position, part in enumerate(key):
         try:

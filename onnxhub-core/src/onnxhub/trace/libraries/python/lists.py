@@ -23,7 +23,7 @@ from onnxhub.trace.interpreter.loops import for_each
 from onnxhub.trace.libraries.python import in_python, numbers
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, unsupported, writing
-from onnxhub.trace.rules import rule
+from onnxhub.trace.rules import F, rule
 from onnxhub.trace.values import scalars
 from onnxhub.trace.values.choices import Choice, select
 from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain, present
@@ -35,7 +35,7 @@ from onnxhub.trace.values.unknown import Unknown
 SEQUENCES = (list, tuple, collections.deque)
 
 
-def method(name: str, *kinds: str) -> Callable[[Any], Any]:
+def method(name: str, *kinds: str) -> Callable[[F], F]:
     """Registers a raw rule for a method of lists, and of these other types."""
     return rule(*(f"{kind}.{name}" for kind in ("builtins.list", *kinds)), raw=True, always=True)
 
@@ -48,12 +48,12 @@ def as_list(iterable: Any = ()) -> Any:
     iterator = call(iter, iterable)
     if isinstance(iterator, Cursor) and iterator is not iterable and isinstance(iterator.source, list):
         return own(present(iterator.source[iterator.index :]))
-    made = own([])
+    made: list[object] = own([])
     for_each(iterator, lambda item: running().heap.touch(made).append(item))
     return made
 
 
-def entries_of(iterable: Any) -> list[Any]:
+def entries_of(iterable: object) -> list[Any]:
     """For an iterable that is no choice of several."""
     made = running().heap.current(as_list(iterable))
     if isinstance(made, Choice):
@@ -64,11 +64,11 @@ def entries_of(iterable: Any) -> list[Any]:
 
 
 @rule("builtins.tuple", raw=True)
-def _as_tuple(iterable: Any = ()) -> Any:
+def _as_tuple(iterable: object = ()) -> object:
     return _tuple_of(entries_of(iterable))
 
 
-def _tuple_of(entries: list[Any]) -> Any:
+def _tuple_of(entries: list[object]) -> object:
     """One whose length depends on the data is held as a list, and noted."""
     if are_plain(entries):
         return tuple(entries)
@@ -102,7 +102,7 @@ def _are_alike(a: object, b: object) -> bool:
 
 
 @rule("builtins.tuple.__new__", raw=True)
-def _new_tuple(kind: Any, iterable: Any = ()) -> Any:
+def _new_tuple(kind: type[tuple[object, ...]], iterable: object = ()) -> object:
     entries = entries_of(iterable)
     if not are_plain(entries):
         refuse("a tuple's length cannot depend on the data")
@@ -128,7 +128,7 @@ def has_items(entries: Sequence[Any]) -> Condition:
     return found
 
 
-def checked_place(index: Any, size: Any, what: str = "list") -> tuple[Value, Lanes]:
+def checked_place(index: object, size: object, what: str = "list") -> tuple[Value, Lanes]:
     """An index as a place from 0 up. One that is out of range raises."""
     trace, op = running(), running().op
     if not isinstance(index, Number | int | np.integer):
@@ -157,7 +157,7 @@ def item(sequence: Any, key: Any) -> Any:
     return item_at(entries, place, lanes)
 
 
-def slice_bounds(key: slice, size: Any, lanes: Lanes) -> tuple[Value, Value, int]:
+def slice_bounds(key: slice, size: object, lanes: Lanes) -> tuple[Value, Value, int]:
     """The first place, the number of items, and the step."""
     op, step = running().op, 1 if key.step is None else key.step
     if not isinstance(step, int) or not step:
@@ -165,7 +165,7 @@ def slice_bounds(key: slice, size: Any, lanes: Lanes) -> tuple[Value, Value, int
     count = as_scalar(size).on(lanes)
     low, high = (op.constant(0), count) if step > 0 else (op.constant(-1), count - 1)
 
-    def bound(given: Any, default: Value) -> Value:
+    def bound(given: object, default: Value) -> Value:
         if given is None:
             return default
         place = numbers.as_index(as_scalar(given)).on(lanes)
@@ -182,7 +182,7 @@ def lanes_of_slice(key: slice) -> list[Lanes]:
     return [x.lanes for x in (key.start, key.stop) if isinstance(x, Scalar)]
 
 
-def _sliced(sequence: Any, entries: list[Any], key: slice) -> Any:
+def _sliced(sequence: Sequence[object], entries: list[object], key: slice) -> object:
     """`sequence[key]`, whose length depends on the data if its bounds or the sequence's do."""
     is_whole = key.start is key.stop is key.step is None
     if is_whole or (are_plain(entries) and not holds_symbolic(key)):
@@ -225,12 +225,12 @@ def store(sequence: Any, key: Any, value: Any) -> None:
     rewrite(sequence, Flat(flat.lanes, select(is_hit, value, flat.item)).as_list())
 
 
-def rewrite(sequence: Any, entries: Sequence[Any]) -> None:
+def rewrite(sequence: Sequence[object], entries: Sequence[object]) -> None:
     """Gives a list these entries, on the running path."""
     set_state(running().heap.writable(sequence), list(entries))
 
 
-def contains(sequence: Sequence[Any], x: Any) -> Condition:
+def contains(sequence: Sequence[object], x: object) -> Condition:
     """Where `x in sequence` holds. All constants together are one lookup."""
     entries = present(sequence)
     constants = [entry for entry in entries if not holds_symbolic(entry)]
@@ -247,7 +247,7 @@ def contains(sequence: Sequence[Any], x: Any) -> Condition:
     return found
 
 
-def matching(run: Run, x: Any, key: Callable[[Any], Any]) -> tuple[Condition, Callable[[], Any]]:
+def matching(run: Run, x: object, key: Callable[[Any], object]) -> tuple[Condition, Callable[[], Any]]:
     """Where some item's key equals `x`, and what gives the last such item."""
     trace = running()
     home = innermost([home_of([run]), *_lanes_in(x)])
@@ -261,7 +261,7 @@ def matching(run: Run, x: Any, key: Callable[[Any], Any]) -> tuple[Condition, Ca
     return trace.test(flat.lanes.totals(holds) > 0, home), last
 
 
-def _lanes_in(x: Any) -> list[Lanes]:
+def _lanes_in(x: object) -> list[Lanes]:
     if isinstance(x, Choice):
         return [lanes for case in x.cases.values() for lanes in (case.condition.lanes, *_lanes_in(case.value)) if lanes]
     if isinstance(x, tuple):
@@ -269,7 +269,7 @@ def _lanes_in(x: Any) -> list[Lanes]:
     return [x.lanes] if isinstance(x, Scalar) else []
 
 
-def binary(name: str, a: Any, b: Any) -> Any:
+def binary(name: str, a: Any, b: Any) -> object:
     """An operator, of which an operand is a list or a tuple."""
     if name == "mul":
         sequence, times = (a, b) if isinstance(a, list | tuple) else (b, a)
@@ -297,7 +297,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
     return truth_value(same if name == "eq" else ~same)
 
 
-def _repeated(sequence: Any, times: Any) -> Any:
+def _repeated(sequence: Any, times: object) -> object:
     """`sequence * times`."""
     entries = present(sequence)
     if isinstance(times, Rows) and len(entries) == 1 and are_plain(entries):
@@ -326,7 +326,7 @@ def counted_lanes(count: Number) -> Lanes:
 
 @method("append", "collections.deque")
 @writing
-def _append(sequence: Any, value: Any) -> None:
+def _append(sequence: Sequence[object], value: object) -> None:
     if getattr(sequence, "maxlen", None) is not None and not are_plain(sequence):
         refuse("it adds to a full deque whose length depends on the data")
     running().heap.writable(sequence).append(value)
@@ -334,7 +334,7 @@ def _append(sequence: Any, value: Any) -> None:
 
 @method("extend", "collections.deque")
 @writing
-def _extend(sequence: Any, iterable: Any) -> None:
+def _extend(sequence: Sequence[object], iterable: object) -> None:
     if isinstance(iterable, Generator):
         for_each(iterable, lambda value: _append(sequence, value))
     else:
@@ -344,13 +344,13 @@ def _extend(sequence: Any, iterable: Any) -> None:
 
 @rule("collections.deque.appendleft", raw=True, always=True)
 @writing
-def _append_left(sequence: Any, value: Any) -> None:
+def _append_left(sequence: Sequence[object], value: object) -> None:
     running().heap.writable(sequence).appendleft(value)
 
 
 @method("insert", "collections.deque")
 @writing
-def _insert(sequence: Any, index: Any, value: Any) -> None:
+def _insert(sequence: Sequence[object], index: object, value: object) -> None:
     if isinstance(index, int) and index == 0:
         rewrite(sequence, [value, *present(sequence)])
     else:
@@ -359,7 +359,7 @@ def _insert(sequence: Any, index: Any, value: Any) -> None:
 
 @method("pop", "collections.deque")
 @writing
-def pop(sequence: Any, index: Any = -1) -> Any:
+def pop(sequence: Any, index: object = -1) -> Any:
     entries = present(sequence)
     found = item(entries, index)
     if isinstance(index, int) and are_plain(entries[: index + 1] if index >= 0 else entries[index:]):
@@ -377,42 +377,42 @@ def pop(sequence: Any, index: Any = -1) -> Any:
 
 
 @rule("collections.deque.popleft", raw=True, always=True)
-def _pop_left(sequence: Any) -> Any:
+def _pop_left(sequence: Sequence[object]) -> object:
     return pop(sequence, 0)
 
 
 @method("remove", "collections.deque")
 @writing
-def _remove(sequence: Any, value: Any) -> None:
+def _remove(sequence: Sequence[object], value: object) -> None:
     pop(sequence, _index(sequence, value))
 
 
 @method("clear", "collections.deque")
 @writing
-def _clear(sequence: Any) -> None:
+def _clear(sequence: Sequence[object]) -> None:
     rewrite(sequence, [])
 
 
 @method("reverse", "collections.deque")
 @writing
-def _reverse(sequence: Any) -> None:
+def _reverse(sequence: Sequence[object]) -> None:
     rewrite(sequence, item(list(sequence), slice(None, None, -1)))
 
 
 @method("sort")
 @writing
-def _sort(sequence: Any, **options: Any) -> None:
+def _sort(sequence: Sequence[object], **options: object) -> None:
     rewrite(sequence, entries_of(call(sorted, sequence, **options)))
 
 
 @method("copy")
-def _copy(sequence: Any) -> Any:
+def _copy(sequence: Sequence[object]) -> object:
     return as_list(sequence)
 
 
 @method("index", "builtins.tuple")
 @reading()
-def _index(sequence: Any, value: Any) -> Any:
+def _index(sequence: Sequence[object], value: object) -> object:
     if holds_symbolic(sequence):
         return running().interpret(in_python.index, (sequence, value), {})
     place = place_among(value, sequence)
@@ -421,12 +421,12 @@ def _index(sequence: Any, value: Any) -> Any:
 
 
 @method("count", "builtins.tuple")
-def _count(sequence: Any, value: Any) -> Any:
+def _count(sequence: Sequence[object], value: object) -> object:
     return running().interpret(in_python.count, (sequence, value), {})
 
 
 @rule("builtins.range")
-def _range(*bounds: Any) -> Any:
+def _range(*bounds: object) -> object:
     is_from_zero = len(bounds) == 1 or (len(bounds) == 2 and isinstance(bounds[0], int) and not bounds[0])
     if is_from_zero and isinstance(bounds[-1], Rows):
         return own([EachRow(RowLabel())])

@@ -19,7 +19,7 @@ from onnxhub.trace.libraries.python import in_python, numbers
 from onnxhub.trace.libraries.python.operands import raise_where, unsupported
 from onnxhub.trace.rules import registry, rule
 from onnxhub.trace.values.local import Local
-from onnxhub.trace.values.scalars import as_scalar, number, on_same_lanes
+from onnxhub.trace.values.scalars import Number, as_scalar, number, on_same_lanes
 
 _SAME_NAME = """exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan sinh cosh tanh hypot fabs fmod radians degrees
 isnan isinf isfinite"""
@@ -47,7 +47,7 @@ _OUTSIDE: dict[str, Callable[..., Value]] = {
 _OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "pow")
 
 
-def _as_number(name: str, x: Any) -> Any:
+def _as_number(name: str, x: object) -> Any:
     """An argument as a scalar. An array of one value passes too."""
     if isinstance(x, Local):
         x = x.item()
@@ -56,7 +56,7 @@ def _as_number(name: str, x: Any) -> Any:
     return as_scalar(x)
 
 
-def _function(name: str, *given: Any) -> Any:
+def _function(name: str, *given: object) -> object:
     """One of `FUNCTIONS`. It raises outside its domain, where NumPy gives NaN."""
     if name == "log" and len(given) == 2:
         return call(operator.truediv, *(call(math.log, x) for x in given))
@@ -71,7 +71,7 @@ def _function(name: str, *given: Any) -> Any:
     return number(result, lanes)
 
 
-def _whole(name: str, x: Any) -> Any:
+def _whole(name: str, x: object) -> Number:
     return numbers.whole(_as_number(name, x), name)
 
 

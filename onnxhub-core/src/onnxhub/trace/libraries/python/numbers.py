@@ -26,7 +26,7 @@ _SAFE = 2**63 - 2**40
 """A float shows for certain that an integer below this has not wrapped. It leaves room for small steps."""
 _TOO_LARGE = "an integer is past 2^63"
 _BITWISE = ("and", "or", "xor")
-_BOUNDS: dict[str, Callable[[Any, Any], Any]] = {
+_BOUNDS: dict[str, Callable[[object, object], Any]] = {
     "add": operator.add,
     "sub": operator.add,
     "mul": operator.mul,
@@ -37,7 +37,7 @@ _BOUNDS: dict[str, Callable[[Any, Any], Any]] = {
 _MOST_FACTORS = 16
 
 
-def is_number(x: Any) -> bool:
+def is_number(x: object) -> bool:
     """Whether it is one row's number, or a constant one of Python's or NumPy's."""
     return isinstance(x, Number | int | float | np.integer | np.floating | np.bool_) and not isinstance(
         x, np.timedelta64
@@ -72,7 +72,7 @@ def _values(*numbers: Number, as_floats: bool = False) -> tuple[Lanes, list[Valu
     return lanes, [value.astype(dtype) for value in values]
 
 
-def compare(name: str, a: Any, b: Any) -> Any:
+def compare(name: str, a: Any, b: Any) -> object:
     """`<`, `==` and their kin, by their names in `operator`."""
     x, y = _as_comparable(a), _as_comparable(b)
     if _is_narrow(x) or _is_narrow(y):
@@ -85,7 +85,7 @@ def compare(name: str, a: Any, b: Any) -> Any:
     return truth_value(holds, is_numpy=x.is_numpy | y.is_numpy)
 
 
-def arithmetic(name: str, a: Any, b: Any) -> Any:
+def arithmetic(name: str, a: object, b: object) -> Any:
     """A binary operator, by its name in `operator`. Types narrower than Python's follow NumPy."""
     x, y = _as_number(a), _as_number(b)
     is_numpy = x.is_numpy | y.is_numpy
@@ -105,7 +105,7 @@ def arithmetic(name: str, a: Any, b: Any) -> Any:
     return _with_options(name, x, y, _computed(name, x, y, is_numpy))
 
 
-def _with_options(name: str, x: Number, y: Number, result: Any) -> Any:
+def _with_options(name: str, x: Number, y: Number, result: object) -> object:
     """A count that branches have added up is still one of a few constants."""
     if name not in ("add", "sub", "mul") or x.options is None or y.options is None or not isinstance(result, Number):
         return result
@@ -114,7 +114,7 @@ def _with_options(name: str, x: Number, y: Number, result: Any) -> Any:
     return replace(result, options=distinct([getattr(operator, name)(a, b) for a in x.options for b in y.options]))
 
 
-def _logical(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
+def _logical(name: str, x: Number, y: Number, is_numpy: Condition) -> object:
     """`&`, `|` and `^` on two booleans, as conditions."""
     a, b = (running().test(n.value, n.lanes) for n in (x, y))
     holds = {"and": lambda: a & b, "or": lambda: a | b, "xor": lambda: (a & ~b) | (~a & b)}[name]()
@@ -125,7 +125,7 @@ def _integers(x: Number) -> Condition:
     return ALWAYS if x.is_bool else x.is_int
 
 
-def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Any:
+def _computed(name: str, x: Number, y: Number, is_numpy: Condition) -> Number:
     """Python's numbers raise on a division by zero, and the file fails where an integer would wrap."""
     trace, op = running(), running().op
     if name in _BITWISE and (x.is_float or y.is_float):
@@ -163,14 +163,14 @@ def _with_pythons_zero(name: str, value: Value, a: Value, b: Value) -> Value:
     return 0.0 - (0.0 - value) if adds_zero else value
 
 
-def _shifted(name: str, x: Number, places: Any) -> Any:
+def _shifted(name: str, x: Number, places: Any) -> object:
     """`<<` and `>>`, as a product or a quotient."""
     if isinstance(places, Number) or x.is_float:
         refuse("a shift can be traced for an integer, by a constant number of places")
     return arithmetic("mul" if name == "lshift" else "floordiv", x, 2**places)
 
 
-def _power(x: Number, y: Number, is_numpy: Condition) -> Any:
+def _power(x: Number, y: Number, is_numpy: Condition) -> object:
     """`**`. A small constant power of an integer is a product, and so is exact."""
     trace, op = running(), running().op
     exponent = None if y.value.const is None else y.value.const.item()
@@ -190,7 +190,7 @@ def _power(x: Number, y: Number, is_numpy: Condition) -> Any:
     return Number(value, lanes, is_int, is_numpy)
 
 
-def unary(name: str, x: Number) -> Any:
+def unary(name: str, x: Number) -> object:
     """`-`, `+`, `~` and `abs`."""
     if _is_narrow(x) or (x.is_bool and x.is_numpy is ALWAYS):
         return getattr(np, {"neg": "negative", "pos": "positive"}.get(name, name))(x)
@@ -235,7 +235,7 @@ def as_float(x: Number) -> Number:
     return Number(x.value.astype(np.float64), x.lanes)
 
 
-def rounded(x: Number, digits: Any) -> Any:
+def rounded(x: Number, digits: Number | int) -> object:
     """`round(x, digits)`. NumPy scales, rounds and scales back, which differs from Python beside a tie."""
     if digits is None:
         return whole(x, "rint")
@@ -250,14 +250,14 @@ def rounded(x: Number, digits: Any) -> Any:
         running().doubt_rounding(x.value * 10.0**digits, x.lanes)
         return replace(x, value=decimals.rounded(x.value, digits), options=None, bound=2 * x.bound)
 
-    def as_numpy() -> Any:
+    def as_numpy() -> object:
         rounded: Any = np.round(x, digits)
         return replace(rounded, is_int=x.is_int)
 
     return branch(x.is_numpy, as_numpy, as_python)
 
 
-def _rounded_integer(x: Number, unit: int) -> Any:
+def _rounded_integer(x: Number, unit: int) -> object:
     """To a multiple of the unit. A tie goes to the even one."""
     steps, rest = arithmetic("floordiv", x, unit), arithmetic("mod", x, unit)
     doubled = arithmetic("add", arithmetic("mul", rest, 2), arithmetic("mod", steps, 2))

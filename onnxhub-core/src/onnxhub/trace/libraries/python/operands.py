@@ -13,13 +13,14 @@ from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.calls import call, truth
+from onnxhub.trace.rules import F
 from onnxhub.trace.values.choices import Choice, cases_of
 from onnxhub.trace.values.local import current
 from onnxhub.trace.values.merging import by_value, for_each_case
 from onnxhub.trace.values.scalars import Scalar, truth_value
 from onnxhub.trace.values.unknown import Unknown, error_of
 
-F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 def reading(count: int = 1) -> Callable[[F], F]:
@@ -27,7 +28,7 @@ def reading(count: int = 1) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         @functools.wraps(function)
-        def run(*arguments: Any, **options: Any) -> Any:
+        def run(*arguments: object, **options: object) -> Any:
             given = list(arguments)
             for place, x in enumerate(arguments[:count]):
                 x = given[place] = current(by_value(x))
@@ -47,8 +48,8 @@ def writing(function: F) -> F:
     """For a raw rule that changes its first argument. It gets each alternative's own contents, not a merged copy."""
 
     @functools.wraps(function)
-    def run(container: Any, *arguments: Any, **options: Any) -> Any:
-        def change(one: Any) -> Any:
+    def run(container: object, *arguments: object, **options: object) -> Any:
+        def change(one: object) -> Any:
             found = running().heap.current(one)
             if isinstance(found, Unknown):
                 return found
@@ -59,19 +60,19 @@ def writing(function: F) -> F:
     return run  # type: ignore[return-value]
 
 
-def own(made: Any) -> Any:
+def own(made: T) -> T:
     """A container that a rule has made."""
     return running().heap.adopt(made)
 
 
-def equal(a: Any, b: Any) -> Condition:
+def equal(a: object, b: object) -> Condition:
     """As containers compare their items: what is the same object is equal."""
     if _may_be_nan(a) and _may_be_nan(b) and Choice in (type(a), type(b)):
         return truth(for_each_case(a, lambda x: for_each_case(b, lambda y: truth_value(equal(x, y)))))
     return truth((a is b and not isinstance(a, Scalar | Choice)) or call(operator.eq, a, b))
 
 
-def _may_be_nan(x: Any) -> bool:
+def _may_be_nan(x: object) -> bool:
     """As a missing text is, which is always the same object."""
     return any(case.value is np.nan for case in cases_of(x).values())
 
@@ -81,7 +82,7 @@ def raise_where(condition: Condition, kind: type[BaseException], message: str) -
     running().raise_where(condition, error_of(kind, message))
 
 
-def example_of(x: Any) -> Any:
+def example_of(x: object) -> object:
     """A real value of the same class."""
     if isinstance(x, Scalar):
         return x.example
@@ -90,7 +91,7 @@ def example_of(x: Any) -> Any:
     return x
 
 
-def on_examples(function: Callable[..., Any], *operands: Any) -> Any:
+def on_examples(function: Callable[..., object], *operands: object) -> object:
     """The result for other values of the same classes. A TypeError is the same for all values, so the code gets it."""
     try:
         return function(*map(example_of, operands))
@@ -100,7 +101,7 @@ def on_examples(function: Callable[..., Any], *operands: Any) -> Any:
         return None
 
 
-def unsupported(function: Callable[..., Any], *operands: Any) -> NoReturn:
+def unsupported(function: Callable[..., object], *operands: object) -> NoReturn:
     """Raises as Python does for these classes. If Python would go on, the code is refused."""
     on_examples(function, *operands)
     kinds = " and ".join(type(example_of(x)).__name__ for x in operands)

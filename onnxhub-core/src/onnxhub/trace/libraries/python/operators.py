@@ -7,7 +7,6 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Mapping, Set
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ from onnxhub.trace.values.unknown import Unknown
 
 _ARITHMETIC = (*BINARY, "lshift", "rshift")
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_IN_PLACE: dict[type, dict[str, Any]] = {
+_IN_PLACE: dict[type, dict[str, object]] = {
     list: {"add": list.extend},
     collections.deque: {"add": collections.deque.extend},
     set: {"or": set.update, "and": set.intersection_update, "sub": set.difference_update},
@@ -40,17 +39,17 @@ _IN_PLACE: dict[type, dict[str, Any]] = {
 }
 
 
-def _function(name: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = getattr(operator, f"__{name}__")
+def _function(name: str) -> Callable[..., object]:
+    function: Callable[..., object] = getattr(operator, f"__{name}__")
     return function
 
 
-def _is_data(x: Any) -> bool:
+def _is_data(x: object) -> bool:
     """Whether it is symbolic, and more than a scalar."""
     return isinstance(x, Symbolic) and not isinstance(x, Scalar)
 
 
-def binary(name: str, a: Any, b: Any) -> Any:
+def binary(name: str, a: object, b: object) -> object:
     """`a + b`, `a < b` and their kin, by their names in `operator`."""
     for unknown, other in ((a, b), (b, a)):
         if isinstance(unknown, Unknown) and _is_data(other):
@@ -59,7 +58,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
 
 
 @reading(2)
-def _binary(a: Any, b: Any, name: str) -> Any:
+def _binary(a: object, b: object, name: str) -> object:
     """For one alternative of each. A class's own methods come first, then arrays, sequences and scalars."""
     mirrored = f"__{_MIRRORED.get(name, f'r{name}')}__"
     if name == "ne" and not users_method(a, "__ne__") and (users_method(a, "__eq__") or users_method(b, "__eq__")):
@@ -81,11 +80,11 @@ def _binary(a: Any, b: Any, name: str) -> Any:
     return call(Native(functools.partial(_on_scalars, name)), a, b)
 
 
-def _interpreted(function: Any, *arguments: Any) -> Any:
+def _interpreted(function: object, *arguments: object) -> object:
     return running().interpret(function, arguments, {})
 
 
-def _python_method(x: Any, name: str, other: Any) -> Any:
+def _python_method(x: object, name: str, other: object) -> object:
     """The user's own method, or one that a library has written for a class of theirs that holds data."""
     if (found := users_method(x, name)) is not None:
         return found
@@ -96,7 +95,7 @@ def _python_method(x: Any, name: str, other: Any) -> Any:
     return None
 
 
-def _on_data(name: str, a: Any, b: Any) -> Any:
+def _on_data(name: str, a: object, b: object) -> object:
     """Where an operand is an array, a Series or a frame."""
     are_lists = [isinstance(x, Array) and x.is_list for x in (a, b)]
     if any(are_lists) and all(
@@ -109,7 +108,7 @@ def _on_data(name: str, a: Any, b: Any) -> Any:
     return _function(name)(a, b)
 
 
-def _compared_by_case(name: str, a: Any, b: Any) -> Any:
+def _compared_by_case(name: str, a: object, b: object) -> object:
     """None unless one is a constant, and the other is made of a few of its kind."""
     firsts, seconds = constant_cases(a), constant_cases(b)
     if not firsts or not seconds or scalar_kind(a) != scalar_kind(b) or min(len(firsts), len(seconds)) > 1:
@@ -120,7 +119,7 @@ def _compared_by_case(name: str, a: Any, b: Any) -> Any:
     return truth_value(holds)
 
 
-def _on_scalars(name: str, a: Any, b: Any) -> Any:
+def _on_scalars(name: str, a: object, b: object) -> object:
     """Where an operand is one row's number, string or time."""
     if name in COMPARISONS:
         note_constant(b)  # also that of a library's check, such as a bound of pydantic's
@@ -148,17 +147,17 @@ def _on_scalars(name: str, a: Any, b: Any) -> Any:
     unsupported(_function(name), a, b)
 
 
-def _differ_in_class(a: Any, b: Any) -> bool:
+def _differ_in_class(a: object, b: object) -> bool:
     """Whether a scalar and the other operand are unequal whatever their values are."""
     other = b if isinstance(a, Scalar) else a
     has_own_equality = type(other).__module__ != "builtins" and type(other).__eq__ is not object.__eq__  # type: ignore[comparison-overlap]
     return isinstance(other, Scalar) or scalar_kind(other) is not None or not has_own_equality
 
 
-def in_place(name: str, a: Any, b: Any) -> Any:
+def in_place(name: str, a: object, b: object) -> object:
     """`a += b` and its kin. What can be changed is, so that all who hold it see that."""
 
-    def apply(target: Any) -> Any:
+    def apply(target: object) -> object:
         now = current(target)
         if (method := users_method(now, f"__i{name}__")) is not None:
             return call(method, target, b)
@@ -186,7 +185,7 @@ def _refill(container: object, new: object) -> None:
 
 
 @reading()
-def _unary(x: Any, name: str) -> Any:
+def _unary(x: object, name: str) -> object:
     """`-x`, `+x`, `~x` and `abs(x)`."""
     if (method := users_method(x, f"__{name}__")) is not None:
         return call(method, x)
@@ -202,12 +201,12 @@ def _unary(x: Any, name: str) -> Any:
 
 
 @rule("operator.not_", raw=True, always=True)
-def _not(x: Any) -> Any:
+def _not(x: object) -> object:
     return x if isinstance(x, Unknown) else truth_value(~truth(x))
 
 
 @rule("operator.is_", raw=True, always=True)
-def is_(a: Any, b: Any) -> Any:
+def is_(a: object, b: object) -> object:
     if isinstance(a, Choice):
         return for_each_case(a, lambda one: is_(one, b))
     if isinstance(b, Choice) or (isinstance(b, Scalar | Unknown) and not isinstance(a, Scalar | Unknown)):
@@ -229,7 +228,7 @@ def is_(a: Any, b: Any) -> Any:
 
 
 @rule("operator.is_not", raw=True, always=True)
-def _is_not(a: Any, b: Any) -> Any:
+def _is_not(a: object, b: object) -> object:
     return _not(is_(a, b))
 
 

@@ -26,7 +26,7 @@ from onnxhub.trace.values.scalars import Number, scalar_kind
 from onnxhub.trace.values.symbolic import mixes_rows
 
 
-def codes_of(key: Any, lanes: Lanes) -> Value:
+def codes_of(key: object, lanes: Lanes) -> Value:
     """int64 codes for each lane, that compare as the keys do."""
     key = narrowed(key)
     if isinstance(key, tuple) or (isinstance(key, list) and key and are_plain(key)):
@@ -42,7 +42,7 @@ def codes_of(key: Any, lanes: Lanes) -> Value:
     return ragged.order_codes(values)
 
 
-def equality_codes(key: Any, lanes: Lanes) -> Value:
+def equality_codes(key: object, lanes: Lanes) -> Value:
     """int64 codes for each lane, that are equal where the keys are. A key may be missing, which has no order."""
     key = narrowed(key)
     if isinstance(key, tuple) and key:
@@ -66,7 +66,7 @@ def _fail_for_nan(values: Value, lanes: Lanes) -> None:
     trace.fail_where(has_nan, "a list that is sorted holds NaN, which has no place in the order")
 
 
-def _keyed(iterable: Any, key: Any, title: str) -> list[Any]:
+def _keyed(iterable: object, key: object, title: str) -> list[object]:
     """The entries of a list of `(key, item)`."""
     entries = lists.entries_of(call(in_python.keyed, iterable, key))
     if any(isinstance(entry, EachRow) for entry in entries):
@@ -74,12 +74,12 @@ def _keyed(iterable: Any, key: Any, title: str) -> list[Any]:
     return entries
 
 
-def _flat(entries: list[Any]) -> Flat:
+def _flat(entries: list[object]) -> Flat:
     return flattened(entries, innermost([home_of(entries), running().lanes]))
 
 
 @rule("builtins.sorted", raw=True)
-def _sorted(iterable: Any, *, key: Any = None, reverse: Any = False) -> Any:
+def _sorted(iterable: object, *, key: Any = None, reverse: Any = False) -> Any:
     if isinstance(reverse, Number):
         return branch(
             truth(reverse), *(functools.partial(_sorted, iterable, key=key, reverse=way) for way in (True, False))
@@ -101,7 +101,7 @@ def _sorted(iterable: Any, *, key: Any = None, reverse: Any = False) -> Any:
     return Flat(flat.lanes, Flat(flat.lanes, flat.item[1]).at(order_, flat.lanes)).as_list()
 
 
-def _extreme(how: str, *arguments: Any, key: Any = None, **default: Any) -> Any:
+def _extreme(how: str, *arguments: object, key: object = None, **default: object) -> object:
     """`max` or `min`, as `how` says."""
     entries = _keyed(arguments[0] if len(arguments) == 1 else arguments, key, how)
     has_items = lists.has_items(entries)
@@ -125,7 +125,7 @@ def _comparable(key: object, lanes: Lanes) -> Value:
     return codes_of(key, lanes)
 
 
-def _extreme_item(how: str, flat: Flat) -> Any:
+def _extreme_item(how: str, flat: Flat) -> object:
     """The first that no other beats. A NaN beats none, and none beats it."""
     op, lanes, key = running().op, flat.lanes, flat.item[0]
     assert lanes.parent is not None

@@ -19,10 +19,11 @@ from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Callback
 from onnxhub.trace.interpreter.calls import call
+from onnxhub.trace.libraries.parameters import Pattern
 from onnxhub.trace.libraries.python import texts_in_python
 from onnxhub.trace.libraries.python.operands import unsupported
 from onnxhub.trace.libraries.python.texts import cut, result_of
-from onnxhub.trace.rules import rule
+from onnxhub.trace.rules import F, rule
 from onnxhub.trace.values.choices import select
 from onnxhub.trace.values.entries import Run
 from onnxhub.trace.values.scalars import Number, Scalar, Text
@@ -43,7 +44,7 @@ class Match(Symbolic):
         """A group's text, which is empty where the group took no part, and where it took part."""
         raise NotImplementedError
 
-    def _span(self, number: int) -> tuple[Any, ...]:
+    def _span(self, number: int) -> tuple[object, ...]:
         raise NotImplementedError
 
     def _number(self, group: int | str) -> int:
@@ -54,7 +55,7 @@ class Match(Symbolic):
             throw(IndexError("no such group"))
         return number
 
-    def _group(self, group: int | str, default: Any = None) -> Any:
+    def _group(self, group: int | str, default: object = None) -> object:
         """A group's text, or the default where it took no part."""
         number = self._number(group)
         found, took_part = self._part(number)
@@ -70,10 +71,10 @@ class Match(Symbolic):
     def __getitem__(self, group: int | str) -> Any:
         return self._group(group)
 
-    def groups(self, default: Any = None) -> tuple[Any, ...]:
+    def groups(self, default: object = None) -> tuple[Any, ...]:
         return tuple(self._group(number + 1, default) for number in range(self.regex.compiled.groups))
 
-    def groupdict(self, default: Any = None) -> dict[str, Any]:
+    def groupdict(self, default: object = None) -> dict[str, object]:
         return {name: self._group(name, default) for name in self.regex.compiled.groupindex}
 
     def span(self, group: int | str = 0) -> tuple[Any, ...]:
@@ -102,7 +103,7 @@ class FirstMatch(Match):
         part, took_part = text.regex_extract(self.string.vector, self.regex, number, self.mode)
         return result_of(part, self.string.lanes), running().test(took_part, self.string.lanes)
 
-    def _span(self, number: int) -> tuple[Any, ...]:
+    def _span(self, number: int) -> tuple[object, ...]:
         _, matches = first_matches(self.string.vector, self.regex, self.mode)
         return _places(matches, number, matches.points.starts, self.string.lanes)
 
@@ -126,7 +127,7 @@ class EachMatch(Match):
         part = cut(self.string, op.Max(start.value, 0), op.Max(stop.value, 0), start.lanes)
         return part, running().test(start.value >= 0, start.lanes)
 
-    def _span(self, number: int) -> tuple[Any, ...]:
+    def _span(self, number: int) -> tuple[object, ...]:
         return self.spans[number]
 
 
@@ -140,7 +141,7 @@ def _places(matches: Matches, group: int, origins: Value, lanes: Lanes) -> tuple
     return tuple(result_of(origins.op.Max(place - origins, -1), lanes) for place in matches.span(group))
 
 
-def _checked(string: Any) -> Text:
+def _checked(string: object) -> Text:
     """The argument that is searched, which must be one row's string."""
     if isinstance(string, Symbolic) and not isinstance(string, Scalar):
         refuse("re takes one string at a time: use apply, or the methods of .str")
@@ -151,17 +152,17 @@ def _checked(string: Any) -> Text:
     return string
 
 
-def _both(name: str) -> Callable[[Any], Any]:
+def _both(name: str) -> Callable[[F], F]:
     return rule(f"re.{name}", f"re.Pattern.{name}")
 
 
-def _refuse_start(pattern: Any, flags: int) -> None:
+def _refuse_start(pattern: Pattern, flags: int) -> None:
     """A pattern's methods take a place where the functions take flags."""
     if isinstance(pattern, re.Pattern) and flags:
         refuse("a search that starts at a place cannot be traced: slice the string")
 
 
-def _search(mode: Mode, pattern: Any, string: Any, flags: int = 0) -> Any:
+def _search(mode: Mode, pattern: Pattern, string: object, flags: int = 0) -> object:
     """`search`, `match` or `fullmatch`: a match for some rows, and None for the others."""
     _refuse_start(pattern, flags)
     regex, string = as_regex(pattern, flags), _checked(string)
@@ -173,24 +174,24 @@ for _mode in ("search", "match", "fullmatch"):
     _both(_mode)(functools.partial(_search, _mode))
 
 
-def _all_matches(regex: Regex, string: Text) -> list[Any]:
+def _all_matches(regex: Regex, string: Text) -> list[object]:
     """A list with an item for each match."""
     matches = all_matches(string.vector, regex)
     lanes = string.lanes.items(matches.rows)
     origins = lanes.brought(matches.points.starts, string.lanes)
     spans = tuple(_places(matches, group, origins, lanes) for group in range(regex.compiled.groups + 1))
-    found: list[Any] = running().heap.adopt([Run(lanes, (EachMatch(string, regex, spans),))])
+    found: list[object] = running().heap.adopt([Run(lanes, (EachMatch(string, regex, spans),))])
     return found
 
 
 @_both("finditer")
-def _finditer(pattern: Any, string: Any, flags: int = 0) -> Any:
+def _finditer(pattern: Pattern, string: object, flags: int = 0) -> object:
     _refuse_start(pattern, flags)
     return call(iter, _all_matches(as_regex(pattern, flags), _checked(string)))
 
 
 @_both("sub")
-def _sub(pattern: Any, repl: Any, string: Any, count: int = 0, flags: int = 0) -> Any:
+def _sub(pattern: Pattern, repl: object, string: object, count: int = 0, flags: int = 0) -> object:
     string = _checked(string)
     if count < 0:
         return string
@@ -205,7 +206,7 @@ def _sub(pattern: Any, repl: Any, string: Any, count: int = 0, flags: int = 0) -
 
 
 @_both("findall")
-def _findall(pattern: Any, string: Any, flags: int = 0) -> Any:
+def _findall(pattern: Pattern, string: object, flags: int = 0) -> object:
     _refuse_start(pattern, flags)
     regex, string = as_regex(pattern, flags), _checked(string)
     if regex.compiled.groups < 2:
@@ -217,7 +218,7 @@ def _findall(pattern: Any, string: Any, flags: int = 0) -> Any:
 
 
 @_both("split")
-def _split(pattern: Any, string: Any, maxsplit: int = 0, flags: int = 0) -> Any:
+def _split(pattern: Pattern, string: object, maxsplit: int = 0, flags: int = 0) -> object:
     regex, string = as_regex(pattern, flags), _checked(string)
     if regex.compiled.groups or maxsplit < 0:
         return call(texts_in_python.split_at_matches, string, _all_matches(regex, string), maxsplit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from onnxhub.trace.flow.conditions import Condition, constant
@@ -13,35 +13,35 @@ from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.python import dicts, in_python, lists
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, writing
-from onnxhub.trace.rules import rule
+from onnxhub.trace.rules import F, rule
 from onnxhub.trace.values.entries import in_order, present, split_log, with_log
 
 
-def method(name: str) -> Callable[[Any], Any]:
+def method(name: str) -> Callable[[F], F]:
     """Registers a raw rule for a method of `set`."""
     return rule(f"builtins.set.{name}", raw=True, always=True)
 
 
-def _parts(members: Any) -> tuple[Any, tuple[Any, ...]]:
+def _parts(members: object) -> tuple[Any, tuple[object, ...]]:
     """Only a set of our own can have a log, and a large one of the user's need not be searched for it."""
     if running().heap.owns(members):
         return split_log(members)
     return (members, ())
 
 
-def _in_plain(plain: Any, x: Any) -> Condition:
+def _in_plain(plain: Collection[object], x: Any) -> Condition:
     if holds_symbolic(x):
         return is_found(place_among(x, in_order(plain)))
     return constant(dicts.is_in(x, plain))
 
 
-def contains(members: Any, x: Any) -> Condition:
+def contains(members: object, x: object) -> Condition:
     """Where `x in members` holds."""
     plain, log = _parts(members)
     return _in_plain(plain, x) | lists.contains(log, x)
 
 
-def entries_of(members: Any) -> list[Any]:
+def entries_of(members: object) -> list[object]:
     """What a loop over the set gets, with each member once."""
     plain, log = _parts(members)
     entries = [*in_order(plain), *present(log)]
@@ -52,7 +52,7 @@ def entries_of(members: Any) -> list[Any]:
 
 @method("add")
 @writing
-def add(members: set[Any], x: Any) -> None:
+def add(members: set[object], x: object) -> None:
     heap = running().heap
     if not holds_symbolic(x):
         dicts.is_in(x, members)  # raises if it cannot be hashed
@@ -64,7 +64,7 @@ def add(members: set[Any], x: Any) -> None:
 
 @method("update")
 @writing
-def _update(members: set[Any], *others: Any) -> None:
+def _update(members: set[object], *others: object) -> None:
     for other in others:
         entries = lists.entries_of(other)
         plain, log = _parts(running().heap.current(members))
@@ -74,13 +74,13 @@ def _update(members: set[Any], *others: Any) -> None:
 
 
 @rule("builtins.set", "builtins.frozenset", raw=True)
-def as_set(iterable: Any = ()) -> Any:
-    made = own(set())
+def as_set(iterable: object = ()) -> Any:
+    made: set[object] = own(set())
     _update(made, iterable)
     return made
 
 
-def _keep(members: set[Any], kept: Any) -> None:
+def _keep(members: set[object], kept: object) -> None:
     """Leaves just these members in the set."""
     made = as_set(kept)
     set_state(running().heap.writable(members), set(made))
@@ -88,13 +88,13 @@ def _keep(members: set[Any], kept: Any) -> None:
 
 @method("difference_update")
 @writing
-def _take_out(members: set[Any], *others: Any) -> None:
+def _take_out(members: set[object], *others: object) -> None:
     _keep(members, call(in_python.difference, members, *others))
 
 
 @method("intersection_update")
 @writing
-def _keep_shared(members: set[Any], *others: Any) -> None:
+def _keep_shared(members: set[object], *others: object) -> None:
     _keep(members, call(in_python.intersection, members, *others))
 
 
@@ -105,18 +105,18 @@ def _discard(members: Any, x: Any) -> None:
 
 @method("remove")
 @writing
-def _remove(members: set[Any], x: Any) -> None:
+def _remove(members: set[object], x: object) -> None:
     raise_where(~contains(members, x), KeyError, "a value is not in its set")
     _discard(members, x)
 
 
 @method("clear")
 @writing
-def _clear(members: set[Any]) -> None:
+def _clear(members: set[object]) -> None:
     set_state(running().heap.writable(members), set())
 
 
 @method("copy")
 @reading()
-def _copy(members: set[Any]) -> Any:
+def _copy(members: set[object]) -> object:
     return own(set(members))

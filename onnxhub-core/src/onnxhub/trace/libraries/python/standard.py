@@ -21,14 +21,14 @@ from onnxhub.trace.libraries.python import in_python
 from onnxhub.trace.libraries.python.operands import own, reading
 from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values.symbolic import Mutable, Symbolic
-from onnxhub.trace.values.unknown import unknown
+from onnxhub.trace.values.unknown import Unknown, unknown
 
 _LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log", "success", "trace")
 _MANAGED = contextlib.contextmanager(iter).__code__
 _LOCKS = (type(threading.Lock()), type(threading.RLock()), threading.Semaphore, io.IOBase)
 
 
-def _dropped(*_: Any, **__: Any) -> None:
+def _dropped(*_: object, **__: object) -> None:
     """What it would write or wait for is no part of the answer."""
 
 
@@ -40,22 +40,22 @@ rule("warnings.warn", "time.sleep", "asyncio.sleep", "traceback.print_exc", "ppr
 
 
 @rule("builtins.print", raw=True, always=True)
-def _print(*_: Any, file: Any = None, **__: Any) -> None:
+def _print(*_: object, file: object = None, **__: object) -> None:
     if isinstance(file, io.StringIO):
         put_in_place_of(file, unknown("it reads back what it has printed: join the parts instead"))
 
 
 @rule("traceback.format_exc", raw=True, always=True)
-def _traceback(*_: Any) -> Any:
+def _traceback(*_: object) -> Unknown:
     return replace(unknown("it reads a traceback"), outline="a traceback", is_error_text=True)
 
 
 @rule("tqdm.tqdm", "tqdm.auto.tqdm", raw=True, always=True)
-def _progress(iterable: Any, *_: Any, **__: Any) -> Any:
+def _progress(iterable: object, *_: object, **__: object) -> object:
     return iterable
 
 
-def stand_in(function: Any, has_data: bool) -> Any:
+def stand_in(function: object, has_data: bool) -> object:
     """For the calls that no name tells: a logger's, a lock's, and those of `@contextmanager`."""
     if isinstance(function, types.FunctionType) and function.__code__ is _MANAGED:
         inner = function.__wrapped__  # type: ignore[attr-defined]
@@ -75,14 +75,14 @@ def stand_in(function: Any, has_data: bool) -> Any:
     return None
 
 
-def _managed(function: Any, /, *arguments: Any, **options: Any) -> Any:
+def _managed(function: object, /, *arguments: object, **options: object) -> object:
     """Calls a function that is decorated with `contextmanager`."""
     generator = call(function, *arguments, **options)
     assert isinstance(generator, Generator)
     return call(in_python.ManagedGenerator, Native(generator.resumed, raw=True))
 
 
-def _library_context(manager: Any, name: str) -> Any:
+def _library_context(manager: Any, name: str) -> Native:
     """A library's context is entered once, and left when the first path leaves it."""
     if isinstance(manager, contextlib.suppress):
         kinds = vars(manager)["_exceptions"]
@@ -102,7 +102,7 @@ def _library_context(manager: Any, name: str) -> Any:
 
 @rule("copy.copy", raw=True)
 @reading()
-def _copy(x: Any) -> Any:
+def _copy(x: object) -> object:
     if isinstance(x, Symbolic | tuple) or is_interpreted(x):
         return x.copy() if isinstance(x, Mutable) else x
     if not holds_symbolic(x):
@@ -115,7 +115,7 @@ def _copy(x: Any) -> Any:
 
 
 @rule("copy.deepcopy", raw=True)
-def _deep_copy(x: Any, memo: Any = None) -> Any:
+def _deep_copy(x: object, memo: object = None) -> object:
     if holds_symbolic(x):
         return call(in_python.deep_copy, x)
     return on_constants(copy.deepcopy, (x,), {})

@@ -51,7 +51,7 @@ _MOST_SUBSTRINGS = 100
 _KNOWN_CHARACTERS = [chr(code) for code in range(1, 0x3000)]
 
 
-def as_text(x: Any) -> Text:
+def as_text(x: object) -> Text:
     """A constant string as a scalar. One row's string passes."""
     found: Text = as_scalar(str.__str__(x) if isinstance(x, str) else x)
     return found
@@ -74,7 +74,7 @@ def size_of(x: Text) -> Any:
     return result_of(text.lengths(x.vector), x.lanes)
 
 
-def binary(name: str, a: Any, b: Any) -> Any:
+def binary(name: str, a: object, b: object) -> object:
     """`+` and the comparisons, on two strings."""
     x, y = as_text(a), as_text(b)
     if name == "add":
@@ -96,7 +96,7 @@ def joined(parts: list[Any]) -> Any:
     if (unknown := next((part for part in parts if isinstance(part, Unknown)), None)) is not None:
         return replace(unknown, outline="".join(map(outline_of, parts)))
     runs = [list(run) for _, run in itertools.groupby(parts, lambda part: isinstance(part, str) or id(part))]
-    merged: list[Any] = []
+    merged: list[object] = []
     for run in runs:
         merged += ["".join(run)] if isinstance(run[0], str) else run
     kept = [part for part in merged if not isinstance(part, str) or part]
@@ -110,7 +110,7 @@ def joined(parts: list[Any]) -> Any:
     return Text(functools.reduce(operator.add, values), lanes, "".join(map(outline_of, kept)), options=options)
 
 
-def outline_of(x: Any) -> str:
+def outline_of(x: object) -> str:
     """For a guard's message."""
     if isinstance(x, Text | Unknown):
         return x.outline
@@ -119,7 +119,7 @@ def outline_of(x: Any) -> str:
 
 @rule("builtins.str.join", raw=True)
 @reading()
-def _join(separator: Any, iterable: Any) -> Any:
+def _join(separator: object, iterable: object) -> object:
     entries = lists.entries_of(iterable)
     if any(isinstance(entry, EachRow) for entry in entries):
         mixes_rows("joining the texts of all rows")
@@ -140,9 +140,9 @@ def _join(separator: Any, iterable: Any) -> Any:
     return joined(parts)
 
 
-def _only_texts(item: Any, lanes: Lanes | None, is_there: Condition = ~NEVER) -> Any:
+def _only_texts(item: object, lanes: Lanes | None, is_there: Condition = ~NEVER) -> object:
     """An item that is no string raises. With `lanes`, it is one of a list's, and raises for its row."""
-    found: Any = ""
+    found: object = ""
     for holds, value in cases_of(narrowed(item)).values():
         if isinstance(value, Unknown):
             return value if lanes is None else value.refuse()
@@ -155,7 +155,7 @@ def _only_texts(item: Any, lanes: Lanes | None, is_there: Condition = ~NEVER) ->
     return found
 
 
-def repeated(x: Any, times: Any) -> Any:
+def repeated(x: object, times: object) -> Any:
     """`x * times`."""
     return _join("", lists.binary("mul", [x], times))
 
@@ -167,7 +167,7 @@ def cut(x: Text, starts: Value, stops: Value, lanes: Lanes) -> Text:
     return Text(lanes.sized(points.cut(lanes.filled(origins + starts), lanes.filled(origins + stops)).texts()), lanes)
 
 
-def item(given: Any, key: Any) -> Any:
+def item(given: object, key: object) -> Any:
     """`given[key]`, for an index or a slice."""
     if isinstance(given, str) and not isinstance(key, slice):
         return lists.item(list(given), key)
@@ -185,7 +185,7 @@ def item(given: Any, key: Any) -> Any:
     return cut(x, start, start + count, lanes)
 
 
-def characters(x: Text) -> list[Any]:
+def characters(x: Text) -> list[object]:
     """`list(x)`."""
     return list_of(text.regex_findall(x.vector, "(?s:.)"), x.lanes)
 
@@ -202,7 +202,7 @@ def contains(whole: Any, part: Any) -> Any:
     return call(operator.ge, call(texts_in_python.find, whole, part), 0)
 
 
-def _method(name: str, x: Any, *arguments: Any, **options: Any) -> Any:
+def _method(name: str, x: object, *arguments: object, **options: object) -> object:
     """A method of `str`. With arguments that are data, it is the one that is written in Python."""
     if not isinstance(x, Text | str):
         unsupported(getattr(str, name), x)
@@ -232,7 +232,7 @@ def _decode(x: Bytes, encoding: str = "utf-8", errors: str = "strict") -> Text:
 
 
 @rule("builtins.ord")
-def _ord(x: Text) -> Any:
+def _ord(x: Text) -> object:
     if not isinstance(x, Text):
         unsupported(ord, x)
     trace, codes = running(), ml.lookup(x.value.op, x.value, _KNOWN_CHARACTERS) + 1
@@ -249,7 +249,7 @@ def _chr(code: Number) -> Text:
     return Text(taken(trace.op.constant(np.array(_KNOWN_CHARACTERS, object)), places), code.lanes)
 
 
-def parsed(x: Text, parse: Callable[[Value], tuple[Value, Value]], bound: int | None = None) -> Any:
+def parsed(x: Text, parse: Callable[[Value], tuple[Value, Value]], bound: int | None = None) -> object:
     """`int(x)` or `float(x)`."""
     trace = running()
     with trace.guards_as_limits(x.lanes):
@@ -258,18 +258,18 @@ def parsed(x: Text, parse: Callable[[Value], tuple[Value, Value]], bound: int | 
     return number(x.lanes.sized(values), x.lanes, bound=bound)
 
 
-def as_float(x: Text) -> Any:
+def as_float(x: Text) -> object:
     """`float(x)`."""
     return parsed(x, parsing.parse_floats)
 
 
-def as_int(x: Text) -> Any:
+def as_int(x: Text) -> object:
     """`int(x)`, for up to 18 digits."""
     return parsed(x, parsing.parse_integers, 10**18)
 
 
 @rule("unicodedata.normalize")
-def _normalize(form: str, x: Text) -> Any:
+def _normalize(form: str, x: Text) -> object:
     return result_of(methods.decomposed(x.vector, form), x.lanes)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from onnxhub.trace.rules import registry
@@ -27,13 +27,13 @@ def find(text: str, part: str, start: int = 0, end: int | None = None) -> int:
     return -1
 
 
-def _starts_with(text: str, prefix: Any, start: int = 0, end: int | None = None) -> bool:
+def _starts_with(text: str, prefix: object, start: int = 0, end: int | None = None) -> bool:
     text = text[start:end]
     options = prefix if isinstance(prefix, tuple) else (prefix,)
     return any(text[: len(option)] == option for option in options)
 
 
-def _ends_with(text: str, suffix: Any, start: int = 0, end: int | None = None) -> bool:
+def _ends_with(text: str, suffix: object, start: int = 0, end: int | None = None) -> bool:
     text = text[start:end]
     options = suffix if isinstance(suffix, tuple) else (suffix,)
     return any(not option or text[-len(option) :] == option for option in options)
@@ -82,13 +82,13 @@ def replace_matches(text: str, matches: list[re.Match[str]], function: Callable[
     return "".join(parts) + rest
 
 
-def split_at_matches(text: str, matches: list[re.Match[str]], most: int) -> list[Any]:
+def split_at_matches(text: str, matches: list[re.Match[str]], most: int) -> list[object]:
     """`re.split` with a pattern whose groups are kept."""
     pairs, rest = _cut_at(text, matches, most)
     return [*[part for before, match in pairs for part in (before, *match.groups())], rest]
 
 
-METHODS: dict[str, Callable[..., Any]] = {
+METHODS: dict[str, Callable[..., object]] = {
     "find": find,
     "startswith": _starts_with,
     "endswith": _ends_with,
@@ -145,7 +145,7 @@ def _capital_words(s: str, sep: str | None = None) -> str:
 
 
 @rule("string.Template.substitute")
-def _substitute(template: string.Template, mapping: Any = (), /, **more: Any) -> str:
+def _substitute(template: string.Template, mapping: Mapping[str, object] | tuple[()] = (), /, **more: object) -> str:
     values = dict(mapping, **more)
     parts, done = [], 0
     for found in template.pattern.finditer(template.template):

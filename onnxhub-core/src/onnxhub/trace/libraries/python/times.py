@@ -47,9 +47,9 @@ UNREAD_SPELLING = "a date is spelled in a way that the file does not read"
 
 
 class IsoDate(NamedTuple):
-    year: Any
-    week: Any
-    weekday: Any
+    year: object
+    week: object
+    weekday: object
 
 
 class _OtherZone(Symbolic):
@@ -71,7 +71,7 @@ def _on_clock(x: Moment) -> None:
         refuse(f"it computes with times in the zone {x.zone}, whose clocks may change: give the columns in UTC")
 
 
-def binary(name: str, a: Any, b: Any) -> Any:
+def binary(name: str, a: Any, b: Any) -> object:
     """An operator, of which an operand is a time or a duration. Python tells the class of the result."""
     function = getattr(operator, f"__{name}__")
     like = on_examples(function, a, b)
@@ -108,7 +108,7 @@ def _in_whole_days(x: Moment, value: Value) -> Value:
     return (Column(value) // _DAY * _DAY).values
 
 
-def _with_offsets(name: str, x: Any, y: Any) -> Any:
+def _with_offsets(name: str, x: Any, y: Any) -> object:
     """Two times are compared in UTC. A duration moves a time on its own clock."""
     if all(isinstance(m, Moment) and not m.is_duration for m in (x, y)):
         return binary(name, *(m if m.zone is None else _in_utc(m) for m in (x, y)))
@@ -128,14 +128,14 @@ def _in_utc(x: Moment) -> Moment:
     return replace(x, value=x.value - x.offset, zone="UTC", offset=None)
 
 
-def _plain(value: Any, lanes: Lanes, x: Any) -> Number:
+def _plain(value: Value, lanes: Lanes, x: Moment | Number) -> Number:
     """No date before the year 10000 is further than this from 1970."""
     if isinstance(x, Number):
         return replace(x, value=value, lanes=lanes)
     return Number(value, lanes, ALWAYS, bound=2**59)
 
 
-def _can_be_equal(x: Any, y: Any) -> bool:
+def _can_be_equal(x: object, y: object) -> bool:
     """A date equals no time, and a time with a zone none without."""
     if not isinstance(x, Moment) or not isinstance(y, Moment):
         return False
@@ -150,7 +150,7 @@ def unary(name: str, x: Moment) -> Moment:
     return replace(x, value=getattr(operator, name)(x.value), options=None)
 
 
-def _field(name: str, x: Any) -> Any:
+def _field(name: str, x: object) -> object:
     """An attribute such as `year` or `days`."""
     x = as_scalar(x)
     if not hasattr(x.example, name) and name != "weekday":
@@ -162,14 +162,14 @@ def _field(name: str, x: Any) -> Any:
 
 
 @_methods(_MOMENTS[:2], "tzinfo", "tz", is_attribute=True)
-def _zone(x: Moment) -> Any:
+def _zone(x: Moment) -> object:
     if x.zone in (None, "UTC"):
         return x.zone and datetime.UTC
     return _OtherZone()
 
 
 @_methods(_MOMENTS[:2], "timestamp")
-def _timestamp(x: Moment) -> Any:
+def _timestamp(x: Moment) -> object:
     x = _in_utc(x)
     if x.zone is None and x.kind != "Timestamp":
         refuse("timestamp() of a time without a zone depends on the machine: give it tzinfo=timezone.utc")
@@ -177,7 +177,7 @@ def _timestamp(x: Moment) -> Any:
 
 
 @_methods(_MOMENTS[:2], "astimezone", "tz_convert")
-def _in_zone(x: Moment, tz: Any = None) -> Moment:
+def _in_zone(x: Moment, tz: object = None) -> Moment:
     if str(tz).upper() != "UTC":
         refuse("a change of zone can be traced only to UTC")
     if x.zone is None:
@@ -187,7 +187,7 @@ def _in_zone(x: Moment, tz: Any = None) -> Moment:
 
 
 @_methods(_MOMENTS, "isocalendar")
-def _iso_calendar(x: Moment) -> Any:
+def _iso_calendar(x: Moment) -> IsoDate:
     time = calendar.calendar_of(x.column)
     return IsoDate(*(length(field(time).values, x.lanes) for field in calendar.ISO_CALENDAR.values()))
 
@@ -198,14 +198,14 @@ def _floor(x: Moment, freq: str) -> Moment:
 
 
 @_methods(_MOMENTS, "strftime")
-def formatted(x: Moment, format: str) -> Any:
+def formatted(x: Moment, format: str) -> Text:
     if x.is_duration:
         refuse("a duration cannot be written as a text: write its days or its total_seconds()")
     return Text(x.lanes.sized(date_formats.format_times(x.column, format).values), x.lanes)
 
 
 @_methods(_MOMENTS, "isoformat")
-def as_iso(x: Moment, sep: str = "T") -> Any:
+def as_iso(x: Moment, sep: str = "T") -> object:
     if x.kind == "date":
         return formatted(x, "%Y-%m-%d")
     _on_clock(x)
@@ -217,12 +217,12 @@ def as_iso(x: Moment, sep: str = "T") -> Any:
     return texts.joined(parts)
 
 
-def as_string(x: Moment) -> Any:
+def as_string(x: Moment) -> object:
     """`str(x)`."""
     return formatted(x, "") if x.is_duration else as_iso(x, " ")
 
 
-def _built(kind: str, *arguments: Any, tzinfo: Any = None, **options: Any) -> Moment:
+def _built(kind: str, *arguments: object, tzinfo: Any = None, **options: object) -> Moment:
     """`datetime(...)` or `date(...)`. A date that does not exist raises."""
     if tzinfo is not None and str(tzinfo).upper() != "UTC":
         refuse(f"it makes a time in the zone {tzinfo}, and the file knows no zones: use UTC")
@@ -244,7 +244,7 @@ rule("datetime.date")(functools.partial(_built, "date"))
 
 
 @_methods(_MOMENTS, "replace")
-def _replace(given: Any, **changes: Any) -> Moment:
+def _replace(given: object, **changes: object) -> Moment:
     x = as_scalar(given)
     if x.zone not in (None, "UTC") and "tzinfo" not in changes:
         _on_clock(x)
@@ -252,7 +252,7 @@ def _replace(given: Any, **changes: Any) -> Moment:
     return _built(x.kind, **{"tzinfo": x.zone and datetime.UTC} | fields | changes)
 
 
-def _duration(kind: str, days: Any = 0, seconds: Any = 0, **options: Any) -> Moment:
+def _duration(kind: str, days: object = 0, seconds: object = 0, **options: object) -> Moment:
     """`timedelta(...)`, rounded to microseconds."""
     total: Any = 0
     for name, count in ({"days": days, "seconds": seconds} | options).items():
@@ -265,13 +265,13 @@ rule("datetime.timedelta")(functools.partial(_duration, "timedelta"))
 
 
 @rule("pandas.Timedelta")
-def _pandas_duration(value: Any = None, unit: str = "ns", **options: Any) -> Moment:
+def _pandas_duration(value: object = None, unit: str = "ns", **options: object) -> Moment:
     if value is None:
         return _duration("Timedelta", **options)
     return _duration("Timedelta", microseconds=call(operator.mul, value, calendar.microseconds_in(unit)))
 
 
-def parsed(x: Any, format: str, kind: str) -> Any:
+def parsed(x: object, format: str, kind: str) -> object:
     """A text with an offset keeps its own clock. One that has none has no zone."""
     if not isinstance(x, Text):
         unsupported(datetime.datetime.fromisoformat, x)
@@ -287,23 +287,23 @@ def parsed(x: Any, format: str, kind: str) -> Any:
 
 
 @rule("datetime.datetime.strptime")
-def _strptime(text: Any, format: str) -> Any:
+def _strptime(text: object, format: str) -> object:
     return parsed(text, format, "datetime")
 
 
 @rule("datetime.datetime.fromisoformat")
-def _from_iso(text: Any) -> Any:
+def _from_iso(text: object) -> object:
     _check_strict(text, r"\d{4}-\d\d-\d\d(?:.\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
     return parsed(text, date_formats.ISO, "datetime")
 
 
 @rule("datetime.date.fromisoformat")
-def _date_from_iso(text: Any) -> Any:
+def _date_from_iso(text: object) -> object:
     _check_strict(text, r"\d{4}-\d\d-\d\d")
     return parsed(text, "%Y-%m-%d", "date")
 
 
-def _check_strict(x: Any, pattern: str) -> None:
+def _check_strict(x: object, pattern: str) -> None:
     """Python wants each field at its full width, and also reads forms without dashes."""
     if isinstance(x, Text):
         is_odd = ~matches(x.vector, f"(?a){pattern}") & matches(x.vector, r"\d{4}(?s:.*)")

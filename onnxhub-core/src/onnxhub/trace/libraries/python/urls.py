@@ -94,7 +94,7 @@ def _parse(url: str | None, scheme: Any = "", allow_fragments: bool = True) -> A
     return ParseResult(scheme, netloc, path, parameters, query, fragment)
 
 
-def _as_python_has_it(name: str) -> Callable[[Any], Any]:
+def _as_python_has_it(name: str) -> Callable[[object], object]:
     """Python's own property, as a rule."""
     getter = getattr(SplitResult, name).fget
     return lambda result: getter(result)

@@ -119,7 +119,7 @@ class _Size:
 
 
 class _DictWatch:
-    def __init__(self, view: View, pairs: Sequence[Any]) -> None:
+    def __init__(self, view: View, pairs: Sequence[object]) -> None:
         self._view, self._pairs = view, pairs
         self._size = _Size(view.mapping, pairs)
 
