@@ -551,7 +551,7 @@ def rule(r):
     if r.n > 3:
         rates["b"] = r.x
     rates["a"] = r.n
-    return len(keys) + sum(values) + 100 * ("b" in keys)
+    return len(keys) + sum(values) + 100 * ("b" in keys) + 1000 * isinstance(values, collections.abc.ValuesView)
 
 # counts that are scaled in place
 def rule(r):

@@ -116,7 +116,7 @@ def _scalar(leaf: Leaf, x: Value, lanes: Lanes) -> Any:
         return scalar_of(x, lanes)
     if leaf.kind is bool:
         return scalar_of(~op.Equal(x, 0.0), lanes)
-    number: Number = scalar_of(x, lanes)
+    number = Number(x, lanes)
     is_whole = op.Equal(op.Floor(x), x) & (abs(x) < 2.0**63)
     if leaf.kind is int:
         trace.raise_where(

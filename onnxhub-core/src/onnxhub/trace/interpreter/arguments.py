@@ -141,9 +141,8 @@ class Settler:
             return slice(*map(self.settled, (x.start, x.stop, x.step)))
         if isinstance(x, MappingView) and holds_symbolic(x):
             return self._list(list(x))  # type: ignore[call-overload]
-        if is_interpreted(x) or (
-            isinstance(x, types.MethodType | functools.partial) and holds_symbolic(x, or_code=True)
-        ):
+        is_bound = isinstance(x, types.MethodType | functools.partial)
+        if is_interpreted(x) or (is_bound and holds_symbolic(x, or_code=True)):
             return Callback(x, self.call, self.is_for_library)
         return x
 

@@ -27,9 +27,10 @@ def note_constant(value: Any, depth: int = 0) -> None:
             evidence.numbers[value] = None
     elif isinstance(value, re.Pattern) and isinstance(value.pattern, str):
         note_constant(value.pattern)
-    elif (
-        depth < 2 and _is_container(value) and id(value) not in (seen := running().shared.setdefault(note_constant, {}))
-    ):
+    elif depth < 2 and _is_container(value):
+        seen = running().shared.setdefault(note_constant, {})
+        if id(value) in seen:
+            return
         seen[id(value)] = value
         members = sorted(value, key=repr) if isinstance(value, set | frozenset) and _are_plain(value) else value
         for member in itertools.islice(members, _MOST_MEMBERS):

@@ -60,16 +60,19 @@ def interpret(function: object, arguments: tuple[object, ...], options: dict[str
         only_tests=hasattr(function, "only_tests"),
         is_generator=bool(code.co_flags & _LAZY),
     )
-    if (
-        is_users(function)
-        and not code.co_qualname.startswith("__create_fn__")
-        and not package_of(function).startswith(("onnxhub_", "namedtuple_"))
-    ):
+    if is_users(function) and not _is_generated(function):
         frame.file = code.co_filename
         running().op.context.code.functions[id(code)] = code
     if code.co_flags & _LAZY:
         return running().heap.adopt(Generator(functools.partial(_feed, frame), functools.partial(_advance, frame)))
     return _result(frame)
+
+
+def _is_generated(function: types.FunctionType) -> bool:
+    """Whether a dataclass, a named tuple or a plugin has written it, so that it has no line of the user's."""
+    if function.__code__.co_qualname.startswith("__create_fn__"):
+        return True
+    return package_of(function).startswith(("onnxhub_", "namedtuple_"))
 
 
 def _feed(frame: Frame, body: Callable[[object], None]) -> object:

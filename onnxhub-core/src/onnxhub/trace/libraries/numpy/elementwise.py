@@ -282,11 +282,7 @@ def _where_texts(picks: Value, choices: list[object], logical: LogicalType) -> A
 def call_ufunc(ufunc: np.ufunc, *operands: Any, out: object = None, **options: object) -> Any:
     if options or len(operands) != ufunc.nin:
         refuse(f"{ufunc.__name__} can be traced only as a plain call, with no options")
-    if (
-        ufunc is np.abs
-        and isinstance(getattr(type(operands[0]), "__abs__", None), types.FunctionType)
-        and not isinstance(operands[0], Symbolic)
-    ):
+    if ufunc is np.abs and _has_own_abs(operands[0]):
         return call(operands[0].__abs__)
     if ufunc is np.matmul:
         return np.dot(*operands)
@@ -303,6 +299,12 @@ def call_ufunc(ufunc: np.ufunc, *operands: Any, out: object = None, **options: o
         result = result.astype(target.dtype)
     target.become(result)
     return target
+
+
+def _has_own_abs(x: object) -> bool:
+    """Whether it is an object of a plugin's rule, such as a spectrum, that defines `abs` in Python."""
+    method = getattr(type(x), "__abs__", None)
+    return isinstance(method, types.FunctionType) and not isinstance(x, Symbolic)
 
 
 def holds_data(x: object) -> bool:

@@ -61,6 +61,11 @@ def _local(x: object) -> Local:
     return x if isinstance(x, Local) else as_local(x)
 
 
+def _has_any_length(x: object) -> bool:
+    """Whether it is a list whose length depends on the data."""
+    return isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int)
+
+
 def _scalar_or_local(x: object) -> Scalar | Local:
     return x if isinstance(x, Scalar) else _local(x)
 
@@ -85,15 +90,10 @@ def _shifted(axis: Any) -> Any:
 
 @_for_one_row("array", "copy")
 def _array(x: object, dtype: DTypeLike = None, copy: object = None, ndmin: int = 0) -> Any:
-    if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
+    if _has_any_length(x):
         kind = None if dtype is None else np.dtype(dtype).type
         return call(in_python.any_length, x, kind)
-    if (
-        isinstance(x, list)
-        and len(x) == 1
-        and isinstance(x[0], list)
-        and not isinstance(count_of(x[0], home_of(x[0])), int)
-    ):
+    if isinstance(x, list) and len(x) == 1 and _has_any_length(x[0]):
         return running().heap.adopt([_array(x[0], dtype)])
     made = as_local(x, dtype)
     if ndmin > made.ndim:
@@ -167,7 +167,7 @@ rule("numpy.ndarray.T", is_attribute=True)(_transpose)
 
 def _reduce(name: str, x: Any, axis: Axes = None, **options: Any) -> Any:
     """A reduction. Without an axis, it is over all of the row's own cells."""
-    if isinstance(x, list) and not isinstance(count_of(x, home_of(x)), int):
+    if _has_any_length(x):
         if name not in in_python.REDUCTIONS or axis not in (None, 0) or options:
             refuse(f"np.{name} cannot be traced on a list whose length depends on the data")
         return call(in_python.REDUCTIONS[name], x)
@@ -175,9 +175,8 @@ def _reduce(name: str, x: Any, axis: Axes = None, **options: Any) -> Any:
     if axis is None and not options.get("keepdims"):
         x, axis = _reshape(x, -1), 0
     axes = tuple(range(x.ndim)) if axis is None else axis
-    if isinstance(weights := options.get("weights"), Symbolic) or (
-        isinstance(weights, list) and any(isinstance(w, Symbolic) for w in weights)
-    ):
+    weights = options.get("weights")
+    if holds_data(weights):
         return call(operator.truediv, _reduce("sum", x * _local(weights), axes), _reduce("sum", weights))
     return _lifted(x, lambda array: reductions.reduce(name, array, _shifted(axes), **options))
 

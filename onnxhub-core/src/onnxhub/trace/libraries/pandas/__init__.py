@@ -5,6 +5,7 @@ from onnxhub.trace.libraries.pandas import (  # noqa: F401 - these register thei
     constructors,
     evaluation,
     fitted,
+    indexers,
     joins,
     strings,
     times,

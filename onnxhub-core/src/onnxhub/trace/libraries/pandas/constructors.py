@@ -41,11 +41,8 @@ def _data_frame(data: object = None, index: object = None, columns: object = Non
     if isinstance(index, Rows) or any(map(_is_batch, parts)):
         made = _of_all_rows(data, index if isinstance(index, Rows) else None, columns)
         return made if dtype is None else made.astype(dtype)
-    if (
-        isinstance(data, dict)
-        and index is None
-        and not any(isinstance(x, list | tuple | Local | np.ndarray) for x in parts)
-    ):
+    has_lists = any(isinstance(x, list | tuple | Local | np.ndarray) for x in parts)
+    if isinstance(data, dict) and index is None and not has_lists:
         throw(ValueError("If using all scalar values, you must pass an index"))
     made = _of_one_row(data, columns)
     return OneRow(made if dtype is None else made.astype(dtype))

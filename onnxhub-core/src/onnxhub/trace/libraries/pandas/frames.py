@@ -25,7 +25,7 @@ from onnxhub.trace.libraries.pandas.series import Accessor, Series
 from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.arrays import Array, as_array, is_missing, unmasked
+from onnxhub.trace.values.arrays import Array, as_array, is_missing
 from onnxhub.trace.values.cells import column_of
 from onnxhub.trace.values.choices import Choice
 from onnxhub.trace.values.constant_operands import is_text
@@ -75,7 +75,7 @@ class Frame(Labelled):
         if _are_plain_numbers(operands):
             result = function(*(x.values if isinstance(x, Frame) else x for x in operands))
             return Frame(result.as_table(), self.labels)
-        columns = [function(*(_column_of(x, position) for x in operands)) for position in range(len(self.labels))]
+        columns = [function(*(operand_part(x, position) for x in operands)) for position in range(len(self.labels))]
         return Frame(Table.concat([column.as_table() for column in columns]), self.labels)
 
     def _by_label(self, x: Any) -> object:
@@ -105,16 +105,6 @@ class Frame(Labelled):
     @property
     def values(self) -> Array:
         return Array(self.as_table().replace(names=None))
-
-    @property
-    def loc(self) -> _Indexer:
-        return _Indexer(self, by_position=False)
-
-    @property
-    def iloc(self) -> _Indexer:
-        return _Indexer(self, by_position=True)
-
-    at, iat = loc, iloc
 
     def keys(self) -> list[Any]:
         return list(self.labels)
@@ -183,7 +173,7 @@ class Frame(Labelled):
             self.mask(key, new, inplace=True)
         elif np.ndim(key):
             for position, label in enumerate(list(key)):
-                self[label] = _column_of(new, position)
+                self[label] = operand_part(new, position)
         else:
             self._put(key, self._as_column(new))
 
@@ -278,7 +268,7 @@ class Frame(Labelled):
         """A real frame with the columns' types. Asking for those does not make a column an input."""
         if any(dtype is None for dtype in self.table.dtypes):
             refuse("it asks for the columns' types: give a sample that has them, as a frame or a Parquet file")
-        columns = {label: installed.empty_like(_column_of(self, place)) for place, label in enumerate(self.keys())}
+        columns = {label: installed.empty_like(operand_part(self, place)) for place, label in enumerate(self.keys())}
         return installed.pandas().DataFrame(columns)
 
     def squeeze(self, axis: Axis = None) -> object:
@@ -384,45 +374,6 @@ class Frame(Labelled):
         return Series(reduce(f"nan{name}" if skips else name, values, 1, **options))
 
 
-class _Indexer(Accessor):
-    """`frame.loc` and `frame.iloc`, for all rows or those of a mask."""
-
-    is_indexed_by_row = True
-
-    def __init__(self, frame: Frame, by_position: bool) -> None:
-        self._frame, self._by_position = frame, by_position
-
-    def store_by_name(self, name: Text, value: object) -> None:
-        self._frame.store_by_name(name, value)
-
-    def _keys(self, key: object) -> tuple[Any, object]:
-        """The mask for the rows, or None for all, and the label or the list of labels."""
-        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
-        if not isinstance(rows, Symbolic) and not (isinstance(rows, slice) and rows == slice(None)):
-            mixes_rows("picking some rows")
-        labels = self._frame.columns.to_series()
-        if self._by_position or isinstance(columns, slice) or np.asarray(columns).dtype == bool:
-            columns = (labels.iloc if self._by_position else labels.loc)[columns]
-        if np.ndim(columns):
-            columns = list(columns)
-        mask = rows if isinstance(rows, Symbolic) else None
-        return mask, columns
-
-    def __getitem__(self, key: object) -> Any:
-        mask, columns = self._keys(key)
-        if mask is None:
-            return self._frame[columns]
-        return self._frame[columns][mask]
-
-    def __setitem__(self, key: object, new: object) -> None:
-        mask, columns = self._keys(key)
-        if mask is None:
-            self._frame[columns] = new
-            return
-        for position, label in enumerate(columns if isinstance(columns, list) else [columns]):
-            self._frame[label] = where(mask, _column_of(unmasked(new, mask), position), self._frame.get(label, np.nan))
-
-
 def _are_plain_numbers(operands: Sequence[object]) -> bool:
     """Whether an elementwise function can take each frame as one matrix."""
     tables = [x.table for x in operands if isinstance(x, Frame)]
@@ -434,7 +385,7 @@ def _are_plain_numbers(operands: Sequence[object]) -> bool:
     return are_alike and not (is_special or has_others or any(isinstance(x, list) or is_text(x) for x in operands))
 
 
-def _column_of(x: Any, position: int) -> Any:
+def operand_part(x: Any, position: int) -> Any:
     """The part of an operand that meets one column."""
     if isinstance(x, Frame):
         return Array(x.table.select([position]).replace(flat=True))

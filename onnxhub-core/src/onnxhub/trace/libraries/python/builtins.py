@@ -54,6 +54,7 @@ def _classes(x: object) -> list[Case]:
 
 
 @rule("builtins.type", raw=True, always=True)
+@views.for_class_tests
 @reading()
 def _type(x: object, *more: object) -> object:
     if more:
@@ -62,6 +63,7 @@ def _type(x: object, *more: object) -> object:
 
 
 @rule("builtins.isinstance", raw=True, always=True)
+@views.for_class_tests
 @reading(2)
 def _is_instance(x: Any, kinds: Any) -> object:
     try:

@@ -29,7 +29,7 @@ from onnxhub.trace.values.choices import select
 from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.lists import pick
 from onnxhub.trace.values.merging import branch
-from onnxhub.trace.values.scalars import Bytes, Moment, Number, Scalar, Text
+from onnxhub.trace.values.scalars import Bytes, Moment, Number, Text
 from onnxhub.trace.values.unknown import Unknown, unknown
 
 _SPEC = re.compile(
@@ -44,12 +44,7 @@ _MOST_TABULATED = 32
 
 def _or_unknown(x: object, write: Callable[[object], object], natively: Callable[[object], object]) -> object:
     """Writes a value: each of a few options natively, or any with `write`. A refusal there gives an unknown."""
-    if (
-        isinstance(x, Scalar)
-        and x.options is not None
-        and len(x.options) <= _MOST_TABULATED
-        and not isinstance(x, Text)
-    ):
+    if isinstance(x, Number | Moment) and x.options is not None and len(x.options) <= _MOST_TABULATED:
         return for_each_option(x, natively)
     try:
         return write(x)

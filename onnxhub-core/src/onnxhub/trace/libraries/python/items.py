@@ -15,7 +15,7 @@ from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.attributes import of_class, users_method
 from onnxhub.trace.interpreter.calls import call, change, on_constants, truth
-from onnxhub.trace.libraries.python import dicts, in_python, lists, numbers, sets, texts
+from onnxhub.trace.libraries.python import dicts, in_python, list_methods, lists, numbers, sets, texts
 from onnxhub.trace.libraries.python.keys import is_found, place_among, value_at
 from onnxhub.trace.libraries.python.operands import reading, unsupported
 from onnxhub.trace.rules import Native, rule, rule_for, rule_named
@@ -165,8 +165,10 @@ def _delete_item(x: object, key: object) -> None:
             call(_special(now, "__delitem__") or refuse("del on this cannot be traced"), now, key)
         elif isinstance(now, dict):
             dicts.pop(now, key)
+        elif isinstance(now, list) and isinstance(key, slice):
+            lists.store(now, key, [])
         elif isinstance(now, list):
-            lists.store(now, key, []) if isinstance(key, slice) else lists.pop(now, key)
+            list_methods.pop(now, key)
         else:
             change(target, lambda twin: twin.__delitem__, (key,), {})
 

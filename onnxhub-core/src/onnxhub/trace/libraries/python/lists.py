@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,12 +17,12 @@ from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.calls import call, on_constants, truth
-from onnxhub.trace.interpreter.iterators import Cursor, Generator
+from onnxhub.trace.interpreter.iterators import Cursor
 from onnxhub.trace.interpreter.loops import for_each
 from onnxhub.trace.libraries.python import in_python, numbers
 from onnxhub.trace.libraries.python.keys import is_found, place_among
-from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, unsupported, writing
-from onnxhub.trace.rules import F, rule
+from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, unsupported
+from onnxhub.trace.rules import rule
 from onnxhub.trace.values import scalars
 from onnxhub.trace.values.choices import Choice, select
 from onnxhub.trace.values.entries import EachRow, Maybe, Run, are_plain, present
@@ -33,11 +32,6 @@ from onnxhub.trace.values.symbolic import RowLabel, Rows, Symbolic, mixes_rows
 from onnxhub.trace.values.unknown import Unknown
 
 SEQUENCES = (list, tuple, collections.deque)
-
-
-def method(name: str, *kinds: str) -> Callable[[F], F]:
-    """Registers a raw rule for a method of lists, and of these other types."""
-    return rule(*(f"{kind}.{name}" for kind in ("builtins.list", *kinds)), raw=True, always=True)
 
 
 @rule("builtins.list", raw=True, always=True)
@@ -322,107 +316,6 @@ def counted_lanes(count: Number) -> Lanes:
     trace.fail_where(trace.test(value > MOST_ITEMS, lanes), f"a list or a range has over {MOST_ITEMS:,} items")
     is_wanted = trace.reach.on(lanes, op) & (value <= MOST_ITEMS)
     return lanes.repeated(op.Where(is_wanted, value, 0))
-
-
-@method("append", "collections.deque")
-@writing
-def _append(sequence: Sequence[object], value: object) -> None:
-    if getattr(sequence, "maxlen", None) is not None and not are_plain(sequence):
-        refuse("it adds to a full deque whose length depends on the data")
-    running().heap.writable(sequence).append(value)
-
-
-@method("extend", "collections.deque")
-@writing
-def _extend(sequence: Sequence[object], iterable: object) -> None:
-    if isinstance(iterable, Generator):
-        for_each(iterable, lambda value: _append(sequence, value))
-    else:
-        entries = entries_of(iterable)
-        running().heap.writable(sequence).extend(entries)
-
-
-@rule("collections.deque.appendleft", raw=True, always=True)
-@writing
-def _append_left(sequence: Sequence[object], value: object) -> None:
-    running().heap.writable(sequence).appendleft(value)
-
-
-@method("insert", "collections.deque")
-@writing
-def _insert(sequence: Sequence[object], index: object, value: object) -> None:
-    if isinstance(index, int) and index == 0:
-        rewrite(sequence, [value, *present(sequence)])
-    else:
-        rewrite(sequence, [*item(list(sequence), slice(index)), value, *item(list(sequence), slice(index, None))])
-
-
-@method("pop", "collections.deque")
-@writing
-def pop(sequence: Any, index: object = -1) -> Any:
-    entries = present(sequence)
-    found = item(entries, index)
-    if isinstance(index, int) and are_plain(entries[: index + 1] if index >= 0 else entries[index:]):
-        del entries[index]
-    elif are_plain(entries):
-        place, lanes = checked_place(index, len(entries))
-        pairs = enumerate(itertools.pairwise(entries))
-        entries = [select(running().test(place > at, lanes), kept, following) for at, (kept, following) in pairs]
-    else:
-        place, lanes = checked_place(index, length(entries))
-        flat = flattened(entries, lanes)
-        entries = flat.where(~place.op.Equal(flat.lanes.ranks, flat.lanes.brought(place, lanes))).as_list()
-    rewrite(sequence, entries)
-    return found
-
-
-@rule("collections.deque.popleft", raw=True, always=True)
-def _pop_left(sequence: Sequence[object]) -> object:
-    return pop(sequence, 0)
-
-
-@method("remove", "collections.deque")
-@writing
-def _remove(sequence: Sequence[object], value: object) -> None:
-    pop(sequence, _index(sequence, value))
-
-
-@method("clear", "collections.deque")
-@writing
-def _clear(sequence: Sequence[object]) -> None:
-    rewrite(sequence, [])
-
-
-@method("reverse", "collections.deque")
-@writing
-def _reverse(sequence: Sequence[object]) -> None:
-    rewrite(sequence, item(list(sequence), slice(None, None, -1)))
-
-
-@method("sort")
-@writing
-def _sort(sequence: Sequence[object], **options: object) -> None:
-    rewrite(sequence, entries_of(call(sorted, sequence, **options)))
-
-
-@method("copy")
-def _copy(sequence: Sequence[object]) -> object:
-    return as_list(sequence)
-
-
-@method("index", "builtins.tuple")
-@reading()
-def _index(sequence: Sequence[object], value: object) -> object:
-    if holds_symbolic(sequence):
-        return running().interpret(in_python.index, (sequence, value), {})
-    place = place_among(value, sequence)
-    raise_where(~is_found(place), ValueError, "a value is not in its list")
-    return place
-
-
-@method("count", "builtins.tuple")
-def _count(sequence: Sequence[object], value: object) -> object:
-    return running().interpret(in_python.count, (sequence, value), {})
 
 
 @rule("builtins.range")

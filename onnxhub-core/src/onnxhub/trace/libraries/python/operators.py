@@ -98,9 +98,8 @@ def _python_method(x: object, name: str, other: object) -> object:
 def _on_data(name: str, a: object, b: object) -> object:
     """Where an operand is an array, a Series or a frame."""
     are_lists = [isinstance(x, Array) and x.is_list for x in (a, b)]
-    if any(are_lists) and all(
-        is_list or isinstance(x, list | int) for is_list, x in zip(are_lists, (a, b), strict=True)
-    ):
+    are_pythons = [is_list or isinstance(x, list | int) for is_list, x in zip(are_lists, (a, b), strict=True)]
+    if any(are_lists) and all(are_pythons):
         refuse("it joins or compares lists that have an item for each row: make them arrays first")
     a, b = row_as_array(a), row_as_array(b)
     if isinstance(a, Scalar) or not isinstance(a, Symbolic):
@@ -129,10 +128,7 @@ def _on_scalars(name: str, a: object, b: object) -> object:
         if name in COMPARISONS:
             return numbers.compare(name, a, b)
         return numbers.arithmetic(name, a, b)
-    if any(hasattr(type(x), "__array__") and not isinstance(x, Scalar | str) for x in (a, b)) or list in (
-        type(a),
-        type(b),
-    ):
+    if _is_array_like(a) or _is_array_like(b):
         return items.with_array(name, a, b)
     if isinstance(a, Text | str) and isinstance(b, Text | str):
         return texts.binary(name, a, b)
@@ -147,10 +143,14 @@ def _on_scalars(name: str, a: object, b: object) -> object:
     unsupported(_function(name), a, b)
 
 
+def _is_array_like(x: object) -> bool:
+    return type(x) is list or (hasattr(type(x), "__array__") and not isinstance(x, Scalar | str))
+
+
 def _differ_in_class(a: object, b: object) -> bool:
     """Whether a scalar and the other operand are unequal whatever their values are."""
     other = b if isinstance(a, Scalar) else a
-    has_own_equality = type(other).__module__ != "builtins" and type(other).__eq__ is not object.__eq__  # type: ignore[comparison-overlap]
+    has_own_equality = type(other).__module__ != "builtins" and type(other).__eq__ is not object.__eq__
     return isinstance(other, Scalar) or scalar_kind(other) is not None or not has_own_equality
 
 

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from onnxhub.trace.flow.state import refuse, running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
@@ -14,6 +14,7 @@ from onnxhub.trace.interpreter.calls import call, truth
 from onnxhub.trace.interpreter.iterators import Cursor
 from onnxhub.trace.libraries.python import dicts, lists, sets
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, writing
+from onnxhub.trace.rules import F
 from onnxhub.trace.values.choices import ABSENT
 from onnxhub.trace.values.entries import Maybe, Run, content_of, log_of, split_log
 from onnxhub.trace.values.local import Live
@@ -35,6 +36,18 @@ class View(Live):
         pairs = dicts.pairs_of(_contents(self.mapping))
         watch = _DictWatch(self, pairs)
         return Cursor([_part_of(pair, self.part) for pair in pairs], watch=watch.renewed)
+
+
+def for_class_tests(rule: F) -> F:
+    """For a raw rule that asks for the class of its first argument. A view then stands as an empty one of its kind."""
+
+    @functools.wraps(rule)
+    def run(x: object, *arguments: object) -> object:
+        if isinstance(x, View):
+            x = getattr({}, x.part)()
+        return rule(x, *arguments)
+
+    return cast(F, run)
 
 
 def _view(part: Part, mapping: dict[object, object]) -> object:
