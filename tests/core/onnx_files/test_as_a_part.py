@@ -134,6 +134,16 @@ def test_our_own_file_keeps_its_interface_and_its_guards(head, options):
         onnxhub.run(second.model, fresh.assign(town="Turku"))
 
 
+@pytest.mark.parametrize("output", ["label", "probabilities"])
+def test_a_guard_stays_when_the_output_that_held_it_is_dropped(output):
+    model = LogisticRegression().fit(SAMPLE, NAMES[(SAMPLE[:, 0] > 0) * 1])
+    result = onnxhub.convert(onnxhub.convert(model, verify=False).model, outputs=output)
+    assert result.report.verification.guards
+    assert list(run(result.model, {"X": FRESH.astype(result.report.inputs[0].dtype)})) == [output]
+    with pytest.raises(Exception, match="missing"):
+        run(result.model, {"X": np.full((1, 6), np.nan, result.report.inputs[0].dtype)})
+
+
 def test_our_own_file_keeps_its_clock():
     def predict(frame):
         return (datetime.datetime.now() - frame["start"]).dt.days

@@ -101,6 +101,18 @@ def test_a_reshape_that_allows_zeros_takes_empty_tensors_at_opset_13():
         assert_kept(model, {"x": floats(*dims), "shape": np.array(shape)}, opset=13, verify=False)
 
 
+def test_an_exporter_s_reshapes_and_normalisations_stay_quick():
+    """The sizes fall away though no dim has a name, and the axis is one that onnxruntime fuses at any rank."""
+    text = """g (float[?,?,8] x) => (float[?,?,2,1] y) <int64 first = {0}, int64[1] second = {1}, int64[1] two = {2},
+        int64[1] rest = {-1}> { s = Shape(x)  n = Gather(s, first)  b = Unsqueeze<axes=[0]>(n)  t = Gather(s, second)
+        shape = Concat<axis=0>(b, t, two, rest)  heads = Reshape(x, shape)  y = ReduceMean<axes=[-1]>(heads) }"""
+    converted = assert_kept(written(11, text), {"x": floats(3, 5, 8)}, opset=11)
+    assert op_types(converted) == ["Reshape", "ReduceMean"]
+    assert converted.graph.node[1].attribute[0].ints == [-1]
+    swapped = assert_kept(written(11, text.replace("(b, t,", "(t, b,")), {"x": floats(3, 5, 8)})
+    assert "Shape" in op_types(swapped)
+
+
 ATTENTION = """g (float[N,T,8] x) => (float[N,T,8] y) {
     a = RMSNormalization(x, g)  y = Attention<q_num_heads=2, kv_num_heads=2, is_causal=1>(a, a, a) }"""
 

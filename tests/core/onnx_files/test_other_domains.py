@@ -1,12 +1,16 @@
 """onnxruntime's own ops, and ops that nobody here knows."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 
 import onnxhub
 from onnxhub import UnsupportedError
-from tests.core.onnx_files.oracle import MICROSOFT, assert_kept, floats, one_node, op_types, opsets, run, written
+from onnxhub.frontends.onnx import table
+from tests.core.onnx_files.oracle import MICROSOFT, assert_kept, dense, floats, one_node, op_types, opsets, run, written
 
 X, OTHER = floats(3, 5, 8), floats(3, 5, 8, seed=1)
 SCALE, SHIFT = floats(8), floats(8, seed=1)
@@ -94,6 +98,13 @@ def test_a_quantised_op_comes_within_one_step(name, inputs, attributes):
     assert abs(actual.astype(int) - expected).max() <= 1 < np.ptp(expected)
 
 
+def test_the_page_names_each_op_and_each_has_a_test():
+    onnxhub.convert(dense(), verify=False)  # fills the table
+    ruled = {title.rpartition(".")[2] for title in table._RULES if title.startswith(MICROSOFT)}
+    assert ruled == {name for name, *_ in (*FUSED, *ROUNDING)}
+    assert ruled <= set(re.findall(r"\w+", (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()))
+
+
 def test_standard_quantised_ops_reach_opsets_that_lack_them():
     weights, steps = integers(4, 3, 3, 3, dtype=np.int8, high=60), abs(floats(4)) / 500
     inputs = [BYTES, STEP, ZERO, weights, steps, np.zeros(4, np.int8), STEP, ZERO, np.arange(4, dtype=np.int32) * 900]
@@ -123,6 +134,10 @@ def test_a_fused_op_stays_for_onnxruntime_alone():
     assert f"{MICROSOFT}.BiasGelu" in op_types(assert_kept(model, {"x": X}))
     for target in ("onnxruntime:1.12", "core-ops", "rs6"):
         assert MICROSOFT not in opsets(assert_kept(model, {"x": X}, target=target))
+
+
+def test_onnxruntime_s_domain_need_not_be_stated():
+    assert_kept(written(17, "g (float[N,5,8] x) => (float[N,5,8] y) { y = com.microsoft.Gelu(x) }"), {"x": X}, opset=13)
 
 
 def test_int8_weights_stay_as_they_are_stored():

@@ -155,3 +155,19 @@ def test_a_damaged_file_converts_or_is_refused(tmp_path, make, count):
     assert_survives_mutation(
         path, count, lambda: onnxhub.convert(path, opset=9, verify=False), alphabet=bytes(range(9)) + b"ax\x7f\xff"
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"opset": 7}, {"precision": "float16"}, {"outputs": "a"}], ids=str)
+def test_large_weights_go_from_file_to_file_as_protobuf_would_write_them(tmp_path, options):
+    text = "g (float[N,6] x) => (float[N,6] y) { a = MatMul(x, w)  turned = Transpose(v)  y = MatMul(a, turned) }"
+    model = written(13, text, w=(6, 5000), v=(6, 5000))
+    source = saved(model, tmp_path / "model.onnx")
+    onnxhub.convert(source, verify=False, **options).save(tmp_path / "new.onnx")
+    compared = onnxhub.convert(source, **options)
+    assert compared.report.verification.status == "same"
+    assert (tmp_path / "new.onnx").read_bytes() == compared.model.SerializeToString()
+    assert compared.model.graph.initializer == onnxhub.convert(model, **options).model.graph.initializer
+
+    source.write_bytes(model.SerializeToString()[:200_000])
+    with pytest.raises(OnnxHubError, match="damaged or cut short"):
+        onnxhub.convert(source)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import onnx
 import onnx_ir as ir
 
+from onnxhub.ir import wire
 from onnxhub.ir.annotations import PATH
 from onnxhub.ir.graphs import all_nodes, bodies
 from onnxhub.ir.schemas import WRITTEN
@@ -66,12 +69,24 @@ class Export:
         bulky = self._bulky()
         tensors = [value.const_value for value in bulky if value.const_value is not None]
         outside = ir.external_data.convert_tensors_to_external(tensors, data.parent, data.name)
+        return self._proto_with(dict(zip(bulky, outside, strict=True)))
+
+    def write(self, file: BinaryIO, finished: Callable[[onnx.ModelProto], onnx.ModelProto]) -> None:
+        """Writes the bytes of `finished(self.proto())`, with no copy of the bulky weights."""
+        bulky = {value: _without_content(value) for value in self._bulky()}
+        outline = finished(self._proto_with(bulky)).SerializeToString()
+        contents = (value.const_value if value in bulky else None for value in self.constants)
+        for piece in _pieces(outline, 0, len(outline), (wire.GRAPH, wire.INITIALIZER), contents):
+            file.write(piece if isinstance(piece, bytes) else _bytes_of(piece))
+
+    def _proto_with(self, stand_ins: Mapping[ir.Value, ir.TensorProtocol]) -> onnx.ModelProto:
+        originals = {value: value.const_value for value in stand_ins}
         try:
-            for value, tensor in zip(bulky, outside, strict=True):
+            for value, tensor in stand_ins.items():
                 value.const_value = tensor
             return self.proto()
         finally:
-            for value, original in zip(bulky, tensors, strict=True):
+            for value, original in originals.items():
                 value.const_value = original
 
     def weightless(self) -> onnx.ModelProto:
@@ -115,6 +130,37 @@ class Export:
                 )
         onnx.helper.set_model_props(model, dict(sorted(self.metadata.items())))
         return model
+
+
+def _without_content(value: ir.Value) -> ir.TensorProtocol:
+    tensor = value.const_value
+    assert tensor is not None
+    return ir.TensorProtoTensor(onnx.TensorProto(dims=tensor.shape.numpy(), data_type=tensor.dtype))
+
+
+def _pieces(
+    outline: bytes, start: int, end: int, tags: Sequence[int], contents: Iterator[ir.TensorProtocol | None]
+) -> list[bytes | ir.TensorProtocol]:
+    """A message, in which each tensor that the tags lead to gets the next of the contents, as its last field."""
+    if not tags:
+        if (content := next(contents)) is None:
+            return [outline[start:end]]
+        return [outline[start:end], wire.heading(wire.RAW_DATA, content.nbytes), content]
+    pieces: list[bytes | ir.TensorProtocol] = []
+    for part in wire.fields(outline, start, end):
+        if part.tag == tags[0]:
+            inner = _pieces(outline, part.payload, part.end, tags[1:], contents)
+            length = sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in inner)
+            pieces += [wire.heading(part.tag, length), *inner]
+        else:
+            pieces.append(outline[part.start : part.end])
+    return pieces
+
+
+def _bytes_of(tensor: ir.TensorProtocol) -> bytes | memoryview:
+    array = tensor.numpy()
+    is_stored_so = array.flags.c_contiguous and array.dtype.isbuiltin == 1 and sys.byteorder == "little"
+    return array.data if is_stored_so else tensor.tobytes()
 
 
 def _drop_inferable_types(node: onnx.NodeProto) -> None:

@@ -55,9 +55,12 @@ class Conversion:
             if self._export.weight_bytes > PROTOBUF_BYTES:
                 check_not_input(Path(f"{path}.data"), self._inputs)
                 model = self._finished(self._export.proto_beside(file.with_name(f"{file.name}.data")))
+                file.write_bytes(model.SerializeToString())
+            elif "model" in vars(self):  # it has been built, and the caller may have changed it
+                file.write_bytes(self.model.SerializeToString())
             else:
-                model = self.model
-            file.write_bytes(model.SerializeToString())
+                with file.open("wb") as stream:
+                    self._export.write(stream, self._finished)
 
     def _finished(self, model: onnx.ModelProto) -> onnx.ModelProto:
         return self._zipmap.added_to(model) if self._zipmap else model

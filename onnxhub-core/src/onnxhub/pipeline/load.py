@@ -20,7 +20,8 @@ from onnxhub.files import files_read, split_key
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.frontends.functions import function_of
-from onnxhub.frontends.onnx.reader import is_onnx_file, read_model
+from onnxhub.frontends.onnx.files import is_onnx_file
+from onnxhub.frontends.onnx.reader import read_model
 from onnxhub.frontends.onnx.sources import SOURCES, as_model
 from onnxhub.frontends.requests.calls import Handler, handler_of
 from onnxhub.ir import Array
@@ -163,8 +164,8 @@ class _Loader:
             return _load_mlflow_folder(Path(file), self.sample, self.options)
         if is_onnx_file(Path(file)):
             step(f"loading {file}")
-            model = read_model(Path(file))
-            return LoadedModel(title_of(Path(file)), model, self.sample, files=model.data_files)
+            model, saved = read_model(Path(file)), SavedFile(Path(file))
+            return LoadedModel(title_of(Path(file)), model, self.sample, saved_file=saved, files=model.data_files)
         notices: list[str] = []
         loaded, saved_file = load(file, self.options, notices)
         return LoadedModel(title_of(Path(file)), loaded, self.sample, notices, saved_file=saved_file)

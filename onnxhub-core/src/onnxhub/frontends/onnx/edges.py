@@ -26,6 +26,8 @@ class Edges:
     inputs: dict[str, TensorType]
     is_cut: bool
     """Whether the original has other inputs or outputs."""
+    guarded: Sequence[str]
+    """The original's outputs, if guards may hang on them. They are computed even where they are not wanted."""
     map_keys: dict[str, Sequence[Any] | None]
     """For each input that was a map: the key of each of its columns, or None if they are numbered."""
 
@@ -37,7 +39,8 @@ def find_edges(model: OnnxModel, options: Options, plan: Plan) -> Edges:
     _check_names(whole, specs, "--inputs")
     _check_names(whole, outputs, "--outputs")
     inner = [name for name in specs if name not in whole.inputs]
-    graph = whole.between([*whole.inputs, *inner], outputs)
+    guarded = whole.outputs if model.is_ours and not inner else []
+    graph = replace(whole.between([*whole.inputs, *inner], [*outputs, *guarded]), outputs=outputs)
     is_cut = bool(inner) or outputs != list(whole.outputs)
 
     read = {*outputs, *(name for node in graph.nodes for name in node.reads)}
@@ -57,7 +60,7 @@ def find_edges(model: OnnxModel, options: Options, plan: Plan) -> Edges:
         else:
             own = _stated_type(whole, name)
         inputs[name] = _as_asked(name, own, specs.get(name))
-    return Edges(replace(graph, inputs=names), inputs, is_cut, map_keys)
+    return Edges(replace(graph, inputs=names), inputs, is_cut, guarded, map_keys)
 
 
 def _check_names(graph: Graph, names: Iterable[str], flag: str) -> None:

@@ -63,7 +63,21 @@ class Forest:
         trees = forest._trees(targets, x.dtype, strict=strict)
         for tree in trees:
             tree.check(_width(x))
+        # A file does not say where the training rows went. Trees grow more leaves where there were more.
+        visits = np.split(forest._leaves_below(), forest.roots[1:])
+        trees = [replace(tree, visits=own) for tree, own in zip(trees, visits, strict=True)]
         return tree_sum(op, x, trees, dtype=x.dtype, strict=strict, outputs=targets)
+
+    def _leaves_below(self) -> Array:
+        """For each node of trees that have been checked."""
+        levels = [self.roots[self.mode[self.roots] != LEAF]]
+        while levels[-1].size:
+            children = np.concatenate([self.yes[levels[-1]], self.no[levels[-1]]])
+            levels.append(children[self.mode[children] != LEAF])
+        counts = np.ones(len(self.mode))
+        for splits in reversed(levels):
+            counts[splits] = counts[self.yes[splits]] + counts[self.no[splits]]
+        return counts
 
     def _without_equalities(self, op: Builder, x: Value) -> tuple[Value, Forest]:
         """Adds a column for each value that a split asks for: 0 where a row has it, NaN for NaN, and else 1."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import graphlib
 import re
 from collections import Counter
@@ -13,43 +12,23 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError
+from onnxhub.frontends.onnx.files import load_proto
 from onnxhub.frontends.onnx.graph import Function, Graph, Node, OnnxModel, Parameter
 from onnxhub.frontends.onnx.tensors import Tensors
 from onnxhub.ir import STRING, Array, Dim, TensorType
-from onnxhub.ir.schemas import ML, WRITTEN
+from onnxhub.ir.schemas import MICROSOFT, ML, WRITTEN
 from onnxhub.ir.types import FLOAT32, INT64, numpy_dtype
 from onnxhub.opsets.plan import LOWEST
 
 _Kind = onnx.AttributeProto
 _LIST_DTYPES = {_Kind.INTS: INT64, _Kind.FLOATS: FLOAT32, _Kind.STRINGS: STRING}
 _CONSTANT_DTYPES = {"float": FLOAT32, "int": INT64, "string": STRING}
-_START = re.compile(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
-"""A model's first field is its IR version. A SavedModel starts with the same field, but has 1 in it."""
 _NAMES_OF_NO_SIZE = ("", "?", "None", "-1")
 _LOOP_BUILDS = 3
 """A loop's body is built again when its state changes shape."""
-
-
-def is_onnx_file(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return _START.match(file.read(3)) is not None
-    return False
-
-
-def load_proto(path: Path) -> onnx.ModelProto:
-    """Without its external data."""
-    proto = onnx.ModelProto()
-    try:
-        proto.ParseFromString(limits.read_description(path))
-    except DecodeError as error:
-        raise OnnxHubError(f"{path} is an ONNX file that is damaged or cut short: copy or export it again") from error
-    return proto
 
 
 def read_model(origin: Path | onnx.ModelProto) -> OnnxModel:
@@ -81,6 +60,8 @@ def read_function(proto: onnx.FunctionProto, opsets: Mapping[str, int], tensors:
 
 def _model(proto: onnx.ModelProto, origin: Path | onnx.ModelProto, tensors: Tensors) -> OnnxModel:
     opsets = _opsets(proto.opset_import)
+    if any(node.domain == MICROSOFT for node in proto.graph.node):
+        opsets.setdefault(MICROSOFT, 1)  # its own tools may leave that out
     graph = _Reader(opsets, tensors, is_ours=proto.producer_name == "onnxhub").graph(proto.graph)
     if not graph.outputs:
         raise ValueError("it has no outputs")

@@ -15,8 +15,8 @@ import onnx
 from onnxhub.data.clock import read_clock
 from onnxhub.errors import UnsupportedError
 from onnxhub.frontends.onnx.edges import Edges
+from onnxhub.frontends.onnx.files import load_proto
 from onnxhub.frontends.onnx.graph import OnnxModel
-from onnxhub.frontends.onnx.reader import load_proto
 from onnxhub.frontends.onnx.standard import type_proto
 from onnxhub.frontends.onnx.tensors import Tensors
 from onnxhub.interface import CLOCKS
@@ -39,7 +39,8 @@ class Original:
     notices: list[str]
 
     def run(self, feeds: Mapping[str, Array]) -> Mapping[str, Any]:
-        return self._runner(self._as_taken(feeds))
+        answers = self._runner(self._as_taken(feeds))
+        return {name: answers[name] for name in self.edges.graph.outputs}
 
     def inner_values(self, names: Sequence[str], feeds: Mapping[str, Array]) -> Mapping[str, Any]:
         return self._open(self._cut(names))(self._as_taken(feeds))
@@ -53,12 +54,11 @@ class Original:
 
     @functools.cached_property
     def _runner(self) -> Runner:
-        stated = self.model.graph.types
-        is_freed = any(_is_freed(stated[name].shape, given.shape) for name, given in self._tensor_inputs(stated))
-        return self._open(self._cut(self.edges.graph.outputs) if self.edges.is_cut or is_freed else self.model.origin)
-
-    def _tensor_inputs(self, stated: Mapping[str, object]) -> list[tuple[str, Any]]:
-        return [(name, given) for name, given in self.edges.inputs.items() if name in stated]
+        stated, edges = self.model.graph.types, self.edges
+        names = edges.inputs.keys() & stated.keys()
+        if not edges.is_cut and not any(_is_freed(stated[name].shape, edges.inputs[name].shape) for name in names):
+            return self._open(self.model.origin)
+        return self._open(self._cut(list(dict.fromkeys([*edges.graph.outputs, *edges.guarded]))))
 
     def _open(self, model: Path | onnx.ModelProto) -> Runner:
         try:
@@ -95,7 +95,7 @@ class Original:
         maps = [onnx.ValueInfoProto(name=x.name, type=x.type) for x in graph.input if x.name in self.edges.map_keys]
         del graph.input[:], graph.output[:], graph.value_info[:]
         graph.input.extend(maps)
-        for name in inputs.keys() - self.edges.map_keys.keys():
+        for name in (name for name in inputs if name not in self.edges.map_keys):
             graph.input.add(name=name, type=type_proto(inputs[name]))
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
         proto.ir_version = max(proto.ir_version, 4)  # from which the weights need not be inputs

@@ -11,6 +11,7 @@ import onnx
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError
+from onnxhub.frontends.onnx.files import ITSELF
 from onnxhub.ir import Array
 
 
@@ -68,6 +69,8 @@ class Tensors:
     def _data_file(self, location: str) -> Path:
         if self.file is None:
             raise OnnxHubError("the model's weights are in other files: give its path, or load it with onnx.load")
+        if location == ITSELF:
+            return self.file
         folder = self.file.parent.resolve()
         path = (folder / location).resolve()
         as_written = PureWindowsPath(location)  # which knows both kinds of slash

@@ -10,8 +10,9 @@ import onnx
 import onnx.inliner
 import onnx_ir as ir
 
+from onnxhub.frontends.onnx.files import load_proto
 from onnxhub.frontends.onnx.graph import OnnxModel
-from onnxhub.frontends.onnx.reader import load_proto, stated_type
+from onnxhub.frontends.onnx.reader import stated_type
 from onnxhub.ir.graphs import all_nodes
 
 _MOST_ITEMS = 1024

@@ -19,6 +19,7 @@ from onnxhub.opsets.plan import DEFAULT, Plan
 from onnxhub.runtime.session import RunError, Session
 
 _QUICKER_WHOLE = (f"{ML}.SVMClassifier", f"{ML}.SVMRegressor")
+_TRAINING = "ai.onnx.preview.training"
 _MOST_SHAPE_ITEMS = 64
 
 
@@ -41,6 +42,8 @@ def why_not_passed(node: Node, plan: Plan) -> str | None:
     """For an op that onnxhub does not know: why the new file cannot hold it, if so."""
     if node.domain in WRITTEN:
         return f"{node.title} is no op of {node.domain or 'opset'} {node.version}"
+    if node.domain == _TRAINING:
+        return f"{node.title} is for training: export the model for inference"
     if node.bodies or schemas.domain_of(node.op_type) is not None:
         return f"{node.title} is unknown, and has a body or the name of a standard op, so it cannot pass through"
     if plan.ceiling(node.domain) == 0:
@@ -83,7 +86,8 @@ def passed_through(
                 f"{node.title} is unknown, and the file does not state the type of its output {index}: "
                 "add it to the graph's value_info, or cut the op off with --inputs or --outputs"
             )
-    op.notice(f"{node.title} is unknown to onnxhub, and passes through as it is")
+    if node.domain != MICROSOFT:
+        op.notice(f"{node.title} is unknown to onnxhub, and passes through as it is")
     return _written(op, node, inputs, attributes, types)
 
 

@@ -25,7 +25,9 @@ def reduce(
         return x
     if not chosen.size:
         return op.old(op.name, x, keepdims=keepdims)
-    if (chosen < 0).any():
+    # onnxruntime fuses a normalisation over the last axis only if it knows the rank, or if the axis is -1.
+    stays_negative = op.name == "ReduceMean" and op.plan.opset >= 11 and chosen.tolist() == [-1]
+    if (chosen < 0).any() and not stays_negative:
         chosen = chosen % x.rank
     return op.old(op.name, x, axes=np.sort(chosen), keepdims=keepdims)
 

@@ -46,7 +46,7 @@ def cast(op: Lowerer, x: Value, **attributes: Any) -> Result:
 def reshape(op: Lowerer, x: Value, shape: Value, allowzero: int = 0) -> Result:
     if allowzero and 0 in (items_of(shape) or ()):
         return op.full(shape, "" if x.dtype == STRING else 0, x.dtype)
-    if allowzero and _may_copy_another_size(x, shape):
+    if allowzero and op.runs("Expand", x.dtype) and _may_copy_another_size(x, shape):
         x = _empty_where_zero(op, x, shape)
     return op.old("Reshape", x, shape)
 
@@ -64,7 +64,7 @@ def _empty_where_zero(op: Lowerer, x: Value, shape: Value) -> Value:
     """The same items, with the rank of `shape` and a dim of 0 wherever that has one."""
     ones = [1] * (len(items_of(shape) or ()) - 1)
     (column,) = op.old("Reshape", x, [-1, *ones], outputs=[TensorType(x.dtype, (None, *ones))])
-    return op.Expand(column, (shape * shape > 0).astype(np.int64))
+    return op.Expand(column, shape.astype(bool).astype(np.int64))
 
 
 @decomposition("Flatten")

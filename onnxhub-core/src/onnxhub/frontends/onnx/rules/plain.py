@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import onnx_ir as ir
+
 from onnxhub.errors import UnsupportedError
 from onnxhub.frontends.onnx.graph import Node
 from onnxhub.frontends.onnx.reader import constant_array
 from onnxhub.frontends.onnx.table import Result, rebuilding
 from onnxhub.ir import STRING, Builder, Value
+from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.types import DType, dtype_name, numpy_dtype
 
 
@@ -59,6 +62,34 @@ def is_present(op: Builder, node: Node, x: Value | None = None) -> Value:
 def range_(op: Builder, node: Node, *bounds: Value) -> Value:
     """Runtimes also take vectors of one."""
     return op.Range(*(op.Reshape(x, []) for x in bounds))
+
+
+@rebuilding("Reshape")
+def reshape(op: Builder, node: Node, x: Value, shape: Value, allowzero: int = 0) -> Result:
+    """Exporters compute a size that is the input's own dim at that place. A 0 says the same, with no node."""
+    joined = made_by(shape.raw, "Concat")
+    if joined is None or shape.shape != (len(joined.inputs),):
+        return None
+    sizes = []
+    for axis, part in enumerate(joined.inputs):
+        size = known(part)
+        if size is not None and size.shape == (1,) and size[0] != 0:
+            sizes.append(int(size[0]))
+        elif _is_own_dim(part, x, axis):
+            sizes.append(0)
+        else:
+            return None
+    return op.Reshape(x, sizes)
+
+
+def _is_own_dim(part: ir.Value | None, x: Value, axis: int) -> bool:
+    """Whether it is `[x.shape[axis]]`."""
+    as_vector = made_by(part, "Unsqueeze")
+    picking = made_by(as_vector.inputs[0] if as_vector else part, "Gather")
+    if picking is None or (index := known(picking.inputs[1])) is None or index.ravel().tolist() != [axis]:
+        return False
+    measuring = made_by(picking.inputs[0], "Shape")
+    return measuring is not None and measuring.inputs[0] is x.raw and not measuring.attributes.get_int("start")
 
 
 @rebuilding("Resize")
