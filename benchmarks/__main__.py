@@ -14,6 +14,7 @@ from benchmarks import (
     less_precision,
     memory,
     networks,
+    onnx_files,
     photos,
     small,
     spark,
@@ -33,6 +34,7 @@ CONTESTS += [
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
 OTHERS += [handlers.handlers, photos.photos]
+OTHERS += [onnx_files.onnx_networks, onnx_files.onnx_forests]
 OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
 TREES = (classic.forest, classic.xgboost)
