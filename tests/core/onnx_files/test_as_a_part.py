@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import onnxhub
 from onnxhub.opsets.guards import NO_CLASS
 from tests.core.onnx_files.oracle import assert_same, dense, floats, run, saved, session_of, written, zipped
-from tests.core.test_guards import GOOD, GUARDS, file_of, many, positive, reading_zero, with_fault
+from tests.core.test_guards import GOOD, GUARDS, file_of, finite, many, no_infinity, positive, reading_zero, with_fault
 
 SAMPLE, FRESH = floats(40, 6), floats(25, 6, seed=1)
 NAMES = np.array(["low", "mid", "top"], object)
@@ -166,11 +166,25 @@ def test_each_form_of_guard_comes_back(function, first_opset):
             run(second, {"x0": with_fault(fault)})
 
 
+@pytest.mark.parametrize("function", GUARDS)
+def test_a_guard_that_comes_back_is_not_written_twice(function):
+    once = onnxhub.convert(file_of(function), verify=False).model
+    twice = onnxhub.convert(once, verify=False).model
+    assert len(twice.graph.node) <= len(once.graph.node)
+
+
 @pytest.mark.parametrize("function", [positive, many])
 def test_a_guard_is_written_anew_for_a_target_that_cannot_fail(function):
     second = onnxhub.convert(file_of(function), target="tensorrt", verify=False).model
     label, _ = reading_zero(second)(with_fault(GUARDS[function][0]))
     assert list(label == NO_CLASS) == [False, True, False]
+
+
+@pytest.mark.parametrize("function", [finite, no_infinity])
+def test_a_short_form_knows_no_rows_so_there_it_marks_the_whole_batch(function):
+    second = reading_zero(onnxhub.convert(file_of(function), target="tensorrt", verify=False).model)
+    assert set(second(with_fault(GUARDS[function][0]))[0]) == {NO_CLASS}
+    assert NO_CLASS not in second(GOOD)[0]
 
 
 @pytest.mark.parametrize(

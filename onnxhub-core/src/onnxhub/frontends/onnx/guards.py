@@ -1,7 +1,7 @@
 """Turns the nodes that fail in one of our own files back into guards, which are then written for the new target.
 
-In every release, such a node is a Gather or an Expand whose name is the cause (see `opsets/guards.py`). Once it counts
-as passed, the rest of the old form is constant, and falls away.
+Such a node's name is the cause (see `opsets/guards.py`). Once it counts as passed, the rest of the old form is
+constant, and falls away.
 """
 
 from __future__ import annotations
@@ -27,18 +27,31 @@ def raised(op: Builder, node: Node, inputs: Inputs, attributes: Mapping[str, Any
         return results
     if not _is_named_after_a_cause(node):
         return None
-    x, operand = inputs
+    x, operand = inputs[0], inputs[-1]
     assert x is not None and operand is not None
-    if node.title == "Expand" and operand.const is None:
-        _reject(op, operand < 1, node.path)
-        return x
+    if operand.const is not None:
+        return None
     if node.title == "Gather" and x.const is not None and not attributes.get("axis"):
         return _checked_gather(op, x, operand, node.path)
+    if node.title == "Compress" and x.const is not None and x.shape == operand.shape == (1,):
+        _reject(op, ~operand, node.path)
+        return x
+    if node.title == "Slice" and _ends_by_its_step(inputs):
+        _reject(op, operand < 1, node.path)
+        return x
     return None
 
 
 def _is_named_after_a_cause(node: Node) -> bool:
-    return node.title in ("Gather", "Expand") and ": " in node.path
+    return node.title in ("Compress", "Gather", "Slice") and ": " in node.path
+
+
+def _ends_by_its_step(inputs: Inputs) -> bool:
+    """Whether a Slice takes all rows by a step of 1, and else fails on a step of 0."""
+    if len(inputs) != 5 or (end := inputs[2]) is None or (step := inputs[4]) is None:
+        return False
+    product = made_by(end.raw, "Mul")
+    return product is not None and step.raw in product.inputs
 
 
 def _only_names_causes(then_branch: Graph, else_branch: Graph) -> bool:
