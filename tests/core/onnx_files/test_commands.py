@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from onnxhub.cli import main
-from tests.core.onnx_files.oracle import MICROSOFT, dense, opsets, saved, written, zipped
+from tests.core.onnx_files.oracle import MICROSOFT, ML, dense, opsets, saved, written, zipped
 
 
 def command(*words, status=0):
@@ -39,6 +39,16 @@ def test_the_new_name_says_what_changed(tmp_path, flags, name):
 def test_the_source_is_never_replaced(tmp_path):
     source = saved(dense(), tmp_path / "net.onnx")
     assert "it is an input too" in command("convert", source, "-o", source, status=2).stderr
+
+
+def test_run_scores_a_file_with_strings_and_maps(tmp_path):
+    text = """g (string[N,1] town) => (seq(map(int64, float)) chances) {
+        codes = ai.onnx.ml.OneHotEncoder<cats_strings=["a","b"]>(town)  p = Flatten(codes)
+        chances = ai.onnx.ml.ZipMap<classlabels_int64s=[0,1]>(p) }"""
+    command("convert", saved(written(13, text, {ML: 1}), tmp_path / "net.onnx"), "--opset", 11)
+    (tmp_path / "rows.csv").write_text("town\nb\na\n")
+    scores = command("run", tmp_path / "net.opset11.onnx", tmp_path / "rows.csv").stdout
+    assert scores.splitlines()[1:] == ["0.0,1.0", "1.0,0.0"]
 
 
 def test_verify_compares_two_files_in_a_new_process(tmp_path):

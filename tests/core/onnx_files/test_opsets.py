@@ -6,7 +6,9 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import onnxhub
-from onnxhub import UnsupportedError, UsageError
+from onnxhub import MismatchError, UnsupportedError, UsageError
+from onnxhub.api.verify import verify_file
+from onnxhub.options import Options
 from tests.core.onnx_files.oracle import (
     assert_kept,
     assert_same,
@@ -16,6 +18,7 @@ from tests.core.onnx_files.oracle import (
     op_types,
     opsets,
     run,
+    saved,
     written,
 )
 
@@ -283,6 +286,24 @@ def test_a_mode_that_came_later_is_refused():
 def test_random_outputs_are_not_compared():
     model = written(13, "g (float[N,3] x) => (float[N,3] y, float[N,3] z) { y = RandomNormalLike(x)  z = Neg(x) }")
     assert onnxhub.convert(model).report.verification.uncompared == ["y"]
+
+
+def test_generated_masks_are_zeros_and_ones(tmp_path):
+    """Any other number would make every answer NaN, and so equal to that of any file."""
+    text = """g (float[N,T] x, int64[N,T] mask) => (float[N,T] y) <float one = {1}, float lowest = {-3.4e38}> {
+        flags = Cast<to=1>(mask)  hidden = Sub(one, flags)  bias = Mul(hidden, lowest)
+        s = Add(x, bias)  y = Softmax(s) }"""
+    wrong = saved(written(13, text.replace("Add(x, bias)", "Sub(bias, x)")), tmp_path / "wrong.onnx")
+    assert onnxhub.convert(written(13, text)).report.verification.status == "same"
+    with pytest.raises(MismatchError, match="generated inputs"):
+        verify_file(written(13, text), wrong, None, Options())
+
+
+def test_nan_on_both_sides_is_no_comparison():
+    text = "g (float[N,3] x) => (float[N,3] y) <float far = {-99}> { a = Add(x, far)  y = Sqrt(a) }"
+    verification = onnxhub.convert(written(13, text)).report.verification
+    assert (verification.status, "mostly NaN" in verification.reason) == ("not compared", True)
+    assert onnxhub.convert(written(13, text), floats(5, 3) + 200).report.verification.status == "same"
 
 
 def test_int8_serves_any_writer_s_file():

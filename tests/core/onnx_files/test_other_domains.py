@@ -8,9 +8,22 @@ import onnx
 import pytest
 
 import onnxhub
-from onnxhub import UnsupportedError
+from onnxhub import MismatchError, UnsupportedError
+from onnxhub.api.verify import verify_file
 from onnxhub.frontends.onnx import table
-from tests.core.onnx_files.oracle import MICROSOFT, assert_kept, dense, floats, one_node, op_types, opsets, run, written
+from onnxhub.options import Options
+from tests.core.onnx_files.oracle import (
+    MICROSOFT,
+    assert_kept,
+    dense,
+    floats,
+    one_node,
+    op_types,
+    opsets,
+    run,
+    saved,
+    written,
+)
 
 X, OTHER = floats(3, 5, 8), floats(3, 5, 8, seed=1)
 SCALE, SHIFT = floats(8), floats(8, seed=1)
@@ -138,6 +151,15 @@ def test_a_fused_op_stays_for_onnxruntime_alone():
 
 def test_onnxruntime_s_domain_need_not_be_stated():
     assert_kept(written(17, "g (float[N,5,8] x) => (float[N,5,8] y) { y = com.microsoft.Gelu(x) }"), {"x": X}, opset=13)
+
+
+def test_a_quantised_file_is_allowed_its_own_noise_and_no_more(tmp_path):
+    text = """g (float[N,8] x) => (float[N,24] y) { q, s, z = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(q, w, z)  wide = Cast<to=1>(sums)  y = Mul(wide, s) }"""
+    model, other = (written(13, text, w=weights) for weights in (WEIGHTS, np.roll(WEIGHTS, 1, axis=0)))
+    assert onnxhub.convert(model, opset=10).report.verification.status == "same"
+    with pytest.raises(MismatchError):
+        verify_file(model, saved(other, tmp_path / "other.onnx"), None, Options())
 
 
 def test_int8_weights_stay_as_they_are_stored():

@@ -21,6 +21,7 @@ from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.embedded import Embedded, needs_embedding
 from onnxhub.frontends.functions import function_of
 from onnxhub.frontends.onnx.files import is_onnx_file
+from onnxhub.frontends.onnx.graph import OnnxModel
 from onnxhub.frontends.onnx.reader import read_model
 from onnxhub.frontends.onnx.sources import SOURCES, as_model
 from onnxhub.frontends.requests.calls import Handler, handler_of
@@ -157,6 +158,8 @@ class _Loader:
         title = f"{loaded.title}:{key}"
         if self.is_chain and needs_embedding(loaded.model, is_last=False):
             return _part_of(loaded, Embedded(loaded.model, loaded.title, [key]), title)
+        if isinstance(loaded.model, OnnxModel):
+            raise UsageError(f"{title} names an output only in a chain: drop :{key}, and add --outputs {key}")
         return _part_of(loaded, item_at(loaded.model, key, file), title)
 
     def _read(self, file: str) -> LoadedModel:

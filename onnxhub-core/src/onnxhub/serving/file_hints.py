@@ -23,6 +23,8 @@ def file_hints(model: onnx.ModelProto, *, with_trees: bool) -> dict[str, InputHi
         else:
             graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
     for node in model.graph.node:
+        if node.op_type == "ZipMap":  # onnx-ir has no map type
+            continue
         if not node.op_type.startswith("TreeEnsemble") or (with_trees and node.ByteSize() < 8 * _LARGE_BYTES):
             graph.node.append(node)
         else:

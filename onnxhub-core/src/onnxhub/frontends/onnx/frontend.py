@@ -11,7 +11,7 @@ from onnxhub.errors import UnsupportedError, UsageError
 from onnxhub.frontends.onnx import standard, whole_ops
 from onnxhub.frontends.onnx.edges import Edges, find_edges, is_plain
 from onnxhub.frontends.onnx.graph import Node, OnnxModel
-from onnxhub.frontends.onnx.integers import is_quantised, may_saturate, rounding_tolerance
+from onnxhub.frontends.onnx.integers import RoundingNoise, is_quantised, may_saturate
 from onnxhub.frontends.onnx.reference import Original, is_rejection, random_outputs
 from onnxhub.frontends.onnx.replay import Frame
 from onnxhub.frontends.onnx.sources import as_model, zipped_outputs
@@ -47,15 +47,18 @@ def parse_onnx(scope: Scope, given: object) -> Reference:
         return {variables[name]: value for name, value in original.inner_values(made, feeds).items()}
 
     is_table = _is_table(model, edges)
+    has_only_generated_rows = scope.sample is None and not scope.path and not is_table
+    run = original.run_unless_nan if has_only_generated_rows else original.run
+    noise = RoundingNoise(run, replace(original, optimize=True).run) if is_quantised(model, edges.graph) else None
     return Reference(
         "the original",
-        original.run,
+        noise.run if noise else run,
         steps=steps,
         scores=_scores(edges) if is_table else {},
         tabular=is_table,
         uncompared=random_outputs(model, edges),
         is_guard=is_rejection,
-        tolerance=rounding_tolerance(model, edges.graph),
+        tolerance=noise.tolerance if noise else None,
     )
 
 

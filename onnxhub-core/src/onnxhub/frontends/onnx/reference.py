@@ -37,10 +37,19 @@ class Original:
     model: OnnxModel
     edges: Edges
     notices: list[str]
+    optimize: bool = False
 
     def run(self, feeds: Mapping[str, Array]) -> Mapping[str, Any]:
         answers = self._runner(self._as_taken(feeds))
         return {name: answers[name] for name in self.edges.graph.outputs}
+
+    def run_unless_nan(self, feeds: Mapping[str, Array]) -> Mapping[str, Any]:
+        """NaN on both sides shows nothing, so inputs that lead to little else count as refused. Tamer ones follow."""
+        answers = self.run(feeds)
+        floats = [x for x in answers.values() if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+        if any(np.isnan(x).sum() > x.size / 2 for x in floats):
+            raise RunError("it gives mostly NaN for them")
+        return answers
 
     def inner_values(self, names: Sequence[str], feeds: Mapping[str, Array]) -> Mapping[str, Any]:
         return self._open(self._cut(names))(self._as_taken(feeds))
@@ -62,7 +71,7 @@ class Original:
 
     def _open(self, model: Path | onnx.ModelProto) -> Runner:
         try:
-            return Session(model, optimize=False, extensions=EXTENSIONS in self.model.opsets).run
+            return Session(model, optimize=self.optimize, extensions=EXTENSIONS in self.model.opsets).run
         except (RunError, ValueError) as error:  # the latter past 2 GB
             refusal = str(error)
         try:

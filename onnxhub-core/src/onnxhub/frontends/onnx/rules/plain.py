@@ -12,6 +12,9 @@ from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ir.graphs import known, made_by
 from onnxhub.ir.types import DType, dtype_name, numpy_dtype
 
+_MASKING = 10_000
+"""The least that exporters take from a score to hide its key."""
+
 
 @rebuilding("Constant")
 def constant(op: Builder, node: Node, **attributes: Any) -> Value:
@@ -56,6 +59,21 @@ def present(op: Builder, node: Node, x: Value | None = None, type: object = None
 @rebuilding("OptionalHasElement")
 def is_present(op: Builder, node: Node, x: Value | None = None) -> Value:
     return op.constant(x is not None)
+
+
+@rebuilding("Mul")
+def masking(op: Builder, node: Node, a: Value, b: Value) -> None:
+    """`(1 - mask) * -3e38` overflows unless the mask is 0 or 1, so verification is told that it is."""
+    for flags, factor in ((a, b), (b, a)):
+        is_huge = factor.const is not None and factor.const.size == 1 and factor.const.item() <= -_MASKING
+        complement = made_by(flags.raw, "Sub") if is_huge else None
+        if complement and _is_one(complement.inputs[0]) and complement.inputs[1]:
+            op.hint(op.writer.wrap(complement.inputs[1]), bounds=(0, 1))
+
+
+def _is_one(value: ir.Value | None) -> bool:
+    array = known(value)
+    return array is not None and array.ravel().tolist() == [1]
 
 
 @rebuilding("Range")
