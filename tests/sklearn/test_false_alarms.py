@@ -10,6 +10,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
+from sklearn.tree import DecisionTreeRegressor
 
 import onnxhub
 
@@ -39,6 +40,17 @@ def test_json_lines_that_leave_keys_out(tmp_path):
     model = make_pipeline(DictVectorizer(), Ridge()).fit(records, [1, 2, 4, 8])
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
     np.testing.assert_allclose(answer(onnxhub.convert(model, path), path), model.predict(records))
+
+
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_an_absent_key_is_zero_though_no_sample_shows_one(tmp_path, is_sparse):
+    records = [{"a": n % 5 + 1, "b": n % 7 - 3, "town": "ER"[n % 2]} for n in range(40)]
+    fresh = [{"a": 4, "town": "E"}, {"town": "R"}, {"a": 2}, {}]
+    model = make_pipeline(DictVectorizer(sparse=is_sparse), DecisionTreeRegressor(random_state=0))
+    conversion = onnxhub.convert(model.fit(records, [record["a"] * record["b"] for record in records]))
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, fresh)))
+    for rows in (fresh, path):
+        np.testing.assert_allclose(answer(conversion, rows), model.predict(fresh))
 
 
 def test_the_note_of_a_tool_that_tracks_runs(tmp_path):

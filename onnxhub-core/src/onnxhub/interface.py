@@ -76,6 +76,8 @@ class Interface:
     """What an entry that a sparse matrix leaves out means to the model."""
     stored_zeros: Literal["zero", "reserved", "unknown"] = "zero"
     """How a zero that a sparse matrix stores is fed: as 0, as `STORED_ZERO`, or not at all."""
+    absent_keys: Literal["missing", "zero"] = "missing"
+    """How a number that a record leaves out is fed: as NaN, or as 0."""
     source_file: str = ""
     """The base name and key of what was converted, as in `app.py:price`."""
     media: dict[str, Medium] = field(default_factory=dict)
@@ -122,6 +124,7 @@ class Interface:
             "missing_string": self.missing_string,
             "absent_entries": "" if self.absent_entries == "zero" else self.absent_entries,
             "stored_zeros": "" if self.stored_zeros == "zero" else self.stored_zeros,
+            "absent_keys": "" if self.absent_keys == "missing" else self.absent_keys,
             "source_file": self.source_file,
         }
         entries = {key: text for key, text in (others or {}).items() if key not in documents and key not in texts}
@@ -159,6 +162,8 @@ class Interface:
         match metadata.get("absent_entries"):
             case "missing" | "unknown" as meaning:
                 self.absent_entries = meaning
+        if metadata.get("absent_keys") == "zero":
+            self.absent_keys = "zero"
         match metadata.get("stored_zeros"):
             case "reserved" | "unknown" as spelling:
                 self.stored_zeros = spelling

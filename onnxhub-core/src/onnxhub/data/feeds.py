@@ -77,7 +77,15 @@ class GraphInputs:
             width=self._width,
             needs_names=bool(self.features),
             format=table_format,
+            defaults=self.record_defaults,
         )
+
+    @property
+    def record_defaults(self) -> dict[str, object]:
+        """What stands for each key that a record leaves out, if the model takes records as a DictVectorizer does."""
+        if self.interface.absent_keys != "zero":
+            return {}
+        return {name: None if given.dtype == STRING else 0.0 for name, given in self.types.items()}
 
     def feeds(self, columns: Mapping[Key, Array]) -> dict[str, Array]:
         """`columns` are by name, or else by position. A missing string is None, and a missing number NaN."""

@@ -33,6 +33,8 @@ def absent_is_missing(op: Builder, x: Table) -> Table:
             op.context.interface.stored_zeros = "unknown"
         elif len(sources) < len(x.blocks):
             op.context.interface.absent_entries = "unknown"
+    if x.sparse:
+        op.context.interface.absent_keys = "missing"
     return x.replace(blocks=[_with_reserved_zeros(block) for block in x.blocks]) if x.sparse else x
 
 

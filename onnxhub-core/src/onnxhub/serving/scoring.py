@@ -93,6 +93,8 @@ class Scorer:
             return iter([RowBatch({}, records=calls)])
         if hasattr(data, "tocsr"):
             return dense_batches(data, self.file.interface)
+        if self.graph.record_defaults and isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
+            data = [{**self.graph.record_defaults, **row} for row in data]
         try:
             if isinstance(data, list) and data and isinstance(data[0], list | tuple):
                 data = as_array(data, pad=self._takes_tokens)

@@ -38,6 +38,8 @@ class Request:
     """Every column of a text file that has names is kept, and none is parsed."""
     also: Collection[str] = ()
     """Columns that are parsed too, if the table has them."""
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    """The values of the keys that an object of a JSON file may leave out, where that is not a missing value."""
     as_records: bool = False
     """The objects of a JSON file stay whole, with their nesting and without the keys that they leave out."""
 

@@ -77,6 +77,9 @@ class _BatchReader:
         kept: dict[str, Sequence[object]] = {name: [record.get(name) for record in records] for name in request.keep}
         if request.as_records:
             return RowBatch({}, kept, lines, records=records)
+        if request.defaults:
+            records = tuple({**request.defaults, **record} for record in records)
+            self.keys.update(dict.fromkeys(request.defaults))
         columns: dict[Key, Array] = {}
         for order, name in enumerate(request.wanted(list(self.keys))):
             is_text = name in self.texts or order in self.texts
@@ -91,7 +94,8 @@ class _BatchReader:
             return array.astype(float) if are_numbers else array
         if is_text:
             return np.array(values, object)
-        if types <= {float, type(None)}:
+        numbers = {bool, int, float} if key in self.request.defaults else {float}
+        if types <= {*numbers, type(None)}:
             return np.array(values, float)
         cells = ["" if value is None or value != value else str(value) for value in values]
         needed = key in self.names

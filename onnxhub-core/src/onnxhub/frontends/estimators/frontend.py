@@ -44,6 +44,8 @@ def parse_estimator(
 
     def read_input(op: Builder) -> Table | Value:
         op.context.interface.feature_names = names
+        if layout.records:
+            op.context.interface.absent_keys = "zero"
         if layout.tensor is not None:
             return op.input(scope.options.inputs[0].name if scope.options.inputs else "X", layout.tensor)
         columns = input_columns(op, model, layout)

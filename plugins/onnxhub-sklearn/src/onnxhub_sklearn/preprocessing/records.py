@@ -41,8 +41,8 @@ def left_out_keys(model: Any, records: object) -> set[str]:
 
 @converts(
     feature_extraction.DictVectorizer,
-    limit="one input for each key; an absent key is 0 or the missing string, "
-    "and NaN before XGBoost or if the sample leaves it out",
+    limit="one input for each key; feed an absent key as 0 or the missing string, "
+    "and as NaN before XGBoost, as `run` does",
 )
 def dict_vectorizer(op: Builder, model: Any, x: Table) -> Table:
     blocks: list[Value | Sparse] = []
