@@ -206,6 +206,21 @@ def test_on_tensorrt_a_guard_in_a_body_marks_the_outputs(function):
         on_onnxruntime(model)(with_fault(-1))
 
 
+@pytest.mark.parametrize("runtime", [on_onnxruntime, after_onnxslim, reading_zero])
+def test_unknown_keys_and_gaps_are_checked_together(runtime):
+    def function(op, x):
+        op.require((codes := lookup(op, x[:, :1], [1, 2, 3])) >= 0, "unknown code")
+        return finite(op, op.Concat(op.Gather(np.float32([1, 2, 3]), codes), x[:, 1:], axis=1))
+
+    model, unknown = file_of(function), np.float32([[1, 2], [4, 1], [2, 2]])
+    run = runtime(model)
+    assert answers(run, GOOD)[0].tolist() == [2, 2, 2]
+    assert [answers(run, rows) for rows in (unknown, with_fault(np.nan))] == [None, None]
+    for rows, cause in ((unknown, "unknown code"), (with_fault(np.nan), "missing")):
+        with pytest.raises(RejectedError, match=cause):
+            on_onnxruntime(model)(rows)
+
+
 def test_an_unknown_key_fails_where_its_gather_reads_zero():
     def function(op, x):
         op.require((codes := lookup(op, x, [1, 2, 3])) >= 0, "unknown code")
@@ -223,7 +238,7 @@ def test_a_narrow_one_hot_code_is_read_from_a_table(runtime):
         return op.Equal(codes, [0, 1, 2]).astype(np.float32)
 
     model = file_of(function, np.array([[5], [9]]))
-    assert model.graph.node[1].op_type == "Gather" and model.graph.node[2].op_type == "Squeeze"
+    assert model.graph.node[1].op_type == "Gather" and model.graph.node[2].op_type == "Flatten"
     assert answers(runtime(model), np.array([[9], [5]]))[0].tolist() == [[0, 0, 1], [1, 0, 0]]
     assert answers(runtime(model), np.array([[9], [6]])) is None
 

@@ -345,7 +345,9 @@ def test_a_sparse_matrix_and_a_dense_one_each_mean_what_they_do_to_the_source(tm
 
 
 @pytest.mark.parametrize("way", SPARSE_WAYS)
-@pytest.mark.parametrize("given", [{"sample": SIGNS}, {"sparse_input": True}], ids=["sample", "flag"])
+@pytest.mark.parametrize(
+    "given", [{"sample": SIGNS}, pytest.param({"sparse_input": True}, marks=pytest.mark.slow)], ids=["sample", "flag"]
+)
 def test_a_file_for_sparse_input_tells_a_stored_zero_from_an_absent_entry(tmp_path, given, way):
     model = XGBRegressor(n_estimators=10).fit(SIGNS, GAINS)
     onnxhub.convert(model, **given).save(tmp_path / "model.onnx")

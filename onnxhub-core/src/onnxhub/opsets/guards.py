@@ -176,13 +176,29 @@ def _failing_in_short(op: Lowerer, x: Value, guards: Sequence[Guard]) -> Value:
 def _is_sound(op: Lowerer, checked: Mapping[Check, Sequence[Value]]) -> Value:
     """`[True]` if all these checks pass."""
     tests = []
+    groups_of_codes = _by_shape(checked[Check.KNOWN_CODES])
     if finite := checked[Check.FINITE]:
         total = op.Sum(*(_finite_if_all_are(op, x).astype(finite[0].dtype) for x in finite))
-        tests.append(op.Less(total, [np.inf]))
+        if len(groups_of_codes) == 1 and _reads_all(total, groups_of_codes[0]):
+            # An unknown code is out of range here too, and reads as False. Its own Gather has come before.
+            tests.append(op.take(op.Less(total, [[np.inf]]), _lowest_or_zero(op, groups_of_codes.pop()), 0))
+        else:
+            tests.append(op.Less(total, [np.inf]))
     if may_be_missing := checked[Check.NO_INFINITY]:
         tests.append(op.Equal(count_true(op, [op.IsInf(x) for x in may_be_missing]), [0]))
-    tests += [op.Equal(_lowest_or_zero(op, codes), [0]) for codes in _by_shape(checked[Check.KNOWN_CODES])]
+    tests += [op.Equal(_lowest_or_zero(op, codes), [0]) for codes in groups_of_codes]
     return functools.reduce(op.And, tests)
+
+
+def _reads_all(x: Value, others: Sequence[Value]) -> bool:
+    """Whether `x` is computed from each of the others."""
+    pending, seen = [x.raw], {x.raw}
+    for raw in pending:
+        if (node := raw.producer()) is not None:
+            fresh = {operand for operand in node.inputs if operand is not None} - seen
+            pending += fresh
+            seen |= fresh
+    return all(other.raw in seen for other in others)
 
 
 def _sliced(op: Lowerer, x: Value, one: Value) -> Value:
@@ -211,9 +227,9 @@ def _finite_if_all_are(op: Lowerer, x: Value) -> Value:
         return op.ReduceSum(x, keepdims=0)
     cast = made_by(x.raw, "Cast")
     is_widened = cast is not None and all(type_of(raw).dtype == FLOAT32 for raw in cast.inputs if raw)
-    if is_widened and x.dtype == FLOAT64 and x.shape:
-        # Old runtimes spell it out for float64, and then need the axes.
-        return op.ReduceL1(x, list(range(x.rank)), keepdims=0)
+    # Every release that has TreeEnsemble has this kernel too. Earlier ones claim it, and fail.
+    if is_widened and x.dtype == FLOAT64 and any(node.op_type == "TreeEnsemble" for node in x.raw.consumers()):
+        return op.ReduceL1(x, keepdims=0)
     return op.ReduceSum(x - x, keepdims=0)
 
 

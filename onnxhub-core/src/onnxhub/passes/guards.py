@@ -76,10 +76,10 @@ def _read_from_identity(equal: ir.Node, codes: ir.Value, width: int) -> ir.Node:
     one_hot = cast.outputs[0]
     gather = node_beside(cast, "Gather", [constant(np.eye(width, dtype=type_of(one_hot).dtype)), codes])
     gather.outputs[0].shape = ir.Shape([*(type_of(codes).shape or ()), width])
-    squeeze = node_beside(cast, "Squeeze", [gather.outputs[0], constant(np.array([1]))])
-    squeeze.outputs[0].shape = one_hot.shape
-    cast.append([gather, squeeze])
-    hand_over(one_hot, squeeze.outputs[0])
+    flatten = node_beside(cast, "Flatten", [gather.outputs[0]], axis=1)
+    flatten.outputs[0].shape = one_hot.shape
+    cast.append([gather, flatten])
+    hand_over(one_hot, flatten.outputs[0])
     return gather
 
 
