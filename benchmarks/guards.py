@@ -1,5 +1,6 @@
 """What it costs to give no answer where the source raises: each file beside the same one without its guards."""
 
+import time
 from unittest import mock
 
 import numpy as np
@@ -24,8 +25,13 @@ def _milliseconds(model, rows, sample=None):
     with mock.patch("onnxhub.ir.builder.add_guard"), mock.patch("onnxhub.verify.differential.unanswered_rows") as rule:
         rule.side_effect = lambda outputs, count: np.ones(count, bool)
         files.append(onnxhub.convert(model, sample, verify=False).model)
-    runs = [one_at_a_time(session(file.SerializeToString(), 1), rows) for file in files]
-    return [1000 * seconds for seconds in medians(runs, rounds=41, seconds=0.01)]
+    # Where its memory lies makes a session a few percent faster or slower, so there are many of each file.
+    times = []
+    for _ in range(24):
+        runs = [one_at_a_time(session(file.SerializeToString(), 1), rows) for file in files]
+        times.append(medians(runs, rounds=9, seconds=0.004, clock=time.process_time))
+    guarded, plain = 1000 * np.array(times).T
+    return np.median(plain) * np.median(guarded / plain), np.median(plain)
 
 
 def guards(folder):

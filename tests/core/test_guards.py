@@ -148,7 +148,7 @@ def test_old_opsets(opset, runtime):
 
 
 @pytest.mark.parametrize("rows", [slice(3), slice(1, 2)], ids=["three", "one"])
-@pytest.mark.parametrize("opset", [7, 9, 21])
+@pytest.mark.parametrize("opset", [*(pytest.param(old, marks=pytest.mark.slow) for old in (7, 9)), 21])
 @pytest.mark.parametrize("function", [positive, finite, finite_with_a_label, no_infinity])
 def test_openvino_and_onnxslim_may_fix_the_batch_size(function, opset, rows):
     model, good, bad = (

@@ -50,7 +50,7 @@ def test_load_img_and_an_applications_preprocessing(application, tmp_path):
 APPLICATIONS = [name for name, module in vars(keras.applications).items() if hasattr(module, "preprocess_input")]
 
 
-@pytest.mark.parametrize("data_format", [None, "channels_first"])
+@pytest.mark.parametrize("data_format", [None, pytest.param("channels_first", marks=pytest.mark.slow)])
 def test_every_applications_preprocessing(data_format):
     def prepared(image):
         array = keras.utils.img_to_array(Image.open(io.BytesIO(image)), data_format)[None]

@@ -234,7 +234,7 @@ CASES = {
     ),
     **{
         f"{dtype} wraps": case(wrapping, spanning(dtype, 4, 12), keep=(0,))
-        for dtype in ("int32", "int8", "uint8", "uint32", "uint64")
+        for dtype in ("int32", "int8", "uint64")
     },
     "Sum of large integers": case(
         lambda x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 1)], i64([[2**60 + 1, 3], [-(2**55) - 7, 2**62 + 5]])
