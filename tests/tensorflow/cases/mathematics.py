@@ -232,10 +232,7 @@ CASES = {
         ],
         f32([[np.nan, 1, 3, np.nan], [2, np.nan, 0, np.nan], [np.nan] * 4]),
     ),
-    **{
-        f"{dtype} wraps": case(wrapping, spanning(dtype, 4, 12), keep=(0,))
-        for dtype in ("int32", "int8", "uint64")
-    },
+    **{f"{dtype} wraps": case(wrapping, spanning(dtype, 4, 12), keep=(0,)) for dtype in ("int32", "int8", "uint64")},
     "Sum of large integers": case(
         lambda x: [tf.reduce_sum(x, 0), tf.reduce_mean(x, 1)], i64([[2**60 + 1, 3], [-(2**55) - 7, 2**62 + 5]])
     ),
