@@ -101,6 +101,8 @@ def result_range(name: str, inputs: Inputs, attributes: Attributes) -> float:
         return value_range(first)
     if name in _WITHIN_ALL_INPUTS:
         return max(map(value_range, operands))
+    if name == "Pad":
+        return max(value_range(x) for x in (first, *inputs[2:3]) if x is not None)
     if name in ("Add", "Sub"):
         return value_range(first) + value_range(operands[1])
     if name == "Mul":

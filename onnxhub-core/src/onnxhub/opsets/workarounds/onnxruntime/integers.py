@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Step, Value
-from onnxhub.ir.annotations import BEYOND_THE_FILE
+from onnxhub.ir.annotations import BEYOND_THE_FILE, PADDED
 from onnxhub.ir.types import INT64
 from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets import dtypes
@@ -30,7 +30,9 @@ def _may_saturate(op: Lowerer, x: Value) -> bool:
 def wrapping_sum(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Result:
     if not _may_saturate(op, x) or dtypes.result_range("ReduceSum", [x, axes], attributes) < dtypes.capacity(x.dtype):
         return None
-    return op.ReduceSum(x.astype(INT64), axes, **attributes).astype(x.dtype)
+    wide = x.astype(INT64)
+    PADDED.set(wide.raw, PADDED.get(x.raw))
+    return op.ReduceSum(wide, axes, **attributes).astype(x.dtype)
 
 
 @lowering("ReduceL1", "ReduceL2", "ReduceSumSquare", below=ALWAYS)
