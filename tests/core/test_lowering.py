@@ -242,6 +242,12 @@ def test_float64_stays_float64_where_the_runtime_has_no_kernel(name, exact):
     assert_same(run(lowered, x), [exact(x)], rtol=1e-12, atol=1e-13)
 
 
+def test_a_few_long_integers_are_not_taken_for_a_shape():
+    x = np.array([[2**40 + 1, 3**20, 7], [1, 2, 3]])
+    graph = build(lambda op, x: [op.ReduceProd(x[0, :2], keepdims=0), op.Pow(x[0, :2], 5)], x)
+    assert_same(run(lower(graph), x), [x[0, :2].prod(), x[0, :2] ** 5])
+
+
 @pytest.mark.parametrize("dtype", ["int16", "uint16"])
 def test_short_integers_can_be_clipped(dtype):
     x = np.arange(5, dtype=dtype)

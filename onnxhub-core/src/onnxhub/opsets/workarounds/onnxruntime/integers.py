@@ -26,6 +26,12 @@ def _may_saturate(op: Lowerer, x: Value) -> bool:
     return op.plan.is_for_onnxruntime and x.dtype.kind in "iu" and x.dtype != INT64
 
 
+def _passes_for_a_shape(op: Lowerer, x: Value) -> bool:
+    """The lowerer takes a short int64 vector whose items the builder follows for sizes, which need no check."""
+    is_unbounded = dtypes.value_range(x) >= dtypes.capacity(INT64)
+    return op.plan.is_for_onnxruntime and x.dtype == INT64 and x.items is not None and is_unbounded
+
+
 @lowering("ReduceSum", below=ALWAYS)
 def wrapping_sum(op: Lowerer, x: Value, axes: Value | None = None, **attributes: int) -> Result:
     if not _may_saturate(op, x) or dtypes.result_range("ReduceSum", [x, axes], attributes) < dtypes.capacity(x.dtype):
@@ -54,7 +60,7 @@ def wrapping_einsum(op: Lowerer, *xs: Value, equation: str) -> Result:
 def wrapping_product(
     op: Lowerer, x: Value, axes: Value | None = None, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Result:
-    if not _may_saturate(op, x):
+    if not _may_saturate(op, x) and not _passes_for_a_shape(op, x):
         return None
     if x.shape is None or (axes is not None and axes.const is None):
         return _product_that_fits(op, x, axes, keepdims=keepdims, noop_with_empty_axes=noop_with_empty_axes)
@@ -87,7 +93,7 @@ def _product_that_fits(op: Lowerer, x: Value, axes: Value | None, **attributes: 
 @lowering("Pow", below=ALWAYS)
 def wrapping_power(op: Lowerer, x: Value, exponent: Value) -> Result:
     """By squaring. A negative exponent gives a fraction, which is cut off."""
-    if not _may_saturate(op, x) or exponent.dtype.kind not in "iu":
+    if exponent.dtype.kind not in "iu" or not (_may_saturate(op, x) or _passes_for_a_shape(op, x)):
         return None
     base, bits = x.astype(INT64), abs(exponent.astype(INT64))
     is_fraction = (exponent.astype(INT64) < 0) & ~op.Equal(abs(base), 1)
