@@ -172,6 +172,14 @@ def package(file: str, host: str, output: str | None, as_json: bool) -> None:
     show(as_json, {"folder": str(folder), "next": commands}, text)
 
 
+def serve(file: str, host: str, port: int, as_json: bool) -> None:
+    if as_json:
+        raise UsageError("serve prints no report, so it takes no --json")
+    from onnxhub.serving import service
+
+    service.serve(Path(file), host, port)
+
+
 def _table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -81,12 +81,22 @@ def run(**given: Any) -> None:
 
 @main.command()
 @click.argument("file", metavar="FILE.onnx", type=FILE)
-@click.option("--for", "host", type=click.Choice(["python", "node", "triton", "mlflow"]), required=True)
+@click.option("--for", "host", type=click.Choice(["python", "node", "http", "triton", "mlflow"]), required=True)
 @click.option("-o", "--output", type=FILE, metavar="FOLDER", help="Default: FILE-HOST, beside the file.")
 @flags.common
 def package(**given: Any) -> None:
     """Write a folder that serves an ONNX file, with a self-test."""
     _perform("package", **given)
+
+
+@main.command()
+@click.argument("file", metavar="FILE.onnx", type=FILE)
+@click.option("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="Default: 8000. With 0, any that is free.")
+@flags.common
+def serve(**given: Any) -> None:
+    """Serve an ONNX file over HTTP: POST /predict takes a record or a list of them."""
+    _perform("serve", **given)
 
 
 @main.command()

@@ -21,7 +21,7 @@ from onnxhub.ir.serialising import PROTOBUF_BYTES, Export
 from onnxhub.ir.types import Array
 
 _LONGEST_REASON = 600
-_FAILED_GUARD = re.compile(
+FAILED_GUARD = re.compile(
     r"^.*(?:Gather|Mul|Slice) node. Name:'(?P<cause>.*: .*)/"
     r"(?:Gather_\d+' Status Message: indices element out of|Mul_\d+' .*broadcast|Slice_\d+' .*'step' value)"
 )
@@ -41,7 +41,7 @@ class RejectedError(RunError):
 
 def _run_error(error: Exception) -> RunError:
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ ", "", " ".join(str(error).split()))
-    guard = _FAILED_GUARD.search(text)
+    guard = FAILED_GUARD.search(text)
     return RejectedError(guard["cause"]) if guard else RunError(text[:_LONGEST_REASON])
 
 

@@ -89,6 +89,11 @@ def holds_scalars(item: Input) -> bool:
     return item["shape"] in ([], [len(item["columns"])])
 
 
+def may_be_missing(item: Input) -> bool:
+    """Whether its fields take null."""
+    return item["dtype"].startswith(("datetime", "float")) or item.get("missing") is not None
+
+
 def takes_sparse_rows(item: Input) -> bool:
     """Whether its one field is a vector of numbers of a fixed length."""
     is_number = item["dtype"] not in ("string", "datetime")

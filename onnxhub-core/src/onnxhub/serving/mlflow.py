@@ -16,11 +16,16 @@ from onnxhub.serving.file_hints import file_hints
 from onnxhub.verify.hints import categories_by_column
 
 _PYTHON = "3.11"
+_EXAMPLE = "input_example.json"
+_SERVING_EXAMPLE = "serving_input_example.json"
 _TYPES = {"string": "string", "bool": "boolean", "float": "double", "": "long"}
 
 
-def descriptions(outputs: Sequence[Port]) -> dict[str, str]:
-    """`MLmodel` and the environments. The signature has no inputs, or MLflow would refuse integers for a float."""
+def descriptions(outputs: Sequence[Port], examples: list[dict[str, object]]) -> dict[str, str]:
+    """`MLmodel`, the environments and the input example.
+
+    The signature has no inputs, or MLflow would refuse integers for a float.
+    """
     flavour = {
         "loader_module": "onnxhub_pyfunc",
         "code": "code",
@@ -36,8 +41,12 @@ def descriptions(outputs: Sequence[Port]) -> dict[str, str]:
         "channels": ["conda-forge"],
         "dependencies": [f"python={_PYTHON}", "pip", {"pip": requirements}],
     }
+    example = {"type": "json_object", "artifact_path": _EXAMPLE, "serving_input_path": _SERVING_EXAMPLE}
+    model = {"flavors": {"python_function": flavour}, "signature": signature, "saved_input_example_info": example}
     return {
-        "MLmodel": yaml.safe_dump({"flavors": {"python_function": flavour}, "signature": signature}),
+        "MLmodel": yaml.safe_dump(model),
+        _EXAMPLE: json.dumps(examples) + "\n",
+        _SERVING_EXAMPLE: json.dumps({"dataframe_records": examples}) + "\n",
         "python_env.yaml": yaml.safe_dump(virtualenv),
         "conda.yaml": yaml.safe_dump(conda),
     }

@@ -17,11 +17,13 @@ import onnxruntime
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.files import staged_folder
+from onnxhub.ir.annotations import OUT_OF_DOMAIN
 from onnxhub.ir.types import port_of
 from onnxhub.report import Port
 from onnxhub.runtime.onnx_files import OpenFile
-from onnxhub.serving import mlflow, triton
-from onnxhub.serving.contract import Contract, Input, contract_of, holds_scalars, takes_sparse_rows
+from onnxhub.runtime.session import FAILED_GUARD
+from onnxhub.serving import mlflow, openapi, triton
+from onnxhub.serving.contract import Contract, contract_of, holds_scalars, may_be_missing, takes_sparse_rows
 from onnxhub.serving.self_test import SelfTest
 
 Files = dict[str, str]
@@ -59,6 +61,8 @@ def _copy_model(file: OpenFile, path: Path, folder: Path) -> None:
         shutil.copyfile(path.parent / location, folder / location)
 
 
+_SERVER = ("httptools", "python-multipart", "starlette", "uvicorn")
+_EXAMPLE_ROWS = 2
 _DECODERS = {"pillow": ["pillow"], "opencv": ["pillow", "opencv-python-headless"], "librosa": ["librosa"]}
 
 
@@ -67,16 +71,16 @@ def _template(name: str, **words: str) -> str:
     return Template(text).safe_substitute(words)
 
 
+def _nesting() -> str:
+    return resources.files(__package__).joinpath("nesting.py").read_text(encoding="utf-8")
+
+
 def _json(data: object) -> str:
     return json.dumps(data, allow_nan=False) + "\n"
 
 
 def _type_of(dtype: str, types: Mapping[str, str]) -> str:
     return next(name for start, name in types.items() if dtype.startswith(start))
-
-
-def _may_be_missing(item: Input) -> bool:
-    return item["dtype"].startswith(("datetime", "float")) or item.get("missing") is not None
 
 
 def _rank_of_row(port: Port) -> int:
@@ -89,7 +93,7 @@ def _python_client(file: OpenFile, contract: Contract) -> str:
         kind = _type_of(item["dtype"], _PYTHON_TYPES)
         if not holds_scalars(item):
             kind = "Union[ArrayLike, dict[int, float]]" if takes_sparse_rows(item) else "ArrayLike"
-        elif _may_be_missing(item):
+        elif may_be_missing(item):
             kind = f"Optional[{kind}]"
         fields += [f"    {column!a}: {kind}," for column in item["columns"]]
     answers = []
@@ -106,7 +110,7 @@ def _script_types(file: OpenFile, contract: Contract) -> str:
         if not holds_scalars(item):
             kind = f"({kind}){'[]' * len(item['shape'])}"
             kind += " | Record<number, number>" * takes_sparse_rows(item)
-        elif _may_be_missing(item):
+        elif may_be_missing(item):
             kind += " | null"
         fields += [f"  {json.dumps(column)}: {kind};" for column in item["columns"]]
     answers = []
@@ -122,8 +126,7 @@ def _has_float16_ports(file: OpenFile) -> bool:
 
 def _for_python(file: OpenFile) -> Files:
     contract = contract_of(file)
-    nesting = resources.files(__package__).joinpath("nesting.py").read_text(encoding="utf-8")
-    handler = {"handler.py": _template("handler.py"), "nesting.py": nesting}
+    handler = {"handler.py": _template("handler.py"), "nesting.py": _nesting()}
     decoding = resources.files("onnxhub.data").joinpath("decoding.py").read_text(encoding="utf-8")
     needed = [f"onnxruntime=={onnxruntime.__version__}", *(["tzdata"] if file.interface.zones else [])]
     needed += dict.fromkeys(name for medium in file.interface.media.values() for name in _DECODERS[medium.decoder])
@@ -164,10 +167,23 @@ def _for_node(file: OpenFile) -> Files:
     }
 
 
+def _for_http(file: OpenFile) -> Files:
+    files = _for_python(file)
+    words = {"failed_guard": repr(FAILED_GUARD.pattern), "out_of_domain": repr(OUT_OF_DOMAIN)}
+    return {
+        **files,
+        **{name: _template(name, **words) for name in ("app.py", "bodies.py", "scoring.py", "Dockerfile")},
+        "nesting.py": _nesting(),
+        "openapi.json": _json(openapi.description(contract_of(file), file.outputs)),
+        "requirements.txt": files["requirements.txt"] + "".join(f"{name}\n" for name in _SERVER),
+    }
+
+
 def _for_mlflow(file: OpenFile) -> Files:
     files = _for_python(file)
+    examples = json.loads(files["self_test.json"])["records"][:_EXAMPLE_ROWS]
     return {
-        **mlflow.descriptions(file.outputs),
+        **mlflow.descriptions(file.outputs, examples),
         "requirements.txt": "mlflow\npandas\n" + files.pop("requirements.txt"),
         "code/onnxhub_pyfunc.py": _template("pyfunc.py"),
         "data/codes.json": _json(mlflow.numeric_codes(file)),
@@ -189,6 +205,7 @@ def _for_triton(file: OpenFile) -> Files:
 _HOSTS: dict[str, tuple[Callable[[OpenFile], Files], str, list[str]]] = {
     "python": (_for_python, ".", ["pip install -r requirements.txt", "python self_test.py"]),
     "node": (_for_node, ".", ["npm install", "npm test"]),
+    "http": (_for_http, ".", ["pip install -r requirements.txt", "python app.py"]),
     "mlflow": (_for_mlflow, "data", ["pip install -r requirements.txt", "python data/self_test.py"]),
     "triton": (_for_triton, "1", ["python self_test.py http://localhost:8000"]),
 }

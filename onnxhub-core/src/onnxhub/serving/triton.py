@@ -17,6 +17,8 @@ _TYPES = {"float16": "FP16", "float32": "FP32", "float64": "FP64"}
 def config(inputs: list[Port], outputs: list[Port]) -> str:
     """Triton does not batch for this model, so each shape is the file's own. The folder's name is the model's."""
     lines = ['platform: "onnxruntime_onnx"', "max_batch_size: 0"]
+    # Left to itself, Triton picks a GPU, where the file was not compared.
+    lines.append("instance_group { kind: KIND_CPU }")
     for side, ports in (("input", inputs), ("output", outputs)):
         for port in ports:
             lines += [f"{side} {{", *(f"  {line}" for line in _tensor(port)), "}"]
