@@ -129,7 +129,7 @@ def quick(session):
 def tests(session):
     """Core and every plugin, against the real frameworks."""
     enter_frameworks(session)
-    pytest(session, "-m", "not slow and not old_runtime and not install")
+    pytest(session, "-m", "not slow and not old_runtime and not install and not triton")
 
 
 def install_runtime(session, name, python, *requirements):
@@ -281,6 +281,13 @@ def spark3(session):
     session.install("pytest", "pytest-xdist", "pyspark==3.5.*", "pandas<3", "setuptools", "scikit-learn")
     session.install(*ours("spark", "sklearn"))
     pytest(session, "tests/spark/test_live.py", "-m", "not slow", workers=0)
+
+
+@nox.session(default=False)
+def triton(session):
+    """The Triton folders on a real server. Its Python backend needs Linux, a shared libpython and NumPy 1."""
+    session.install("pytest", "pytest-xdist", "nvidia-pytriton==0.7.*", "numpy<2", "pandas", *ours("sklearn"))
+    pytest(session, *marked("triton"), workers=0)
 
 
 @nox.session(venv_backend="none")

@@ -16,6 +16,7 @@ from benchmarks import (
     networks,
     onnx_files,
     photos,
+    service,
     small,
     spark,
     symmetric_trees,
@@ -33,7 +34,7 @@ CONTESTS += [
     symmetric_trees.catboost,
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
-OTHERS += [handlers.handlers, photos.photos]
+OTHERS += [handlers.handlers, photos.photos, service.service]
 OTHERS += [onnx_files.onnx_networks, onnx_files.onnx_forests]
 OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}
