@@ -80,8 +80,10 @@ def test_triton_takes_each_folder_and_passes_its_self_test(tmp_path):
     command = [installed / "bin" / "tritonserver", f"--model-repository={repository}"]
     command += [f"--backend-directory={installed / 'backends'}", "--allow-grpc=false", "--allow-metrics=false"]
     command += ["--http-address=127.0.0.1", "--http-port={port}"]
-    paths = {"PYTHONPATH": os.pathsep.join(sys.path), "LD_LIBRARY_PATH": str(Path(sys.base_prefix, "lib"))}
-    with running(command, "/v2/health/ready", env=os.environ | paths | {"PYTHONHOME": sys.base_prefix}) as server:
+    # The backend takes the environment of the first Python on PATH.
+    programs = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    paths = {"PATH": programs, "LD_LIBRARY_PATH": str(Path(sys.base_prefix, "lib"))}
+    with running(command, "/v2/health/ready", env=os.environ | paths) as server:
         for folder in repository.iterdir():
             self_test = [sys.executable, folder / "self_test.py", f"http://127.0.0.1:{server.port}"]
             done = subprocess.run(self_test, capture_output=True, text=True)
