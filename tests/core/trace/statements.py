@@ -613,6 +613,44 @@ def rule(r):
     values = np.array([np.nan, np.inf, r.x])
     return np.argsort(values)[1] + 10 * np.isin(values, [np.nan, 0.5]).sum()
 
+# an array whose length depends on the data
+def rule(r):
+    sizes = np.array([len(word) if word != "on" else 0.5 for word in r.text.split()])
+    marks = np.array([len(word) if word != "a" else np.nan for word in r.text.split()])
+    is_float = sizes.tolist()[0].__class__ is float
+    total = (sizes[1:] % 2).sum() + (-sizes)[sizes > 3].sum() + 100 * np.argmax(marks)
+    return total + 1000 * is_float + 2000 * isinstance(sizes, np.ndarray)
+
+# integers beside floats become floats
+def rule(r):
+    return f"{np.array([r.n, r.x])[0]} {pd.Series({'n': r.n, 'x': r.x})['n']} {np.array([r.plan], 'U3')[0]}"
+
+# the first row of a frame of one row
+def rule(r):
+    frame = pd.DataFrame([{"n": r.n, "x": r.x}])
+    return f"{frame.iloc[0]['n']} {frame.loc[frame.index[0], 'n']} {frame.values.tolist()[0][0]} {pd.notna(r.plan)}"
+
+# sorting a text that may be missing
+def rule(r):
+    return sorted([r.plan, "m"])[0]
+
+# an integer that does not fit its array
+def rule(r):
+    return np.array([r.n], np.uint8)[0]
+
+# the classes of a range and a frozenset
+def rule(r):
+    turns, members = range(r.n), frozenset([r.n])
+    return isinstance(turns, range) + 2 * (turns == range(3)) + 4 * isinstance(members, frozenset)
+
+# bisect in a list that is not sorted
+def rule(r):
+    return bisect.bisect([1, 5, 3, 9], r.n) + 10 * bisect.bisect_left([2, r.n, 7], 5)
+
+# distances and running sums
+def rule(r):
+    return math.dist((r.x, r.n, 1), (0, 2, 3)) + list(itertools.accumulate([r.n, 2], initial=1))[-1]
+
 # a Series of one row with a type
 def rule(r):
     return str(pd.Series({"n": r.n}, dtype=float)["n"])

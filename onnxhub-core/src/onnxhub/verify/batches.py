@@ -50,6 +50,15 @@ def count_rows(feeds: Feeds) -> int:
     return len(np.atleast_1d(next(iter(feeds.values()))))
 
 
+def joined_rows(first: Feeds, second: Feeds) -> Feeds | None:
+    """The rows of both. None if theirs differ in shape. An input that is not by row is the first's."""
+    by_row = [name for name, array in first.items() if array.shape[:1] == (count_rows(first),)]
+    by_row = [name for name in by_row if second[name].shape[:1] == (count_rows(second),)]
+    if not by_row or any(first[name].shape[1:] != second[name].shape[1:] for name in by_row):
+        return None
+    return first | {name: np.concatenate([first[name], second[name]]) for name in by_row}
+
+
 def select_rows(feeds: Feeds, chosen: Array) -> Feeds:
     """The rows for which `chosen` is true. An input that has no item for each row stays as it is."""
     return {name: array[chosen] if array.shape[:1] == chosen.shape else array for name, array in feeds.items()}

@@ -16,7 +16,7 @@ from onnxhub.ir.types import FLOAT32, FLOAT64, Array, DType
 from onnxhub.progress import log, step
 from onnxhub.report import Latency
 from onnxhub.runtime.session import RunError
-from onnxhub.verify.batches import Batch, Feeds, Side, select_rows, unanswered_rows
+from onnxhub.verify.batches import Batch, Feeds, Side, joined_rows, select_rows, unanswered_rows
 from onnxhub.verify.comparison import allowance, as_rows, compare, plain, tied
 from onnxhub.verify.tally import Outcome, Tally
 
@@ -131,6 +131,8 @@ class DifferentialTest:
             answered = ~unanswered_rows(self.actual(batch.feeds), batch.size)
         except RunError:
             answered = np.zeros(batch.size, bool)
+        if answered.all() and self._compares_in_company(batch):
+            return
         if answered.all():
             what = f"the file answers for {batch.title}, where the source raises: {_first_line(self.refusal)}"
             self.mismatch = Mismatch(what, batch)
@@ -138,6 +140,21 @@ class DifferentialTest:
         self.tally.guards += 1
         if answered.any():
             self.run(replace(batch, feeds=select_rows(batch.feeds, answered)))
+
+    def _compares_in_company(self, batch: Batch) -> bool:
+        """The source may refuse a batch and none of its rows, as pandas does if no text has a part to split off.
+
+        Gives whether it takes those rows beside others that it has taken. If so, they are compared there.
+        """
+        feeds = joined_rows(batch.feeds, self.compared[0].feeds)
+        if feeds is None:
+            return False
+        together = replace(batch, feeds=feeds)
+        try:
+            self._expect(together)
+        except Exception:
+            return False
+        return self.run(together)
 
     def _compare(self, batch: Batch, actual: Mapping[str, object], expected: dict[str, Array]) -> None:
         outcomes = []

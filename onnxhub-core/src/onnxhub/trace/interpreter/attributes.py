@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import types
 from typing import Any
 
@@ -84,6 +85,8 @@ def _attribute(x: Any, name: str) -> object:
     """For one alternative. It looks where Python does: at properties, then the object, then its class."""
     if isinstance(x, Unknown):
         return x
+    if isinstance(x, Symbolic) and name == "__class__":
+        return call(type, x)
     if isinstance(x, Symbolic):
         return _of_symbolic(x, name)
     heap = running().heap
@@ -169,6 +172,8 @@ def _of_one_row(x: OneRow, name: str) -> object:
     """The batch's attribute, as the code would see it on a frame or a Series of one row."""
     if name in _OF_ONE_VALUE and x.stands_for == "pandas.Series":
         return attribute(x.values, name)
+    if name == "index" and x.stands_for in ("pandas.Series", "pandas.DataFrame"):
+        return sys.modules["pandas"].RangeIndex(1)
     found = _of_symbolic(x.batch, name)
     if isinstance(found, Bound):
         return Bound(found.function, x)

@@ -80,7 +80,7 @@ def call(function: Any, /, *arguments: Any, **options: Any) -> Any:
     unbound, owner = _unbound(function)
     for target, given in ((function, arguments), (unbound, (*owner, *arguments))):
         if (rule := None if target is None else rule_for(target)) and _is_due(rule, given, options):
-            return _apply(rule, function, given, options)
+            return _apply(rule, target, given, options)
     if isinstance(function, Symbolic) or type(function) in PLAIN - {type}:
         throw(TypeError("the object is not callable"))
     return _without_rule(function, unbound, owner, arguments, options)
@@ -149,7 +149,7 @@ def _without_rule(
     trace = running()
     has_data = holds_symbolic((arguments, options))
     if (rule := rule_for_instance(function)) and _is_due(rule, (function, *arguments), options):
-        return _apply(rule, function, (function, *arguments), options)
+        return _apply(rule, rule, (function, *arguments), options)
     for find in trace.stand_ins:
         if (stand_in := find(function, has_data)) is not None:
             return call(stand_in, *arguments, **options)
@@ -267,7 +267,8 @@ def _by_rule(rule: Native, function: object, arguments: tuple[object, ...], opti
         if isinstance(x, Choice):
             return for_each_case(by_value(x), lambda one: _by_rule(rule, function, arguments, options | {name: one}))  # noqa: B023
     merged = tuple(map(by_value, arguments))
-    return _by_option(rule, merged, options, lambda: _by_rule(rule, function, merged, options))
+    # An alternative may be a constant, for which the library's own function is due.
+    return _by_option(function, merged, options, lambda: _by_rule(rule, function, merged, options))
 
 
 def _explained(error: Exception, function: object) -> str:
@@ -277,7 +278,7 @@ def _explained(error: Exception, function: object) -> str:
         name = found[1].rpartition(".")[2].lstrip("_")
         if not isinstance(function, Native):
             name = effects.title_of(function)
-        return f"the argument {found[2]} of {name} cannot be traced"
+        return f"the argument {found[2]} of {name.replace('<lambda>', 'this function')} cannot be traced"
     if text.endswith("cannot be traced"):
         return text
     title = "this" if isinstance(function, Native) else effects.title_of(function)

@@ -14,7 +14,7 @@ from onnxhub import ml
 from onnxhub.columns.column import MOMENT, Column, any_of
 from onnxhub.ir import STRING, Builder, Table, Value
 from onnxhub.ir.columns import PLAIN, LogicalType, TypedBlock
-from onnxhub.ir.types import DType, DTypeLike
+from onnxhub.ir.types import FLOAT64, INT64, DType, DTypeLike
 from onnxhub.ml.lookups import is_missing_text
 from onnxhub.trace.flow.conditions import ALWAYS, Condition
 from onnxhub.trace.flow.lanes import Lanes
@@ -322,7 +322,7 @@ class Array(Mutable):
         if not rest:
             made = self.copy()
         elif isinstance(self.held, Table) and self.ndim == 2 and len(rest) == 1 and isinstance(rest[0], int):
-            made = Array(self.held.select(rest).replace(flat=True, sparse=False))
+            made = _matrix_column(self.held, rest[0])
         else:
             made = Array(indexing.picked(self.value, rest), LogicalType(self.logical.time))
         if indexing.is_basic(rest):
@@ -398,6 +398,14 @@ class Transposed(Symbolic):
         if self.T.ndim != 2 or self.T.sizes[0] is None:
             mixes_rows("this transpose")
         return [self[place] for place in range(self.T.sizes[0])]
+
+
+def _matrix_column(table: Table, place: int) -> Array:
+    """A matrix may still keep its columns apart. To NumPy, integers beside floats have become floats."""
+    column = Array(table.select([place]).replace(flat=True, sparse=False))
+    if set(table.dtypes) == {INT64, FLOAT64} and column.dtype == INT64:
+        return Array(column.value.astype(FLOAT64))
+    return column
 
 
 def unmasked(x: object, mask: Symbolic) -> Any:

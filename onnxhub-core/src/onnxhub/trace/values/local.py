@@ -9,7 +9,7 @@ import numpy as np
 
 from onnxhub.ir import STRING, Table
 from onnxhub.ir import Array as Constant
-from onnxhub.ir.types import DType, DTypeLike
+from onnxhub.ir.types import INT64, DType, DTypeLike
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.heap import Namespace
 from onnxhub.trace.flow.lanes import Lanes, innermost
@@ -20,9 +20,9 @@ from onnxhub.trace.values.choices import Choice, narrowed
 from onnxhub.trace.values.entries import Entry, Run, are_plain, present
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, count_of, flattened, home_of
 from onnxhub.trace.values.merging import by_value
-from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.scalars import Number, Scalar
 from onnxhub.trace.values.symbolic import Move, Mutable, Rows, Symbolic
-from onnxhub.trace.values.unknown import Unknown
+from onnxhub.trace.values.unknown import Unknown, error_of
 
 
 class Local(Mutable):
@@ -55,6 +55,11 @@ class Local(Mutable):
     def has_columns(self) -> bool:
         """Whether it still keeps its cells apart, which may be of different types."""
         return isinstance(self.array.held, Table) and self.ndim == 1
+
+    @property
+    def column_types(self) -> Sequence[DType | None]:
+        """Those of its cells, if it `has_columns`."""
+        return self.array.as_table().dtypes
 
     @property
     def is_sparse(self) -> bool:
@@ -179,6 +184,10 @@ class _Columns(Local):
         return True
 
     @property
+    def column_types(self) -> Sequence[DType | None]:
+        return self.columns.as_table().dtypes if self.columns.ndim < 3 else [self.columns.dtype]
+
+    @property
     def is_sparse(self) -> bool:
         return self.columns.sparse
 
@@ -233,6 +242,8 @@ def as_local(x: Any, dtype: DTypeLike = None) -> Local:
     made = _stacked(x, lanes, None if dtype is None else np.dtype(dtype))
     if dtype is None or np.dtype(dtype) == object:
         return made
+    if np.dtype(dtype).kind == "U" and made.has_columns and set(made.column_types) == {STRING} and isinstance(x, list):
+        return made  # Each item is cast by now. A second cast would take the empty text for a missing one.
     return Local(made.array.astype(dtype), lanes)
 
 
@@ -263,6 +274,8 @@ def _stacked(x: object, lanes: Lanes, dtype: DType | None) -> Local:
     if hasattr(x, "__array__") and not isinstance(x, Symbolic) and np.ndim(x):
         return Local(Array.whole(lanes.filled(op.constant(_plain(np.asarray(x))[None]))), lanes)
     if not isinstance(x, list | tuple | range):
+        if isinstance(x, Number) and dtype is not None and dtype.kind in "iu" and dtype != INT64:
+            _check_range(x, dtype)
         column = column_of(x, lanes)
         if dtype is not None and dtype.kind != "O":
             column = column.astype(dtype)
@@ -283,6 +296,15 @@ def _stacked(x: object, lanes: Lanes, dtype: DType | None) -> Local:
         refuse("it mixes strings and numbers in one array")
     common = np.result_type(*(value.dtype for value in values))
     return Local(Array(op.Concat(*(value.astype(common) for value in values), axis=1)), lanes)
+
+
+def _check_range(x: Number, dtype: DType) -> None:
+    """From NumPy 2 on, one of Python's integers raises where it does not fit. NumPy's own wrap."""
+    if x.is_bool or np.lib.NumpyVersion(np.__version__).major < 2:
+        return
+    trace, limits, value = running(), np.iinfo(dtype), x.value.astype(np.float64)
+    is_outside = trace.test((value < float(limits.min)) | (value > float(limits.max)), x.lanes)
+    trace.raise_where(is_outside & x.is_int & ~x.is_numpy, error_of(OverflowError, f"an integer does not fit {dtype}"))
 
 
 def _plain(constant: Constant) -> Constant:

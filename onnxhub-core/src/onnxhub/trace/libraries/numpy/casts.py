@@ -10,7 +10,7 @@ from onnxhub.columns import decimals
 from onnxhub.columns.column import MOMENT
 from onnxhub.ir import STRING
 from onnxhub.ir.types import DType, DTypeLike
-from onnxhub.ml.text import parsing
+from onnxhub.ml.text import parsing, substring
 from onnxhub.ml.text.regex_engine import any_true
 from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.values.arrays import TOO_MANY_DIGITS, WHOLE, Array, gaps_of, with_gaps
@@ -29,7 +29,7 @@ def cast(x: Array, dtype: DTypeLike) -> Array:
             return x.typed(storage="object", categories=None)
         return x.copy()
     if wanted.kind == "U":
-        return filled_strings(as_strings(x), "nan")
+        return _cut_to(wanted, filled_strings(as_strings(x), "nan"))
     if x.dtype.kind in "Mm":
         return _from_times(x, wanted)
     if wanted.kind not in "biuf":
@@ -40,7 +40,19 @@ def cast(x: Array, dtype: DTypeLike) -> Array:
     if value.dtype.kind == "f" and wanted.kind in "iu":
         require(abs(value) < np.inf, "a missing or infinite value cannot become an integer")
         check_whole(x)
+    if is_tracing() and wanted == value.dtype:
+        _typed_by_batch().discard(value.raw)
     return Array(value.astype(wanted))
+
+
+def _cut_to(dtype: DType, texts: Array) -> Array:
+    """A type such as `U3` keeps only so many characters."""
+    width = dtype.itemsize // np.dtype("U1").itemsize
+    if not width:
+        return texts
+    op, whole = texts.op, texts.read()
+    cut = substring(op.Reshape(whole, [-1]), None, width)
+    return Array.whole(op.Reshape(cut, op.Shape(whole)).refine(whole.shape))
 
 
 def check_whole(x: Array) -> None:
@@ -64,6 +76,20 @@ def filled_strings(x: Array, fill: str) -> Array:
     return Array.whole(x.op.Where(gaps, fill, x.read()), x.logical)
 
 
+def _typed_by_batch() -> set[object]:
+    found: set[object] = running().shared.setdefault(_typed_by_batch, set())
+    return found
+
+
+def note_type_by_batch(before: Array, after: Array) -> Array:
+    """Integers of which some are replaced by floats stay integers in a batch in which none is. Gives `after` back."""
+    if not is_tracing() or after.dtype.kind != "f" or after.holds_integers:
+        return after
+    if before.dtype.kind in "iu" or before.read().raw in _typed_by_batch():
+        _typed_by_batch().add(after.read().raw)
+    return after
+
+
 def as_strings(x: Array) -> Array:
     """`str` of each value. A missing one stays missing."""
     value, op = x.read(), x.op
@@ -75,6 +101,8 @@ def as_strings(x: Array) -> Array:
         return Array.whole(value.astype(STRING))
     if x.dtype.kind != "f":
         refuse("writing a time as a string cannot be traced this way: use strftime")
+    if is_tracing() and value.raw in _typed_by_batch():
+        refuse("pandas makes this column one of floats or of integers by the batch: call astype(float) or astype(int)")
     gaps = op.IsNaN(value)
     is_whole = op.Equal(op.Floor(value), value) & (abs(value) < _LARGEST_EXACT)
     digits = op.Where(is_whole, value, 0).astype(np.int64).astype(STRING)

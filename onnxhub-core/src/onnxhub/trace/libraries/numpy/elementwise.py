@@ -209,7 +209,7 @@ def _on_times(op: Builder, ufunc: np.ufunc, operands: list[object]) -> Array:
         return with_gaps(elementwise(ufunc, *(operand(op, x, np.int64) for x in operands)), gaps)
     if name == "multiply":
         product = functools.reduce(op.Mul, (operand(op, x, np.float64) for x in operands))
-        return with_gaps(op.Round(product).astype(np.int64), gaps, LogicalType(DURATION))
+        return with_gaps(product.astype(np.int64), gaps, LogicalType(DURATION))
     if name not in _ON_TIMES and name not in PREDICATES:
         refuse(f"{name} cannot be traced on dates")
     value = elementwise(ufunc, *(operand(op, x, np.int64) for x in operands))

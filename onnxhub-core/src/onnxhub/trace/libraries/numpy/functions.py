@@ -194,7 +194,7 @@ def _round(x: Symbolic, decimals: int = 0) -> object:
         if x.dtype.kind != "f" and decimals >= 0:
             return x
         scale = 10.0 ** abs(decimals)
-        if is_tracing():
+        if is_tracing() and x.dtype.kind == "f":
             running().doubt_rounding(x.value * 10.0**decimals)
         result = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
         return Array(result.value.astype(x.dtype))

@@ -27,8 +27,15 @@ def _with_each(function: Callable[[Any, Any], object]) -> Callable[[Any, Any], A
     return method
 
 
+def _of_each(function: Callable[[Any], object]) -> Callable[[AnyLength], AnyLength]:
+    """An elementwise operator with one operand."""
+    return lambda array: AnyLength([function(item) for item in array])
+
+
 class AnyLength(list[Any]):
     """Stands for an array whose length depends on the data."""
+
+    class_in_code = np.ndarray
 
     def __init__(self, items: list[object]) -> None:
         self.extend(items)
@@ -37,10 +44,23 @@ class AnyLength(list[Any]):
     __mul__ = __rmul__ = _with_each(operator.mul)
     __sub__, __rsub__ = _with_each(operator.sub), _with_each(lambda a, b: b - a)
     __truediv__, __rtruediv__ = _with_each(operator.truediv), _with_each(lambda a, b: b / a)
-    __pow__ = _with_each(operator.pow)
+    __floordiv__, __mod__ = _with_each(operator.floordiv), _with_each(operator.mod)
+    __pow__, __rpow__ = _with_each(operator.pow), _with_each(lambda a, b: b**a)
+    __and__, __or__ = _with_each(operator.and_), _with_each(operator.or_)
+    __neg__, __abs__, __invert__ = _of_each(operator.neg), _of_each(abs), _of_each(operator.invert)
     __eq__, __ne__ = _with_each(operator.eq), _with_each(operator.ne)
     __lt__, __le__ = _with_each(operator.lt), _with_each(operator.le)
     __gt__, __ge__ = _with_each(operator.gt), _with_each(operator.ge)
+
+    def __getitem__(self, key: Any) -> Any:
+        items = list(self)
+        if isinstance(key, slice):
+            return AnyLength(items[key])
+        if not isinstance(key, list | np.ndarray):
+            return items[key]
+        if all(isinstance(part, bool | np.bool_) for part in key):
+            return AnyLength([items[place] for place in places_of_true(key)])
+        return AnyLength(at_places(items, list(key)))
 
     @property
     def size(self) -> int:
@@ -67,6 +87,8 @@ class AnyLength(list[Any]):
 
 def any_length(items: list[object], kind: object = None) -> AnyLength:
     """`np.array(items, kind)`."""
+    if kind is None and any(isinstance(item, float) for item in items):
+        items = [item if isinstance(item, str) else np.float64(item) for item in items]  # type: ignore[arg-type]
     return AnyLength([_as_numpy(item, kind) for item in items])
 
 
@@ -135,6 +157,18 @@ def _extreme(pick: Callable[..., Any]) -> Callable[[list[object]], object]:
     return extreme
 
 
+def _extreme_place(pick: Callable[..., Any]) -> Callable[[list[Any]], object]:
+    """`np.argmax` or `np.argmin`, to which the first NaN is the extreme."""
+
+    def place(items: list[Any]) -> object:
+        for at, item in enumerate(items):
+            if item != item:
+                return at
+        return list(items).index(pick(items))
+
+    return place
+
+
 REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "sum": _sum,
     **dict.fromkeys(("mean", "average"), _mean),
@@ -146,8 +180,8 @@ REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "any": lambda items: any(items),
     "all": lambda items: all(items),
     "count_nonzero": lambda items: sum(1 for item in items if item),
-    "argmax": lambda items: items.index(max(items)),
-    "argmin": lambda items: items.index(min(items)),
+    "argmax": _extreme_place(max),
+    "argmin": _extreme_place(min),
 }
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onnxhub.ir.types import DTypeLike
+from onnxhub.ir.types import DType, DTypeLike
+from onnxhub.trace.flow.conditions import NEVER
 from onnxhub.trace.flow.lanes import Lanes, innermost
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.calls import call
@@ -24,7 +26,7 @@ from onnxhub.trace.values.cells import broadcast
 from onnxhub.trace.values.lists import MOST_SPELLED_OUT, count_of, home_of
 from onnxhub.trace.values.local import Local, as_local, as_one_row, local_of
 from onnxhub.trace.values.records import Row, row_as_array
-from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.scalars import Number, Scalar
 from onnxhub.trace.values.symbolic import Symbolic
 
 METHODS = """all any argmax argmin argsort clip cumsum dot max mean min prod ravel repeat round squeeze std sum swapaxes
@@ -35,6 +37,12 @@ _FOR_ALL_ROWS = dict(registry.onnxhub_rules(()))
 _ELEMENTWISE = ("where", "select", "clip", "round", "around", "isclose", "shape", "ndim")
 _BY_ITEM = {"nan_to_num": 0, "isin": 0, "interp": 0, "digitize": 0, "searchsorted": 1}
 """With the place of the argument that they work through."""
+_AS_PANDAS_HAS_THEM = {
+    **{f"numpy.{name}": f"numpy.nan{name}" for name in ("sum", "prod", "mean", "max", "min", "std", "var")},
+    "numpy.amax": "numpy.nanmax",
+    "numpy.amin": "numpy.nanmin",
+}
+"""NumPy hands these to a frame's or a Series' own method, which skips missing values."""
 _FOR_ONE_ROW: dict[str, Callable[..., object]] = {}
 
 
@@ -88,6 +96,16 @@ def _shifted(axis: Any) -> Any:
     return axis + 1 if axis >= 0 else axis
 
 
+def _common_type(x: Local) -> DType | None:
+    """The one type of an array whose cells are still kept apart, if those are numbers of several."""
+    if not x.has_columns or x.is_sparse:
+        return None
+    dtypes = set(x.column_types)
+    if len(dtypes) < 2 or not all(dtype is not None and dtype.kind in "biuf" for dtype in dtypes):
+        return None
+    return np.result_type(*dtypes)
+
+
 @_for_one_row("array", "copy")
 def _array(x: object, dtype: DTypeLike = None, copy: object = None, ndmin: int = 0) -> Any:
     if _has_any_length(x):
@@ -96,6 +114,8 @@ def _array(x: object, dtype: DTypeLike = None, copy: object = None, ndmin: int =
     if isinstance(x, list) and len(x) == 1 and _has_any_length(x[0]):
         return running().heap.adopt([_array(x[0], dtype)])
     made = as_local(x, dtype)
+    if dtype is None and isinstance(x, list | tuple) and (common := _common_type(made)) is not None:
+        made = as_local(x, common)
     if ndmin > made.ndim:
         return made.reshaped([*[1] * (ndmin - made.ndim), *made.shape])
     return made
@@ -383,12 +403,21 @@ def _dispatch(name: str, *arguments: object, **options: object) -> object:
     """Calls the function for a batch or that for one row, by what the arguments are."""
     if name in ("numpy.array", "numpy.asarray") and getattr(type(arguments[0]), "as_content", None):
         return arguments[0]  # the bytes of an encoded file, on their way to a decoder
+    if arguments and getattr(arguments[0], "stands_for", None) in ("pandas.Series", "pandas.DataFrame"):
+        name = _AS_PANDAS_HAS_THEM.get(name, name)
     is_batch = _is_batch((*arguments, *options.values()))
     function = (_FOR_ALL_ROWS if is_batch else _FOR_ONE_ROW).get(name)
     if function is None:
         data = "the rows of a batch" if is_batch else "the values of one row"
         refuse(f"{name} cannot be traced on {data}")
     return function(*map(row_as_array, arguments), **options)
+
+
+def _as_pythons(x: Number) -> object:
+    """`item()` of one of NumPy's numbers. It stays an integer for the rows in which it is one."""
+    if x.is_float and x.is_int is not NEVER:
+        return replace(x, is_numpy=NEVER, options=None)
+    return as_local(x).item()
 
 
 def _register() -> None:
@@ -404,7 +433,7 @@ def _register() -> None:
         rule(f"numpy.ndarray.{name}")(functools.partial(_dispatch, f"numpy.{name}"))
     rule("numpy.ndarray.__round__")(functools.partial(_dispatch, "numpy.round"))
     for kind in ("float64", "float32", "int64", "int32", "bool", "bool_"):
-        rule(f"numpy.{kind}.item", f"numpy.{kind}.tolist")(lambda x: as_local(x).item())
+        rule(f"numpy.{kind}.item", f"numpy.{kind}.tolist")(_as_pythons)
         rule(f"numpy.{kind}.astype")(_as_type)
         for name in ("round", "clip", "reshape", "sum", "max", "min", "any", "all"):
             rule(f"numpy.{kind}.{name}")(functools.partial(_dispatch, f"numpy.{name}"))

@@ -8,8 +8,8 @@ import numpy as np
 
 from onnxhub.ir import STRING
 from onnxhub.ir import Array as Constant
-from onnxhub.trace.flow.state import refuse
-from onnxhub.trace.libraries.numpy.elementwise import where
+from onnxhub.trace.flow.state import refuse, throw
+from onnxhub.trace.libraries.numpy.elementwise import apply_ufunc, where
 from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
 from onnxhub.trace.libraries.pandas.lookups import picked, places_of_keys
@@ -44,6 +44,30 @@ def codes_of(x: Array) -> Array:
     categories = categories_of(x, "codes")
     places = Array(places_of_keys(x, categories))
     return where(places < len(categories), places, -1)
+
+
+def in_their_order(comparison: np.ufunc, *operands: object) -> Array:
+    """`<` and its kin. Categories compare by their places, and not by their labels."""
+    columns = [x for x in operands if isinstance(x, Array)]
+    categorical = next((x for x in columns if x.logical.storage == "category"), None)
+    if categorical is None:
+        return apply_ufunc(comparison, *operands)
+    if not categorical.logical.ordered:
+        throw(TypeError("Unordered Categoricals can only compare equality or not"))
+    categories = categories_of(categorical, "the order")
+    if not all(_is_among(categories, x) for x in operands):
+        refuse("ordered categories can be compared with one of them, or with a column of the same categories")
+    places = [codes_of(x) if isinstance(x, Array) else categories.index(x) for x in operands]
+    holds = apply_ufunc(comparison, *places)
+    for column in columns:
+        holds = holds & ~is_missing(column)
+    return holds
+
+
+def _is_among(categories: list[object], x: object) -> bool:
+    if isinstance(x, Array):
+        return x.logical.categories is not None and x.logical.categories.tolist() == categories
+    return np.isscalar(x) and x in categories
 
 
 def cut(x: Array, bins: Any, right: bool, labels: Any, include_lowest: bool, precision: int, ordered: bool) -> Array:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from onnxhub.ir import Table
+from onnxhub.trace.flow.conditions import NEVER
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter.arguments import Settler, holds_symbolic
 from onnxhub.trace.interpreter.calls import call, change, put_in_place_of
@@ -24,7 +25,7 @@ from onnxhub.trace.values.entries import are_plain
 from onnxhub.trace.values.local import Local, as_local
 from onnxhub.trace.values.one_row import OneRow
 from onnxhub.trace.values.records import Records, Row, fields_of
-from onnxhub.trace.values.scalars import Scalar
+from onnxhub.trace.values.scalars import Scalar, as_scalar, scalar_kind
 from onnxhub.trace.values.symbolic import Rows, Symbolic
 
 if TYPE_CHECKING:
@@ -151,8 +152,18 @@ def _series(data: Any = np.nan, index: Any = None, dtype: object = None, name: H
     return _series_row(dict(zip(labels, items, strict=True)), dtype)
 
 
+def _are_floats_to_pandas(values: Collection[object]) -> bool:
+    """Whether they are integers beside floats, which a Series holds as floats."""
+    if any(scalar_kind(value) != "number" for value in values):
+        return False
+    are_ints = [as_scalar(value).is_int for value in values]
+    return NEVER in are_ints and any(is_int is not NEVER for is_int in are_ints)
+
+
 def _series_row(fields: dict[Hashable, object], dtype: object) -> Row:
     """A Series of one row's values."""
+    if dtype is None and _are_floats_to_pandas(fields.values()):
+        dtype = float
     if dtype is None:
         return SeriesRow.of(fields)
     kind = installed.pandas().api.types.pandas_dtype(dtype)

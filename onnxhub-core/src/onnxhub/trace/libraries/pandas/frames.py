@@ -73,10 +73,21 @@ class Frame(Labelled):
         """On one matrix where the columns are alike, and else column by column."""
         operands = tuple(self._by_label(x) for x in operands)
         if _are_plain_numbers(operands):
-            result = function(*(x.values if isinstance(x, Frame) else x for x in operands))
-            return Frame(result.as_table(), self.labels)
+            return Frame(self._mapped_by_type(function, operands), self.labels)
         columns = [function(*(operand_part(x, position) for x in operands)) for position in range(len(self.labels))]
         return Frame(Table.concat([column.as_table() for column in columns]), self.labels)
+
+    def _mapped_by_type(self, function: Callable[..., Any], operands: Sequence[object]) -> Table:
+        """One matrix for the integers and one for the floats, so that each column keeps its type."""
+        groups: dict[object, list[int]] = {}
+        for position, dtype in enumerate(self.table.dtypes):
+            groups.setdefault(dtype, []).append(position)
+        if len(groups) == 1:
+            whole: Table = function(*(x.values if isinstance(x, Frame) else x for x in operands)).as_table()
+            return whole
+        parts = [function(*(_operand_parts(x, positions) for x in operands)) for positions in groups.values()]
+        order = np.argsort(np.concatenate(list(groups.values())))
+        return Table.concat([part.as_table() for part in parts]).select(order.tolist())
 
     def _by_label(self, x: Any) -> object:
         """An operand with its columns in this frame's order."""
@@ -238,7 +249,11 @@ class Frame(Labelled):
         kept = [label for label in self.labels if label not in gone]
         return self._result(self.rebuilt(self.picked(kept), kept), inplace)
 
-    def rename(self, *, columns: Any, inplace: bool = False) -> Any:
+    def rename(self, mapper: Any = None, *, columns: Any = None, axis: Axis = 0, inplace: bool = False) -> Any:
+        if columns is None and axis not in _COLUMNS:
+            refuse("it renames the frame's index, which is no input of the file")
+        if columns is None:
+            columns = mapper
         change = columns if callable(columns) else lambda label: columns.get(label, label)
         return self._result(Frame(self.table, [change(label) for label in self.keys()]), inplace)
 
@@ -355,10 +370,18 @@ class Frame(Labelled):
         return self.notna().sum(axis)
 
     def idxmax(self, axis: Axis = 0) -> Series:
+        return self._label_of("max", axis)
+
+    def idxmin(self, axis: Axis = 0) -> Series:
+        return self._label_of("min", axis)
+
+    def _label_of(self, extreme: str, axis: Axis) -> Series:
+        """For each row, the first column that holds its `max` or its `min`."""
         if axis not in _COLUMNS:
-            mixes_rows("idxmax")
-        places = (self.values == self.max(axis=1).values[:, None]).argmax(1).read()
-        require(self.notna().any(axis=1).values.read(), "idxmax finds only missing values in a row")
+            mixes_rows(f"idx{extreme}")
+        values = as_array(self._reduced(extreme, axis))
+        places = (self.values == values[:, None]).argmax(1).read()
+        require(self.notna().any(axis=1).values.read(), f"idx{extreme} finds only missing values in a row")
         return Series(picked(places, self.keys()))
 
     def _reduced(self, name: str, axis: Axis = 0, skipna: bool = True, **options: Any) -> object:
@@ -383,6 +406,16 @@ def _are_plain_numbers(operands: Sequence[object]) -> bool:
     is_special = any(column.gaps is not None or column.logical.time or column.logical.items for column in columns)
     has_others = any(dtype is not None and dtype.kind in "OM" for dtype in dtypes)
     return are_alike and not (is_special or has_others or any(isinstance(x, list) or is_text(x) for x in operands))
+
+
+def _operand_parts(x: Any, positions: list[int]) -> object:
+    """The part of an operand that meets these columns. One that is the same for all columns stays."""
+    if isinstance(x, Frame):
+        return Array(x.table.select(positions))
+    if isinstance(x, Symbolic):
+        is_wide = x.ndim == 2 and x.shape[1] > 1
+        return as_array(x)[:, positions] if is_wide else x
+    return np.take(x, positions, axis=-1) if np.ndim(x) and np.shape(x)[-1] > 1 else x
 
 
 def operand_part(x: Any, position: int) -> Any:

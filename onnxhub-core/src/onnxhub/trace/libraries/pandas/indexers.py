@@ -11,6 +11,7 @@ from onnxhub.trace.libraries.pandas.frames import Frame, operand_part
 from onnxhub.trace.libraries.pandas.series import Accessor
 from onnxhub.trace.rules import rule
 from onnxhub.trace.values.arrays import unmasked
+from onnxhub.trace.values.containers import parts_of
 from onnxhub.trace.values.scalars import Text
 from onnxhub.trace.values.symbolic import Symbolic, mixes_rows
 
@@ -28,7 +29,7 @@ class _Indexer(Accessor):
 
     def _keys(self, key: object) -> tuple[Any, object]:
         """The mask for the rows, or None for all, and the label or the list of labels."""
-        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        rows, columns, *_ = *parts_of(key), slice(None)
         if not isinstance(rows, Symbolic) and not (isinstance(rows, slice) and rows == slice(None)):
             mixes_rows("picking some rows")
         labels = self._frame.columns.to_series()

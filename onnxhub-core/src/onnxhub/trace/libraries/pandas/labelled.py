@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from onnxhub.ir import STRING
 from onnxhub.ir.types import DTypeLike
 from onnxhub.ml import is_missing_value, text
 from onnxhub.trace.flow.state import refuse
-from onnxhub.trace.libraries.numpy.casts import as_strings, filled_strings
+from onnxhub.trace.libraries.numpy.casts import as_strings, filled_strings, note_type_by_batch
 from onnxhub.trace.libraries.numpy.elementwise import apply_ufunc, where
 from onnxhub.trace.libraries.numpy.functions import is_in
 from onnxhub.trace.libraries.pandas import installed
-from onnxhub.trace.libraries.pandas.categories import as_categories
+from onnxhub.trace.libraries.pandas.categories import as_categories, in_their_order
 from onnxhub.trace.libraries.pandas.lookups import looked_up, picked, places_of_keys
 from onnxhub.trace.libraries.parameters import Axis
 from onnxhub.trace.rules import rule
@@ -38,6 +38,7 @@ ARITHMETIC = {
     "mod": np.remainder,
     "pow": np.power,
 }
+_ORDERS = (np.less, np.less_equal, np.greater, np.greater_equal)
 _MOST_CHAINED = 4
 """Up to this many replacements are each a comparison. More are one lookup."""
 
@@ -51,7 +52,7 @@ class Labelled(Mutable):
         if name.startswith("r") and name[1:] in ARITHMETIC:
             return lambda other: self.operate(ARITHMETIC[name[1:]], other, self)
         if name in ACROSS_ROWS:
-            return lambda *arguments, **options: mixes_rows(name)
+            return functools.partial(_refuse_across_rows, name)
         if name in ("dropna", "query", "explode"):
             return lambda *arguments, **options: drops_rows()
         return super().__getattr__(name)
@@ -59,12 +60,16 @@ class Labelled(Mutable):
     def operate(self, ufunc: np.ufunc, *operands: object) -> object:
         if ufunc in (np.floor_divide, np.remainder):
             return broadcast(functools.partial(_divided, ufunc), *operands)
+        if ufunc in _ORDERS:
+            return broadcast(functools.partial(in_their_order, ufunc), *operands)
         return super().operate(ufunc, *operands)
 
-    def _arithmetic(self, ufunc: np.ufunc, other: object, axis: Axis = None) -> object:
+    def _arithmetic(self, ufunc: np.ufunc, other: object, axis: Axis = None, fill_value: object = None) -> object:
         """A method such as `add`. Along the index, a column meets each of the frame's."""
         if self.ndim == 2 and axis in (0, "index"):
             other = as_array(other)[:, None]
+        if fill_value is not None:
+            return broadcast(functools.partial(_with_fill, ufunc, fill_value), self, other)
         return self.operate(ufunc, self, other)
 
     def _resolved(self, argument: object) -> Any:
@@ -117,6 +122,8 @@ class Labelled(Mutable):
     isnull, notnull = isna, notna
 
     def isin(self, values: object) -> object:
+        if self.ndim == 2 and hasattr(values, "keys"):
+            refuse("a frame's isin can be traced with a list: test each column against its own")
         return broadcast(lambda x: is_in(x, values), self)
 
     def fillna(self, value: object = None, *, method: str | None = None, inplace: bool = False) -> Any:
@@ -139,7 +146,7 @@ class Labelled(Mutable):
 
     def where(self, cond: object, other: object = np.nan, *, inplace: bool = False) -> Any:
         cond, other = self._resolved(cond), self._resolved(other)
-        return self._result(broadcast(lambda x, keep, new: where(keep, x, new), self, cond, other), inplace)
+        return self._result(broadcast(_kept_where, self, cond, other), inplace)
 
     def mask(self, cond: object, other: object = np.nan, *, inplace: bool = False) -> Any:
         return self.where(~self._resolved(cond), other, inplace=inplace)
@@ -150,7 +157,7 @@ class Labelled(Mutable):
             news = value if isinstance(value, list | tuple) else [value] * len(olds)
             to_replace = dict(zip(olds, news, strict=True))
         change = _replaced_by_pattern if regex else _replaced
-        return self._result(broadcast(lambda x: change(x, to_replace), self), inplace)
+        return self._result(broadcast(lambda x: note_type_by_batch(x, change(x, to_replace)), self), inplace)
 
     def astype(self, dtype: object, copy: object = None) -> Any:
         return broadcast(lambda x: _as_type(x, installed.pandas().api.types.pandas_dtype(dtype)), self)
@@ -159,17 +166,48 @@ class Labelled(Mutable):
 rule("pandas.Series.__round__", "pandas.DataFrame.__round__")(Labelled.round)
 
 
+def _refuse_across_rows(name: str, *_: object, axis: Axis = 0, **__: object) -> NoReturn:
+    if axis in (1, "columns"):
+        refuse(f"{name} along a row cannot be traced: compute it from the columns, or use apply")
+    mixes_rows(name)
+
+
 def _divided(ufunc: np.ufunc, dividend: object, divisor: object) -> Array:
     """pandas answers an integer division by zero as it does one of floats."""
     if isinstance(divisor, Array) and not divisor.is_open and divisor.dtype.kind in "iu":
         if isinstance(dividend, Array) and not dividend.is_open and dividend.dtype.kind in "iu":
             limit(abs(dividend.read().astype(np.float64)) < EXACT_INTEGERS, TOO_MANY_DIGITS)
         divisor = Array(divisor.read().astype(np.float64), WHOLE)
+    elif isinstance(divisor, int | np.integer) and divisor == 0:
+        divisor = 0.0
     return apply_ufunc(ufunc, dividend, divisor)
 
 
+def _with_fill(ufunc: np.ufunc, fill_value: object, x: Array, other: object) -> Array:
+    """`fill_value` stands in for an operand that is missing, unless both are."""
+    apply = _divided if ufunc in (np.floor_divide, np.remainder) else apply_ufunc
+    if not isinstance(other, Array):
+        return apply(ufunc, filled(x, fill_value), other)
+    result = apply(ufunc, filled(x, fill_value), filled(other, fill_value))
+    if gaps_of(x) is None or gaps_of(other) is None:
+        return result
+    return where(is_missing(x) & is_missing(other), apply(ufunc, x, other), result)
+
+
 def _clipped(beyond: np.ufunc, x: Array, bound: object) -> Array:
-    return where(beyond(x, bound), bound, x)
+    return note_type_by_batch(x, where(beyond(x, bound), _as_stored_in(x, bound), x))
+
+
+def _kept_where(x: Array, keep: object, new: object) -> Array:
+    return note_type_by_batch(x, where(keep, x, _as_stored_in(x, new)))
+
+
+def _as_stored_in(x: Array, value: object) -> object:
+    """pandas keeps a column of integers as it is when it gets a float such as 1.0."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS
+    if isinstance(value, float) and is_whole and not x.is_open and x.dtype.kind in "iu":
+        return int(value)
+    return value
 
 
 def filled(x: Array, value: object) -> Array:

@@ -173,6 +173,8 @@ class Categories(Accessor):
 
     def add_categories(self, new_categories: ArrayLike) -> Series:
         if self._series.values.logical.categories is None:
+            is_old = self._series.isin(np.atleast_1d(new_categories).tolist())
+            require(~as_array(is_old).read(), "new categories must not include old categories")
             return self._series.copy()
         return self.set_categories([*self.categories, *np.atleast_1d(new_categories).tolist()])
 

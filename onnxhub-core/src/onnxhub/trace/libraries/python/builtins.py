@@ -18,6 +18,7 @@ from onnxhub.trace.interpreter.attributes import users_method
 from onnxhub.trace.interpreter.calls import Bound, call, on_constants, truth
 from onnxhub.trace.interpreter.iterators import Cursor, Generator, Pulled
 from onnxhub.trace.libraries.python import dicts, in_python, lists, numbers, sets, texts, views
+from onnxhub.trace.libraries.python.classes import class_of
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, unsupported
 from onnxhub.trace.rules import Native, rule, rule_named
 from onnxhub.trace.values.choices import ABSENT, Case, Choice, one_of
@@ -48,9 +49,7 @@ def _classes(x: object) -> list[Case]:
         ]
     if isinstance(x, Symbolic):
         return [Case(ALWAYS, x.real_class or object)]
-    if lists.is_tuple(x):
-        return [Case(ALWAYS, type(x) if isinstance(x, tuple) else tuple)]
-    return [Case(ALWAYS, _OF_OURS.get(type(x), type(x)))]
+    return [Case(ALWAYS, _OF_OURS.get(type(x), class_of(x)))]
 
 
 @rule("builtins.type", raw=True, always=True)
@@ -67,7 +66,7 @@ def _type(x: object, *more: object) -> object:
 @reading(2)
 def _is_instance(x: Any, kinds: Any) -> object:
     try:
-        if not isinstance(x, (Symbolic, *_OF_OURS)) and not lists.is_tuple(x):
+        if not isinstance(x, (Symbolic, *_OF_OURS)) and class_of(x) is type(x):
             return isinstance(x, kinds)
         return one_of(Case(holds, issubclass(kind, kinds)) for holds, kind in _classes(x))
     except TypeError as error:

@@ -20,6 +20,7 @@ from onnxhub.trace.interpreter.calls import call, on_constants, truth
 from onnxhub.trace.interpreter.iterators import Cursor
 from onnxhub.trace.interpreter.loops import for_each
 from onnxhub.trace.libraries.python import in_python, numbers
+from onnxhub.trace.libraries.python.classes import class_of, has_noted_tuples, note_class
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import equal, own, raise_where, reading, unsupported
 from onnxhub.trace.rules import rule
@@ -66,33 +67,26 @@ def _tuple_of(entries: list[object]) -> object:
     """One whose length depends on the data is held as a list, and noted."""
     if are_plain(entries):
         return tuple(entries)
-    made = own(entries)
-    _open_tuples().add(id(made))
-    return made
+    return note_class(own(entries), tuple)
 
 
-def _open_tuples() -> set[int]:
-    """The ids of the lists that stand for tuples."""
-    found: set[int] = running().shared.setdefault(_open_tuples, set())
-    return found
+def _are_alike(a: object, b: object) -> bool:
+    """Whether both are lists, both tuples or both ranges."""
+    if not isinstance(a, list | tuple | range) or not isinstance(b, list | tuple | range):
+        return False
+    kinds = [next(kind for kind in (tuple, range, object) if issubclass(class_of(x), kind)) for x in (a, b)]
+    if kinds[0] is kinds[1]:
+        return True
+    listed = a if kinds[0] is object else b
+    # A copy that a branch or a loop has made of a noted list is not noted.
+    if object in kinds and has_noted_tuples() and not are_plain(listed):
+        refuse("it compares or joins tuples whose length depends on the data: use lists")
+    return False
 
 
 def is_tuple(x: object) -> bool:
     """Whether it is one in the user's code."""
-    return isinstance(x, tuple) or (isinstance(x, list) and id(x) in _open_tuples())
-
-
-def _are_alike(a: object, b: object) -> bool:
-    """Whether both are lists, or both tuples."""
-    if not isinstance(a, list | tuple) or not isinstance(b, list | tuple):
-        return False
-    if is_tuple(a) == is_tuple(b):
-        return True
-    listed = b if is_tuple(a) else a
-    # A copy that a branch or a loop has made of such a tuple is not noted.
-    if _open_tuples() and not are_plain(listed):
-        refuse("it compares or joins tuples whose length depends on the data: use lists")
-    return False
+    return issubclass(class_of(x), tuple)
 
 
 @rule("builtins.tuple.__new__", raw=True)
@@ -330,4 +324,5 @@ def _range(*bounds: object) -> object:
     span = numbers.arithmetic("sub", *((stop, start) if step > 0 else (start, stop)))
     lanes = counted_lanes(numbers.arithmetic("floordiv", numbers.arithmetic("add", span, abs(step) - 1), abs(step)))
     bound = min(max(start.bound, stop.bound), start.bound + MOST_ITEMS * abs(step))
-    return Flat(lanes, scalars.number(start.on(lanes) + lanes.ranks * step, lanes, bound=bound)).as_list()
+    item = scalars.number(start.on(lanes) + lanes.ranks * step, lanes, bound=bound)
+    return note_class(Flat(lanes, item).as_list(), range)

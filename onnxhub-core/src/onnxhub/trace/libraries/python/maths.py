@@ -60,6 +60,8 @@ def _function(name: str, *given: object) -> object:
     """One of `FUNCTIONS`. It raises outside its domain, where NumPy gives NaN."""
     if name == "log" and len(given) == 2:
         return call(operator.truediv, *(call(math.log, x) for x in given))
+    if name == "hypot" and len(given) != 2:
+        return functools.reduce(functools.partial(call, math.hypot), given, 0.0)
     trace = running()
     lanes, values = on_same_lanes(*(numbers.as_float(_as_number(name, x)) for x in given))
     if name in _OUTSIDE:

@@ -37,8 +37,13 @@ def _chained(iterables: Iterable[Iterable[object]]) -> Iterator[object]:
 
 
 @rule("itertools.accumulate")
-def _accumulate(iterable: Iterable[object], func: Callable[..., object] = operator.add) -> Iterator[object]:
+def _accumulate(
+    iterable: Iterable[object], func: Callable[..., object] = operator.add, *, initial: object = None
+) -> Iterator[object]:
     total: object = _NOTHING
+    if initial is not None:
+        total = initial
+        yield total
     for item in iterable:
         total = item if total is _NOTHING else func(total, item)
         yield total
@@ -93,12 +98,31 @@ def _combinations(iterable: Iterable[object], r: int) -> Iterator[object]:
 
 @rule("bisect.bisect_right")
 def _bisect_right(a: Iterable[Any], x: Any) -> int:
-    return sum([not x < item for item in a])
+    return _bisected(list(a), lambda item: not x < item)
 
 
 @rule("bisect.bisect_left")
 def _bisect_left(a: Iterable[Any], x: Any) -> int:
-    return sum([bool(item < x) for item in a])
+    return _bisected(list(a), lambda item: bool(item < x))
+
+
+def _bisected(items: list[Any], comes_first: Callable[[object], bool]) -> int:
+    """In a list that is sorted, counting gives the same place as halving, with no lookup."""
+    if all(a <= b for a, b in itertools.pairwise(items)):
+        return sum([comes_first(item) for item in items])
+    low, high = 0, len(items)
+    while low < high:
+        middle = (low + high) // 2
+        if comes_first(items[middle]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@rule("math.dist")
+def _distance(p: Iterable[float], q: Iterable[float]) -> float:
+    return math.hypot(*[a - b for a, b in zip(p, q, strict=True)])
 
 
 @rule("heapq.nlargest")

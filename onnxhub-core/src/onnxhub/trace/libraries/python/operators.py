@@ -18,6 +18,7 @@ from onnxhub.trace.interpreter.attributes import of_class, users_method
 from onnxhub.trace.interpreter.calls import call, on_constants, truth
 from onnxhub.trace.interpreter.evidence import note_constant
 from onnxhub.trace.libraries.python import formatting, in_python, items, lists, numbers, texts, times
+from onnxhub.trace.libraries.python.classes import class_of
 from onnxhub.trace.libraries.python.operands import on_examples, reading, unsupported
 from onnxhub.trace.rules import Native, rule
 from onnxhub.trace.values.arrays import Array
@@ -165,7 +166,7 @@ def in_place(name: str, a: object, b: object) -> object:
             call(operator.setitem, target, ..., binary(name, target, b))
         elif isinstance(now, Mutable):
             call(Native(_function(f"i{name}")), now, b)
-        elif lists.is_tuple(now) or not isinstance(now, CONTAINERS) or not hasattr(now, f"__i{name}__"):
+        elif not isinstance(now, CONTAINERS) or not hasattr(class_of(now), f"__i{name}__"):
             return binary(name, target, b)
         elif name in _IN_PLACE.get(type(now), ()):
             call(_IN_PLACE[type(now)][name], target, b)

@@ -17,7 +17,7 @@ from onnxhub.trace.interpreter.calls import call, truth
 from onnxhub.trace.libraries.python import in_python, lists
 from onnxhub.trace.libraries.python.operands import own, raise_where
 from onnxhub.trace.rules import rule
-from onnxhub.trace.values.cells import column_of
+from onnxhub.trace.values.cells import column_of, is_gap
 from onnxhub.trace.values.choices import Choice, narrowed
 from onnxhub.trace.values.entries import EachRow, Run, are_plain, condition_of, content_of, maybe
 from onnxhub.trace.values.lists import Flat, flattened, home_of
@@ -31,6 +31,8 @@ def codes_of(key: object, lanes: Lanes) -> Value:
     key = narrowed(key)
     if isinstance(key, tuple) or (isinstance(key, list) and key and are_plain(key)):
         return functools.reduce(ragged.pair_codes, [codes_of(part, lanes) for part in key])
+    if isinstance(key, Choice):
+        key = _without_gaps(key, lanes)
     if scalar_kind(key) is None:
         refuse("it sorts or tells apart items that are not all numbers, all strings or tuples of those")
     values = column_of(key, lanes).read()
@@ -40,6 +42,17 @@ def codes_of(key: object, lanes: Lanes) -> Value:
     if values.dtype.kind in "biu":
         values = values.astype(np.int64)
     return ragged.order_codes(values)
+
+
+def _without_gaps(key: Choice, lanes: Lanes) -> object:
+    """A string that may be missing. Python raises once it compares a missing one, so in a list of two or more."""
+    present = [case for case in key.cases.values() if not is_gap(case.value)]
+    if len(present) != 1 or scalar_kind(present[0].value) != "text" or lanes.parent is None:
+        return key
+    trace = running()
+    has_gap = lanes.totals((~present[0].condition).on(lanes, trace.op)) > 0
+    raise_where(trace.test(has_gap & (lanes.lengths > 1), lanes.parent), TypeError, "a missing value has no order")
+    return present[0].value
 
 
 def equality_codes(key: object, lanes: Lanes) -> Value:

@@ -11,6 +11,7 @@ from onnxhub.trace.flow.state import running
 from onnxhub.trace.interpreter.arguments import holds_symbolic
 from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.python import dicts, in_python, lists
+from onnxhub.trace.libraries.python.classes import note_class
 from onnxhub.trace.libraries.python.keys import is_found, place_among
 from onnxhub.trace.libraries.python.operands import own, raise_where, reading, writing
 from onnxhub.trace.rules import F, rule
@@ -73,7 +74,12 @@ def _update(members: set[object], *others: object) -> None:
         set_state(running().heap.writable(members), state)
 
 
-@rule("builtins.set", "builtins.frozenset", raw=True)
+@rule("builtins.frozenset", raw=True)
+def _as_frozenset(iterable: object = ()) -> object:
+    return note_class(as_set(iterable), frozenset)
+
+
+@rule("builtins.set", raw=True)
 def as_set(iterable: object = ()) -> Any:
     made: set[object] = own(set())
     _update(made, iterable)

@@ -231,6 +231,12 @@ def _decode(x: Bytes, encoding: str = "utf-8", errors: str = "strict") -> Text:
     return Text(x.value, x.lanes)
 
 
+@rule("builtins.str.item", "builtins.str.tolist")
+def _as_pythons(x: Text) -> Text:
+    """One row's string may stand for one of NumPy's, as a model's label does."""
+    return x
+
+
 @rule("builtins.ord")
 def _ord(x: Text) -> object:
     if not isinstance(x, Text):

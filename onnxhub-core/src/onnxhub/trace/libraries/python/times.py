@@ -96,7 +96,11 @@ def binary(name: str, a: Any, b: Any) -> object:
     micros = numbers.arithmetic(name, *(_plain(value, lanes, m) for m, value in ((x, first), (y, second))))
     if are_times and name in ("truediv", "floordiv"):
         return micros
-    value = op.Round(micros.value).astype(np.int64) if micros.is_float else micros.value
+    value = micros.value
+    if micros.is_float and isinstance(like, datetime.timedelta) and type(like) is not datetime.timedelta:
+        value = value.astype(np.int64)  # pandas cuts the fraction off
+    elif micros.is_float:
+        value = op.Round(value).astype(np.int64)
     zone = "UTC" if getattr(like, "tzinfo", None) else None
     return Moment(value, lanes, type(like).__name__, zone)
 
