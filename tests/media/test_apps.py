@@ -111,6 +111,7 @@ SOUNDS = {
     "reflected, and liftered": lambda y, sr: librosa.feature.mfcc(
         y=librosa.util.normalize(y), sr=sr, n_fft=8192, n_mfcc=8, pad_mode="reflect", lifter=22, mel_norm=None
     ),
+    "padded or cut by hand": lambda y, sr: np.abs(np.pad(y, (0, 4000 - len(y))) if len(y) < 4000 else y[:4000])[::97],
     "sizes": lambda y, sr: np.abs(librosa.stft(y, n_fft=256, win_length=200, window="hamming", center=False)).max(
         axis=1
     ),

@@ -12,7 +12,7 @@ from onnxhub.ir import Array as Constant
 from onnxhub.ir.types import INT64, DType, DTypeLike
 from onnxhub.trace.flow.conditions import Condition
 from onnxhub.trace.flow.heap import Namespace
-from onnxhub.trace.flow.lanes import Lanes, innermost
+from onnxhub.trace.flow.lanes import Lanes, innermost, is_shared
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.values.arrays import Array, lane_array
 from onnxhub.trace.values.cells import cell_of, column_of
@@ -110,7 +110,18 @@ class Local(Mutable):
         return Local(self.array.copy(), self.lanes)
 
     def blended(self, condition: Condition, other: Local) -> Local:
-        if self.shape != other.shape or self.lanes is not other.lanes:
+        """Sizes may differ only if all rows go one way, as after a test of a free size."""
+        if self.lanes is not other.lanes:
+            return super().blended(condition, other)
+        op, sizes = self.array.op, self.array.sizes
+        may_differ_in_size = None in sizes or sizes != other.array.sizes
+        if may_differ_in_size and (self.ndim, self.dtype) == (other.ndim, other.dtype):
+            mask = condition.on(self.lanes, op)
+            if is_shared(mask):
+                first, second = self.array.value, other.array.value
+                (chosen,) = op.if_(mask, lambda: [first], lambda: [second])
+                return Local(Array(chosen), self.lanes)
+        if self.shape != other.shape:
             return super().blended(condition, other)
         return Local(self.array.blended(condition, other.array), self.lanes)
 

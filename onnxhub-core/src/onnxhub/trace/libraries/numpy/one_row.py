@@ -19,6 +19,7 @@ from onnxhub.trace.interpreter.calls import call
 from onnxhub.trace.libraries.numpy import functions, in_python, reductions
 from onnxhub.trace.libraries.numpy.casts import cast
 from onnxhub.trace.libraries.numpy.elementwise import holds_data
+from onnxhub.trace.libraries.numpy.padding import padded_by_sizes
 from onnxhub.trace.libraries.parameters import Axes
 from onnxhub.trace.rules import F, registry, rule
 from onnxhub.trace.values.arrays import Array
@@ -291,8 +292,10 @@ def _take(x: Any, indices: object, axis: Axes = None) -> Any:
 
 
 @_for_one_row("pad")
-def _pad(x: Any, pad_width: ArrayLike, *more: object, **options: object) -> object:
+def _pad(x: Any, pad_width: ArrayLike, *more: Any, **options: Any) -> object:
     x = _local(x)
+    if holds_data(pad_width):
+        return padded_by_sizes(x, pad_width, *more, **options)
     widths = np.vstack([[0, 0], np.broadcast_to(pad_width, (x.ndim, 2))])
     return _lifted(x, lambda array: _FOR_ALL_ROWS["numpy.pad"](array, widths, *more, **options))
 
