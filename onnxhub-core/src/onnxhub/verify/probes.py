@@ -274,11 +274,13 @@ class Probes:
 
     def _texts(self, vocabulary: Array, count: int) -> Array:
         words = np.array([*vocabulary, *_WORDS], object)
+        all_joints = np.array(_JOINTS, object)
         texts = []
         for length in self.random.integers(1, 12 if vocabulary.size else 4, count):
-            joints = self.random.choice(_JOINTS, length)
+            # `choice` would take several times as long.
+            joints = all_joints[self.random.integers(len(all_joints), size=length)]
             text = ""
-            for word, joint in zip(self.random.choice(words, length), joints, strict=True):
+            for word, joint in zip(words[self.random.integers(len(words), size=length)], joints, strict=True):
                 text += word.upper() if self.random.random() < 0.1 else word
                 text += joint
             texts.append(text.rstrip())
