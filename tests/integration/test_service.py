@@ -4,6 +4,7 @@ import base64
 import concurrent.futures
 import io
 import json
+import runpy
 import signal
 import socket
 import subprocess
@@ -178,6 +179,12 @@ def test_an_image_comes_as_an_upload_and_never_as_a_path(tmp_path):
         assert "photo" in server.predict(b"no picture", {"Content-Type": "image/png"})[1]["error"]
         assert server.predict(b"no form", as_form)[0] == 400
 
+    write_package(tmp_path / "model.onnx", "mlflow", folder := tmp_path / "for mlflow")
+    predictor = runpy.run_path(str(folder / "code/onnxhub_pyfunc.py"))["_load_pyfunc"](folder / "data")
+    assert predictor.predict([{"photo": base64.b64encode(photo).decode()}]).to_dict("records") == [brightness(photo)]
+    with pytest.raises(ValueError, match="base64"):
+        predictor.predict([{"photo": str(path)}])
+
 
 def test_serve_finishes_its_requests_on_sigterm_and_leaves_nothing(tmp_path, monkeypatch):
     onnxhub.convert(MODEL, ROWS, verify=False).save(tmp_path / "model.onnx")
@@ -196,7 +203,7 @@ def test_serve_finishes_its_requests_on_sigterm_and_leaves_nothing(tmp_path, mon
             server.process.send_signal(signal.SIGTERM)
             connection.sendall(body)
             assert b"probabilities" in connection.makefile("rb").read()
-        server.process.wait(30)
+        assert server.process.wait(30) == 0
     assert not [path for path in Path(temporary).iterdir() if path.name.startswith("onnxhub-")]
 
 

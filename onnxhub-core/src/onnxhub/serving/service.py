@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import sys
@@ -17,7 +18,8 @@ def serve(path: Path, host: str, port: int) -> None:
     """Until SIGTERM or Ctrl-C."""
     if not all(map(importlib.util.find_spec, ("starlette", "uvicorn", "python_multipart"))):
         raise OnnxHubError(f"serving needs Starlette and uvicorn: {install_hint('core[serve]')}")
-    with tempfile.TemporaryDirectory(prefix="onnxhub-") as parent:
+    # To be stopped is how a service ends, and no error.
+    with contextlib.suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="onnxhub-") as parent:
         folder = Path(parent, "service")
         write_package(path, "http", folder)
         sys.path.insert(0, str(folder))
