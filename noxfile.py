@@ -140,7 +140,9 @@ def install_runtime(session, name, python, *requirements):
 
 
 def install_matrix(session, releases):
-    """These onnxruntime releases, and the browser build."""
+    """These onnxruntime releases, those of the old hosts, and the browser build."""
+    for release in MATRIX["ON_OLD_HOSTS"]:
+        install_runtime(session, release, "3.7", f"onnxruntime=={release}", "numpy")
     for release in releases:
         install_runtime(session, release, "3.11", f"onnxruntime=={release}", "numpy<2")
     if not shutil.which("npm"):
@@ -164,7 +166,7 @@ def runtimes(session):
 
 @nox.session(venv_backend="none", default=False)
 def matrix(session):
-    """The whole corpus on every minor release of onnxruntime from 1.15 on, and on the browser build."""
+    """The whole corpus on onnxruntime 1.8, 1.12, every minor release from 1.15 on, and the browser build."""
     install_matrix(session, MATRIX["EVERY_MINOR"])
     enter_frameworks(session)
     session.env["ONNXHUB_EVERY_RELEASE"] = "1"

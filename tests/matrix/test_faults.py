@@ -8,7 +8,7 @@ from onnxhub import nn
 from onnxhub.ir import Step
 from onnxhub.ml import Tree, tree_sum
 from onnxhub.opsets.negotiation import oldest_runtime, used_opsets
-from onnxhub.targets.releases import parse_release
+from onnxhub.targets.releases import ceilings_of, parse_release
 from tests.core.graphs import assert_same, build, feeds, lower, model_of, run
 from tests.matrix.releases import RUNTIMES
 from tests.runtimes import run_feeds
@@ -111,6 +111,7 @@ CASES = {
     "a constant output of strings": (lambda op, x: op.constant(TEXTS), X, TEXTS, None),
     "a Loop that stacks strings": (stacked_texts, TEXTS, TEXTS, "1.28"),
 }
+REFUSED_BEFORE = {"a constant output of strings": (1, 12), "a Loop that stacks strings": (1, 28)}
 
 
 def named_release(lowered):
@@ -134,7 +135,7 @@ def test_a_file_for_the_release_avoids_the_fault(name, free):
     graph = build(function, x, free=free)
     for runtime, release in RUNTIMES.items():
         lowered = lower(graph, target=f"onnxruntime:{release}")
-        if name == "a Loop that stacks strings" and parse_release(release) < (1, 28):
+        if parse_release(release) < REFUSED_BEFORE.get(name, (1, 0)):
             assert [reason for _, reason in lowered.blocked] == [f"{name} is not available"]
             continue
         assert parse_release(named_release(lowered)) <= parse_release(release)
@@ -151,6 +152,10 @@ def recurrence(kind, backwards=False, masked=False):
         return [result.sequence, result.state[0]]
 
     return layer
+
+
+def loading(opset):
+    return [runtime for runtime, release in RUNTIMES.items() if ceilings_of(parse_release(release)).opset >= opset]
 
 
 ON_NOTHING = {
@@ -170,7 +175,7 @@ def test_an_empty_batch_gets_an_empty_answer(name, opset):
         opset = max(opset, 10)  # it sorts as many steps as there are
     lowered = lower(build(ON_NOTHING[name], x, free=2), opset=opset)
     whole = run(lowered, x)
-    for runtime in RUNTIMES:
+    for runtime in loading(opset):
         assert_same(run_feeds(runtime, model_of(lowered), feeds(x)).values(), whole, atol=1e-5)
         assert_same(run_feeds(runtime, model_of(lowered), feeds(x[:0])).values(), [y[:0] for y in whole])
 
@@ -180,7 +185,7 @@ def test_an_empty_batch_gets_an_empty_answer(name, opset):
 def test_a_sequence_of_no_steps_leaves_the_state_as_it_was(kind):
     x = CUBE.astype("float32")
     model = model_of(lower(build(recurrence(kind), x, free=2), opset=18))
-    for runtime in RUNTIMES:
+    for runtime in loading(18):
         expected = [np.zeros((2, 0, 2), "float32"), np.full((2, 2), 7, "float32")]
         assert_same(run_feeds(runtime, model, feeds(x[:, :0])).values(), expected)
 

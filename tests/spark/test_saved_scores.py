@@ -1,5 +1,6 @@
 """Every saved pipeline gives the scores that Spark gave for it. Needs no Java."""
 
+import functools
 import json
 import tarfile
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import onnxhub
+from tests.runtimes import run_on
 from tests.spark import tables
 from tests.spark.conftest import FIXTURES
 
@@ -17,10 +19,10 @@ def scored_models():
             yield from ((int(path.name[5]), name[2:-5]) for name in archive.getnames() if name.endswith(".json"))
 
 
-def assert_scores(folder, sample, **options):
+def assert_scores(folder, sample, run=onnxhub.run, **options):
     expected = json.loads(folder.with_suffix(".json").read_text())
     result = onnxhub.convert(folder, sample, verify=False, **tables.options(folder.name), **options)
-    actual, rows = onnxhub.run(result.model, tables.scoring()), expected.pop("row")
+    actual, rows = run(result.model, tables.scoring()), expected.pop("row")
     valid = actual.pop("valid", np.ones(len(tables.scoring()), bool))
     assert np.flatnonzero(valid).tolist() == sorted(rows)
     assert set(actual) == set(expected) - ({"y"} if folder.name == "formula_skip" else set())  # its label
@@ -58,6 +60,12 @@ def test_skipping_does_not_hide_a_fault_of_the_step_that_it_depends_on(saved, na
 @pytest.mark.parametrize("name", ["churn", "forest", "bisecting", "perceptron", "indexer_skip"])
 def test_converts_to_an_older_opset(saved, name):
     assert_scores(saved[4] / name, tables.scoring(), opset=15)
+
+
+@pytest.mark.old_runtime
+@pytest.mark.parametrize("name", ["count_share", "regex_empty"])
+def test_vectorises_texts_on_onnxruntime_1_8(saved, name):
+    assert_scores(saved[4] / name, tables.scoring(), functools.partial(run_on, "1.8.1"), target="onnxruntime:1.8")
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,8 @@ class ConversionContext:
     saved_file: SavedFile | None = None
     """None for a model in memory."""
     original: OriginalFile = field(default_factory=OriginalFile)
+    opset: int | None = None
+    """The opset that the graph will be lowered to, if that is known. Only core's text functions go by it."""
 
     @property
     def takes_sparse(self) -> bool:

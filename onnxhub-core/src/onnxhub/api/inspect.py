@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from onnxhub.api.as_it_is import Reach, reaches
 from onnxhub.frontends.onnx.graph import OnnxModel
+from onnxhub.ml.text.unjoined import FIRST_TO_JOIN
 from onnxhub.opsets.negotiation import reachable
 from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan, newest
 from onnxhub.options import Options
@@ -78,6 +79,8 @@ def inspect_model(model: object, sample: object, options: Options) -> Inspection
         program = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
         extra = {**options.extra_opset, **source.context.original.opsets}
         opsets = [opset for opset in reachable(program.graph, replace(options, extra_opset=extra)) if opset >= lowest]
+        if opsets[:1] == [FIRST_TO_JOIN]:
+            opsets = [*_reachable_without_joins(loaded, replace(options, extra_opset=extra)), *opsets]
     inputs = list(map(port, source.graph.inputs))
     outputs = list(map(port, source.graph.outputs))
     found = Inspection(source.title, source.reference.framework, inputs, outputs, steps, opsets, source.context.notices)
@@ -86,6 +89,17 @@ def inspect_model(model: object, sample: object, options: Options) -> Inspection
     versions = ", ".join(f"{domain or 'opset'} {version}" for domain, version in sorted(loaded.model.opsets.items()))
     whole = None if options.inputs or options.outputs else program
     return replace(found, framework=f"ONNX, {versions}", as_it_is=reaches(loaded.model, whole))
+
+
+def _reachable_without_joins(loaded: LoadedModel, options: Options) -> list[int]:
+    """For the opsets that cannot join strings, texts are converted in another way."""
+    if isinstance(loaded.model, OnnxModel):
+        return []
+    source = run_frontend(loaded, options, FIRST_TO_JOIN - 1)
+    if not source.outputs:
+        return []
+    program = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
+    return [opset for opset in reachable(program.graph, options) if opset < FIRST_TO_JOIN]
 
 
 def _onnx_source(loaded: LoadedModel, model: OnnxModel, options: Options) -> tuple[SourceGraph, int]:

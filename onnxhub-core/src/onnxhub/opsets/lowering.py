@@ -19,7 +19,7 @@ from onnxhub.opsets.guards import enforce_guards
 from onnxhub.opsets.lowerer import Loss, Lowerer
 from onnxhub.opsets.plan import Plan
 from onnxhub.opsets.workarounds import tensorrt, windows_ml
-from onnxhub.opsets.workarounds.onnxruntime.kernels import write_strings_as_constants
+from onnxhub.opsets.workarounds.onnxruntime.kernels import gives_constant_strings, write_strings_as_constants
 from onnxhub.options import Options
 from onnxhub.targets.quirks import Quirk
 
@@ -39,6 +39,9 @@ class Lowered(Rewriter):
         if plan.has(Quirk.INPUTS_READ_OUTSIDE_BODIES):
             windows_ml.read_every_input(self.op)
         write_strings_as_constants(self.graph)
+        if plan.has(Quirk.NO_CONSTANT_STRING_OUTPUTS):
+            for node in filter(gives_constant_strings, self.graph):
+                self.blocked[PATH.get(node), "a constant output of strings is not available"] = None
         if plan.has(Quirk.TENSORRT_RESTRICTIONS):
             known = {path for path, _ in self.blocked}
             self.blocked |= {

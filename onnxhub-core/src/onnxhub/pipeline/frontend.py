@@ -36,7 +36,7 @@ from onnxhub.progress import step
 def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGraph:
     """Goes as far as it can. Refusals stay on the operators."""
     sample = None if loaded.sample is None else Sample(loaded.sample, table_format=options.table_format)
-    context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices))
+    context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices), opset=opset)
     context.saved_file = loaded.saved_file
     context.interface.source_file = loaded.source_file
     context.interface.missing_string = options.missing_string or ""

@@ -36,7 +36,6 @@ from onnxhub.progress import step
 from onnxhub.targets.quirks import Quirk
 
 _FIRST_FOR_BLOCKS = 13
-_FIRST_FOR_GROUPS = 20
 _SHOWN_KEYS = 8
 
 
@@ -106,9 +105,7 @@ def bound_memory(program: Program) -> Program:
     if program.context.original.header is not None:  # nothing vouches that another writer's rows are independent
         return program
     graph = in_row_blocks(program.graph) or program.graph
-    if plan.opset >= _FIRST_FOR_GROUPS:
-        graph = in_text_groups(graph) or graph
-    return replace(program, graph=graph)
+    return replace(program, graph=in_text_groups(graph) or graph)
 
 
 def _own_graph(program: Program) -> ir.Graph:

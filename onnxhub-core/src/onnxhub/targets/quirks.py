@@ -56,6 +56,8 @@ class Quirk(StrEnum):
     MIN_MAX_DROP_NAN = "Min and Max drop NaN"
     """They lose a NaN of their second operand."""
     FLOAT16_MIN_MAX_DROP_NAN = "Min and Max drop NaN in float16"
+    NO_CONSTANT_STRING_OUTPUTS = "no constant string outputs"
+    """It crashes on an output that is a constant of strings."""
     LOOP_STACKS_NO_STRINGS = "Loop stacks no strings"
     """It crashes on a Loop that stacks strings from each turn."""
     FUSED_FLOAT64_GEMM = "fused float64 Gemm"

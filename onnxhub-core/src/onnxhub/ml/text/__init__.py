@@ -5,16 +5,18 @@ Texts are string `[N]`. Tokenising and hashing use ops of `com.microsoft`, which
 
 from onnxhub.ml.text.cases import lower, upper
 from onnxhub.ml.text.cityhash import cityhash64
-from onnxhub.ml.text.counts import count_terms, murmur3
+from onnxhub.ml.text.counts import count_terms
 from onnxhub.ml.text.farmhash import fingerprint64
 from onnxhub.ml.text.groups import in_groups
 from onnxhub.ml.text.hashes import cross64, murmur64, siphash64
+from onnxhub.ml.text.murmur import murmur3
 from onnxhub.ml.text.patterns import re2_agrees
 from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, regex_search, regex_split
 from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.replacements import replace_characters, strip_accents
 from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring
-from onnxhub.ml.text.tokens import Tokens, characters, find_tokens, join, matches
+from onnxhub.ml.text.tokenising import find_tokens, matches
+from onnxhub.ml.text.tokens import Tokens, characters, join
 from onnxhub.ml.text.wordpiece import word_pieces
 from onnxhub.ml.text.words import utf8_bytes
 

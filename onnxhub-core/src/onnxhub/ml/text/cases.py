@@ -11,6 +11,7 @@ import numpy as np
 
 from onnxhub.ir import Value
 from onnxhub.ml.lookups import lookup
+from onnxhub.ml.text import unjoined
 from onnxhub.ml.text.code_points import (
     END,
     CodePoints,
@@ -31,7 +32,7 @@ Table: TypeAlias = Callable[[], Mapping[str, str]]
 
 def lower(texts: Value) -> Value:
     """`text.lower()`."""
-    if known_points(texts) is None:
+    if known_points(texts) is None and unjoined.can_join(texts.op):
         return lower_in_pieces(texts)
     return lower_points(texts)
 
@@ -47,6 +48,8 @@ def lower_points(texts: Value) -> Value:
     points = code_points(texts)
     if points.is_lower:
         return texts
+    if not unjoined.can_join(texts.op):
+        return replace(_lowered_without_joins(points), is_lower=True).texts(texts)
     return replace(_translated(points, lower_case(), _lowered_letters, by_context="Σ"), is_lower=True).texts(texts)
 
 
@@ -108,14 +111,24 @@ def _is_of(points: CodePoints, pattern: str) -> Value:
 
 
 def _lowered_letters(points: CodePoints) -> Value:
+    return points.op.Where(_is_final_sigma(points), "ς", points.has(replaced(points.alphabet, lower_case())))
+
+
+def _lowered_without_joins(points: CodePoints) -> CodePoints:
+    op = points.op
+    letters = op.Concat(replaced(points.alphabet, lower_case()), np.array(["ς"], object), axis=0)
+    codes = op.Where(_is_final_sigma(points), op.size(letters, 0) - 1, points.codes)
+    return unjoined.respelled(codes, letters)
+
+
+def _is_final_sigma(points: CodePoints) -> Value:
     """Σ becomes ς after a cased letter and before none, skipping marks such as apostrophes."""
     op = points.op
     cased, skipped = sigma_context()
     is_cased, counts = _is_of(points, cased), ~_is_of(points, skipped)
     after_letter = Engine(points).behind(take(is_cased, preceding(counts)))
     before_letter = take(take(is_cased, following(counts)), op.Min(points.places + 1, points.last))
-    is_final = points.has(op.Equal(points.alphabet, "Σ")) & after_letter & ~before_letter
-    return op.Where(is_final, "ς", points.has(replaced(points.alphabet, lower_case())))
+    return points.has(op.Equal(points.alphabet, "Σ")) & after_letter & ~before_letter
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from onnxhub.ir import Builder, Step, Value
 from onnxhub.ir.annotations import CODE_POINTS, TEXT_RESULTS
 from onnxhub.ml.lookups import lookup
 from onnxhub.ml.text.patterns import write_class
-from onnxhub.ml.text.tokens import pieces_and_an_empty_row
+from onnxhub.ml.text.pieces import pieces_and_an_empty_row
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,8 +8,8 @@ import numpy as np
 from onnxhub.ir import Sparse, TensorType, Value
 
 
-def murmur3(values: Value, seed: int = 0) -> Value:
-    """The signed 32-bit MurmurHash3 of each string's UTF-8 bytes, as int64."""
+def murmur3_kernel(values: Value, seed: int = 0) -> Value:
+    """`murmur3`, by the runtime's own op."""
     signed = TensorType(np.int32, values.shape)
     (hashes,) = values.op.node("MurmurHash3", values, domain="com.microsoft", outputs=[signed], seed=seed, positive=0)
     return hashes.astype(np.int64)
@@ -36,9 +36,11 @@ def count_terms(
     if weights is None:
         totals = (starts[1:] - starts[:-1]).astype(dtype)
     else:
-        amounts = op.Gather(op.Concat(weights.astype(np.float64), [0.0], axis=0), order)
+        # Old opsets add integers far faster than floats.
+        summed_in = np.int64 if weights.dtype.kind == "i" else np.float64
+        amounts = op.Gather(op.Concat(weights.astype(summed_in), [0], axis=0), order)
         runs = op.CumSum(is_first.astype(np.int64), 0) - 1
-        totals = op.ScatterElements(op.full(op.Shape(starts), 0, np.float64), runs, amounts, reduction="add")
+        totals = op.ScatterElements(op.full(op.Shape(starts), 0, summed_in), runs, amounts, reduction="add")
         totals = totals[:-1].astype(dtype)
     owners = unique / width
     indices, values = lay_out(owners, count, [(unique - owners * width, width), (totals, 0)])

@@ -5,7 +5,7 @@ import numpy as np
 from onnxhub.ir import Value
 from onnxhub.ml.text.code_points import remembered, take
 from onnxhub.ml.text.regex import Matches
-from onnxhub.ml.text.tokens import matches
+from onnxhub.ml.text.tokenising import matches
 
 _FLOAT = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity|nan))"
 _INTEGER = r"[+-]?\d{1,18}"

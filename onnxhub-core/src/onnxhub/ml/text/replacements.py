@@ -9,13 +9,28 @@ import numpy as np
 
 from onnxhub.ir import STRING, Value
 from onnxhub.ml.lookups import lookup
+from onnxhub.ml.text import unjoined
+from onnxhub.ml.text.code_points import END, CodePoints, code_points
 from onnxhub.ml.text.patterns import class_of
-from onnxhub.ml.text.tokens import join, pieces
+from onnxhub.ml.text.pieces import pieces
+from onnxhub.ml.text.tokens import join
 
 
 def replace_characters(texts: Value, replacements: Mapping[str, str]) -> Value:
     """`text.translate(...)`: each key is one character, and its value any string."""
-    return join(replaced(_split(texts, replacements), replacements)) if replacements else texts
+    if not replacements:
+        return texts
+    result = join(replaced(_split(texts, replacements), replacements))
+    unjoined.attach(result, lambda: _replaced_points(code_points(texts), replacements))
+    return result
+
+
+def _replaced_points(points: CodePoints, replacements: Mapping[str, str]) -> CodePoints:
+    return unjoined.respelled(points.codes, replaced(points.alphabet, replacements))
+
+
+def _ascii_points(points: CodePoints) -> CodePoints:
+    return CodePoints(points.op.Compress(points.codes, points.codes <= END, axis=0), points.rare)
 
 
 def lower_in_pieces(texts: Value) -> Value:
@@ -27,7 +42,10 @@ def lower_in_pieces(texts: Value) -> Value:
 def strip_accents(texts: Value, *, ascii_only: bool = False) -> Value:
     """Decomposes (NFKD), then drops the combining marks, or all that is not ASCII."""
     if ascii_only:
-        return join(pieces(replace_characters(texts, _ascii_forms()), r"[\x00-\x7F]+"))
+        decomposed = replace_characters(texts, _ascii_forms())
+        result = join(pieces(decomposed, r"[\x00-\x7F]+"))
+        unjoined.attach(result, lambda: _ascii_points(code_points(decomposed)))
+        return result
     return replace_characters(texts, _unaccented())
 
 

@@ -6,15 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from onnxhub.errors import UnsupportedError
-from onnxhub.ir import STRING, Step, TensorType, Value
+from onnxhub.ir import STRING, Step, Value
 from onnxhub.ml.lookups import lookup
+from onnxhub.ml.text import unjoined
+from onnxhub.ml.text.code_points import code_points
 from onnxhub.ml.text.counts import lay_out
-from onnxhub.ml.text.patterns import in_re2_syntax, re2_agrees
-from onnxhub.ml.text.regex_syntax import Regex, tree_of
-from onnxhub.ml.text.token_patterns import token_pattern
+from onnxhub.ml.text.pieces import pieces
+from onnxhub.ml.text.vocabularies import find_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,9 @@ class Tokens:
         """One part after another, so no longer in the order of their rows."""
         op = parts[0].values.op
         values, rows = [part.values for part in parts], [part.rows for part in parts]
-        return cls(op.Concat(*values, axis=0), op.Concat(*rows, axis=0), parts[0].count)
+        whole = op.Concat(*values, axis=0)
+        unjoined.attach(whole, lambda: unjoined.concatenated([code_points(part) for part in values]))
+        return cls(whole, op.Concat(*rows, axis=0), parts[0].count)
 
     def changed(self, values: Value) -> Tokens:
         """Other values in the same places."""
@@ -50,10 +50,24 @@ class Tokens:
 
     def where(self, keep: Value) -> Tokens:
         op = keep.op
-        return Tokens(op.Compress(self.values, keep, axis=0), op.Compress(self.rows, keep, axis=0), self.count)
+        values = op.Compress(self.values, keep, axis=0)
+        unjoined.attach(values, lambda: unjoined.selected(code_points(self.values), keep))
+        return Tokens(values, op.Compress(self.rows, keep, axis=0), self.count)
+
+    def overwritten(self, mask: Value, text: str) -> Tokens:
+        """With this text in place of each token that bool `[T]` marks."""
+        values = mask.op.Where(mask, text, self.values)
+        unjoined.attach(values, lambda: unjoined.overwritten(code_points(self.values), mask, text))
+        return self.changed(values)
+
+    def places_in(self, words: Sequence[str], default: int = -1) -> Value:
+        """int64 `[T]`: the place of the first word that equals each token, or else `default`."""
+        if points := unjoined.points_in_place_of(self.values):
+            return find_words(points, words, default)
+        return lookup(self.values.op, self.values, words, default=default)
 
     def without(self, words: Collection[str]) -> Tokens:
-        return self.where(lookup(self.values.op, self.values, sorted(words)) < 0) if words else self
+        return self.where(self.places_in(sorted(words)) < 0) if words else self
 
     def ngrams(self, n: int, separator: str = " ", within: Value | None = None) -> Tokens:
         """Each run of `n` tokens in one row, or in one group of the ascending int64 `[T]` `within`."""
@@ -64,6 +78,7 @@ class Tokens:
         grams = self.values[n - 1 :]
         for back in range(1, n):
             grams = spaced[n - 1 - back : -back] + grams
+        unjoined.attach(grams, lambda: unjoined.ngrams(code_points(self.values), n, separator))
         return Tokens(grams, self.rows[n - 1 :], self.count).where(op.Equal(groups[: 1 - n], groups[n - 1 :]))
 
     def padded(self, fill: Any = "") -> Value:
@@ -71,50 +86,9 @@ class Tokens:
         return lay_out(self.rows, self.count, [(self.values, fill)])[0]
 
 
-def find_tokens(texts: Value, pattern: str) -> Tokens:
-    """`re.findall(pattern, text)` for each text. A pattern outside the documented subset is refused."""
-    translated = token_pattern(pattern)
-    tokens = Tokens.of(pieces(texts, translated.find))
-    if translated.keep is None:
-        return tokens
-    return tokens.where(texts.op.RegexFullMatch(tokens.values, pattern=translated.keep))
-
-
 def characters(texts: Value) -> Tokens:
     """Each text's code points."""
     return Tokens.of(pieces(texts, None))
-
-
-def matches(values: Value, pattern: str) -> Value:
-    """`re.fullmatch(pattern, value)`, with Python's meaning of each class."""
-    regex = Regex(pattern)
-    if not re2_agrees(regex):
-        raise UnsupportedError(
-            rf"the pattern {pattern!r} cannot be converted: it has lookaround, a back reference, \b, $ or a huge count"
-        )
-    return values.op.RegexFullMatch(values, pattern=in_re2_syntax(tree_of(regex)))
-
-
-def pieces(texts: Value, pattern: str | None) -> Value:
-    """The longest matches of a pattern in the runtime's syntax, or else the characters: `[N, k]`, padded with ""."""
-    return pieces_and_an_empty_row(texts, pattern)[:-1].refine((texts.dims[0], None))
-
-
-def pieces_and_an_empty_row(texts: Value, pattern: str | None) -> Value:
-    """`[N + 1, k]`. With no rows at all the kernel would give a vector, so it gets one more."""
-    op = texts.op
-    how: dict[str, Any] = {"separators": [""]} if pattern is None else {"tokenexp": pattern}
-    (found,) = op.node(
-        "Tokenizer",
-        op.Concat(texts, np.array([""], object), axis=0),
-        domain="com.microsoft",
-        outputs=[TensorType(STRING, (None, None))],
-        mark=0,
-        mincharnum=1,
-        pad_value="",
-        **how,
-    )
-    return found
 
 
 def join(matrix: Value) -> Value:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnxhub.ir import Value
-from onnxhub.ml.text.counts import murmur3
+from onnxhub.ml.text.counts import murmur3_kernel
 from onnxhub.ml.text.tokens import characters
 
 LOW = 0xFFFFFFFF
@@ -36,7 +36,7 @@ def _utf8(letters: Value, widths: Value) -> Value:
     def divided(x: Value, factor: int) -> Value:
         return masked(x * pow(factor, -1, 2**32), LOW)
 
-    word = divided(mixed(masked(murmur3(letters), LOW), 16), 0xC2B2AE35)
+    word = divided(mixed(masked(murmur3_kernel(letters), LOW), 16), 0xC2B2AE35)
     word = divided(xor(mixed(word, 13), shifted(word, 26)), 0x85EBCA6B)
     word = xor(mixed(word, 16), widths)
     word = letters.op.Where(widths < 4, word, masked(rotated(divided(word - 0xE6546B64, 5), 13, 32), LOW))

@@ -16,5 +16,6 @@ from onnxhub.opsets.rules import (  # noqa: F401
     scattering,
     shapes,
     signals,
+    strings,
     trees,
 )

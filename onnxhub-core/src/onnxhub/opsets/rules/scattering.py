@@ -1,5 +1,7 @@
 """Ops that write by index. Where an opset lacks the reduction or the op, a Loop writes one slice at a time."""
 
+import numpy as np
+
 from onnxhub.ir import Step, Value
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.gathering import along, coordinates_of, element_coordinates, merged, offsets
@@ -18,6 +20,9 @@ def scatter_elements(
         return None
     axis %= x.rank
     indices = op.wrapped(indices, op.size(x, axis))
+    can_sort = op.plan.is_for_onnxruntime and op.plan.opset >= _SINCE["none"]
+    if reduction == "add" and x.rank == 1 and x.dtype == np.int64 and can_sort:
+        return _added_by_sorting(op, x, indices, updates)
     if reduction == "none" and op.runs("Scatter", x.dtype):
         return op.old("Scatter", x, indices, updates, axis=axis)
     if reduction == "none" and not _spans_other_axes(indices, x, axis):
@@ -25,6 +30,19 @@ def scatter_elements(
         flat = op.ScatterElements(*(op.Reshape(part, [-1]) for part in (x, places, updates)))
         return op.Reshape(flat, op.Shape(x))
     return _slice_by_slice(op, x, indices, updates, axis, reduction)
+
+
+def _added_by_sorting(op: Lowerer, x: Value, indices: Value, updates: Value) -> Value:
+    """For vectors of integers, whose running sums are exact. A Loop would copy `x` for each update."""
+    # One more update, past the end, keeps the kernels' inputs from being empty.
+    places = op.Concat(indices, op.Shape(x), axis=0)
+    amounts = op.Concat(updates, [0], axis=0)
+    ordered, order = op.node("TopK", places, op.Shape(places), axis=0, largest=0)
+    is_last = ~op.Equal(ordered, op.Concat(ordered, [-1], axis=0)[1:])
+    running = op.Compress(op.CumSum(op.take(amounts, order, 0), 0), is_last, axis=0)
+    totals = running - op.Concat([0], running, axis=0)[:-1]
+    zeros = op.full([op.size(x, 0) + 1], 0, np.int64)
+    return x + op.ScatterElements(zeros, op.Compress(ordered, is_last, axis=0), totals)[:-1]
 
 
 def _spans_other_axes(indices: Value, x: Value, axis: int) -> bool:

@@ -8,7 +8,7 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
-from onnxhub.ml import lookup, map_entries
+from onnxhub.ml import map_entries
 from onnxhub.ml.text import Tokens, characters, count_terms, find_tokens, join, lower, matches, murmur3, strip_accents
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.norms import normalize, scale_columns
@@ -47,7 +47,7 @@ def _terms(op: Builder, model: Any, x: Table, words: list[str]) -> Tokens:
         raise UnsupportedError(f"ngram_range={model.ngram_range} must start at 1 or more")
     if model.analyzer == "char":
         runs = find_tokens(texts, r"\s+|\S")
-        letters = runs.changed(op.Where(matches(runs.values, r"\s\s+"), " ", runs.values))
+        letters = runs.overwritten(matches(runs.values, r"\s\s+"), " ")
         return Tokens.concat([letters.ngrams(n, "") for n in sizes])
     if model.analyzer == "char_wb":
         return _grams_within_words(op, texts, sizes)
@@ -82,7 +82,7 @@ def _counts(op: Builder, model: Any, x: Table) -> Table:
     terms = _terms(
         op, model, x, [*vocabulary[:: len(vocabulary) // 500 + 1], *sorted(model.get_stop_words() or ())[:20]]
     )
-    counts = count_terms(terms.rows, lookup(op, terms.values, vocabulary), terms.count, len(vocabulary), model.dtype)
+    counts = count_terms(terms.rows, terms.places_in(vocabulary), terms.count, len(vocabulary), model.dtype)
     return Table.of(Sparse(counts.indices, None, counts.width, counts.dtype) if model.binary else counts)
 
 
@@ -119,8 +119,8 @@ def hashing_vectorizer(op: Builder, model: Any, x: Table) -> Table:
 def hashed(model: Any, terms: Tokens, weights: Value | None = None) -> Sparse:
     op, hashes = terms.values.op, murmur3(terms.values)
     if model.alternate_sign:
-        signs = (hashes >= 0).astype(np.float64) * 2 - 1
-        weights = signs if weights is None else weights * signs
+        signs = (hashes >= 0).astype(np.int64) * 2 - 1
+        weights = signs if weights is None else weights * signs.astype(weights.dtype)
     return count_terms(
         terms.rows, op.Mod(abs(hashes), model.n_features), terms.count, model.n_features, model.dtype, weights
     )

@@ -10,7 +10,6 @@ import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, TensorType, Value
-from onnxhub.ml import lookup
 from onnxhub.ml.text import Tokens, count_terms, find_tokens, in_groups, lower, matches
 from onnxhub_spark.columns import Field, vector
 from onnxhub_spark.features.patterns import Pattern, translated
@@ -18,26 +17,28 @@ from onnxhub_spark.wiring import Step, converts, each
 
 
 def _row_totals(op: Builder, tokens: Tokens, amounts: Value | None = None) -> Value:
-    """For each row, the count of its tokens or the sum of their amounts, as float64 `[N]`."""
-    amounts = op.full(op.Shape(tokens.rows), 1, np.float64) if amounts is None else amounts
-    return op.ScatterElements(op.full([tokens.count], 0, np.float64), tokens.rows, amounts, reduction="add")
+    """For each row, the count of its tokens or the sum of their int64 amounts, as float64 `[N]`."""
+    amounts = op.full(op.Shape(tokens.rows), 1, np.int64) if amounts is None else amounts
+    totals = op.ScatterElements(op.full([tokens.count], 0, np.int64), tokens.rows, amounts, reduction="add")
+    return totals.astype(np.float64)
 
 
-def _split_keeping_empty(op: Builder, texts: Value, gap: Pattern) -> Tokens:
+def _split_keeping_empty(op: Builder, texts: Value, gap: Pattern, lowers: bool) -> Tokens:
     """Java's `split`: a gap at the start or after another gives an empty token, but not if only gaps follow it.
 
     The empty text gives one empty token.
     """
     is_empty = op.Equal(texts, "")
     # Any character gives the empty text one piece, which is blanked below.
-    pieces = find_tokens(op.Where(is_empty, " ", texts), f"{gap.others}+|{gap.text}")
+    filled = op.Where(is_empty, " ", texts)
+    pieces = find_tokens(lower(filled) if lowers else filled, f"{gap.others}+|{gap.text}")
     is_blank = op.Gather(is_empty, pieces.rows)
     is_word = ~matches(pieces.values, gap.text)
-    words = is_word.astype(np.float64)
+    words = is_word.astype(np.int64)
     follows_word = op.Equal(op.Concat([-1], op.Where(is_word, pieces.rows, -1), axis=0)[:-1], pieces.rows)
-    words_follow = op.CumSum(words, 0) < op.Gather(op.CumSum(_row_totals(op, pieces, words), 0), pieces.rows)
-    values = op.Where(is_word & ~is_blank, pieces.values, "")
-    return pieces.changed(values).where(is_word | is_blank | (~follows_word & words_follow))
+    words_to_row_end = op.CumSum(_row_totals(op, pieces, words), 0)
+    words_follow = op.CumSum(words, 0).astype(np.float64) < op.Gather(words_to_row_end, pieces.rows)
+    return pieces.overwritten(~is_word | is_blank, "").where(is_word | is_blank | (~follows_word & words_follow))
 
 
 def _split(op: Builder, texts: Value, gap: Pattern) -> Tokens:
@@ -70,7 +71,8 @@ def _at_least(values: Value, length: int) -> Value:
 
 @converts("Tokenizer", wiring=each("text", gives=None))
 def tokenizer(op: Builder, step: Step, column: Field) -> Field:
-    return Field(_split_keeping_empty(op, lower(column.text), translated(r"\s")), lowered=True, origin=column.scalar)
+    tokens = _split_keeping_empty(op, column.text, translated(r"\s"), lowers=True)
+    return Field(tokens, lowered=True, origin=column.scalar)
 
 
 @converts("RegexTokenizer", wiring=each("text", gives=None))
@@ -85,8 +87,10 @@ def regex_tokenizer(op: Builder, step: Step, column: Field) -> Field:
             r"with minTokenLength=0, its pattern must be one class of characters, such as \s or [ ,]+"
         )
     try:
-        if stage["gaps"]:
-            tokens = _split(op, texts, pattern) if least else _split_keeping_empty(op, texts, pattern)
+        if stage["gaps"] and not least:
+            tokens = _split_keeping_empty(op, column.text, pattern, lowers=stage["toLowercase"])
+        elif stage["gaps"]:
+            tokens = _split(op, texts, pattern)
         else:
             tokens = find_tokens(texts, pattern.text)
     except UnsupportedError as error:
@@ -115,7 +119,7 @@ def stop_words(op: Builder, step: Step, column: Field) -> Field:
             # In groups, since one token may be far longer than the rest.
             (keys,) = in_groups(keys, lambda part, _: [lower(part)], [keys.dtype])
     _hint_words(op, column, words[:20])
-    return replace(column, data=tokens.where(lookup(op, keys, words) < 0))
+    return replace(column, data=tokens.where(tokens.changed(keys).places_in(words) < 0))
 
 
 @converts("NGram", wiring=each("tokens", gives=None))
@@ -129,7 +133,7 @@ def ngrams(op: Builder, step: Step, column: Field) -> Field:
 def count_vectorizer(op: Builder, step: Step, column: Field) -> Field:
     tokens, words, least = column.tokens, step.stage.value("vocabulary"), step.stage["minTF"]
     _hint_words(op, column, words)
-    counts = count_terms(tokens.rows, lookup(op, tokens.values, words), tokens.count, len(words))
+    counts = count_terms(tokens.rows, tokens.places_in(words), tokens.count, len(words))
     assert counts.values is not None
     values = op.Min(counts.values, 1) if step.stage["binary"] else counts.values
     if least not in (0, 1):
@@ -145,7 +149,7 @@ def word2vec(op: Builder, step: Step, column: Field) -> Field:
     words = data["word"].to_pylist()
     vectors = data["vector"].combine_chunks().flatten().to_numpy().reshape(len(words), -1)
     _hint_words(op, column, words)
-    places = tokens.changed(lookup(op, tokens.values, words, default=len(words))).padded(len(words))
+    places = tokens.changed(tokens.places_in(words, default=len(words))).padded(len(words))
     picked = op.Gather(np.vstack([vectors, np.zeros_like(vectors[:1])]), places).astype(np.float64)
     # Unknown words count towards the mean.
     return vector(op.ReduceSum(picked, [1], keepdims=0) * (1 / op.Max(_row_totals(op, tokens), 1))[:, None])

@@ -79,6 +79,12 @@ def write_strings_as_constants(graph: ir.Graph) -> None:
             node.resize_inputs(0)
 
 
+def gives_constant_strings(node: ir.Node) -> bool:
+    if node.op_type != "Constant":
+        return False
+    return node.outputs[0].dtype == ir.DataType.STRING and node.outputs[0].is_graph_output()
+
+
 def stacks_strings(node: ir.Node) -> bool:
     if node.op_type != "Loop":
         return False
