@@ -108,6 +108,12 @@ CASES = {
     "a sum of nothing": (lambda op, x: op.ReduceSum(no_rows(op, x), [0]), X, np.zeros((1, 3)), "1.17"),
     "a maximum of nothing": (lambda op, x: op.ReduceMax(no_rows(op, x), [0]), X, np.full((1, 3), -np.inf), "1.21"),
     "Einsum of one operand": (lambda op, x: op.Einsum(x, equation="abc->ca"), CUBE, CUBE.sum(1).T, None),
+    "allowzero and -1": (
+        lambda op, x: op.Reshape(x, op.vector(op.size(x, 0), -1), allowzero=1),
+        CUBE,
+        CUBE.reshape(2, -1),
+        None,
+    ),
     "a constant output of strings": (lambda op, x: op.constant(TEXTS), X, TEXTS, None),
     "a Loop that stacks strings": (stacked_texts, TEXTS, TEXTS, "1.28"),
 }

@@ -38,11 +38,16 @@ def slow(*vectorisers):
     return [pytest.param(vectoriser, marks=pytest.mark.slow) for vectoriser in vectorisers]
 
 
+def without_numbers(text):
+    return re.sub(r"\d+", "0", text.lower().strip())
+
+
 VECTORISERS = [
     TfidfVectorizer(ngram_range=(1, 2), stop_words=["the", "οδος"]),
     HashingVectorizer(n_features=64, strip_accents="unicode"),
     *slow(
         CountVectorizer(),
+        CountVectorizer(preprocessor=without_numbers),
         CountVectorizer(lowercase=False),
         CountVectorizer(lowercase=False, ngram_range=(2, 3)),
         CountVectorizer(strip_accents="ascii", binary=True),
@@ -64,7 +69,9 @@ VECTORISERS = [
 
 
 @pytest.mark.old_runtime
-@pytest.mark.parametrize("vectoriser", VECTORISERS, ids=lambda vectoriser: " ".join(repr(vectoriser).split()))
+@pytest.mark.parametrize(
+    "vectoriser", VECTORISERS, ids=lambda vectoriser: re.sub(r" at 0x\w+|\s", "", repr(vectoriser))
+)
 def test_a_vectoriser_gives_the_answers_of_scikit_learn(vectoriser, request):
     vectoriser.fit(random_texts(0, 60))
     is_slow = request.node.get_closest_marker("slow")

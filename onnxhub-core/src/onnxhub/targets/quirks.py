@@ -58,6 +58,8 @@ class Quirk(StrEnum):
     FLOAT16_MIN_MAX_DROP_NAN = "Min and Max drop NaN in float16"
     NO_CONSTANT_STRING_OUTPUTS = "no constant string outputs"
     """It crashes on an output that is a constant of strings."""
+    ALLOWZERO_INFERS_NO_SIZE = "allowzero infers no size"
+    """Its Reshape with `allowzero` fails on a size of -1."""
     LOOP_STACKS_NO_STRINGS = "Loop stacks no strings"
     """It crashes on a Loop that stacks strings from each turn."""
     FUSED_FLOAT64_GEMM = "fused float64 Gemm"

@@ -43,6 +43,7 @@ CEILINGS: dict[Release, Ceilings] = {
 
 FIXED_IN: dict[Quirk, Release] = {
     Quirk.NO_CONSTANT_STRING_OUTPUTS: (1, 12),
+    Quirk.ALLOWZERO_INFERS_NO_SIZE: (1, 12),
     Quirk.ROUGH_FLOAT64_DFT: (1, 16),
     Quirk.NO_EMPTY_REDUCTIONS: (1, 17),
     Quirk.ROUNDING_CASTS_DROPPED: (1, 17),

@@ -186,7 +186,7 @@ class CodePoints:
         stops = op.CumSum(lengths, 0)
         # The place to read moves on by one, and jumps where a segment starts.
         jumps = starts - op.Concat([1], starts + lengths, axis=0)[:-1]
-        ones = op.full(stops[-1:], 1, np.int64)
+        ones = op.full(stops[-1:].refine((1,)), 1, np.int64)
         places = op.CumSum(op.ScatterElements(ones, stops - lengths, jumps, reduction="add"), 0)
         return replace(self, codes=take(self.codes, places))
 

@@ -64,7 +64,7 @@ def spans(vector: Value, starts: Value, lengths: Value) -> Value:
     stops = op.CumSum(lengths, 0)
     # The place to read moves on by one, and jumps where a span starts.
     jumps = starts - op.Concat([0], starts + lengths - 1, axis=0)[:-1]
-    steps = op.ScatterElements(op.full(stops[-1:], 1, np.int64), stops - lengths, jumps)
+    steps = op.ScatterElements(op.full(stops[-1:].refine((1,)), 1, np.int64), stops - lengths, jumps)
     return take(vector, op.CumSum(steps, 0))
 
 

@@ -31,6 +31,7 @@ _DETECTORS: dict[Quirk, Callable[[ir.Node], bool]] = {
     Quirk.FLOAT16_MIN_MAX_DROP_NAN: kernels.may_drop_float16_nan,
     Quirk.UNROLLED_SETS: trees.has_sets,
     Quirk.NO_CONSTANT_STRING_OUTPUTS: kernels.gives_constant_strings,
+    Quirk.ALLOWZERO_INFERS_NO_SIZE: kernels.may_infer_a_size_with_allowzero,
     Quirk.LOOP_STACKS_NO_STRINGS: kernels.stacks_strings,
 }
 """For each fault, whether a node of a lowered graph runs into it."""

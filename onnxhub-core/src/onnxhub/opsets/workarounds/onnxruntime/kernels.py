@@ -8,12 +8,13 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import STRING, Value
-from onnxhub.ir.graphs import all_nodes
+from onnxhub.ir.graphs import all_nodes, made_by
 from onnxhub.nn.contraction import spelled_out
 from onnxhub.opsets.lowerer import Lowerer
 from onnxhub.opsets.rules.arithmetic import einsum
 from onnxhub.opsets.rules.logic import extreme_by_where
 from onnxhub.opsets.rules.scattering import scatter_nd_by_elements
+from onnxhub.opsets.rules.shapes import reshape
 from onnxhub.opsets.rules.signals import dft_by_matmul, signal_axis
 from onnxhub.opsets.table import ALWAYS, Result, lowering, workaround
 from onnxhub.targets.quirks import Quirk
@@ -77,6 +78,19 @@ def write_strings_as_constants(graph: ir.Graph) -> None:
             node.op_type = "Constant"
             node.attributes["value"] = ir.AttrTensor("value", source.const_value)
             node.resize_inputs(0)
+
+
+def may_infer_a_size_with_allowzero(node: ir.Node) -> bool:
+    if node.op_type != "Reshape" or not node.attributes.get_int("allowzero"):
+        return False
+    return (shape := node.inputs[1]) is not None and not made_by(shape, "Shape")
+
+
+@workaround(Quirk.ALLOWZERO_INFERS_NO_SIZE, "Reshape")
+def reshape_without_allowzero(op: Lowerer, x: Value, shape: Value, allowzero: int = 0) -> Result:
+    if not allowzero or made_by(shape.raw, "Shape"):
+        return None
+    return reshape(op, x, shape, allowzero)
 
 
 def gives_constant_strings(node: ir.Node) -> bool:
