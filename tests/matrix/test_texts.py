@@ -47,7 +47,6 @@ VECTORISERS = [
     HashingVectorizer(n_features=64, strip_accents="unicode"),
     *slow(
         CountVectorizer(),
-        CountVectorizer(preprocessor=without_numbers),
         CountVectorizer(lowercase=False),
         CountVectorizer(lowercase=False, ngram_range=(2, 3)),
         CountVectorizer(strip_accents="ascii", binary=True),
@@ -69,9 +68,7 @@ VECTORISERS = [
 
 
 @pytest.mark.old_runtime
-@pytest.mark.parametrize(
-    "vectoriser", VECTORISERS, ids=lambda vectoriser: re.sub(r" at 0x\w+|\s", "", repr(vectoriser))
-)
+@pytest.mark.parametrize("vectoriser", VECTORISERS, ids=lambda vectoriser: " ".join(repr(vectoriser).split()))
 def test_a_vectoriser_gives_the_answers_of_scikit_learn(vectoriser, request):
     vectoriser.fit(random_texts(0, 60))
     is_slow = request.node.get_closest_marker("slow")
@@ -82,6 +79,16 @@ def test_a_vectoriser_gives_the_answers_of_scikit_learn(vectoriser, request):
             np.testing.assert_allclose(actual, vectoriser.transform(texts).toarray(), rtol=1e-12, err_msg=release)
         (nothing,) = run_feeds(release, result.model, {result.model.graph.input[0].name: np.empty(0, object)}).values()
         assert nothing.shape == (0, actual.shape[1])
+
+
+@pytest.mark.slow
+@pytest.mark.old_runtime
+def test_a_traced_preprocessor_hands_on_its_code_points():
+    vectoriser = CountVectorizer(preprocessor=without_numbers).fit(random_texts(0, 60))
+    result = onnxhub.convert(vectoriser, target="onnxruntime:1.8", verify=False)
+    for texts in BATCHES:
+        (actual,) = run_on("1.8.1", result.model, texts).values()
+        np.testing.assert_array_equal(actual, vectoriser.transform(texts).toarray())
 
 
 def test_what_needs_a_joined_string_is_refused():

@@ -12,6 +12,7 @@ from onnxhub.ir import schemas
 from onnxhub.ir.graphs import all_nodes
 from onnxhub.ir.schemas import EXTENSIONS, MICROSOFT, ML, WRITTEN
 from onnxhub.ir.types import dtype_name, numpy_dtype
+from onnxhub.ml.text.unjoined import FIRST_TO_JOIN
 from onnxhub.opsets.dtypes import main_variable
 from onnxhub.opsets.lowering import Lowered
 from onnxhub.opsets.plan import DEFAULT, LOWEST, Plan, newest
@@ -20,6 +21,7 @@ from onnxhub.options import Options
 from onnxhub.targets import kernels
 from onnxhub.targets.releases import FIXED_IN, Release, first_to_load, format_release, parse_release
 
+_NO_JOINS = "StringConcat is not available"
 _IN_EVERY_RELEASE = ("MurmurHash3", "Tokenizer")
 """Of onnxruntime's own ops. The snapshots do not cover those, so any other is known only to the installed release."""
 
@@ -27,11 +29,15 @@ _IN_EVERY_RELEASE = ("MurmurHash3", "Tokenizer")
 def obstacles(graph: ir.Graph, lowered: Lowered, options: Options) -> list[tuple[str, str]]:
     """The path of each operator that blocks the plan, with the reason and the way out."""
     reasons = dict(lowered.blocked.keys())
+    joining = {path for path, reason in lowered.blocked if reason == _NO_JOINS}
+    reasons |= dict.fromkeys(joining, _NO_JOINS)
     ways_out: dict[str, str] = {}
     for advice, plan in _other_plans(lowered.op.plan):
         unsolved = reasons.keys() - ways_out.keys()
         if not unsolved:
             break
+        if plan.opset < FIRST_TO_JOIN and unsolved <= joining:
+            continue  # the graphs of texts are large, and lowering one takes long
         still_blocked = dict(Lowered(graph, plan, options).blocked.keys())
         for path in unsolved:
             if path not in still_blocked:

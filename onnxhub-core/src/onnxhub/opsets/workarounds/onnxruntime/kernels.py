@@ -83,7 +83,10 @@ def write_strings_as_constants(graph: ir.Graph) -> None:
 def may_infer_a_size_with_allowzero(node: ir.Node) -> bool:
     if node.op_type != "Reshape" or not node.attributes.get_int("allowzero"):
         return False
-    return (shape := node.inputs[1]) is not None and not made_by(shape, "Shape")
+    shape = node.inputs[1]
+    if shape is None or made_by(shape, "Shape"):
+        return False
+    return shape.const_value is None or -1 in shape.const_value.numpy()
 
 
 @workaround(Quirk.ALLOWZERO_INFERS_NO_SIZE, "Reshape")
