@@ -32,5 +32,5 @@ def raising_converter():
 
 def test_crash_is_not_taken_for_a_refusal(raising_converter):
     assert is_refused(lambda: onnxhub.convert(Model(onnxhub.UnsupportedError("it is odd"))))
-    with pytest.raises(AssertionError, match="IndexError"):
+    with pytest.raises(AssertionError, match="a crash was reported in place of a refusal"):
         is_refused(lambda: onnxhub.convert(Model(IndexError("index 3 is out of range"))))
