@@ -13,8 +13,20 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction import DictVectorizer, FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import AdditiveChi2Sampler
+from sklearn.neighbors import RadiusNeighborsTransformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Binarizer, MaxAbsScaler, OneHotEncoder, PowerTransformer, StandardScaler
+from sklearn.preprocessing import (
+    Binarizer,
+    MaxAbsScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    PowerTransformer,
+    QuantileTransformer,
+    SplineTransformer,
+    StandardScaler,
+)
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
@@ -111,6 +123,7 @@ def test_every_row_reaches_xgboosts_leaves():
 SIGNS = np.random.default_rng(1).integers(-1, 3, (400, 3))
 RECORDS = [dict(zip("abc", row, strict=True)) for row in (SIGNS * 1.0).tolist()]
 SHORT_RECORDS = [{key: value for key, value in record.items() if value < 2} for record in RECORDS]
+COUNTS = scipy.sparse.csr_matrix(SIGNS + 1.0)
 TEXTS = [" ".join(f"w{int(value * 9)}" for value in row) for row in X]
 
 
@@ -124,6 +137,14 @@ TEXTS = [" ".join(f"w{int(value * 9)}" for value in row) for row in X]
         ([DictVectorizer()], SHORT_RECORDS),
         ([DictVectorizer(), MaxAbsScaler(), SelectKBest(f_regression, k=2)], SHORT_RECORDS),
         ([DictVectorizer(), Binarizer()], RECORDS),
+        ([DictVectorizer(), PolynomialFeatures()], SHORT_RECORDS),
+        ([DictVectorizer(), PolynomialFeatures(4)], SHORT_RECORDS),
+        ([SimpleImputer(strategy="constant")], scipy.sparse.csr_matrix(np.where(SIGNS < 0, np.nan, SIGNS))),
+        ([QuantileTransformer(n_quantiles=9, ignore_implicit_zeros=True)], COUNTS),
+        ([AdditiveChi2Sampler()], COUNTS),
+        ([RadiusNeighborsTransformer(radius=0.5)], SIGNS * 1.0),
+        ([SplineTransformer(4, sparse_output=True)], SIGNS * 1.0),
+        ([SplineTransformer(4, degree=1, extrapolation="linear", sparse_output=True)], SIGNS * 1.0),
         ([TruncatedSVD(2)], scipy.sparse.csr_matrix(SIGNS * 1.0)),
     ],
     ids=lambda steps: type(steps[-1]).__name__ if isinstance(steps, list) else "",
@@ -132,6 +153,12 @@ def test_a_zero_that_an_earlier_step_stores_is_not_missing(steps, rows):
     model = make_pipeline(*steps, xgb.XGBRegressor(n_estimators=10)).fit(rows, VALUE)
     found = onnxhub.run(onnxhub.convert(model, rows).model, rows)
     np.testing.assert_allclose(found["prediction"], model.predict(rows), atol=1e-5)
+
+
+def test_refuses_an_imputer_that_tells_an_absent_key_from_nan():
+    model = make_pipeline(DictVectorizer(), SimpleImputer(), xgb.XGBRegressor(n_estimators=2)).fit(RECORDS, VALUE)
+    with pytest.raises(onnxhub.UnsupportedError, match=r"DictVectorizer\(sparse=False\)"):
+        onnxhub.convert(model, RECORDS)
 
 
 @pytest.mark.parametrize("threshold", [0.0, 1.0], ids=["dense", "sparse"])

@@ -14,6 +14,7 @@ from onnxhub.ml.sparse_tables import (
     entries,
     map_entries,
     sparse_product,
+    stored_entries,
     stored_where,
     without_stored_zeros,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "repeat_input_check",
     "rounding_noise",
     "sparse_product",
+    "stored_entries",
     "stored_where",
     "tree_sum",
     "without_stored_zeros",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.errors import UnsupportedError
 from onnxhub.interface import STORED_ZERO
 from onnxhub.ir import Array, Builder, Sparse, Step, Table, Value
 from onnxhub.ir.tables import Block, StoredBlock, Unread
@@ -33,9 +34,11 @@ def absent_is_missing(op: Builder, x: Table) -> Table:
             op.context.interface.stored_zeros = "unknown"
         elif len(sources) < len(x.blocks):
             op.context.interface.absent_entries = "unknown"
-    if x.sparse:
-        op.context.interface.absent_keys = "missing"
-    return x.replace(blocks=[_with_reserved_zeros(block) for block in x.blocks]) if x.sparse else x
+    if not x.sparse:
+        return x
+    blocks = [_with_reserved_zeros(block) for block in x.blocks]
+    op.context.interface.absent_keys = "missing"
+    return x.replace(blocks=blocks)
 
 
 def _with_reserved_zeros(block: Block) -> Block:
@@ -91,20 +94,32 @@ def map_entries(x: Table, function: Callable[[Value, ForEntries], Value], dtype:
         if isinstance(part, Sparse):
             blocks.append(dataclasses.replace(part, values=mapped, dtype=mapped.dtype))
         elif any(isinstance(block, StoredBlock) for block in x.blocks):
-            blocks.append(StoredBlock(mapped, functools.partial(_stored_entries, x.select(range(start, end)))))
+            blocks.append(StoredBlock(mapped, functools.partial(stored_entries, x.select(range(start, end)))))
         else:
             blocks.append(mapped)
         start = end
     return Table(blocks, sparse=x.sparse)
 
 
-def _stored_entries(dense: Table) -> Value:
-    op = dense.op
-    masks = [
-        block.is_stored() if isinstance(block, StoredBlock) else ~op.Equal(Table([block]).matrix(), 0)
-        for block in dense.blocks
-    ]
-    return op.Concat(*masks, axis=1)
+def stored_entries(x: Table, *, fills_gaps: bool = False) -> Value:
+    """`[N, width]`: where the framework's sparse matrix has an entry, which may be a zero.
+
+    A step that `fills_gaps` must tell NaN from an absent entry, which a file that takes records cannot.
+    """
+    if fills_gaps and x.op.context.interface.absent_keys == "zero":
+        raise UnsupportedError(
+            "an earlier step fills NaN and leaves an absent key missing, and the file would take both as NaN: "
+            "fit the pipeline on dense features, as with DictVectorizer(sparse=False)"
+        )
+
+    def mask(block: Block) -> Value:
+        if isinstance(block, StoredBlock):
+            return block.is_stored()
+        if isinstance(block, Sparse):
+            block = dataclasses.replace(block, values=None)
+        return ~x.op.Equal(Table([block]).matrix(), 0)
+
+    return x.op.Concat(*map(mask, x.blocks), axis=1)
 
 
 def _for_entries(part: Value | Sparse, columns: slice, constants: Array) -> Array | Value:

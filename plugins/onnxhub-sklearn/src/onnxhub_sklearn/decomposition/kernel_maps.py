@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import decomposition, kernel_approximation, manifold
 
 from onnxhub.ir import Builder, Step, Table, Value
+from onnxhub.ml import stored_entries, stored_where
 from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.distances import fitted_distances, nearest, pair_by_pair
@@ -39,7 +40,13 @@ def additive_chi2_sampler(op: Builder, model: Any, table: Table) -> Table:
     for step in range(1, model.sample_steps):
         size = op.Sqrt(2 * x * interval / math.cosh(math.pi * step * interval))
         blocks += [size * op.Cos(phase * step), size * op.Sin(phase * step)]
-    return Table([side_by_side(blocks)], sparse=table.sparse)
+    if not table.sparse:
+        return Table([side_by_side(blocks)])
+
+    def is_stored() -> Value:
+        return op.Concat(stored_entries(table), *[x > 0] * (len(blocks) - 1), axis=1)
+
+    return Table([stored_where(side_by_side(blocks), is_stored)], sparse=True)
 
 
 @converts(kernel_approximation.Nystroem)

@@ -8,7 +8,7 @@ from sklearn import neighbors, semi_supervised
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
-from onnxhub.ml import label_at
+from onnxhub.ml import label_at, stored_where
 from onnxhub.trace import trace
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.distances import (
@@ -119,7 +119,8 @@ def k_neighbours_graph(op: Builder, model: Any, x: Table) -> Table:
 @converts(neighbors.RadiusNeighborsTransformer)
 def radius_graph(op: Builder, model: Any, x: Table) -> Table:
     far, present = _within(op, model, x)
-    return Table([op.Where(present, far, 0) if model.mode == "distance" else present.astype(np.float64)], sparse=True)
+    graph = op.Where(present, far, 0) if model.mode == "distance" else present.astype(np.float64)
+    return Table([stored_where(graph, lambda: present)], sparse=True)
 
 
 @converts(neighbors.LocalOutlierFactor, limit="needs `novelty=True`")

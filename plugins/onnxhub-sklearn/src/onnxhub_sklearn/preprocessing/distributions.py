@@ -7,6 +7,7 @@ from sklearn import preprocessing
 
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
 from onnxhub.maths import count_reached, erfc, expm1, log1p, normal_quantile
+from onnxhub.ml import stored_entries, stored_where
 from onnxhub_sklearn.checks import require_not_negative
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.intervals import interpolate
@@ -30,8 +31,11 @@ def quantile_transformer(op: Builder, model: Any, table: Table) -> Answers:
 
     def stored(y: Value) -> Table:
         y = y.astype(x.dtype)
+        if not table.sparse:
+            return Table([y])
         # A sparse matrix has no entry to transform where it holds zero.
-        return Table([op.Where(op.Equal(x, 0), x, y) if table.sparse else y], sparse=table.sparse)
+        entries = op.Where(op.Equal(x, 0), x, y)
+        return Table([stored_where(entries, lambda: stored_entries(table))], sparse=True)
 
     def forward() -> Table:
         if table.sparse and not model.ignore_implicit_zeros:

@@ -2,13 +2,15 @@
 
 import itertools
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
 
-from onnxhub.ir import Array, Builder, Table
+from onnxhub.ir import Array, Builder, Table, Value
 from onnxhub.maths import count_reached, remainder
+from onnxhub.ml import stored_entries, stored_where
 from onnxhub_sklearn.estimators import ask, converts
 from onnxhub_sklearn.maths.intervals import per_interval
 from onnxhub_sklearn.maths.rows import clip, each_row, side_by_side
@@ -16,7 +18,23 @@ from onnxhub_sklearn.maths.rows import clip, each_row, side_by_side
 
 @converts(preprocessing.PolynomialFeatures)
 def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
-    x, width = table.matrix(), table.width
+    x = table.matrix()
+    features = _polynomial(model, x, x)
+    if not table.sparse:
+        return Table([features])
+
+    def is_stored() -> Value:
+        stored = stored_entries(table).astype(x.dtype)
+        # Above degree 3 SciPy multiplies, and it drops the products that are 0.
+        factors = stored if model._max_degree <= 3 else x
+        return ~op.Equal(_polynomial(model, stored, factors), 0)
+
+    return Table([stored_where(features, is_stored)], sparse=True)
+
+
+def _polynomial(model: Any, linear: Value, x: Value) -> Value:
+    """The bias, the terms of degree 1 as they are given, and then the products of the columns of `x`."""
+    width = model.n_features_in_
     choose = itertools.combinations if model.interaction_only else itertools.combinations_with_replacement
     blocks = [each_row(x, np.ones(1, x.dtype))] if model.include_bias else []
     terms = x
@@ -30,8 +48,8 @@ def polynomial_features(op: Builder, model: Any, table: Table) -> Table:
             terms = terms[:, [places[term[1:]] for term in factors]] * x[:, [term[0] for term in factors]]
             places = {term: place for place, term in enumerate(factors)}
         if degree >= model._min_degree:
-            blocks.append(terms)
-    return Table([side_by_side(blocks)], sparse=table.sparse)
+            blocks.append(linear if degree == 1 else terms)
+    return side_by_side(blocks)
 
 
 @converts(preprocessing.SplineTransformer)
@@ -64,7 +82,31 @@ def spline_transformer(op: Builder, model: Any, table: Table) -> Table:
     if getattr(model, "handle_missing", None) == "zeros":
         basis = op.Where(op.IsNaN(given)[..., None], 0, basis)
     features = op.Reshape(basis, [0, model.n_features_out_])
-    return Table([features if model.sparse_output else features.astype(given.dtype)], sparse=model.sparse_output)
+    if not model.sparse_output:
+        return Table([features.astype(given.dtype)])
+
+    def is_stored() -> Value:
+        # A spline that starts or ends at a knot is 0 there, and stored all the same.
+        points = [np.r_[ends[0], column, ends[-1]] for ends, column in zip(origins, starts, strict=True)]
+        in_piece = per_interval(piece, _stored_splines(model, points)) & ~op.IsNaN(given)[..., None]
+        if model.extrapolation == "linear":  # where a straight line crosses 0, nothing is stored
+            in_piece &= ((x >= low) & (x <= high))[..., None] | ~op.Equal(basis, 0)
+        return op.Reshape(in_piece, [0, model.n_features_out_])
+
+    return Table([stored_where(features, is_stored)], sparse=True)
+
+
+def _stored_splines(model: Any, points: list[Array]) -> list[Array]:
+    """For each column, `[points, splines]`: whether the sparse result has an entry there."""
+    count = max(map(len, points))
+    rows = np.stack([np.resize(column, count) for column in points], axis=1)
+    if model.extrapolation == "error":
+        rows = np.clip(rows, [column[1] for column in points], [column[-2] for column in points])
+    with warnings.catch_warnings(action="ignore"):
+        entries = model.transform(rows)
+    entries.data[:] = 1
+    is_stored = entries.toarray().astype(bool).reshape(count, len(points), -1)
+    return [is_stored[: len(column), position] for position, column in enumerate(points)]
 
 
 def _base_knots(model: Any, column: int) -> Array:

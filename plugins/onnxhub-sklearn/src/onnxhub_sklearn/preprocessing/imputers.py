@@ -7,7 +7,7 @@ from sklearn import impute
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Array, Builder, Step, Table, Value
-from onnxhub.ml import fill_missing, is_missing, is_missing_value, missing_string
+from onnxhub.ml import fill_missing, is_missing, is_missing_value, missing_string, stored_entries, stored_where
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.distances import weights_by_distance
 from onnxhub_sklearn.maths.rows import total
@@ -71,6 +71,8 @@ def simple_imputer(op: Builder, model: Any, x: Table) -> Table:
     stored = fills.astype(getattr(model, "_fill_dtype", fills.dtype)).astype(values.dtype)
     if values.dtype.kind == "f" or not is_missing_value(marker):
         values = op.Where(gaps_in(op, values, marker), stored, values)
+    if x.sparse:
+        values = stored_where(values, lambda: stored_entries(rows, fills_gaps=is_missing_value(marker)))
     return with_indicator(op, model, x, Table([values], sparse=x.sparse))
 
 
