@@ -78,9 +78,10 @@ def inspect_model(model: object, sample: object, options: Options) -> Inspection
     if source.outputs:
         program = optimise(Program(source, Plan(DEFAULT, {}), source.graph))
         extra = {**options.extra_opset, **source.context.original.opsets}
-        opsets = [opset for opset in reachable(program.graph, replace(options, extra_opset=extra)) if opset >= lowest]
+        with_domains = replace(options, extra_opset=extra)
+        opsets = [opset for opset in reachable(program.graph, with_domains) if opset >= lowest]
         if opsets[:1] == [FIRST_TO_JOIN]:
-            opsets = [*_reachable_without_joins(loaded, replace(options, extra_opset=extra)), *opsets]
+            opsets = [*_reachable_without_joins(loaded, with_domains), *opsets]
     inputs = list(map(port, source.graph.inputs))
     outputs = list(map(port, source.graph.outputs))
     found = Inspection(source.title, source.reference.framework, inputs, outputs, steps, opsets, source.context.notices)

@@ -36,6 +36,7 @@ def absent_is_missing(op: Builder, x: Table) -> Table:
             op.context.interface.absent_entries = "unknown"
     if not x.sparse:
         return x
+    # The blocks first: `stored_entries` reads `absent_keys` as the front end set it.
     blocks = [_with_reserved_zeros(block) for block in x.blocks]
     op.context.interface.absent_keys = "missing"
     return x.replace(blocks=blocks)

@@ -156,10 +156,10 @@ def _outputs(
 def _is_table(model: OnnxModel, edges: Edges) -> bool:
     """Whether it is a classic model, which answers each row by itself."""
     is_classic = any(node.domain == ML for node in edges.graph.nodes)
+    interface = Interface.read(model.metadata)
     if model.is_ours:
-        interface = Interface.read(model.metadata)
         is_classic = is_classic or bool(interface.feature_names or interface.classes)
-    shapes = [given.shape for name, given in edges.inputs.items() if name not in Interface.read(model.metadata).clocks]
+    shapes = [given.shape for name, given in edges.inputs.items() if name not in interface.clocks]
     return is_classic and all(map(_has_rows, shapes))
 
 

@@ -227,7 +227,7 @@ class Heap:
         changes = {}
         for key, change in (a.changes | b.changes).items():
             if key not in self.finished and self._is_born(key, a) == self._is_born(key, b):
-                states = [side.changes.get(key, change._replace(after=change.before)).after for side in (a, b)]
+                states = [side.changes[key].after if key in side.changes else change.before for side in (a, b)]
                 change = change._replace(after=merge(change.holder, *states))
             changes[key] = change
         return Version(fork, fork.depth + 1, changes, a.born | b.born)

@@ -46,7 +46,7 @@ def scan(
     scan_input_directions: Sequence[int] = (),
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
-) -> Result:
+) -> list[Value]:
     """Other axes and directions are brought to the plain one, which every opset can say."""
     state, sequences = inputs[:-num_scan_inputs], list(inputs[-num_scan_inputs:])
     for place, axis in enumerate(scan_input_axes):

@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.frontends.onnx.graph import Node
+from onnxhub.frontends.onnx.rules import control
 from onnxhub.frontends.onnx.table import Result, raising
 from onnxhub.ir import Builder, Step, Value
 from onnxhub.ir.types import FLOAT32, INT64
@@ -176,14 +177,13 @@ def scan_with_batch_axis(
     """Every input had a batch axis in front."""
     if lengths is not None:
         raise UnsupportedError("Scan of opset 8 with sequence lengths cannot be converted: export at a later opset")
-    state_count = len(inputs) - num_scan_inputs
-
-    def turn(*current: Value) -> Step:
-        results = body(*current)
-        return Step(results[:state_count], results[state_count:])
+    if directions and len(directions) != num_scan_inputs:
+        raise ValueError(f"it has {len(directions)} directions for {num_scan_inputs} sequences")
 
     def one_row(*row: Value) -> Step:
-        pairs = zip(row[state_count:], directions or [0] * num_scan_inputs, strict=True)
-        return Step(scanned=op.scan(turn, row[:state_count], [x[::-1] if back else x for x, back in pairs]))
+        results = control.scan(
+            op, node, *row, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions
+        )
+        return Step(scanned=results)
 
     return op.scan(one_row, [], inputs)

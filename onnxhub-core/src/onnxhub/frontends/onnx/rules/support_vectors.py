@@ -35,8 +35,9 @@ def _similarities(op: Builder, x: Value, count: int, attributes: Mapping[str, An
             # Around the vectors' mean, the three terms cancel least.
             centre = vectors.mean(axis=0)
             rows, vectors = rows - centre, vectors - centre
-            distances = op.ReduceSumSquare(rows, [1]) - rows @ (2 * vectors.T) + (vectors**2).sum(axis=1)
-            is_endless = op.ReduceSumSquare(rows, [1]) >= np.inf
+            squares = op.ReduceSumSquare(rows, [1])
+            distances = squares - rows @ (2 * vectors.T) + (vectors**2).sum(axis=1)
+            is_endless = squares >= np.inf
             return op.Where(is_endless, 0, op.Exp(distances * -gamma))
     raise ValueError(f"its kernel {attributes['kernel_type']!r} is none of LINEAR, POLY, RBF and SIGMOID")
 
