@@ -18,11 +18,20 @@ from onnxhub.ml.sparse_tables import (
     stored_where,
     without_stored_zeros,
 )
+from onnxhub.ml.support_vectors import (
+    Kernel,
+    coupled_probabilities,
+    pair_probabilities,
+    pair_weights,
+    pairwise_votes,
+    scaled_squares,
+)
 from onnxhub.ml.trees import Tree, tree_sum
 
 __all__ = [
     "BoosterLibrary",
     "CheckedBooster",
+    "Kernel",
     "Layout",
     "Tree",
     "absent_is_missing",
@@ -30,6 +39,7 @@ __all__ = [
     "both_classes",
     "category_codes",
     "check_feature_count",
+    "coupled_probabilities",
     "encode_categories",
     "entries",
     "fill_missing",
@@ -42,9 +52,13 @@ __all__ = [
     "lookup",
     "map_entries",
     "missing_string",
+    "pair_probabilities",
+    "pair_weights",
+    "pairwise_votes",
     "parse_estimator",
     "repeat_input_check",
     "rounding_noise",
+    "scaled_squares",
     "sparse_product",
     "stored_entries",
     "stored_where",

@@ -15,6 +15,7 @@ _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
+_PLUGINS |= {"libsvm": "libsvm"}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {
@@ -26,7 +27,7 @@ _FOLDER_MARKS = {
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
 _CONTENT_MARKS |= dict.fromkeys((b"TFL3", b"graph-model"), "tensorflow") | {b"layers-model": "keras"}
-_CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost")
+_CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost") | {b"svm_type ": "libsvm"}
 
 # Not every index tells pip that later releases of these need a newer Python.
 _FOR_PYTHON_3_7 = ("pandas", "joblib<1.4", "threadpoolctl<3.2")

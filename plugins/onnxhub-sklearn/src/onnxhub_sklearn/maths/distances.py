@@ -7,8 +7,9 @@ import numpy as np
 
 from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Array, Step, Table, Value
+from onnxhub.ml import scaled_squares
 from onnxhub_sklearn.checks import require_not_negative
-from onnxhub_sklearn.maths.norms import dense, normalize, row_norms
+from onnxhub_sklearn.maths.norms import dense, normalize
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import clip, largest, nonzero, total
 
@@ -82,19 +83,8 @@ def pair_by_pair(x: Value, points: Array, between: _Between) -> Value:
 
 def squared_distances(x: Table, points: Any, dtype: Any = np.float64) -> Value:
     """By one matrix product, as scikit-learn has them."""
-    squares = scaled_squares(x, points, 1, dtype)
+    squares = scaled_squares(x.op, x, dense(points), 1, dtype)
     return squares.op.Max(squares, 0)
-
-
-def scaled_squares(x: Table, points: Any, factor: float, dtype: Any = np.float64) -> Value:
-    """The squared distances times a factor. Rounding may leave one of zero with either sign."""
-    points = dense(points).astype(dtype, copy=False)
-    if not x.sparse:
-        # Far from the origin, the product would lose the digits that matter.
-        middle = points.mean(axis=0)
-        x, points = Table.of(x.matrix(dtype) - middle), points - middle
-    cross_terms = product(x, -2 * factor * points.T, factor * (points**2).sum(axis=1), dtype)
-    return cross_terms + row_norms(x, "squared", dtype) * factor
 
 
 def cosines(x: Table, points: Any) -> Value:

@@ -9,8 +9,9 @@ from sklearn.gaussian_process import kernels
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Table, Value
+from onnxhub.ml import Kernel
 from onnxhub_sklearn.checks import require_not_negative
-from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair, scaled_squares
+from onnxhub_sklearn.maths.distances import cosines, distances, pair_by_pair
 from onnxhub_sklearn.maths.norms import dense, row_norms
 from onnxhub_sklearn.maths.products import product
 from onnxhub_sklearn.maths.rows import nonzero, total
@@ -25,16 +26,10 @@ def kernel(x: Table, points: Any, name: Any, gamma: Any = None, degree: Any = 3,
         return process_kernel(x, points, name)
     if gamma is None:
         gamma = 1.0 if name == "chi2" else 1 / points.shape[1]
-    if name in ("linear", "poly", "polynomial", "sigmoid"):
-        dots = product(x, points.T)
-        if name == "linear":
-            return dots
-        return dots.op.Tanh(dots * gamma + coef0) if name == "sigmoid" else (dots * gamma + coef0) ** float(degree)
+    if name in ("linear", "poly", "polynomial", "rbf", "sigmoid"):
+        return Kernel("polynomial" if name == "poly" else name, gamma, coef0, degree).similarities(x.op, x, points)
     if name == "cosine":
         return cosines(x, points)
-    if name == "rbf":
-        powers = scaled_squares(x, points, -float(gamma))
-        return powers.op.Exp(powers)
     if name == "laplacian":
         far = distances(x, points, "manhattan")
     elif name in ("chi2", "additive_chi2"):

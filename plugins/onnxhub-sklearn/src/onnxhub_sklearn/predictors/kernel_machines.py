@@ -7,8 +7,8 @@ import scipy.linalg
 from sklearn import gaussian_process, kernel_ridge, svm
 from sklearn.gaussian_process import _gpc
 
-from onnxhub.ir import Answers, Builder, Step, Table, Value, Variable
-from onnxhub.ml import best_label
+from onnxhub.ir import Answers, Builder, Table, Value, Variable
+from onnxhub.ml import best_label, coupled_probabilities, pair_probabilities, pair_weights, pairwise_votes
 from onnxhub.plugins import Scope
 from onnxhub_sklearn.estimators import converts, parses, table_of
 from onnxhub_sklearn.maths.kernels import kernel, process_kernel, process_variance
@@ -18,11 +18,7 @@ from onnxhub_sklearn.maths.rows import (
     as_column,
     as_vector,
     both_classes,
-    clip,
     each_row,
-    expit,
-    largest,
-    one_hot,
     total,
 )
 from onnxhub_sklearn.predictors.labels import (
@@ -30,7 +26,6 @@ from onnxhub_sklearn.predictors.labels import (
     label_by_score,
     outlier_answers,
     pairwise_scores,
-    pairwise_votes,
 )
 
 _NAMED_KERNELS = "not a kernel function of your own"
@@ -61,11 +56,7 @@ def one_class(op: Builder, model: Any, x: Table) -> Answers:
 @converts(svm.SVC, svm.NuSVC, limit=_NAMED_KERNELS)
 def support_vector_classifier(op: Builder, model: Any, x: Table) -> Answers:
     count, duals = len(model.classes_), dense(model._dual_coef_)
-    owner = np.repeat(np.arange(count), model._n_support)
-    pairs = zip(*np.triu_indices(count, 1), strict=True)
-    margins = _margins(
-        model, x, np.transpose([duals[j - 1] * (owner == i) + duals[i] * (owner == j) for i, j in pairs])
-    )
+    margins = _margins(model, x, pair_weights(duals, model._n_support))
     against_rest = count > 2 and model.decision_function_shape == "ovr"
 
     def scores() -> Value:
@@ -79,37 +70,9 @@ def support_vector_classifier(op: Builder, model: Any, x: Table) -> Answers:
         return best_label(op, ranks, model.classes_)
 
     def probabilities() -> Value:
-        return _coupled(clip(expit(-(margins * model._probA + model._probB)), 1e-7, 1 - 1e-7), count)
+        return coupled_probabilities(op, pair_probabilities(op, margins, model._probA, model._probB), count)
 
     return Answers(predict=predict, decision_function=scores, predict_proba=probabilities)
-
-
-def _coupled(first_wins: Value, count: int) -> Value:
-    """libsvm's iteration from each pair's probability to each class's. It stops early, so its very steps matter."""
-    op, pairs = first_wins.op, count * (count - 1) // 2
-    places = np.full((count, count), 2 * pairs)
-    places[np.triu_indices(count, 1)] = np.arange(pairs)
-    places.T[np.triu_indices(count, 1)] = pairs + np.arange(pairs)
-    sides = op.Concat(first_wins, 1 - first_wins, each_row(first_wins, [0.0]), axis=1)
-    wins, losses = sides[:, places], sides[:, places.T]
-    diagonal = total(losses * losses, keep=False)
-    system = diagonal[..., None] * np.eye(count) - wins * losses
-
-    def errors(p: Value) -> Value:
-        pulls = total(system * p[:, None], keep=False)
-        return total(pulls * p) - pulls
-
-    def adjust(position: Value, p: Value) -> Step:
-        change = errors(p) / diagonal * one_hot(position, count)
-        return Step([(p + change) / (1 + total(change))])
-
-    def sweep(_: Value, p: Value) -> Step:
-        unsettled = largest(abs(errors(p))) >= 0.005 / count
-        (adjusted,) = op.loop(adjust, [p], trips=count, keeps_shape=True)
-        going = op.ReduceSum(unsettled.astype(np.float32), keepdims=0) > 0
-        return Step([op.Where(unsettled, adjusted, p)], condition=going)
-
-    return op.loop(sweep, [each_row(first_wins, np.full(count, 1 / count))], trips=max(100, count), keeps_shape=True)[0]
 
 
 @converts(kernel_ridge.KernelRidge, limit=_NAMED_KERNELS)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxhub.ir import Answers, Value
-from onnxhub.ml import best_label, label_at, lookup
+from onnxhub.ml import best_label, label_at, lookup, pairwise_votes
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, largest, log_sum_exp, total
 
 
@@ -106,11 +106,6 @@ def pairwise_scores(second_wins: Value, confidences: Value, count: int) -> Value
     first, second = (np.eye(count)[side] for side in np.triu_indices(count, 1))
     summed = confidences.astype(np.float64) @ (second - first)
     return pairwise_votes(second_wins, count) + summed / (3 * (abs(summed) + 1))
-
-
-def pairwise_votes(second_wins: Value, count: int) -> Value:
-    first, second = (np.eye(count)[side] for side in np.triu_indices(count, 1))
-    return second_wins.astype(np.float64) @ np.asarray(second - first) + (count - 1 - np.arange(count))
 
 
 def one_against_rest(positive: Value, share: Callable[[Value], Value]) -> Value:

@@ -12,6 +12,7 @@ from onnxhub.frontends.onnx.table import Result, rebuilding
 from onnxhub.ir import Array, Builder, Step, Value
 from onnxhub.ir.types import FLOAT32, FLOAT64
 from onnxhub.ml.heads import best_label, logistic
+from onnxhub.ml.support_vectors import pair_weights
 
 _LEAST_PROBABILITY = 1e-7
 _MOST_SWEEPS = 100
@@ -66,10 +67,8 @@ def classifier(op: Builder, node: Node, x: Value, coefficients: Array, rho: Arra
 
     # There is one margin for each pair of classes, which is positive for the first of the two.
     duals = coefficients.reshape(len(classes) - 1, sum(sizes))
-    owners = np.repeat(np.arange(len(classes)), sizes)
     firsts, seconds = np.triu_indices(len(classes), 1)
-    weights = duals[seconds - 1] * (owners == firsts[:, None]) + duals[firsts] * (owners == seconds[:, None])
-    margins = (_similarities(op, x, len(owners), attributes) @ weights.T + rho).astype(FLOAT32)
+    margins = (_similarities(op, x, sum(sizes), attributes) @ pair_weights(duals, sizes) + rho).astype(FLOAT32)
     op.doubt(op.ReduceMin(abs(margins), [1], keepdims=0) < _NEAR_ZERO)
 
     for_first, for_second = (np.eye(len(classes), dtype=FLOAT32)[side] for side in (firsts, seconds))
