@@ -15,13 +15,17 @@ from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, r
 from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.replacements import replace_characters, strip_accents
 from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring
+from onnxhub.ml.text.subwords.packing import Encoding
+from onnxhub.ml.text.subwords.tokenizer import Tokenizer
 from onnxhub.ml.text.tokenising import find_tokens, matches
 from onnxhub.ml.text.tokens import Tokens, characters, join
 from onnxhub.ml.text.wordpiece import word_pieces
 from onnxhub.ml.text.words import utf8_bytes
 
 __all__ = [
+    "Encoding",
     "Regex",
+    "Tokenizer",
     "Tokens",
     "characters",
     "cityhash64",

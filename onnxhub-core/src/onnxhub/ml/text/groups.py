@@ -51,16 +51,24 @@ def by_groups(
         return [bounds[:-1], bounds[1:], op.size(bounds, 0) - 1]
 
     starts, stops, groups = op.if_(count > 1, several, lambda: [op.constant([[0]]), op.constant([[1]]), op.constant(1)])
+    return joined_turns(groups, lambda index: function(op.Gather(starts, index), op.Gather(stops, index)), dtypes)
+
+
+def joined_turns(
+    count: Value, function: Callable[[Value], Sequence[Value]], dtypes: Sequence[DTypeLike]
+) -> list[Value]:
+    """Calls `function(index)` in a Loop of one turn or more, and joins its results along their first axes."""
+    op = count.op
     lists = [TensorType(dtype, None, sequence=True) for dtype in dtypes]
     results: list[Value] = []
 
     def turn(index: Value, *earlier: Value) -> Step:
-        results[:] = function(op.Gather(starts, index), op.Gather(stops, index))
+        results[:] = function(index)
         items = zip(earlier, results, lists, strict=True)
         return Step([op.node("SequenceInsert", parts, x, outputs=[given])[0] for parts, x, given in items])
 
     empty = [op.node("SequenceEmpty", dtype=given.dtype, outputs=[given])[0] for given in lists]
-    filled = op.loop(turn, empty, trips=groups, keeps_shape=True)
+    filled = op.loop(turn, empty, trips=count, keeps_shape=True)
     wholes = [TensorType(x.dtype, x.shape and (None, *x.shape[1:])) for x in results]
     pairs = zip(filled, wholes, strict=True)
     return [op.node("ConcatFromSequence", parts, axis=0, outputs=[whole])[0] for parts, whole in pairs]

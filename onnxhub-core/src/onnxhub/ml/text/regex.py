@@ -101,10 +101,14 @@ def first_matches(texts: Value, regex: Regex, mode: Mode = "search") -> tuple[Va
 @remembered
 def all_matches(texts: Value, regex: Regex) -> Matches:
     """`re.finditer`."""
+    return matches_among(code_points(texts), regex)
+
+
+def matches_among(points: CodePoints, regex: Regex) -> Matches:
+    """`all_matches`, for texts that are code points already."""
     nodes = regex.nodes
     if prefers_nothing(nodes) and regex.dialect == "python":
         raise UnsupportedError(f"the pattern {regex.pattern!r} cannot be converted: it prefers to match nothing")
-    points = code_points(texts)
     engine = Engine(points)
     viable, walk = engine.compile(nodes)
     viable = engine.everywhere(viable)
@@ -118,7 +122,7 @@ def all_matches(texts: Value, regex: Regex) -> Matches:
         matches = matches.where(_not_overlapped(matches, viable))
     if regex.dialect == "re2" and not least:
         # RE2 takes no empty match directly after another match.
-        stops_before = texts.op.Concat([-1], matches.stops, axis=0)[:-1]
+        stops_before = points.op.Concat([-1], matches.stops, axis=0)[:-1]
         matches = matches.where(matches.stops > stops_before)
     return matches
 
@@ -132,25 +136,32 @@ def _is_one_run(nodes: Nodes) -> bool:
 
 
 def _not_overlapped(matches: Matches, viable: Value) -> Value:
-    """Which of the matches at all places a search from left to right arrives at.
-
-    Each match points at the next that starts behind it. Every turn follows the pointers and doubles their reach.
-    """
+    """Which of the matches at all places a search from left to right arrives at. Each points at the next behind it."""
     op = matches.points.op
     count = op.size(matches.starts, 0)
     rows = op.Concat(matches.rows, [-1], axis=0)
     behind = take(count_before(viable), op.Max(matches.stops, matches.starts + 1))
     behind = op.Concat(behind, op.vector(count), axis=0)
     pointers = op.Where(op.Equal(take(rows, behind), rows), behind, count)
-    is_first = (rows > op.Concat([-1], rows[:-1], axis=0)).astype(np.int64)
+    is_first = rows > op.Concat([-1], rows[:-1], axis=0)
+    return reached_from(is_first, pointers, count)[:-1]
+
+
+def reached_from(is_first: Value, pointers: Value, last: Value) -> Value:
+    """The places that following the pointers from the first ones arrives at. Every path leads to `last`, and stays.
+
+    Each turn doubles the pointers' reach.
+    """
+    op = pointers.op
 
     def turn(_: Value, reached: Value, pointers: Value) -> Step:
         further = take(pointers, pointers)
         reached = op.ScatterElements(reached, pointers, reached, reduction="add")
-        return Step([op.Min(reached, 1), further], condition=any_true(further < count))
+        return Step([op.Min(reached, 1), further], condition=any_true(further < last))
 
-    reached, _ = op.loop(turn, [is_first, pointers], trips=64, condition=any_true(pointers < count), keeps_shape=True)
-    return reached[:-1] > 0
+    state = [is_first.astype(np.int64), pointers]
+    reached, _ = op.loop(turn, state, trips=64, condition=any_true(pointers < last), keeps_shape=True)
+    return reached > 0
 
 
 def regex_search(texts: Value, pattern: str | Regex, mode: Mode = "search") -> Value:

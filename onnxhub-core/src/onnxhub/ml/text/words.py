@@ -43,14 +43,34 @@ def _utf8(letters: Value, widths: Value) -> Value:
     return divided(rotated(divided(word, 0x1B873593), 15, 32), 0xCC9E2D51)
 
 
+def _widths(letters: Value) -> Value:
+    op = letters.op
+    widths = op.full(op.Shape(letters), 1, np.int64)
+    for first in (0x80, 0x800, 0x10000):
+        is_wider = op.RegexFullMatch(letters, pattern=f"[\\x{{{first:X}}}-\\x{{10FFFF}}]")
+        widths = widths + is_wider.astype(np.int64)
+    return widths
+
+
+def _spread_bytes(letters: Value, widths: Value) -> Value:
+    """`[T, 4]`: each character's bytes, and then zeros."""
+    return masked(_utf8(letters, widths)[:, None] / np.array([1, 2**8, 2**16, 2**24]), 0xFF)
+
+
+def ordinals(letters: Value) -> Value:
+    """`ord` of each character of string `[T]`."""
+    op, widths = letters.op, _widths(letters)
+    used_bits = np.array([[0, 0, 0, 0], [127, 0, 0, 0], [31, 63, 0, 0], [15, 63, 63, 0], [7, 63, 63, 63]])
+    weights = np.array([[64 ** max(width - 1 - place, 0) for place in range(4)] for width in range(5)])
+    digits = op.BitwiseAnd(_spread_bytes(letters, widths), op.Gather(used_bits, widths))
+    return op.ReduceSum(digits * op.Gather(weights, widths), [1], keepdims=0)
+
+
 def utf8_bytes(x: Value) -> tuple[Value, Value]:
     """The bytes of all strings `[N]` in one int64 vector, and each string's count of them."""
     op, letters = x.op, characters(x)
-    widths = op.full(op.Shape(letters.rows), 1, np.int64)
-    for first in (0x80, 0x800, 0x10000):
-        is_wider = op.RegexFullMatch(letters.values, pattern=f"[\\x{{{first:X}}}-\\x{{10FFFF}}]")
-        widths = widths + is_wider.astype(np.int64)
-    spread = masked(_utf8(letters.values, widths)[:, None] / np.array([1, 2**8, 2**16, 2**24]), 0xFF)
+    widths = _widths(letters.values)
+    spread = _spread_bytes(letters.values, widths)
     present = op.Reshape(np.arange(4) < widths[:, None], [-1])
     lengths = op.ScatterElements(op.full([letters.count], 0, np.int64), letters.rows, widths, reduction="add")
     return op.Compress(op.Reshape(spread, [-1]), present, axis=0), lengths
