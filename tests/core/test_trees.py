@@ -5,8 +5,9 @@ import pytest
 
 from onnxhub.ir import Builder, Sparse, Table
 from onnxhub.ml import Tree, tree_sum
+from onnxhub.options import Options
+from onnxhub.passes.forests import Runtime, choose_forms
 from onnxhub.passes.precision.narrowing import Narrowed
-from onnxhub.passes.tree_layout import lay_out_trees
 from tests.core.graphs import assert_same, build, lower, run
 
 ODD = np.array([0, -0.0, 0.5, 1, -1, 2.5, 1e-45, -1e-45, 3e38, np.inf, -np.inf, np.nan], "float32")
@@ -50,8 +51,7 @@ def test_hot_paths(thresholds, strict, opset):
     with np.errstate(over="ignore"):
         rows = random.choice(np.r_[ODD, np.nextafter(ODD, np.inf), np.nextafter(ODD, -np.inf)], (500, 3))
     graph = build(lambda op, x: tree_sum(op, x, trees, strict=strict), rows, free=1)
-    lay_out_trees(graph)
-    lowered = lower(graph, opset=opset)
+    lowered = lower(choose_forms(graph, Options(), Runtime(opset=opset)).graph, opset=opset)
     assert "Neg" in op_types(lowered)
     assert_same(run(lowered, rows), [walk(trees, rows, strict)], rtol=0, atol=0)
 

@@ -20,7 +20,7 @@ _DTYPES = (
 _CHOICES = {
     "precision": ("float32", "float16", "mixed_float16"),
     "quantize": ("int8",),
-    "optimize_for": ("latency", "throughput"),
+    "optimize_for": ("latency", "throughput", "batches"),
 }
 
 
@@ -102,7 +102,7 @@ class Options:
     verify: bool = True
     require_verify: bool = False
     precision: Literal["float32", "float16", "mixed_float16"] | None = None
-    optimize_for: Literal["latency", "throughput"] | None = None
+    optimize_for: Literal["latency", "throughput", "batches"] | None = None
     zipmap: bool = False
     missing_string: str | None = None
     """None unless the user chose one. The graph then reads "" as missing."""

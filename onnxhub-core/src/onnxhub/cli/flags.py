@@ -75,7 +75,11 @@ compilation: Decorator = _stack(
     ),
     click.option("--quantize", type=click.Choice(["int8"]), help="Give convolutions and large layers integer weights."),
     click.option("--max-loss", type=float, metavar="X", help="The most that less precision may cost, such as 0.01."),
-    click.option("--optimize-for", type=click.Choice(["latency", "throughput"]), help="One row at a time, or batches."),
+    click.option(
+        "--optimize-for",
+        type=click.Choice(["latency", "throughput", "batches"]),
+        help="For trees: one row at a time, batches on many threads, or large batches on each thread.",
+    ),
     click.option("--zipmap", is_flag=True, help="Give probabilities as one map per row."),
     _list("--rename-inputs", help="New names for all inputs, in order."),
     _list("--rename-outputs", help="New names for all outputs, in order."),

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import onnx_ir as ir
 
-from onnxhub.ir.types import Array, DType
+from onnxhub.ir.types import Array
 
 T = TypeVar("T")
 
@@ -44,12 +44,10 @@ class Hint:
 class Traffic:
     """How the training rows went through the trees of a TreeEnsemble node."""
 
-    mostly_yes: Array
-    """For each split, whether most of its rows went to the `yes` child."""
-    splits_per_row: float
-    """How many splits a row passed on average, in all trees of the model."""
-    compared_in: DType
-    """The type in which the model compares. The node's may be wider."""
+    mostly_yes: Array | None = None
+    """For each split, whether most of its rows went to the `yes` child. None if the source did not record it."""
+    splits_per_row: float | None = None
+    """How many splits a row passed on average, in all trees."""
 
 
 class Check(Enum):
@@ -90,8 +88,8 @@ GUARD = Annotation[Rule | None]("guard", None)
 """On the node that stands for a guard until lowering."""
 ANCHOR = Annotation[bool]("anchor", False)
 """On the nodes that make an output depend on the guards. Each passes its first input on."""
-TRAFFIC = Annotation[Traffic | None]("traffic", None)
-"""On a TreeEnsemble whose source recorded it."""
+FOREST = Annotation[Traffic | None]("forest", None)
+"""On a TreeEnsemble that holds all trees of a `tree_sum`, and whose form is yet to be chosen."""
 HINTS = Annotation[tuple[Hint, ...]]("hints", ())
 """On a value: what verification should try for it."""
 EDGE_TEXTS = Annotation[tuple[str, ...]]("edge texts", ())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import onnx_ir as ir
 
 from onnxhub.ir import control, schemas
-from onnxhub.ir.annotations import ANCHOR, GUARD, PATH, TRAFFIC
+from onnxhub.ir.annotations import ANCHOR, FOREST, GUARD, PATH
 from onnxhub.ir.builder import Builder
 from onnxhub.ir.graphs import remove_unused
 from onnxhub.ir.guards import add_guard, set_outputs
@@ -42,8 +42,8 @@ class Rewriter:
         for x, given in zip(results, types, strict=True):
             if x.shape != given.shape and x.const is None and not x.raw.is_graph_input():
                 x.refine(given.shape)
-        if (traffic := TRAFFIC.get(node)) and (copy := results[0].raw.producer()):
-            TRAFFIC.set(copy, traffic)
+        if (traffic := FOREST.get(node)) and (copy := results[0].raw.producer()):
+            FOREST.set(copy, traffic)
         return results
 
     def value(self, raw: ir.Value) -> Value:

@@ -1,27 +1,24 @@
-"""Decision trees from NumPy arrays, as TreeEnsemble nodes. Nothing here loops over a tree's nodes."""
+"""Decision trees from NumPy arrays, as one TreeEnsemble node. Nothing here loops over a tree's nodes.
+
+The node is written plainly. `passes/forests/` gives it the form that is fastest.
+"""
 
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from onnxhub.errors import OnnxHubError
 from onnxhub.ir import Array, Builder, Table, TensorType, Value
-from onnxhub.ir.annotations import TRAFFIC, Traffic
+from onnxhub.ir.annotations import FOREST, Traffic
 from onnxhub.ir.ensembles import LEQ, LT, MEMBER, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, DType, DTypeLike
 from onnxhub.ml.noise import rounding_noise
 from onnxhub.ml.tree_inputs import TreeInput
 
-_GROUP_NODES = 36_000
-"""onnxruntime walks a few rows through all of a node's trees, so it is far faster when those fit the cache."""
-_GROUP_TREES = 25
-"""But each node has a fixed cost, which one row must bear alone."""
-_MOST_GROUPED_OUTPUTS = 256
 _EXACT = 2**24
 """Up to here, float32 holds every whole number."""
 _MOST_TREES = 65_536
@@ -110,46 +107,32 @@ def _sum(
     outputs: int | None,
     table: Table,
 ) -> Value:
+    given = tree_input(op, table, trees, dtype, missing)
+    result_dtype = FLOAT32 if trees[0].values.dtype == FLOAT32 else FLOAT64
+    return _summed(op, given, trees, strict, outputs or count_outputs(trees)).astype(result_dtype)
+
+
+def tree_input(op: Builder, table: Table, trees: Sequence[Tree], dtype: DType, missing: Sequence[float]) -> TreeInput:
+    """The matrix that these trees read."""
     read = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
     # A split that tests a code is a little slower, so a few one-hot columns are better built.
-    given = TreeInput.of(op, table, read, dtype, missing, most_hot=64 + len(trees))
-    widths = [tree.values.size // len(tree.left) for tree in trees]
-    outputs = outputs or max(tree.target + width for tree, width in zip(trees, widths, strict=True))
-
-    groups: Iterable[Sequence[Tree]]
-    has_many_outputs = outputs > min(16 * max(widths), _MOST_GROUPED_OUTPUTS)  # each group writes every one
-    if op.options.optimize_for == "latency" or has_many_outputs:
-        groups = [trees]
-    elif op.options.optimize_for == "throughput":
-        groups = _groups(trees, fewest=1)
-    else:
-        groups = _groups(trees, fewest=_GROUP_TREES)
-    forest = _Forest(op, given, strict, _splits_per_row(trees))
-    parts = [_group_sum(forest, group, outputs) for group in groups]
-
-    result_dtype = FLOAT32 if trees[0].values.dtype == FLOAT32 else FLOAT64
-    # Whole numbers add up exactly in float32, so such parts are cast once, after their sum.
-    sums = [op.Sum(*run).astype(result_dtype) for _, run in itertools.groupby(parts, lambda part: part.dtype)]
-    return op.Sum(*sums)
+    return TreeInput.of(op, table, read, dtype, missing, most_hot=64 + len(trees))
 
 
-@dataclass(frozen=True)
-class _Forest:
-    """What the groups of one model's trees share."""
-
-    op: Builder
-    given: TreeInput
-    strict: bool
-    splits_per_row: float | None
+def count_outputs(trees: Sequence[Tree]) -> int:
+    """How many columns the trees add to."""
+    return max(tree.target + tree.values.size // len(tree.left) for tree in trees)
 
 
 @dataclass(frozen=True)
 class _Leaves:
-    """For each leaf of a group, in order: what it adds, and to which of the node's output columns."""
+    """For each leaf, in order: what it adds, and to which of the node's output columns."""
 
     weights: Array
     targets: Array
     outputs: int
+    in_float64: bool
+    """Whether the sum needs float64. The node sums in the type of its input, so that is widened."""
 
 
 def _splits_per_row(trees: Sequence[Tree]) -> float | None:
@@ -160,24 +143,10 @@ def _splits_per_row(trees: Sequence[Tree]) -> float | None:
             return None
         with np.errstate(all="ignore"):
             total += tree.visits[tree.left >= 0].sum() / tree.visits[0]
-    return total
+    return total if np.isfinite(total) else None
 
 
-def _groups(trees: Sequence[Tree], fewest: int) -> Iterator[list[Tree]]:
-    """Runs of trees that fit the cache, or else have `fewest` trees."""
-    group: list[Tree] = []
-    nodes = 0
-    for tree in trees:
-        if len(group) >= fewest and nodes + len(tree.left) > _GROUP_NODES:
-            yield group
-            group, nodes = [], 0
-        group.append(tree)
-        nodes += len(tree.left)
-    yield group
-
-
-def _group_sum(forest: _Forest, trees: Sequence[Tree], outputs: int) -> Value:
-    """The sum of one group's trees, by one TreeEnsemble node."""
+def _summed(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: bool, outputs: int) -> Value:
     values_by_tree = [tree.values.reshape(len(tree.left), -1)[tree.left < 0] for tree in trees]
     values = np.concatenate(values_by_tree)
     tree_of_leaf = np.repeat(np.arange(len(trees)), [len(part) for part in values_by_tree])
@@ -192,7 +161,7 @@ def _group_sum(forest: _Forest, trees: Sequence[Tree], outputs: int) -> Value:
         weights = values[np.arange(len(values)), column]
         are_counts = (weights == np.round(weights)).all() and np.abs(weights).max() < _EXACT / _MOST_TREES
         in_float64 = not are_counts and values.dtype != FLOAT32
-        return _node(forest, trees, _Leaves(weights, first_column + column, outputs), in_float64=in_float64)
+        return _node(op, given, trees, strict, _Leaves(weights, first_column + column, outputs, in_float64))
 
     # A leaf of TreeEnsemble adds to one column only, so each tree picks a row of a table.
     if width != outputs:
@@ -200,8 +169,8 @@ def _group_sum(forest: _Forest, trees: Sequence[Tree], outputs: int) -> Value:
         np.put_along_axis(spread, first_column[:, None] + np.arange(width), values, axis=1)
         values = spread
     table, row_of_leaf = _distinct_rows(values)
-    rows = _node(forest, trees, _Leaves(row_of_leaf, tree_of_leaf, len(trees)), in_float64=len(table) > _EXACT)
-    return forest.op.ReduceSum(forest.op.Gather(table, rows.astype(np.int64)), [1], keepdims=0)
+    rows = _node(op, given, trees, strict, _Leaves(row_of_leaf, tree_of_leaf, len(trees), len(table) > _EXACT))
+    return op.ReduceSum(op.Gather(table, rows.astype(np.int64)), [1], keepdims=0)
 
 
 def _distinct_rows(values: Array) -> tuple[Array, Array]:
@@ -211,19 +180,18 @@ def _distinct_rows(values: Array) -> tuple[Array, Array]:
     return values[first], inverse
 
 
-def _node(forest: _Forest, trees: Sequence[Tree], leaves: _Leaves, *, in_float64: bool) -> Value:
-    """The node sums in the type of its input, so `in_float64` widens that."""
-    x = forest.given.x
-    compared_in = x.dtype
-    ensemble, mostly_yes = _ensemble(trees, leaves, compared_in, forest.strict)
-    ensemble = forest.given.rewired(ensemble)
-    if in_float64:
+def _node(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: bool, leaves: _Leaves) -> Value:
+    x = given.x
+    plain, mostly_yes = _ensemble(trees, leaves, x.dtype, strict)
+    ensemble = given.rewired(plain)
+    if leaves.in_float64:
         x = x.astype(FLOAT64)
     ensemble = replace(ensemble, threshold=ensemble.threshold.astype(x.dtype), weight=ensemble.weight.astype(x.dtype))
     result_type = TensorType(x.dtype, (x.dims[0], leaves.outputs))
-    result = forest.op.TreeEnsemble(x, outputs=[result_type], **ensemble.attributes())
-    if forest.splits_per_row is not None and (node := result.raw.producer()):
-        TRAFFIC.set(node, Traffic(mostly_yes, forest.splits_per_row, compared_in))
+    result = op.TreeEnsemble(x, outputs=[result_type], **ensemble.attributes())
+    if node := result.raw.producer():
+        splits_per_row = _splits_per_row(trees)
+        FOREST.set(node, Traffic() if splits_per_row is None else Traffic(mostly_yes, splits_per_row))
     return result
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from onnxhub.ir import Step, Value
+from onnxhub.ir.graphs import all_nodes, bodies
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.types import STRING, Dim, type_of
 from onnxhub.passes.cuts import LARGE_ROW_BYTES, Cut, ForSomeRows, cut_round, holds_rows, reads, row_bytes, rows_of
@@ -41,12 +42,17 @@ def _cut(graph: ir.Graph, rows: Dim) -> Cut:
         producers = {value.producer() for value in reads(node)}
         is_large = max(map(row_bytes, node.outputs)) >= LARGE_ROW_BYTES and len(node.inputs) <= _MOST_OPERANDS
         # Labels are looked up afterwards, since old runtimes cannot stack strings. Trees are not written twice.
-        ends_it = type_of(node.outputs[0]).dtype == STRING or node.op_type == "TreeEnsemble"
+        ends_it = type_of(node.outputs[0]).dtype == STRING or _holds_trees(node)
         if producers & after or (producers & blocked and ends_it):
             after.add(node)
         elif producers & blocked or (is_large and not ends_it):
             blocked.add(node)
     return cut_round(graph, blocked, after, can_enter=lambda value: holds_rows(value, rows))
+
+
+def _holds_trees(node: ir.Node) -> bool:
+    inner = [part for body in bodies(node) for part in all_nodes(body)]
+    return any(part.op_type == "TreeEnsemble" for part in (node, *inner))
 
 
 def _by_blocks(outer: Rewriter, cut: Cut, rows: Dim, size: int) -> list[Value]:

@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from onnxhub import passes
 from onnxhub.errors import UnsupportedError
-from onnxhub.ir import Builder, TensorType
+from onnxhub.ir import Builder, TensorType, schemas
 from onnxhub.ir.schemas import MICROSOFT, ML
 from onnxhub.ir.types import dtype_name, refined, set_type, type_of
 from onnxhub.opsets.guards import NO_CLASS
@@ -22,10 +23,10 @@ from onnxhub.opsets.negotiation import obstacles
 from onnxhub.opsets.plan import LOWEST
 from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
+from onnxhub.passes.forests import Runtime, choose_forms, own_constants
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
 from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.text_groups import in_text_groups
-from onnxhub.passes.tree_layout import lay_out_trees
 from onnxhub.passes.wide_integers import BoundedIntegers
 from onnxhub.passes.zipmap import ZipMap, plan_zipmap
 from onnxhub.pipeline import lossy
@@ -43,9 +44,6 @@ def optimise(program: Program) -> Program:
     """Renames and transposes inputs and outputs as the user asks, and runs the passes."""
     inputs, outputs = plan_edges(program.graph, program.source.outputs, program.options)
     graph = copy_with_edges(program.graph, inputs, outputs, program.options)
-    # Narrowing moves thresholds back through the steps before the trees, and needs them as they are.
-    if not program.options.precision and not program.plan.targets:
-        lay_out_trees(graph)
     passes.optimise(graph, for_integer_kernels=bool(program.options.quantize))
     return replace(program, graph=graph, inputs=inputs, outputs=outputs)
 
@@ -97,6 +95,19 @@ def bound_integers(program: Program) -> Program:
     return replace(program, graph=graph)
 
 
+def shape_forests(program: Program) -> Program:
+    """Gives each forest the form that costs least on the plan's runtime."""
+    plan = program.plan
+    addition = schemas.signature("Add", "", plan.opset)
+    adds_words = addition is not None and plan.has_kernel(addition, np.dtype(np.uint64))
+    shaped = choose_forms(program.graph, program.options, Runtime(plan.is_for_onnxruntime, plan.opset, adds_words))
+    for notice in shaped.notices:
+        program.context.notice(notice)
+    if shaped.graph is program.graph:
+        return program
+    return replace(program, graph=shaped.graph, before_forms=program.graph, switches=shaped.switches)
+
+
 def bound_memory(program: Program) -> Program:
     """Works through large rows in blocks, and texts in groups. Only onnxruntime has a good Loop for that."""
     plan = program.plan
@@ -120,6 +131,8 @@ def lower(program: Program) -> Program:
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
+    if program.switches:
+        own_constants(lowered.graph)
     names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
     interface = context.interface.renamed(*names)
     _state_output_shapes(program, lowered.graph)
@@ -196,6 +209,7 @@ STAGES = (
     Stage("quantise", lossy.quantise, reference_graph=_own_graph),
     Stage("halve", lossy.halve, reference_graph=_own_graph),
     Stage("bound integers", bound_integers),
+    Stage("shape forests", shape_forests),
     Stage("bound memory", bound_memory),
     Stage("lower", lower, reference_graph=_narrowed_like_lowering),
     Stage("zipmap", add_zipmap),

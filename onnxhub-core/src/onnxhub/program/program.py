@@ -33,6 +33,10 @@ class Program:
     """How the graph's inputs and outputs are renamed and transposed from the source's."""
     calibrated: bool = False
     """Whether a stage has learnt from the sample's even rows, so that only the odd ones can measure the loss."""
+    before_forms: ir.Graph | None = None
+    """The graph in which each forest was still one node, if some forest has been given another form."""
+    switches: tuple[int, ...] = ()
+    """For each forest that has two forms: the fewest rows that take the one for batches."""
     lowered: Lowered | None = None
     export: Export | None = None
     """The lowered graph, ready to be written."""

@@ -101,6 +101,20 @@ def in_parts(side: Side, most_rows: int) -> Side:
     return run
 
 
+def in_company(side: Side, fewest_rows: int) -> Side:
+    """For a table: the same side, which gets the rows of a small batch again and again until they are so many."""
+
+    def run(feeds: Feeds) -> Mapping[str, object]:
+        count = count_rows(feeds)
+        if not 0 < count < fewest_rows:
+            return side(feeds)
+        picks = np.arange(fewest_rows) % count
+        answers = side({name: array[picks] for name, array in feeds.items()})
+        return {name: np.asarray(answer)[:count] for name, answer in answers.items()}
+
+    return run
+
+
 def _joined(parts: list[Array]) -> Array:
     """Rows of tokens are padded to the longest of their own part."""
     if parts[0].dtype == object and parts[0].ndim == 2:

@@ -55,9 +55,6 @@ def _rounds(node: ir.Node) -> bool:
     """Moving values is exact, and so is adding up the votes of trees."""
     if node.op_type == "TreeEnsemble":
         return bool((node.attributes["leaf_weights"].value.numpy() % 1).any())
-    if node.op_type == "Sum":
-        producers = [x.producer() for x in node.inputs if x is not None]
-        return not all(producer is not None and producer.op_type == "TreeEnsemble" for producer in producers)
     return node.op_type not in _EXACT
 
 

@@ -24,7 +24,7 @@ from onnxhub.program.program import Program, exported, lowered_for_this_runtime
 from onnxhub.program.runs import Compiled
 from onnxhub.report import Verification
 from onnxhub.runtime.session import RunError, Session
-from onnxhub.verify.batches import Feeds, Side
+from onnxhub.verify.batches import Feeds, Side, in_company, in_parts
 from onnxhub.verify.comparison import coarsest, working_precision
 from onnxhub.verify.cost import with_cost
 from onnxhub.verify.source_check import SourceCheck
@@ -49,10 +49,13 @@ def verify_compiled(compiled: Compiled, check: SourceCheck, content: Callable[[]
         return Verification("not compared", framework, f"onnxruntime has no ops of {', '.join(domains)}")
 
     file = _as_side(check, program, program.graph, _open_file(compiled.export, content))
-    file_precisions = _precisions(program, program.graph, program.lowered)
+    file_precisions = _precisions(program, program.before_forms or program.graph, program.lowered)
     loss = _find_loss(compiled)
     if loss is None:
-        return check.run(file, file_precisions, file=file)
+        verification = check.run(file, file_precisions, file=file)
+        if verification.status == "different":
+            return verification
+        return _hold_forms_together(check, program, file, file_precisions) or verification
 
     baseline = lowered_for_this_runtime(loss.full_precision, program.options)
     full_export = exported(baseline)
@@ -61,7 +64,9 @@ def verify_compiled(compiled: Compiled, check: SourceCheck, content: Callable[[]
     if verification.status == "different":
         return verification
     reference = _as_side(check, program, loss.reference_graph, check.open(loss.reference_graph))
-    if (difference := _hold_to_reference_graph(check, reference, file, file_precisions)) is not None:
+    fault = "lowering changed the answers of the narrowed opset 21 graph"
+    difference = _hold_to(check, reference, file, file_precisions, fault)
+    if difference := difference or _hold_forms_together(check, program, file, file_precisions):
         return difference
     if not check.lifelike:
         return verification
@@ -81,8 +86,19 @@ def _find_loss(compiled: Compiled) -> Loss | None:
     return loss
 
 
-def _hold_to_reference_graph(
-    check: SourceCheck, reference: Side, file: Side, precisions: Mapping[str, DType]
+def _hold_forms_together(
+    check: SourceCheck, program: Program, file: Side, precisions: Mapping[str, DType]
+) -> Verification | None:
+    """A batch takes only one of a forest's two forms, so each batch is run again in a size that takes the other."""
+    if not program.switches or not program.source.reference.tabular:
+        return None
+    few, many = min(program.switches) - 1, max(program.switches)
+    fault = "the trees' form for batches differs from their form for a few rows"
+    return _hold_to(check, in_parts(file, few), in_company(file, many), precisions, fault)
+
+
+def _hold_to(
+    check: SourceCheck, reference: Side, file: Side, precisions: Mapping[str, DType], fault: str
 ) -> Verification | None:
     """Gives the verdict if they differ."""
     test = check.new_test(reference, file, precisions)
@@ -90,7 +106,7 @@ def _hold_to_reference_graph(
         test.run(batch)
     if test.mismatch is None:
         return None
-    reason = f"lowering changed the answers of the narrowed opset 21 graph: {test.mismatch.what}"
+    reason = f"{fault}: {test.mismatch.what}"
     checks = list(test.tally.checks.values())
     return Verification("different", check.source.reference.framework, reason, outputs=checks, worst=test.tally.worst)
 

@@ -23,8 +23,6 @@ class Features:
     columns: Array
     borders: Array
     missing_holds: Array
-    numbers: Value | None
-    """The first columns of the matrix, which are the numeric features."""
 
 
 def build_features(op: Builder, model: Model, x: Table) -> Features:
@@ -48,7 +46,7 @@ def build_features(op: Builder, model: Model, x: Table) -> Features:
     columns = np.repeat(np.arange(len(borders)), [len(array) for array in borders])
     largest = [index for index, feature in enumerate(model.numeric) if feature.missing_is_largest]
     matrix = op.Concat(*blocks, axis=1)
-    return Features(matrix, columns, np.concatenate(borders).astype(np.float32), np.isin(columns, largest), numbers)
+    return Features(matrix, columns, np.concatenate(borders).astype(np.float32), np.isin(columns, largest))
 
 
 def _numbers(model: Model, x: Table) -> Value:

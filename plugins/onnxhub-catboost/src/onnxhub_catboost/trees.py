@@ -10,14 +10,10 @@ from onnxhub.ir import Builder, Value
 from onnxhub.ml import Tree, tree_sum
 from onnxhub_catboost.features import Features
 from onnxhub_catboost.model import Model, SymmetricTree, UnevenTree
-from onnxhub_catboost.symmetric import pays_off, symmetric_sum
 
 
 def raw_score(op: Builder, model: Model, features: Features) -> Value:
     """What CatBoost calls RawFormulaVal, `[N, outputs]`."""
-    symmetric = [tree for tree in model.trees if isinstance(tree, SymmetricTree)]
-    if len(symmetric) == len(model.trees) and pays_off(op, symmetric):
-        return symmetric_sum(op, symmetric, features) * model.scale + model.bias
     trees = []
     for tree in model.trees:
         nodes = _nodes(tree, features)

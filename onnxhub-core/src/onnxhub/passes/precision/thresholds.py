@@ -15,6 +15,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Builder, TensorType, Value
+from onnxhub.ir.annotations import FOREST
 from onnxhub.ir.ensembles import LEQ, LT, Ensemble, rounded
 from onnxhub.ir.types import FLOAT32, FLOAT64, type_of
 
@@ -47,7 +48,10 @@ def narrow_trees(
         start += width
     x = op.Concat(*(value(raw).astype(FLOAT32) for raw, _ in sources), axis=1)
     trees = dataclasses.replace(trees, threshold=threshold, mode=mode, weight=trees.weight.astype(FLOAT32))
-    return op.TreeEnsemble(x, outputs=[TensorType(FLOAT32, type_of(node.outputs[0]).shape)], **trees.attributes())
+    result = op.TreeEnsemble(x, outputs=[TensorType(FLOAT32, type_of(node.outputs[0]).shape)], **trees.attributes())
+    if narrowed := result.raw.producer():
+        FOREST.set(narrowed, FOREST.get(node))
+    return result
 
 
 def _width(raw: ir.Value) -> int:
