@@ -39,11 +39,11 @@ def random_texts(count, extra_words=(), seed=0):
 
 def encoder(tokenizer, columns=1, max_length=None, **options):
     """The function from lists of texts to the ids, the mask and the type ids, as onnxruntime gives them."""
+    return text_function(lambda op, *x: list(tokenizer.encode(op, *x, max_length=max_length)), columns, **options)
 
-    def encode(op, *texts):
-        return list(tokenizer.encode(op, *texts, max_length=max_length))
 
-    graph = graphs.build(encode, *[np.array(["", ""], object)] * columns, free=1)
+def text_function(build, columns=1, **options):
+    graph = graphs.build(build, *[np.array(["", ""], object)] * columns, free=1)
     session = Session(graphs.model_of(graphs.lower(graph, **options)))
     return lambda *texts: list(session.run(graphs.feeds(*(np.array(x, object) for x in texts))).values())
 

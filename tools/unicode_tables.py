@@ -71,7 +71,7 @@ def combining_classes() -> dict[str, int]:
     """Of the marks that the library puts in order. A mark's class never changes, so Python's number holds."""
     decompose = normalizers.NFD().normalize_str
     marks = (c for c in CHARACTERS if unicodedata.combining(c) and decompose(c) == c)
-    moved = (c for c in marks if decompose(f"\u0345{c}\u0334").startswith("\u0334"))
+    moved = (c for c in marks if decompose(f"\u0345{c}\u0334")[-1] == "\u0345")
     return {mark: unicodedata.combining(mark) for mark in moved}
 
 

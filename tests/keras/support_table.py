@@ -26,7 +26,7 @@ FAMILIES = {
     "recurrent": "Recurrent",
     "reshaping": "Reshaping",
     "text": "Vocabularies",
-    "wordpiece": "Vocabularies",
+    "preprocessors": "Vocabularies",
     "training_only": "Idle at inference",
 }
 # These are no layers to convert: base classes, models, and Lambda, which is custom code.

@@ -1,5 +1,6 @@
 """Keras's answers for the file's feeds: the model's outputs, and the result of each call in it."""
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 from onnxhub import OnnxHubError
 from onnxhub.ir import Array
-from onnxhub_keras import eager, tasks
+from onnxhub_keras import eager, tasks, text_tasks
 from onnxhub_keras.network import Network, Ref, find, leaves, map_leaves
 from onnxhub_keras.signature import Inputs
 from onnxhub_keras.sources.memory import Describer, to_numpy
@@ -36,13 +37,19 @@ class KerasRunner:
             raise model
         return model
 
+    @functools.cached_property
+    def _preprocess(self) -> Callable[..., Any]:
+        model = self._model()
+        preprocess: Callable[..., Any] = text_tasks.as_in_predict(model.preprocessor) or model.preprocess_samples
+        return preprocess
+
     def run(self, feeds: Mapping[str, Array]) -> tuple[Any, dict[str, Array]]:
         model, state = self._model(), [feeds[name] for name in self.states.types]
         try:
             args = self.inputs.fill(feeds)
             if self.preprocesses:
                 with eager.full_precision(model.preprocessor):
-                    args = (map_leaves(to_numpy, model.preprocess_samples(*args)),)
+                    args = (map_leaves(to_numpy, self._preprocess(*args)),)
             results, final = eager.run_model(model, args, self.states.variables(model), state)
         except Exception as error:
             raise OnnxHubError(eager.first_message(error) or type(error).__name__) from error

@@ -6,7 +6,7 @@ from typing import Any
 from onnxhub.plugins import Scope
 from onnxhub_keras.network import Call, Layer, Network, Ref, leaves, map_leaves
 from onnxhub_keras.sources.memory import Describer
-from onnxhub_keras.text_tasks import is_word_piece_preprocessor, with_word_pieces
+from onnxhub_keras.text_tasks import is_causal, is_text_preprocessor, with_tokenizer
 
 _HUB = ("keras_hub.", "keras_nlp.")
 _IMAGE_PREPROCESSORS = (
@@ -47,7 +47,7 @@ def converts_preprocessor(model: Layer) -> bool:
     preprocessor = _preprocessor(model)
     if preprocessor is None or model.network is None:
         return False
-    if is_word_piece_preprocessor(preprocessor, model.network):
+    if is_text_preprocessor(preprocessor, model.network):
         return True
     if len(leaves(model.network.inputs)) != 1:
         return False
@@ -57,9 +57,12 @@ def converts_preprocessor(model: Layer) -> bool:
 
 def is_given_tokens(model: Layer, scope: Scope) -> bool:
     """Whether the sample or --inputs describes what a text task's preprocessor gives, and not what it takes."""
-    if model.network is None or not is_word_piece_preprocessor(_preprocessor(model), model.network):
+    if model.network is None or not is_text_preprocessor(_preprocessor(model), model.network):
         return False
     arrays = scope.sample.arrays.values() if scope.sample else ()
+    if is_causal(_preprocessor(model)):
+        # Its caller most likely generates, token by token, so it takes texts only if the sample has them.
+        return not any(array.dtype.kind in "OUS" for array in arrays)
     is_named = any(spec.name in model.network.inputs for spec in scope.options.inputs)
     return is_named or any(array.dtype.kind in "biuf" for array in arrays)
 
@@ -92,8 +95,8 @@ def with_preprocessor(model: Layer, describe: Describer, pixel_dtype: str = "flo
     """The model with its task's preprocessor in front. That must be one that converts."""
     network = model.network
     assert network is not None
-    if is_word_piece_preprocessor(_preprocessor(model), network):
-        return with_word_pieces(model, _preprocessor(model))
+    if is_text_preprocessor(_preprocessor(model), network):
+        return with_tokenizer(model, _preprocessor(model))
     (first,) = leaves(network.inputs)
     original = network.calls[first.call].layer
     preprocessor = _describe_preprocessor(_preprocessor(model), model, describe)

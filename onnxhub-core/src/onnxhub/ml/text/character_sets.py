@@ -1,6 +1,7 @@
 """Sets of characters as integers, in which bit n stands for code point n."""
 
 import functools
+import re
 from collections.abc import Iterable
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -11,6 +12,7 @@ from onnxhub.ir import Array
 
 _CODE_POINTS = 0x110000
 _SURROGATES = slice(0xD800, 0xE000)
+_LISTED = (_parser.LITERAL, _parser.RANGE, _parser.NEGATE)
 
 
 def set_of(characters: Iterable[str], *, negated: bool = False) -> int:
@@ -23,6 +25,8 @@ def set_of(characters: Iterable[str], *, negated: bool = False) -> int:
 @functools.lru_cache(maxsize=64)
 def class_members(code: Any, value: Any, flags: int) -> int:
     """The characters that Python's own engine accepts for one class, as its parser gives it."""
+    if code == _parser.IN and not flags & re.IGNORECASE and all(kind in _LISTED for kind, _ in value):
+        return _listed_members(value)
     state = _parser.State()
     state.flags = flags
     one = _parser.SubPattern(state, [(code, value)])
@@ -31,6 +35,17 @@ def class_members(code: Any, value: Any, flags: int) -> int:
     for run in runs.finditer(_all_characters()):
         member[run.start() : run.end()] = True
     return _packed(member)
+
+
+def _listed_members(items: Any) -> int:
+    """The engine would try each of a long list of ranges on each character, which takes seconds."""
+    member = np.zeros(_CODE_POINTS, bool)
+    for kind, value in items:
+        if kind == _parser.LITERAL:
+            member[value] = True
+        elif kind == _parser.RANGE:
+            member[value[0] : value[1] + 1] = True
+    return _packed(member ^ (items[0][0] == _parser.NEGATE))
 
 
 def ranges_of(members: int) -> list[list[int]]:

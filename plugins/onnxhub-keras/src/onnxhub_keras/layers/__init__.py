@@ -11,9 +11,9 @@ from onnxhub_keras.layers import (  # noqa: F401
     images,
     merging,
     normalization,
+    preprocessors,
     recurrent,
     reshaping,
     text,
     training_only,
-    wordpiece,
 )

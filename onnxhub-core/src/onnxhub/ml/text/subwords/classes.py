@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 from onnxhub.ml.text.subwords.settings import Settings
 
 Json: TypeAlias = dict[str, Any]
+Entries: TypeAlias = list[list[Any]]
+"""A Unigram model's pieces, each with its score."""
 
 PLAIN = "TokenizersBackend"
 """The class that takes `tokenizer.json` as it is."""
@@ -40,6 +42,8 @@ class TokenizerClass:
     plain_tokens: dict[str, Json] = field(default_factory=dict)
     """The settings that a role's token gets, if the folder gives only its text."""
     extra_tokens: Callable[[Settings], list[str]] = lambda _: []
+    renumbered: Callable[[Entries, dict[str, str], Settings], Entries] = lambda entries, _, __: entries
+    """Makes the vocabulary of a SentencePiece model's pieces, the roles' tokens and the configuration."""
 
 
 def _sequence(members: str, *steps: Json) -> Json:
@@ -125,12 +129,21 @@ def _deberta_v2(given: Given) -> Json:
     return _unigram(given, _place_of_unknown(given, config.number("unk_id", 1)), normalizers, pre_tokenizers)
 
 
-def sentinels(config: Settings) -> list[str]:
+def _sentinels(config: Settings) -> list[str]:
     """T5's tokens for the gaps in a text."""
     count = config.number("extra_ids", 100)
     if count > 10_000:
         config.refuse("a number of extra_ids over 10,000")
     return [f"<extra_id_{number}>" for number in range(count)]
+
+
+def _with_sentinels(entries: Entries, _: dict[str, str], config: Settings) -> Entries:
+    return entries + [[token, 0.0] for token in reversed(_sentinels(config))]
+
+
+def _as_in_fairseq(entries: Entries, tokens: dict[str, str], _: Settings) -> Entries:
+    first = [[tokens.get(role), 0.0] for role in ("bos", "pad", "eos", "unk")]
+    return [*first, *entries[3:], [tokens.get("mask"), 0.0]]
 
 
 _BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
@@ -153,7 +166,9 @@ CLASSES = {
     ),
     "RobertaTokenizer": TokenizerClass(_byte_pairs, _BPE_FILES, _ROBERTA_TOKENS, _ROBERTA_ROWS),
     "GPT2Tokenizer": TokenizerClass(_byte_pairs, _BPE_FILES, dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")),
-    "XLMRobertaTokenizer": TokenizerClass(_xlm_roberta, ("sentencepiece.bpe.model",), _ROBERTA_TOKENS, _XLM_ROWS),
+    "XLMRobertaTokenizer": TokenizerClass(
+        _xlm_roberta, ("sentencepiece.bpe.model",), _ROBERTA_TOKENS, _XLM_ROWS, renumbered=_as_in_fairseq
+    ),
     "CamembertTokenizer": TokenizerClass(
         _camembert,
         (),
@@ -167,7 +182,8 @@ CLASSES = {
         ("spiece.model",),
         {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
         ("A eos", "A eos B eos"),
-        extra_tokens=sentinels,
+        extra_tokens=_sentinels,
+        renumbered=_with_sentinels,
     ),
     "AlbertTokenizer": TokenizerClass(
         _albert, ("spiece.model",), _DEBERTA_TOKENS | {"unk": "<unk>", "pad": "<pad>"}, _BERT_ROWS

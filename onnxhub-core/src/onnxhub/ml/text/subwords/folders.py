@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.ml.text.subwords import classes, unicode
 from onnxhub.ml.text.subwords.classes import CLASSES, PLAIN, Given, Json, TokenizerClass
 from onnxhub.ml.text.subwords.packing import Slot, Template
+from onnxhub.ml.text.subwords.sentencepiece import CONTROL, ModelFile
 from onnxhub.ml.text.subwords.settings import MOST_IDS, Settings
 
 _ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
@@ -28,6 +30,8 @@ class Folder:
     """`tokenizer_config.json`, with `special_tokens_map.json` if that counts."""
     saved: Settings
     """`tokenizer.json`, which may be empty."""
+    model_file: ModelFile | None
+    """The SentencePiece model, if that is read in its place."""
 
     @classmethod
     def read(cls, path: Path) -> Folder:
@@ -41,7 +45,15 @@ class Folder:
             named = _json(path / "special_tokens_map.json").items
             special = {key: x | {"special": True} if isinstance(x, dict) else x for key, x in named.items()}
             config = Settings(config.items | special, config.place)
-        return cls(path, CLASSES.get(_class_name(config, _json(path / "config.json"))), config, saved)
+        kind = CLASSES.get(_class_name(config, _json(path / "config.json")))
+        if saved.items:
+            return cls(path, kind, config, saved, None)
+        files = kind.files if kind else ()
+        if not files or not all((path / name).is_file() for name in files):
+            others = f", and no {' with '.join(files)}" if files else ""
+            raise OnnxHubError(f"{path} has no tokenizer.json{others}: save the tokenizer there with save_pretrained")
+        model_file = ModelFile.read(_content(path / files[0])) if files[0].endswith(".model") else None
+        return cls(path, kind, config, saved, model_file)
 
     def document(self) -> Settings:
         """The `tokenizer.json` of the loaded tokenizer, but for what `overrides` gives."""
@@ -49,8 +61,6 @@ class Folder:
         if self.kind is not None:
             kept = {name: steps.get(name) for name in ("post_processor", "truncation", "padding")}
             steps = kept | self.kind.steps(Given(self.config, self._vocabulary(), self._roles(), self._precompiled()))
-        elif not steps:
-            raise OnnxHubError(f"{self.path} has no tokenizer.json: write one with the tokenizer's save_pretrained")
         return Settings(steps | {"added_tokens": self._added_tokens()}, f"the tokenizer in {self.path}")
 
     def overrides(self, token_id: Callable[[str], int | None]) -> dict[str, Any]:
@@ -99,18 +109,20 @@ class Folder:
         if self.saved.items:
             model = self.saved.part("model").items
             return {name: model.get(name) for name in ("vocab", "merges")[: 1 + ("merges.txt" in files)]}
-        if not files or not all((self.path / name).is_file() for name in files):
-            others = f", and no {' with '.join(files)}" if files else ""
-            raise OnnxHubError(f"{self.path} has no tokenizer.json{others}: save the tokenizer with save_pretrained")
+        if self.model_file is not None:
+            entries = [[piece.text, piece.score] for piece in self.model_file.pieces]
+            return {"vocab": self.kind.renumbered(entries, self._roles(), self.config)}
         if "vocab.txt" in files:
             lines, spaces = _lines(self.path / "vocab.txt"), unicode.characters("space")
             return {"vocab": {line.rstrip(spaces): number for number, line in enumerate(lines)}}
-        if "merges.txt" in files:
-            merges = [line for line in _lines(self.path / "merges.txt") if not line.startswith("#version")]
-            return {"vocab": _json(self.path / "vocab.json").items, "merges": merges}
-        raise OnnxHubError(f"{self.path} has no tokenizer.json: save the tokenizer with save_pretrained")
+        merges = [line for line in _lines(self.path / "merges.txt") if not line.startswith("#version")]
+        return {"vocab": _json(self.path / "vocab.json").items, "merges": merges}
 
     def _precompiled(self) -> list[Json]:
+        if self.model_file is not None and self.model_file.charsmap:
+            return [
+                {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(self.model_file.charsmap).decode()}
+            ]
         normalizer = self.saved.part("normalizer")
         steps = [normalizer, *normalizer.parts("normalizers")]
         return [step.items for step in steps if step.items.get("type") == "Precompiled"][:1]
@@ -127,9 +139,10 @@ class Folder:
         extra = config.items.get("extra_special_tokens") or config.get("additional_special_tokens", list, [])
         if not isinstance(extra, list):
             extra = list(config.get("extra_special_tokens", dict).values())
-        given |= {
-            str(number): token for number, token in enumerate(extra or (kind.extra_tokens(config) if kind else []))
-        }
+        if not extra and kind is not None:
+            controls = list(self.model_file.ids(CONTROL)) if self.model_file else []
+            extra = controls + kind.extra_tokens(config)
+        given |= {str(number): token for number, token in enumerate(extra)}
 
         tokens = {}
         for role, token in given.items():

@@ -40,7 +40,7 @@ def _pattern(given: Settings) -> Regex:
 
 def _bert(given: Settings) -> Sequence[Normalizer]:
     clean, chinese, lowercase = (given.get(name, bool) for name in ("clean_text", "handle_chinese_chars", "lowercase"))
-    return normalizers.bert(clean, chinese, given.get("strip_accents", bool, lowercase), lowercase)
+    return [normalizers.bert(clean, chinese, given.get("strip_accents", bool, lowercase), lowercase)]
 
 
 def _precompiled(given: Settings) -> Sequence[Normalizer]:
@@ -52,7 +52,7 @@ def _precompiled(given: Settings) -> Sequence[Normalizer]:
 
 
 def _normal_form(given: Settings) -> Sequence[Normalizer]:
-    return normalizers.normal_form(given.get("type", str))
+    return [normalizers.normal_form(given.get("type", str))]
 
 
 _NORMALIZERS: dict[str, tuple[str, Callable[[Settings], Sequence[Normalizer]]]] = {

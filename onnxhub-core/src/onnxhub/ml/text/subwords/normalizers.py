@@ -18,6 +18,8 @@ from onnxhub.ml.text.subwords import oniguruma, unicode
 from onnxhub.ml.text.subwords.character_maps import CharacterMap
 from onnxhub.ml.text.subwords.streams import END, FIRST_TOKEN, SAME, Stream
 
+_ASCII = 128
+
 
 class Normalizer(Protocol):
     def apply(self, stream: Stream) -> Stream: ...
@@ -111,6 +113,30 @@ class Prepend:
         return text and self.text + text
 
 
+@dataclass(frozen=True)
+class WithAsciiShortcut:
+    """Steps that make at most one character of each ASCII one, whatever is beside it. Most batches need one lookup."""
+
+    steps: tuple[Normalizer, ...]
+
+    def apply(self, stream: Stream) -> Stream:
+        op = stream.op
+
+        def in_full() -> list[Value]:
+            return [functools.reduce(lambda now, step: step.apply(now), self.steps, stream).codes]
+
+        def by_lookup() -> list[Value]:
+            table = [ord(new) if (new := self.of_text(chr(code))) else -1 for code in range(_ASCII)]
+            mapped = stream.overwritten(stream.is_character, take(op.constant(table), characters))
+            return [mapped.where(mapped.codes > -1).codes]
+
+        characters = op.Where(stream.is_character, stream.codes, 0)
+        return Stream(op.if_(op.ReduceMax(characters, keepdims=0) < _ASCII, by_lookup, in_full)[0])
+
+    def of_text(self, text: str) -> str:
+        return functools.reduce(lambda now, step: step.of_text(now), self.steps, text)
+
+
 def spaces_beside(is_space: Value, after: Value | None, before: Value | None) -> Value:
     """The runs of spaces that come directly after a place of the one mask, or before a place of the other."""
     sides = [] if after is None else [take(after, preceding(~is_space))]
@@ -120,15 +146,15 @@ def spaces_beside(is_space: Value, after: Value | None, before: Value | None) ->
 
 
 @functools.cache
-def normal_form(name: str) -> tuple[Normalizer, ...]:
-    """The steps of NFC, NFD, NFKC or NFKD."""
+def normal_form(name: str) -> Normalizer:
+    """NFC, NFD, NFKC or NFKD."""
     decomposing = (CharacterMap.of(unicode.decompositions("K" in name)), OrderMarks())
-    return (*decomposing, Compose()) if name.endswith("C") else decomposing
+    return WithAsciiShortcut((*decomposing, Compose()) if name.endswith("C") else decomposing)
 
 
 @functools.cache
-def bert(clean_text: bool, chinese: bool, strip_accents: bool, lowercase: bool) -> tuple[Normalizer, ...]:
-    """BertNormalizer's steps, in as few maps as can be."""
+def bert(clean_text: bool, chinese: bool, strip_accents: bool, lowercase: bool) -> Normalizer:
+    """BertNormalizer, in as few maps as can be."""
     changes = dict.fromkeys(unicode.characters("space"), " ") if clean_text else {}
     if strip_accents:
         changes = unicode.decompositions(False) | changes
@@ -139,6 +165,6 @@ def bert(clean_text: bool, chinese: bool, strip_accents: bool, lowercase: bool) 
     is_spaced[unicode.codes_of("".join(spaced))] = False
     first = CharacterMap.of(changes | spaced, unicode.members("control") & clean_text).with_spaces_round(is_spaced)
     if not strip_accents:
-        return (first,)
+        return WithAsciiShortcut((first,))
     lower_case = unicode.changes("lower case") if lowercase else {}
-    return first, OrderMarks(), CharacterMap.of(lower_case, unicode.members("nonspacing"))
+    return WithAsciiShortcut((first, OrderMarks(), CharacterMap.of(lower_case, unicode.members("nonspacing"))))

@@ -47,7 +47,8 @@ class PieceTable:
     def width(self) -> int:
         return int(self.lengths.max(initial=1))
 
-    def _padded(self, stream: Stream) -> Value:
+    def padded(self, stream: Stream) -> Value:
+        """The stream as it is hashed."""
         return stream.op.Concat(stream.codes, np.full(self.width, END), axis=0) + 1
 
     def _hashes(self, padded: Value, places: Value, direction: int) -> Value:
@@ -57,9 +58,9 @@ class PieceTable:
         codes = op.Reshape(take(padded, window), [self.width, -1])
         return op.CumSum(codes * _FACTORS[: self.width, None], 0)
 
-    def ending_at(self, stream: Stream) -> Value:
-        """`[width, T]`: for each length, the piece that is read backwards from each place, or else -1."""
-        return lookup(stream.op, self._hashes(self._padded(stream), stream.places, -1), self.keys)
+    def ending_at(self, padded: Value, places: Value) -> Value:
+        """`[width, P]`: for each length, the piece that is read backwards from each place, or else -1."""
+        return lookup(padded.op, self._hashes(padded, places, -1), self.keys)
 
     def longest(self, stream: Stream, places: Value, kinds: Value | None = None) -> tuple[Value, Value]:
         """The longest piece that starts at each place, and its length. Both are 0 where none does.
@@ -67,7 +68,7 @@ class PieceTable:
         There must be a place. `kinds` has an item for each.
         """
         op, count = stream.op, max(len(self.keys), 1)
-        padded = self._padded(stream)
+        padded = self.padded(stream)
 
         def one_part(index: Value) -> list[Value]:
             start = op.vector(index * PART)

@@ -13,7 +13,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Value
 from onnxhub.ml.text.code_points import count_before, take
 from onnxhub.ml.text.groups import in_groups
-from onnxhub.ml.text.subwords import folders, json_files, packing
+from onnxhub.ml.text.subwords import folders, json_files, packing, sentencepiece
 from onnxhub.ml.text.subwords.added_tokens import AddedToken, with_added_tokens
 from onnxhub.ml.text.subwords.json_models import Model
 from onnxhub.ml.text.subwords.normalizers import Normalizer
@@ -71,6 +71,11 @@ class Tokenizer:
         folder = folders.Folder.read(Path(path))
         tokenizer = cls(**json_files.read_fields(folder.document()))
         return replace(tokenizer, **folder.overrides(tokenizer.token_id))
+
+    @classmethod
+    def from_sentencepiece(cls, content: bytes) -> Tokenizer:
+        """Reads the content of a `.model` file, as TensorFlow Text's SentencePiece does. It adds no special tokens."""
+        return cls(**sentencepiece.read_fields(content))
 
     def token_id(self, token: str) -> int | None:
         """The id of a token, if there is such a token."""

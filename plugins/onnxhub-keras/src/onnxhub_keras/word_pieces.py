@@ -1,4 +1,4 @@
-"""The preprocessor of KerasHub's text classifiers with a WordPiece tokeniser, as `tasks` describes it."""
+"""KerasHub's WordPieceTokenizer. It finds and folds words in its own way, and core cuts them into pieces."""
 
 import functools
 import itertools
@@ -6,13 +6,12 @@ import string
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ml import lookup, text
-from onnxhub_keras.layers.table import converts
 
 _MOST_BYTES_PER_WORD = 100
 _CJK_RANGES = (
@@ -107,36 +106,22 @@ def _ids(op: Builder, words: text.Tokens, vocabulary: list[str], suffix: str, un
     return text.Tokens(ids, op.Gather(words.rows, by_word.rows), words.count)
 
 
-@converts("WordPiecePreprocessor")
-def word_piece_preprocessor(
-    op: Builder,
-    texts: Value,
-    *,
-    vocabulary: list[str],
-    strip_accents: bool,
-    split_on_cjk: bool,
-    fold: Callable[[str], str] | None,
-    suffix_indicator: str,
-    oov_token: str,
-    start_id: int,
-    end_id: int,
-    pad_id: int,
-    sequence_length: int,
-    dtypes: dict[str, Any],
-) -> dict[str, Value]:
-    """One text is one segment: the start, as many pieces as fit, the end, and then padding."""
-    op.hint(texts, words=[*vocabulary[:: len(vocabulary) // 256 + 1], "ÉTÉ!", "中文", "한글"])
-    room, rows = sequence_length - 2, op.size(texts, 0)
+@dataclass(frozen=True)
+class WordPieces:
+    vocabulary: list[str]
+    strip_accents: bool
+    split_on_cjk: bool
+    fold: Callable[[str], str] | None
+    suffix_indicator: str
+    oov_token: str
 
-    def one_group(part: Value, _: Value) -> list[Value]:
-        words = _words(part, strip_accents, split_on_cjk, fold)
-        ids = _ids(op, words, vocabulary, suffix_indicator, oov_token).padded(-1)
-        return [op.Concat(ids, op.full([op.size(part, 0), room], -1, np.int64), axis=1)[:, :room]]
+    def encode(self, op: Builder, texts: Value, most: int) -> tuple[Value, Value]:
+        op.hint(texts, words=[*self.vocabulary[:: len(self.vocabulary) // 256 + 1], "ÉTÉ!", "中文", "한글"])
 
-    (body,) = text.in_groups(texts, one_group, [np.int64])
-    packed = op.Concat(op.full([rows, 1], start_id, np.int64), body, op.full([rows, 1], -1, np.int64), axis=1)
-    ends = op.ReduceSum((packed >= 0).astype(np.int64), [1])
-    token_ids = op.Where(op.Equal(ends, np.arange(sequence_length)), end_id, op.Where(packed < 0, pad_id, packed))
-    token_ids = token_ids.refine((texts.dims[0], sequence_length))
-    results = {"token_ids": token_ids, "padding_mask": ~op.Equal(token_ids, pad_id), "segment_ids": token_ids * 0}
-    return {name: results[name].astype(dtype) for name, dtype in dtypes.items()}
+        def one_group(part: Value, _: Value) -> list[Value]:
+            words = _words(part, self.strip_accents, self.split_on_cjk, self.fold)
+            ids = _ids(op, words, self.vocabulary, self.suffix_indicator, self.oov_token).padded(-1)
+            return [op.Concat(ids, op.full([op.size(part, 0), most], -1, np.int64), axis=1)[:, :most]]
+
+        (ids,) = text.in_groups(texts, one_group, [np.int64])
+        return ids, ids >= 0
