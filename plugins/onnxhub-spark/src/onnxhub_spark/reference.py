@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from onnxhub_spark import sessions
 from onnxhub_spark.schema import Input, Link, Plan, Slot
 from onnxhub_spark.sql import carrying
 from onnxhub_spark.stages import Stage
-from onnxhub_spark.standalone import ROW, Stages, open_stages
+from onnxhub_spark.standalone import ROW, XGBOOST_STAGES, Stages, open_stages
 
 _ALL_SKIPPED = "every row is skipped"
 _TYPES = {
@@ -41,7 +42,8 @@ def reference(scope: Scope, live: Any, plan: Plan, variables: Mapping[Slot, Vari
     described = [_described(unit, [link for link in plan.links if link.unit is unit]) for unit in units]
     stages = source_model(scope, open_stages, inputs, described, missing)
     if stages is None:
-        if lacking := sessions.what_is_lacking() or sessions.why_unreachable(is_live=live is not None):
+        lacking = sessions.what_is_lacking() or sessions.why_unreachable(is_live=live is not None)
+        if lacking := lacking or _lacks_xgboost(units):
             return Reference("Spark", None, lacking, tabular=True)
         in_memory = {} if live is None else dict(zip(plan.units, sessions.leaves(live), strict=True))
         by_place = {place: in_memory[unit] for place, unit in enumerate(units) if unit in in_memory}
@@ -53,6 +55,13 @@ def reference(scope: Scope, live: Any, plan: Plan, variables: Mapping[Slot, Vari
 
     is_ansi = all(unit.is_ansi(scope.options) for unit in units)
     return Reference("Spark", runner.run, steps=steps, tabular=True, is_guard=functools.partial(_is_guard, is_ansi))
+
+
+def _lacks_xgboost(units: Sequence[Stage]) -> str | None:
+    needs_it = any(unit.kind in XGBOOST_STAGES for unit in units)
+    if needs_it and not all(map(importlib.util.find_spec, ("xgboost", "sklearn"))):
+        return "its xgboost.spark stage needs XGBoost and scikit-learn: pip install xgboost scikit-learn"
+    return None
 
 
 def _is_guard(is_ansi: bool, error: Exception) -> bool:
@@ -68,6 +77,7 @@ def _described(unit: Stage, links: Sequence[Link]) -> dict[str, Any]:
     return {
         "class": unit.metadata["class"],
         "uri": f"file:{unit.folder.resolve()}",
+        "folder": str(unit.folder.resolve()),
         "statement": carrying(unit["statement"], ROW) if unit.kind == "SQLTransformer" else None,
         "needs": _needed_columns(links),
         "unnamed": [link.step.writes[0][0] for link in links if link.step.unnamed],

@@ -15,7 +15,7 @@ from onnxhub_spark.columns import ASK
 from onnxhub_spark.stages import Stage, units
 from onnxhub_spark.wiring import WIRINGS, Read, Step
 
-_TRAINING = ("labelCol", "weightCol", "censorCol", "ratingCol", "validationIndicatorCol")
+_TRAINING = ("labelCol", "weightCol", "censorCol", "ratingCol", "validationIndicatorCol", "qid_col")
 
 
 @dataclass(eq=False)

@@ -16,6 +16,8 @@ from onnxhub.plugins import install_hint
 from onnxhub_spark.folders import Folder, fetched
 from onnxhub_spark.standalone import cause
 
+_LIBRARIES = ("pyspark.", "xgboost.spark.")
+
 
 def what_is_lacking() -> str | None:
     if importlib.util.find_spec("pyspark") is None:
@@ -57,7 +59,7 @@ def saved(model: Any, scratch: str | None) -> Folder:
     """Executors write the model's data, so on a cluster it must go through storage that they share with the driver."""
     for stage in leaves(model):
         # The saved form of a subclass may name only its parent.
-        own = [kind for kind in type(stage).__mro__ if not kind.__module__.startswith("pyspark.")]
+        own = [kind for kind in type(stage).__mro__ if not kind.__module__.startswith(_LIBRARIES)]
         if any({"transform", "_transform"} & vars(kind).keys() for kind in own):
             raise UnsupportedError(
                 f"{type(stage).__name__} has a transform of its own in Python, which cannot be saved"

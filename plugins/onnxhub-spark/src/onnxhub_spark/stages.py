@@ -99,7 +99,10 @@ class Stage:
 
     def json(self, part: str) -> Any:
         with self.reading(part):
-            return read_json(b"".join(map(read_description, self._parts(part))), self.title)
+            return read_json(self.text(part), self.title)
+
+    def text(self, part: str) -> bytes:
+        return b"".join(map(read_description, self._parts(part)))
 
     def table(self, part: str = "data") -> Any:
         if part not in self._tables:

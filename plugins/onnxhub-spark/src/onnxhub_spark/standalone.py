@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import decimal
 import functools
+import json
 import os
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 ROW = "__onnxhub_row__"
+XGBOOST_STAGES = tuple(f"xgboost.spark.estimator.SparkXGB{kind}Model" for kind in ("Classifier", "Regressor", "Ranker"))
+_METADATA = ("class", "timestamp", "sparkVersion", "uid", "paramMap", "defaultParamMap")
 _LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -32,6 +37,7 @@ def session() -> Any:
     if SparkContext._active_spark_context is not None:
         return SparkSession.builder.getOrCreate()
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # XGBoost's stages run in Python workers
     builder = SparkSession.builder.master("local[1]").appName("onnxhub")
     for key, value in _LOCAL.items():
         builder = builder.config(key, value)
@@ -71,6 +77,8 @@ class Stages:
 
     def _load(self, spark: Any, place: int) -> Any:
         unit = self.units[place]
+        if unit["class"] in XGBOOST_STAGES:
+            return self.live[place] if place in self.live else _load_xgboost(unit)
         kind = functools.reduce(getattr, unit["class"].split("."), spark._jvm)
         if unit["statement"] is not None:
             return kind().setStatement(unit["statement"])
@@ -88,7 +96,10 @@ class Stages:
         frame, frames = self._frame(spark, rows), []
         for place, unit in enumerate(self.units):
             given = _completed(frame, unit["needs"])
-            frame = type(frame)(self.loaded[place].transform(given._jdf), spark)
+            if unit["class"] in XGBOOST_STAGES:
+                frame = self.loaded[place].transform(given)
+            else:
+                frame = type(frame)(self.loaded[place].transform(given._jdf), spark)
             frame = _with_our_names(frame, given, unit["unnamed"], unit["named"])
             frames.append(frame)
         return frames
@@ -116,6 +127,21 @@ class Stages:
             is_text = "string" in frame.schema[name].dataType.simpleString()
             columns[name] = as_array([row[at] for row in rows], self.missing if is_text else None)
         return [row[0] for row in rows], columns
+
+
+def _load_xgboost(unit: Mapping[str, Any]) -> Any:
+    """From a copy with plain metadata, since XGBoost's loader would unpickle the training's callbacks."""
+    import xgboost.spark
+
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("metadata", "model"):
+            content = b"".join(path.read_bytes() for path in sorted(Path(unit["folder"], part).glob("part-*")))
+            if part == "metadata":
+                metadata = json.loads(content)
+                content = json.dumps({key: metadata[key] for key in _METADATA if key in metadata}).encode()
+            Path(folder, part).mkdir()
+            Path(folder, part, "part-00000").write_bytes(content)
+        return getattr(xgboost.spark, unit["class"].rpartition(".")[2]).load(Path(folder).as_uri())
 
 
 def _completed(frame: Any, needs: Sequence[Sequence[str]]) -> Any:

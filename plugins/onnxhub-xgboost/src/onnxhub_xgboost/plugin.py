@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 registry = Registry(
     "xgboost",
     api=1,
-    lazy={"xgboost": "onnxhub_xgboost.estimators", "onnxhub_xgboost": "onnxhub_xgboost.front_ends"},
+    lazy={
+        "xgboost": "onnxhub_xgboost.estimators",
+        "onnxhub_xgboost": "onnxhub_xgboost.front_ends",
+        "xgboost_booster": "onnxhub_xgboost.embedded",
+    },
     lazy_rules={"xgboost": "onnxhub_xgboost.rules"},
     options=[Option("iterations", "XGBoost: the boosting rounds to use: all, best or a count.")],
 )
