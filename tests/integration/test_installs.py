@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "tensorflow", "jax", "torch", "pyspark"}
 TRANSFORMERS = ("category-encoders", "feature-engine", "skrub")
 """The plugins that bring their library, since its models are pickles."""
-FRAMEWORKS |= {"catboost", "libsvm-official", "nltk", "flask", "fastapi", "pydantic", *TRANSFORMERS}
+FRAMEWORKS |= {"catboost", "h2o", "libsvm-official", "nltk", "flask", "fastapi", "pydantic", *TRANSFORMERS}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -82,6 +82,10 @@ def saved_model(plugin, folder):
         from tests.catboost.models import GRADE, on_categories
 
         on_categories(CatBoostClassifier, GRADE).save_model(str(folder / "model.cbm"))
+    if plugin == "h2o":
+        from tests.h2o import mojos
+
+        return mojos.zipped(mojos.stack("Binomial"), folder / "model.zip")
     if plugin == "libsvm":
         from tests.libsvm.models import GRADE, saved, trained
 

@@ -21,7 +21,7 @@ PIPELINES = {
     "columns": ("Regressor", "grade", {"features_col": NUMBERS, "objective": "count:poisson", "tree_method": "hist"}),
     "early stopping": ("Regressor", "amount", STOPS_EARLY),
     "some rounds": ("Regressor", "amount", {"iteration_range": (1, 3)}),
-    "linear": ("Classifier", "yes", {"booster": "gblinear", "missing": 0.5}),
+    "dart": ("Classifier", "yes", {"booster": "dart", "rate_drop": 0.3, "missing": 0.5}),
     "ranker": ("Ranker", "grade", {"qid_col": "query"}),
 }
 

@@ -46,7 +46,6 @@ _MARKUP = {
 }
 _MEMBERS = {
     "data.pkl": TORCH,
-    "model.ini": "an H2O MOJO, which onnxhub does not read: score it with H2O's own runtime",
 }
 _SUFFIXES = {".npz": _DATA, ".mlmodel": _CORE_ML, ".mlpackage": _CORE_ML}
 

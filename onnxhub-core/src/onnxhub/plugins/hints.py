@@ -15,12 +15,13 @@ _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
-_PLUGINS |= {"libsvm": "libsvm"}
+_PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o"}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {
     "saved_model.pb": "tensorflow",
     "saved_model.pbtxt": "tensorflow",
+    "model.ini": "h2o",
     "metadata/": "pyspark",
     "config.json": "keras",
 }
