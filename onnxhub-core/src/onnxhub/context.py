@@ -60,6 +60,14 @@ class OriginalFile:
     """Whether the graph already reads the spellings that the interface states."""
 
 
+@dataclass(frozen=True)
+class Explainer:
+    """The arguments of `onnxhub.ml.explained_by`."""
+
+    ask: Callable[[Any, Any], object]
+    lack: str
+
+
 @dataclass
 class ConversionContext:
     """What the user gave, and what the conversion has to tell. Plugins reach it through a `Scope` or a `Builder`."""
@@ -85,6 +93,9 @@ class ConversionContext:
     original: OriginalFile = field(default_factory=OriginalFile)
     opset: int | None = None
     """The opset that the graph will be lowered to, if that is known. Only core's text functions go by it."""
+    explainer: Explainer | None = None
+    most_probe_rows: int | None = None
+    """Set where the source is so slow that verification takes only so many rows of each batch."""
 
     @property
     def takes_sparse(self) -> bool:

@@ -59,6 +59,8 @@ class Interface:
 
     feature_names: list[str] | None = None
     """The columns that the model was fitted on."""
+    contribution_features: list[str] = field(default_factory=list)
+    """What each of the output `contributions` is about, but for the last, which is the bias."""
     classes: list[Any] | None = None
     class_scores: str = ""
     """The output with a score for each class, where it has a name of the model's own."""
@@ -109,6 +111,7 @@ class Interface:
         usual = Spelling(self.missing_string)
         documents = {
             "feature_names": self.feature_names,
+            "contribution_features": self.contribution_features,
             "classes": self.classes,
             "class_names": self.class_names,
             "datetime_columns": self.datetimes,
@@ -141,6 +144,7 @@ class Interface:
     def update(self, metadata: Mapping[str, str]) -> None:
         """Takes over what these entries state."""
         self.feature_names = _texts(metadata, "feature_names") or self.feature_names
+        self.contribution_features = _texts(metadata, "contribution_features") or self.contribution_features
         self.classes = _document(metadata, "classes", list) or self.classes
         self.class_scores = metadata.get("class_scores", self.class_scores)
         self.datetimes = _texts(metadata, "datetime_columns") or self.datetimes

@@ -60,6 +60,11 @@ class Chain:
         return self.labels is not None and self._own_classes is None
 
     @property
+    def steps(self) -> list[tuple[str, Any]]:
+        """As a pipeline lists its own."""
+        return list(zip(self.titles, self.models, strict=True))
+
+    @property
     def takes_texts(self) -> bool:
         return hasattr(self.models[0], "build_analyzer")
 

@@ -96,6 +96,8 @@ EDGE_TEXTS = Annotation[tuple[str, ...]]("edge texts", ())
 """On a column of strings: awkward ones to try, some of which the source may refuse."""
 DOUBTED = Annotation[bool]("doubted", False)
 """On a value that marks the rows whose answer hangs on rounding or on a tie."""
+PROBED = Annotation[bool]("probed", False)
+"""On the sum of a forest along whose paths verification builds rows, even if no output needs that sum."""
 IMPUTED = Annotation[str | None]("imputed", None)
 """On a column of strings: what has been put in place of the missing ones."""
 PADDED = Annotation[bool]("padded", False)

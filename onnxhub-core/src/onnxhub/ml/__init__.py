@@ -6,6 +6,7 @@ from onnxhub.frontends.estimators.reference import is_rejection
 from onnxhub.ir.input_checks import repeat_input_check
 from onnxhub.ml.boosters import BoosterLibrary, CheckedBooster, check_feature_count
 from onnxhub.ml.categories import encode_categories, fill_missing, is_missing_value
+from onnxhub.ml.contributions import explained_by, tree_contributions
 from onnxhub.ml.heads import best_label, both_classes, label_at, linear, logistic
 from onnxhub.ml.lookups import category_codes, is_missing, lookup, missing_string
 from onnxhub.ml.noise import rounding_noise
@@ -42,6 +43,7 @@ __all__ = [
     "coupled_probabilities",
     "encode_categories",
     "entries",
+    "explained_by",
     "fill_missing",
     "is_missing",
     "is_missing_value",
@@ -62,6 +64,7 @@ __all__ = [
     "sparse_product",
     "stored_entries",
     "stored_where",
+    "tree_contributions",
     "tree_sum",
     "without_stored_zeros",
 ]

@@ -43,7 +43,7 @@ class Tree:
     target: int = 0
     """The first output column that this tree adds to."""
     visits: Array | None = None
-    """How much of the training data reached each node. It only makes the graph faster."""
+    """How much of the training data reached each node. It makes the graph faster, and contributions need it."""
 
     def check(self, features: int) -> None:
         """For trees from a file: refuses arrays that do not form a tree."""
@@ -193,6 +193,15 @@ def _node(op: Builder, given: TreeInput, trees: Sequence[Tree], strict: bool, le
         splits_per_row = _splits_per_row(trees)
         FOREST.set(node, Traffic() if splits_per_row is None else Traffic(mostly_yes, splits_per_row))
     return result
+
+
+def numbered_ensemble(trees: Sequence[Tree], compared_in: DType, strict: bool) -> tuple[Ensemble, Array]:
+    """With the nodes of all trees numbered in a row: an ensemble whose leaves weigh their numbers, and the splits'."""
+    is_leaf = np.concatenate([tree.left < 0 for tree in trees])
+    leaves = np.flatnonzero(is_leaf)
+    ensemble, _ = _ensemble(trees, _Leaves(leaves, np.zeros_like(leaves), 1, True), compared_in, strict)
+    roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])])
+    return ensemble, np.union1d(np.flatnonzero(~is_leaf), roots)
 
 
 def _ensemble(trees: Sequence[Tree], leaves: _Leaves, compared_in: DType, strict: bool) -> tuple[Ensemble, Array]:

@@ -184,6 +184,8 @@ class _Sweep:
             indices = node.inputs[1]
             if indices is None or indices.shape is None or len(indices.shape) > 1:
                 return None
+            if len(perm) == 2 and axis == 1:
+                return None  # Whole rows are copied far faster than single items.
             keeps = len(indices.shape)
         elif node.op_type in _DEFAULT_AXIS and axis != len(perm) - 1 and not self.is_turned_back(node):
             return None  # Runtimes transpose for a softmax on any axis but the last.

@@ -69,6 +69,13 @@ def _stop(process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
     log.close()
 
 
+def own_contributions(model: object, ask: Callable[[Any, Any], object], rows: object) -> Any:
+    """What `ask` gives for the model's last estimator, in whichever Python the model is."""
+    if isinstance(model, SourceModel):
+        return model.request((worker.EXPLAIN, ((Path(inspect.getfile(ask)), ask.__name__), rows)))
+    return worker.explain(model, ask, rows)
+
+
 def source_model(scope: Scope, opener: Callable[..., object] | None = None, *arguments: object) -> Any:
     """The saved model in the Python that `--source-python` names, or None without that option.
 

@@ -20,6 +20,8 @@ from typing import IO, Any
 import numpy as np
 
 PROTOCOL = 4
+EXPLAIN = "<explain>"
+"""In a request, in place of a method's name."""
 
 
 def take_apart(value: Any) -> tuple[Any, ...] | None:
@@ -196,19 +198,32 @@ def call(model: Any, method: str, *arguments: Any) -> Any:
     return model.predict(data, pred_leaf=True)
 
 
-def _last_estimator(model: Any, data: Any) -> tuple[Any, Any]:
-    """The estimator that answers for a pipeline, a search or a wrapper, and the data as it reaches that one."""
+def explain(model: Any, ask: Any, data: Any) -> Any:
+    """The framework's own contributions, from a plugin's function, or from the file and the name of that."""
+    if isinstance(ask, tuple):
+        ask = runpy.run_path(str(ask[0]))[ask[1]]
+    return ask(*_last_estimator(model, data))
+
+
+def steps_and_last(model: Any) -> tuple[list[Any], Any]:
+    """The estimator that answers for a pipeline, a search or a wrapper, after the steps that transform its rows."""
     if hasattr(model, "steps"):
-        for _, step in model.steps[:-1]:
-            if hasattr(step, "transform"):
-                data = step.transform(data)
-        return _last_estimator(model.steps[-1][1], data)
+        inner_steps, last = steps_and_last(model.steps[-1][1])
+        return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner_steps, last
     if hasattr(model, "best_estimator_"):
-        return _last_estimator(model.best_estimator_, data)
+        return steps_and_last(model.best_estimator_)
     # An ensemble's `estimator_` is only the template of its members.
     if hasattr(model, "estimator_") and not hasattr(model, "estimators_"):
-        return _last_estimator(model.estimator_, data)
-    return model, data
+        return steps_and_last(model.estimator_)
+    return [], model
+
+
+def _last_estimator(model: Any, data: Any) -> tuple[Any, Any]:
+    """That estimator, and the data as it reaches it."""
+    steps, last = steps_and_last(model)
+    for step in steps:
+        data = step.transform(data)
+    return last, data
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
@@ -221,7 +236,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
                 result = _versions()
             else:
                 method, arguments = receive(requests)
-                result = call(model, method, *arguments)
+                result = explain(model, *arguments) if method == EXPLAIN else call(model, method, *arguments)
             send(replies, (result, None))
         except EOFError:
             return

@@ -59,6 +59,8 @@ class DifferentialTest:
     """Whether most generated rows may be doubted, as when made-up words are equally like all documents."""
     asks_file_first: bool = False
     """Whether `expected` is spared the probes that are past a limit of `actual`, since it might never answer."""
+    most_probe_rows: int | None = None
+    """Of a larger batch of probes, so many rows are drawn."""
 
     tally: Tally = field(default_factory=Tally)
     compared: list[Batch] = field(default_factory=list)
@@ -72,6 +74,9 @@ class DifferentialTest:
         """Compares one batch. False if a side has refused it, with no fault."""
         if self.mismatch:
             return True
+        if batch.sample_rows is None and self.most_probe_rows and batch.size > self.most_probe_rows:
+            drawn = np.random.default_rng(0).permutation(batch.size) < self.most_probe_rows
+            batch = replace(batch, feeds=select_rows(batch.feeds, drawn))
         step(f"comparing: {batch.title}")
         if self.asks_file_first and batch.sample_rows is None and self._fails(batch):
             return False

@@ -11,6 +11,7 @@ import onnx_ir as ir
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Array, TensorType, Value
+from onnxhub.ir.annotations import PROBED
 from onnxhub.ir.ensembles import Ensemble
 from onnxhub.ir.schemas import attributes_of
 from onnxhub.report import LeafCoverage
@@ -28,6 +29,7 @@ class Forest:
     def of(cls, graph: ir.Graph) -> Forest | None:
         """The trees that the graph's outputs depend on, if there are any."""
         needed = {value.producer() for value in graph.outputs}
+        needed |= {node for node in graph if PROBED.get(node.outputs[0])}
         ensembles = {}
         for node in reversed(graph):
             if node not in needed:

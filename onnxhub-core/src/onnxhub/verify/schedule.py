@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from onnxhub.context import UsersCode
+from onnxhub.context import ConversionContext, UsersCode
 from onnxhub.verify.accepted_rows import AcceptedRows
 from onnxhub.verify.batches import Batch, Feeds, count_rows, select_rows
 from onnxhub.verify.by_row import RowByRowTest
@@ -18,7 +18,6 @@ from onnxhub.verify.users_code import constant_pools, with_constants
 ONE_ROW = "one row"
 UNEVEN = "inputs of different lengths"
 SAMPLE_ROWS = 100_000
-"""How much of the sample is compared."""
 
 _COLUMNS_ALONE = 12
 _COLUMNS_ALONE_FOR_RARE_VALUES = 4
@@ -32,6 +31,11 @@ _TOO_SHORT = r"(Conv|Pool) node.*Invalid input shape"
 _ANY_ERROR = ""
 
 
+def most_sample_rows(context: ConversionContext) -> int:
+    """How much of the sample is compared. For a slow source, that is as much as ten batches of probes."""
+    return min(SAMPLE_ROWS, 10 * (context.most_probe_rows or SAMPLE_ROWS))
+
+
 @dataclass(frozen=True)
 class Schedule:
     test: DifferentialTest
@@ -43,6 +47,7 @@ class Schedule:
     may_not_end: bool = False
     """Whether the model has a loop that NaN or an infinity could keep going for ever."""
     code: UsersCode = field(default_factory=UsersCode)
+    sample_rows: int = SAMPLE_ROWS
 
     def run(self, sample: Feeds | None, more: Sequence[Feeds] = ()) -> None:
         """Stops at the first batch that differs, or if the source refuses the sample."""
@@ -85,7 +90,7 @@ class Schedule:
         lengths = {len(sample[name]) for name in self.probes.batched}
         if len(lengths) != 1:
             return self.test.run(Batch("the sample", sample, slice(0, None)))
-        count = min(lengths.pop(), SAMPLE_ROWS)
+        count = min(lengths.pop(), self.sample_rows)
         for start in range(0, count, self.batch_rows):
             rows = slice(start, min(start + self.batch_rows, count))
             feeds = sample | {name: sample[name][rows] for name in self.probes.batched}

@@ -28,7 +28,7 @@ from onnxhub.verify.inner_values import InnerValues
 from onnxhub.verify.probes import Probes
 from onnxhub.verify.recorded import recorded_answers, rounding_of
 from onnxhub.verify.sample_feeds import sample_feeds
-from onnxhub.verify.schedule import ONE_ROW, SAMPLE_ROWS, Schedule
+from onnxhub.verify.schedule import ONE_ROW, Schedule, most_sample_rows
 from onnxhub.verify.tree_paths import rows_along_paths
 from onnxhub.verify.users_code import LineWatcher
 from onnxhub.verify.verdict import verdict_of
@@ -103,6 +103,7 @@ class SourceCheck:
             self.source.reference.scores,
             doubted_rows=self._inner.doubted_rows(),
             missing_string=self._missing_string,
+            most_probe_rows=self.context.most_probe_rows,
         )
 
     def run(self, graph: Side, precisions: Mapping[str, DType], *, file: Side) -> Verification:
@@ -158,7 +159,8 @@ class SourceCheck:
         # Rows of a network may depend on each other, so both sides get the same small batches.
         batch_rows = _TABLE_BATCH_ROWS if tabular else max(self._rows_at_once, 16)
         paths = None if forest is None else functools.partial(rows_along_paths, forest, self._inner, probes)
-        return Schedule(test, probes, batch_rows, paths, _may_not_end(self.source.graph), self.context.code)
+        may_not_end = _may_not_end(self.source.graph)
+        return Schedule(test, probes, batch_rows, paths, may_not_end, self.context.code, most_sample_rows(self.context))
 
     def _name_culprit(self, mismatch: Mismatch, verification: Verification) -> None:
         source = self.source
@@ -193,7 +195,7 @@ class SourceCheck:
         self._schedule(test, None).run_sample(self.sample)
         recorded = verdict_of(test, self.source, self.sample, recorded=True)
         if recorded.status == "same" and found.status == "same":
-            rows = min(count, SAMPLE_ROWS)
+            rows = min(count, most_sample_rows(self.context))
             self.context.notice(f"the file also gives the recorded {', '.join(answers)} on {rows:,} rows")
             return found
         return recorded

@@ -11,7 +11,7 @@ from onnxhub.report import Report, Verification
 from onnxhub.verify.batches import Feeds, count_rows
 from onnxhub.verify.differential import DifferentialTest, Mismatch
 from onnxhub.verify.releases import with_releases
-from onnxhub.verify.schedule import SAMPLE_ROWS, UNEVEN
+from onnxhub.verify.schedule import UNEVEN, most_sample_rows
 
 _RECORDED = "those recorded"
 
@@ -40,7 +40,7 @@ def verdict_of(
         verification.status = "different"
         verification.reason = test.mismatch.what + _advice(test.mismatch, source)
     else:
-        for notice in _notices(test, sample):
+        for notice in _notices(test, sample, most_sample_rows(source.context)):
             source.context.notice(notice)
     return verification if recorded else with_releases(verification, source.context)
 
@@ -54,7 +54,8 @@ def _why_not_compared(test: DifferentialTest, source: SourceGraph, sample: Feeds
     if nothing_ran and isinstance(test.refusal, UnsupportedError):
         return refusal
     stopped_in_sample = test.refusal is not None and all(batch.sample_rows for batch in test.compared)
-    if sample is not None and not test.mismatch and stopped_in_sample and sample_rows < _rows_to_compare(sample):
+    due = 0 if sample is None else min(count_rows(sample), most_sample_rows(source.context))
+    if not test.mismatch and stopped_in_sample and sample_rows < due:
         side = reference.framework if reference.run else "the converted model"
         raise OnnxHubError(f"{side} refuses the sample: {refusal}") from test.refusal
     ran = "the file loads and runs" if test.compared else "the file loads"
@@ -64,15 +65,13 @@ def _why_not_compared(test: DifferentialTest, source: SourceGraph, sample: Feeds
         flag = "--calls" if reference.by_row else "--sample"
         return f"{reference.framework} refuses generated rows, so give {flag} ({refusal})"
     if not test.precisions and not test.mismatch:
-        return f"{ran}, but every output depends on a random op"
+        explainer = source.context.explainer
+        why = explainer.lack if explainer else "every output depends on a random op"
+        return f"{ran}, but {why}"
     return ""
 
 
-def _rows_to_compare(sample: Feeds) -> int:
-    return min(count_rows(sample), SAMPLE_ROWS)
-
-
-def _notices(test: DifferentialTest, sample: Feeds | None) -> list[str]:
+def _notices(test: DifferentialTest, sample: Feeds | None, most_rows: int) -> list[str]:
     notices = []
     ties = test.tally.sample_ties
     if not ties.rows:
@@ -83,8 +82,8 @@ def _notices(test: DifferentialTest, sample: Feeds | None) -> list[str]:
             f"{ties.rows:,} of {ties.compared:,} {rows} differ ({ties.amount()}): there the source's answer hangs on "
             "rounding, or on a tie that it breaks in no stated order"
         )
-    if sample is not None and count_rows(sample) > test.tally.sample_ties.compared == SAMPLE_ROWS:
-        notices.append(f"only the first {SAMPLE_ROWS:,} of the sample's {count_rows(sample):,} rows were compared")
+    if sample is not None and count_rows(sample) > test.tally.sample_ties.compared == most_rows:
+        notices.append(f"only the first {most_rows:,} of the sample's {count_rows(sample):,} rows were compared")
     if any(batch.title == UNEVEN for batch in test.beyond_the_file):
         notices.append(
             "the source also takes inputs of different lengths, and the file does not: "

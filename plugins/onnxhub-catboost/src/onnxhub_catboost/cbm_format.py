@@ -183,21 +183,25 @@ def _trees(body: FlatTable, values: Array) -> Iterator[SymmetricTree | UnevenTre
     if (sizes < 0).any() or sizes.sum(dtype=np.int64) != len(splits):
         raise ValueError("its trees' sizes and splits do not agree")
     ends = np.cumsum(sizes)[:-1]
+    stated = body.array("leaf_weights", "<f8")
+    weights = stated if len(stated) == len(values) else None
     steps = body.array("steps", "<u2,<u2").view("<u2").reshape(-1, 2)
     if len(steps):
         leaves = body.array("leaf_of_node", "<u4") // values.shape[1]
         if not len(steps) == len(leaves) == len(splits):
             raise ValueError("its nodes' arrays differ in length")
         for arrays in zip(np.split(splits, ends), np.split(steps, ends), np.split(leaves, ends), strict=True):
-            yield _uneven_tree(arrays[0], arrays[1], arrays[2], values)
+            yield _uneven_tree(arrays[0], arrays[1], arrays[2], values, weights)
         return
     counts = [count_leaves(size) for size in sizes.tolist()]
     if sum(counts) != len(values):
         raise ValueError("its trees' sizes and leaves do not agree")
-    yield from map(SymmetricTree, np.split(splits, ends), np.split(values, np.cumsum(counts)[:-1]))
+    for own, end, count in zip(np.split(splits, ends), np.cumsum(counts), counts, strict=False):
+        rows = slice(end - count, end)
+        yield SymmetricTree(own, values[rows], None if weights is None else weights[rows])
 
 
-def _uneven_tree(splits: Array, steps: Array, leaves: Array, values: Array) -> UnevenTree:
+def _uneven_tree(splits: Array, steps: Array, leaves: Array, values: Array, weights: Array | None) -> UnevenTree:
     """A node steps forward to each child. With a step of 0 the row ends in that node's own leaf."""
     count = len(splits)
     nodes = np.arange(count)[:, None]
@@ -218,6 +222,5 @@ def _uneven_tree(splits: Array, steps: Array, leaves: Array, values: Array) -> U
         raise ValueError("a tree has more leaves than its nodes can reach")
     rows = np.concatenate([leaves, leaves[is_half_leaf]]).astype(np.int64) - first
     features = np.concatenate([splits, splits[is_half_leaf]])
-    return UnevenTree(
-        Tree(children[:, 0], children[:, 1], features, np.zeros(len(rows)), rows), values[first : last + 1]
-    )
+    tree = Tree(children[:, 0], children[:, 1], features, np.zeros(len(rows)), rows)
+    return UnevenTree(tree, values[first : last + 1], None if weights is None else weights[first : last + 1])

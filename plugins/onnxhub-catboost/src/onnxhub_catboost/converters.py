@@ -6,6 +6,7 @@ import numpy as np
 
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Value
 from onnxhub.ml import best_label, both_classes, check_feature_count, label_at, logistic
+from onnxhub_catboost.contributions import contributions
 from onnxhub_catboost.features import build_features
 from onnxhub_catboost.model import Model
 from onnxhub_catboost.objective import EXPONENTIAL
@@ -24,17 +25,18 @@ def answers(op: Builder, model: Model, class_name: str, x: Table) -> Answers:
         op.notice("the model holds only hashes of its categories: give --sample, so that the real ones are compared")
     raw = raw_score(op, model, features)
 
-    def leaves() -> Value:
-        return leaf_numbers(op, model, features)
-
+    extras = {
+        "leaves": lambda: leaf_numbers(op, model, features),
+        "contributions": lambda: contributions(op, model, features),
+    }
     if class_name == CLASSIFIER:
         label, probabilities = _classified(op, model, raw)
-        return Answers(predict=label, predict_proba=probabilities, leaves=leaves)
+        return Answers(predict=label, predict_proba=probabilities, **extras)
     if class_name == REGRESSOR and not model.objective.is_sum:
         raw = _linked(op, model.objective.loss, raw)
     if model.outputs == 1:
         raw = op.Squeeze(raw, [1])
-    return Answers(predict=raw, leaves=leaves)
+    return Answers(predict=raw, **extras)
 
 
 def answer_types(model: Model, class_name: str, x: TensorType | TableType | None) -> dict[str, TensorType]:

@@ -68,6 +68,10 @@ class SavedModel:
     model: Model
     stored: StoredModel
 
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.model.names)
+
     def predict(self, data: Any) -> Any:
         return self.stored.predict(data)
 

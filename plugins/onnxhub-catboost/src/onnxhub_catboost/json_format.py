@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxhub.ir import Array
 from onnxhub.ml import Tree
 from onnxhub.plugins import read_json
 from onnxhub_catboost.model import (
@@ -129,18 +130,25 @@ def _counter(counter: Json, statistics: Statistics) -> Counter:
 
 def _symmetric_tree(tree: Json) -> SymmetricTree:
     splits = np.array([int(split["split_index"]) for split in tree["splits"] or []], np.int64)
-    return SymmetricTree(splits, np.array(tree["leaf_values"], np.float64).reshape(count_leaves(len(splits)), -1))
+    values = np.array(tree["leaf_values"], np.float64).reshape(count_leaves(len(splits)), -1)
+    return SymmetricTree(splits, values, _weights(tree.get("leaf_weights") or [], len(values)))
+
+
+def _weights(stated: list[object], leaves: int) -> Array | None:
+    return np.array(stated, np.float64) if len(stated) == leaves and None not in stated else None
 
 
 def _uneven_tree(root: Json) -> UnevenTree:
     nodes: list[list[int]] = []
     values: list[object] = []
+    weights: list[object] = []
 
     def add(node: Json) -> int:
         number = len(nodes)
         nodes.append([-1, -1, 0, len(values)])
         if "value" in node:
             values.append(node["value"])
+            weights.append(node.get("weight"))
         else:
             nodes[number][:3] = add(node["left"]), add(node["right"]), int(node["split"]["split_index"])
         return number
@@ -148,4 +156,6 @@ def _uneven_tree(root: Json) -> UnevenTree:
     add(root)
     left, right, splits, rows = np.array(nodes, np.int64).T
     leaf_values = np.array(values, np.float64).reshape(len(values), -1)
-    return UnevenTree(Tree(left, right, splits, np.zeros(len(nodes)), rows), leaf_values)
+    return UnevenTree(
+        Tree(left, right, splits, np.zeros(len(nodes)), rows), leaf_values, _weights(weights, len(values))
+    )

@@ -85,6 +85,8 @@ class SymmetricTree(NamedTuple):
     """The outcome of split `i` is bit `i` of the leaf's number."""
     values: Array
     """`[leaves, outputs]`."""
+    weights: Array | None = None
+    """For each leaf, the weight of the training rows that reached it, if the model holds that."""
 
 
 class UnevenTree(NamedTuple):
@@ -93,6 +95,7 @@ class UnevenTree(NamedTuple):
     nodes: Tree
     """Each node's `feature` is the number of its split, and each leaf's value is its row in `values`."""
     values: Array
+    weights: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,8 @@ class Model:
         for tree in self.trees:
             if tree.values.shape[1] != self.outputs:
                 raise ValueError("its leaves and its bias differ in length")
+            if tree.weights is not None and tree.weights.shape != (len(tree.values),):
+                raise ValueError("its leaves and their weights differ in number")
             if isinstance(tree, SymmetricTree):
                 _check_range(tree.splits, splits, "a tree's split")
             else:

@@ -16,7 +16,7 @@ def raw_score(op: Builder, model: Model, features: Features) -> Value:
     """What CatBoost calls RawFormulaVal, `[N, outputs]`."""
     trees = []
     for tree in model.trees:
-        nodes = _nodes(tree, features)
+        nodes = numbered_tree(tree, features)
         trees.append(dataclasses.replace(nodes, values=tree.values[nodes.values]))
     total = tree_sum(op, features.matrix, trees)
     return total * model.scale + model.bias
@@ -24,11 +24,11 @@ def raw_score(op: Builder, model: Model, features: Features) -> Value:
 
 def leaf_numbers(op: Builder, model: Model, features: Features) -> Value:
     """What `calc_leaf_indexes` gives, `[N, trees]`."""
-    trees = [dataclasses.replace(_nodes(tree, features), target=index) for index, tree in enumerate(model.trees)]
+    trees = [dataclasses.replace(numbered_tree(tree, features), target=index) for index, tree in enumerate(model.trees)]
     return tree_sum(op, features.matrix, trees).astype(np.int64)
 
 
-def _nodes(tree: SymmetricTree | UnevenTree, features: Features) -> Tree:
+def numbered_tree(tree: SymmetricTree | UnevenTree, features: Features) -> Tree:
     """The tree on the matrix of features. Each leaf's value is its number."""
     nodes = _spelled_out(tree) if isinstance(tree, SymmetricTree) else tree.nodes
     is_leaf = nodes.left < 0

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Array, Builder, Table, TensorType, Value
-from onnxhub.ml import Tree, category_codes, check_feature_count, logistic, tree_sum
+from onnxhub.ml import Tree, category_codes, check_feature_count, explained_by, logistic, tree_contributions, tree_sum
+from onnxhub_lightgbm import standalone
 from onnxhub_lightgbm.categories import category_columns
 from onnxhub_lightgbm.model import Model
 
@@ -82,7 +83,35 @@ def leaf_numbers(op: Builder, model: Model, x: Table) -> Value:
     return raw_score(op, dataclasses.replace(model, trees=trees, formulas=()), x).astype(np.int64)
 
 
-def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
+def contributions(op: Builder, model: Model, x: Table) -> Value:
+    """What `pred_contrib` gives, `[N, outputs * (features + 1)]`."""
+    if model.formulas:
+        raise UnsupportedError("LightGBM has no contributions for linear trees: fit it without linear_tree")
+    check_feature_count(len(model.names), x.width)
+    explained_by(op, standalone.contributions)
+    given = _given(op, model, _coded(op, model, x))
+    width = len(model.names)
+    # The copy of a column in which zero is missing stands for the same feature.
+    features = np.resize(given.used, Table.of(given.x).width)
+    found = tree_contributions(op, given.x, given.trees, dtype=given.x.dtype, features=features)
+    if (unread := width - 1 - features.max()) > 0:
+        found = op.Concat(op.Pad(found[:, :, :-1], [0, 0, 0, 0, 0, unread]), found[:, :, -1:], axis=2)
+    return op.Reshape(found, [0, model.outputs * (width + 1)])
+
+
+class _Given(NamedTuple):
+    """The matrix that the trees read."""
+
+    x: Value
+    trees: list[Tree]
+    plain: Value
+    """The features in `used`, as they came."""
+    used: Array
+    places: Array
+    """For each feature, its column."""
+
+
+def _given(op: Builder, model: Model, table: Table) -> _Given:
     width = len(model.names)
     read = [tree.feature[tree.left >= 0] for tree in model.trees] + [formula.features for formula in model.formulas]
     used = np.unique(np.concatenate([[0], *read]) % width) if table.sparse else np.arange(width)
@@ -97,6 +126,11 @@ def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
         dataclasses.replace(t, feature=places[t.feature], threshold=t.threshold if table.sparse else _around_zero(t))
         for t in model.trees
     ]
+    return _Given(x, trees, plain, used, places)
+
+
+def _sum_of_trees(op: Builder, model: Model, table: Table) -> Value:
+    x, trees, plain, _, places = _given(op, model, table)
     if not model.formulas:
         return tree_sum(op, x, trees, dtype=x.dtype)
     first = np.cumsum([0, *((tree.left < 0).sum() for tree in trees)])

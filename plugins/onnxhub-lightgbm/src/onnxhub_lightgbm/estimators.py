@@ -8,7 +8,7 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, TableType, TensorType, Variable
 from onnxhub.ml import best_label, both_classes, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
-from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
+from onnxhub_lightgbm.converters import as_predicted, contributions, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.files import SavedBooster, StoredBooster, layout_of, saved
 from onnxhub_lightgbm.model import Model, read_model
 from onnxhub_lightgbm.plugin import registry
@@ -75,7 +75,11 @@ def estimator_shapes(source: Any, x: TensorType | TableType | None) -> dict[str,
 def regressor(op: Builder, source: Any, x: Table) -> Answers:
     model = _read(source)
     predicted = as_predicted(op, prediction(op, model, raw_score(op, model, x)))
-    return Answers(predict=predicted, leaves=lambda: leaf_numbers(op, model, x))
+    return Answers(
+        predict=predicted,
+        leaves=lambda: leaf_numbers(op, model, x),
+        contributions=lambda: contributions(op, model, x),
+    )
 
 
 @registry.converter(lightgbm.LGBMClassifier, takes="tables")
@@ -94,4 +98,5 @@ def classifier(op: Builder, source: Any, x: Table) -> Answers:
         predict_proba=scores,
         decision_function=lambda: as_predicted(op, total),
         leaves=lambda: leaf_numbers(op, model, x),
+        contributions=lambda: contributions(op, model, x),
     )

@@ -13,7 +13,7 @@ from onnxhub.ir import Answers, Builder, Table, TableType, TensorType
 from onnxhub.ml import CheckedBooster, Layout, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope, read_description
 from onnxhub.verify import source_model
-from onnxhub_lightgbm.converters import as_predicted, leaf_numbers, prediction, raw_score, scores_type
+from onnxhub_lightgbm.converters import as_predicted, contributions, leaf_numbers, prediction, raw_score, scores_type
 from onnxhub_lightgbm.dumps import as_text
 from onnxhub_lightgbm.model import LIGHTGBM, Model, read_model
 from onnxhub_lightgbm.plugin import registry
@@ -70,8 +70,12 @@ class SavedBooster:
         """Why LightGBM cannot give the answers to compare with, if it cannot."""
         return self.booster.obstacle if isinstance(self.booster, StoredBooster) else ""
 
-    def predict(self, data: Any) -> Any:
-        return self.booster.predict(data)
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.model.names)
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        return self.booster.predict(data, **options)
 
     def leaves(self, data: Any) -> Any:
         return self.booster.predict(data, pred_leaf=True)
@@ -126,4 +130,8 @@ def saved_shapes(source: SavedBooster, x: TensorType | TableType | None) -> Tens
 @registry.converter(SavedBooster, takes="tables")
 def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
     predicted = as_predicted(op, prediction(op, source.model, raw_score(op, source.model, x)))
-    return Answers(predict=predicted, leaves=lambda: leaf_numbers(op, source.model, x))
+    return Answers(
+        predict=predicted,
+        leaves=lambda: leaf_numbers(op, source.model, x),
+        contributions=lambda: contributions(op, source.model, x),
+    )

@@ -15,7 +15,7 @@ from onnxhub.ml import is_missing, repeat_input_check
 _NOT_ASKED = (DictVectorizer, FeatureHasher, FunctionTransformer, LabelBinarizer, LabelEncoder, MultiLabelBinarizer)
 """These take no matrix, or would run the user's code on it."""
 _CHECK_SOME_COLUMNS = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
-_METHOD_OF = {"std": "predict", "leaves": "apply"}
+_METHOD_OF = {"std": "predict", "leaves": "apply", "contributions": "predict"}
 
 
 def with_input_checks(kind: type, model: Any, x: Table, answers: Answers) -> Answers:

@@ -27,7 +27,7 @@ RELEASE = release(sklearn.__version__)
 LIMITS: dict[type | str, str] = {}
 """What the support table says beside a class."""
 
-_EXTRAS = ("std", "leaves")
+_EXTRAS = ("std", "leaves", "contributions")
 """Answers that are no methods: what `predict` adds with `return_std`, and what `apply` gives."""
 _STATELESS = {
     *("AdditiveChi2Sampler", "Binarizer", "FeatureHasher", "FunctionTransformer", "HashingVectorizer", "Normalizer"),

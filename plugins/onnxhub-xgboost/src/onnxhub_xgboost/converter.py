@@ -8,8 +8,19 @@ import numpy as np
 
 from onnxhub import UnsupportedError, UsageError
 from onnxhub.ir import STRING, Answers, Array, Builder, Table, TableType, TensorType, Value
-from onnxhub.ml import absent_is_missing, both_classes, category_codes, check_feature_count, label_at, linear, tree_sum
+from onnxhub.ml import (
+    absent_is_missing,
+    both_classes,
+    category_codes,
+    check_feature_count,
+    explained_by,
+    label_at,
+    linear,
+    tree_contributions,
+    tree_sum,
+)
 from onnxhub.plugins import Options
+from onnxhub_xgboost import standalone
 from onnxhub_xgboost.model import Model
 from onnxhub_xgboost.objectives import link_of
 
@@ -49,8 +60,7 @@ def answer_types(model: Model, x: TensorType | TableType | None, *, classifies: 
 
 def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np.nan) -> Value:
     check_feature_count(model.features, x.width)
-    with np.errstate(all="ignore"):
-        intercept = link_of(model.objective, model.version).to_margin(model.intercept).astype(np.float32)
+    intercept = _intercept(model)
     blanks = _blanks(x, missing)
     x = _features(op, model, x, missing)
     x.allow_gaps()
@@ -67,6 +77,12 @@ def margin(op: Builder, model: Model, x: Table, rounds: int, missing: float = np
     return linear(op, x, weights[:-1], weights[-1] + intercept, dtype=np.float32)
 
 
+def _intercept(model: Model) -> Array:
+    """For each output, the margin that the trees add to."""
+    with np.errstate(all="ignore"):
+        return np.asarray(link_of(model.objective, model.version).to_margin(model.intercept), np.float32)
+
+
 def reject_infinities(x: Table, missing: float) -> None:
     """As a DMatrix does. An estimator of trees predicts in place, with none."""
     if not np.isinf(missing):
@@ -78,8 +94,8 @@ def _blanks(x: Table, missing: float) -> list[float]:
     return [value for value in (missing, 0.0 if x.sparse else np.nan) if not np.isnan(value)]
 
 
-def with_leaves(answers: Answers, model: Model, x: Table, rounds: int, missing: float) -> Answers:
-    """The answers, and for a model of trees the number of the node that each row ends in."""
+def with_extras(answers: Answers, model: Model, x: Table, rounds: int, missing: float) -> Answers:
+    """The answers, and for a model of trees the node that each row ends in, and the features' contributions."""
     trees = model.trees[: model.rounds[rounds]]
     if not trees:
         return answers
@@ -94,7 +110,22 @@ def with_leaves(answers: Answers, model: Model, x: Table, rounds: int, missing: 
             numbers = op.Squeeze(numbers, [1])
         return numbers.astype(np.int64)
 
-    return Answers(**{method: answers[method] for method in answers.methods}, leaves=leaves)
+    def contributions() -> Value:
+        op, intercept = x.op, _intercept(model)
+        if trees[0].values.shape[1] > 1:
+            raise UnsupportedError("XGBoost has no contributions for multi_output_tree: fit one_output_per_tree")
+        if model.version >= DMATRIX_REJECTS_INFINITY:
+            reject_infinities(x, missing)
+        explained_by(op, standalone.contributions)
+        features = _features(op, model, x, missing)
+        features.allow_gaps()
+        blanks = _blanks(x, missing)
+        found = tree_contributions(op, features, trees, strict=True, missing=blanks, outputs=len(intercept))
+        found = found + np.pad(intercept[:, None], [(0, 0), (model.features, 0)])
+        return found[:, 0] if len(intercept) == 1 else found
+
+    usual = {method: answers[method] for method in answers.methods}
+    return Answers(**usual, leaves=leaves, contributions=contributions)
 
 
 def _features(op: Builder, model: Model, x: Table, missing: float) -> Table:

@@ -10,8 +10,8 @@ from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Table, TableType, TensorType, Value, Variable
 from onnxhub.ml import Layout, check_feature_count, is_rejection, parse_estimator
 from onnxhub.plugins import Reference, Scope
-from onnxhub_xgboost import documents
-from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression, reject_infinities, with_leaves
+from onnxhub_xgboost import documents, standalone
+from onnxhub_xgboost.converter import chosen_rounds, classification, margin, regression, reject_infinities, with_extras
 from onnxhub_xgboost.files import SavedBooster, StoredBooster
 from onnxhub_xgboost.front_ends import saved
 from onnxhub_xgboost.model import Model, missing_value, read_model
@@ -76,7 +76,12 @@ class _AtRounds:
     estimator: Any
     rounds: int
 
+    def contributions(self, data: Any) -> Any:
+        return standalone.contributions(self.estimator, data, self.rounds)
+
     def __getattr__(self, method: str) -> Any:
+        if method != "leaves" and not callable(getattr(self.estimator, method, None)):
+            raise AttributeError(method)
         if method == "leaves":
             method = "apply"
         return lambda data: getattr(self.estimator, method)(data, iteration_range=(0, self.rounds))
@@ -126,7 +131,7 @@ def fitted_estimator(op: Builder, source: Any, x: Table) -> Answers:
     if model.weights is not None:
         reject_infinities(x, missing)
     answers = _answers(op, source, model, margin(op, model, x, rounds, missing))
-    return with_leaves(answers, model, x, rounds, missing)
+    return with_extras(answers, model, x, rounds, missing)
 
 
 def _answers(op: Builder, source: Any, model: Model, margins: Value) -> Answers:

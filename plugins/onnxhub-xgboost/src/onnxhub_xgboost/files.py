@@ -68,15 +68,20 @@ class SavedBooster:
         """Why XGBoost cannot give the answers to compare with, if it cannot."""
         return self.booster.obstacle if isinstance(self.booster, StoredBooster) else ""
 
-    def raw(self, data: Any, *, margin: bool = False, leaves: bool = False) -> Array:
+    @property
+    def n_features_in_(self) -> int:
+        return self.model.features
+
+    def raw(self, data: Any, *, margin: bool = False, leaves: bool = False, contributions: bool = False) -> Array:
         if self.elsewhere is not None:
-            return np.asarray(self.elsewhere.raw(data, margin, leaves))
+            return np.asarray(self.elsewhere.raw(data, margin, leaves, contributions))
         matrix = XGBOOST.module.DMatrix(data, missing=self.model.missing, enable_categorical=True)
         return np.asarray(
             self.booster.predict(
                 matrix,
                 output_margin=margin,
                 pred_leaf=leaves,
+                pred_contribs=contributions,
                 iteration_range=(0, self.rounds),
                 validate_features=False,
             )
@@ -87,6 +92,9 @@ class SavedBooster:
 
     def leaves(self, data: Any) -> Array:
         return self.raw(data, leaves=True)
+
+    def contributions(self, data: Any) -> Array:
+        return self.raw(data, contributions=True)
 
 
 class SavedClassifier(SavedBooster):

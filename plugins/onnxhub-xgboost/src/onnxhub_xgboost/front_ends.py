@@ -16,7 +16,7 @@ from onnxhub_xgboost.converter import (
     margin,
     regression,
     reject_infinities,
-    with_leaves,
+    with_extras,
 )
 from onnxhub_xgboost.files import SavedBooster, SavedClassifier, StoredBooster
 from onnxhub_xgboost.model import Model
@@ -67,7 +67,7 @@ def saved_model(op: Builder, source: SavedBooster, x: Table) -> Answers:
         answers = classification(op, model, margins, model.labels)
     else:
         answers = regression(op, model, margins)
-    answers = with_leaves(answers, model, x, source.rounds, model.missing)
+    answers = with_extras(answers, model, x, source.rounds, model.missing)
 
     def through_a_dmatrix(method: str) -> Any:
         if _takes_no_infinity(model):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib.metadata
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from onnxhub.frontends.chains import Chain
+from onnxhub.frontends.estimators.explained_features import explained_features
 from onnxhub.frontends.estimators.layout import Layout, column_names, input_columns
-from onnxhub.frontends.estimators.outputs import Output, build_outputs, scores_of_labels
+from onnxhub.frontends.estimators.outputs import CONTRIBUTIONS, Output, build_outputs, scores_of_labels
 from onnxhub.frontends.estimators.reference import EstimatorRunner
 from onnxhub.ir import Answers, Builder, Table, Value
 from onnxhub.ir.tables import Unread
@@ -41,6 +43,7 @@ def parse_estimator(
     is_elsewhere = scope.saved_file is not None and scope.saved_file.source_modules is not None
     runner = EstimatorRunner(scope, model if runnable is None else runnable, layout)
     scores: dict[str, str] = {}
+    uncompared: list[str] = []
 
     def read_input(op: Builder) -> Table | Value:
         op.context.interface.feature_names = names
@@ -59,6 +62,12 @@ def parse_estimator(
         # Only now is it known which columns are read, and as what.
         if runner.columns:
             runner.columns.declare_inputs()
+        if CONTRIBUTIONS in runner.outputs and (explainer := op.context.explainer):
+            op.context.interface.contribution_features = explained_features(model, _column_titles(names, runner))
+            runner.explainer = replace(explainer, lack="") if is_elsewhere else explainer
+            if runner.explainer.lack and op.options.verify:
+                op.notice(f"the contributions cannot be compared: {explainer.lack}")
+                uncompared.append(CONTRIBUTIONS)
         return {name: output.value for name, output in runner.outputs.items()}
 
     if isinstance(model, Chain):
@@ -82,9 +91,17 @@ def parse_estimator(
         steps=runner.steps,
         scores=scores,
         tabular=True,
+        uncompared=uncompared,
         run_sample=runner.run_sample,
         is_guard=is_guard,
     )
+
+
+def _column_titles(names: Sequence[str] | None, runner: EstimatorRunner) -> Sequence[str]:
+    """The input's columns, which scikit-learn calls x0, x1 and so on if they have no names."""
+    if names or runner.columns is None:
+        return names or ()
+    return [f"x{place}" for place in range(len(runner.columns.names))]
 
 
 def _outputs(

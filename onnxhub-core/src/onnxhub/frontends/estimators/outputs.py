@@ -8,7 +8,8 @@ from typing import NamedTuple
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import ESTIMATOR_METHODS, Answers, Table, Value
 
-_EXTRAS = {"std": "std", "leaves": "leaves", "apply": "leaves"}
+CONTRIBUTIONS = "contributions"
+_EXTRAS = {"std": "std", "leaves": "leaves", "apply": "leaves", CONTRIBUTIONS: CONTRIBUTIONS}
 """Answers that each framework gives in its own way. A model has one if its converter offers it."""
 
 

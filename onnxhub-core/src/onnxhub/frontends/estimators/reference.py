@@ -8,17 +8,20 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
+from onnxhub.context import Explainer
 from onnxhub.errors import UnsupportedError
 from onnxhub.frontends.estimators.given_rows import rows_as_given
 from onnxhub.frontends.estimators.inputs import InputColumns
 from onnxhub.frontends.estimators.layout import Layout
-from onnxhub.frontends.estimators.outputs import Output
+from onnxhub.frontends.estimators.outputs import CONTRIBUTIONS, Output
 from onnxhub.frontends.estimators.rebuilt_rows import RowBuilder
 from onnxhub.ir import Array, Variable
 from onnxhub.plugins.scope import Scope
+from onnxhub.runtime.source_python import own_contributions
 from onnxhub.runtime.worker import call
 from onnxhub.verify.sample_feeds import sample_feeds
 
@@ -36,6 +39,7 @@ class EstimatorRunner:
     columns: InputColumns | None = None
     """Known once the input has been converted. It stays None if that is one tensor."""
     outputs: Mapping[str, Output] = field(default_factory=dict)
+    explainer: Explainer | None = None
     takes_feeds: bool = False
     """Whether the model takes the graph's feeds as they are."""
 
@@ -91,7 +95,7 @@ class EstimatorRunner:
                 data = self.layout.native(make_data()) if self.layout.native else make_data()
             except (TypeError, ValueError, ArithmeticError) as error:
                 raise UnsupportedError(f"the model's own input cannot hold these rows: {error}") from error
-            results[method] = call(self.model, method, data)
+            results[method] = self._call(method, data)
         answers = {}
         for name, output in self.outputs.items():
             result = results[output.method]
@@ -102,6 +106,13 @@ class EstimatorRunner:
                 result = np.ravel(result)
             answers[name] = result
         return answers
+
+    def _call(self, method: str, data: object) -> Any:
+        if method != CONTRIBUTIONS or self.explainer is None:
+            return call(self.model, method, data)
+        if self.explainer.lack:  # they are not compared, but the model still shows which rows it rejects
+            return call(self.model, "predict", data)
+        return own_contributions(self.model, self.explainer.ask, data)
 
     def _rebuilt(self, feeds: Mapping[str, Array]) -> object:
         if self.takes_feeds:

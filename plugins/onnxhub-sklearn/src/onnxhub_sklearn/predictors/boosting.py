@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import dummy, ensemble
 from sklearn.base import is_classifier
 
+from onnxhub import UnsupportedError
 from onnxhub.ir import Answers, Builder, Table, Value, Variable
 from onnxhub.ml import Tree, label_at
 from onnxhub.plugins import Scope
@@ -14,7 +15,7 @@ from onnxhub_sklearn.estimators import RELEASE, ask, converts, joins, library_cl
 from onnxhub_sklearn.maths.rows import as_column, as_vector, both_classes, clip, total
 from onnxhub_sklearn.predictors.labels import doubt_near, label_by_score
 from onnxhub_sklearn.predictors.linear import inverse_link
-from onnxhub_sklearn.predictors.trees import leaves_of, node_numbers, read_tree, sum_of
+from onnxhub_sklearn.predictors.trees import contributions_of, leaves_of, node_numbers, read_tree, sum_of
 from onnxhub_sklearn.preprocessing.encoders import ordinal_encoder
 
 _PLAIN = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
@@ -68,7 +69,13 @@ def gradient_boosting(op: Builder, model: Any, x: Any, start: Answers | None = N
             return op.Reshape(numbers, [0, *model.estimators_.shape])
         return numbers
 
-    answers = passed_on(_from_raw(model, summed + first, zero_is_positive=True), leaves=leaves)
+    def contributions() -> Value:
+        if isinstance(first, Value):
+            raise UnsupportedError("its init estimator has a share in the answer, and no contributions: fit it without")
+        return contributions_of(op, table_of(x), trees, first)
+
+    from_raw = _from_raw(model, summed + first, zero_is_positive=True)
+    answers = passed_on(from_raw, leaves=leaves, contributions=contributions)
     return with_input_checks(library_class(model) or type(model), model, table_of(x), answers)
 
 
@@ -85,6 +92,7 @@ def _link(model: Any, start: Answers) -> Value:
 
 @converts(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
+    features = np.arange(x.width)
     if (steps := model._preprocessor) is not None:
         # The trees see the categories' codes first, then the other columns.
         categorical, other = (x.select(steps._transformer_to_input_indices[name]) for name in ("encoder", "numerical"))
@@ -92,11 +100,16 @@ def histogram_boosting(op: Builder, model: Any, x: Table) -> Answers:
         check_input(type(encoder), encoder, "transform", categorical)
         codes = ordinal_encoder(op, encoder, categorical, categorical=x.names is not None)
         x = Table.concat([codes, other])
+        features = np.argsort(~model.is_categorical_, kind="stable")
     x.allow_gaps()
     trees = [_read_predictor(p, target, x.width) for stage in model._predictors for target, p in enumerate(stage)]
     summed = sum_of(op, x, trees, dtype=np.float64)
     answers = _from_raw(model, summed + model._baseline_prediction.ravel(), zero_is_positive=False)
-    return passed_on(answers, leaves=lambda: node_numbers(op, x, trees, np.float64))
+    return passed_on(
+        answers,
+        leaves=lambda: node_numbers(op, x, trees, np.float64),
+        contributions=lambda: contributions_of(op, x, trees, model._baseline_prediction, np.float64, features),
+    )
 
 
 def _read_predictor(predictor: Any, target: int, width: int) -> Tree:

@@ -1,6 +1,7 @@
 """Decision trees and forests."""
 
 import dataclasses
+import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.ensemble._iforest import _average_path_length
 
-from onnxhub import OnnxHubError
+from onnxhub import OnnxHubError, UnsupportedError
 from onnxhub.ir import Answers, Array, Builder, Sparse, Table, Value
-from onnxhub.ml import Tree, rounding_noise, tree_sum
+from onnxhub.ml import Tree, explained_by, rounding_noise, tree_contributions, tree_sum
+from onnxhub_sklearn import shap_values
 from onnxhub_sklearn.estimators import RELEASE, converts, passed_on
 from onnxhub_sklearn.maths.rounding import NoisyThresholds, say_it_hangs_on_rounding
 from onnxhub_sklearn.maths.rows import as_vector
@@ -34,7 +36,7 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
         fitted.missing_go_to_left.astype(bool),
         sets=left_categories(fitted),
         target=target,
-        visits=fitted.n_node_samples,
+        visits=fitted.weighted_n_node_samples,
     )
     found.check(fitted.n_features if features is None else int(features.max()) + 1)
     return found
@@ -42,6 +44,29 @@ def read_tree(estimator: Any, values: Array | None = None, target: int = 0, feat
 
 def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32) -> Value:
     """`tree_sum`, for columns that may be a rounding away from scikit-learn's."""
+    return tree_sum(op, x, _as_walked(op, x, trees, dtype), dtype=dtype)
+
+
+def contributions_of(
+    op: Builder,
+    x: Table,
+    trees: Sequence[Tree],
+    first: Array | float = 0.0,
+    dtype: Any = np.float32,
+    features: Array | None = None,
+) -> Value:
+    """The SHAP values of `first` plus the trees' sum, in shap's layout, and then the expected value."""
+    lack = "" if importlib.util.find_spec("shap") else "shap is not installed: pip install shap"
+    if dtype is np.float32 and any(t.sets for t in trees):
+        lack = "shap knows no categorical split of these trees"
+    explained_by(op, shap_values.contributions, lack=lack)
+    found = tree_contributions(op, x, _as_walked(op, x, trees, dtype), dtype=dtype, features=features)
+    found = found + np.pad(np.reshape(first, (-1, 1)), [(0, 0), (x.width, 0)])
+    return found[:, 0] if found.dims[1] == 1 else op.Transpose(found, perm=[0, 2, 1])
+
+
+def _as_walked(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any) -> Sequence[Tree]:
+    """The trees, changed so that these columns reach the leaves that scikit-learn's do."""
     if x.sparse and RELEASE < (1, 10):
         # The code that walked a sparse matrix knew no side for NaN.
         trees = [dataclasses.replace(t, missing_left=None) for t in trees]
@@ -54,7 +79,7 @@ def sum_of(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.float32
         trees = [dataclasses.replace(t, threshold=threshold) for t, threshold in zip(trees, moved, strict=True)]
         if noisy.crowded:
             say_it_hangs_on_rounding(op)
-    return tree_sum(op, x, trees, dtype=dtype)
+    return trees
 
 
 def leaves_of(op: Builder, x: Table, members: Sequence[Any]) -> Value:
@@ -81,9 +106,20 @@ def node_numbers(op: Builder, x: Table, trees: Sequence[Tree], dtype: Any = np.f
 def forest(op: Builder, model: Any, x: Table) -> Answers:
     x = with_codes(op, model, x)
     x.allow_gaps()
-    if hasattr(model, "estimators_"):
-        return passed_on(_mean_of(op, model, x, model.estimators_), leaves=lambda: leaves_of(op, x, model.estimators_))
-    return passed_on(_mean_of(op, model, x, [model]), leaves=lambda: leaves_of(op, x, [model])[:, 0])
+    is_forest = hasattr(model, "estimators_")
+    members = model.estimators_ if is_forest else [model]
+
+    def leaves() -> Value:
+        numbers = leaves_of(op, x, members)
+        return numbers if is_forest else numbers[:, 0]
+
+    def contributions() -> Value:
+        if is_classifier(model) and model.n_outputs_ > 1:
+            raise UnsupportedError("contributions need a classifier of one target: fit one for each")
+        trees = [read_tree(member) for member in members]
+        return contributions_of(op, x, [dataclasses.replace(t, values=t.values / len(trees)) for t in trees])
+
+    return passed_on(_mean_of(op, model, x, members), leaves=leaves, contributions=contributions)
 
 
 def _mean_of(op: Builder, model: Any, x: Table, members: Sequence[Any]) -> Answers:
