@@ -8,6 +8,7 @@ import click
 
 from benchmarks import (
     classic,
+    forests,
     growth,
     guards,
     handlers,
@@ -34,6 +35,7 @@ CONTESTS += [
     symmetric_trees.catboost,
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
+OTHERS += [forests.batches, forests.compiled_trees, forests.forms, forests.contributions]
 OTHERS += [handlers.handlers, photos.photos, service.service]
 OTHERS += [onnx_files.onnx_networks, onnx_files.onnx_forests]
 OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]

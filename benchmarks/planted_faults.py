@@ -1,11 +1,14 @@
 """Plants single faults in converted trees, and counts those that verification catches with no sample.
 
+In the second table the fault is in the bit-sliced form alone, so that only a large batch meets it.
+
 Run it with `python -m benchmarks.planted_faults [FAULTS OF EACH KIND]`.
 """
 
 import dataclasses
 import sys
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,7 @@ from onnxhub.ir import schemas
 from onnxhub.ir.ensembles import MEMBER, Ensemble
 from onnxhub.opsets.plan import make_plan
 from onnxhub.options import Options
+from onnxhub.passes.forests import choice, costs
 from onnxhub.pipeline.compile import compile_graph
 from onnxhub.pipeline.frontend import run_frontend
 from onnxhub.pipeline.load import load_model
@@ -114,16 +118,46 @@ def is_caught(model, fault, random):
     node.attributes.clear()
     for attribute in schemas.make_attributes(signature, schemas.coerce_attributes(signature, faulty.attributes())):
         node.attributes[attribute.name] = attribute
+    return differs(source, plan)
+
+
+def is_caught_in_batches(model, fault, random):
+    options = Options(optimize_for="batches")
+    plan = make_plan(options)
+    source = run_frontend(load_model(model, None, options), options, plan.opset)
+    sliced_sum = choice.sliced_sum
+
+    def faulty_sum(words, forest, slicing):
+        faulty = dataclasses.replace(forest, trees=fault(forest.trees, random))
+        return sliced_sum(words, faulty, next(s for s in choice.slicings(faulty, None) if s.method is slicing.method))
+
+    with (
+        mock.patch.object(choice, "sliced_sum", side_effect=faulty_sum) as planted,
+        mock.patch.object(costs, "switch_rows", return_value=200),
+    ):
+        caught = differs(source, plan)
+    planted.assert_called_once()
+    return caught
+
+
+def differs(source, plan):
     compiled = compile_graph(source, plan)
     return verify_compiled(compiled, SourceCheck(source, diagnose=False), compiled.export.proto).status == "different"
 
 
 def main(count=20):
     warnings.simplefilter("ignore")
+    models = list(fitted_models())
+    print_table(models, is_caught, count)
+    print()
+    print_table(models[2:], is_caught_in_batches, count)
+
+
+def print_table(models, is_caught, count):
     faults = [leaf, threshold, missing_side, weight, category_code]
     print("| Model |", " | ".join(fault.__name__.replace("_", " ").capitalize() for fault in faults), "| Caught |")
     print("|---|" + "--:|" * (len(faults) + 1))
-    for title, model, takes_nan in fitted_models():
+    for title, model, takes_nan in models:
         random = np.random.default_rng(0)
         has_categories = hasattr(model, "feature_names_in_")
         absent = [missing_side] * (not takes_nan) + [category_code] * (not has_categories)

@@ -119,7 +119,7 @@ def test_models_that_shap_takes_only_in_parts(model, rows):
 @pytest.mark.parametrize(("policy", "scale"), [("Depthwise", 1), slow("Lossguide", 1), ("SymmetricTree", 0.5)])
 def test_catboost_models_whose_own_values_do_not_add_up_or_are_refused(policy, scale):
     model = CatBoostRegressor(**CROSSED | {"iterations": 8}, grow_policy=policy).fit(MIXED[TRAIN], VALUE[TRAIN])
-    model.set_scale_and_bias(scale, 3)
+    model.set_scale_and_bias(scale, [3.0])
     result = onnxhub.convert(model, MIXED[:40], outputs=["prediction", "contributions"], require_verify=True)
     assert result.report.verification.uncompared == ["contributions"] * (scale != 1)
     found = onnxhub.run(result.model, MIXED[FRESH])["contributions"]

@@ -19,6 +19,8 @@ class Entry:
     options: dict = field(default_factory=dict)
     verify: bool = True
     """False for a model that another test holds to its framework."""
+    has_op: str = ""
+    """An op of the form that the entry is there for, if a model of cost chooses that."""
 
 
 def split(models, every):

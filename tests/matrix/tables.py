@@ -4,6 +4,12 @@ import numpy as np
 import pandas as pd
 
 
+def large_table():
+    """Rows enough for trees to take their form for batches, with gaps and categories, and three classes."""
+    _, frame, classes = random_table(0, categories=True)
+    return pd.concat([frame] * 2, ignore_index=True), np.tile(classes % 3, 2)
+
+
 def random_table(seed, *, categories=False):
     """A generator for the model's settings, a frame with gaps, and classes from 0 on."""
     random = np.random.default_rng(seed)

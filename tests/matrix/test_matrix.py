@@ -70,6 +70,7 @@ def test_file_is_right_on_every_runtime(make):
     entry = make()
     default = onnxhub.convert(entry.model, entry.rows, verify=entry.verify, **entry.options)
     assert default.report.verification.status == "same" or not entry.verify
+    assert entry.has_op.encode() in default.model.SerializeToString()
     opened = OpenFile(default.model)
     feeds = opened.feeds(Sample(entry.rows, whole=True))
     native = opened.session.run(feeds)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +39,7 @@ class Export:
         nodes = list(all_nodes(self.graph))
         read = (value for node in nodes for value in node.inputs if value is not None)
         self.constants = list(dict.fromkeys(value for value in read if value.const_value is not None))
+        self._of_bodies: dict[ir.Graph, list[ir.Value]] = {}
         self._name_values(nodes)
         for index, node in enumerate(nodes):
             node.name = "/".join(filter(None, [PATH.get(node), f"{node.op_type}_{index}"]))
@@ -55,6 +57,35 @@ class Export:
         for value in values:
             if value not in ports:
                 value.name = next(names)
+
+    def move_constants_into_bodies(self) -> None:
+        """Has each body hold the constants that it reads, unless they may need a file of their own.
+
+        On every call, onnxruntime hands an If all that both its branches take from outside.
+        """
+        if self.weight_bytes > PROTOBUF_BYTES // 2:
+            return
+        readers = Counter(value for graph in (self.graph, *self.graph.subgraphs()) for value in _constants_of(graph))
+        outer = {*_constants_of(self.graph), *(value for value in self._bulky() if readers[value] > 1)}
+        self.constants = [value for value in self.constants if value in outer]
+        pending = [(self.graph, outer)]
+        for graph, in_scope in pending:
+            for body in (body for node in graph for body in bodies(node)):
+                self._of_bodies[body] = [value for value in _constants_of(body) if value not in in_scope]
+                pending.append((body, in_scope | set(self._of_bodies[body])))
+
+    def _add_constants(self, node: ir.Node, proto: onnx.NodeProto) -> None:
+        for item in proto.attribute:
+            if item.type != onnx.AttributeProto.GRAPH:
+                continue
+            body = node.attributes[item.name].as_graph()
+            for value in self._of_bodies.get(body, ()):
+                assert value.const_value is not None
+                ir.serde.serialize_tensor_into(tensor := item.g.initializer.add(), value.const_value)
+                tensor.name = value.name or ""
+            for inner, inner_proto in zip(body, item.g.node, strict=True):
+                if bodies(inner):
+                    self._add_constants(inner, inner_proto)
 
     @property
     def weight_bytes(self) -> int:
@@ -123,6 +154,7 @@ class Export:
             ir.serde.serialize_node_into(proto := model.graph.node.add(), node)
             if bodies(node):
                 _drop_inferable_types(proto)
+                self._add_constants(node, proto)
             # Tools infer the types of standard ops themselves, except in the first opset.
             if node.domain not in WRITTEN or self.opsets[""] == 1:
                 model.graph.value_info.extend(
@@ -130,6 +162,12 @@ class Export:
                 )
         onnx.helper.set_model_props(model, dict(sorted(self.metadata.items())))
         return model
+
+
+def _constants_of(graph: ir.Graph) -> list[ir.Value]:
+    """Those that its own nodes read."""
+    read = (value for node in graph for value in node.inputs if value is not None)
+    return list(dict.fromkeys(value for value in read if value.const_value is not None))
 
 
 def _without_content(value: ir.Value) -> ir.TensorProtocol:

@@ -23,7 +23,7 @@ from onnxhub.opsets.negotiation import obstacles
 from onnxhub.opsets.plan import LOWEST
 from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
-from onnxhub.passes.forests import Runtime, choose_forms, own_constants
+from onnxhub.passes.forests import Runtime, choose_forms
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
 from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.text_groups import in_text_groups
@@ -131,13 +131,13 @@ def lower(program: Program) -> Program:
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
-    if program.switches:
-        own_constants(lowered.graph)
     names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
     interface = context.interface.renamed(*names)
     _state_output_shapes(program, lowered.graph)
     export = exported(lowered, context.original.metadata | interface.metadata(context.metadata))
     export.header = context.original.header
+    if program.switches:
+        export.move_constants_into_bodies()
     for notice in (*_notices_of_narrowing(lowered), *lowered.op.notices):
         context.notice(notice)
     if MICROSOFT in export.opsets:

@@ -91,7 +91,7 @@ def _fractions(trees: Sequence[Tree], ensemble: Ensemble, node_of_split: Array) 
     nodes[children < 0] = ensemble.weight[~children[children < 0]]
     nodes[children >= 0] = node_of_split[children[children >= 0]]
     parents = visits[node_of_split, None]
-    fractions = np.divide(visits[nodes], parents, out=np.zeros(nodes.shape), where=parents > 0)
+    fractions: Array = np.divide(visits[nodes], parents, out=np.zeros(nodes.shape), where=parents > 0)
     fractions[ensemble.yes == ensemble.no] = 0.5
     return fractions.ravel()
 
