@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import regex
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
@@ -64,7 +64,14 @@ def classes() -> dict[str, Iterable[str]]:
     found |= {category: matched(rf"\p{{{category}}}") for category in CATEGORIES.split()}
     properties = [f"GCB={name}" for name in GRAPHEME_BREAKS.split()]
     properties += ["Extended_Pictographic", "InCB=Consonant", "InCB=Linker", "InCB=Extend"]
-    return found | {name: regex.findall(rf"\p{{{name}}}", "".join(CHARACTERS)) for name in properties}
+    found |= {name: regex.findall(rf"\p{{{name}}}", "".join(CHARACTERS)) for name in properties}
+    return found | {name: known_to_join(found[name]) for name in ("GCB=Extend", "GCB=SpacingMark", "InCB=Extend")}
+
+
+def known_to_join(marks: Iterable[str]) -> list[str]:
+    """`regex` may know a later Unicode. Precompiled drops the dot from a cluster, unless a mark makes that long."""
+    normalizer = Tokenizer.from_pretrained("google-t5/t5-small").normalizer
+    return [mark for mark in marks if normalizer.normalize_str(f"ª\u0323{mark}").startswith("a\u0323")]
 
 
 def combining_classes() -> dict[str, int]:

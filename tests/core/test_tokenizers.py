@@ -13,7 +13,9 @@ import pytest
 import onnxhub
 from onnxhub.ir import Builder, TensorType, wire
 from onnxhub.ml.text import Tokenizer
+from onnxhub.passes.precision.half import to_float16
 from tests import mutations
+from tests.core import graphs
 from tests.tokenizer_graphs import encoder, random_texts, unpadded
 
 TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "un", "##aff", "##able", "cafe", "!", "中", "a", "##a"]
@@ -94,6 +96,14 @@ def test_a_row_does_not_depend_on_its_batch(name):
     rows = unpadded(*encode(texts))
     for place in (0, 699, 700, 701, 1023, 1024, 1099):
         assert [rows[place]] == unpadded(*encode([texts[place]]))
+
+
+def test_scores_stay_wide_in_a_float16_file():
+    model = {"unk_id": 0, "vocab": [["<unk>", 0.0], ["a", -5.0], ["b", -5.0], ["ab", -10.001]]}
+    tokenizer = tokenizer_of({"model": model})
+    texts = np.array(["ab", "b"], object)
+    graph = to_float16(graphs.build(lambda op, x: tokenizer.encode(op, x).ids, texts, free=1))
+    assert graphs.run(graphs.lower(graph), texts)[0].tolist() == [[1, 2], [2, 0]]
 
 
 def test_fields_change_the_cut_and_the_padding():

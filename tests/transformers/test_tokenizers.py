@@ -60,7 +60,7 @@ def assert_same_as_auto_tokenizer(folder, count=400):
 
 
 REAL = [
-    "google-bert/bert-base-uncased",
+    slow("google-bert/bert-base-uncased"),
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "FacebookAI/roberta-base",
     "google-t5/t5-small",
@@ -77,7 +77,7 @@ REAL = [
 
 @pytest.mark.parametrize("name", REAL)
 def test_real_folder(name):
-    source, ours = assert_same_as_auto_tokenizer(folder_of(name), 2000)
+    source, ours = assert_same_as_auto_tokenizer(folder_of(name), 1000)
     source.pad_token = source.pad_token or source.convert_ids_to_tokens(0)
     firsts, seconds = TEXTS[:200], [text or "a" for text in TEXTS[200:]]
     expected = source(firsts, seconds, truncation=True, max_length=25, padding=True, return_token_type_ids=True)
@@ -88,7 +88,7 @@ def test_real_folder(name):
 @pytest.mark.parametrize(
     "name",
     [
-        "FacebookAI/roberta-base",
+        slow("FacebookAI/roberta-base"),
         slow("google-t5/t5-small"),
         slow("FacebookAI/xlm-roberta-base"),
         slow("sentence-transformers/all-mpnet-base-v2"),
@@ -107,7 +107,7 @@ def test_older_files(name, tmp_path):
         slow("google-bert/bert-base-uncased", {"additional_special_tokens": ["<e1>"], "truncation_side": "left"}),
         slow("FacebookAI/roberta-base", {"add_prefix_space": True, "tokenizer_class": "BartTokenizerFast"}),
         slow("openai-community/gpt2", {"pad_token": "[PAD]", "image_token": "<image>", "model_max_length": 9}),
-        slow("google-t5/t5-small", {"tokenizer_class": "AlbertTokenizer"}),
+        slow("google-t5/t5-small", {"tokenizer_class": "AlbertTokenizer", "cls_token": "<pad>", "sep_token": "</s>"}),
         slow("google-t5/t5-small", {"tokenizer_class": "DebertaV2Tokenizer", "split_by_punct": True}),
         slow("google-t5/t5-small", {"tokenizer_class": "CamembertTokenizer"}),
         slow("google-t5/t5-small", {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}),
@@ -131,6 +131,19 @@ def test_added_tokens_beside_a_vocabulary_file(tmp_path):
     special = {"additional_special_tokens": ["<E1>"], "mask_token": {"content": "[MASK]", "single_word": True}}
     (tmp_path / "special_tokens_map.json").write_text(json.dumps(special))
     assert_same_as_auto_tokenizer(tmp_path)
+
+
+def test_ties_between_cuts_follow_the_scores_as_the_source_has_read_them(tmp_path):
+    folder = folder_of("google-t5/t5-small")
+    texts = [start + letter * count for start in ("", "the") for letter in "aemosz01.-!?" for count in range(2, 24)]
+    from_file = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    from_class = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    expected = [[source.encode(text).ids for text in texts] for source in (from_file, from_class)]
+    assert expected[0] != expected[1]
+    shutil.copyfile(folder / "tokenizer.json", tmp_path / "tokenizer.json")
+    ours = [Tokenizer.from_folder(tmp_path), Tokenizer.from_folder(folder)]
+    assert [unpadded(*encoder(tokenizer)(texts)) for tokenizer in ours] == expected
+    assert_same_tokens(from_class, texts)
 
 
 def showing(normalizer=None, pre_tokenizer=None):

@@ -33,6 +33,7 @@ _FOLLOWERS = frozenset(
 def to_float16(graph: ir.Graph, kept_layers: Collection[ir.Node] = ()) -> ir.Graph:
     """Narrows inputs and outputs too, unless they are indices."""
     indices = _index_values(graph)
+    indices.update(value for node in all_nodes(graph) if _makes_tokens(node) for value in _inner_values(node))
     wide_nodes = {*kept_layers, *(node for node in all_nodes(graph) if indices.intersection(node.outputs))}
     wide_nodes.update(node for node in all_nodes(graph) if _takes_an_index(node))
     return Narrowed(Builder(), FLOAT16, wide_nodes, indices).run(graph)
@@ -85,6 +86,19 @@ def _follows(node: ir.Node, narrow: Collection[ir.Node], ranges: Ranges) -> bool
         return False
     computed = [value for value in _floats(node) if value.const_value is None and value.producer() is not node]
     return bool(computed) and all(value.producer() in narrow for value in computed) and _fits(node, ranges)
+
+
+def _makes_tokens(node: ir.Node) -> bool:
+    """Whether it is a Loop from texts to integers. A tokenizer's scores choose ids, however they get there."""
+    inner = (each for body in bodies(node) for each in all_nodes(body))
+    splits_texts = any(each.op_type == "Tokenizer" for each in inner)
+    return splits_texts and all(value.dtype == ir.DataType.INT64 for value in node.outputs)
+
+
+def _inner_values(node: ir.Node) -> list[ir.Value]:
+    inner = [each for body in bodies(node) for each in all_nodes(body)]
+    given = [value for each in inner for body in bodies(each) for value in body.inputs]
+    return given + [value for each in inner for value in each.outputs]
 
 
 def _takes_an_index(node: ir.Node) -> bool:

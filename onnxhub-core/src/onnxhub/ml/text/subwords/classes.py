@@ -41,6 +41,8 @@ class TokenizerClass:
     """For one text and for a pair: roles and the texts A and B, each with its type id unless that is 0."""
     plain_tokens: dict[str, Json] = field(default_factory=dict)
     """The settings that a role's token gets, if the folder gives only its text."""
+    prefers_saved_templates: bool = False
+    """Whether the post-processor of a `tokenizer.json` comes before its own."""
     extra_tokens: Callable[[Settings], list[str]] = lambda _: []
     renumbered: Callable[[Entries, dict[str, str], Settings], Entries] = lambda entries, _, __: entries
     """Makes the vocabulary of a SentencePiece model's pieces, the roles' tokens and the configuration."""
@@ -186,7 +188,11 @@ CLASSES = {
         renumbered=_with_sentinels,
     ),
     "AlbertTokenizer": TokenizerClass(
-        _albert, ("spiece.model",), _DEBERTA_TOKENS | {"unk": "<unk>", "pad": "<pad>"}, _BERT_ROWS
+        _albert,
+        ("spiece.model",),
+        _DEBERTA_TOKENS | {"unk": "<unk>", "pad": "<pad>"},
+        _BERT_ROWS,
+        prefers_saved_templates=True,
     ),
     "DebertaV2Tokenizer": TokenizerClass(_deberta_v2, ("spm.model",), _DEBERTA_TOKENS, _BERT_ROWS),
 }

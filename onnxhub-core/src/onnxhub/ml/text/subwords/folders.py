@@ -83,8 +83,9 @@ class Folder:
         return fields
 
     def _layouts(self, ids: dict[str, int]) -> tuple[str, str] | None:
-        if self.kind is not None and self.kind.templates:
-            return self.kind.templates
+        kind, has_saved = self.kind, bool(self.saved.items.get("post_processor"))
+        if kind is not None and kind.templates and not (kind.prefers_saved_templates and has_saved):
+            return kind.templates
         if self.saved.items:
             return None
         asked = [role for role in ids if self.config.items.get(f"add_{role}_token")]

@@ -15,7 +15,7 @@ STRATEGIES = {"LongestFirst": "longest_first", "OnlyFirst": "only_first", "OnlyS
 _SIDES = ("Left", "Right")
 
 
-def read_fields(document: Settings) -> dict[str, Any]:
+def read_fields(document: Settings, exact_scores: bool) -> dict[str, Any]:
     """The fields of a `Tokenizer`."""
     document.allow("version truncation padding added_tokens normalizer pre_tokenizer post_processor decoder model")
     document.choice("version", ["1.0"], "1.0")
@@ -25,7 +25,7 @@ def read_fields(document: Settings) -> dict[str, Any]:
         # It asks for a word's offset in the given text, which a stream does not keep.
         document.refuse("the prepend_scheme 'first' after a normalizer")
     takes_bytes = any(isinstance(step, ByteLevel) for step in pre_tokenizers[-1:])
-    model = read_model(document.part("model"), takes_bytes)
+    model = read_model(document.part("model"), takes_bytes, exact_scores)
     truncation, padding = document.part("truncation"), document.part("padding")
     truncation.allow("max_length strategy direction stride")
     padding.allow("strategy direction pad_to_multiple_of pad_id pad_type_id pad_token")

@@ -18,13 +18,13 @@ Model: TypeAlias = WordPiece | WordLevel | BytePairs | Unigram
 _HIGHEST_SCORE = 1e15
 
 
-def read_model(given: Settings, takes_bytes: bool) -> Model:
+def read_model(given: Settings, takes_bytes: bool, exact_scores: bool) -> Model:
     """`takes_bytes` says that the last pre-tokenizer is ByteLevel."""
     kind = given.choice("type", ("WordPiece", "WordLevel", "BPE", "Unigram"), _kind_by_its_settings(given))
     if kind == "BPE":
         return _byte_pairs(given, takes_bytes)
     if kind == "Unigram":
-        return _unigram(given)
+        return _unigram(given, exact_scores)
     vocabulary = _vocabulary(given)
     unknown_id = _unknown_id(given, vocabulary)
     if kind == "WordLevel":
@@ -108,7 +108,7 @@ def _merges(given: Settings, vocabulary: Mapping[str, int], prefix: str) -> list
     return list(dict.fromkeys(reversed(merges)))[::-1]
 
 
-def _unigram(given: Settings) -> Unigram:
+def _unigram(given: Settings, exact_scores: bool) -> Unigram:
     given.allow("vocab unk_id byte_fallback")
     entries = given.get("vocab", list)
     if not all(type(entry) is list and len(entry) == 2 and _is_score(entry[1]) for entry in entries):
@@ -120,9 +120,16 @@ def _unigram(given: Settings) -> Unigram:
     if given.number("unk_id") >= len(pieces):
         given.malformed("unk_id is not in the vocabulary")
     vocabulary = {piece: number for number, piece in enumerate(pieces)}
-    scores = np.array([score for _, score in entries], np.float64)
+    scores = np.array([score if exact_scores else _as_the_library_reads(score) for _, score in entries], np.float64)
     unknown_score = float(scores.min()) - UNKNOWN_PENALTY
     return Unigram(vocabulary, scores, given.number("unk_id"), unknown_score, _byte_ids(given, vocabulary))
+
+
+def _as_the_library_reads(score: float) -> float:
+    """Its JSON parser rounds the digits and then scales them. The last bit may differ, and that decides ties."""
+    digits, _, exponent = repr(score).partition("e")
+    whole, _, fraction = digits.partition(".")
+    return float(whole + fraction) / 10.0 ** min(len(fraction) - int(exponent or 0), 308)
 
 
 def _is_score(value: object) -> bool:

@@ -37,7 +37,7 @@ class OrderMarks:
 
         def in_order() -> list[Value]:
             runs = op.CumSum(op.Equal(classes, 0).astype(np.int64), 0)
-            keys = (runs * 256 + classes).astype(np.float64)
+            keys = runs * 256 + classes
             _, places = op.node("TopK", keys, op.Shape(keys), axis=0, largest=0)
             return [take(stream.codes, places)]
 

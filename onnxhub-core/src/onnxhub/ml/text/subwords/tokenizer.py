@@ -30,6 +30,7 @@ _AWKWARD_TEXTS = (
     "مرحبا بالعالم שלום नमस्ते สวัสดี",
     "½ ｆｕｌｌ ﬁlm™ 😀👩\u200d👧 soft\u00adhyphen no\u00a0break\u200b\x07",
     "a" * 120,
+    "hmmmmm ....... 0000000 ??? zzzzz",
 )
 
 
@@ -62,14 +63,15 @@ class Tokenizer:
 
     @classmethod
     def from_json(cls, content: str | bytes) -> Tokenizer:
-        """Reads the content of a `tokenizer.json`, as the `tokenizers` library does."""
-        return cls(**json_files.read_fields(Settings.parse(content, "tokenizer.json")))
+        """Reads the content of a `tokenizer.json`. It agrees with the tokenizer whose `to_str()` that is."""
+        return cls(**json_files.read_fields(Settings.parse(content, "tokenizer.json"), exact_scores=True))
 
     @classmethod
     def from_folder(cls, path: str | os.PathLike[str]) -> Tokenizer:
         """Reads a model's folder, as transformers' `AutoTokenizer` does. `max_length` is its `model_max_length`."""
         folder = folders.Folder.read(Path(path))
-        tokenizer = cls(**json_files.read_fields(folder.document()))
+        # transformers parses the file in Python for a class of its own, and else leaves that to `tokenizers`.
+        tokenizer = cls(**json_files.read_fields(folder.document(), exact_scores=folder.kind is not None))
         return replace(tokenizer, **folder.overrides(tokenizer.token_id))
 
     @classmethod
