@@ -177,7 +177,7 @@ CLASSES = {
         _ROBERTA_TOKENS,
         _XLM_ROWS,
         {"mask": {"lstrip": True}},
-        lambda _: ["<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"],
+        extra_tokens=lambda _: ["<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"],
     ),
     "T5Tokenizer": TokenizerClass(
         _t5,
