@@ -41,7 +41,9 @@ class Settings:
         raise OnnxHubError(f"{self.place}: {fault}: save the tokenizer again")
 
     def refuse(self, setting: str) -> NoReturn:
-        raise UnsupportedError(f"{self.place}: {setting} is not handled: see docs/tokenizers.md")
+        raise UnsupportedError(
+            f"{self.place}: {setting} is not handled: convert the network alone, and tokenize outside the file"
+        )
 
     def allow(self, names: str) -> None:
         """Refuses any setting but these and the type."""
