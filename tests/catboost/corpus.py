@@ -15,7 +15,7 @@ MODELS = {
 
 def for_batches():
     model = on_numbers(CatBoostRegressor, AMOUNT, iterations=600)
-    return Entry(model, pd.concat([FRESH[NUMBERS]] * 8), {"optimize_for": "batches"}, has_op="CumSum")
+    return Entry(model, pd.concat([FRESH[NUMBERS]] * 8), {"optimize_for": "batches"}, has_op="MatMulInteger")
 
 
 MORE = {

@@ -111,13 +111,36 @@ def test_sliced_one_hot_codes(forced):
 @pytest.mark.parametrize("optimize_for", [None, "batches"])
 @pytest.mark.parametrize("width", [1, 3])
 def test_symmetric_trees(forced, width, optimize_for):
-    forced("SYMMETRIC")
+    forced("BYTES")
     random = np.random.default_rng(0)
     trees = [grow_symmetric(random, depth, width) for depth in (0, 3, *[4] * 260)]
     rows = draw_rows(random, max(SIZES), np.float32)
     graph = shaped(trees, rows, Options(optimize_for=optimize_for)).graph
     assert "TreeEnsemble" not in op_types(graph)
-    assert ("ScatterElements" in op_types(graph)) == bool(optimize_for)
+    assert ("MatMulInteger" in op_types(graph)) == bool(optimize_for)
+    assert_walked(graph, [rows], walk(trees, rows))
+
+
+def test_symmetric_trees_of_more_levels_than_a_byte_has_bits(forced):
+    forced("BYTES")
+    random = np.random.default_rng(0)
+    trees = [grow_symmetric(random, depth) for depth in (10, 9)]
+    rows = draw_rows(random, max(SIZES), np.float64)
+    graph = shaped(trees, rows).graph
+    assert "MatMulInteger" in op_types(graph)
+    assert_walked(graph, [rows], walk(trees, rows))
+
+
+@pytest.mark.parametrize(("borders", "in_bytes"), [(254, True), (255, False)])
+def test_bytes_hold_254_borders(monkeypatch, borders, in_bytes):
+    monkeypatch.setattr(costs, "switch_rows", lambda few, sliced: 2)
+    random = np.random.default_rng(0)
+    stumps = [grow_symmetric(random, 1) for _ in range(2 * borders)]
+    cuts = np.arange(borders, dtype=float)
+    trees = [replace(t, feature=np.zeros(3, int), threshold=np.full(3, cuts[i // 2])) for i, t in enumerate(stumps)]
+    rows = draw_rows(random, max(SIZES), np.float32, cuts)
+    graph = shaped(trees, rows).graph
+    assert ("MatMulInteger" in op_types(graph)) == in_bytes
     assert_walked(graph, [rows], walk(trees, rows))
 
 

@@ -2,13 +2,12 @@
 
 | Forest | A few rows | A batch | A batch, with `--optimize-for batches` |
 |---|---|---|---|
-| Many symmetric trees | Tensor ops along the trees | Tensor ops along the rows | Bit-sliced |
+| Many symmetric trees | Tensor ops along the trees | Tensor ops along the rows | In bytes |
 | Any other | The kernel | The kernel | Bit-sliced, where that wins |
 """
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -29,6 +28,7 @@ from onnxhub.passes.forests import costs
 from onnxhub.passes.forests.forest import Forest
 from onnxhub.passes.forests.kernel import along_hot_paths, kernel_sum
 from onnxhub.passes.forests.sliced.bins import plan_bins
+from onnxhub.passes.forests.sliced.in_bytes import fits_bytes
 from onnxhub.passes.forests.sliced.masks import plan_tests
 from onnxhub.passes.forests.sliced.sums import FILLED_LEVELS, Method, Slicing, sliced_sum
 from onnxhub.passes.forests.sliced.walks import can_walk
@@ -132,24 +132,28 @@ class _Shaper(Rewriter):
         op, runtime = self.op, self.runtime
         takes_tensors = runtime.is_onnxruntime and runtime.opset >= _FIRST_FOR_SYMMETRIC
         symmetric = as_symmetric(forest) if takes_tensors and forest.dtype in (FLOAT32, FLOAT64) else None
-        few_rows, cost = functools.partial(self._kernel_sum, forest), costs.kernel_cost(forest)
         stacked = symmetric if costs.symmetric_pays(forest) else None
-        if stacked is not None:
-            few_rows, cost = functools.partial(few_rows_sum, op, forest, stacked), costs.symmetric_cost(forest)
 
+        def few_rows() -> Value:
+            if stacked is None:
+                return self._kernel_sum(forest, for_few_rows=True)
+            return few_rows_sum(op, forest, stacked)
+
+        cost = costs.kernel_cost(forest) if stacked is None else costs.symmetric_cost(forest)
         if op.options.optimize_for == "batches" and (sliced := self._sliced(forest, symmetric, cost)):
             slicing, switch = sliced
             words = Words(op, runtime.adds_words)
             return self._by_size(forest, switch, few_rows, lambda: sliced_sum(words, forest, slicing))
         if stacked is not None:
-            many_rows = functools.partial(many_rows_sum, op, forest, stacked)
-            return self._by_size(forest, costs.SYMMETRIC_BATCH_ROWS, few_rows, many_rows)
-        return few_rows()
+            return self._by_size(
+                forest, costs.SYMMETRIC_BATCH_ROWS, few_rows, lambda: many_rows_sum(op, forest, stacked)
+            )
+        return self._kernel_sum(forest, for_few_rows=op.options.optimize_for == "latency")
 
-    def _kernel_sum(self, forest: Forest) -> Value:
+    def _kernel_sum(self, forest: Forest, *, for_few_rows: bool) -> Value:
         starts = costs.group_starts(forest, self.op.options.optimize_for)
         if self.runtime.is_onnxruntime and costs.layout_pays(forest):
-            forest = along_hot_paths(self.op, forest)
+            forest = along_hot_paths(self.op, forest, for_few_rows=for_few_rows)
         return kernel_sum(self.op, forest, starts)
 
     def _sliced(self, forest: Forest, symmetric: Symmetric | None, few: costs.Cost) -> tuple[Slicing, int] | None:
@@ -167,7 +171,7 @@ class _Shaper(Rewriter):
 
     def _by_size(self, forest: Forest, switch: int, few: Callable[[], Value], many: Callable[[], Value]) -> Value:
         self.switches.append(switch)
-        (total,) = self.op.if_(self.op.size(forest.x, 0) < switch, lambda: [few()], lambda: [many()])
+        (total,) = self.op.if_(self.op.Shape(forest.x, end=1) < switch, lambda: [few()], lambda: [many()])
         return total
 
 
@@ -177,8 +181,8 @@ def slicings(forest: Forest, symmetric: Symmetric | None) -> Iterator[Slicing]:
         return
     binning = plan_bins(forest)
     every_split = np.ones(len(forest.levels), bool)
-    if symmetric is not None and forest.depth <= BYTE_BITS:
-        yield Slicing(Method.SYMMETRIC, binning, plan_tests(binning, every_split), symmetric)
+    if symmetric is not None and fits_bytes(binning):
+        yield Slicing(Method.BYTES, binning, symmetric=symmetric)
         return
     if forest.sizes.max() < 2**BYTE_BITS:
         yield Slicing(Method.RAGGED, binning, plan_tests(binning, every_split))

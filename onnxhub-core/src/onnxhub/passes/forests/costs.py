@@ -19,6 +19,8 @@ _NODE = 1000.0
 
 # The kernel, for one row.
 _SPLIT = 4.0
+_WIDE_SPLIT = 5.6
+"""In float64, in which fewer nodes fit the cache."""
 _COLD_SPLIT = 18.0
 """For a row that comes alone, and finds the trees neither in the cache nor in the branch predictor."""
 _TABLE_ITEM = 1.0
@@ -47,14 +49,18 @@ _SCATTER = 6.0
 _MASK_OP = 0.012
 """One op on a 64th of a word."""
 _OPS_FOR_A_TEST = 6
-_OPS_FOR_A_SPLIT = {Method.SYMMETRIC: 1, Method.FILLED: 4, Method.RAGGED: 9}
+_OPS_FOR_A_SPLIT = {Method.FILLED: 4, Method.RAGGED: 9}
 _NUMBER = 1.3
 _LEAF = 1.1
-_WALKED_LEVEL = 3.5
+_WALKED_LEVEL = 4.2
 """These three for each tree."""
+_SPLIT_IN_BYTES = 0.2
+_FETCH = 4.0
+"""A Gather costs so much for each mask or row of bytes that it fetches, however short that is."""
+_NODES_FOR_A_CHUNK_IN_BYTES = 7
 _NODES_FOR_A_CHUNK = 130
 _NODES_FOR_A_WALKED_LEVEL = 72
-_NODES_FOR_A_BLOCK = 90
+_NODES_FOR_A_BLOCK = 150
 _LEAST_GAIN = 1.15
 """The form for batches makes the file two to three times as large, which a smaller gain does not repay."""
 _FEWEST_BATCH_ROWS = 48
@@ -95,7 +101,8 @@ def symmetric_pays(forest: Forest) -> bool:
 
 def kernel_cost(forest: Forest) -> Cost:
     """Of the TreeEnsemble nodes, on a batch."""
-    per_row = _SPLIT * forest.splits_per_row
+    per_split = _WIDE_SPLIT if forest.trees.weight.dtype == np.float64 else _SPLIT
+    per_row = per_split * forest.splits_per_row
     if forest.table is not None:
         per_row += _TABLE_ITEM * forest.table.shape[1] * forest.count
     return Cost(_NODE, per_row)
@@ -109,30 +116,35 @@ def symmetric_cost(forest: Forest) -> Cost:
 
 def sliced_cost(forest: Forest, slicing: Slicing) -> Cost:
     """Of the bit-sliced form, in which a call stands for a block of rows."""
-    binning, tests = slicing.binning, slicing.tests
+    lookups = forest.outputs if forest.targets is None else 1
+    chunks, columns = count_chunks(forest, slicing.method), len(slicing.binning.cuts)
+    if slicing.tests is None:
+        nodes = chunks * (_NODES_FOR_A_CHUNK_IN_BYTES + 2 * lookups)
+        splits = forest.depth * forest.count
+        numbering = Cost(_NODE * nodes + _FETCH * splits, _SPLIT_IN_BYTES * splits)
+    else:
+        numbering = _cost_of_masks(forest, slicing.method, len(slicing.tests.ordered) + len(slicing.tests.runs))
+        numbering = Cost(numbering.per_call + _NODE * chunks * 16 * lookups, numbering.per_row + _SCATTER * columns)
+    # A chunk's product has a row for each of its outputs.
+    products = 0 if forest.targets is None else _MASK_OP * len(np.unique(forest.targets)) / chunks
+    per_row = _SEARCH_STEP * slicing.binning.steps * columns + (_LEAF * lookups + products) * forest.count
+    return Cost(numbering.per_call + _NODE * _NODES_FOR_A_BLOCK, numbering.per_row + per_row)
+
+
+def _cost_of_masks(forest: Forest, method: Method, tests: int) -> Cost:
+    """From the running sums to the numbers of the leaves."""
     walked_levels = 0
-    if slicing.method is Method.SYMMETRIC:
-        splits = nodes = forest.depth
-    elif slicing.method is Method.RAGGED:
-        splits = math.ceil(forest.sizes.mean())
-        nodes = 3 * int(forest.sizes.max()) + 5 * forest.depth
+    if method is Method.RAGGED:
+        splits = int(forest.sizes.mean())
+        nodes = 4 * int(forest.sizes.max()) + 8 * forest.depth
     else:
         walked_levels = max(forest.depth - FILLED_LEVELS, 0)
         splits = 2 ** (forest.depth - walked_levels) - 1
         nodes = 4 * splits + _NODES_FOR_A_WALKED_LEVEL * walked_levels
-
-    lookups = forest.outputs if forest.targets is None else 1
-    per_tree = _MASK_OP * _OPS_FOR_A_SPLIT[slicing.method] * splits + _NUMBER + _LEAF * lookups
-    per_tree += _WALKED_LEVEL * walked_levels
-    if forest.targets is not None:
-        per_tree += _MASK_OP * len(np.unique(forest.targets))
-    per_column = _SEARCH_STEP * binning.steps + _SCATTER
-    for_tests = _MASK_OP * _OPS_FOR_A_TEST * (len(tests.ordered) + len(tests.runs))
-    per_row = per_tree * forest.count + per_column * len(binning.cuts) + for_tests
-    nodes = _NODES_FOR_A_BLOCK + count_chunks(forest) * (nodes + _NODES_FOR_A_CHUNK + 16 * lookups)
-    # A Gather costs for each mask that it fetches, however few words that has.
-    fetched = splits * forest.count + 2 * (len(tests.ordered) + len(tests.runs))
-    return Cost(_NODE * nodes + _SPLIT * fetched, per_row)
+    per_tree = _MASK_OP * _OPS_FOR_A_SPLIT[method] * splits + _NUMBER + _WALKED_LEVEL * walked_levels
+    fetched = splits * forest.count + 2 * tests
+    per_call = _NODE * count_chunks(forest, method) * (nodes + _NODES_FOR_A_CHUNK) + _FETCH * fetched
+    return Cost(per_call, per_tree * forest.count + _MASK_OP * _OPS_FOR_A_TEST * tests)
 
 
 def for_a_full_block(cost: Cost) -> float:

@@ -8,4 +8,6 @@ A Loop takes a block of rows at a time, so its memory does not grow with the bat
 4. `words.py` transposes those bits, which gives that number for each row and tree.
 5. `walks.py` takes the rows on through the levels below the top, if there are any.
 6. `sums.py` looks the leaves up, and adds them.
+
+For symmetric trees, `in_bytes.py` takes the place of steps 2 to 5.
 """

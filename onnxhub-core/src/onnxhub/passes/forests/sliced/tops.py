@@ -23,11 +23,6 @@ class Top(NamedTuple):
     """`[trees, numbers]`: the node that each number stands for."""
 
 
-def symmetric_top(goes_right: GoesRight, splits: Array, leaves: Array) -> Top:
-    """All splits of a level ask the same, so their one answer is a plane."""
-    return Top([goes_right(level) for level in splits], leaves)
-
-
 def filled_top(words: Words, goes_right: GoesRight, binning: Binning, roots: Array, levels: int) -> Top:
     """Short branches are filled up, so that the nodes at one place of all trees are one tensor."""
     by_level = [roots[:, None]]
