@@ -89,3 +89,10 @@ def test_leaves_of_one_weight_keep_their_own_classes(by_sets):
         tree = Tree(np.where(is_split, rest, -1), leaf, nodes // 2, nodes * 0 + 0.5, classes)
     graph = build(lambda op, x: tree_sum(op, x if by_sets else Table([Sparse(x, None, 80)]), [tree]), codes, free=1)
     assert_same(run(lower(graph), codes), [np.eye(3)[codes[:, 0] % 3]])
+
+
+def test_nothing_is_below_minus_infinity_where_float64_trees_are_fed_ranks():
+    random = np.random.default_rng(0)
+    trees, rows = [grow(random, [0], [-np.inf, 0.1], [False], depth=3)], np.array([[-np.inf], [0], [1]])
+    graph = build(lambda op, x: tree_sum(op, x, trees, dtype=np.float64, strict=True), rows, free=1)
+    assert_same(run(lower(graph, opset=18), rows), [walk(trees, rows, True)], rtol=0, atol=0)

@@ -99,6 +99,7 @@ def _ranked(op: Lowerer, x: Value, trees: Ensemble) -> tuple[Value, Ensemble]:
     for splits in splits_by_feature:
         table, ranks[splits] = np.unique(limits[splits], return_inverse=True)
         tables.append(table)
+    ranks[(trees.mode == LT) & np.isneginf(trees.threshold)] = -1  # nothing is below that, not even itself
     x = op.Gather(x, used, axis=1)
     # A NaN has rank zero, and dividing that by zero brings it back.
     ranked = count_below(op, x, tables).astype(FLOAT32) / (~op.IsNaN(x)).astype(FLOAT32)

@@ -64,7 +64,7 @@ def sliced_sum(words: Words, forest: Forest, slicing: Slicing) -> Value:
     # All blocks have one size, and together little more than the batch's.
     word_count = (rows - 1) / (blocks * WORD_BITS) + 1
     size = word_count * WORD_BITS
-    mask_table = slicing.tests and MaskTable(op, slicing.tests, word_count)
+    mask_table = None if slicing.tests is None else MaskTable(op, slicing.tests, word_count)
 
     def one_block(index: Value) -> Step:
         picks = op.Min(op.Range(0, size, 1) + index * size, rows - 1)
