@@ -33,7 +33,7 @@ VALUE = FULL.a * FULL.b + np.sin(3 * FULL.c) + 2 * ((TOWNS == "Rye") ^ (KINDS ==
 GRADE = np.digitize(VALUE, [0, 1.5])
 TRAIN, FRESH = slice(300), slice(300, None)
 FEW = {"n_estimators": 4}
-LIGHT = {**FEW, "verbose": -1, "min_child_samples": 3, "min_data_per_group": 3}
+LIGHT = {**FEW, "n_jobs": 1, "verbose": -1, "min_child_samples": 3, "min_data_per_group": 3}
 CAT = {"iterations": 6, "depth": 4, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
 CROSSED = {**CAT, "iterations": 25, "cat_features": ["town", "kind"]}
 WANTED = {"outputs": ["contributions"]}
@@ -185,6 +185,11 @@ def test_they_stop_where_the_prediction_does(iterations):
 def test_refusals(model, target, cause):
     with pytest.raises(onnxhub.UnsupportedError, match=cause):
         onnxhub.convert(model.fit(FULL, target), **WANTED)
+
+
+def test_old_opsets_are_refused():
+    with pytest.raises(onnxhub.UnsupportedError, match="need opset 13"):
+        onnxhub.convert(XGBRegressor(**FEW).fit(FULL, VALUE), target="rs6", **WANTED)
 
 
 def test_verification_finds_wrong_weights(monkeypatch):

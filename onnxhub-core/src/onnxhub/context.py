@@ -92,7 +92,7 @@ class ConversionContext:
     """None for a model in memory."""
     original: OriginalFile = field(default_factory=OriginalFile)
     opset: int | None = None
-    """The opset that the graph will be lowered to, if that is known. Only core's text functions go by it."""
+    """The opset that the graph will be lowered to, if that is known. Only core's own functions go by it."""
     explainer: Explainer | None = None
     most_probe_rows: int | None = None
     """Set where the source is so slow that verification takes only so many rows of each batch."""

@@ -92,6 +92,8 @@ def _hold_forms_together(
     """A batch takes only one of a forest's two forms, so each batch is run again in a size that takes the other."""
     if not program.switches or not program.source.reference.tabular:
         return None
+    if any(isinstance(dim, int) for given in program.source.inputs.values() for dim in (given.shape or ())[:1]):
+        return None  # no other size can be fed
     few, many = min(program.switches) - 1, max(program.switches)
     fault = "the trees' form for batches differs from their form for a few rows"
     return _hold_to(check, in_parts(file, few), in_company(file, many), precisions, fault)

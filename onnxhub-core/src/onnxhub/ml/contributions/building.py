@@ -18,6 +18,8 @@ from onnxhub.ml.contributions.paths import Paths, chunked, find_paths, in_chunks
 from onnxhub.ml.contributions.shares import Plan, summed_shares
 from onnxhub.ml.trees import Tree, count_outputs, numbered_ensemble, tree_input, tree_sum
 
+_FIRST_OPSET = 13
+"""Windows ML's runtimes, which stop before it, cannot run these Loops."""
 _LEAST_SHARE = 1e-30
 """Stands for a share of zero, whose logarithm is taken."""
 _STEPS_FOR_A_BATCH = 100_000_000
@@ -43,6 +45,8 @@ def tree_contributions(
     """
     if any(tree.visits is None or not np.isfinite(tree.visits).all() or (tree.visits < 0).any() for tree in trees):
         raise UnsupportedError("contributions need the weight of each node in training, which this model does not hold")
+    if (op.context.opset or _FIRST_OPSET) < _FIRST_OPSET:
+        raise UnsupportedError(f"contributions need opset {_FIRST_OPSET} or later: choose another target, or drop them")
     table, outputs = Table.of(x), outputs or count_outputs(trees)
     features = np.arange(table.width) if features is None else np.asarray(features)
     feature_count = int(features.max()) + 1

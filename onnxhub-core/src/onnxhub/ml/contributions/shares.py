@@ -2,6 +2,7 @@
 
 With a = f(t) for a row that passes and b = f(t) for one that misses, the product of all f is that of all a, times
 exp(sum of log(b / a) over the misses). That sum and the two sums over the points are products of small matrices.
+A product of matrices costs as much for one row as for thirty, so a lone row takes the formula as it stands.
 """
 
 from __future__ import annotations
@@ -69,7 +70,7 @@ def _totals(op: Builder, block: Value, rows: Value, plan: Plan) -> Value:
 
     def turn(index: Value, totals: Value) -> Step:
         some = _SomeChunks(op, plan, index * per_turn, (index + 1) * per_turn)
-        sums = op.Reshape(some.by_bin() @ some.shares(columns, gaps, rows), op.vector(-1, rows))
+        sums = some.sums(columns, gaps, rows)
         places = op.Expand(op.Reshape(some.places(plan.totals), [-1, 1]), op.vector(1, rows))
         return Step([op.ScatterElements(totals, places, sums, axis=0, reduction="add")])
 
@@ -122,55 +123,96 @@ class _SomeChunks:
             previous = op.GatherElements(previous, previous)
         return passed
 
-    def shares(self, columns: Value, gaps: Value, rows: Value) -> Value:
-        """`[chunks, slots, rows]`: each slot's share, for a leaf whose value is 1."""
+    def sums(self, columns: Value, gaps: Value, rows: Value) -> Value:
+        """`[chunks * k * bins, rows]`: the shares in each bin."""
         op, plan, dtype = self.op, self.plan, self.plan.values.dtype
-        depth = plan.chunks.slots.shape[2]
-        slots = op.Reshape(self.edges(plan.chunks.slots), [-1, depth])
-        by_edge = op.Reshape(self.of(plan.shares[plan.chunks.edges].astype(dtype)), [-1])
-        logarithms, if_passed, for_all = _factors(op, by_edge, slots)
-
-        passed = self.passed(columns, gaps).astype(np.uint8).astype(dtype)
-        products = op.Exp(logarithms @ op.Gather(1 - passed, slots))
-        shares = op.Gather(passed, slots) * (if_passed @ products) + for_all @ products
-        return op.Reshape(shares, op.vector(-1, CHUNK_LEAVES * depth, rows))
-
-    def by_bin(self) -> Value:
-        """`[chunks, k * bins, slots]`: the value of a slot's leaf in the bin of its feature, and else zero."""
-        op, plan = self.op, self.plan
         chunk_count, width, bins = plan.totals.shape
-        slot_count = plan.bins[0].size
-        depth = slot_count // CHUNK_LEAVES
-        places = self.places(plan.bins.reshape(chunk_count, 1, -1)) + bins * np.arange(width)[:, None]
-        values = op.Expand(self.of(plan.values.transpose(0, 2, 1)[..., None]), [depth])
-        zeros = op.full([op.size(places, 0), width * bins, slot_count], 0, plan.values.dtype)
-        return op.ScatterElements(zeros, places, op.Reshape(values, [-1, width, slot_count]), axis=1)
+        depth = plan.chunks.slots.shape[2]
+        leaves = _Leaves(
+            passed=self.passed(columns, gaps).astype(np.uint8).astype(dtype),
+            shares=op.Reshape(self.of(plan.shares[plan.chunks.edges].astype(dtype)), [1, -1]),
+            slots=op.Reshape(self.edges(plan.chunks.slots), [-1, depth]),
+            values=self.of(plan.values.transpose(0, 2, 1)[..., None]),
+            places=self.places(plan.bins.reshape(chunk_count, 1, -1)) + bins * np.arange(width)[:, None],
+            depth=depth,
+            width=width,
+            bins=bins,
+        )
+        (sums,) = op.if_(op.Equal(rows, 1), lambda: [_of_one_row(op, leaves)], lambda: [_of_rows(op, leaves, rows)])
+        return sums
 
 
-def _factors(op: Builder, shares: Value, slots: Value) -> tuple[Value, Value, Value]:
-    """The three matrices of each leaf: `[points, slots]`, `[slots, points]` and `[1, points]`.
+@dataclass(frozen=True)
+class _Leaves:
+    """Those of one turn."""
+
+    passed: Value
+    """`[edges, rows]`: o."""
+    shares: Value
+    """`[1, edges]`: z."""
+    slots: Value
+    """`[leaves, depth]`."""
+    values: Value
+    """`[chunks, width, CHUNK_LEAVES, 1]`."""
+    places: Value
+    """`[chunks, width, slots]`: which of its chunk's `width * bins` sums a slot adds to."""
+    depth: int
+    width: int
+    bins: int
+
+    def points(self) -> tuple[Array, Array]:
+        """Gauss's points between 0 and 1, and their weights. Each is a column."""
+        roots, weights = np.polynomial.legendre.leggauss(math.ceil(self.depth / 2))
+        return (roots[:, None] + 1) / 2, weights[:, None] / 2
+
+    def by_slot(self, by_edge: Value, count: int) -> Value:
+        """From `[count, edges]` to `[count, depth, leaves]`. The kernels are quick along the last axis."""
+        op = by_edge.op
+        places = op.Expand(op.Reshape(op.Transpose(self.slots, perm=[1, 0]), [1, -1]), [count, 1])
+        return op.Reshape(op.GatherElements(by_edge, places, axis=1), [count, self.depth, -1])
+
+
+def _of_one_row(op: Builder, leaves: _Leaves) -> Value:
+    t, weights = leaves.points()
+    passed = op.Reshape(leaves.passed, [1, -1])
+    factors = leaves.by_slot(leaves.shares * (1 - t) + passed * t, len(t))
+    integrals = op.constant(weights.T, passed.dtype) @ op.Flatten(op.ReduceProd(factors, [1]) / factors)
+    shares = op.Reshape(integrals * op.Flatten(leaves.by_slot(passed - leaves.shares, 1)), [leaves.depth, -1])
+    by_leaf = op.Reshape(op.Transpose(shares, perm=[1, 0]), [-1, 1, CHUNK_LEAVES, leaves.depth])
+    amounts = op.Flatten(by_leaf * leaves.values)
+    zeros = op.full([op.size(amounts, 0), leaves.width * leaves.bins], 0, passed.dtype)
+    sums = op.ScatterElements(zeros, op.Flatten(leaves.places), amounts, axis=1, reduction="add")
+    return op.Reshape(sums, [-1, 1])
+
+
+def _of_rows(op: Builder, leaves: _Leaves, rows: Value) -> Value:
+    logarithms, if_passed, for_all = _matrices(op, leaves)
+    products = op.Exp(logarithms @ op.Gather(1 - leaves.passed, leaves.slots))
+    shares = op.Gather(leaves.passed, leaves.slots) * (if_passed @ products) + for_all @ products
+
+    # One more product weighs each share by its leaf's value, and adds it to its bin.
+    slot_count = CHUNK_LEAVES * leaves.depth
+    values = op.Reshape(op.Expand(leaves.values, [leaves.depth]), [-1, leaves.width, slot_count])
+    zeros = op.full([op.size(values, 0), leaves.width * leaves.bins, slot_count], 0, values.dtype)
+    by_bin = op.ScatterElements(zeros, leaves.places, values, axis=1)
+    return op.Reshape(by_bin @ op.Reshape(shares, op.vector(-1, slot_count, rows)), op.vector(-1, rows))
+
+
+def _matrices(op: Builder, leaves: _Leaves) -> tuple[Value, Value, Value]:
+    """The three of each leaf: `[points, depth]`, `[depth, points]` and `[1, points]`.
 
     The first holds log(b / a). The quotient (o - z) / f is -1 / (1 - t) for a miss, and 1 / (a * (1 - t)) more for
     a pass. The third holds the former and the second the latter, both times the weights and the product of all a.
     """
-    depth = slots.dims[1]
-    assert isinstance(depth, int)
-    roots, weights = np.polynomial.legendre.leggauss(math.ceil(depth / 2))
-    t, weights = (roots[:, None] + 1) / 2, weights[:, None] / 2
-
-    # The leaves lie along the last axis here, where the kernels are quick.
-    b = shares[None] * (1 - t)
+    t, weights = leaves.points()
+    b = leaves.shares * (1 - t)
     a = b + t
-    places = op.Expand(op.Reshape(op.Transpose(slots, perm=[1, 0]), [1, -1]), [len(t), 1])
 
-    def by_slot(by_edge: Value) -> Value:
-        return op.Reshape(op.GatherElements(by_edge, places, axis=1), [len(t), depth, -1])
+    def by_leaf(x: Value, height: int, width: int) -> Value:
+        return op.Reshape(op.Transpose(op.Reshape(x, [height * width, -1]), perm=[1, 0]), [-1, height, width])
 
-    def by_leaf(x: Value, rows: int) -> Value:
-        return op.Reshape(op.Transpose(op.Reshape(x, [len(t) * depth, -1]), perm=[1, 0]), [-1, rows, x.dims[1]])
-
-    passing = by_slot(a)
+    passing = leaves.by_slot(a, len(t))
     scale = op.ReduceProd(passing, [1]) * (weights / (1 - t))[:, None]
-    logarithms = by_leaf(by_slot(op.Log(b / a)), len(t))
-    if_passed = by_leaf(op.Transpose(scale / passing, perm=[1, 0, 2]), depth)
-    return logarithms, if_passed, op.Transpose(-scale, perm=[2, 1, 0])
+    logarithms = by_leaf(leaves.by_slot(op.Log(b / a), len(t)), len(t), leaves.depth)
+    if_passed = by_leaf(op.Transpose(scale / passing, perm=[1, 0, 2]), leaves.depth, len(t))
+    return logarithms, if_passed, by_leaf(-scale, 1, len(t))
