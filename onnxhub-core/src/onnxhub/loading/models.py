@@ -12,7 +12,7 @@ from onnxhub.errors import OnnxHubError
 from onnxhub.loading.formats import describe_by_content, why_unread
 from onnxhub.loading.lfs import refuse_pointer
 from onnxhub.loading.pickles.records import Pickled
-from onnxhub.loading.trust import Trust, import_file
+from onnxhub.loading.trust import trust_of
 from onnxhub.loading.unpickle import checked_pickle, is_pickle, load_pickle
 from onnxhub.options import Options
 from onnxhub.plugins.discovery import Plugin, plugins
@@ -31,6 +31,16 @@ def load(given: str | os.PathLike[str], options: Options, notices: list[str]) ->
         return _read(path, options, notices)
     except OSError as error:
         raise OnnxHubError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
+
+
+def instantiated(given: object, options: Options) -> object:
+    """What a plugin makes of a class or a factory that the user has named, or else the object itself."""
+    crashes: list[tuple[Plugin, Exception]] = []
+    for _, model in plugins().ask("onnxhub_instantiate", crashes, given=given, options=options):
+        return model
+    for plugin, crash in crashes:
+        raise OnnxHubError(f"{plugin.name} failed to make the model (--debug shows where)") from crash
+    return given
 
 
 def _read(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
@@ -61,8 +71,7 @@ def _refuse(path: Path, crashes: list[tuple[Plugin, Exception]]) -> NoReturn:
 
 
 def _unpickle(path: Path, options: Options, notices: list[str]) -> tuple[object, SavedFile]:
-    own_files = [import_file(file) for file in options.imports]
-    trust = Trust(functools.cache(_is_vouched), options.trust, options.trust_all, own_files)
+    trust = trust_of(options, functools.cache(_is_vouched))
     model, pickled = load_pickle(path, trust, _upgrade)
     notices += pickled.notices
     return model, SavedFile(path, pickled.releases, functools.partial(checked_pickle, path, trust, _upgrade))

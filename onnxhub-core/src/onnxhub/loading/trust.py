@@ -4,13 +4,14 @@ import contextlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from onnxhub.errors import OnnxHubError
+from onnxhub.errors import OnnxHubError, listing
+from onnxhub.options import Options
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,27 @@ class Trust:
                 if getattr(found, "__module__", None) == file.__name__:
                     return file
         return None
+
+
+def trust_of(options: Options, vouched: Callable[[str, str], bool]) -> Trust:
+    """Runs the files that `--import` names."""
+    return Trust(vouched, options.trust, options.trust_all, list(map(import_file, options.imports)))
+
+
+def find_trusted(path: Path, names: Iterable[str], options: Options) -> dict[str, Any]:
+    """The class or function behind each dotted name that a file uses, for a reader that restores objects itself.
+
+    Unless the user has admitted them all, with `--import`, `--trust` or `--trust-all`, it refuses the file and imports none.
+    """
+    trust = trust_of(options, lambda module, name: False)
+    parts = {dotted: dotted.rpartition(".")[::2] for dotted in sorted(names)}
+    refused = [(dotted, way_out(module)) for dotted, (module, name) in parts.items() if not trust.trusts(module, name)]
+    if refused:
+        raise OnnxHubError(listing(f"{path} would run code that no installed plugin vouches for", refused))
+    try:
+        return {dotted: trust.find(module, name) for dotted, (module, name) in parts.items()}
+    except (ImportError, AttributeError) as error:
+        raise OnnxHubError(f"{path} needs code that is not here ({error}): install it, or use --import FILE.py") from error
 
 
 def way_out(module: str) -> str:

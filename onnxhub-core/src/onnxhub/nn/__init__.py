@@ -1,9 +1,10 @@
-"""The building blocks of neural networks, shared by the Keras and TensorFlow plugins.
+"""The building blocks of neural networks, shared by the plugins of their frameworks.
 
 Kernels come in TensorFlow's layout, and data is channels-last unless `channels_last=False`. The Transposes that this
 takes are removed later by the layout pass.
 """
 
+from onnxhub.frontends.onnx.inlining import inline_onnx
 from onnxhub.nn.attention import attention, causal_mask, softmax
 from onnxhub.nn.batch_axes import name_batch_axes
 from onnxhub.nn.contraction import einsum
@@ -26,6 +27,7 @@ __all__ = [
     "depthwise_convolution",
     "einsum",
     "global_pool",
+    "inline_onnx",
     "max_pool",
     "name_batch_axes",
     "patches",

@@ -26,7 +26,7 @@ from onnxhub.frontends.onnx.reader import read_model
 from onnxhub.frontends.onnx.sources import SOURCES, as_model
 from onnxhub.frontends.requests.calls import Handler, handler_of
 from onnxhub.ir import Array
-from onnxhub.loading.models import load
+from onnxhub.loading.models import instantiated, load
 from onnxhub.loading.trust import import_file
 from onnxhub.options import Options, split_list
 from onnxhub.pipeline.bundles import item_at, items_of, only_model, title_of
@@ -146,10 +146,10 @@ class _Loader:
             files = [model.origin, *model.data_files] if isinstance(model.origin, Path) else []
             return LoadedModel("the ONNX model", model, self.sample, files=files)
         if not isinstance(given, str | os.PathLike):
-            return LoadedModel(getattr(given, "__name__", type(given).__name__), given, self.sample)
+            return LoadedModel(getattr(given, "__name__", type(given).__name__), self._made(given), self.sample)
         file, key = split_key(given)
         if Path(file).suffix == ".py" and Path(file).is_file():
-            return LoadedModel(f"{Path(file).name}:{key}", _defined_in(Path(file), key), self.sample)
+            return LoadedModel(f"{Path(file).name}:{key}", self._made(_defined_in(Path(file), key)), self.sample)
         if file not in self._files:
             self._files[file] = self._read(file)
         loaded = self._files[file]
@@ -161,6 +161,9 @@ class _Loader:
         if isinstance(loaded.model, OnnxModel):
             raise UsageError(f"{title} names an output only in a chain: drop :{key}, and add --outputs {key}")
         return _part_of(loaded, item_at(loaded.model, key, file), title)
+
+    def _made(self, given: object) -> object:
+        return instantiated(given, self.options)
 
     def _read(self, file: str) -> LoadedModel:
         if (Path(file) / "MLmodel").is_file():

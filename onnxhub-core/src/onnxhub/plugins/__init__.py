@@ -15,7 +15,7 @@ from onnxhub.shell import shell_command
 if TYPE_CHECKING:
     from onnxhub.loading.flatbuffer import FlatBuffer, FlatTable
     from onnxhub.loading.pickles.records import Pickled, Record
-    from onnxhub.loading.trust import import_file
+    from onnxhub.loading.trust import find_trusted, import_file
     from onnxhub.loading.weight_shards import read_weight_shards
     from onnxhub.plugins.scope import Scope
 
@@ -38,6 +38,7 @@ __all__ = [
     "check_archive",
     "check_unpacked",
     "environment_command",
+    "find_trusted",
     "hookimpl",
     "import_file",
     "install_hint",
@@ -57,6 +58,7 @@ _HOMES = {
     "Pickled": "onnxhub.loading.pickles.records",
     "Record": "onnxhub.loading.pickles.records",
     "Scope": "onnxhub.plugins.scope",
+    "find_trusted": "onnxhub.loading.trust",
     "import_file": "onnxhub.loading.trust",
     "read_weight_shards": "onnxhub.loading.weight_shards",
 }

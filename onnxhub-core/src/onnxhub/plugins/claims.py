@@ -40,10 +40,15 @@ class _Offer(NamedTuple):
 
 def front_end(kind: type) -> Claim | None:
     """The front end for a whole model of this class, or of its nearest base that has one."""
-    for base in kind.__mro__:
-        if offer := _best_offer("onnxhub_front_end", base, opset=0):
-            return offer.claim
-    return None
+    offers = [offer for base in kind.__mro__ if (offer := _best_offer("onnxhub_front_end", base, opset=0))]
+
+    def first_willing(scope: object, model: object) -> object:
+        for offer in offers:
+            if (reference := offer.claim.function(scope, model)) is not NotImplemented:
+                return reference
+        raise OnnxHubError(f"no installed plugin converts a {kind.__name__} with these options{plugins().faults()}")
+
+    return Claim(first_willing) if offers else None
 
 
 def converted_base(kind: type) -> type | None:

@@ -50,7 +50,8 @@ class Registry:
     def front_end(self, *kinds: Kind, override: bool = False) -> Callable[[F], F]:
         """`function(scope, model) -> Reference`, for a whole model of these classes or their subclasses.
 
-        An estimator with `predict` or `transform` needs none.
+        An estimator with `predict` or `transform` needs none. Before it has declared anything, the function may return
+        `NotImplemented`, which leaves the model to the front end of a base class.
         """
         return self._claimer("front_end", kinds, override=override)
 
@@ -114,6 +115,10 @@ class Registry:
         """`function(path, options)` returns the model, or None at once if the content is not this plugin's."""
         return self._add("load", function)
 
+    def instantiator(self, function: F) -> F:
+        """`function(given, options)` returns the model for a class or a factory that the user has named, or None."""
+        return self._add("instantiate", function)
+
     def vouches(self, function: F) -> F:
         """`function(module, name) -> bool` admits a name to pickles. Classes with a converter are admitted anyway."""
         return self._add("vouch", function)
@@ -171,6 +176,10 @@ class Registry:
     @hookimpl
     def onnxhub_load(self, path: Path, options: Options) -> object | None:
         return self._first("load", path, options)  # type: ignore[no-any-return]
+
+    @hookimpl
+    def onnxhub_instantiate(self, given: object, options: Options) -> object | None:
+        return self._first("instantiate", given, options)  # type: ignore[no-any-return]
 
     @hookimpl
     def onnxhub_vouch(self, module: str, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Converts users' own Python, NumPy, pandas and Polars code, by interpreting it on values that build a graph."""
 
 from onnxhub.trace.libraries.encoded import decoded, headers
-from onnxhub.trace.libraries.graph_functions import call_whole_model, is_data, on_table
+from onnxhub.trace.libraries.graph_functions import call_whole_model, is_data, is_of_one_row, on_table
 from onnxhub.trace.libraries.tables import as_symbolic, as_table
 from onnxhub.trace.tracing import Substitute, trace
 
@@ -13,6 +13,7 @@ __all__ = [
     "decoded",
     "headers",
     "is_data",
+    "is_of_one_row",
     "on_table",
     "trace",
 ]

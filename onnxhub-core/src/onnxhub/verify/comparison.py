@@ -70,6 +70,8 @@ def _sources(node: ir.Node) -> set[ir.Value]:
 
 def plain(result: object) -> Array:
     """A framework's result as an array, with strings as `str` and datetimes as microseconds."""
+    if getattr(result, "requires_grad", False):
+        result = result.detach()  # type: ignore[attr-defined]
     array = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     if array.dtype.kind == "M":
         return array.astype("datetime64[us]").view(np.int64)

@@ -15,7 +15,6 @@ import numpy as np
 
 from onnxhub import limits
 from onnxhub.errors import OnnxHubError, listing
-from onnxhub.loading.formats import TORCH
 from onnxhub.loading.pickles import allow_list
 from onnxhub.loading.pickles.records import LeftOut, Pickled, Record, children
 from onnxhub.loading.trust import Trust, way_out
@@ -59,8 +58,6 @@ def check_names(pickled: Pickled, trust: Trust) -> None:
         if hint := missing_plugin(record.module):
             raise OnnxHubError(f"{pickled.path} {hint}")
     for record in refused.values():
-        if record.module.partition(".")[0] == "torch":
-            raise OnnxHubError(f"{pickled.path} is {TORCH}")
         if (pickler := record.module.partition(".")[0]) in _CODE_PICKLERS:
             raise OnnxHubError(
                 f"{pickled.path} holds Python code, such as a lambda, that {pickler} saved: "

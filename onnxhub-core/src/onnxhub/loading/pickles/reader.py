@@ -2,6 +2,7 @@
 
 import _compat_pickle
 import collections
+import io
 import math
 import os
 import pickle
@@ -53,8 +54,9 @@ _RANDOM_CONSTRUCTORS = ("numpy.random._pickle.__randomstate_ctor", "numpy.random
 
 def read_pickle(path: Path, file: IO[bytes]) -> Pickled:
     """The first object in an unpacked pickle or joblib file."""
-    stream = _BoundedStream(file)
+    stream = _BoundedStream(file, os.fstat(file.fileno()).st_size)
     pickled = Pickled(path, None)
+    pickled.read_inner = lambda content: _Reader(_BoundedStream(io.BytesIO(content), len(content)), pickled).load()
     pickled.root = _Reader(stream, pickled).load()
     if stream.left:
         pickled.notices.append(f"{path} holds more after its first object, which is the only one that was read")
@@ -64,9 +66,9 @@ def read_pickle(path: Path, file: IO[bytes]) -> Pickled:
 class _BoundedStream:
     """Never asks for more than the file holds, so that a damaged length allocates nothing."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], size: int) -> None:
         self.file = file
-        self.left = os.fstat(file.fileno()).st_size
+        self.left = size
 
     def read(self, count: int) -> bytes:
         self._take(count)

@@ -87,6 +87,9 @@ class Pickled:
     find: Callable[[Record], Any] = field(default=lambda record: None, repr=False)
     """Gives the class or function that a record names, or None unless it is admitted and installed."""
 
+    read_inner: Callable[[bytes], Any] = field(default=lambda content: None, repr=False)
+    """Reads a pickle that the file holds as bytes. Put the result in their place, and it is checked like all else."""
+
     def records(self, package: str = "") -> list[Record]:
         """The records of one top-level package, or all of them. Each comes after those that it holds."""
         found = [node for node in walk([*self.effects, self.root]) if isinstance(node, Record) and not node.replaced]

@@ -12,7 +12,7 @@ from onnxhub.errors import UnsupportedError
 from onnxhub.trace.flow.heap import CONTAINERS
 from onnxhub.trace.flow.state import refuse, running, throw
 from onnxhub.trace.interpreter import protocols
-from onnxhub.trace.interpreter.arguments import PLAIN, holds_symbolic, is_interpreted
+from onnxhub.trace.interpreter.arguments import PLAIN, holds_symbolic, is_interpreted, package_of
 from onnxhub.trace.interpreter.calls import MUTATORS, Bound, call, change, for_each_option
 from onnxhub.trace.rules import Native, rule, rule_for, rule_named
 from onnxhub.trace.values.choices import ABSENT, Choice, narrowed
@@ -38,6 +38,8 @@ def users_method(x: Any, name: str) -> object:
     if type(x) in PLAIN or isinstance(x, Symbolic):
         return None
     found = of_class(type(x), name)
+    if isinstance(found, types.FunctionType) and package_of(found).startswith("onnxhub_"):
+        return found  # of a plugin's stand-in, which holds data
     return found if is_interpreted(found) else None
 
 

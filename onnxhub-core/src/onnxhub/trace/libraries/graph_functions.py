@@ -20,7 +20,7 @@ from onnxhub.trace.libraries.models import for_any_rows, symbolic_result
 from onnxhub.trace.libraries.tables import as_table, is_tensor
 from onnxhub.trace.rules import Native
 from onnxhub.trace.values.local import Local
-from onnxhub.trace.values.scalars import Number
+from onnxhub.trace.values.scalars import Number, Scalar
 
 
 def _call(model: object, inputs: object, *, states_types: bool) -> object:
@@ -67,6 +67,11 @@ def _is_data(x: object) -> bool:
     return holds_symbolic(x)
 
 
+def _is_of_one_row(x: object) -> bool:
+    """`is_of_one_row(x)` tells, in a rule, an array of one row or request from one whose first axis is the rows."""
+    return isinstance(x, Local | Scalar)
+
+
 def public(function: Callable[..., object], *, raw: bool = False) -> Native:
     """A function as plugins' rules call it, with its docstring."""
     native = Native(function, raw=raw)
@@ -77,6 +82,7 @@ def public(function: Callable[..., object], *, raw: bool = False) -> Native:
 call_whole_model = public(_call)
 on_table = public(_on_table)
 is_data = public(_is_data, raw=True)
+is_of_one_row = public(_is_of_one_row, raw=True)
 
 
 def _on_batch(model: object, states_types: bool, inputs: Any) -> object:

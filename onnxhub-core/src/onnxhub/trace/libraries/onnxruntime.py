@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from onnxhub.frontends.onnx.sources import map_outputs
-from onnxhub.trace.libraries.graph_functions import call_whole_model, public
+from onnxhub.trace.libraries.graph_functions import call_whole_model, is_of_one_row, public
 from onnxhub.trace.libraries.pandas.frames import data_frame
 from onnxhub.trace.rules import registry
-from onnxhub.trace.values.local import Local
 
 _map_outputs = public(map_outputs)
-_is_of_one_request = public(lambda x: isinstance(x, Local), raw=True)
 _frame = public(data_frame)
 
 
@@ -23,7 +21,7 @@ def run(session: Any, output_names: Sequence[str] | None, input_feed: dict[str, 
     names = output_names or list(outputs)
     for name, keys in _map_outputs(session).items():
         matrix = outputs[name]
-        if _is_of_one_request(matrix):
+        if is_of_one_row(matrix):
             outputs[name] = [dict(zip(keys, matrix[0].tolist(), strict=True))]
         elif name in names:
             columns = {key: matrix[:, place].astype(float) for place, key in enumerate(keys)}

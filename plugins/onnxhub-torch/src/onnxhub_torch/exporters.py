@@ -1,0 +1,78 @@
+"""PyTorch's own exporters, each held to the conditions under which its graph is right for every input."""
+
+import copy
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import torch
+
+from onnxhub import UnsupportedError
+from onnxhub_torch.calls import Call
+from onnxhub_torch.messages import quiet
+
+_OPSET = 20
+"""The highest that both exporters write."""
+Axes = Sequence[Mapping[int, str]]
+"""For each input: the name of each free axis."""
+
+
+@dataclass(frozen=True)
+class Exported:
+    proto: onnx.ModelProto
+    program: Any = None
+    """What `torch.export` made of the module, with its assumptions about sizes. TorchScript makes none."""
+
+
+def by_export(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Exported:
+    """Fails where the code branches on its data, or fixes a free size."""
+    free = tuple(dict.fromkeys(names, torch.export.Dim.DYNAMIC) or None for names in axes)
+    return _from_program(call, tuple(examples), dynamic_shapes=(free,) if any(free) else None)
+
+
+def of_program(program: Any) -> Exported:
+    """For a saved program, whose sizes are settled."""
+    return _from_program(program, ())
+
+
+def _from_program(model: Any, examples: tuple[torch.Tensor, ...], **options: Any) -> Exported:
+    with quiet():
+        made = torch.onnx.export(model, examples, opset_version=_OPSET, optimize=False, verbose=False, **options)
+    if changed := list(made.exported_program.graph_signature.buffers_to_mutate.values()):
+        raise UnsupportedError(f"each call changes its buffer {changed[0].removeprefix('module.')}")
+    return Exported(made.model_proto, made.exported_program)
+
+
+def by_script(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Exported:
+    """TorchScript compiles the code, so that its branches and loops stay in the graph."""
+    with quiet():
+        scripted = torch.jit.script(copy.copy(call.module))
+    return by_trace(Call(scripted, call.arguments), examples, axes)
+
+
+def by_trace(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Exported:
+    """A trace keeps one way through Python code. It warns where that depends on a tensor, and so is refused there."""
+    names = [f"input {place}" for place in range(len(examples))]
+    content = io.BytesIO()
+    with quiet() as caught:
+        traced = torch.jit.trace(call, tuple(x.clone() for x in examples), check_trace=False, strict=False)
+        for warning in caught:
+            if warning.category is torch.jit.TracerWarning and not warning.filename.startswith(torch.__path__[0]):
+                raise UnsupportedError(f"{warning.filename}, line {warning.lineno} depends on a tensor's values")
+        free = {name: dict(given) for name, given in zip(names, axes, strict=True)}
+        options = {"opset_version": _OPSET, "input_names": names, "dynamic_axes": free, "dynamo": False}
+        torch.onnx.export(traced, tuple(examples), content, **options)
+    proto = onnx.load_from_string(content.getvalue())
+    _restore_inputs(proto.graph, names, examples)
+    return Exported(proto)
+
+
+def _restore_inputs(graph: onnx.GraphProto, names: Sequence[str], examples: Sequence[torch.Tensor]) -> None:
+    """That exporter drops an input that nothing reads."""
+    kept = {port.name: copy.copy(port) for port in graph.input}
+    del graph.input[:]
+    for name, x in zip(names, examples, strict=True):
+        kind = onnx.helper.np_dtype_to_tensor_dtype(x.numpy().dtype)
+        graph.input.append(kept.get(name) or onnx.helper.make_tensor_value_info(name, kind, None))

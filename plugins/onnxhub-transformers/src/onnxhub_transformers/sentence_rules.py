@@ -1,0 +1,64 @@
+"""What traced code may call of sentence-transformers."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from onnxhub import UnsupportedError
+from onnxhub_transformers.plugin import registry
+from onnxhub_transformers.rules import answers, is_text
+from onnxhub_transformers.sentences import embedding, reranking
+
+
+@registry.rule("sentence_transformers.SentenceTransformer.encode")
+def encode(
+    model: Any,
+    inputs: Any = None,
+    prompt_name: str | None = None,
+    prompt: str | None = None,
+    batch_size: int = 32,
+    show_progress_bar: bool | None = None,
+    *,
+    sentences: Any = None,
+    convert_to_numpy: bool = True,
+    convert_to_tensor: bool = False,
+    device: Any = None,
+    normalize_embeddings: bool = False,
+    truncate_dim: int | None = None,
+) -> Any:
+    texts = sentences if inputs is None else inputs
+    task = embedding(model, prompt_name, prompt, normalize_embeddings, truncate_dim)
+    if is_text(texts):
+        return _as_asked(answers(task, [texts])["embeddings"][0], convert_to_numpy, convert_to_tensor)
+    return _as_asked(answers(task, texts)["embeddings"], convert_to_numpy, convert_to_tensor)
+
+
+@registry.rule("sentence_transformers.CrossEncoder.predict")
+def predict(
+    model: Any,
+    inputs: Any,
+    prompt_name: str | None = None,
+    prompt: str | None = None,
+    batch_size: int = 32,
+    show_progress_bar: bool | None = None,
+    activation_fn: Any = None,
+    apply_softmax: bool | None = False,
+    convert_to_numpy: bool = True,
+    convert_to_tensor: bool = False,
+) -> Any:
+    task = reranking(model, prompt_name, prompt, activation_fn, apply_softmax)
+    pairs = np.array(inputs, object)
+    is_one_pair = pairs.ndim == 1
+    if is_one_pair:
+        pairs = pairs[None]
+    scores = answers(task, pairs[:, 0], pairs[:, 1])["scores"]
+    return _as_asked(scores[0] if is_one_pair else scores, convert_to_numpy, convert_to_tensor)
+
+
+def _as_asked(array: Any, convert_to_numpy: bool, convert_to_tensor: bool) -> Any:
+    if convert_to_tensor:
+        return torch.as_tensor(array)
+    if not convert_to_numpy:
+        raise UnsupportedError("convert_to_numpy=False cannot be traced: use convert_to_tensor=True")
+    return array
