@@ -52,7 +52,7 @@ def decorated(rows):
 
 
 def promoted(rows):
-    counts = torch.as_tensor(rows.to_numpy() * 3).long()
+    counts = torch.as_tensor(rows.fillna(0).clip(-9, 9).to_numpy() * 3).long()
     x = MEAN * counts + counts / 2
     x /= 3
     return {"x": NET(x).detach().numpy(), "flags": (x > 0.5).int().sum(1).numpy(), "rest": (counts % 3).numpy()}

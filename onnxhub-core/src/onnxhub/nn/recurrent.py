@@ -94,7 +94,7 @@ def _native(
     inner, gate = cell.activation, cell.gate_activation
     functions = {"LSTM": [gate, inner, inner], "GRU": [gate, inner], "RNN": [inner]}[cell.kind]
     attributes: dict[str, Any] = {"linear_before_reset": 1} if cell.reset_after else {}
-    y, *final = op.node(
+    results = op.node(
         cell.kind,
         x,
         ordered(cell.kernel),
@@ -110,7 +110,31 @@ def _native(
         activation_beta=[function.beta for function in functions if function.beta is not None] or None,
         **attributes,
     )
+    y, *final = keeping_nan(op, x, lengths, "reverse" if backwards else "forward", results)
     return [op.Squeeze(y, [1]), *(op.Squeeze(part, [0]) for part in final)]
+
+
+def keeping_nan(op: Builder, x: Value, lengths: Value | None, direction: str, results: Sequence[Value]) -> list[Value]:
+    """The outputs of one of ONNX's recurrent ops, with NaN from the step on at which `x` has one.
+
+    onnxruntime clips what goes into a gate, and so makes a number of a NaN. Frameworks carry it along.
+    """
+    if op.inputs and all(given.dtype.kind != "f" for given in op.inputs):
+        return list(results)
+    sums = op.ReduceSum(x, [2], keepdims=0)
+    is_nan = op.IsNaN(sums)
+    if lengths is not None:
+        is_nan = is_nan & (op.Range(0, op.size(x, 0), 1)[:, None] < lengths.astype(np.int64))
+    steps = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
+    counts = is_nan.astype(np.float32)
+    seen = op.Concat(*(op.CumSum(counts, 0, reverse=int(back) or None)[:, None] for back in steps), axis=1)
+    seen_at_all = op.ReduceSum(counts, [0])
+
+    def marks(count: Value) -> Value:
+        return op.Where(count > 0, np.array(np.nan, x.dtype), np.array(0, x.dtype))[..., None]
+
+    y, *final = results
+    return [y + marks(seen), *(part + marks(seen_at_all) for part in final)]
 
 
 def scan_cell(

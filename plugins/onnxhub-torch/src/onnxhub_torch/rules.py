@@ -75,7 +75,7 @@ registry.rule("torch.unsqueeze")(lambda input, dim: input.unsqueeze(dim))
 registry.rule("torch.squeeze")(lambda input, dim=None: input.squeeze(dim))
 registry.rule("torch.reshape")(lambda input, shape: input.reshape(shape))
 registry.rule("torch.permute")(lambda input, dims: input.permute(dims))
-registry.rule("torch.is_tensor")(lambda obj: isinstance(obj, Tensor))
+registry.rule("torch.is_tensor")(lambda obj: isinstance(obj, torch.Tensor))
 
 
 def _exported(function: Any) -> Callable[..., Any]:

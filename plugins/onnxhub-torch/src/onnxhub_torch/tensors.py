@@ -21,6 +21,7 @@ _OF_AUTOGRAD = ("cpu", "detach", "contiguous")
 class Tensor:
     """Stands for a `torch.Tensor`."""
 
+    class_in_code = torch.Tensor
     device = torch.device("cpu")
     is_cuda = False
 
@@ -65,7 +66,7 @@ class Tensor:
 
     def to(self, *arguments: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False) -> "Tensor":
         for argument in arguments:
-            if isinstance(argument, Tensor | torch.Tensor):
+            if isinstance(argument, torch.Tensor):
                 dtype = argument.dtype
             elif isinstance(argument, torch.dtype):
                 dtype = argument
@@ -156,22 +157,22 @@ def numpy_dtype(dtype: Any) -> Any:
 
 def values_of(x: Any) -> Any:
     """The array of a tensor, whether it is data or a constant. Anything else stays as it is."""
-    if isinstance(x, Tensor):
-        return x.array
-    return x.detach().cpu().numpy() if isinstance(x, torch.Tensor) else x
+    if isinstance(x, torch.Tensor):
+        return x.detach().cpu().numpy()
+    return x
 
 
 def _as_index(key: Any) -> Any:
     if isinstance(key, tuple):
         return tuple(_as_index(part) for part in key)
-    if isinstance(key, Tensor) and not key.ndim:
+    if isinstance(key, torch.Tensor) and not key.ndim:
         return key.item()
     return values_of(key)
 
 
 def _alike(x: Any) -> Any:
     """A constant that PyTorch's rules for types treat as they do this operand."""
-    if isinstance(x, Tensor | torch.Tensor):
+    if isinstance(x, torch.Tensor):
         return torch.ones([1] * min(x.ndim, 1), dtype=x.dtype)
     if isinstance(x, np.ndarray):
         return torch.from_numpy(np.ones([1] * min(x.ndim, 1), x.dtype))
@@ -248,7 +249,7 @@ def _with_slots(x: Any, arrays: list[Any]) -> Any:
     """Takes the data out of some arguments, and adds it to `arrays`."""
     if not is_data(x):
         return x
-    if isinstance(x, Tensor):
+    if isinstance(x, torch.Tensor):
         arrays.append(x.array)
         return Slot(len(arrays) - 1)
     if isinstance(x, dict):

@@ -21,6 +21,7 @@ from onnxhub.ir import Builder, Value, schemas
 from onnxhub.ir.schemas import Signature
 from onnxhub.ir.types import dtype_name
 from onnxhub.ir.values import Inputs
+from onnxhub.nn.recurrent import keeping_nan
 from onnxhub.opsets.plan import DEFAULT, Plan
 from onnxhub.opsets.table import DECOMPOSITIONS, RULES
 
@@ -42,6 +43,8 @@ class Frame:
     """In a function: the attributes of its call."""
     path: str = ""
     """In a function: that of its call."""
+    keeps_nan: bool = False
+    """Whether the source is a framework, which carries a NaN through a recurrent layer where onnxruntime does not."""
 
     def value(self, name: str) -> Value | None:
         if name not in self.values and name in self.graph.constants:
@@ -71,11 +74,19 @@ class Frame:
         except _SIGNS_OF_A_BAD_NODE as error:
             raise UnsupportedError(f"{node.title} is not valid here: {error}") from error
         results = [made] if isinstance(made, Value) else list(made or ())
+        if self.keeps_nan and node.title in ("LSTM", "GRU"):
+            results = self._with_nan(node, results)
         for index, name in enumerate(node.outputs):
             if name and (index >= len(results) or results[index] is None):
                 raise UnsupportedError(f"the output {index} of {node.title} cannot be converted")
             if name:
                 self.values[name] = results[index]
+
+    def _with_nan(self, node: Node, results: Sequence[Any]) -> list[Any]:
+        x, _, _, _, lengths = map(self.value, [*node.inputs, "", ""][:5])
+        assert x is not None
+        with self.op.writer.on_behalf_of(self.path):
+            return keeping_nan(self.op, x, lengths, node.attributes.get("direction", "forward"), results)
 
     def _outputs(self, node: Node, path: str) -> Result:
         op = self.op
