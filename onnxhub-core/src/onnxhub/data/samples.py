@@ -23,6 +23,7 @@ from onnxhub.options import TableFormat
 
 _DENSE_ITEMS = 1 << 24
 """How much of a sparse sample is made dense, unless all of it is needed."""
+_MOST_SIZES = 16
 _TYPED_FILES = (".npy", ".npz", ".parquet", ".pq")
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
@@ -47,6 +48,8 @@ class Sample:
         """The columns in which a missing value was None, not NaN."""
         self.notes: Sequence[str] = ()
         """What a file's reader has to say."""
+        self.free_axes: Sequence[int] = ()
+        """For a network's rows of several sizes, of which this sample is the first: the axes on which they differ."""
         self._exact: dict[Key, Array] = {}
         self._format = table_format or TableFormat()
         if self.sparse:
@@ -179,6 +182,21 @@ class Sample:
         if dtype.is_temporal():
             return series.to_numpy()
         return np.fromiter(series.to_list(), object, len(series))
+
+
+def rows_of_several_sizes(given: object) -> list[Sample]:
+    """If it is a list of arrays that differ in shape, as sequences or images do: a sample for each of the first shapes."""
+    if not isinstance(given, list) or not all(hasattr(row, "shape") or isinstance(row, list) for row in given):
+        return []
+    try:
+        rows = {row.shape: row for row in map(np.asarray, given)}
+    except ValueError:
+        return []
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or any(row.dtype.kind not in "biuf" for row in rows.values()):
+        return []
+    samples = [Sample(row[None]) for row in list(rows.values())[:_MOST_SIZES]]
+    samples[0].free_axes = [axis for axis, sizes in enumerate(zip(*rows, strict=True), 1) if len(set(sizes)) > 1]
+    return samples
 
 
 def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:

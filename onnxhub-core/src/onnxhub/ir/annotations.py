@@ -100,6 +100,8 @@ PROBED = Annotation[bool]("probed", False)
 """On the sum of a forest along whose paths verification builds rows, even if no output needs that sum."""
 IMPUTED = Annotation[str | None]("imputed", None)
 """On a column of strings: what has been put in place of the missing ones."""
+REJECTED_GAPS = Annotation[bool]("rejected gaps", False)
+"""On the mask of a column's missing strings: a step takes none of them."""
 PADDED = Annotation[bool]("padded", False)
 """On a value that lowering has padded, so that a reduction of it has at least one item."""
 VALUE_RANGE = Annotation[float]("value range", math.inf)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onnxhub.context import ConversionContext
-from onnxhub.data.samples import Sample
+from onnxhub.data.samples import Sample, rows_of_several_sizes
 from onnxhub.errors import OnnxHubError, UsageError
 from onnxhub.frontends.chains import Chain
 from onnxhub.frontends.clocks import settle_clocks
@@ -35,8 +35,9 @@ from onnxhub.progress import step
 
 def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGraph:
     """Goes as far as it can. Refusals stay on the operators."""
-    sample = None if loaded.sample is None else Sample(loaded.sample, table_format=options.table_format)
+    sample, *more_samples = _samples(loaded, options)
     context = ConversionContext(options, sample, loaded.input_dtypes, list(loaded.notices), opset=opset)
+    context.more_samples = more_samples
     context.saved_file = loaded.saved_file
     context.interface.source_file = loaded.source_file
     context.interface.missing_string = options.missing_string or ""
@@ -61,6 +62,15 @@ def run_frontend(loaded: LoadedModel, options: Options, opset: int) -> SourceGra
         settle_clocks(op.graph, context)
         _name_graph_outputs(source)
     return source
+
+
+def _samples(loaded: LoadedModel, options: Options) -> list[Any]:
+    """The sample, or None. A network's may come as several, one for each size."""
+    if loaded.sample is None:
+        return [None]
+    if whole_front_end(type(loaded.model)) and (by_size := rows_of_several_sizes(loaded.sample)):
+        return by_size
+    return [Sample(loaded.sample, table_format=options.table_format)]
 
 
 def _parse(scope: Scope, loaded: LoadedModel) -> Reference:

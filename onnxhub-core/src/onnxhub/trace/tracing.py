@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 
 from onnxhub.errors import UnsupportedError
 from onnxhub.ir import Builder, Sparse, Table, Value
+from onnxhub.ir.annotations import REJECTED_GAPS
+from onnxhub.ml import is_missing
 from onnxhub.trace.flow.conditions import ALWAYS
 from onnxhub.trace.flow.lanes import Lanes
 from onnxhub.trace.flow.state import DeadEnd, Refusal, Trace, refuse, running, tracing
@@ -30,6 +32,7 @@ from onnxhub.trace.rules import Native
 from onnxhub.trace.values.arrays import Array
 from onnxhub.trace.values.cells import StringGaps
 from onnxhub.trace.values.choices import Choice
+from onnxhub.trace.values.given import inputs_without_gaps, text_inputs
 from onnxhub.trace.values.unknown import Unknown
 
 Outputs = dict[str, Table | Value]
@@ -158,6 +161,14 @@ def _has_found_texts_only() -> bool:
     found = [texts for texts, is_gap in gaps.handed_out.items() if any(not reach.meets(~is_gap) for reach in stumbles)]
     gaps.texts_only += found
     gaps.handed_out.clear()
+    return _has_found_rejected_gaps() or bool(found)
+
+
+def _has_found_rejected_gaps() -> bool:
+    """The same for a model that gets what the code has made of such an input."""
+    columns = [x for x in text_inputs() if x.rank == 2 and x.raw not in inputs_without_gaps()]
+    found = [x.raw for x in columns if REJECTED_GAPS.get(is_missing(x.op, x[:, 0]).raw)]
+    inputs_without_gaps().update(found)
     return bool(found)
 
 

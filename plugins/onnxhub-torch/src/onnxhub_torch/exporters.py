@@ -19,6 +19,10 @@ Axes = Sequence[Mapping[int, str]]
 """For each input: the name of each free axis."""
 
 
+class StatefulError(UnsupportedError):
+    """No other exporter would do better."""
+
+
 @dataclass(frozen=True)
 class Exported:
     proto: onnx.ModelProto
@@ -41,7 +45,10 @@ def _from_program(model: Any, examples: tuple[torch.Tensor, ...], **options: Any
     with quiet():
         made = torch.onnx.export(model, examples, opset_version=_OPSET, optimize=False, verbose=False, **options)
     if changed := list(made.exported_program.graph_signature.buffers_to_mutate.values()):
-        raise UnsupportedError(f"each call changes its buffer {changed[0].removeprefix('module.')}")
+        raise StatefulError(
+            f"each call changes its buffer {changed[0].removeprefix('module.')}: "
+            "call .eval() before you export it, or pass that state in as an input and return the next one"
+        )
     return Exported(made.model_proto, made.exported_program)
 
 

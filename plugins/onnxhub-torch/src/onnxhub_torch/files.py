@@ -17,6 +17,9 @@ from onnxhub_torch.messages import first_line, quiet
 from onnxhub_torch.pickles import layers_and_activations
 from onnxhub_torch.plugin import Format, weights_alone
 
+_OLD_MODULE = b"(X\x06\0\0\0moduleq"
+"""How the old format starts the record of a module's class."""
+
 
 def read_model(path: Path, kind: Format, options: Options) -> object:
     """A module, an exported program, or a checkpoint's dict that holds a module."""
@@ -49,6 +52,11 @@ def read_checkpoint(path: Path, kind: Format, options: Options) -> Any:
             admitted |= find_trusted(path, set(used) - admitted.keys(), options)
         elif options.trust_all:  # the old format does not list what it uses
             return torch.load(path, map_location="cpu", weights_only=False)
+        elif _OLD_MODULE in path.read_bytes():
+            raise OnnxHubError(
+                f"{path} is a whole module in the format before PyTorch 1.6, which can run code: "
+                "if you trust it, use --trust-all"
+            )
         with torch.serialization.safe_globals([(found, name) for name, found in admitted.items()]):
             return torch.load(path, map_location="cpu", weights_only=True)
 

@@ -12,7 +12,7 @@ from onnxhub.plugins import quiet_stderr
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _LONGEST = 240
-_LIBRARY_FOLDERS = re.compile(r"(site|dist)-packages|onnxhub_torch|[/\\]lib[/\\]python|^<", re.IGNORECASE)
+_LIBRARY_FOLDERS = re.compile(r"(site|dist)-packages|onnxhub_\w+[/\\]|[/\\]lib[/\\]python|^<", re.IGNORECASE)
 
 
 @contextlib.contextmanager

@@ -17,9 +17,7 @@ from onnxhub_torch.examples import Examples
 from onnxhub_torch.exporters import Exported
 from onnxhub_torch.messages import first_line, quiet, users_line
 
-_WAY_OUT = (
-    "write a branch on data with torch.where or torch.cond, or fix the sizes that the code depends on with --inputs"
-)
+_WAY_OUT = "write that step with other ops, a branch with torch.where, or give --inputs fixed sizes"
 
 
 def build_call(
@@ -111,6 +109,8 @@ def _export(call: Call, examples: Examples, own_sizes: sizes.Sizes, program: Any
             with quiet():
                 conditions = sizes.assumptions(exported, examples.axes)
                 return exported, sizes.needing_guards(call, exported, conditions, own_sizes, examples.of_sizes)
+        except exporters.StatefulError:
+            raise
         except Exception as error:
             failures.append(error)
     cause = failures[0]

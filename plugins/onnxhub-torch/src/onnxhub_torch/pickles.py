@@ -68,7 +68,7 @@ def _unpack_net(pickled: Pickled, net: Record) -> None:
     state.update(pickled.read_inner(state[_INNER_PICKLE]))
     state.update({_INNER_PICKLE: _EMPTY, "device": "cpu", "torch_load_kwargs": None})
     state.update({name: None for name in state if name.startswith(_FOR_TRAINING)})
-    state.update(module=state.get("module_"), criterion=state.get("criterion_"))
+    state.update(virtual_params_={}, module=state.get("module_"), criterion=state.get("criterion_"))
     usual = {"dataset": Dataset, "iterator_valid": torch.utils.data.DataLoader}
     for name, kind in usual.items():
         if isinstance(held := state.get(name), Record) and held.dotted == f"{kind.__module__}.{kind.__name__}":

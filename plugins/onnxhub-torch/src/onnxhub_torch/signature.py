@@ -93,6 +93,8 @@ def find_signature(scope: Scope, module: torch.nn.Module) -> Signature:
         found = {}
         for name in names:
             own = _guessed(module) if name not in sample else _shown(module, sample[name], integers_are_floats)
+            if scope.sample is not None:
+                own = _freed(own, scope.sample.free_axes)
             found[name] = _as_asked(own, specs.get(name), batches[name])
         return found
 
@@ -153,6 +155,11 @@ def _shown(module: torch.nn.Module, array: Array, integers_are_floats: bool) -> 
     if (dtype.kind == "f" and has_weights) or (dtype.kind in "iu" and integers_are_floats):
         dtype = float_dtype(module)
     return TensorType(dtype, (None, *array.shape[1:]) if array.ndim else ())
+
+
+def _freed(own: TensorType, axes: Sequence[int]) -> TensorType:
+    dims = [f"dim{axis}" if axis in axes else dim for axis, dim in enumerate(own.shape or ())]
+    return TensorType(own.dtype, dims)
 
 
 def _guessed(module: torch.nn.Module) -> TensorType:

@@ -1,7 +1,9 @@
 """transformers' pipelines, and its networks that stand for one."""
 
+import copy
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,7 @@ def text_classification(pipeline: Any, options: Mapping[str, Any], function: Any
     """`options` are those that the pipeline gives its tokenizer, and `function` is a call's `function_to_apply`."""
     if type(pipeline) is not transformers.TextClassificationPipeline:
         raise UnsupportedError(_why_not(pipeline))
-    tokenizing = Tokenizing.called_with(pipeline.tokenizer, options)
+    tokenizing = replace(Tokenizing.called_with(pipeline.tokenizer, options), is_one_by_one=True)
     if options.get("padding") == "max_length" and pipeline.tokenizer.padding_side == "left":
         raise UnsupportedError("padding='max_length' on the left moves the tokens, and cannot be converted: drop it")
     classes = Classes.of(pipeline.model.config, function or pipeline._postprocess_params.get("function_to_apply"))
@@ -48,8 +50,18 @@ def text_classification(pipeline: Any, options: Mapping[str, Any], function: Any
         rows = [{"text": text, "text_pair": pair} for text, pair in zip(texts, pairs, strict=True)]
         return classes.answers(pipeline, rows, **options)
 
-    network = Unpadded(pipeline.model, _logits, pipeline.tokenizer.pad_token_id)
+    network = Unpadded(_for_batches(pipeline.model), _logits, pipeline.tokenizer.pad_token_id)
     return TextTask("transformers", tokenizing, network, classes.finish, run, (1, 2), classes.metadata)
+
+
+def _for_batches(model: Any) -> Any:
+    """A decoder finds a text's last token by the padding token, and takes no batch if it has none. So it gets an idle one."""
+    if getattr(model.config, "pad_token_id", None) is not None:
+        return model
+    twin = copy.copy(model)
+    twin.config = copy.copy(model.config)
+    twin.config.pad_token_id = -1
+    return twin
 
 
 def _logits(model: Any, features: dict[str, Any]) -> Any:

@@ -1,12 +1,15 @@
 """What traced code may call of transformers: its tokenizers, its image processors and its classification pipelines."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
 from onnxhub import UnsupportedError
-from onnxhub.trace import call_whole_model, is_of_one_row
+from onnxhub.ir import STRING, Table, Value
+from onnxhub.ml.text import texts_of
+from onnxhub.trace import call_whole_model, is_of_one_row, on_table
 from onnxhub_transformers.front_end import text_classification
 from onnxhub_transformers.plugin import registry
 from onnxhub_transformers.tasks import Classes
@@ -17,20 +20,35 @@ _UNSET: Any = ""
 _IMAGE_CLASSES_SHOWN = 5
 
 
-class Features(dict[str, Any]):
+class Features:
     """Stands for a `BatchEncoding` or a `BatchFeature`."""
 
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+
     def to(self, *arguments: Any, **options: Any) -> "Features":
-        return Features({name: x.to(*arguments, **options) for name, x in self.items()})
+        return Features({name: x.to(*arguments, **options) for name, x in self.data.items()})
+
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self:
+        if name.startswith("_") or name == "data":
+            raise AttributeError(name)
+        if name in ("get", "items", "keys", "pop", "values"):
+            return getattr(self.data, name)
+        if name not in self.data:
             raise UnsupportedError(f"{name} of a tokenizer's or a processor's result cannot be traced")
-        return self[name]
+        return self.data[name]
 
 
 def is_text(x: Any) -> bool:
     """Whether it is one text, and not several."""
+    if x is None or isinstance(x, float):
+        raise TypeError("a text is missing")
     return isinstance(x, str)
 
 
@@ -38,10 +56,15 @@ def answers(model: Any, *columns: Any) -> dict[str, Any]:
     """A model's outputs for the texts of all rows, or for some texts of one request."""
     arrays = [np.array(column, object) for column in columns]
     if not any(is_of_one_row(x) for x in arrays):
-        outputs: dict[str, Any] = call_whole_model(model, arrays, states_types=False)
+        texts = [on_table(_without_gaps, x) for x in arrays]
+        outputs: dict[str, Any] = call_whole_model(model, texts, states_types=False)
         return outputs
     outputs = call_whole_model(model, [x[None] for x in arrays], states_types=False)
     return {name: x[0] for name, x in outputs.items()}
+
+
+def _without_gaps(table: Table) -> Value:
+    return texts_of(table.column(0, STRING))
 
 
 @registry.rule("transformers.tokenization_utils_base.PreTrainedTokenizerBase.__call__")

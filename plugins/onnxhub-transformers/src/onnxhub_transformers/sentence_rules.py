@@ -48,12 +48,16 @@ def predict(
     convert_to_tensor: bool = False,
 ) -> Any:
     task = reranking(model, prompt_name, prompt, activation_fn, apply_softmax)
-    pairs = np.array(inputs, object)
-    is_one_pair = pairs.ndim == 1
-    if is_one_pair:
-        pairs = pairs[None]
-    scores = answers(task, pairs[:, 0], pairs[:, 1])["scores"]
+    is_one_pair = np.ndim(np.array(inputs, object)) == 1
+    pairs = [inputs] if is_one_pair else inputs
+    scores = answers(task, [_text(first) for first, _ in pairs], [_text(second) for _, second in pairs])["scores"]
     return _as_asked(scores[0] if is_one_pair else scores, convert_to_numpy, convert_to_tensor)
+
+
+def _text(x: Any) -> Any:
+    if not is_text(x):
+        raise UnsupportedError("a reranker can be traced on pairs of texts")
+    return x
 
 
 def _as_asked(array: Any, convert_to_numpy: bool, convert_to_tensor: bool) -> Any:

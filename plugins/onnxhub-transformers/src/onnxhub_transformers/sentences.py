@@ -7,6 +7,7 @@ import sentence_transformers
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from sentence_transformers.base.modules import Transformer
+from sentence_transformers.sentence_transformer.modules import Pooling
 
 from onnxhub import UnsupportedError
 from onnxhub.plugins import Reference, Scope
@@ -38,13 +39,24 @@ def embedding(
     constants = _constant_features(model, tokenizing.prompt)
 
     def embed(encoder: Any, features: dict[str, Any]) -> Any:
-        vectors = encoder(features | constants)["sentence_embedding"][:, :width]
+        vectors = _through_modules(encoder, features | constants)["sentence_embedding"][:, :width]
         return torch.nn.functional.normalize(vectors, dim=1) if normalize_embeddings else vectors
 
     options = {"prompt": tokenizing.prompt, "normalize_embeddings": normalize_embeddings, "truncate_dim": width}
     encode = functools.partial(model.encode, show_progress_bar=False, **options)
     network = Unpadded(model, embed, model.tokenizer.pad_token_id)
     return TextTask(_LIBRARY, tokenizing, network, lambda op, x: {"embeddings": x}, lambda texts: {"embeddings": encode(texts)})
+
+
+def _through_modules(encoder: Any, features: dict[str, Any]) -> dict[str, Any]:
+    """As `forward`. Pooling's own way of leaving the prompt out branches on the padding, and so cannot be exported."""
+    prompt_length = int(features.pop("prompt_length", 0))
+    for module in encoder.children():
+        if isinstance(module, Pooling) and prompt_length and not module.include_prompt:
+            places = torch.ones_like(features["input_ids"]).cumsum(1)
+            features["attention_mask"] = (places > prompt_length).long()
+        features = module(features)
+    return features
 
 
 def reranking(
@@ -78,7 +90,7 @@ def reranking(
 def _tokenizing(model: Any, method: str, prompt_name: str | None, prompt: str | None) -> Tokenizing:
     """Refuses whatever would make other tokens than the tokenizer does."""
     base = CrossEncoder if isinstance(model, CrossEncoder) else SentenceTransformer
-    for name in (method, "preprocess"):
+    for name in (method, "preprocess", "forward"):
         if getattr(type(model), name) is not getattr(base, name):
             raise UnsupportedError(f"{type(model).__name__} redefines {name}: convert a function that does its work")
     first = model[0]

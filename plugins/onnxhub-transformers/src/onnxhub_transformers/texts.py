@@ -9,7 +9,8 @@ import torch
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import Builder, Step, TensorType, Value
-from onnxhub.ml.text import Tokenizer
+from onnxhub.ml import lookup
+from onnxhub.ml.text import Encoding, Tokenizer
 
 _GROUP_TOKENS = 1_024
 """The most that go through the network at once, unless one text has more. Larger groups outgrow the caches."""
@@ -27,6 +28,8 @@ class Tokenizing:
     max_length: int | None = None
     """None stands for the tokenizer's own."""
     prompt: str = ""
+    is_one_by_one: bool = False
+    """Whether each text has a call of its own. There, an empty second text counts as none."""
 
     @classmethod
     def called_with(cls, source: Any, options: Mapping[str, Any], prompt: str = "") -> "Tokenizing":
@@ -63,10 +66,35 @@ class Tokenizing:
             padding_side=source.padding_side,
         )
 
+    def encode(self, tokenizer: Tokenizer, texts: Value, pairs: Value | None = None) -> Encoding:
+        """`tokenizer` is what `read` gave."""
+        op = texts.op
+        if self.prompt:
+            texts = op.StringConcat(np.array(self.prompt, object), texts)
+        encoding = tokenizer.encode(op, texts, pairs)
+        if pairs is None or not self.is_one_by_one:
+            return encoding
+        alone, is_alone = tokenizer.encode(op, texts), lookup(op, pairs, [""], [1], 0).astype(bool)[:, None]
+        width = op.Max(op.size(alone.ids, 1), op.size(encoding.ids, 1))
+        both = zip(padded(tokenizer, alone, width), padded(tokenizer, encoding, width), strict=True)
+        return Encoding(*(op.Where(is_alone, single, paired) for single, paired in both))
+
     @property
     def gives_types(self) -> bool:
         """Whether the network is told which text of a pair each token is from."""
         return "token_type_ids" in self.source.model_input_names
+
+
+def padded(tokenizer: Tokenizer, encoding: Encoding, width: Value | int) -> Encoding:
+    """With more padding, up to this width."""
+    op = encoding.ids.op
+    lack = width - op.size(encoding.ids, 1)
+    pads = op.vector(0, lack, 0, 0) if tokenizer.padding_side == "left" else op.vector(0, 0, 0, lack)
+    return Encoding(
+        op.Pad(encoding.ids, pads, tokenizer.pad_id or 0),
+        op.Pad(encoding.mask, pads),
+        op.Pad(encoding.type_ids, pads, tokenizer.pad_type_id),
+    )
 
 
 class Unpadded(torch.nn.Module):  # type: ignore[misc]
@@ -102,21 +130,17 @@ class Unpadded(torch.nn.Module):  # type: ignore[misc]
 
 def answers_for(op: Builder, tokenizing: Tokenizing, network: Unpadded, columns: Sequence[Value]) -> Value:
     """The network's answer for each text of string `[N]`, or for each pair from two of those."""
-    tokenizer = replace(tokenizing.read(), padding_side="right")
-    texts, *others = columns
-    if tokenizing.prompt:
-        texts = op.StringConcat(np.array(tokenizing.prompt, object), texts)
-    encoding = tokenizer.encode(op, texts, *others)
+    encoding = tokenizing.encode(replace(tokenizing.read(), padding_side="right"), *columns)
     tokens = {"input_ids": encoding.ids}
     if tokenizing.gives_types:
         tokens["token_type_ids"] = encoding.type_ids
 
     def one_group(group: Mapping[str, Value]) -> Value:
-        result: Value = op.convert(network, group, type(network.model).__name__)["output"]
+        result: Value = op.convert(network, group, "network")["output"]
         return result
 
     answers = _by_length(op, tokens, op.ReduceSum(encoding.mask, [1], keepdims=0), one_group)
-    return answers.refine((texts.dims[0], *[None] * (answers.rank - 1)))
+    return answers.refine((columns[0].dims[0], *[None] * (answers.rank - 1)))
 
 
 def _by_length(

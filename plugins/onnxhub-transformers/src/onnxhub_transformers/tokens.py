@@ -1,14 +1,14 @@
 """A tokenizer that traced code calls, as a model of its own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, TensorType, Value
 from onnxhub.plugins import Reference, Scope
 from onnxhub_transformers.plugin import registry
-from onnxhub_transformers.texts import Tokenizing
+from onnxhub_transformers.texts import Tokenizing, padded
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Tokens:
 def tokens_for(tokenizer: Any, options: Mapping[str, Any], is_one_text: bool) -> Tokens:
     """For a call with these keywords."""
     tokenizing, padding = Tokenizing.called_with(tokenizer, options), options.get("padding", False)
+    tokenizing = replace(tokenizing, is_one_by_one=is_one_text)
     if padding == "max_length":
         if tokenizing.limit is None:
             raise UnsupportedError("padding='max_length' can be traced with truncation=True and a max_length")
@@ -42,20 +43,11 @@ def from_tokens(scope: Scope, tokens: Tokens) -> Reference:
 
 def _convert(op: Builder, tokens: Tokens, columns: tuple[Value, ...]) -> dict[str, Value]:
     tokenizer = tokens.tokenizing.read()
-    encoding = tokenizer.encode(op, *(op.Reshape(x, [-1]) for x in columns))
-    made = {
-        "input_ids": (encoding.ids, tokenizer.pad_id or 0),
-        "token_type_ids": (encoding.type_ids, tokenizer.pad_type_id),
-        "attention_mask": (encoding.mask, 0),
-    }
-    outputs = {}
-    for name, (x, fill) in made.items():
-        if name != "input_ids" and name not in tokens.tokenizing.source.model_input_names:
-            continue
-        if tokens.length is not None:
-            lack = tokens.length - op.size(x, 1)
-            pads = (0, lack, 0, 0) if tokenizer.padding_side == "left" else (0, 0, 0, lack)
-            x = op.Pad(x, op.vector(*pads), fill)
-        shaped = op.Reshape(x, op.vector(op.Shape(columns[0]), op.size(x, 1)), allowzero=1)
-        outputs[name] = shaped.refine((*columns[0].dims, tokens.length or "tokens"))
-    return outputs
+    encoding = tokens.tokenizing.encode(tokenizer, *(op.Reshape(x, [-1]) for x in columns))
+    if tokens.length is not None:
+        encoding = padded(tokenizer, encoding, tokens.length)
+    made = {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids, "attention_mask": encoding.mask}
+    wanted = {"input_ids", *tokens.tokenizing.source.model_input_names}
+    shape = op.vector(op.Shape(columns[0]), op.size(encoding.ids, 1))
+    dims = (*columns[0].dims, tokens.length or "tokens")
+    return {name: op.Reshape(x, shape, allowzero=1).refine(dims) for name, x in made.items() if name in wanted}

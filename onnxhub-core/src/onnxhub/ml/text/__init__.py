@@ -14,7 +14,7 @@ from onnxhub.ml.text.patterns import re2_agrees
 from onnxhub.ml.text.regex import regex_extract, regex_findall, regex_replace, regex_search, regex_split
 from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.replacements import replace_characters, strip_accents
-from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring
+from onnxhub.ml.text.strings import join_tokens, lengths, strip, substring, texts_of
 from onnxhub.ml.text.subwords.packing import Encoding
 from onnxhub.ml.text.subwords.tokenizer import Tokenizer
 from onnxhub.ml.text.tokenising import find_tokens, matches
@@ -52,6 +52,7 @@ __all__ = [
     "strip",
     "strip_accents",
     "substring",
+    "texts_of",
     "upper",
     "utf8_bytes",
     "word_pieces",

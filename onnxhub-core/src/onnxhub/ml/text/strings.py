@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 
 from onnxhub.ir import STRING, Value
+from onnxhub.ir.annotations import REJECTED_GAPS
+from onnxhub.ir.columns import TypedBlock
 from onnxhub.ml.text.code_points import Segment, code_points, count_before, remembered, take
 from onnxhub.ml.text.regex import all_matches, first_matches, ranks_in_rows
 from onnxhub.ml.text.regex_engine import Engine
@@ -15,6 +17,16 @@ from onnxhub.ml.text.regex_syntax import Regex
 from onnxhub.ml.text.tokens import Tokens, join
 
 Side = Literal["left", "right", "both"]
+
+
+def texts_of(column: Value) -> Value:
+    """A table's column of strings as `[N]`, for a step that takes no missing value. The graph fails where it has one."""
+    if not isinstance(column, TypedBlock) or column.gaps is None:
+        return column[:, 0]
+    if column.gaps.const is None:
+        REJECTED_GAPS.set(column.gaps.raw, True)
+        column.op.require(~column.gaps, "a text is missing", domain=True)
+    return column.vector
 
 
 def lengths(texts: Value) -> Value:

@@ -22,7 +22,7 @@ from onnxhub.trace.flow.state import is_tracing, refuse, running
 from onnxhub.trace.values import indexing
 from onnxhub.trace.values.constant_operands import constant_operand, in_microseconds, is_nan
 from onnxhub.trace.values.containers import parts_of
-from onnxhub.trace.values.given import GivenColumn, given_column, note_example, text_inputs
+from onnxhub.trace.values.given import GivenColumn, given_column, inputs_without_gaps, note_example, text_inputs
 from onnxhub.trace.values.scalars import Moment, Scalar, length
 from onnxhub.trace.values.symbolic import Mutable, Rows, Symbolic, mixes_rows
 
@@ -184,10 +184,12 @@ class Array(Mutable):
         if table.dtypes[0] == MOMENT:
             self.logical = replace(self.logical, time=MOMENT)
             op.hint(vector, _SOME_MOMENTS)
+        has_texts_only = self.given.has_empty_texts_only
         if vector.dtype == STRING and is_tracing():
             text_inputs().append(column)
             note_example(vector, self.given.first_text)
-        if self.given.has_empty_texts_only and not ml.missing_string(op):
+            has_texts_only = has_texts_only or column.raw in inputs_without_gaps()
+        if has_texts_only and not ml.missing_string(op):
             self.gaps = is_missing_text(op, vector)
         if self.logical.storage == "boolean" and vector.dtype.kind == "f":
             self.gaps = op.IsNaN(vector)

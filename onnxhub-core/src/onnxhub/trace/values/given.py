@@ -84,6 +84,12 @@ def text_inputs() -> list[Value]:
     return found
 
 
+def inputs_without_gaps() -> set[object]:
+    """Those of them that a model has refused to take with a gap. There, `""` is the empty text."""
+    found: set[object] = running().shared.setdefault(inputs_without_gaps, set())
+    return found
+
+
 def note_example(texts: Value, example: str | None) -> None:
     """Notes a text of the sample for an input, as a guide to how its dates are spelled."""
     running().shared.setdefault(example_text, {})[texts.raw] = example

@@ -9,7 +9,18 @@ from sklearn.feature_extraction import text as sklearn_text
 from onnxhub import UnsupportedError
 from onnxhub.ir import STRING, Builder, Sparse, Table, Value
 from onnxhub.ml import map_entries
-from onnxhub.ml.text import Tokens, characters, count_terms, find_tokens, join, lower, matches, murmur3, strip_accents
+from onnxhub.ml.text import (
+    Tokens,
+    characters,
+    count_terms,
+    find_tokens,
+    join,
+    lower,
+    matches,
+    murmur3,
+    strip_accents,
+    texts_of,
+)
 from onnxhub_sklearn.estimators import converts
 from onnxhub_sklearn.maths.norms import normalize, scale_columns
 from onnxhub_sklearn.user_code import trace_each
@@ -41,7 +52,7 @@ def _terms(op: Builder, model: Any, x: Table, words: list[str]) -> Tokens:
         raise UnsupportedError(f"it takes one text for each row, and gets {x.width} columns")
     column = x.column(0, STRING)
     op.hint(column, words=[*words, *_AWKWARD])
-    texts = _cleaned(model, column[:, 0])
+    texts = _cleaned(model, texts_of(column))
     sizes = range(model.ngram_range[0], model.ngram_range[1] + 1)
     if not sizes or sizes[0] < 1:
         raise UnsupportedError(f"ngram_range={model.ngram_range} must start at 1 or more")
