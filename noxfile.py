@@ -17,6 +17,11 @@ CACHE = ROOT / ".cache"
 PACKAGES = [ROOT / "onnxhub-core", *sorted((ROOT / "plugins").glob("onnxhub-*"))]
 PINNED = ("-c", "constraints.txt")
 FRAMEWORKS = (*PINNED, "-r", "tests/requirements.txt")
+TORCH = "torch==2.13.0"
+WITH_TORCH = ("torch", "transformers")
+"""The plugins that bring PyTorch."""
+TORCH_TESTS = [f"tests/{name}" for name in (*WITH_TORCH, "coreml") if (ROOT / "tests" / name).is_dir()]
+NOT_TORCH_TESTS = [f"--ignore={folder}" for folder in TORCH_TESTS]
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 IN_CI = bool(os.environ.get("CI"))
 # With two test processes, threads would only fight over the cores. Imports are far slower without bytecode.
@@ -43,9 +48,10 @@ LATER_PYTHONS = ["3.12", "3.13", NEWEST_PYTHON]
 
 
 def ours(*names):
-    """What installs core and these plugins, or else all of them."""
-    chosen = [path for path in PACKAGES if not names or path.name.removeprefix("onnxhub-") in ("core", *names)]
-    return [word for path in chosen for word in ("-e", str(path))]
+    """What installs core and these plugins, or else all that do not bring PyTorch."""
+    folders = {path.name.removeprefix("onnxhub-"): path for path in PACKAGES}
+    chosen = ["core", *names] if names else [name for name in folders if name not in WITH_TORCH]
+    return [word for name in chosen for word in ("-e", str(folders[name]))]
 
 
 def environment(session, name, python, *requirements):
@@ -66,6 +72,14 @@ def enter_frameworks(session):
     enter(session, environment(session, "frameworks", sys.executable, *ours(), *FRAMEWORKS))
 
 
+def enter_torch(session):
+    """PyTorch comes through pip, which is where a machine is told of a build for its processor alone."""
+    folder = environment(session, "torch", sys.executable, "pip")
+    session.run_install(str(folder / PROGRAMS / "python"), "-m", "pip", "install", "-q", "--no-compile", TORCH, external=True)
+    plugins = ours("sklearn", "media", *(Path(folder).name for folder in TORCH_TESTS))
+    enter(session, environment(session, "torch", sys.executable, *plugins, "-r", "tests/torch/requirements.txt"))
+
+
 def pytest(session, *arguments, workers=2, together="loadfile"):
     program = shutil.which("pytest", path=session.env.get("PATH") or session.bin)
     session.run(program, "-q", "-n", str(workers), "--dist", together, *arguments, *session.posargs, env=QUIET)
@@ -73,7 +87,7 @@ def pytest(session, *arguments, workers=2, together="loadfile"):
 
 def marked(mark):
     """Arguments that pick the tests with this mark. Naming their files saves importing all the others."""
-    files = sorted(ROOT.glob("tests/**/test_*.py"))
+    files = [path for path in sorted(ROOT.glob("tests/**/test_*.py")) if f"tests/{path.parent.name}" not in TORCH_TESTS]
     return "-m", mark, *(str(path) for path in files if f"mark.{mark}" in path.read_text(encoding="utf-8"))
 
 
@@ -111,6 +125,7 @@ def find_python(session, version):
 def lint(session):
     """ruff on all code, strict mypy on the source, and the import contracts."""
     session.install(*PINNED, "ruff", "mypy", "import-linter", "types-PyYAML", "sqlglot", "h5py", *ours())
+    session.install("--no-deps", *ours(*WITH_TORCH))
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", *(str(path / "src") for path in PACKAGES))
@@ -127,9 +142,9 @@ def quick(session):
 
 @nox.session(venv_backend="none")
 def tests(session):
-    """Core and every plugin, against the real frameworks."""
+    """Core and the plugins, against the real frameworks. The session `pytorch` has the others."""
     enter_frameworks(session)
-    pytest(session, "-m", "not slow and not old_runtime and not install and not triton")
+    pytest(session, *NOT_TORCH_TESTS, "-m", "not slow and not old_runtime and not install and not triton")
 
 
 def install_runtime(session, name, python, *requirements):
@@ -164,6 +179,20 @@ def runtimes(session):
     pytest(session, *marked("old_runtime"), "-m", "old_runtime and not slow")
 
 
+@nox.session(venv_backend="none")
+def pytorch(session):
+    """PyTorch, Hugging Face and Core ML. It downloads tokenizers, and uses the runtimes that `runtimes` has installed."""
+    enter_torch(session)
+    pytest(session, *TORCH_TESTS, "-m", "not slow", together="load")
+
+
+@nox.session(venv_backend="none", default=False)
+def slow_pytorch(session):
+    """More kinds of network, real models from the hub, and an install from wheels. Too long for CI."""
+    enter_torch(session)
+    pytest(session, *TORCH_TESTS, "-m", "slow", together="load")
+
+
 @nox.session(venv_backend="none", default=False)
 def matrix(session):
     """The whole corpus on onnxruntime 1.8, 1.12, every minor release from 1.15 on, and the browser build."""
@@ -184,8 +213,8 @@ def floors(session, end):
     else:
         python, others = NEWEST_PYTHON, ["xgboost-cpu"]
     for path in PACKAGES:
-        # These libraries need a recent scikit-learn and pandas, and so would lift the versions under test.
-        if path.name.removeprefix("onnxhub-") in ("category-encoders", "feature-engine", "skrub"):
+        # These libraries need recent releases of the others, and so would lift the versions under test.
+        if path.name.removeprefix("onnxhub-") in (*WITH_TORCH, "category-encoders", "feature-engine", "skrub"):
             continue
         others += ["-e", f"{path}{extras.get(path.name.removeprefix('onnxhub-'), '')}"]
     folder = environment(session, f"floors-{end}", find_python(session, python), "pytest>=8", "skops>=0.13", *others)
@@ -312,3 +341,10 @@ def benchmarks(session):
     session.install(*ours(), *FRAMEWORKS)
     session.install("-r", "benchmarks/requirements.txt")
     session.run("python", "-m", "benchmarks", *session.posargs, env={"PYTHONDONTWRITEBYTECODE": None})
+
+
+@nox.session(venv_backend="none", default=False)
+def sentence_benchmark(session):
+    """From a text to its embedding, beside sentence-transformers."""
+    enter_torch(session)
+    session.run(shutil.which("python", path=session.env["PATH"]), "-m", "benchmarks.sentences", env=QUIET)

@@ -32,11 +32,11 @@ def array():
 
 
 FILES = {
-    "torch.onnx.export": zipped("archive/data.pkl", "archive/version"),
+    "needs the plugin onnxhub-torch": zipped("archive/data.pkl", "archive/version"),
     "a PyTorch file": pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2),
-    "load the model in PyTorch": b"\x80\x02ctorch.nn.modules.linear\nLinear\n)\x81.",
+    "plugins/onnxhub-torch": b"\x80\x02ctorch.nn.modules.linear\nLinear\n)\x81.",
     "data outside itself": b"\x80\x02K\x01Q.",
-    "safetensors": (2).to_bytes(8, "little") + b'{"weight": {}}',
+    "onnxhub-torch: pip install": (2).to_bytes(8, "little") + b'{"weight": {"data_offsets": [0, 4]}}',
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n",
     "web page": b"\n<!DOCTYPE html>\n<html>",
     "PMML": b'<?xml version="1.0"?>\n<PMML version="4.4">',
@@ -56,9 +56,9 @@ def test_a_file_is_named_with_the_way_to_go(tmp_path, words):
     assert "damaged" not in str(caught.value)
 
 
-@pytest.mark.parametrize("weights", ["model.safetensors", "tf_model.h5"])
+@pytest.mark.parametrize("weights", ["model.safetensors", "pytorch_model.bin"])
 def test_a_hugging_face_folder_is_named(tmp_path, weights):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert", "architectures": ["BertModel"]}))
     (tmp_path / weights).write_bytes(bytes(9))
-    with pytest.raises(onnxhub.OnnxHubError, match=r"Hugging Face .*optimum-cli"):
+    with pytest.raises(onnxhub.OnnxHubError, match=r"needs the plugin onnxhub-transformers: .*onnxhub-torch"):
         onnxhub.convert(tmp_path)

@@ -110,9 +110,11 @@ def saved_model(plugin, folder):
     }[plugin]
 
 
-@pytest.mark.parametrize(
-    "plugin", [path.name.removeprefix("onnxhub-") for path in sorted((ROOT / "plugins").iterdir())]
-)
+PLUGINS = [path.name.removeprefix("onnxhub-") for path in sorted((ROOT / "plugins").iterdir())]
+
+
+# The plugins that bring PyTorch have their own such test, in tests/transformers.
+@pytest.mark.parametrize("plugin", [name for name in PLUGINS if name not in ("torch", "transformers")])
 def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wheels, demo):
     alone = Environment(demo / "env", wheels["core"], wheels[plugin])
     megabytes = (

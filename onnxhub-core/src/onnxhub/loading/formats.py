@@ -1,18 +1,14 @@
 """Says what a file is when no plugin has read it, and what to do with it instead."""
 
-import contextlib
-import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnxhub.limits import read_description
 from onnxhub.loading.compressed import first_bytes
-from onnxhub.plugins.hints import missing_plugin_for_file
+from onnxhub.plugins.hints import missing_plugin, missing_plugin_for_file
 
 _HEAD_BYTES = 512
-TORCH = "a PyTorch file, which onnxhub does not read: load the model in PyTorch, and use torch.onnx.export"
-_HUGGING_FACE = "a Hugging Face model, which onnxhub does not read: use `optimum-cli export onnx`"
+_OLD_TORCH = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 _CORE_ML = "a Core ML model, which onnxhub does not read: give the model that it was made from"
 _DATA = "data and no model: give the model first, and data with --sample"
 _ARCHIVE = "an archive that is no model itself: unpack it, and give the model inside"
@@ -26,7 +22,6 @@ class _Signature:
 
 
 _SIGNATURES = (
-    _Signature(0, b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", TORCH),
     _Signature(0, b"GGUF", "a GGUF file for llama.cpp, which onnxhub does not read: export the original model"),
     _Signature(0, b"RDX", "an R workspace, which onnxhub does not read: save the model in its library's own format"),
     _Signature(0, b"X\n\0\0\0", "an R object, which onnxhub does not read: save the model in its library's own format"),
@@ -34,9 +29,6 @@ _SIGNATURES = (
     _Signature(0, b"\x04\x22\x4d\x18", "compressed with lz4: save it with joblib.dump(model, path, compress=3)"),
     _Signature(0, b"\x93NUMPY", _DATA),
     _Signature(0, b"PAR1", _DATA),
-    _Signature(
-        4, b'\0\0\0\0{"', "a safetensors file, with weights but no model: export the model from its own framework"
-    ),
     _Signature(257, b"ustar", _ARCHIVE),
 )
 _MARKUP = {
@@ -44,26 +36,23 @@ _MARKUP = {
     b"<html": "a web page, as a failed download leaves: download the file itself",
     b"<!doctype html": "a web page, as a failed download leaves: download the file itself",
 }
-_MEMBERS = {
-    "data.pkl": TORCH,
-}
 _SUFFIXES = {".npz": _DATA, ".mlmodel": _CORE_ML, ".mlpackage": _CORE_ML}
 
 
 def describe_by_content(path: Path) -> str | None:
     """What a file or folder is, if its content shows a kind that we know and do not read."""
-    if path.is_dir():
-        return _HUGGING_FACE if _is_transformers_config(path / "config.json") else None
     if not path.is_file():
         return None
     head = first_bytes(path, _HEAD_BYTES)
+    # It starts as a pickle does, so it would be read as one.
+    if head.startswith(_OLD_TORCH) and (hint := missing_plugin("torch")):
+        return f"a PyTorch file, which {hint}"
     for signature in _SIGNATURES:
         if head.startswith(signature.start, signature.offset):
             return signature.description
     if head.lstrip().startswith(b"<"):
         return next((description for tag, description in _MARKUP.items() if tag in head.lower()), None)
-    names = {Path(member).name for member in _zip_members(path)}
-    return next((description for name, description in _MEMBERS.items() if name in names), None)
+    return None
 
 
 def why_unread(path: Path) -> str | None:
@@ -76,13 +65,6 @@ def why_unread(path: Path) -> str | None:
     if path.suffix in _SUFFIXES:
         return f"is {_SUFFIXES[path.suffix]}"
     return f"is {_ARCHIVE}" if members else None
-
-
-def _is_transformers_config(file: Path) -> bool:
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        config = json.loads(read_description(file))
-        return isinstance(config, dict) and "class_name" not in config and "model_type" in config
-    return False
 
 
 def _zip_members(path: Path) -> list[str]:

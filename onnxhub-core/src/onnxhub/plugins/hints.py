@@ -16,19 +16,27 @@ _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catbo
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
 _PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o"}
+_PLUGINS |= {"torch": "torch", "skorch": "torch", "transformers": "transformers", "sentence_transformers": "transformers"}
+_NEEDED_BESIDE = {"transformers": ("torch", "transformers[sentences]")}
 
 # What shows whose file this is, when that plugin is not there to say so.
 _FOLDER_MARKS = {
     "saved_model.pb": "tensorflow",
     "saved_model.pbtxt": "tensorflow",
     "model.ini": "h2o",
+    "modules.json": "transformers",
+    "tokenizer_config.json": "transformers",
+    "model.safetensors": "transformers",
+    "pytorch_model.bin": "transformers",
     "metadata/": "pyspark",
     "config.json": "keras",
 }
+_ARCHIVE_MARKS = {"/data.pkl": "torch", "/archive_format": "torch"} | _FOLDER_MARKS
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
 _CONTENT_MARKS |= dict.fromkeys((b"TFL3", b"graph-model"), "tensorflow") | {b"layers-model": "keras"}
 _CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost") | {b"svm_type ": "libsvm"}
+_CONTENT_MARKS |= {b'"data_offsets"': "torch"}
 
 # Not every index tells pip that later releases of these need a newer Python.
 _FOR_PYTHON_3_7 = ("pandas", "joblib<1.4", "threadpoolctl<3.2")
@@ -129,7 +137,7 @@ def missing_plugin(module: str) -> str | None:
         try:
             importlib.metadata.distribution(f"onnxhub-{name}")
         except importlib.metadata.PackageNotFoundError:
-            return f"needs the plugin onnxhub-{name}: {install_hint(name)}"
+            return f"needs the plugin onnxhub-{name}: {install_hint(*_NEEDED_BESIDE.get(name, [name]))}"
     return None
 
 
@@ -140,7 +148,7 @@ def missing_plugin_for_file(path: Path, zip_members: Sequence[str]) -> str | Non
     elif not path.is_file():
         modules = ["pyspark"]  # a URI
     elif zip_members:
-        modules = [module for mark, module in _FOLDER_MARKS.items() if any(mark in name for name in zip_members)]
+        modules = [module for mark, module in _ARCHIVE_MARKS.items() if any(mark in name for name in zip_members)]
     else:
         with path.open("rb") as file:
             head = file.read(512)

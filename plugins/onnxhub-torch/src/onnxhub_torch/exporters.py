@@ -1,5 +1,6 @@
 """PyTorch's own exporters, each held to the conditions under which its graph is right for every input."""
 
+import contextlib
 import copy
 import io
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 import onnx
 import torch
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from onnxhub import UnsupportedError
 from onnxhub_torch.calls import Call
@@ -64,7 +66,9 @@ def by_trace(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Export
     names = [f"input {place}" for place in range(len(examples))]
     content = io.BytesIO()
     with quiet() as caught:
-        traced = torch.jit.trace(call, tuple(x.clone() for x in examples), check_trace=False, strict=False)
+        count = len(call(*(x.clone() for x in examples)))
+        unpacking = _Unpacking(call)
+        traced = torch.jit.trace(unpacking, tuple(x.clone() for x in examples), check_trace=False, strict=False)
         for warning in caught:
             if warning.category is torch.jit.TracerWarning and not warning.filename.startswith(torch.__path__[0]):
                 raise UnsupportedError(f"{warning.filename}, line {warning.lineno} depends on a tensor's values")
@@ -72,8 +76,31 @@ def by_trace(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Export
         options = {"opset_version": _OPSET, "input_names": names, "dynamic_axes": free, "dynamo": False}
         torch.onnx.export(traced, tuple(examples), content, **options)
     proto = onnx.load_from_string(content.getvalue())
+    del proto.graph.output[count:]
     _restore_inputs(proto.graph, names, examples)
     return Exported(proto)
+
+
+class _Unpacking(torch.nn.Module):  # type: ignore[misc]
+    """Also gives each recurrent layer's packed sequence. The exporter crashes on one that nothing unpacks."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__()
+        self.call = call
+        self.training = False
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        sequences = []
+
+        def keep(layer: Any, given: Any, result: Any) -> None:
+            if isinstance(result[0], PackedSequence):
+                sequences.append(pad_packed_sequence(result[0])[0])
+
+        with contextlib.ExitStack() as hooks:
+            for layer in self.call.modules():
+                if isinstance(layer, torch.nn.RNNBase):
+                    hooks.enter_context(layer.register_forward_hook(keep))
+            return (*self.call(*tensors), *sequences)
 
 
 def _restore_inputs(graph: onnx.GraphProto, names: Sequence[str], examples: Sequence[torch.Tensor]) -> None:

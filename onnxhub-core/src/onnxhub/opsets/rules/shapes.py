@@ -76,7 +76,10 @@ def flatten(op: Lowerer, x: Value, axis: int = 1) -> Value:
 @lowering("Squeeze", "Unsqueeze", below=13)
 def squeeze(op: Lowerer, x: Value, axes: Value | None = None) -> Result:
     if axes is None:
-        return op.old("Squeeze", x)
+        # The oldest runtimes need the axes.
+        if x.shape is None or not all(isinstance(size, int) for size in x.shape):
+            return op.old("Squeeze", x)
+        return op.old("Squeeze", x, axes=np.flatnonzero(np.equal(x.shape, 1))) if 1 in x.shape else x
     chosen = op.known(axes, "axes").ravel()
     if (chosen < 0).any():
         rank = x.rank + len(chosen) if op.name == "Unsqueeze" else x.rank

@@ -14,7 +14,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Array, Builder, Value
-from onnxhub.ir.graphs import known
+from onnxhub.ir.graphs import all_nodes, known
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT32
@@ -27,11 +27,12 @@ _FEWEST_COLUMNS = 8
 _BETWEEN_CONVOLUTIONS = ("Add", "AveragePool", "GlobalAveragePool", "MaxPool")
 _STEPS = 127
 _KERNEL_STEPS = 64
-"""A convolution's fastest kernel takes signed weights, and on x86 without VNNI it saturates on larger ones."""
+"""The fastest kernels take signed weights, and on x86 without VNNI it saturates on larger ones."""
 
 
 def layers_for_int8(graph: ir.Graph) -> list[ir.Node]:
-    return [node for node in graph if _is_worth_it(node)]
+    """Those in a body count too, but for convolutions, whose ranges cannot be measured there."""
+    return [node for node in all_nodes(graph) if _is_worth_it(node) and (node.graph is graph or node.op_type != "Conv")]
 
 
 def _is_worth_it(node: ir.Node) -> bool:
@@ -138,7 +139,7 @@ class _Quantiser(Rewriter):
     def _product(self, x: Value, weights: Value, bias: Value | None = None, *, transB: int = 0) -> Value:
         op = self.op
         assert weights.const is not None
-        steps, scales = _int8(weights.const.T if transB else weights.const, 1)
+        steps, scales = _int8(weights.const.T if transB else weights.const, 1, _KERNEL_STEPS)
         rows = x.astype(FLOAT32)
         row_steps = op.Max(op.ReduceMax(abs(rows), [-1]), np.finfo(FLOAT32).eps ** 4) / _STEPS
         middle = np.uint8(128)
