@@ -75,7 +75,9 @@ def enter_frameworks(session):
 def enter_torch(session):
     """PyTorch comes through pip, which is where a machine is told of a build for its processor alone."""
     folder = environment(session, "torch", sys.executable, "pip")
-    session.run_install(str(folder / PROGRAMS / "python"), "-m", "pip", "install", "-q", "--no-compile", TORCH, external=True)
+    session.run_install(
+        str(folder / PROGRAMS / "python"), "-m", "pip", "install", "-q", "--no-compile", TORCH, external=True
+    )
     plugins = ours("sklearn", "media", *(Path(folder).name for folder in TORCH_TESTS))
     enter(session, environment(session, "torch", sys.executable, *plugins, "-r", "tests/torch/requirements.txt"))
 
@@ -181,7 +183,7 @@ def runtimes(session):
 
 @nox.session(venv_backend="none")
 def pytorch(session):
-    """PyTorch, Hugging Face and Core ML. It downloads tokenizers, and uses the runtimes that `runtimes` has installed."""
+    """PyTorch, Hugging Face and Core ML. It downloads tokenizers, and uses what `runtimes` has installed."""
     enter_torch(session)
     pytest(session, *TORCH_TESTS, "-m", "not slow", together="load")
 

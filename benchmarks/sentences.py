@@ -16,7 +16,9 @@ import onnxhub
 from benchmarks.timing import medians, whole_process
 
 SENTENCE = "The quick delivery and the friendly staff made up for the rather small portions."
-WORDS = "the a film plot was thin and far too long but I loved its music although nobody else seemed to enjoy watching it"
+WORDS = (
+    "the a film plot was thin and far too long but I loved its music although nobody else seemed to enjoy watching it"
+)
 OURS = """
 import sys, numpy, onnxruntime
 onnxruntime.InferenceSession(sys.argv[1]).run(None, {"text": numpy.array(["a text"], object)})
@@ -57,7 +59,9 @@ def installed_megabytes(name):
 
 def main(folder):
     torch.set_num_threads(1)
-    path = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    path = snapshot_download(
+        "sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.txt", "model.safetensors"]
+    )
     model, batch = SentenceTransformer(path, device="cpu"), mixed_texts(128)
     files = {"float32": folder / "float.onnx", "int8": folder / "int8.onnx"}
     onnxhub.convert(path).save(files["float32"])
@@ -73,7 +77,10 @@ def main(folder):
     print(", ".join(f"{name} file {file.stat().st_size / 1e6:.0f} MB" for name, file in files.items()))
     for package, script, source in (("onnxruntime", OURS, files["float32"]), ("sentence-transformers", THEIRS, path)):
         seconds, peak = min(whole_process("-c", script, source) for _ in range(3))
-        print(f"{package}: {installed_megabytes(package):.0f} MB installed, first answer after {seconds:.1f} s, peak {peak / 1e6:.0f} MB")
+        print(
+            f"{package}: {installed_megabytes(package):.0f} MB installed, "
+            f"first answer after {seconds:.1f} s, peak {peak / 1e6:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

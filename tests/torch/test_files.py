@@ -115,7 +115,7 @@ def test_weights_that_do_not_fit_are_refused(tmp_path, code, name, state, words)
 
 def test_half_a_model_is_told_its_other_half(tmp_path, code):
     torch.save(dense().state_dict(), tmp_path / "weights.pth")
-    with pytest.raises(onnxhub.OnnxHubError, match="net.py:Net --weights"):
+    with pytest.raises(onnxhub.OnnxHubError, match=r"net\.py:Net --weights"):
         onnxhub.convert(tmp_path / "weights.pth")
     with pytest.raises(onnxhub.UsageError, match="--weights FILE"):
         onnxhub.convert(f"{code}:Net", floats(2, 6))
@@ -185,7 +185,13 @@ def in_a_program(bait, path):
 
 @pytest.mark.parametrize(
     "write",
-    [torch.save, lambda x, path: torch.save(x, path, _use_new_zipfile_serialization=False), in_a_storage, in_a_net, in_a_program],
+    [
+        torch.save,
+        lambda x, path: torch.save(x, path, _use_new_zipfile_serialization=False),
+        in_a_storage,
+        in_a_net,
+        in_a_program,
+    ],
 )
 def test_a_checkpoint_runs_no_code(tmp_path, write):
     write(Makes(tmp_path / "ran"), path := tmp_path / "model.pth")

@@ -70,7 +70,8 @@ def returned_tensor(rows):
 
 
 @pytest.mark.parametrize(
-    "function", [usual, decorated, promoted, pytest.param(structured, marks=slow), pytest.param(returned_tensor, marks=slow)]
+    "function",
+    [usual, decorated, promoted, pytest.param(structured, marks=slow), pytest.param(returned_tensor, marks=slow)],
 )
 def test_a_function_of_a_table(function):
     result, fresh = assert_same_answers(function, frame(9, 0)), frame(40, 1)

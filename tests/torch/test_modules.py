@@ -139,12 +139,44 @@ def layers(*parts):
 SWEEP = {
     "len of the batch": (lambda: Custom(lambda self, x: x.view(len(x), -1) / len(x)), "[N,3,4]", (5, 3, 4)),
     "packed sequences": (lambda: Custom(packed, cell=nn.GRU(2, 3, batch_first=True)), "[N,T,2]", (5, 11, 2)),
-    "attention": (lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2), "[N,T,8]", (1, 1, 8)),
-    "causal attention": (lambda: Custom(lambda self, x: F.scaled_dot_product_attention(x, x, x, is_causal=True)), "[N,2,T,4]", (1, 2, 19, 4)),
-    "weight norm": (lambda: nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 2, 3, dilation=2)), "[N,2,T]", (2, 2, 33)),
-    "up and down": (layers(nn.Conv2d(3, 4, 3, 2, 1), nn.GroupNorm(2, 4), nn.SiLU, nn.Upsample(scale_factor=2, mode="bilinear"), nn.MaxPool2d(3, 2, ceil_mode=True)), "[N,3,H,W]", (2, 3, 37, 22)),
-    "transposed": (layers(nn.ConvTranspose2d(3, 4, 3, 2), nn.InstanceNorm2d(4), nn.PReLU, nn.PixelShuffle(2), nn.ReflectionPad2d(1)), "[N,3,H,W]", (1, 3, 7, 10)),
-    "adaptive pooling": (layers(nn.Conv2d(3, 2, 1), nn.AdaptiveAvgPool2d((3, 2)), nn.Flatten), "[N,3,10,7]", (4, 3, 10, 7)),
+    "attention": (
+        lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2),
+        "[N,T,8]",
+        (1, 1, 8),
+    ),
+    "causal attention": (
+        lambda: Custom(lambda self, x: F.scaled_dot_product_attention(x, x, x, is_causal=True)),
+        "[N,2,T,4]",
+        (1, 2, 19, 4),
+    ),
+    "weight norm": (
+        lambda: nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 2, 3, dilation=2)),
+        "[N,2,T]",
+        (2, 2, 33),
+    ),
+    "up and down": (
+        layers(
+            nn.Conv2d(3, 4, 3, 2, 1),
+            nn.GroupNorm(2, 4),
+            nn.SiLU,
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            nn.MaxPool2d(3, 2, ceil_mode=True),
+        ),
+        "[N,3,H,W]",
+        (2, 3, 37, 22),
+    ),
+    "transposed": (
+        layers(
+            nn.ConvTranspose2d(3, 4, 3, 2), nn.InstanceNorm2d(4), nn.PReLU, nn.PixelShuffle(2), nn.ReflectionPad2d(1)
+        ),
+        "[N,3,H,W]",
+        (1, 3, 7, 10),
+    ),
+    "adaptive pooling": (
+        layers(nn.Conv2d(3, 2, 1), nn.AdaptiveAvgPool2d((3, 2)), nn.Flatten),
+        "[N,3,10,7]",
+        (4, 3, 10, 7),
+    ),
     "double": (lambda: dense().double(), "[N,6]", (4, 6)),
     "compiled": (lambda: nn.DataParallel(dense()), "[N,6]", (4, 6)),
     "in place": (lambda: Custom(lambda self, x: x.mul_(2).clamp_(min=0)), "[N,3]", (4, 3)),
@@ -177,8 +209,14 @@ def nets():
     rows = floats(60, 6)
     quiet = {"max_epochs": 1, "verbose": 0, "train_split": None}
     return {
-        "classifier": (skorch.NeuralNetClassifier(dense(), criterion=nn.CrossEntropyLoss, **quiet), rows[:, :3].argmax(1)),
-        "binary": (skorch.NeuralNetBinaryClassifier(nn.Linear(6, 1), threshold=0.4, **quiet), (rows[:, 0] > 0).astype("f")),
+        "classifier": (
+            skorch.NeuralNetClassifier(dense(), criterion=nn.CrossEntropyLoss, **quiet),
+            rows[:, :3].argmax(1),
+        ),
+        "binary": (
+            skorch.NeuralNetBinaryClassifier(nn.Linear(6, 1), threshold=0.4, **quiet),
+            (rows[:, 0] > 0).astype("f"),
+        ),
         "regressor": (skorch.NeuralNetRegressor(nn.Linear(6, 2), **quiet), rows[:, :2]),
     }
 

@@ -35,7 +35,9 @@ def encoder_and_head(encoder, head, **_):
 
 def tokenizer_and_network(pipeline, **_):
     def predict(rows):
-        tokens = pipeline.tokenizer(list(rows["review"]), padding=True, truncation=True, max_length=24, return_tensors="pt")
+        tokens = pipeline.tokenizer(
+            list(rows["review"]), padding=True, truncation=True, max_length=24, return_tensors="pt"
+        )
         with torch.no_grad():
             return {"x": pipeline.model(**tokens.to("cpu")).logits.softmax(-1).numpy()}
 
@@ -56,7 +58,13 @@ def reranker_on_pairs(reranker, **_):
 
 @pytest.mark.parametrize(
     "make",
-    [encoder_and_head, *(pytest.param(make, marks=slow) for make in (tokenizer_and_network, pipeline_on_a_list, text_by_text, reranker_on_pairs))],
+    [
+        encoder_and_head,
+        *(
+            pytest.param(make, marks=slow)
+            for make in (tokenizer_and_network, pipeline_on_a_list, text_by_text, reranker_on_pairs)
+        ),
+    ],
 )
 def test_a_function_of_a_table(make):
     function = make(**models())
@@ -104,7 +112,8 @@ def similarity(encoder, **_):
 
 
 @pytest.mark.parametrize(
-    "make", [usual_app, pipeline_on_one, *(pytest.param(make, marks=slow) for make in (pooled_by_hand, runner_up, similarity))]
+    "make",
+    [usual_app, pipeline_on_one, *(pytest.param(make, marks=slow) for make in (pooled_by_hand, runner_up, similarity))],
 )
 def test_a_function_of_one_request(make):
     function = make(**models())

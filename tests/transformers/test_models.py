@@ -28,7 +28,9 @@ def ranked(path, rows=TEXTS, **options):
     return transformers.pipeline("text-classification", path)(rows, top_k=None, truncation=True, **options)
 
 
-@pytest.mark.parametrize("name", [tiny.ROBERTA, pytest.param(tiny.BERT, marks=slow), pytest.param(tiny.XLM_R, marks=slow)])
+@pytest.mark.parametrize(
+    "name", [tiny.ROBERTA, pytest.param(tiny.BERT, marks=slow), pytest.param(tiny.XLM_R, marks=slow)]
+)
 def test_a_classifiers_folder_needs_no_sample(name):
     result = assert_same_answers(folder_of(name))
     assert list(map(str, result.report.inputs)) == ["text string[N]"]
@@ -76,7 +78,12 @@ def encoder(pooling="mean", *more, **options):
 ENCODERS = [
     pytest.param(
         lambda: encoder(
-            "mean", modules.Dense(8, 6), modules.Normalize(), prompts={"q": "query: "}, default_prompt_name="q", include_prompt=False
+            "mean",
+            modules.Dense(8, 6),
+            modules.Normalize(),
+            prompts={"q": "query: "},
+            default_prompt_name="q",
+            include_prompt=False,
         ),
         id="a prompt and a dense layer",
     ),
@@ -88,7 +95,9 @@ ENCODERS = [
 @pytest.mark.parametrize("make", ENCODERS)
 def test_an_encoders_folder(make, tmp_path):
     make().save(str(tmp_path))
-    assert_close(run(assert_same_answers(tmp_path), TEXTS)["embeddings"], SentenceTransformer(str(tmp_path)).encode(TEXTS))
+    assert_close(
+        run(assert_same_answers(tmp_path), TEXTS)["embeddings"], SentenceTransformer(str(tmp_path)).encode(TEXTS)
+    )
 
 
 @slow
@@ -204,5 +213,7 @@ def test_a_generating_pipeline_is_refused_by_name():
 
 @slow
 def test_a_real_encoder():
-    path = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
+    path = snapshot_download(
+        "sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "vocab.txt", "model.safetensors"]
+    )
     assert_close(run(assert_same_answers(path), TEXTS)["embeddings"], SentenceTransformer(path).encode(TEXTS))

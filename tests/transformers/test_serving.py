@@ -12,7 +12,7 @@ import transformers
 
 import onnxhub
 from tests.runtimes import FOLDER, run_feeds
-from tests.transformers.tiny import LABELS, TEXTS, assert_like_the_pipeline, folder_of
+from tests.transformers.tiny import TEXTS, assert_like_the_pipeline, folder_of
 
 ROOT = Path(__file__).parents[2]
 

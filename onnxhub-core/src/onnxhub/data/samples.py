@@ -185,7 +185,7 @@ class Sample:
 
 
 def rows_of_several_sizes(given: object) -> list[Sample]:
-    """If it is a list of arrays that differ in shape, as sequences or images do: a sample for each of the first shapes."""
+    """If it is a list of arrays that differ in shape, as sequences do: a sample for each of the first shapes."""
     if not isinstance(given, list) or not all(hasattr(row, "shape") or isinstance(row, list) for row in given):
         return []
     try:

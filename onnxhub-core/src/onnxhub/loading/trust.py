@@ -71,7 +71,7 @@ def trust_of(options: Options, vouched: Callable[[str, str], bool]) -> Trust:
 def find_trusted(path: Path, names: Iterable[str], options: Options) -> dict[str, Any]:
     """The class or function behind each dotted name that a file uses, for a reader that restores objects itself.
 
-    Unless the user has admitted them all, with `--import`, `--trust` or `--trust-all`, it refuses the file and imports none.
+    Unless `--import`, `--trust` or `--trust-all` admits them all, it refuses the file and imports none.
     """
     trust = trust_of(options, lambda module, name: False)
     parts = {dotted: dotted.rpartition(".")[::2] for dotted in sorted(names)}
@@ -81,7 +81,9 @@ def find_trusted(path: Path, names: Iterable[str], options: Options) -> dict[str
     try:
         return {dotted: trust.find(module, name) for dotted, (module, name) in parts.items()}
     except (ImportError, AttributeError) as error:
-        raise OnnxHubError(f"{path} needs code that is not here ({error}): install it, or use --import FILE.py") from error
+        raise OnnxHubError(
+            f"{path} needs code that is not here ({error}): install it, or use --import FILE.py"
+        ) from error
 
 
 def way_out(module: str) -> str:

@@ -16,7 +16,12 @@ _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catbo
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
 _PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o"}
-_PLUGINS |= {"torch": "torch", "skorch": "torch", "transformers": "transformers", "sentence_transformers": "transformers"}
+_PLUGINS |= {
+    "torch": "torch",
+    "skorch": "torch",
+    "transformers": "transformers",
+    "sentence_transformers": "transformers",
+}
 _NEEDED_BESIDE = {"transformers": ("torch", "transformers[sentences]")}
 
 # What shows whose file this is, when that plugin is not there to say so.

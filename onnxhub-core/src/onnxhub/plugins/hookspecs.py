@@ -118,7 +118,7 @@ def onnxhub_load(path: Path, options: Options) -> object | None:
 
 @hookspec
 def onnxhub_instantiate(given: object, options: Options) -> object | None:
-    """The model for an object that the user has named and that is none yet, such as a class whose weights are in a file.
+    """The model for an object that the user has named and that is none yet, such as a class without its weights.
 
     None if the object is not this plugin's, or is whole already.
     """

@@ -1,4 +1,4 @@
-"""One way of calling a module, as a module from a list of tensors to another. The exporter and verification share it."""
+"""One way of calling a module, from a list of tensors to another. The exporter and verification share it."""
 
 import copy
 import dataclasses
@@ -28,7 +28,9 @@ class Call(torch.nn.Module):  # type: ignore[misc]
     `is_one_op` says that the module just calls a function of PyTorch's, and so has no branch of its own.
     """
 
-    def __init__(self, module: Any, arguments: tuple[Sequence[Any], Mapping[str, Any]], is_one_op: bool = False) -> None:
+    def __init__(
+        self, module: Any, arguments: tuple[Sequence[Any], Mapping[str, Any]], is_one_op: bool = False
+    ) -> None:
         super().__init__()
         self.is_one_op = is_one_op
         self.module = module

@@ -50,7 +50,9 @@ def from_program(scope: Scope, program: Any) -> Reference:
     if freed.types != stated.types and not scope.options.inputs:
         if _exports(freed):
             return parse_call(scope, freed, "the program")
-        scope.notices.append("the program has the size of its batch built in: export it with dynamic_shapes to free that")
+        scope.notices.append(
+            "the program has the size of its batch built in: export it with dynamic_shapes to free that"
+        )
     return parse_call(scope, stated, "the program", program)
 
 

@@ -49,7 +49,7 @@ def build_call(
 
 
 def random_outputs(call: Call, examples: Examples) -> list[str]:
-    """The outputs that change with the seed. One that changes with each call depends on state, which no file can keep."""
+    """The outputs that change with the seed. One that changes with each call has state, which no file can keep."""
     arrays = examples.of_sizes(examples.sizes_for(call))
     runs = []
     for seed in (0, 0, 1):
@@ -76,7 +76,7 @@ def _in_plain_modes() -> Iterator[None]:
 def _refine(x: Value, port: onnx.ValueInfoProto) -> None:
     """With the fixed sizes that the exporter states."""
     if port.type.tensor_type.HasField("shape"):
-        x.refine([dim.dim_value or None for dim in port.type.tensor_type.shape.dim])
+        x.refine(tuple(dim.dim_value or None for dim in port.type.tensor_type.shape.dim))
 
 
 def _output_names(op: Builder, call: Call, arrays: Sequence[Array]) -> list[str]:
@@ -143,7 +143,7 @@ def _is_false(graph: onnx.GraphProto, name: str) -> bool:
 
 
 def _expose_indices(graph: onnx.GraphProto) -> int:
-    """Adds the indices of the embeddings as outputs, and counts them. PyTorch rejects a negative one, and Gather wraps it."""
+    """Adds the embeddings' indices as outputs, and counts them. Gather wraps a negative one, which PyTorch rejects."""
     tables = {tensor.name for tensor in graph.initializer if tensor.name.endswith("weight")}
     constants = {node.output[0] for node in graph.node if node.op_type == "Constant"}
     lookups = [node for node in graph.node if node.op_type == "Gather" and node.input[0] in tables]

@@ -25,7 +25,10 @@ def stated_signature(program: Any, *, checks_sizes: bool = True) -> Signature:
         x = nodes[name].meta["val"]
         if isinstance(x, torch.Tensor):
             arguments.append(Slot(len(types)))
-            dims = [_dim(size, symbols, f"{name}_dim{axis}" if axis or symbols else "N") for axis, size in enumerate(x.shape)]
+            dims = [
+                _dim(size, symbols, f"{name}_dim{axis}" if axis or symbols else "N")
+                for axis, size in enumerate(x.shape)
+            ]
             types[name] = TensorType(str(x.dtype).removeprefix("torch."), dims)
         elif hasattr(spec.arg, "value"):
             arguments.append(spec.arg.value)

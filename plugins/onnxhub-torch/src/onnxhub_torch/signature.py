@@ -1,4 +1,4 @@
-"""A module's inputs. Their names come from `forward`, and their types from `--inputs`, the sample or the first layer."""
+"""A module's inputs: names from `forward`, and types from `--inputs`, the sample or the first layer."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -109,7 +109,13 @@ def _is_one_dict(parameters: Parameters, arrays: Mapping[Any, Array]) -> bool:
     """Whether `forward` takes a dict of tensors. Vectors by name are rather the columns of one matrix."""
     are_named = bool(arrays) and all(isinstance(key, str) for key in arrays)
     has_matrices = any(array.ndim > 1 for array in arrays.values())
-    return are_named and has_matrices and len(arrays) > 1 and len(parameters.required) == 1 and not parameters.fit([*arrays])
+    return (
+        are_named
+        and has_matrices
+        and len(arrays) > 1
+        and len(parameters.required) == 1
+        and not parameters.fit([*arrays])
+    )
 
 
 def _names(parameters: Parameters, stated: Sequence[str], arrays: Mapping[Any, Array]) -> list[str]:
@@ -135,7 +141,9 @@ def _names(parameters: Parameters, stated: Sequence[str], arrays: Mapping[Any, A
 
 def _by_input(names: Sequence[str], arrays: Mapping[Any, Array]) -> dict[str, Array]:
     if texts := [key for key, array in arrays.items() if array.dtype == STRING]:
-        raise OnnxHubError(f"a module takes numbers, and the sample has strings in {texts[0]}: leave that out, or encode it")
+        raise OnnxHubError(
+            f"a module takes numbers, and the sample has strings in {texts[0]}: leave that out, or encode it"
+        )
     if set(names) <= set(arrays):
         return {name: arrays[name] for name in names}
     if len(arrays) == len(names):

@@ -36,7 +36,7 @@ def assumptions(exported: Exported, axes: Axes) -> list[Any]:
         return []
     program = exported.program
     nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
-    names = {}
+    names: dict[Any, Any] = {}
     stated = []
     for name, free in zip(program.graph_signature.user_inputs, axes, strict=True):
         for axis, title in free.items():
@@ -98,7 +98,9 @@ def _breaches(condition: Any, sizes: Sizes, most_growth: int) -> Iterator[Sizes]
 
 def _holds(condition: Any, sizes: Sizes) -> bool:
     try:
-        return bool(condition.xreplace({symbol: sympy.Integer(sizes[symbol.name]) for symbol in condition.free_symbols}))
+        return bool(
+            condition.xreplace({symbol: sympy.Integer(sizes[symbol.name]) for symbol in condition.free_symbols})
+        )
     except (ZeroDivisionError, AssertionError, TypeError):  # PyTorch's functions check their arguments
         return False
 
@@ -127,7 +129,7 @@ def _remainder(op: Builder, a: Value, b: Value) -> Value:
 
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "Add": lambda op, *terms: functools.reduce(operator.add, terms),
-    "Mul": lambda op, *factors: math.prod(factors),
+    "Mul": lambda op, *factors: functools.reduce(operator.mul, factors),
     "Pow": lambda op, base, power: base**power,
     "Mod": _remainder,
     "PythonMod": _remainder,

@@ -80,7 +80,9 @@ def _check(net: Any) -> None:
     if not getattr(net, "initialized_", False):
         raise UnsupportedError("the net is not fitted: call fit, or initialize and load_params")
     if net.dataset is not Dataset or net.iterator_valid is not torch.utils.data.DataLoader:
-        raise UnsupportedError("a dataset or iterator_valid of your own cannot be converted: do that work in the module")
+        raise UnsupportedError(
+            "a dataset or iterator_valid of your own cannot be converted: do that work in the module"
+        )
     for name, value in vars(net).items():
         owner, _, option = name.partition("__")
         if option and owner in ("dataset", "iterator_valid") and option not in _HARMLESS and value:

@@ -1,4 +1,4 @@
-"""PyTorch's tensors in traced code. NumPy holds their values and moves them about, and PyTorch exports what computes."""
+"""PyTorch's tensors in traced code. NumPy holds and moves their values, and PyTorch exports what computes."""
 
 import functools
 import operator

@@ -65,7 +65,9 @@ def _state_in(path: Path, module: torch.nn.Module, options: Options) -> Mapping[
     fitting = [key for key, state in states.items() if state.keys() == module.state_dict().keys()] or list(states)
     if len(fitting) > 1:
         listed = " and ".join(map(str, fitting))
-        raise OnnxHubError(f"{path} holds several state dicts, {listed}: save the one that you serve in a file of its own")
+        raise OnnxHubError(
+            f"{path} holds several state dicts, {listed}: save the one that you serve in a file of its own"
+        )
     if not fitting:
         raise OnnxHubError(f"--weights {path} holds no state dict: save `model.state_dict()`")
     return states[fitting[0]]
@@ -98,7 +100,9 @@ def _load(module: torch.nn.Module, state: Mapping[str, torch.Tensor], path: Path
     lacking = [name for name in lacking if id(own[name]) not in loaded]
     faults = [f"it lacks {_some(lacking)}"] * bool(lacking) + [f"it also has {_some(unused)}"] * bool(unused)
     if faults:
-        raise OnnxHubError(f"{title}: {', and '.join(faults)}. Name the class that was trained, with the same arguments")
+        raise OnnxHubError(
+            f"{title}: {', and '.join(faults)}. Name the class that was trained, with the same arguments"
+        )
 
 
 def _some(names: list[str]) -> str:

@@ -52,7 +52,9 @@ def _network(path: Path, config: dict[str, Any], architecture: str, options: Opt
     elif architecture and not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
         kind = None
     if kind is None:
-        raise OnnxHubError(f"{path} holds a {architecture}, which transformers {transformers.__version__} lacks: upgrade it")
+        raise OnnxHubError(
+            f"{path} holds a {architecture}, which transformers {transformers.__version__} lacks: upgrade it"
+        )
     with reading(path):
         model, found = kind.from_pretrained(
             path, dtype=torch.float32, attn_implementation="eager", output_loading_info=True, **local(options)

@@ -55,7 +55,7 @@ def text_classification(pipeline: Any, options: Mapping[str, Any], function: Any
 
 
 def _for_batches(model: Any) -> Any:
-    """A decoder finds a text's last token by the padding token, and takes no batch if it has none. So it gets an idle one."""
+    """A decoder finds a text's last token by the padding token, and takes no batch without one."""
     if getattr(model.config, "pad_token_id", None) is not None:
         return model
     twin = copy.copy(model)
@@ -81,7 +81,7 @@ def _why_not(pipeline: Any) -> str:
 
 @registry.front_end("transformers.modeling_utils.PreTrainedModel")
 def from_network(scope: Scope, model: Any) -> Any:
-    """Given tensors, it is a module like any other. Otherwise it gets the tokenizer or processor that lies beside it."""
+    """Given tensors, it is a module like any other. Otherwise it gets its folder's tokenizer or processor."""
     name = type(model).__name__
     takes_images = "ForImageClassification" in name
     if _is_given_tensors(scope, takes_images):
@@ -120,8 +120,8 @@ def _beside(scope: Scope, model: Any, kind: Any, **options: Any) -> Any:
     if not origin:
         raise OnnxHubError(f"the {type(model).__name__} was loaded from no folder: give a pipeline, {_AS_TENSORS}")
     # Without its files, AutoTokenizer makes one that knows no word.
-    if kind is transformers.AutoTokenizer and Path(origin).is_dir():
-        if not any(any(Path(origin).glob(pattern)) for pattern in _TOKENIZER_FILES):
-            raise OnnxHubError(f"{origin} has no tokenizer: add it with tokenizer.save_pretrained, {_AS_TENSORS}")
+    has_tokenizer = any(any(Path(origin).glob(pattern)) for pattern in _TOKENIZER_FILES)
+    if kind is transformers.AutoTokenizer and Path(origin).is_dir() and not has_tokenizer:
+        raise OnnxHubError(f"{origin} has no tokenizer: add it with tokenizer.save_pretrained, {_AS_TENSORS}")
     with reading(origin):
         return kind.from_pretrained(origin, **options, **local(scope.options))

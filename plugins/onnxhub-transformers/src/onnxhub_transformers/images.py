@@ -36,7 +36,9 @@ def classes_of(pipeline: Any) -> Classes:
 def parse_images(scope: Scope, pipeline: Any) -> Reference:
     """The file takes uint8 `[N, H, W, 3]`."""
     if not all(map(importlib.util.find_spec, ("onnxhub_media", "PIL"))):
-        raise OnnxHubError(f"a model of images needs onnxhub-media: {install_hint('media', 'torch', 'transformers[images]')}")
+        raise OnnxHubError(
+            f"a model of images needs onnxhub-media: {install_hint('media', 'torch', 'transformers[images]')}"
+        )
     from PIL import Image
 
     specs = scope.options.inputs

@@ -1,4 +1,4 @@
-"""transformers' image processors, as plain code on one of Pillow's images. It is traced, with the rules of onnxhub-media."""
+"""transformers' image processors, as plain code on one of Pillow's images, for onnxhub-media's rules to trace."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -68,7 +68,9 @@ def _without_gaps(table: Table) -> Value:
 
 
 @registry.rule("transformers.tokenization_utils_base.PreTrainedTokenizerBase.__call__")
-def tokenize(tokenizer: Any, text: Any, text_pair: Any = None, *, return_tensors: Any = None, **options: Any) -> Features:
+def tokenize(
+    tokenizer: Any, text: Any, text_pair: Any = None, *, return_tensors: Any = None, **options: Any
+) -> Features:
     if return_tensors not in ("pt", "np"):
         raise UnsupportedError("a tokenizer can be traced with return_tensors='pt' or 'np'")
     columns = [[x] if is_text(x) else x for x in (text, text_pair) if x is not None]
@@ -78,17 +80,30 @@ def tokenize(tokenizer: Any, text: Any, text_pair: Any = None, *, return_tensors
 
 @registry.rule("transformers.pipelines.text_classification.TextClassificationPipeline.__call__")
 def classify_texts(
-    pipeline: Any, inputs: Any, *, top_k: Any = _UNSET, function_to_apply: Any = None, batch_size: Any = None, **options: Any
+    pipeline: Any,
+    inputs: Any,
+    *,
+    top_k: Any = _UNSET,
+    function_to_apply: Any = None,
+    batch_size: Any = None,
+    **options: Any,
 ) -> Any:
     task = text_classification(pipeline, pipeline._preprocess_params | options, function_to_apply)
-    classes = Classes.of(pipeline.model.config, function_to_apply or pipeline._postprocess_params.get("function_to_apply"))
+    classes = Classes.of(
+        pipeline.model.config, function_to_apply or pipeline._postprocess_params.get("function_to_apply")
+    )
     if isinstance(inputs, dict):
-        raise UnsupportedError("a pipeline can be traced on a text or a list of texts: call its tokenizer and model for pairs")
+        raise UnsupportedError(
+            "a pipeline can be traced on a text or a list of texts: call its tokenizer and model for pairs"
+        )
     outputs = answers(task, [inputs] if is_text(inputs) else inputs)
     count = pipeline._postprocess_params.get("top_k", _UNSET) if top_k == _UNSET else top_k
     if count == _UNSET:
         scores = outputs[classes.output].max(axis=1).astype(float)
-        return [{"label": label, "score": score} for label, score in zip(outputs["label"].tolist(), scores.tolist(), strict=True)]
+        return [
+            {"label": label, "score": score}
+            for label, score in zip(outputs["label"].tolist(), scores.tolist(), strict=True)
+        ]
     ranked = [_ranked(scores, classes.names, count) for scores in outputs[classes.output]]
     return ranked[0] if is_text(inputs) and top_k != _UNSET else ranked
 

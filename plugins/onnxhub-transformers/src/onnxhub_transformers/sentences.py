@@ -45,7 +45,9 @@ def embedding(
     options = {"prompt": tokenizing.prompt, "normalize_embeddings": normalize_embeddings, "truncate_dim": width}
     encode = functools.partial(model.encode, show_progress_bar=False, **options)
     network = Unpadded(model, embed, model.tokenizer.pad_token_id)
-    return TextTask(_LIBRARY, tokenizing, network, lambda op, x: {"embeddings": x}, lambda texts: {"embeddings": encode(texts)})
+    return TextTask(
+        _LIBRARY, tokenizing, network, lambda op, x: {"embeddings": x}, lambda texts: {"embeddings": encode(texts)}
+    )
 
 
 def _through_modules(encoder: Any, features: dict[str, Any]) -> dict[str, Any]:

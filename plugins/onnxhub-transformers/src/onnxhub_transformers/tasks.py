@@ -55,7 +55,7 @@ def parse_texts(scope: Scope, task: TextTask) -> Reference:
     inputs = [scope.input(name, given) for name, given in types.items()]
     result = scope.add(task, *inputs, kind="transformers.Texts", name=type(task.network.model).__name__)
     # Each string is a text, even an empty one or "NA".
-    scope.metadata["string_inputs"] = json.dumps(dict.fromkeys(types, {"missing": None, "empty": ""}))
+    scope.metadata["string_inputs"] = json.dumps({name: {"missing": None, "empty": ""} for name in types})
     scope.metadata.update(task.metadata)
 
     def run(feeds: Mapping[str, Array]) -> Mapping[str, Any]:

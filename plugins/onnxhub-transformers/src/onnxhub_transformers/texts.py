@@ -40,8 +40,8 @@ class Tokenizing:
         truncation, max_length = options.get("truncation"), options.get("max_length")
         if truncation is None:  # a length alone cuts too, unless it is one to pad to
             truncation = max_length is not None and not options.get("padding")
-        strategies = {True: "longest_first", False: None, "do_not_truncate": None}
-        return cls(source, strategies.get(truncation, truncation), max_length, prompt)
+        strategies: dict[object, str | None] = {True: "longest_first", False: None, "do_not_truncate": None}
+        return cls(source, strategies.get(truncation, str(truncation)), max_length, prompt)
 
     @property
     def limit(self) -> int | None:
@@ -98,7 +98,7 @@ def padded(tokenizer: Tokenizer, encoding: Encoding, width: Value | int) -> Enco
 
 
 class Unpadded(torch.nn.Module):  # type: ignore[misc]
-    """Calls `answer(model, features)` on texts of one length. A mask of ones costs time, so it is left out if it can be."""
+    """Calls `answer(model, features)` on texts of one length. A mask of ones is left out if it can be."""
 
     def __init__(self, model: Any, answer: Callable[[Any, dict[str, Any]], Any], pad_id: int | None) -> None:
         super().__init__()
@@ -146,7 +146,7 @@ def answers_for(op: Builder, tokenizing: Tokenizing, network: Unpadded, columns:
 def _by_length(
     op: Builder, tokens: Mapping[str, Value], lengths: Value, function: Callable[[Mapping[str, Value]], Value]
 ) -> Value:
-    """Calls the function on groups of rows of one length, without their padding, and gives its results in the rows' order."""
+    """Calls the function on groups of rows of one length, without padding. Its results come in the rows' order."""
     count = op.Shape(lengths)
     ascending, order = op.node("TopK", lengths, count, largest=0, outputs=2)
     places = op.Range(0, count[0], 1)

@@ -20,7 +20,7 @@ Side = Literal["left", "right", "both"]
 
 
 def texts_of(column: Value) -> Value:
-    """A table's column of strings as `[N]`, for a step that takes no missing value. The graph fails where it has one."""
+    """A table's column of strings as `[N]`, for a step that takes no missing value. The graph fails on one."""
     if not isinstance(column, TypedBlock) or column.gaps is None:
         return column[:, 0]
     if column.gaps.const is None:

@@ -79,7 +79,8 @@ def squeeze(op: Lowerer, x: Value, axes: Value | None = None) -> Result:
         # The oldest runtimes need the axes.
         if x.shape is None or not all(isinstance(size, int) for size in x.shape):
             return op.old("Squeeze", x)
-        return op.old("Squeeze", x, axes=np.flatnonzero(np.equal(x.shape, 1))) if 1 in x.shape else x
+        ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+        return op.old("Squeeze", x, axes=ones) if ones else x
     chosen = op.known(axes, "axes").ravel()
     if (chosen < 0).any():
         rank = x.rank + len(chosen) if op.name == "Unsqueeze" else x.rank
