@@ -127,7 +127,7 @@ def _remainder(op: Builder, a: Value, b: Value) -> Value:
     return op.Mod(a, b)
 
 
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Add": lambda op, *terms: functools.reduce(operator.add, terms),
     "Mul": lambda op, *factors: functools.reduce(operator.mul, factors),
     "Pow": lambda op, base, power: base**power,
