@@ -9,7 +9,6 @@ Most assumptions are harmless, as that a tensor is not empty. So each is tried a
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -123,28 +122,23 @@ def _agrees(session: onnxruntime.InferenceSession, arrays: Sequence[Array], expe
     return not any(differing_rows(np.atleast_1d(ours), np.atleast_1d(theirs))[0].any() for ours, theirs in pairs)
 
 
-def _remainder(op: Builder, a: Value, b: Value) -> Value:
-    return op.Mod(a, b)
-
-
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "Add": lambda op, *terms: functools.reduce(operator.add, terms),
-    "Mul": lambda op, *factors: functools.reduce(operator.mul, factors),
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "Add": lambda op, a, b: a + b,
+    "Mul": lambda op, a, b: a * b,
     "Pow": lambda op, base, power: base**power,
-    "Mod": _remainder,
-    "PythonMod": _remainder,
+    "Mod": lambda op, a, b: op.Mod(a, b),
+    "PythonMod": lambda op, a, b: op.Mod(a, b),
     "FloorDiv": lambda op, a, b: (a - op.Mod(a, b)) / b,
-    "Max": lambda op, *items: op.Max(*items),
-    "Min": lambda op, *items: op.Min(*items),
+    "Max": lambda op, a, b: op.Max(a, b),
+    "Min": lambda op, a, b: op.Min(a, b),
     "Equality": lambda op, a, b: op.Equal(a, b),
     "Unequality": lambda op, a, b: ~op.Equal(a, b),
     "LessThan": lambda op, a, b: a <= b,
     "GreaterThan": lambda op, a, b: a >= b,
     "StrictLessThan": lambda op, a, b: a < b,
     "StrictGreaterThan": lambda op, a, b: a > b,
-    "And": lambda op, *tests: functools.reduce(operator.and_, tests),
-    "Or": lambda op, *tests: functools.reduce(operator.or_, tests),
-    "Not": lambda op, test: ~test,
+    "And": lambda op, a, b: a & b,
+    "Or": lambda op, a, b: a | b,
 }
 
 
@@ -156,9 +150,11 @@ def guard(op: Builder, conditions: Sequence[Any], sizes: Mapping[str, Value]) ->
             return sizes[term.name]
         if term.is_Integer:
             return op.constant(int(term))
+        if isinstance(term, sympy.Not):
+            return ~built(term.args[0])
         if type(term).__name__ not in _FUNCTIONS:
             raise UnsupportedError(f"its code needs a condition on its sizes that cannot be converted: {term}")
-        return _FUNCTIONS[type(term).__name__](op, *map(built, term.args))
+        return functools.reduce(functools.partial(_FUNCTIONS[type(term).__name__], op), map(built, term.args))
 
     for condition in conditions:
         is_empty = op.Equal(math.prod(sizes[symbol.name] for symbol in sorted(condition.free_symbols, key=str)), 0)
