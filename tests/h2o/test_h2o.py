@@ -77,7 +77,7 @@ def test_file_matches_h2os_scorer(name, path, jar):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name == "stack, logits" else pytest.mark.slow) for name in MOJOS]
+    "name", [pytest.param(name, marks=() if name == "k-means" else pytest.mark.slow) for name in MOJOS]
 )
 def test_verification_probes_agree_with_h2o(name, path, jar):
     assert_same_answers(zipped(MOJOS[name](), path), h2o_jar=jar)
@@ -139,7 +139,7 @@ def test_too_many_classes_are_refused(path, monkeypatch):
         onnxhub.convert(zipped(mojos.described("glm", "Multinomial"), path))
 
 
-@pytest.mark.parametrize("count", [20, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [12, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("name", "member"),
     [

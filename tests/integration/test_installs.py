@@ -86,6 +86,13 @@ def saved_model(plugin, folder):
         from tests.h2o import mojos
 
         return mojos.zipped(mojos.stack("Binomial"), folder / "model.zip")
+    if plugin == "statsmodels":
+        import statsmodels.formula.api as smf
+
+        from tests.statsmodels.tables import TRAIN
+
+        smf.ols("y ~ city * bs(x, df=4)", TRAIN).fit().save(folder / "results.pickle")
+        return "results.pickle"
     if plugin == "libsvm":
         from tests.libsvm.models import GRADE, saved, trained
 
@@ -123,6 +130,7 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
     print(f"\ncore with {plugin}: {megabytes:.0f} MB")
     installed = {item["name"] for item in json.loads(uv("pip", "list", "-p", alone.folder, "--format", "json"))}
     brought = {"sklearn": {"scikit-learn"}} | {name: {name, "scikit-learn"} for name in TRANSFORMERS}
+    assert plugin != "statsmodels" or "statsmodels" not in installed
     assert installed & FRAMEWORKS == brought.get(plugin, set())
     assert plugin != "keras" or megabytes < 300
     uv("pip", "check", "-p", alone.folder)  # which holds the plugin's declared range of core to this core

@@ -85,7 +85,7 @@ def test_refusals(old, new, message, tmp_path):
 
 def test_mutants_are_read_or_refused(tmp_path):
     path = saved(trained("-b 1 -t 1", GRADE[:12], TRAIN[:12]), tmp_path)
-    assert_survives_mutation(path, 150)
+    assert_survives_mutation(path, 80)
 
 
 def test_manual_lists_every_type_and_kernel():

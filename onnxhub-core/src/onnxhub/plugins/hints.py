@@ -15,7 +15,7 @@ _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
-_PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o"}
+_PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o", "statsmodels": "statsmodels"}
 _PLUGINS |= {
     "torch": "torch",
     "skorch": "torch",

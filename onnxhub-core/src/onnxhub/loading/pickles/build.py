@@ -69,7 +69,10 @@ class _Builder:
             return maker
         args = [self.value(arg) for arg in node.args]
         if node.kind == "call":
-            return maker(*args)
+            made = maker(*args)
+            if node.dotted == "pyarrow.lib._restore_array":
+                made.validate(full=True)  # Arrow trusts the offsets, and aborts the process on damaged ones
+            return made
         keywords = {key: self.value(item) for key, item in node.keywords.items()}
         return maker.__new__(maker, *args, **keywords)
 
