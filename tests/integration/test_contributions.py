@@ -11,6 +11,7 @@ import pytest
 import shap
 import xgboost
 from catboost import CatBoostClassifier, CatBoostRegressor
+from click.testing import CliRunner
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import ensemble, linear_model, tree
@@ -20,6 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from xgboost import XGBClassifier, XGBRegressor
 
 import onnxhub
+from onnxhub.cli import main
 from onnxhub.ml.contributions import building
 from onnxhub.testing import assert_same_answers
 from tests.library_tables import pickled
@@ -137,6 +139,13 @@ def test_after_a_pipeline_they_are_of_the_trees_own_features(last):
     found = onnxhub.run(result.model, rows[FRESH])["contributions"]
     np.testing.assert_allclose(found, own(last, steps.transform(rows[FRESH])), atol=1e-5)
     assert names_in(result) == list(steps.get_feature_names_out())
+
+
+def test_run_names_its_columns_after_the_features(tmp_path):
+    onnxhub.convert(XGBRegressor(**FEW).fit(FULL, VALUE), verify=False, **WANTED).save(tmp_path / "m.onnx")
+    FULL.to_csv(tmp_path / "rows.csv", index=False)
+    written = CliRunner().invoke(main, ["run", str(tmp_path / "m.onnx"), str(tmp_path / "rows.csv")]).stdout
+    assert written.splitlines()[0].split(",") == [f"contributions_{name}" for name in (*"abcd", "bias")]
 
 
 def test_features_that_no_step_names_are_numbered():

@@ -36,6 +36,8 @@ class Scores:
     """Whether the kept cells come from a delimited text file, so that a spreadsheet gets nothing new from them."""
     class_scores: str = ""
     """An output with a score for each class, beside those of the usual names."""
+    explained: Sequence[str] = ()
+    """The features that the output `contributions` is about."""
 
     def columns(self) -> dict[str, Any]:
         """Each item of an output is a column: `probabilities_yes` for a class, or else `transformed_0`."""
@@ -48,6 +50,8 @@ class Scores:
             # Two classes of one name would share a column.
             is_by_class = name in (*_BY_CLASS, self.class_scores) and len(self.classes) == width == distinct
             suffixes = self.classes if is_by_class else range(width)
+            if name == "contributions" and len({*self.explained, "bias"}) == len(self.explained) + 1 == width:
+                suffixes = [*self.explained, "bias"]
             titles = [name] if width == 1 else [f"{name}_{suffix}" for suffix in suffixes]
             columns.update(zip(titles, rows.T, strict=True))
         if len({len(column) for column in (*columns.values(), *self.kept.values())}) > 1:

@@ -81,7 +81,14 @@ class Scorer:
             self.notes.count_unanswered(outputs, self._rows_done)
             self._rows_done += self._count(part.feeds)
             meter.info("scored %s rows", f"{self._rows_done:,}")
-            yield Scores(outputs, part.kept, classes, part.from_csv, self.file.interface.class_scores)
+            yield Scores(
+                outputs,
+                part.kept,
+                classes,
+                part.from_csv,
+                self.file.interface.class_scores,
+                self.file.interface.contribution_features,
+            )
         self.notes.rejected.require_an_answer()
         self.notes.of_calls = self.calls.notes(keep) if self.calls else []
 

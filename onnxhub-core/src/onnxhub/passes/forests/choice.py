@@ -153,7 +153,8 @@ class _Shaper(Rewriter):
     def _kernel_sum(self, forest: Forest, *, for_few_rows: bool) -> Value:
         starts = costs.group_starts(forest, self.op.options.optimize_for)
         if self.runtime.is_onnxruntime and costs.layout_pays(forest):
-            forest = along_hot_paths(self.op, forest, for_few_rows=for_few_rows)
+            copies_missing = not for_few_rows or costs.copy_pays_for_one_row(forest)
+            forest = along_hot_paths(self.op, forest, copies_missing=copies_missing)
         return kernel_sum(self.op, forest, starts)
 
     def _sliced(self, forest: Forest, symmetric: Symmetric | None, few: costs.Cost) -> tuple[Slicing, int] | None:

@@ -35,6 +35,9 @@ _LAYOUT_GAIN = 0.25
 """The share of each split's time that the layout saves."""
 _LAYOUT = 500.0
 _LAYOUT_COLUMN = 4.0
+_COPY_NODES = 3
+_COPY_GAIN = 1.2
+"""What the layout's copy for NaN saves of each split, for a row that comes alone."""
 
 # Symmetric trees as tensor ops, for one row.
 _SYMMETRIC_NODES = 15
@@ -91,6 +94,11 @@ def layout_pays(forest: Forest) -> bool:
     if forest.traffic.mostly_yes is None:
         return False
     return _LAYOUT_GAIN * _SPLIT * forest.splits_per_row > _LAYOUT + _LAYOUT_COLUMN * forest.width
+
+
+def copy_pays_for_one_row(forest: Forest) -> bool:
+    """Whether the layout's copy for NaN repays its nodes even there. For a batch it always does."""
+    return _COPY_GAIN * forest.splits_per_row > _COPY_NODES * _NODE
 
 
 def symmetric_pays(forest: Forest) -> bool:

@@ -4,7 +4,6 @@
 - It keeps a split's `no` child next in memory, so a split at which most rows go to `yes` is turned round.
 - Its loop is fastest when all splits compare alike, so a turned split reads `-x` in place of comparing otherwise.
 - That loop wants no split to have a side for NaN, so one that sends NaN to `yes` reads a copy with -inf in its place.
-  One row does not repay the three nodes of that copy.
 """
 
 import itertools
@@ -63,14 +62,14 @@ def _some_trees(trees: Ensemble, first: int, end: int) -> Ensemble:
     )
 
 
-def along_hot_paths(op: Builder, forest: Forest, *, for_few_rows: bool) -> Forest:
+def along_hot_paths(op: Builder, forest: Forest, *, copies_missing: bool) -> Forest:
     """The same forest on more columns, laid out by where its training rows went."""
     assert forest.traffic.mostly_yes is not None
     trees = _turned(forest.trees, forest.traffic.mostly_yes, forest.width)
     x = op.Concat(forest.x, -forest.x, axis=1)
     all_ordered = np.isin(trees.mode, (LEQ, LT)).all()
     can_copy = trees.missing_yes.any() and all_ordered and not np.isneginf(trees.threshold).any()
-    if can_copy and not for_few_rows:
+    if can_copy and copies_missing:
         feature = trees.feature + trees.missing_yes * 2 * forest.width
         trees = replace(trees, feature=feature, missing_yes=np.zeros_like(trees.missing_yes))
         x = op.Concat(x, op.Where(op.IsNaN(x), -np.inf, x), axis=1)
