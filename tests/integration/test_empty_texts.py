@@ -77,6 +77,18 @@ def test_estimators(name, marker):
     np.testing.assert_allclose(only(onnxhub.run(file, ROWS)), model.predict(ROWS))
 
 
+def test_a_cleaned_text_may_be_empty_and_not_missing_for_a_vectoriser():
+    vectoriser = TfidfVectorizer().fit(["aa bb", "cc dd"])
+
+    def counts(frame):
+        return vectoriser.transform(frame["review"].str.strip()).toarray()
+
+    model = onnxhub.convert(counts, pd.DataFrame({"review": ["aa bb", "cc"]})).model
+    fresh = pd.DataFrame({"review": ["", " dd aa "]})
+    np.testing.assert_allclose(onnxhub.run(model, fresh)["prediction"], counts(fresh))
+    assert np.isnan(onnxhub.run(model, pd.DataFrame({"review": [None, "aa"]}))["prediction"][0]).all()
+
+
 def test_a_categorical_column():
     model = LGBMRegressor(min_child_samples=1, min_data_per_group=1, verbose=-1).fit(GAPS.astype("category"), Y)
     answers = onnxhub.run(onnxhub.convert(model).model, ROWS)

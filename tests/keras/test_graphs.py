@@ -55,6 +55,15 @@ def test_state_is_carried_through_inputs_and_outputs(library, suffix, tmp_path):
         state = {name: answers[f"{name}_next"] for name in state}
 
 
+@pytest.mark.parametrize("kind", [keras.layers.LSTM, keras.layers.GRU])
+def test_a_recurrent_layer_carries_a_gap_along(kind):
+    model = keras.Sequential([keras.Input((5, 2)), keras.layers.Bidirectional(kind(3, return_sequences=True))])
+    rows = np.random.default_rng(0).normal(size=(2, 5, 2)).astype("float32")
+    rows[0, 2, 1] = np.nan
+    (actual,) = onnxhub.run(onnxhub.convert(model).model, rows).values()
+    np.testing.assert_allclose(actual, model.predict(rows, verbose=0), atol=1e-5)
+
+
 def test_stateful_convolutional_lstm(tmp_path):
     stack = [keras.Input((3, 6, 2), batch_size=2), keras.layers.ConvLSTM1D(4, 3, stateful=True)]
     result = check_saved(randomised(keras.Sequential(stack)), tmp_path / "model.keras")

@@ -79,6 +79,16 @@ def test_rows_of_several_sizes_in_the_sample_free_those_sizes():
     assert_like(module, result, floats(4, 2, 40))
 
 
+@slow
+def test_an_embedding_bag_takes_sound_offsets_only():
+    bag, words, offsets = nn.EmbeddingBag(50, 2), np.arange(20, 31), np.array([0, 0, 4, 5, 11])
+    result = assert_same_answers(bag, (np.arange(9), np.array([0, 2, 5])))
+    assert_like(bag, result, words, offsets)
+    for unsound in ([1, 2], [0, 3, 2], [0, 12]):
+        with pytest.raises(FAILURES):
+            run(result, words, np.array(unsound))
+
+
 class ByLength(nn.Module):
     def forward(self, x):
         return x.mean(1) if x.shape[1] > 100 else x.sum(1)

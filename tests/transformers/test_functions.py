@@ -103,6 +103,16 @@ def runner_up(pipeline, **_):
     return lambda text: pipeline(text, top_k=2, truncation=True)[1]
 
 
+def search(encoder, **_):
+    known = encoder.encode(SAMPLE, convert_to_tensor=True)
+
+    def nearest(text):
+        scores = encoder.similarity(encoder.encode(text), known)[0]
+        return {"hit": SAMPLE[int(scores.argmax())], "score": float(scores.max())}
+
+    return nearest
+
+
 def similarity(encoder, **_):
     def compare(text):
         first, second = encoder.encode([text, "the best " + text], normalize_embeddings=True, prompt="query: ")
@@ -113,13 +123,29 @@ def similarity(encoder, **_):
 
 @pytest.mark.parametrize(
     "make",
-    [usual_app, pipeline_on_one, *(pytest.param(make, marks=slow) for make in (pooled_by_hand, runner_up, similarity))],
+    [
+        usual_app,
+        pipeline_on_one,
+        *(pytest.param(make, marks=slow) for make in (pooled_by_hand, runner_up, search, similarity)),
+    ],
 )
 def test_a_function_of_one_request(make):
     function = make(**models())
     result = assert_same_answers(function, calls=[{"text": text} for text in SAMPLE])
     for name, values in run(result, np.array(TEXTS, object)[:, None]).items():
         assert_close(values, [function(text)[name] for text in TEXTS])
+
+
+@slow
+def test_pooling_without_the_mask_is_stopped():
+    encoder = models()["encoder"]
+
+    def embed(text):
+        tokens = encoder.tokenizer(text, return_tensors="pt", truncation=True)
+        return encoder[0].model(**tokens).last_hidden_state.mean(1)[0].tolist()
+
+    with pytest.raises(onnxhub.MismatchError):
+        onnxhub.convert(embed, calls=[{"text": SAMPLE[0]}], verify=False)
 
 
 def test_an_option_that_changes_the_answer_is_refused_by_name():

@@ -21,6 +21,7 @@ from tests.transformers import tiny
 from tests.transformers.tiny import LABELS, SAMPLE, TEXTS, assert_close, assert_like_the_pipeline, folder_of, run
 
 slow = pytest.mark.slow
+BART = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
 OTHERS = TEXTS[::-1]
 
 
@@ -55,6 +56,13 @@ def test_a_decoder_without_a_padding_token():
     path = folder_of("openai-community/gpt2")
     texts = list(filter(None, TEXTS))
     assert_like_the_pipeline(run(assert_same_answers(path), texts), ranked(path, texts))
+
+
+@slow
+def test_an_encoder_with_a_decoder():
+    sizes = {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in BART.items()}
+    path = folder_of("facebook/bart-large-mnli", init_std=0.5, **sizes)
+    assert_like_the_pipeline(run(assert_same_answers(path), TEXTS), ranked(path))
 
 
 @slow

@@ -86,7 +86,9 @@ def _parse(scope: Scope, loaded: LoadedModel) -> Reference:
         layout = Layout(flat=loaded.model.takes_texts)
         own = parse_estimator(scope, loaded.model, framework="the chain", layout=layout, is_guard=is_rejection)
         return loaded.model.completed(own)
-    is_known_elsewhere = missing_plugin(kind.__module__)
+    # A network is an instance of the user's own class, which derives from its framework's.
+    bases = kind.__mro__ if hasattr(kind, "forward") else (kind,)
+    is_known_elsewhere = next(filter(None, (missing_plugin(base.__module__) for base in bases)), None)
     if not is_known_elsewhere and (function := function_of(loaded.model)):
         return parse_function(scope, function, loaded.title)
     if any(hasattr(loaded.model, method) for method in MAIN_METHODS):

@@ -114,4 +114,18 @@ def for_inference(module: torch.nn.Module, notice: Callable[[str], None]) -> tor
         twin.float()
     if hasattr(twin, "training"):  # a frozen script has no modes
         twin.eval()
+    for part in twin.modules():
+        if isinstance(part, torch.nn.EmbeddingBag):
+            part.register_forward_pre_hook(_rejecting_bad_offsets, with_kwargs=True)
     return twin
+
+
+def _rejecting_bad_offsets(bag: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The answer is undefined unless the offsets ascend from 0. An index past the table makes both sides fail."""
+    offsets = arguments[1] if len(arguments) > 1 else options.get("offsets")
+    if offsets is None or not arguments:
+        return None
+    indices = arguments[0]
+    earlier = torch.cat([offsets[:1], offsets])[:-1]
+    is_sound = (offsets[0] == 0) & ((earlier <= offsets) & (offsets <= indices.shape[0])).all()
+    return (torch.where(is_sound, indices, bag.num_embeddings), *arguments[1:]), options

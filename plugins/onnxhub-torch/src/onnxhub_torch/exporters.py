@@ -65,6 +65,7 @@ def by_trace(call: Call, examples: Sequence[torch.Tensor], axes: Axes) -> Export
     """A trace keeps one way through Python code. It warns where that depends on a tensor, and so is refused there."""
     names = [f"input {place}" for place in range(len(examples))]
     content = io.BytesIO()
+    torch._C._jit_set_onnx_log_output_stream("stderr")  # a failure prints the whole graph
     with quiet() as caught:
         count = len(call(*(x.clone() for x in examples)))
         unpacking = _Unpacking(call)

@@ -24,6 +24,7 @@ class Tensor:
     class_in_code = torch.Tensor
     device = torch.device("cpu")
     is_cuda = False
+    is_sparse = False
 
     def __init__(self, array: Any) -> None:
         self.array = np.asarray(array)
@@ -143,7 +144,9 @@ class Tensor:
             return functools.partial(self.to, getattr(torch, _CASTS[name]))
         if name == "T":
             return invoke(torch.t, self)
-        if name.endswith("_") or not callable(getattr(torch.Tensor, name)):
+        if not callable(getattr(torch.Tensor, name)):
+            raise UnsupportedError(f"Tensor.{name} cannot be traced")
+        if name.endswith("_"):
             raise UnsupportedError(f"Tensor.{name} cannot be traced: use the form that returns a new tensor")
         return functools.partial(invoke, getattr(torch.Tensor, name), self)
 

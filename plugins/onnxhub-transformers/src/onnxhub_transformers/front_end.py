@@ -65,6 +65,9 @@ def _for_batches(model: Any) -> Any:
 
 
 def _logits(model: Any, features: dict[str, Any]) -> Any:
+    if model.config.model_type == "bart":
+        # Its own search for the last </s> cannot be exported. Without padding, that is the last token.
+        return model.classification_head(model.model(**features, use_cache=False)[0][:, -1])
     if "use_cache" in inspect.signature(model.forward).parameters:
         features = features | {"use_cache": False}
     return model(**features, return_dict=True).logits

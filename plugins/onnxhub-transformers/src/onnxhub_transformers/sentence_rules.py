@@ -54,6 +54,21 @@ def predict(
     return _as_asked(scores[0] if is_one_pair else scores, convert_to_numpy, convert_to_tensor)
 
 
+@registry.rule("sentence_transformers.util.dot_score")
+def dot_score(a: Any, b: Any) -> Any:
+    return _as_rows(a) @ _as_rows(b).T
+
+
+@registry.rule("sentence_transformers.util.cos_sim")
+def cos_sim(a: Any, b: Any) -> Any:
+    return dot_score(*(torch.nn.functional.normalize(_as_rows(x), dim=1) for x in (a, b)))
+
+
+def _as_rows(x: Any) -> Any:
+    vectors = torch.as_tensor(x)
+    return vectors.unsqueeze(0) if vectors.ndim == 1 else vectors
+
+
 def _text(x: Any) -> Any:
     if not is_text(x):
         raise UnsupportedError("a reranker can be traced on pairs of texts")
