@@ -121,6 +121,14 @@ def test_symmetric_trees(forced, width, optimize_for):
     assert_walked(graph, [rows], walk(trees, rows))
 
 
+def test_both_forms_of_symmetric_trees_share_their_leaves():
+    random = np.random.default_rng(0)
+    trees = [grow_symmetric(random, 10) for _ in range(150)]
+    graph = shaped(trees, np.zeros((1, NUMBERS), np.float32), Options()).graph
+    assert "If" in op_types(graph)
+    assert model_of(lower(graph)).ByteSize() < 1.1 * 150 * 2**10 * 8
+
+
 def test_symmetric_trees_of_more_levels_than_a_byte_has_bits(forced):
     forced("BYTES")
     random = np.random.default_rng(0)

@@ -33,7 +33,7 @@ from onnxhub.passes.forests.sliced.masks import plan_tests
 from onnxhub.passes.forests.sliced.sums import FILLED_LEVELS, Method, Slicing, sliced_sum
 from onnxhub.passes.forests.sliced.walks import can_walk
 from onnxhub.passes.forests.sliced.words import BYTE_BITS, Words
-from onnxhub.passes.forests.symmetric import Symmetric, as_symmetric, few_rows_sum, many_rows_sum
+from onnxhub.passes.forests.symmetric import Symmetric, as_symmetric, few_rows_sum, many_rows_sum, stack_of
 from onnxhub.passes.rewiring import only_reader
 
 _FIRST_FOR_SYMMETRIC = 13
@@ -132,21 +132,21 @@ class _Shaper(Rewriter):
         op, runtime = self.op, self.runtime
         takes_tensors = runtime.is_onnxruntime and runtime.opset >= _FIRST_FOR_SYMMETRIC
         symmetric = as_symmetric(forest) if takes_tensors and forest.dtype in (FLOAT32, FLOAT64) else None
-        stacked = symmetric if costs.symmetric_pays(forest) else None
+        stack = stack_of(op, forest, symmetric) if symmetric and costs.symmetric_pays(forest) else None
 
         def few_rows() -> Value:
-            if stacked is None:
+            if stack is None:
                 return self._kernel_sum(forest, for_few_rows=True)
-            return few_rows_sum(op, forest, stacked)
+            return few_rows_sum(op, stack, forest.x)
 
-        cost = costs.kernel_cost(forest) if stacked is None else costs.symmetric_cost(forest)
+        cost = costs.kernel_cost(forest) if stack is None else costs.symmetric_cost(forest)
         if op.options.optimize_for == "batches" and (sliced := self._sliced(forest, symmetric, cost)):
             slicing, switch = sliced
             words = Words(op, runtime.adds_words)
             return self._by_size(forest, switch, few_rows, lambda: sliced_sum(words, forest, slicing))
-        if stacked is not None:
+        if stack is not None:
             return self._by_size(
-                forest, costs.SYMMETRIC_BATCH_ROWS, few_rows, lambda: many_rows_sum(op, forest, stacked)
+                forest, costs.SYMMETRIC_BATCH_ROWS, few_rows, lambda: many_rows_sum(op, stack, forest.x)
             )
         return self._kernel_sum(forest, for_few_rows=op.options.optimize_for == "latency")
 

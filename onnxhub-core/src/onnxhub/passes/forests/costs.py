@@ -64,7 +64,7 @@ _NODES_FOR_A_CHUNK_IN_BYTES = 7
 _NODES_FOR_A_CHUNK = 130
 _NODES_FOR_A_WALKED_LEVEL = 72
 _NODES_FOR_A_BLOCK = 150
-_LEAST_GAIN = 1.15
+_LEAST_GAIN = 1.2
 """The form for batches makes the file two to three times as large, which a smaller gain does not repay."""
 _FEWEST_BATCH_ROWS = 48
 

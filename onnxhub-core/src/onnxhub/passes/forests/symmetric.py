@@ -51,7 +51,7 @@ def as_symmetric(forest: Forest) -> Symmetric | None:
 
 
 @dataclass(frozen=True)
-class _Stack:
+class Stack:
     """The trees as constants of the graph."""
 
     levels: int
@@ -62,19 +62,13 @@ class _Stack:
     borders: Value
     leaves: Value
     """`[outputs, trees * 2 ** levels]`."""
+    copies_missing: bool
+    """Whether some columns are of a copy, after the plain ones, in which NaN is infinity."""
 
 
-def few_rows_sum(op: Builder, forest: Forest, symmetric: Symmetric) -> Value:
-    """The forest's sums, with the trees along the last axis."""
-    return _for_few_rows(op, *_stacked(op, forest, symmetric))
-
-
-def many_rows_sum(op: Builder, forest: Forest, symmetric: Symmetric) -> Value:
-    """The forest's sums, with the rows along the last axis."""
-    return _for_a_batch(op, *_stacked(op, forest, symmetric))
-
-
-def _for_few_rows(op: Builder, stack: _Stack, x: Value) -> Value:
+def few_rows_sum(op: Builder, stack: Stack, x: Value) -> Value:
+    """The sums, with the trees along the last axis."""
+    x = _with_copy(op, stack, x)
     columns = op.Expand(op.Reshape(stack.columns, [1, -1]), op.vector(op.size(x, 0), 1))
     values = op.Reshape(op.GatherElements(x, columns, axis=1), [-1, stack.levels, stack.trees])
     numbers = _leaf_numbers(stack, (values > stack.borders).astype(np.float32))
@@ -83,8 +77,9 @@ def _for_few_rows(op: Builder, stack: _Stack, x: Value) -> Value:
     return op.Transpose(op.ReduceSum(op.Reshape(reached, [stack.outputs, -1, stack.trees]), [2], keepdims=0))
 
 
-def _for_a_batch(op: Builder, stack: _Stack, x: Value) -> Value:
-    by_column, rows = op.Transpose(x), op.size(x, 0)
+def many_rows_sum(op: Builder, stack: Stack, x: Value) -> Value:
+    """The sums, with the rows along the last axis."""
+    by_column, rows = op.Transpose(_with_copy(op, stack, x)), op.size(x, 0)
     per_turn = _LEAVES_AT_ONCE / rows + 1
     leaves_per_tree = 1 << stack.levels
 
@@ -104,26 +99,34 @@ def _for_a_batch(op: Builder, stack: _Stack, x: Value) -> Value:
     return op.Transpose(total)
 
 
-def _leaf_numbers(stack: _Stack, bits: Value) -> Value:
+def _leaf_numbers(stack: Stack, bits: Value) -> Value:
     """Adds up the axis before the last, which holds the levels. It keeps that axis."""
     return (2 ** np.arange(stack.levels, dtype=np.float32)[None] @ bits).astype(np.int32)
 
 
-def _for_each_output(op: Builder, stack: _Stack, places: Value) -> Value:
+def _for_each_output(op: Builder, stack: Stack, places: Value) -> Value:
     if stack.outputs == 1:
         return places
     return op.Expand(places, [stack.outputs] + [1] * (places.rank - 1))
 
 
-def _stacked(op: Builder, forest: Forest, symmetric: Symmetric) -> tuple[_Stack, Value]:
-    """The trees, and the matrix that they read."""
-    trees, splits, x = forest.trees, symmetric.splits, forest.x
-    columns = trees.feature[splits]
-    # NaN is above no border, so a split at which it must be above all reads a copy with infinity in its place.
+def _with_copy(op: Builder, stack: Stack, x: Value) -> Value:
+    if not stack.copies_missing:
+        return x
+    return op.Concat(x, op.Where(op.IsNaN(x), np.inf, x), axis=1)
+
+
+def stack_of(op: Builder, forest: Forest, symmetric: Symmetric) -> Stack:
+    """Both forms share these constants."""
+    trees, splits = forest.trees, symmetric.splits
+    # NaN is above no border, so a split at which it must be above all reads the copy.
     missing_holds = ~trees.missing_yes[splits]
-    if missing_holds.any():
-        columns = columns + missing_holds * forest.width
-        x = op.Concat(x, op.Where(op.IsNaN(x), np.inf, x), axis=1)
-    leaves = forest.values(symmetric.leaves).reshape(forest.outputs, -1)
-    constants = map(op.constant, (columns.astype(np.int32), trees.threshold[splits], leaves))
-    return _Stack(len(splits), forest.count, forest.outputs, *constants), x
+    return Stack(
+        levels=len(splits),
+        trees=forest.count,
+        outputs=forest.outputs,
+        columns=op.constant(trees.feature[splits] + missing_holds * forest.width, np.int32),
+        borders=op.constant(trees.threshold[splits]),
+        leaves=op.constant(forest.values(symmetric.leaves).reshape(forest.outputs, -1)),
+        copies_missing=bool(missing_holds.any()),
+    )
