@@ -19,6 +19,7 @@ FRAMEWORKS = {"scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "keras", "te
 TRANSFORMERS = ("category-encoders", "feature-engine", "skrub")
 """The plugins that bring their library, since its models are pickles."""
 FRAMEWORKS |= {"catboost", "h2o", "libsvm-official", "nltk", "flask", "fastapi", "pydantic", *TRANSFORMERS}
+FRAMEWORKS |= {"coremltools"}
 XGBOOST_FILE = ROOT / "tests/xgboost/fixtures/2.1/softprob.ubj"
 
 
@@ -82,6 +83,8 @@ def saved_model(plugin, folder):
         from tests.catboost.models import GRADE, on_categories
 
         on_categories(CatBoostClassifier, GRADE).save_model(str(folder / "model.cbm"))
+    if plugin == "coreml":
+        return ROOT / "tests/coreml/fixtures/tiny.mlmodel"
     if plugin == "h2o":
         from tests.h2o import mojos
 
@@ -159,6 +162,8 @@ def test_plugin_alone_converts_its_file_and_brings_no_other_framework(plugin, wh
     summary = alone.run("onnxhub", "convert", saved_model(plugin, demo), "-o", "out.onnx")
     if plugin in TRANSFORMERS:
         assert "same answers" in summary
+    elif plugin == "coreml":
+        assert re.search("not compared: the file loads and runs, but .*(only on macOS|pip install)", summary)
     else:
         assert re.search("not compared: the file loads and runs, but .*pip install", summary)
 

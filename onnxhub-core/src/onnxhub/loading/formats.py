@@ -9,7 +9,6 @@ from onnxhub.plugins.hints import missing_plugin, missing_plugin_for_file
 
 _HEAD_BYTES = 512
 _OLD_TORCH = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
-_CORE_ML = "a Core ML model, which onnxhub does not read: give the model that it was made from"
 _DATA = "data and no model: give the model first, and data with --sample"
 _ARCHIVE = "an archive that is no model itself: unpack it, and give the model inside"
 
@@ -36,7 +35,7 @@ _MARKUP = {
     b"<html": "a web page, as a failed download leaves: download the file itself",
     b"<!doctype html": "a web page, as a failed download leaves: download the file itself",
 }
-_SUFFIXES = {".npz": _DATA, ".mlmodel": _CORE_ML, ".mlpackage": _CORE_ML}
+_SUFFIXES = {".npz": _DATA}
 
 
 def describe_by_content(path: Path) -> str | None:

@@ -15,7 +15,7 @@ _PLUGINS = {"sklearn": "sklearn", "imblearn": "sklearn", "xgboost": "xgboost", "
 _PLUGINS |= {"tf_keras": "keras", "tensorflow": "tf", "pyspark": "spark", "catboost": "catboost", "nltk": "nltk"}
 _PLUGINS |= {"category_encoders": "category-encoders", "feature_engine": "feature-engine", "skrub": "skrub"}
 _PLUGINS |= {"flask": "web", "fastapi": "web", "PIL": "media", "cv2": "media", "librosa": "media"}
-_PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o", "statsmodels": "statsmodels"}
+_PLUGINS |= {"libsvm": "libsvm", "h2o": "h2o", "statsmodels": "statsmodels", "coremltools": "coreml"}
 _PLUGINS |= {
     "torch": "torch",
     "skorch": "torch",
@@ -29,6 +29,7 @@ _FOLDER_MARKS = {
     "saved_model.pb": "tensorflow",
     "saved_model.pbtxt": "tensorflow",
     "model.ini": "h2o",
+    "Data/com.apple.CoreML": "coremltools",
     "modules.json": "transformers",
     "tokenizer_config.json": "transformers",
     "model.safetensors": "transformers",
@@ -38,6 +39,7 @@ _FOLDER_MARKS = {
 }
 _ARCHIVE_MARKS = {"/data.pkl": "torch", "/archive_format": "torch"} | _FOLDER_MARKS
 _SUFFIXES = {".pb": "tensorflow", ".pbtxt": "tensorflow", ".meta": "tensorflow", ".keras": "keras", ".ubj": "xgboost"}
+_SUFFIXES |= {".mlmodel": "coremltools"}
 _CONTENT_MARKS = {b"\x89HDF": "keras", b"learner": "xgboost", b"class_name": "keras", b"tree\nversion": "lightgbm"}
 _CONTENT_MARKS |= dict.fromkeys((b"TFL3", b"graph-model"), "tensorflow") | {b"layers-model": "keras"}
 _CONTENT_MARKS |= dict.fromkeys((b"CBM1", b'"features_info"', b'"ctr_data"'), "catboost") | {b"svm_type ": "libsvm"}

@@ -23,7 +23,7 @@ _BULKY_BYTES = 1 << 16
 
 def is_onnx_file(path: Path) -> bool:
     with contextlib.suppress(OSError):
-        if path.is_file():
+        if path.is_file() and path.suffix != ".mlmodel":  # Core ML's files start in the same way
             with path.open("rb") as file:
                 return _START.match(file.read(3)) is not None
     return False
