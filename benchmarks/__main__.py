@@ -16,6 +16,7 @@ from benchmarks import (
     memory,
     networks,
     onnx_files,
+    packed,
     photos,
     service,
     small,
@@ -36,7 +37,7 @@ CONTESTS += [
 ]
 OTHERS = [small.small, guards.guards, less_precision.int8, memory.memory, memory.long_text, growth.growth]
 OTHERS += [forests.batches, forests.compiled_trees, forests.forms, forests.contributions]
-OTHERS += [handlers.handlers, photos.photos, service.service]
+OTHERS += [packed.packed, handlers.handlers, photos.photos, service.service]
 OTHERS += [onnx_files.onnx_networks, onnx_files.onnx_forests]
 OTHERS += [growth.branches, growth.verification, growth.wide_table, growth.start_up]
 PARTS = {part.__name__: part for part in (*CONTESTS, *OTHERS)}

@@ -53,6 +53,7 @@ def mixed():
 
 MODELS = {
     "mixed": (mixed, ROWS, ROWS),
+    "packed": (mixed, ROWS, ROWS),
     "matrix": (LogisticRegression, NUMBERS, NUMBERS),
     "array": (LogisticRegression, NUMBERS.to_numpy(), pd.DataFrame({"X": NUMBERS.to_numpy().tolist()})),
     "texts": (lambda: make_pipeline(TfidfVectorizer(), LogisticRegression()), TEXTS, pd.DataFrame({"X": TEXTS})),
@@ -65,7 +66,7 @@ def case(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make, data, records = MODELS[request.param]
     model = make().fit(data, Y)
-    onnxhub.convert(model, data).save("model.onnx")
+    onnxhub.convert(model, data, pack_inputs=request.param == "packed").save("model.onnx")
     return model, data, records
 
 

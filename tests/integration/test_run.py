@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -242,3 +243,26 @@ def test_a_closed_pipe_ends_quietly_and_a_full_disk_is_named(model):
         done = subprocess.run([*RUN, "rows.csv"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "the disk is full" in done.stderr
+
+
+def test_batches_are_scored_together_in_order_and_few_ahead():
+    from onnxhub.serving.parallel import in_order
+
+    both_running, read = threading.Barrier(2, timeout=30), []
+
+    def items():
+        for item in range(8):
+            read.append(item)
+            yield item
+        raise onnxhub.OnnxHubError("a bad row")
+
+    def doubled(item):
+        both_running.wait()
+        return item * 2
+
+    found = []
+    with pytest.raises(onnxhub.OnnxHubError, match="a bad row"):
+        for item, result in in_order(doubled, items(), 2):
+            assert len(read) <= item + 3
+            found.append(result())
+    assert found == list(range(0, 16, 2))

@@ -82,6 +82,8 @@ class Interface:
     """How a number that a record leaves out is fed: as NaN, or as 0."""
     source_file: str = ""
     """The base name and key of what was converted, as in `app.py:price`."""
+    packed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """For each packed input: the inputs whose columns it holds. The other fields speak of those."""
     media: dict[str, Medium] = field(default_factory=dict)
     request: dict[str, Any] = field(default_factory=dict)
     answer: dict[str, Any] = field(default_factory=dict)
@@ -90,8 +92,14 @@ class Interface:
     def spelling(self, name: str) -> Spelling:
         return self.spellings.get(name) or Spelling(self.missing_string)
 
+    @property
+    def packed_names(self) -> list[str]:
+        """The inputs that the packed ones stand for."""
+        return [str(item.get("name")) for items in self.packed.values() for item in items if isinstance(item, dict)]
+
     def renamed(self, names: Mapping[str, str], output_names: Mapping[str, str]) -> Interface:
         """For the same inputs and outputs under new names. A clock that loses its name is a datetime like any other."""
+        names = {name: name for name in self.packed_names} | dict(names)
         former_clocks = [clock for clock in self.clocks if names[clock] != clock]
         return replace(
             self,
@@ -118,6 +126,7 @@ class Interface:
             "time_zones": self.zones,
             "clock_inputs": self.clocks,
             "media_inputs": {name: vars(medium) for name, medium in self.media.items()},
+            "packed_inputs": self.packed,
             "request": self.request,
             "answer": self.answer,
             "string_inputs": {name: vars(item) for name, item in self.spellings.items() if item != usual},
@@ -150,6 +159,7 @@ class Interface:
         self.datetimes = _texts(metadata, "datetime_columns") or self.datetimes
         self.clocks = [name for name in CLOCKS if name in (*_texts(metadata, "clock_inputs"), *self.clocks)]
         self.class_names |= _by_name(metadata, "class_names", list)
+        self.packed |= _by_name(metadata, "packed_inputs", list)
         self.zones |= _by_name(metadata, "time_zones", str)
         self.request = _document(metadata, "request", dict) or self.request
         self.answer = _document(metadata, "answer", dict) or self.answer

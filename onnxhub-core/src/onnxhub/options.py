@@ -104,6 +104,7 @@ class Options:
     precision: Literal["float32", "float16", "mixed_float16"] | None = None
     optimize_for: Literal["latency", "throughput", "batches"] | None = None
     zipmap: bool = False
+    pack_inputs: bool = False
     missing_string: str | None = None
     """None unless the user chose one. The graph then reads "" as missing."""
     sparse_input: bool = False

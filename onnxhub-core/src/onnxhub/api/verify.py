@@ -36,7 +36,7 @@ def verify_file(model: object, path: Path, sample: object, options: Options, *, 
 
     notices = [f"the file has no output for {name}" for name in source.outputs if name not in foreign.outputs]
     notices += source.context.notices[notices_of_conversion:]
-    inputs = [port_of(name, given) for name, given in file.inputs.items()]
+    inputs = [port_of(name, given) for name, given in file.ports.items()]
     steps = source.operator_summaries()
     report = Report(file.opsets, file.ir_version, "", inputs, file.outputs, steps, notices, verification)
     judge(source.title, report, required=True)

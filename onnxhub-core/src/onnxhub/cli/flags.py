@@ -80,6 +80,7 @@ compilation: Decorator = _stack(
         type=click.Choice(["latency", "throughput", "batches"]),
         help="For trees: one row at a time, batches on many threads, or large batches on each thread.",
     ),
+    click.option("--pack-inputs", is_flag=True, help="Take a table as two inputs, numbers and strings."),
     click.option("--zipmap", is_flag=True, help="Give probabilities as one map per row."),
     _list("--rename-inputs", help="New names for all inputs, in order."),
     _list("--rename-outputs", help="New names for all outputs, in order."),

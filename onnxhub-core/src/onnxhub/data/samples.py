@@ -12,6 +12,7 @@ import numpy as np
 
 from onnxhub.data.feeds import GraphInputs, RowError, by_position, width_of
 from onnxhub.data.missing import is_missing
+from onnxhub.data.packing import Packing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
 from onnxhub.data.sparse import as_dense
@@ -201,6 +202,9 @@ def rows_of_several_sizes(given: object) -> list[Sample]:
 
 def feeds_of(sample: Sample, graph: GraphInputs) -> dict[str, Array]:
     """A file is read again, now that the types of its columns are known."""
+    if packing := Packing.read(graph.interface, graph.every_input):
+        inputs = packing.unpacked(graph.every_input, graph.interface)
+        return packing.pack(feeds_of(sample, GraphInputs(inputs, graph.interface)))
     if sample.path:
         sample._load(graph.request(sample._format))
     elif sample.sparse and graph.interface.stored_zeros != "zero":

@@ -12,7 +12,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub import passes
-from onnxhub.errors import UnsupportedError
+from onnxhub.errors import UnsupportedError, UsageError
+from onnxhub.interface import Interface
 from onnxhub.ir import Builder, TensorType, schemas
 from onnxhub.ir.schemas import MICROSOFT, ML
 from onnxhub.ir.types import dtype_name, refined, set_type, type_of
@@ -24,6 +25,7 @@ from onnxhub.opsets.plan import LOWEST
 from onnxhub.passes import class_indices
 from onnxhub.passes.edges import copy_with_edges, plan_edges
 from onnxhub.passes.forests import Runtime, choose_forms
+from onnxhub.passes.packing import pack_inputs, plan_packing
 from onnxhub.passes.precision.narrowing import NarrowedInPlaces
 from onnxhub.passes.row_blocks import in_row_blocks
 from onnxhub.passes.text_groups import in_text_groups
@@ -119,6 +121,30 @@ def bound_memory(program: Program) -> Program:
     return replace(program, graph=in_text_groups(graph) or graph)
 
 
+def pack(program: Program) -> Program:
+    """Puts the columns into two inputs, if `--pack-inputs` asks for that."""
+    if not program.options.pack_inputs or program.context.interface.packed:
+        return program
+    interface = _interface_of(program)
+    is_narrowed = bool(program.options.precision) or any(target.precision for target in program.plan.targets)
+    packing = plan_packing(program.graph, interface.clocks, is_narrowed=is_narrowed)
+    if all(list(inputs) == [port] for port, inputs in packing.members.items()):
+        return program
+    if interface.datetimes and packing.ports["numbers"].dtype != np.float64:
+        raise UsageError(f"--pack-inputs needs float64 for the times in {interface.datetimes[0]}: drop it")
+    for port, inputs in packing.members.items():
+        more = f" and {len(inputs) - _SHOWN_KEYS} more, as the metadata lists" if len(inputs) > _SHOWN_KEYS else ""
+        program.context.notice(f"{port} holds {', '.join(list(inputs)[:_SHOWN_KEYS])}{more}")
+    return replace(program, graph=pack_inputs(program.graph, packing, interface, program.options), packing=packing)
+
+
+def _interface_of(program: Program) -> Interface:
+    """Under the names that the file has."""
+    names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
+    interface = program.context.interface.renamed(*names)
+    return replace(interface, packed=program.packing.document()) if program.packing else interface
+
+
 def _own_graph(program: Program) -> ir.Graph:
     return program.graph
 
@@ -131,8 +157,7 @@ def lower(program: Program) -> Program:
     if lowered.blocked:
         causes = obstacles(program.graph, lowered, program.options)
         raise UnsupportedError(refusal_text(program.source.title, causes, f"cannot be converted to {plan.title}"))
-    names = ({edge.source: edge.name for edge in edges} for edges in (program.inputs, program.outputs))
-    interface = context.interface.renamed(*names)
+    interface = _interface_of(program)
     _state_output_shapes(program, lowered.graph)
     export = exported(lowered, context.original.metadata | interface.metadata(context.metadata))
     export.header = context.original.header
@@ -211,6 +236,7 @@ STAGES = (
     Stage("bound integers", bound_integers),
     Stage("shape forests", shape_forests),
     Stage("bound memory", bound_memory),
+    Stage("pack inputs", pack),
     Stage("lower", lower, reference_graph=_narrowed_like_lowering),
     Stage("zipmap", add_zipmap),
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
+from onnxhub.data.packing import Packing
 from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.serialising import Export
 from onnxhub.opsets.lowering import Lowered
@@ -37,6 +38,7 @@ class Program:
     """The graph in which each forest was still one node, if some forest has been given another form."""
     switches: tuple[int, ...] = ()
     """For each forest that has two forms: the fewest rows that take the one for batches."""
+    packing: Packing | None = None
     lowered: Lowered | None = None
     export: Export | None = None
     """The lowered graph, ready to be written."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import onnx
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
+from onnxhub.data.packing import Packing
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
 from onnxhub.ir.schemas import EXTENSIONS
@@ -29,9 +31,12 @@ class OpenFile:
         model = file if isinstance(file, onnx.ModelProto) else _read(Path(file))
         self.model = model
         weights = {tensor.name for tensor in model.graph.initializer}
-        self.inputs = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
+        self.ports = {item.name: _type(item) for item in model.graph.input if item.name not in weights}
         self.outputs = list(map(_port, model.graph.output))
         self.interface = _interface(model)
+        self.packing = Packing.read(self.interface, self.ports)
+        self.inputs = self.packing.unpacked(self.ports, self.interface) if self.packing else self.ports
+        """What a table supplies. The file's own `ports` are others, if they are packed."""
         self.opsets = {item.domain or "ai.onnx": item.version for item in model.opset_import}
         self.ir_version = model.ir_version
         try:
@@ -44,6 +49,14 @@ class OpenFile:
         """Where its large weights lie, from the file's folder."""
         external = filter(uses_external_data, self.model.graph.initializer)
         return {ExternalDataInfo(tensor).location for tensor in external}
+
+    def packed(self, feeds: Mapping[str, Array]) -> Mapping[str, Array]:
+        """The feeds of the `ports`, from those of the `inputs`."""
+        return self.packing.pack(feeds) if self.packing else feeds
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Any]:
+        """The outputs for feeds of the `inputs`."""
+        return self.session.run(self.packed(feeds))
 
     def feeds(self, sample: Sample) -> dict[str, Array]:
         return sample.feeds(self.inputs, self.interface.metadata())

@@ -30,6 +30,14 @@ class Input(TypedDict):
     """For an image or a sound, as in `Medium`."""
 
 
+class Packed(TypedDict):
+    """An input of the file that holds the columns of several others."""
+
+    name: str
+    dtype: str
+    inputs: list[str]
+
+
 class Contract(TypedDict):
     inputs: list[Input]
     clocks: list[str]
@@ -37,6 +45,7 @@ class Contract(TypedDict):
     stored_zero: float | None
     """What a zero in a sparse row is fed as. None if the file cannot take one."""
     classes: list[str]
+    packed: NotRequired[list[Packed]]
     request: NotRequired[dict[str, Any]]
     answer: NotRequired[dict[str, Any]]
     """For a function of one request: the interface's templates."""
@@ -74,6 +83,11 @@ def contract_of(file: OpenFile) -> Contract:
         stored_zero={"zero": 0, "reserved": STORED_ZERO, "unknown": None}[file.interface.stored_zeros],
         classes=file.interface.classes or [],
     )
+    if packing := file.packing:
+        contract["packed"] = [
+            Packed(name=port, dtype=dtype_name(given.dtype), inputs=list(packing.members[port]))
+            for port, given in packing.ports.items()
+        ]
     if "record" in file.interface.request:
         # A default may be infinite, which JSON can hold only as a text.
         contract["request"] = json.loads(json.dumps(file.interface.request), parse_constant=str)

@@ -62,7 +62,7 @@ def _column_type(port: Port) -> dict[str, object]:
 def numeric_codes(file: OpenFile) -> dict[str, list[str]]:
     """For each column, the categories that a whole number can stand for: "30", unless "030" or "30.0" is one too."""
     graph = GraphInputs(file.inputs, file.interface)
-    categories = categories_by_column(graph, file_hints(file.model, with_trees=False))
+    categories = categories_by_column(graph, file_hints(file, with_trees=False))
     return {key: codes for key, known in categories.items() if isinstance(key, str) and (codes := _codes(known))}
 
 

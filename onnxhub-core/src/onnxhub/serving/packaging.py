@@ -120,7 +120,7 @@ def _script_types(file: OpenFile, contract: Contract) -> str:
 
 
 def _has_float16_ports(file: OpenFile) -> bool:
-    inputs = [port_of(name, given) for name, given in file.inputs.items()]
+    inputs = [port_of(name, given) for name, given in (file.ports | file.inputs).items()]
     return any(port.dtype == "float16" for port in (*inputs, *file.outputs))
 
 
@@ -192,9 +192,12 @@ def _for_mlflow(file: OpenFile) -> Files:
 
 
 def _for_triton(file: OpenFile) -> Files:
-    config = triton.config([port_of(name, given) for name, given in file.inputs.items()], file.outputs)
+    config = triton.config([port_of(name, given) for name, given in file.ports.items()], file.outputs)
     test = SelfTest(file, with_missing=False)  # a request in JSON cannot hold NaN
-    exchange = {"inputs": triton.tensors(test.feeds | test.clock_feeds()), "outputs": triton.tensors(test.answers)}
+    exchange = {
+        "inputs": triton.tensors(dict(file.packed(test.feeds | test.clock_feeds()))),
+        "outputs": triton.tensors(test.answers),
+    }
     return {
         "config.pbtxt": config,
         "self_test.py": _template("triton_self_test.py", same=_template("same.py")),

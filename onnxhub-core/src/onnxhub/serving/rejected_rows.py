@@ -43,8 +43,10 @@ class RejectedRows:
     first: list[str] = field(default_factory=list)
     first_cause: str = ""
 
-    def run(self, feeds: Feeds, place: Callable[[int], str], gaps: Mapping[int, str]) -> dict[str, Array]:
-        """The outputs for a batch of rows. `place` names one of them for the user.
+    def run(
+        self, feeds: Feeds, place: Callable[[int], str], gaps: Mapping[int, str], whole: Callable[[], dict[str, Array]]
+    ) -> dict[str, Array]:
+        """The outputs for a batch of rows. `place` names one of them for the user, and `whole` runs them all.
 
         `gaps` has the cause for each row with a gap that its input cannot hold. Such a row is not run.
         """
@@ -52,7 +54,7 @@ class RejectedRows:
         if gaps:
             return self._run_the_rest(feeds, count, place, {**self._rejections(feeds, count, gaps), **gaps})
         try:
-            outputs = self.file.session.run(feeds)
+            outputs = whole()
         except RunError as error:
             if not (causes := self._rejections(feeds, count, ())):  # it is the batch as a whole that fails
                 raise OnnxHubError(f"the model fails on this data: {error}") from error
@@ -115,7 +117,7 @@ class RejectedRows:
         return causes
 
     def _run_rows(self, feeds: Feeds, rows: Array) -> dict[str, Array]:
-        return self.file.session.run(feeds | {name: feeds[name][rows] for name in self.row_inputs})
+        return self.file.run(feeds | {name: feeds[name][rows] for name in self.row_inputs})
 
     def _rows_with_gaps(self, feeds: Feeds, count: int) -> Array:
         interface = self.file.interface

@@ -1,4 +1,4 @@
-"""Scores a table with an ONNX file, batch by batch."""
+"""Scores a table with an ONNX file, batch by batch, on all cores."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ from onnxhub.serving.calls import Calls
 from onnxhub.serving.file_hints import file_hints
 from onnxhub.serving.media_rows import media_batches
 from onnxhub.serving.notes import ScoringNotes
+from onnxhub.serving.parallel import cores, in_order
 from onnxhub.serving.rejected_rows import FailedRowError, RejectedRows
 from onnxhub.verify.batches import Feeds
 from onnxhub.verify.comparison import differing_rows
@@ -55,7 +56,7 @@ class Scorer:
         self.graph = GraphInputs(self.file.inputs, self.file.interface)
         self.notes = ScoringNotes(RejectedRows(self.file, self.graph.types))
         if any(node.op_type in ("LabelEncoder", "Equal") for node in self.file.model.graph.node):
-            categories = categories_by_column(self.graph, file_hints(self.file.model, with_trees=False))
+            categories = categories_by_column(self.graph, file_hints(self.file, with_trees=False))
             self.graph = dataclasses.replace(self.graph, categories=categories)
         self.calls = Calls(self.file) if "record" in self.file.interface.request else None
         self._rows_done = 0
@@ -76,8 +77,8 @@ class Scorer:
         parts = itertools.chain(first_two, parts)
         if len(first_two) > 1 and not self.file.interface.media and not self._answers_row_by_row(first_two[0].feeds):
             parts = iter([self._joined(list(parts))])
-        for part in parts:
-            outputs = self._run(part)
+        for part, whole in in_order(self._whole, parts, cores() if len(first_two) > 1 and self._is_table else 1):
+            outputs = self._run(part, whole)
             self.notes.count_unanswered(outputs, self._rows_done)
             self._rows_done += self._count(part.feeds)
             meter.info("scored %s rows", f"{self._rows_done:,}")
@@ -176,8 +177,8 @@ class Scorer:
         some = self._rows(feeds, slice(_TRIAL_ROWS))
         count = max(1, self._count(some) // 2)
         try:
-            together = self.file.session.run(some)
-            alone = self.file.session.run(self._rows(some, slice(count)))
+            together = self.file.run(some)
+            alone = self.file.run(self._rows(some, slice(count)))
         except RunError:
             return True  # the real run names the row
         for name, answer in alone.items():
@@ -209,14 +210,22 @@ class Scorer:
             arrays = [np.hstack(pair) for pair in zip(arrays, pads, strict=True)]
         return np.concatenate(arrays)
 
-    def _run(self, part: _Part) -> dict[str, Array]:
+    @property
+    def _is_table(self) -> bool:
+        """A network's own ops use all cores, and each of its batches takes much memory."""
+        return not self.file.interface.media and all(len(x.shape or ()) <= 2 for x in self.graph.types.values())
+
+    def _whole(self, part: _Part) -> dict[str, Array]:
+        return {} if part.gaps else self.file.run(part.feeds)
+
+    def _run(self, part: _Part, whole: Callable[[], dict[str, Array]]) -> dict[str, Array]:
         place = functools.partial(place_of, part.lines, rows_before=self._rows_done)
         try:
             if self._takes_rows(part.feeds):
-                return self.notes.rejected.run(part.feeds, place, part.gaps)
+                return self.notes.rejected.run(part.feeds, place, part.gaps, whole)
             if part.gaps:
                 raise FailedRowError(min(part.gaps), RunError(part.gaps[min(part.gaps)]))
-            return self.file.session.run(part.feeds)
+            return whole()
         except FailedRowError as error:
             raise OnnxHubError(f"the model fails on {place(error.row)} of this data: {error.cause}") from error
         except RunError as error:

@@ -32,7 +32,7 @@ class SelfTest:
         self.datetimes = file.interface.datetimes
         self.probes = Probes(
             self.graph.types,
-            file_hints(file.model, with_trees=True),
+            file_hints(file, with_trees=True),
             tabular=all(len(given.shape or ()) <= 2 for given in self.graph.types.values()),
             interface=file.interface,
         )
@@ -72,7 +72,7 @@ class SelfTest:
         return {"now": str(MOMENT), "records": _by_row(fields, count), "answers": _by_row(answers, count)}
 
     def _run(self, feeds: Feeds) -> dict[str, Array]:
-        return {name: np.asarray(result) for name, result in self.file.session.run(feeds | self.clock_feeds()).items()}
+        return {name: np.asarray(result) for name, result in self.file.run(feeds | self.clock_feeds()).items()}
 
     def _rows_that_run(self) -> Feeds:
         failure = None

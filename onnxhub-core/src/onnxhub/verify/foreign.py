@@ -36,7 +36,7 @@ class ForeignFile:
         return {name: coarsest(working_precision(self._our_outputs[name]), of_inputs) for name in self.outputs}
 
     def run(self, feeds: Feeds) -> dict[str, Array]:
-        results = self.file.session.run(self._feeds(feeds))
+        results = self.file.run(self._feeds(feeds))
         for name, class_names in self._class_names.items():
             results[name] = np.array(class_names, object)[results[name]]
         return {name: self._shaped(name, np.asarray(results[theirs])) for name, theirs in self.outputs.items()}

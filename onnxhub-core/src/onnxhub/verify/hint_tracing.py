@@ -47,7 +47,7 @@ def gather_hints(graph: ir.Graph, splits: Mapping[ir.Node, Array] | None = None)
         for value in node.outputs:
             for hint in _merged([*pending.pop(value, ()), *_stated(value)]):
                 with np.errstate(all="ignore"):
-                    keep(_traced(node, bounded(hint)))
+                    keep(_traced(node, value, bounded(hint)))
     return {value.name or "": InputHints([*pending[value], *_stated(value)]) for value in graph.inputs}
 
 
@@ -161,8 +161,10 @@ def _compared(x: ir.Value | None, values: Array | None) -> Found:
     yield x, hint if values.dtype == object else _thresholds(hint.columns, hint.values)
 
 
-def _traced(node: ir.Node, hint: ProbeHint) -> Found:
+def _traced(node: ir.Node, output: ir.Value, hint: ProbeHint) -> Found:
     """What a hint about a node's output says of its inputs."""
+    if node.op_type == "Split":
+        return _through_split(node, output, hint)
     rule = _RULES.get(node.op_type)
     return rule(node, hint) if rule else iter(())
 
@@ -224,6 +226,14 @@ def _through_concat(node: ir.Node, hint: ProbeHint) -> Found:
     for index, part in enumerate(node.inputs):
         inside = hint.where(order[cuts[index] : cuts[index + 1]])
         yield part, replace(inside, columns=inside.columns - starts[index])
+
+
+def _through_split(node: ir.Node, output: ir.Value, hint: ProbeHint) -> Found:
+    widths = [_width(part) or 0 for part in node.outputs]
+    if _width(node.inputs[0]) and node.attributes.get_int("axis") == 1 and all(widths):
+        place = node.outputs.index(output)
+        hint = _by_column(hint, widths[place])
+        yield node.inputs[0], replace(hint, columns=hint.columns + sum(widths[:place]))
 
 
 def _through_gather(node: ir.Node, hint: ProbeHint) -> Found:

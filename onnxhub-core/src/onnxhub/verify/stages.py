@@ -127,13 +127,15 @@ def _open_file(export: Export, content: Callable[[], onnx.ModelProto]) -> Sessio
 
 def _as_side(check: SourceCheck, program: Program, graph: ir.Graph, session: Session) -> Side:
     """A graph that takes and gives what the source does, whatever its names, layout and precision."""
-    dtypes = [type_of(raw).dtype for raw in graph.inputs]
+    dtypes = {raw.name or "": type_of(raw).dtype for raw in graph.inputs}
+    is_packed = list(dtypes) != [edge.name for edge in program.inputs]
 
     def run(feeds: Feeds) -> dict[str, object]:
-        given = {}
-        for edge, dtype in zip(program.inputs, dtypes, strict=True):
-            with np.errstate(over="ignore"):
-                given[edge.name] = edge.to_file(feeds[edge.source]).astype(dtype, copy=False)
+        given = {edge.name: edge.to_file(feeds[edge.source]) for edge in program.inputs}
+        if program.packing and is_packed:
+            given = program.packing.pack(given)
+        with np.errstate(over="ignore"):
+            given = {name: given[name].astype(dtype, copy=False) for name, dtype in dtypes.items()}
         results = session.run(given)
         return {edge.source: edge.from_file(results[edge.name]) for edge in program.outputs}
 

@@ -66,7 +66,9 @@ def _plain(frame: Any, name: str) -> Any:
 
 def _with_feeds(file: File, frame: Any, columns: Sequence[str] | None) -> Any:
     features = json.loads(file.metadata.get("feature_names", "null"))
-    named = list(file.inputs) if set(file.inputs) <= set(frame.columns) or len(file.inputs) > 1 else features
+    packed = json.loads(file.metadata.get("packed_inputs", "{}"))
+    inputs = [item["name"] for items in packed.values() for item in items] or list(file.inputs)
+    named = inputs if set(inputs) <= set(frame.columns) or len(inputs) > 1 else features
     names = columns or named or frame.columns
     if lacking := [name for name in names if name not in frame.columns]:
         raise OnnxHubError(

@@ -93,6 +93,8 @@ def _take_metadata(scope: Scope, model: OnnxModel, edges: Edges) -> None:
     own = Interface.read(metadata)
     if scope.options.missing_string not in (None, "", own.missing_string):
         raise UsageError("an ONNX file has settled which string means missing: drop --missing-string")
+    if own.packed and (scope.path or edges.is_cut or scope.options.rename_inputs):
+        raise UsageError("a file with packed inputs converts only as a whole: make it again without --pack-inputs")
     if model.is_ours or own.zones or own.clocks or own.media or own.spellings:
         metadata = _within(own, model, edges).metadata(metadata)
     metadata.pop("source_file", None)
@@ -108,8 +110,8 @@ def _take_metadata(scope: Scope, model: OnnxModel, edges: Edges) -> None:
 
 def _within(interface: Interface, model: OnnxModel, edges: Edges) -> Interface:
     """What still holds of the interface between these edges."""
-    inputs, outputs = edges.inputs, edges.graph.outputs
-    has_all_inputs = inputs.keys() == set(model.graph.inputs)
+    inputs, outputs = {*edges.inputs, *interface.packed_names}, edges.graph.outputs
+    has_all_inputs = edges.inputs.keys() == set(model.graph.inputs)
     is_request = bool(interface.request)
     return replace(
         interface,
