@@ -130,7 +130,7 @@ def test_row_outside_a_b_splines_bounds_has_no_answer():
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("I(x - x.mean())", "mixes the rows"),
+        ("I(x - x.mean())", r"formula's I\(x - x.mean\(\)\): .*mixes the rows"),
         ("x + TRAIN.kids.to_numpy()", "reads no column"),
         ("np.abs(bs(x, df=4))", "basis of several columns"),
         ("bs(x, df=3, degree=0)", "degree 0"),

@@ -62,9 +62,13 @@ class Expression:
         code = compile(
             ast.fix_missing_locations(ast.Expression(ast.Lambda(parameters, body))), f"<{self.text}>", "eval"
         )
-        function = eval(code, {**self.namespace, "__name__": "formula"})  # which only defines it
+        # This only defines the function. With our module's name, it does not count among the user's lines of code.
+        function = eval(code, {**self.namespace, "__name__": __name__})
         frame = Table.concat([column.replace(names=[name]) for name, column in arguments.items()])
-        return trace(lambda rows: function(*[rows[name] for name in arguments]), frame)
+        try:
+            return trace(lambda rows: function(*[rows[name] for name in arguments]), frame)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"in the formula's {self.text}: {error}") from error
 
     def _transformed(self, node: ast.AST, x: Table) -> Value | None:
         if not isinstance(node, ast.Call) or (transform := self.transform_of(node)) is None:
