@@ -121,6 +121,22 @@ def test_any_pattern_is_refused_or_right():
 
 
 @pytest.mark.parametrize("batch", BATCHES)
+@pytest.mark.parametrize("pattern", [r"(?u)\b\w\w+\b", r"\b\w+\b", r"\S+"])
+def test_the_words_of_a_cleaned_text_are_looked_up_without_joining_it(pattern, batch):
+    known = sorted({word for given in TEXTS[:300] for word in re.findall(pattern, given)})
+
+    def places(x):
+        found = text.find_tokens(text.strip(x), pattern, only_looked_up=True).without(known[:2])
+        return found.changed(found.places_in(known) + 2).padded(0)
+
+    kept = [[word for word in re.findall(pattern, given) if word not in known[:2]] for given in BATCHES[batch]]
+    expected = [[known.index(word) + 2 if word in known else 1 for word in words] for words in kept]
+    assert [list(filter(None, row)) for row in run(places, BATCHES[batch])] == expected
+    nodes = onnxhub.convert(Function(places), verify=False).model.graph.node
+    assert "StringConcat" not in {node.op_type for node in nodes}
+
+
+@pytest.mark.parametrize("batch", BATCHES)
 def test_stop_words_go_before_ngrams(batch):
     kept = [[word for word in t.split() if word != "a"] for t in BATCHES[batch]]
     expected = [["_".join(words[i : i + 3]) for i in range(len(words) - 2)] for words in kept]

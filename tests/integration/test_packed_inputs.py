@@ -66,7 +66,7 @@ def test_a_column_of_integers_takes_nothing_else(value):
     session = onnxruntime.InferenceSession(onnxhub.convert(fitted(), TRAIN, pack_inputs=True).model.SerializeToString())
     feeds = packed(FRESH)
     feeds["numbers"][3, NUMBERS.index("rooms")] = value
-    with pytest.raises((Fail, InvalidArgument), match="column of integers|does not know"):
+    with pytest.raises((Fail, InvalidArgument), match=r"column of integers|does not know"):
         session.run(None, feeds)
 
 

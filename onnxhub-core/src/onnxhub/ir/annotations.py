@@ -108,5 +108,7 @@ VALUE_RANGE = Annotation[float]("value range", math.inf)
 """On an integer value: a bound on the magnitude of its items."""
 CODE_POINTS = Annotation[object]("code points", None)
 """On strings: the `CodePoints` that they were spelled from."""
+UNSTRIPPED = Annotation[object]("unstripped", None)
+"""On the codes of texts whose outer white space was stripped: the `CodePoints` that still have it."""
 TEXT_RESULTS = Annotation[dict[object, object] | None]("text results", None)
 """On strings: what the text functions have built from them, by function and arguments."""

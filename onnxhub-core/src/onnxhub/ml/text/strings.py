@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from onnxhub.ir import STRING, Value
-from onnxhub.ir.annotations import REJECTED_GAPS
+from onnxhub.ir.annotations import REJECTED_GAPS, UNSTRIPPED
 from onnxhub.ir.columns import TypedBlock
 from onnxhub.ml.text.code_points import Segment, code_points, count_before, remembered, take
 from onnxhub.ml.text.regex import all_matches, first_matches, ranks_in_rows
@@ -51,7 +51,10 @@ def strip(texts: Value, characters: str | None = None, side: Side = "both") -> V
         # The first text has no kept place before it.
         last_kept = take(op.Concat([-1], kept, axis=0), take(ranks, stops))
         stops = op.Max(last_kept + 1, starts)
-    return points.cut(starts, stops).texts(texts)
+    stripped = points.cut(starts, stops)
+    if characters is None:
+        UNSTRIPPED.set(stripped.codes.raw, points)
+    return stripped.texts(texts)
 
 
 @remembered

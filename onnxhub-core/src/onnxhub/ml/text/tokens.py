@@ -12,6 +12,7 @@ from onnxhub.ml.text import unjoined
 from onnxhub.ml.text.code_points import code_points
 from onnxhub.ml.text.counts import lay_out
 from onnxhub.ml.text.pieces import pieces
+from onnxhub.ml.text.runs import Runs
 from onnxhub.ml.text.vocabularies import find_words
 
 
@@ -25,6 +26,8 @@ class Tokens:
     """int64 `[T]`: the row of each token."""
     count: Value
     """The number of rows, N."""
+    _runs: Runs | None = None
+    """The same tokens among code points, where those are quicker to look up."""
 
     @classmethod
     def of(cls, matrix: Value, present: Value | None = None) -> Tokens:
@@ -38,6 +41,8 @@ class Tokens:
     @classmethod
     def concat(cls, parts: Sequence[Tokens]) -> Tokens:
         """One part after another, so no longer in the order of their rows."""
+        if len(parts) == 1:
+            return parts[0]
         op = parts[0].values.op
         values, rows = [part.values for part in parts], [part.rows for part in parts]
         whole = op.Concat(*values, axis=0)
@@ -52,7 +57,8 @@ class Tokens:
         op = keep.op
         values = op.Compress(self.values, keep, axis=0)
         unjoined.attach(values, lambda: unjoined.selected(code_points(self.values), keep))
-        return Tokens(values, op.Compress(self.rows, keep, axis=0), self.count)
+        runs = self._runs and self._runs.where(keep)
+        return Tokens(values, op.Compress(self.rows, keep, axis=0), self.count, runs)
 
     def overwritten(self, mask: Value, text: str) -> Tokens:
         """With this text in place of each token that bool `[T]` marks."""
@@ -62,6 +68,8 @@ class Tokens:
 
     def places_in(self, words: Sequence[str], default: int = -1) -> Value:
         """int64 `[T]`: the place of the first word that equals each token, or else `default`."""
+        if self._runs:
+            return self._runs.places_in(words, default)
         if points := unjoined.points_in_place_of(self.values):
             return find_words(points, words, default)
         return lookup(self.values.op, self.values, words, default=default)

@@ -64,9 +64,9 @@ def _terms(op: Builder, model: Any, x: Table, words: list[str]) -> Tokens:
         return _grams_within_words(op, texts, sizes)
     if model.tokenizer not in (None, str.split):
         raise UnsupportedError("a tokenizer function of your own has no converter: use token_pattern")
-    tokens = find_tokens(texts, r"\S+" if model.tokenizer else model.token_pattern).without(
-        model.get_stop_words() or ()
-    )
+    pattern = r"\S+" if model.tokenizer else model.token_pattern
+    only_looked_up = list(sizes) == [1] and hasattr(model, "vocabulary_")
+    tokens = find_tokens(texts, pattern, only_looked_up=only_looked_up).without(model.get_stop_words() or ())
     return Tokens.concat([tokens.ngrams(n) for n in sizes])
 
 
