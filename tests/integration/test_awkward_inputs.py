@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, QuantileTransformer
 from xgboost import XGBRegressor
 
 import onnxhub
@@ -375,3 +375,17 @@ def test_a_sparse_matrix_is_refused_where_a_later_step_would_misread_it(tmp_path
             sent(way, folder, SIGNS)
     without_zeros = scipy.sparse.csr_matrix(SIGNS.toarray())
     np.testing.assert_allclose(sent(way, folder, without_zeros), model.predict(without_zeros), rtol=1e-5)
+
+
+def test_a_sparse_quantile_transformer_never_takes_a_stored_zero_for_an_absent_one():
+    rows = np.random.default_rng(0).choice([0, 1, 2, 5, np.nan], (60, 3))
+    quantiles = QuantileTransformer(n_quantiles=20, output_distribution="normal")
+    pipeline = make_pipeline(SimpleImputer(strategy="constant", fill_value=0), quantiles)
+    matrix = scipy.sparse.csr_matrix(rows)
+    model = onnxhub.convert(pipeline.fit(matrix), matrix[:9]).model
+    np.testing.assert_allclose(
+        onnxhub.run(model, matrix)["transformed"], pipeline.transform(matrix).toarray(), atol=1e-6
+    )
+    matrix.data[0] = 0
+    with pytest.raises(onnxhub.OnnxHubError, match="zero"):
+        onnxhub.run(model, matrix)

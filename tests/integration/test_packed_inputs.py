@@ -2,6 +2,7 @@
 
 import json
 
+import joblib
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -71,8 +72,6 @@ def test_a_column_of_integers_takes_nothing_else(value):
 
 
 def test_run_verify_and_another_opset_go_by_the_interface(tmp_path, monkeypatch, cli):
-    import joblib
-
     monkeypatch.chdir(tmp_path)
     joblib.dump(model := fitted(), "model.pkl")
     TRAIN.to_parquet("train.parquet")

@@ -102,11 +102,14 @@ def map_entries(x: Table, function: Callable[[Value, ForEntries], Value], dtype:
     return Table(blocks, sparse=x.sparse)
 
 
-def stored_entries(x: Table, *, fills_gaps: bool = False) -> Value:
+def stored_entries(x: Table, *, fills_gaps: bool = False, changes_zero: bool = False) -> Value:
     """`[N, width]`: where the framework's sparse matrix has an entry, which may be a zero.
 
     A step that `fills_gaps` must tell NaN from an absent entry, which a file that takes records cannot.
+    If a step `changes_zero`, `run` and the clients refuse a caller's stored zero, which the file would take for absent.
     """
+    if changes_zero and x.op.context.takes_sparse:
+        x.op.context.interface.stored_zeros = "unknown"
     if fills_gaps and x.op.context.interface.absent_keys == "zero":
         raise UnsupportedError(
             "an earlier step fills NaN and leaves an absent key missing, and the file would take both as NaN: "

@@ -33,9 +33,9 @@ def quantile_transformer(op: Builder, model: Any, table: Table) -> Answers:
         y = y.astype(x.dtype)
         if not table.sparse:
             return Table([y])
-        # A sparse matrix has no entry to transform where it holds zero.
-        entries = op.Where(op.Equal(x, 0), x, y)
-        return Table([stored_where(entries, lambda: stored_entries(table))], sparse=True)
+        # Only what a sparse matrix stores is transformed. A uniform output keeps a lowest quantile of zero.
+        is_stored = stored_entries(table, changes_zero=normal or bool((lowest != 0).any()))
+        return Table([stored_where(op.Where(is_stored, y, x), lambda: is_stored)], sparse=True)
 
     def forward() -> Table:
         if table.sparse and not model.ignore_implicit_zeros:
