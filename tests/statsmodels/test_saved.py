@@ -55,6 +55,15 @@ def test_formula_beyond_the_allow_list_is_refused_and_not_run(factor, name, tmp_
     assert [file.name for file in tmp_path.iterdir()] == ["results.pickle"]
 
 
+def test_a_text_in_place_of_the_models_design_is_never_evaluated(tmp_path):
+    with engine("patsy"):
+        results = smf.ols("y ~ x", TRAIN).fit()
+    results.model.model_spec = f"I(x.to_csv('{tmp_path / 'mark'}'))"
+    results.save(tmp_path / "results.pickle")
+    assert_same_answers(tmp_path / "results.pickle")
+    assert not (tmp_path / "mark").exists()
+
+
 @pytest.mark.parametrize("name", ENGINES)
 def test_response_is_never_evaluated(name, tmp_path):
     path = saved(tmp_path, name=name, saved_as=f"I(y.to_csv('{tmp_path / 'mark'}')) ~ x + city")

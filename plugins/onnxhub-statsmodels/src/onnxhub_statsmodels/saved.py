@@ -26,6 +26,8 @@ from onnxhub_statsmodels.reference import predict_with
 STATSMODELS = BoosterLibrary("statsmodels", "statsmodels", trial="")
 
 _ROUNDING = 1e-9
+_EVALUATED = ("formula", "model_spec", "design_info")
+"""statsmodels would evaluate a text under these names, so only what has passed the allow-list is put there."""
 _CLASS_MODULES = {dotted.rpartition(".")[0] for dotted in MODELS}
 _CLASS_MODULES |= {"statsmodels.genmod.families.family", "statsmodels.genmod.families.links"}
 
@@ -111,6 +113,7 @@ class SavedResults:
         results = object.__new__(importlib.import_module("statsmodels.base.model").Results)
         results.params, results.model = self._results.params, _restored(self._results.model)
         if design := self.fitted.design:
+            results.model.formula = self._results.model.formula
             results.model.data.model_spec = results.model.data.design_info = design.spec
         return results
 
@@ -126,5 +129,5 @@ def _restored(part: Any) -> Any:
     if not isinstance(kind, type) or kind.__module__ not in (module, SavedPart.__module__):
         raise UnsupportedError(f"the installed statsmodels has no {name}: install the release that saved the result")
     restored: object = object.__new__(kind)
-    vars(restored).update({key: _restored(value) for key, value in vars(part).items()})
+    vars(restored).update({key: _restored(value) for key, value in vars(part).items() if key not in _EVALUATED})
     return restored
