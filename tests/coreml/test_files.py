@@ -3,6 +3,8 @@
 import json
 import platform
 import shutil
+import subprocess
+import sys
 
 import coremltools as ct
 import numpy as np
@@ -50,6 +52,12 @@ def test_expected_answers_are_compared(tmp_path):
     assert "same answers" in onnxhub.convert(path, FRESH, expected=expected).report.summary("ridge")
     with pytest.raises(onnxhub.MismatchError):
         onnxhub.convert(path, FRESH, expected=expected + 0.01)
+
+
+def test_expected_answers_of_a_network_that_takes_one_example():
+    x = networks.numbers(*EXAMPLE.shape, seed=5)
+    summary = onnxhub.convert(FIXTURE, x, expected=networks.torch_answer(tiny(), x)).report.summary("tiny")
+    assert "same answers as those recorded" in summary
 
 
 def test_rows_become_the_arguments_and_results_of_predict():
@@ -119,6 +127,11 @@ def test_package_reads_nothing_outside_its_folder(package):
     (package / "Manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(onnxhub.OnnxHubError, match="outside its folder"):
         onnxhub.convert(package)
+
+
+def test_command_names_the_file_after_the_package(package):
+    subprocess.run([sys.executable, "-m", "onnxhub", "convert", package], check=True, capture_output=True)
+    assert package.with_name("model.onnx").is_file()
 
 
 def test_compiled_model_names_the_way_out(tmp_path):

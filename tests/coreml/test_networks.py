@@ -138,6 +138,17 @@ def test_float16_program_gives_its_rounded_weights_in_float32(tmp_path):
     assert_matches(saved(model, tmp_path), module.half().float(), x)
 
 
+def test_recorded_answers_of_a_float16_program_may_be_rounded():
+    module, x = built(dense), numbers(3, 64)
+    model = to_core_ml(module, x, "mlprogram", compute_precision=ct.precision.FLOAT16)
+    exact = to_core_ml(module, x, "mlprogram")
+    recorded = networks.torch_answer(module.half(), x.astype(np.float16)).astype(np.float32)
+    assert "same answers" in onnxhub.convert(model, x, expected=recorded).report.summary("half")
+    for source, expected in [(model, recorded * 1.1), (exact, recorded)]:
+        with pytest.raises(onnxhub.MismatchError):
+            onnxhub.convert(source, x, expected=expected)
+
+
 def palettized(**options):
     return compress.palettize_weights, compress.OpPalettizerConfig(mode="uniform", **options)
 

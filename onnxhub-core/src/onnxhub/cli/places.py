@@ -36,7 +36,7 @@ def _named_after(model: str) -> Path:
     path = Path(model)
     if path.name in ("", ".."):
         path = path.resolve()
-    if path.is_dir():
+    if path.is_dir() and path.suffix != ".mlpackage":
         return path.with_name(f"{path.name}.onnx")
     if path.with_suffix("").suffix in _MODEL_SUFFIXES:  # as in model.pkl.gz
         path = path.with_suffix("")

@@ -101,7 +101,7 @@ class Reference:
     is_guard: Callable[[Exception], bool] | None = None
     """Whether an error of `run` is the source's rejection of a row. The file must then fail, or give NaN in it."""
     tolerance: Callable[[str, Array], float] | None = None
-    """For a source with integer kernels: how far an output may be off, given its name and the source's answer."""
+    """For integer or float16 kernels: how far an output may be off, given its name and the source's answer."""
     by_row: bool = False
     """Whether `run` and `run_sample` take only one row at a time."""
 

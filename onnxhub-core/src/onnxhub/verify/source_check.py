@@ -182,8 +182,9 @@ class SourceCheck:
     def _with_recorded_answers(self, found: Verification, graph: Side, precisions: Mapping[str, DType]) -> Verification:
         """They give the verdict if they differ, or if the source could not be run."""
         assert self.sample is not None
-        one_row = graph({name: array[:1] for name, array in self.sample.items()})
-        outputs = {name: plain(one_row[name]) for name in precisions}
+        has_fixed_batch = any(value.shape and isinstance(value.shape[0], int) for value in self.source.graph.inputs)
+        first_rows = graph(self.sample if has_fixed_batch else {name: array[:1] for name, array in self.sample.items()})
+        outputs = {name: plain(first_rows[name]) for name in precisions}
         classes = self.context.interface.classes or []
         count = count_rows(self.sample)
         answers = recorded_answers(self.context.options.expected, outputs, count, classes)
@@ -192,6 +193,7 @@ class SourceCheck:
         test = self.new_test(graph, graph, {name: coarsest(precisions[name], FLOAT32) for name in answers})
         test.expected_for_sample = lambda rows: {name: array[rows] for name, array in answers.items()}
         test.slack = rounding_of(answers)
+        test.tolerance = self.source.reference.tolerance
         self._schedule(test, None).run_sample(self.sample)
         recorded = verdict_of(test, self.source, self.sample, recorded=True)
         if recorded.status == "same" and found.status == "same":

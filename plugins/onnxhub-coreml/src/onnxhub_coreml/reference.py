@@ -42,7 +42,7 @@ def reference(model: Model, outputs: Sequence[Message], classes: Array | None) -
         absent,
         scores=dict(zip(labels, scores, strict=False)) if classes is not None else {},
         tabular=all(leaf.WhichOneof("kind") not in (*NETWORKS, "mlProgram") for leaf in leaves(spec)),
-        tolerance=_half_tolerance if not absent and _computes_in_half(spec) else None,
+        tolerance=_half_tolerance if _computes_in_half(spec) else None,
     )
 
 

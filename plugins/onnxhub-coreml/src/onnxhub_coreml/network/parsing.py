@@ -23,6 +23,9 @@ def network_actions(spec: Message) -> list[Action]:
     """Those of a plain network, a regressor or a classifier."""
     kind, network = member(spec)
     axes = axes_of(spec)
+    images = {feature.name for feature in spec.description.input if feature.type.HasField("image")}
+    if strays := {preprocessing.featureName for preprocessing in network.preprocessing} - images:
+        raise UnsupportedError(f"its preprocessing names {min(strays)!r}, which is no image input: set its featureName")
     actions = []
     for feature in spec.description.input:
         build = functools.partial(_enter, network, feature, axes)
@@ -106,8 +109,7 @@ def _enter(network: Message, feature: Message, axes: Axes, op: Builder, x: Value
         raise UnsupportedError(f"a network takes arrays and images, and this is a {kind} feature")
     x = x.astype(np.float32)
     for preprocessing in network.preprocessing:
-        # coremltools leaves the name out where there is one image.
-        if kind == "image" and preprocessing.featureName in (feature.name, ""):
+        if preprocessing.featureName == feature.name:
             x = _preprocessed(preprocessing, COLOURS[feature.type.image.colorSpace], x)
     if axes is Axes.EXACT:
         return x[None] if kind == "image" and not network.imageInputShapeMapping else x
