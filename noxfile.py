@@ -208,7 +208,7 @@ def matrix(session):
 @nox.parametrize("end", ["lowest", "newest"], ids=["lowest", "newest"])
 def floors(session, end):
     """The main job with the lowest versions that the packages declare, and with the newest Python and packages."""
-    extras = {"core": "[parquet]", "lightgbm": "[lightgbm]"}
+    extras = {"core": "[parquet]", "lightgbm": "[lightgbm]", "statsmodels": "[statsmodels]"}
     if end == "lowest":
         python, others = "3.11", ["--resolution", "lowest-direct"]
         extras["xgboost"] = "[xgboost]"

@@ -69,6 +69,17 @@ def test_a_saved_spark_pipeline():
     np.testing.assert_allclose(scores["probability"][expected["row"]], expected["probability"], atol=1e-12)
 
 
+def test_a_saved_formula(tmp_path):
+    import statsmodels.formula.api as smf
+
+    from tests.statsmodels.tables import FRESH, TRAIN, assert_matches_predict
+
+    result = smf.logit("yes ~ city * x + bs(cost, df=4) + C(kids) + age", TRAIN).fit(disp=0)
+    result.save(tmp_path / "result.pickle")
+    rows = FRESH[FRESH.cost.between(0.3, 3)].dropna(subset="age")
+    assert_matches_predict(onnxhub.convert(tmp_path / "result.pickle", rows), result.predict(rows), rows)
+
+
 def test_a_saved_keras_model():
     path = TESTS / "keras" / "fixtures" / "3.6" / "unit_norm.keras"
     recorded = dict(np.load(path.with_suffix(".npz")))

@@ -12,13 +12,13 @@ import numpy as np
 
 from onnxhub.data.feeds import GraphInputs, RowError, by_position, width_of
 from onnxhub.data.missing import is_missing
-from onnxhub.data.packing import Packing
 from onnxhub.data.readers.batches import Key, Request
 from onnxhub.data.readers.files import read_batches
 from onnxhub.data.sparse import as_dense
 from onnxhub.data.times import TIME, as_shown, with_offsets, zone_name
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
+from onnxhub.ir.packing import Packing
 from onnxhub.ir.types import STRING, Array, DType, TensorType
 from onnxhub.options import TableFormat
 

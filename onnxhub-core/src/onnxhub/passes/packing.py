@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from onnxhub.data.packing import Packing, port_for, width_of
 from onnxhub.errors import UsageError
 from onnxhub.interface import Interface
 from onnxhub.ir import STRING, Builder, TensorType, Value
 from onnxhub.ir.annotations import BEYOND_THE_FILE
+from onnxhub.ir.packing import Packing, port_for, width_of
 from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.schemas import Attributes
 from onnxhub.ir.types import FLOAT32, DType, type_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
-from onnxhub.data.packing import Packing
+from onnxhub.ir.packing import Packing
 from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.serialising import Export
 from onnxhub.opsets.lowering import Lowered

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import onnx
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from onnxhub.data.packing import Packing
 from onnxhub.errors import OnnxHubError
 from onnxhub.interface import Interface
+from onnxhub.ir.packing import Packing
 from onnxhub.ir.schemas import EXTENSIONS
 from onnxhub.ir.types import Array, TensorType, numpy_dtype, port_of
 from onnxhub.report import Port

@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx
 import onnx_ir as ir
 
-from onnxhub.data.packing import Packing, width_of
+from onnxhub.ir.packing import Packing, width_of
 from onnxhub.runtime.onnx_files import OpenFile
 from onnxhub.verify.hint_tracing import gather_hints
 from onnxhub.verify.hints import InputHints

@@ -35,7 +35,7 @@ class Action:
         """What a message says of an action that has no `build`."""
         if self.refusal:
             return f"{self.kind}: {self.refusal}"
-        return f"{self.kind} is not supported: docs/coreml.md lists what is"
+        return f"{self.kind} is not supported"
 
 
 def fetch(held: Mapping[str, Held], names: Sequence[str]) -> list[Held]:
