@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 
 import keras_hub
 import numpy as np
@@ -13,12 +14,14 @@ import onnxhub
 from onnxhub.ml import text
 from onnxhub.testing import assert_same_answers
 from onnxhub_keras import text_tasks
+from onnxhub_keras.hub_tokenizers import _NEW_LETTERS
 from tests.keras.models import randomised
 from tests.tokenizer_graphs import encoder, random_texts, text_function, unpadded
 
 SYMBOLS = ["[CLS]", "[SEP]", "[MASK]", "[PAD]", "ｆｕ", "aa"]
 SPECIAL = ["<s>", "</s>", "<pad>", "<mask>", "<|endoftext|>"]
 TEXTS = random_texts(400, [*SYMBOLS, *SPECIAL, "......", "\u096c", "\v", " \u00a0\u2009\u202f\u3000"])
+KNOWN_TEXTS = [line for line in TEXTS if not re.search(f"[{_NEW_LETTERS}]", line)]
 MERGES = ["Ġ t", "h e", "Ġt he", "a a", "aa aa", "Ġ Ġ", "' s", "= =", "1 2", "Ċ Ċ", "Ġ a", "Ã ©", "ĠĠ Ġ", "Ġ Ċ"]
 
 
@@ -70,8 +73,16 @@ def test_a_word_model_is_refused():
 def test_byte_pairs_are_those_of_tf_data(add_prefix_space):
     tokenizer = byte_pairs("Roberta", add_prefix_space=add_prefix_space)
     described = text_tasks._described(tokenizer)
-    actual = unpadded(*text_function(lambda op, texts: list(described.encode(op, texts, 10_000)))(TEXTS))
-    assert actual == [list(row) for row in tokenizer._tokenize_tf(TEXTS)]
+    actual = unpadded(*text_function(lambda op, texts: list(described.encode(op, texts, 10_000)))(KNOWN_TEXTS))
+    assert actual == [list(row) for row in tokenizer._tokenize_tf(KNOWN_TEXTS)]
+
+
+@pytest.mark.parametrize("letter", ["\u1c89", "\U00013460", "\U0001e5fa"])
+def test_byte_pairs_give_no_tokens_for_a_letter_of_unicode_16(letter):
+    described = text_tasks._described(byte_pairs("Roberta"))
+    encode = text_function(lambda op, texts: list(described.encode(op, texts, 100)))
+    with pytest.raises(Exception, match="a letter of Unicode 16"):
+        encode(["plain", f"a{letter}b"])
 
 
 def task_of(family, kind, tokenizer, **options):
@@ -98,7 +109,7 @@ TASKS = {
 @pytest.mark.parametrize("name", [x if x == "XLM-R" else pytest.param(x, marks=pytest.mark.slow) for x in TASKS])
 def test_task_takes_texts_and_gives_what_predict_gives(name):
     task = TASKS[name]()
-    result = assert_same_answers(task, np.array(TEXTS[:20], object))
+    result = assert_same_answers(task, np.array(KNOWN_TEXTS[:20], object))
     assert [(port.name, port.dtype) for port in result.report.inputs] == [("text", "string")]
-    (actual,) = onnxhub.run(result.model, np.array(TEXTS[20:80], object)).values()
-    np.testing.assert_allclose(actual, task.predict(TEXTS[20:80], verbose=0), rtol=1e-3, atol=1e-4)
+    (actual,) = onnxhub.run(result.model, np.array(KNOWN_TEXTS[20:80], object)).values()
+    np.testing.assert_allclose(actual, task.predict(KNOWN_TEXTS[20:80], verbose=0), rtol=1e-3, atol=1e-4)

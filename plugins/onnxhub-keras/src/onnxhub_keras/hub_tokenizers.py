@@ -22,6 +22,12 @@ _WORD = (
 )
 _STAND_IN = "(?s:.*Ĵ[A-J].*)"
 """KerasHub spells its special tokens so for a while, and takes such a text for one."""
+_NEW_LETTERS = (
+    "\u1c89-\u1c8a\ua7cb-\ua7cd\ua7da-\ua7dc\U000105c0-\U000105f3\U00010d40-\U00010d85\U00010ec2-\U00010ec4"
+    "\U00011380-\U000113d3\U000116d0-\U000116e3\U00011bc0-\U00011bf9\U00013460-\U000143fa"
+    "\U00016100-\U00016139\U00016d40-\U00016d79\U00018cff\U0001ccf0-\U0001ccf9\U0001e5d0-\U0001e5fa"
+)
+"""The letters and digits that Unicode 16 added. TensorFlow Text takes them for symbols, until its tables follow."""
 _NO_TOKEN = "\0"
 
 
@@ -40,6 +46,8 @@ class BytePairs:
     def encode(self, op: Builder, texts: Value, most: int) -> tuple[Value, Value]:
         if self.special_tokens:
             op.require(~text.matches(texts, _STAND_IN), "a text has Ĵ before a capital, as KerasHub marks its tokens")
+        has_new_letter = text.matches(texts, f"(?s:.*[{_NEW_LETTERS}].*)")
+        op.require(~has_new_letter, "a text has a letter of Unicode 16, on which KerasHub's releases may differ")
         tokenizer = text.Tokenizer.from_json(json.dumps(self._document()))
         op.hint(texts, words=tokenizer.probe_texts())
         ids, mask, _ = tokenizer.encode(op, " " + texts if self.add_prefix_space else texts, max_length=most)
