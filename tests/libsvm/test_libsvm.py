@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from libsvm import svmutil
+from sklearn.preprocessing import StandardScaler
 
 import onnxhub
 from onnxhub.testing import assert_same_answers
@@ -92,3 +93,16 @@ def test_manual_lists_every_type_and_kernel():
     manual = (Path(__file__).parents[2] / "docs/libsvm.md").read_text()
     for name in (*reader.CLASSIFIERS, reader.ONE_CLASS, *reader.REGRESSORS, *reader.KERNEL_PARAMETERS):
         assert f"`{name}`" in manual
+
+
+def test_a_scaler_may_come_first_in_a_chain(tmp_path):
+    scaler = StandardScaler().fit(TRAIN * 3 + 1)
+    path = saved(trained("", GRADE), tmp_path)
+    result = onnxhub.convert([scaler, path], TRAIN)
+    assert onnxhub.run(result.model, FRESH)["label"].tolist() == predictions(path, scaler.transform(FRESH).tolist())
+
+
+def test_svm_predict_in_a_function_is_refused_by_name():
+    model = trained("", GRADE)
+    with pytest.raises(onnxhub.UnsupportedError, match="svm_predict is not traced"):
+        onnxhub.convert(lambda rows: svmutil.svm_predict([], rows, model, "-q")[0], FRESH)

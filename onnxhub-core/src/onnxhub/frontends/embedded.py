@@ -117,7 +117,10 @@ class Embedded:
         self.reference = claim.function(body, self.model)
         self._topology = body.topology
         if not self._inputs:  # an estimator declares its inputs only as it reads them
-            raise OnnxHubError(f"{self.title} has no transform, so no model can follow it: give the models in order")
+            raise OnnxHubError(
+                f"{self.title} has no transform, and cannot stand here in a chain: "
+                "give the models in order, or call them in a function and convert that"
+            )
         if self.reference.partial:
             raise UnsupportedError(f"{self.title} is incomplete: {self.reference.partial}")
 

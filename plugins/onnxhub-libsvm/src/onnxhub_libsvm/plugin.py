@@ -4,7 +4,12 @@ from pathlib import Path
 
 from onnxhub.plugins import Options, Registry
 
-registry = Registry("libsvm", api=1, lazy=dict.fromkeys(["libsvm", "onnxhub_libsvm"], "onnxhub_libsvm.front_end"))
+registry = Registry(
+    "libsvm",
+    api=1,
+    lazy=dict.fromkeys(["libsvm", "onnxhub_libsvm"], "onnxhub_libsvm.front_end"),
+    lazy_rules={"libsvm": "onnxhub_libsvm.rules"},
+)
 
 
 @registry.loader
