@@ -128,7 +128,8 @@ def keeping_nan(op: Builder, x: Value, lengths: Value | None, direction: str, re
     steps = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     counts = is_nan.astype(np.float32)
     seen = op.Concat(*(op.CumSum(counts, 0, reverse=int(back) or None)[:, None] for back in steps), axis=1)
-    seen_at_all = op.ReduceSum(counts, [0])
+    # Old releases of onnxruntime keep an empty axis that they sum over, so it gets one more step.
+    seen_at_all = op.ReduceSum(op.Pad(counts, [1, 0, 0, 0]), [0])
 
     def marks(count: Value) -> Value:
         return op.Where(count > 0, np.array(np.nan, x.dtype), np.array(0, x.dtype))[..., None]
