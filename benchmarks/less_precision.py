@@ -1,5 +1,7 @@
 """int8 files beside our own float files."""
 
+from functools import partial
+
 import numpy as np
 
 import onnxhub
@@ -8,8 +10,8 @@ from benchmarks.networks import application
 from benchmarks.timing import medians
 
 
-def transformer(tokens=128, width=768, blocks=4):
-    """An encoder of BERT's width."""
+def transformer(width, tokens=128, blocks=4):
+    """An encoder. BERT's width is 768, and MiniLM's 384."""
     import keras
     from keras import layers
 
@@ -29,7 +31,9 @@ def resnet():
 
 def int8(folder):
     """int8, against our float file"""
-    for title, make in [("ResNet50, one image", resnet), ("transformer, 128 tokens", transformer)]:
+    models = {"ResNet50, one image": resnet}
+    models |= {f"transformer of width {width}, 128 tokens": partial(transformer, width) for width in (768, 384)}
+    for title, make in models.items():
         model, rows = make()
         results = [onnxhub.convert(model, rows, verify=False, **options) for options in ({"quantize": "int8"}, {})]
         files = [result.model.SerializeToString() for result in results]
