@@ -232,19 +232,20 @@ def enter_python(session, version):
 @nox.session(venv_backend="none")
 @nox.parametrize("version", LATER_PYTHONS, ids=LATER_PYTHONS)
 def interpreter(session, version):
-    """The interpreter on the bytecode of each later Python."""
+    """The interpreter on the bytecode of each later Python. `random_functions` adds the libraries' rules."""
     enter_python(session, version)
     session.env["ONNXHUB_SEEDS"] = "0:3"  # `tests` runs more of the random functions
-    pytest(session, "tests/core/trace", together="load")
+    files = [f"tests/core/trace/test_{name}.py" for name in ("expressions", "generated", "statements")]
+    pytest(session, *files, together="load")
 
 
 @nox.session(venv_backend="none", default=False)
 @nox.parametrize("version", ["3.11", *LATER_PYTHONS], ids=["3.11", *LATER_PYTHONS])
 def random_functions(session, version):
-    """Many more seeds of the interpreter's random functions. Too long for CI."""
+    """All of the interpreter's tests, with many more seeds of the random functions. Too long for CI."""
     enter_python(session, version)
     session.env["ONNXHUB_SEEDS"] = os.environ.get("ONNXHUB_SEEDS", "3:500")
-    pytest(session, "tests/core/trace/test_generated.py", together="load")
+    pytest(session, "tests/core/trace", together="load")
 
 
 @nox.session

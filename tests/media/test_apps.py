@@ -118,7 +118,7 @@ SOUNDS = {
 }
 
 
-@pytest.mark.parametrize("name", SOUNDS)
+@pytest.mark.parametrize("name", [x if x == "mfcc" else pytest.param(x, marks=pytest.mark.slow) for x in SOUNDS])
 def test_librosa(name):
     def figures(sound):
         return SOUNDS[name](*librosa.load(io.BytesIO(sound), sr=None))

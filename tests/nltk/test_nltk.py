@@ -76,7 +76,12 @@ TOKENISERS = {
 }
 
 
-@pytest.mark.parametrize("name", TOKENISERS)
+WITHIN_WORD_TOKENIZE = ("treebank", "sentences")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=pytest.mark.slow) if x in WITHIN_WORD_TOKENIZE else x for x in TOKENISERS]
+)
 def test_tokeniser(name):
     tokenize = TOKENISERS[name]
     assert_matches_nltk(lambda text: "|".join(tokenize(text)), TEXTS)

@@ -8,7 +8,7 @@ import pytest
 from tests.core.trace import generator
 from tests.core.trace.oracle import assert_matches_python, defined, pythons_answers
 
-SEEDS = [*range(*map(int, os.environ.get("ONNXHUB_SEEDS", "0:10").split(":")))]
+SEEDS = [*range(*map(int, os.environ.get("ONNXHUB_SEEDS", "0:6").split(":")))]
 SEEDS += [seed for seed in (60, 131) if seed not in SEEDS]  # a missing text as a key, and the sign of a zero
 PREDICT = "def predict(X):\n    return pd.Series([rule(r) for r in X.itertuples()])"
 
