@@ -55,8 +55,9 @@ def test_model_with_no_support_vectors(tmp_path):
     np.testing.assert_allclose(answers(path, TRAIN)["prediction"], predictions(path, FRESH.tolist()))
 
 
-def test_model_in_memory():
-    assert_same_answers(trained("-b 1", GRADE), FRESH)
+@pytest.mark.parametrize("flags", ["-b 1", "-t 1", "-s 3 -t 0"])
+def test_model_in_memory_keeps_all_its_digits(flags):
+    assert_same_answers(trained(flags, GRADE), FRESH)
 
 
 def test_windows_line_ends(tmp_path):

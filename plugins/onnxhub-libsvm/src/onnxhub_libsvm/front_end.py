@@ -5,8 +5,11 @@ from __future__ import annotations
 import functools
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from onnxhub.ir import Answers, Builder, Table
 from onnxhub.ml import BoosterLibrary, Layout, is_rejection, parse_estimator
@@ -87,7 +90,11 @@ def in_memory(scope: Scope, model: Any) -> Reference:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         svmutil.svm_save_model(str(path), model)
-        return saved(scope, read_file(path, functools.partial(Scorer, model)))
+        machine = read_file(path, functools.partial(Scorer, model))
+    # The saved form has only eight digits of a support vector's entries.
+    values = np.array([value for vector in model.get_SV() for value in vector.values()])
+    machine.model = replace(machine.model, vectors=replace(machine.model.vectors, values=values))
+    return saved(scope, machine)
 
 
 @registry.converter(Machine, Classifier, ProbabilityClassifier, takes="tables")
