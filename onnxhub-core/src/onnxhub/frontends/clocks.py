@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from onnxhub.context import ConversionContext
-from onnxhub.ir.graphs import all_nodes, bodies, discard, needed_nodes
+from onnxhub.ir.graphs import bodies, discard, inner_nodes, needed_nodes
 
 
 def settle_clocks(graph: ir.Graph, context: ConversionContext) -> None:
@@ -24,7 +24,7 @@ def remove_with_readers(graph: ir.Graph, unneeded: ir.Value) -> None:
     values: set[ir.Value | None] = {unneeded}
     readers = []
     for node in graph:
-        parts = [node, *(inner for body in bodies(node) for inner in all_nodes(body))]
+        parts = [node, *inner_nodes(node)]
         if any(not values.isdisjoint(part.inputs) for part in parts):
             values.update(node.outputs)
             readers.append(node)

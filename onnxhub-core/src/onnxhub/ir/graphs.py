@@ -18,8 +18,13 @@ def all_nodes(graph: ir.Graph) -> Iterator[ir.Node]:
     """Each node, followed by those of its bodies."""
     for node in graph:
         yield node
-        for body in bodies(node):
-            yield from all_nodes(body)
+        yield from inner_nodes(node)
+
+
+def inner_nodes(node: ir.Node) -> Iterator[ir.Node]:
+    """Those of its bodies, at any depth."""
+    for body in bodies(node):
+        yield from all_nodes(body)
 
 
 def discard(graph: ir.Graph) -> None:
@@ -56,7 +61,7 @@ def _needed_for(graph: ir.Graph, results: Collection[ir.Value]) -> set[ir.Node]:
     values: set[ir.Value | None] = set(results)
     for node in reversed(graph):
         if not values.isdisjoint(node.outputs):
-            inner = [part for body in bodies(node) for part in all_nodes(body)]
+            inner = list(inner_nodes(node))
             needed.update([node, *inner])
             values.update(value for part in (node, *inner) for value in part.inputs)
     return needed

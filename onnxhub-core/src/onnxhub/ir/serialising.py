@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -37,8 +37,7 @@ class Export:
 
     def __post_init__(self) -> None:
         nodes = list(all_nodes(self.graph))
-        read = (value for node in nodes for value in node.inputs if value is not None)
-        self.constants = list(dict.fromkeys(value for value in read if value.const_value is not None))
+        self.constants = _constants_of(nodes)
         self._of_bodies: dict[ir.Graph, list[ir.Value]] = {}
         self._name_values(nodes)
         for index, node in enumerate(nodes):
@@ -164,9 +163,9 @@ class Export:
         return model
 
 
-def _constants_of(graph: ir.Graph) -> list[ir.Value]:
-    """Those that its own nodes read."""
-    read = (value for node in graph for value in node.inputs if value is not None)
+def _constants_of(nodes: Iterable[ir.Node]) -> list[ir.Value]:
+    """Those that these nodes read themselves, and not through a body."""
+    read = (value for node in nodes for value in node.inputs if value is not None)
     return list(dict.fromkeys(value for value in read if value.const_value is not None))
 
 

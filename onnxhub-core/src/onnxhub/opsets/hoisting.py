@@ -13,7 +13,7 @@ import onnx_ir as ir
 
 from onnxhub.ir import Builder, TensorType, Value, control, schemas
 from onnxhub.ir.annotations import GUARD, PATH
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import inner_nodes
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.types import FLOAT32
 from onnxhub.opsets.guards import count_true, faults_of
@@ -27,7 +27,7 @@ def hoist_guards(graph: ir.Graph) -> ir.Graph:
 
 
 def _inner_guards(node: ir.Node) -> list[ir.Node]:
-    return [inner for body in bodies(node) for inner in all_nodes(body) if GUARD.get(inner)]
+    return [inner for inner in inner_nodes(node) if GUARD.get(inner)]
 
 
 class _Hoisting(Rewriter):

@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from onnxhub.ir import Builder, TensorType, Value
 from onnxhub.ir.annotations import ANCHOR
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import inner_nodes
 from onnxhub.ir.rewriter import Rewriter, finish
 from onnxhub.ir.types import Dim, type_of
 
@@ -67,7 +67,7 @@ def holds_rows(value: ir.Value, rows: Dim) -> bool:
 
 def reads(node: ir.Node) -> Iterator[ir.Value]:
     """The computed values of the main graph that a node or its bodies read."""
-    for reader in (node, *(inner for body in bodies(node) for inner in all_nodes(body))):
+    for reader in (node, *inner_nodes(node)):
         for value in reader.inputs[:1] if ANCHOR.get(reader) else reader.inputs:
             if value is not None and value.const_value is None and value.graph is node.graph:
                 yield value

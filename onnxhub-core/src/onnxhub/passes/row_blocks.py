@@ -9,7 +9,7 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from onnxhub.ir import Step, Value
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import inner_nodes
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.types import STRING, Dim, type_of
 from onnxhub.passes.cuts import LARGE_ROW_BYTES, Cut, ForSomeRows, cut_round, holds_rows, reads, row_bytes, rows_of
@@ -51,8 +51,7 @@ def _cut(graph: ir.Graph, rows: Dim) -> Cut:
 
 
 def _holds_trees(node: ir.Node) -> bool:
-    inner = [part for body in bodies(node) for part in all_nodes(body)]
-    return any(part.op_type == "TreeEnsemble" for part in (node, *inner))
+    return any(part.op_type == "TreeEnsemble" for part in (node, *inner_nodes(node)))
 
 
 def _by_blocks(outer: Rewriter, cut: Cut, rows: Dim, size: int) -> list[Value]:

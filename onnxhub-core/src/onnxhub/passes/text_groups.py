@@ -14,7 +14,7 @@ import onnx_ir as ir
 
 from onnxhub.ir import Value
 from onnxhub.ir.annotations import ANCHOR, GUARD
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import inner_nodes
 from onnxhub.ir.rewriter import Rewriter
 from onnxhub.ir.types import STRING, type_of
 from onnxhub.ml.text.groups import by_groups
@@ -44,7 +44,7 @@ def in_text_groups(graph: ir.Graph) -> ir.Graph | None:
 
 
 def _splits_texts(node: ir.Node) -> bool:
-    inner = (each for body in bodies(node) for each in all_nodes(body))
+    inner = inner_nodes(node)
     return any(each.op_type in _TOKENISERS for each in (node, *inner))
 
 

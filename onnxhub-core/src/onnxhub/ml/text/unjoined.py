@@ -14,7 +14,7 @@ import onnx_ir as ir
 
 from onnxhub.ir import STRING, Builder, Value
 from onnxhub.ir.annotations import CODE_POINTS
-from onnxhub.ir.graphs import all_nodes, bodies
+from onnxhub.ir.graphs import inner_nodes
 from onnxhub.ml.text.code_points import END, CodePoints, code_points, known_points, take
 
 FIRST_TO_JOIN = 20
@@ -50,7 +50,7 @@ def _comes_from_a_join(raw: ir.Value) -> bool:
         if node is None or node in seen:
             continue
         seen.add(node)
-        inner = (each for body in bodies(node) for each in all_nodes(body))
+        inner = inner_nodes(node)
         if any(each.op_type == "StringConcat" for each in (node, *inner)):
             return True
         waiting += [given.producer() for given in node.inputs if given is not None]

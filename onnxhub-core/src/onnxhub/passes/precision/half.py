@@ -13,7 +13,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxhub.ir import Builder
-from onnxhub.ir.graphs import all_nodes, bodies, known
+from onnxhub.ir.graphs import all_nodes, bodies, inner_nodes, known
 from onnxhub.ir.types import Array
 from onnxhub.passes.precision.layers import Ranges, weights_of
 from onnxhub.passes.precision.narrowing import Narrowed
@@ -90,13 +90,13 @@ def _follows(node: ir.Node, narrow: Collection[ir.Node], ranges: Ranges) -> bool
 
 def _makes_tokens(node: ir.Node) -> bool:
     """Whether it is a Loop from texts to integers. A tokenizer's scores choose ids, however they get there."""
-    inner = (each for body in bodies(node) for each in all_nodes(body))
+    inner = inner_nodes(node)
     splits_texts = any(each.op_type == "Tokenizer" for each in inner)
     return splits_texts and all(value.dtype == ir.DataType.INT64 for value in node.outputs)
 
 
 def _inner_values(node: ir.Node) -> list[ir.Value]:
-    inner = [each for body in bodies(node) for each in all_nodes(body)]
+    inner = list(inner_nodes(node))
     given = [value for each in inner for body in bodies(each) for value in body.inputs]
     return given + [value for each in inner for value in each.outputs]
 
